@@ -1,0 +1,51 @@
+# `make` builds build/cuscribe and build/libcuscribe.so. It needs no CUDA toolkit.
+
+BUILD ?= build
+CFLAGS ?= -O2 -g
+
+# Third-party code is linked statically, so that build/ runs on any node and nothing of ours can
+# displace the application's own copies. Packagers who want shared libraries set STATIC=0.
+STATIC ?= 1
+libraries = $(if $(filter 1,$(STATIC)),$(patsubst %,-l:lib%.a,$1),$(patsubst %,-l%,$1))
+SHIM_LIBS = $(call libraries,zstd lz4) -ldl -pthread
+TOOL_LIBS = $(call libraries,dw elf deflate z zstd lz4 stdc++) -ldl -lm -pthread
+
+WARNINGS = -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wundef -Wvla -Wstrict-prototypes \
+	-Wmissing-prototypes -Wwrite-strings
+OWN_CPPFLAGS = -D_GNU_SOURCE -Iinclude
+OWN_CFLAGS = -std=c11 -fPIC -fvisibility=hidden -pthread $(WARNINGS)
+SANITIZE_FLAGS = $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
+COMPILE = $(CC) $(OWN_CPPFLAGS) $(CPPFLAGS) $(OWN_CFLAGS) $(SANITIZE_FLAGS) $(CFLAGS) -MMD -MP
+LINK = $(CC) $(SANITIZE_FLAGS) $(CFLAGS) $(LDFLAGS)
+
+objects = $(patsubst src/%,$(BUILD)/obj/%.o,$(basename $(wildcard $(foreach d,$1,src/$d/*.[cS]))))
+
+# Everything but the two front ends. Each program takes from it only what it uses.
+CORE = $(BUILD)/obj/core.a
+
+.PHONY: all clean
+all: $(BUILD)/cuscribe $(BUILD)/libcuscribe.so
+
+$(BUILD)/cuscribe: $(call objects,cli) $(CORE)
+	$(LINK) -o $@ $^ $(TOOL_LIBS)
+
+$(BUILD)/libcuscribe.so: $(call objects,shim) $(CORE)
+	$(LINK) -shared -Wl,--exclude-libs,ALL -Wl,-z,nodelete -o $@ $^ $(SHIM_LIBS)
+
+$(CORE): $(call objects,common image capture log)
+	rm -f $@
+	$(AR) rcs $@ $^
+
+$(BUILD)/obj/%.o: src/%.c
+	@mkdir -p $(@D)
+	$(COMPILE) -c -o $@ $<
+
+$(BUILD)/obj/%.o: src/%.S
+	@mkdir -p $(@D)
+	$(COMPILE) -c -o $@ $<
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(wildcard $(BUILD)/obj/*/*.d)
+-include $(wildcard scripts/*.mk tests/*/*.mk)

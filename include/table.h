@@ -1,0 +1,37 @@
+/* A hash table from 64-bit keys to non-null pointers. A zeroed struct is an empty table. */
+#ifndef CUSCRIBE_TABLE_H
+#define CUSCRIBE_TABLE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct table_slot {
+    uint64_t key;
+    void *value;
+};
+
+struct table {
+    struct table_slot *slots;
+    size_t capacity;
+    size_t count;
+};
+
+void *table_get(const struct table *table, uint64_t key);
+
+/* Adds or replaces. False if memory ran out, with the table unchanged. */
+bool table_put(struct table *table, uint64_t key, void *value);
+
+/* Returns the value that the key had, or NULL. */
+void *table_remove(struct table *table, uint64_t key);
+
+/* The next value, or NULL at the end. Start `*cursor` at 0, and change nothing meanwhile. */
+void *table_next(const struct table *table, size_t *cursor);
+
+/* Calls `release`, unless it is NULL, on each value, and leaves the table empty. */
+void table_free(struct table *table, void (*release)(void *value));
+
+/* A key for arbitrary bytes. Chain calls through `seed` to cover several fields. */
+uint64_t table_hash(const void *bytes, size_t size, uint64_t seed);
+
+#endif

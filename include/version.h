@@ -1,0 +1,6 @@
+#ifndef CUSCRIBE_VERSION_H
+#define CUSCRIBE_VERSION_H
+
+#define CUSCRIBE_VERSION "0.1.0"
+
+#endif

@@ -1,0 +1,12 @@
+/* The names that a kernel goes by in the log. */
+#ifndef CUSCRIBE_NAMES_H
+#define CUSCRIBE_NAMES_H
+
+/* The demangled signature, or the symbol itself if it is not mangled. The caller frees it. */
+char *name_full(const char *symbol);
+
+/* A tag's KERNEL: no return type, template arguments, parameters, ABI tags or spaces, and no byte
+ * that could break a tag. Never empty. The caller frees it. */
+char *name_short(const char *symbol);
+
+#endif

@@ -1,0 +1,74 @@
+#include <stdint.h>
+
+#include "buffer.h"
+#include "selector.h"
+#include "table.h"
+#include "unit.h"
+
+START_TEST(buffer_grows_and_keeps_its_text)
+{
+    struct buffer buffer = {0};
+    for (int i = 0; i < 1000; i++)
+        buffer_printf(&buffer, "%03d", i);
+    ck_assert_uint_eq(buffer.size, 3000);
+    ck_assert_str_eq(buffer_string(&buffer) + 2994, "998999");
+    buffer_free(&buffer);
+}
+
+START_TEST(buffer_refuses_an_absurd_size)
+{
+    struct buffer buffer = {0};
+    ck_assert_ptr_null(buffer_reserve(&buffer, SIZE_MAX - 1));
+    ck_assert(buffer.failed);
+}
+
+START_TEST(table_keeps_the_rest_when_keys_are_removed)
+{
+    static char values[5000];
+    struct table table = {0};
+    for (uint64_t key = 0; key < sizeof values; key++)
+        ck_assert(table_put(&table, key * 64, &values[key]));
+    for (uint64_t key = 0; key < sizeof values; key += 2)
+        ck_assert_ptr_eq(table_remove(&table, key * 64), &values[key]);
+    for (uint64_t key = 0; key < sizeof values; key++)
+        ck_assert_ptr_eq(table_get(&table, key * 64), key % 2 ? &values[key] : NULL);
+    ck_assert_uint_eq(table.count, sizeof values / 2);
+    table_free(&table, NULL);
+}
+
+START_TEST(selector_takes_indices_ranges_and_stars)
+{
+    struct selector selector;
+    ck_assert(selector_parse("2-4,*,1", &selector));
+    ck_assert(selector_matches(&selector, (uint32_t[]){4, 900, 1}));
+    ck_assert(!selector_matches(&selector, (uint32_t[]){5, 0, 1}));
+    ck_assert(!selector_matches(&selector, (uint32_t[]){2, 0, 0}));
+    ck_assert(selector_parse("7-", &selector));
+    ck_assert(selector_matches(&selector, (uint32_t[]){100000, 3, 3}));
+    ck_assert(selector_parse("*", &selector) && selector_matches_all(&selector));
+}
+
+static const char *const bad_selectors[] = {"", "x", "1,", "1,2,3,4", "4-2", "-1", "99999999999"};
+
+START_TEST(selector_refuses_nonsense)
+{
+    struct selector selector;
+    ck_assert(!selector_parse(bad_selectors[_i], &selector));
+}
+
+START_TEST(kernel_globs_are_a_list)
+{
+    ck_assert(selector_matches_kernel("add,ns::*", "ns::reduce"));
+    ck_assert(!selector_matches_kernel("add,ns::*", "vec_add"));
+}
+
+void add_tests(TCase *tests)
+{
+    tcase_add_test(tests, buffer_grows_and_keeps_its_text);
+    tcase_add_test(tests, buffer_refuses_an_absurd_size);
+    tcase_add_test(tests, table_keeps_the_rest_when_keys_are_removed);
+    tcase_add_test(tests, selector_takes_indices_ranges_and_stars);
+    tcase_add_loop_test(tests, selector_refuses_nonsense, 0,
+                        sizeof bad_selectors / sizeof *bad_selectors);
+    tcase_add_test(tests, kernel_globs_are_a_list);
+}

@@ -1,0 +1,9 @@
+#ifndef CUSCRIBE_UNIT_H
+#define CUSCRIBE_UNIT_H
+
+#include <check.h>
+
+/* Each test file defines this; main.c runs what it adds. */
+void add_tests(TCase *tests);
+
+#endif

@@ -1,0 +1,18 @@
+# Each tests/unit/test_NAME.c is a Check program of its own.
+
+UNIT_TESTS = $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
+
+# Check's macros do not pass the conversion and format warnings that the source is held to.
+TEST_CFLAGS = -Isrc -Itests -Wno-conversion -Wno-format -Wno-format-nonliteral -Wno-format-security
+
+$(BUILD)/obj/unit/%.o: tests/unit/%.c
+	@mkdir -p $(@D)
+	$(COMPILE) $(TEST_CFLAGS) -c -o $@ $<
+
+$(UNIT_TESTS): $(BUILD)/unit/%: $(BUILD)/obj/unit/%.o $(BUILD)/obj/unit/main.o $(CORE)
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $(filter %.o,$^) $(CORE) $(TOOL_LIBS) $(shell pkg-config --libs check)
+
+.PHONY: test-unit
+test-unit: $(UNIT_TESTS)
+	@set -e; for test in $^; do $$test; done
