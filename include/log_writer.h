@@ -60,7 +60,8 @@ struct log_packer *log_packer_new(void);
 void log_packer_free(struct log_packer *packer);
 
 /* Replaces the member's content with whole lines and notes. If memory runs out, `bytes.failed`
- * is set, and log_file_append() counts the lines as lost. */
+ * is set, and log_file_append() counts the lines as lost. Readers hold a member at a time and skip
+ * by whole members, so 256 KiB to 1 MiB of text suits them best. */
 void log_pack(struct log_packer *packer, const char *text, size_t size, struct log_member *member);
 
 /* Files */
@@ -70,7 +71,8 @@ struct log_file;
 /*
  * Creates DIR/NAME.log.gz, or a numbered variant if that exists, and writes the notes in `head` as
  * its first member. NULL only if memory ran out. Whatever goes wrong with the disk, here or later,
- * gets one warning on stderr and is counted; the caller carries on.
+ * gets one warning on stderr and is counted; the caller carries on. The process ignores SIGXFSZ
+ * from here on. `max_size` is 0 for none, and counts as 16 KiB if it is less.
  */
 struct log_file *log_file_create(const char *dir, const char *name, uint64_t max_size,
                                  const struct buffer *head);

@@ -1,0 +1,147 @@
+#include "escape.h"
+
+#include <ctype.h>
+
+static const char hex_digits[] = "0123456789abcdef";
+
+#define EVERY_BYTE(value) (UINT64_C(0x0101010101010101) * (value))
+
+/* Sets the top bit of some byte if any byte is a control, a backslash or not ASCII. */
+static uint64_t special_bits(uint64_t word)
+{
+    uint64_t backslashes = (word ^ EVERY_BYTE('\\')) - EVERY_BYTE(1);
+    return word | (word - EVERY_BYTE(' ')) | (word + EVERY_BYTE(1)) | backslashes;
+}
+
+static uint64_t word_at(const char *bytes)
+{
+    uint64_t word;
+    memcpy(&word, bytes, sizeof word);
+    return word;
+}
+
+bool escape_is_needless(struct span bytes)
+{
+    uint64_t found = 0;
+    if (bytes.size < sizeof found) {
+        for (size_t at = 0; at < bytes.size; at++)
+            found |= special_bits(EVERY_BYTE((unsigned char)bytes.data[at]));
+    } else {
+        size_t last = bytes.size - sizeof found;
+        for (size_t at = 0; at < last; at += sizeof found)
+            found |= special_bits(word_at(bytes.data + at));
+        found |= special_bits(word_at(bytes.data + last));
+    }
+    return !(found & EVERY_BYTE(0x80));
+}
+
+/* Not mbrtowc(), which depends on the locale and lets values past U+10FFFF through. */
+size_t log_character_size(struct span bytes)
+{
+    static const uint32_t smallest[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
+    const unsigned char *byte = (const unsigned char *)bytes.data;
+    if (byte[0] < 0x80)
+        return 1;
+    size_t size = byte[0] >= 0xf0 ? 4 : byte[0] >= 0xe0 ? 3 : 2;
+    if (byte[0] < 0xc0 || byte[0] >= 0xf8 || size > bytes.size)
+        return 0;
+    uint32_t code = byte[0] & (0x7fu >> size);
+    for (size_t at = 1; at < size; at++) {
+        if ((byte[at] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (byte[at] & 0x3fu);
+    }
+    bool surrogate = code >= 0xd800 && code <= 0xdfff;
+    return code >= smallest[size] && code <= 0x10ffff && !surrogate ? size : 0;
+}
+
+/* As log_character_size(), but 0 also for a character that a terminal would act on. */
+static size_t printable_size(struct span bytes)
+{
+    const unsigned char *byte = (const unsigned char *)bytes.data;
+    size_t size = log_character_size(bytes);
+    if (size == 1)
+        return (byte[0] >= ' ' && byte[0] != 0x7f) || byte[0] == '\t';
+    bool c1_control = size == 2 && byte[0] == 0xc2 && byte[1] < 0xa0;
+    return c1_control ? 0 : size;
+}
+
+static bool starts_with_escape(struct span text)
+{
+    return text.size >= ESCAPE_SIZE && text.data[0] == '\\' && text.data[1] == 'x' &&
+           isxdigit((unsigned char)text.data[2]) && isxdigit((unsigned char)text.data[3]);
+}
+
+static void advance(struct span *span, size_t size)
+{
+    span->data += size;
+    span->size -= size;
+}
+
+static void escape(struct buffer *out, struct span bytes, const char *also, bool keep_escapes)
+{
+    char *to = buffer_reserve(out, ESCAPE_SIZE * bytes.size);
+    if (!to)
+        return;
+    while (bytes.size) {
+        unsigned char byte = (unsigned char)bytes.data[0];
+        size_t size = printable_size(bytes);
+        if (size && !(*also && strchr(also, byte)) &&
+            (keep_escapes || !starts_with_escape(bytes))) {
+            to = mempcpy(to, bytes.data, size);
+            advance(&bytes, size);
+        } else {
+            char code[] = {'\\', 'x', hex_digits[byte >> 4], hex_digits[byte & 0xf]};
+            to = mempcpy(to, code, sizeof code);
+            advance(&bytes, 1);
+        }
+    }
+    out->size = (size_t)(to - out->data);
+}
+
+void escape_with(struct buffer *out, struct span bytes, const char *also)
+{
+    escape(out, bytes, also, false);
+}
+
+void escape_remainder(struct buffer *out, struct span text)
+{
+    escape(out, text, "", true);
+}
+
+void log_escape(struct buffer *out, struct span bytes)
+{
+    if (escape_is_needless(bytes))
+        buffer_append(out, bytes.data, bytes.size);
+    else
+        escape_with(out, bytes, "");
+}
+
+bool escape_is_complete(struct span text)
+{
+    if (escape_is_needless(text))
+        return true;
+    for (size_t size; text.size && (size = printable_size(text));)
+        advance(&text, size);
+    return !text.size;
+}
+
+static int hex_value(char digit)
+{
+    return (int)(strchr(hex_digits, tolower((unsigned char)digit)) - hex_digits);
+}
+
+void log_unescape(struct buffer *out, struct span text)
+{
+    for (const char *backslash; text.size && (backslash = memchr(text.data, '\\', text.size));) {
+        buffer_append(out, text.data, (size_t)(backslash - text.data));
+        advance(&text, (size_t)(backslash - text.data));
+        bool escaped = starts_with_escape(text);
+        unsigned char byte = '\\';
+        if (escaped)
+            byte = (unsigned char)(hex_value(text.data[2]) << 4 | hex_value(text.data[3]));
+        buffer_append(out, &byte, 1);
+        advance(&text, escaped ? ESCAPE_SIZE : 1);
+    }
+    buffer_append(out, text.data, text.size);
+}

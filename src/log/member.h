@@ -1,0 +1,67 @@
+/* The gzip member of a log, with the index in its extra field. See docs/log-format.md. */
+#ifndef CUSCRIBE_LOG_MEMBER_H
+#define CUSCRIBE_LOG_MEMBER_H
+
+#include "log_text.h"
+
+enum {
+    MEMBER_FIXED_SIZE = 62, /* The header up to its list of kernels. */
+    MEMBER_KERNELS_LIMIT = 4096,
+    MEMBER_CHECK_SIZE = 4,
+    MEMBER_HEADER_LIMIT = MEMBER_FIXED_SIZE + MEMBER_KERNELS_LIMIT + MEMBER_CHECK_SIZE,
+    MEMBER_TRAILER_SIZE = 8,
+    MEMBER_TEXT_LIMIT = 1 << 30,
+};
+
+enum member_flag {
+    MEMBER_LAUNCH_NOTES = 1, /* Has `launch` or `end` notes. */
+    MEMBER_OTHER_NOTES = 2,
+    MEMBER_UNLISTED = 4, /* Has more kernels than its list could take. */
+    MEMBER_AFTER_GAP = 8 /* The writer dropped the members before this one, and says so in it. */
+};
+
+struct member_index {
+    uint64_t flags;
+    uint64_t size; /* Of the whole member, header and trailer included. */
+    uint64_t text_size;
+    uint64_t lines;
+    uint64_t notes;
+    uint64_t log_key; /* The same in all members of one log. */
+    uint64_t number;
+    uint64_t earliest, latest;
+    struct span kernels;
+};
+
+struct member_kernel {
+    struct span name;
+    uint64_t first, last; /* Bounds of the launch numbers. */
+};
+
+static inline size_t member_header_size(const struct member_index *index)
+{
+    return MEMBER_FIXED_SIZE + index->kernels.size + MEMBER_CHECK_SIZE;
+}
+
+/* `to` may be the header that the index was read from. */
+void member_write_header(char *to, const struct member_index *index);
+
+enum member_reading {
+    MEMBER_VALID,
+    MEMBER_SHORT,   /* The bytes end within what may be a header. */
+    MEMBER_FOREIGN, /* Not one of our headers, or a damaged one. */
+};
+
+enum member_reading member_read_header(struct span bytes, struct member_index *index);
+
+/* Widens the list of kernels to cover a launch. False if it has no room. */
+bool member_list_launch(char list[MEMBER_KERNELS_LIMIT], size_t *size, const struct log_id *id);
+
+bool member_take_kernel(struct span *list, struct member_kernel *kernel);
+
+struct libdeflate_decompressor;
+
+/* Replaces `text` with the content of the whole member at `bytes`. False if it is damaged. */
+bool member_inflate(struct libdeflate_decompressor *inflater, const char *bytes,
+                    const struct member_index *index, struct buffer *text);
+
+#endif

@@ -1,0 +1,112 @@
+/* Indexes and compresses text into a member. */
+#include <endian.h>
+#include <libdeflate.h>
+#include <stdlib.h>
+
+#include "log_writer.h"
+#include "member.h"
+#include "parse.h"
+
+/* Tagged text shrinks 11 to 16 times at this level. Level 5 makes that 14 to 21, at nearly twice
+ * the time, and compression is what limits the recorder. */
+enum { COMPRESSION_LEVEL = 1 };
+
+struct log_packer {
+    struct libdeflate_compressor *deflater;
+    char kernels[MEMBER_KERNELS_LIMIT];
+    struct member_index index;
+    struct span last_id;
+};
+
+struct log_packer *log_packer_new(void)
+{
+    struct log_packer *packer = malloc(sizeof *packer);
+    if (packer && !(packer->deflater = libdeflate_alloc_compressor(COMPRESSION_LEVEL))) {
+        free(packer);
+        return NULL;
+    }
+    return packer;
+}
+
+void log_packer_free(struct log_packer *packer)
+{
+    if (packer)
+        libdeflate_free_compressor(packer->deflater);
+    free(packer);
+}
+
+static void index_entry(struct log_packer *packer, uint64_t microseconds, const struct log_id *id)
+{
+    struct member_index *index = &packer->index;
+    if (microseconds < index->earliest)
+        index->earliest = microseconds;
+    if (microseconds > index->latest)
+        index->latest = microseconds;
+    if (!id->text.size || span_equal(id->text, packer->last_id) || index->flags & MEMBER_UNLISTED)
+        return;
+    packer->last_id = id->text;
+    if (!member_list_launch(packer->kernels, &index->kernels.size, id))
+        index->flags |= MEMBER_UNLISTED;
+}
+
+static void index_note(struct log_packer *packer, struct span line)
+{
+    struct log_entry note;
+    bool valid = log_parse(line, &note);
+    if (valid)
+        index_entry(packer, note.microseconds, &note.id);
+    bool of_launch = valid && (span_is(note.type, "launch") || span_is(note.type, "end"));
+    packer->index.flags |= of_launch ? MEMBER_LAUNCH_NOTES : MEMBER_OTHER_NOTES;
+    packer->index.notes++;
+}
+
+static void index_text(struct log_packer *packer, struct span text)
+{
+    packer->index = (struct member_index){
+        .text_size = text.size, .earliest = UINT64_MAX, .kernels = {packer->kernels, 0}};
+    packer->last_id = span_of("");
+
+    /* A warp's lines start alike, so most lines cost one comparison. */
+    struct span start = span_of("");
+    for (struct span line; span_take_line(&text, &line);) {
+        if (line.data[0] == '#') {
+            index_note(packer, line);
+            continue;
+        }
+        packer->index.lines++;
+        if (start.size && line.size > start.size && !memcmp(line.data, start.data, start.size))
+            continue;
+        uint64_t microseconds;
+        struct log_id id;
+        start = (struct span){line.data, parse_line_start(line, &microseconds, &id)};
+        if (start.size)
+            index_entry(packer, microseconds, &id);
+        else
+            packer->index.flags |= MEMBER_UNLISTED;
+    }
+}
+
+void log_pack(struct log_packer *packer, const char *text, size_t size, struct log_member *member)
+{
+    struct member_index *index = &packer->index;
+    index_text(packer, (struct span){text, size});
+    member->lines = index->lines;
+    buffer_clear(&member->bytes);
+    if (!size)
+        return;
+
+    size_t header = member_header_size(index);
+    size_t bound = libdeflate_deflate_compress_bound(packer->deflater, size);
+    char *to = size > MEMBER_TEXT_LIMIT
+                   ? NULL
+                   : buffer_reserve(&member->bytes, header + bound + MEMBER_TRAILER_SIZE);
+    if (!to) {
+        member->bytes.failed = true;
+        return;
+    }
+    size_t body = libdeflate_deflate_compress(packer->deflater, text, size, to + header, bound);
+    uint32_t trailer[] = {htole32(libdeflate_crc32(0, text, size)), htole32((uint32_t)size)};
+    memcpy(to + header + body, trailer, sizeof trailer);
+    member->bytes.size = index->size = header + body + sizeof trailer;
+    member_write_header(to, index);
+}

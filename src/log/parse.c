@@ -1,0 +1,178 @@
+#include "parse.h"
+
+/* Each take_ function consumes what it names from the front of `rest`, or returns false. */
+
+/* Sums and differences of times stay far from overflow. */
+#define SECONDS_LIMIT (UINT64_C(1) << 40)
+
+static inline bool take_text(struct span *rest, const char *text)
+{
+    size_t size = strlen(text);
+    if (rest->size < size || memcmp(rest->data, text, size) != 0)
+        return false;
+    *rest = (struct span){rest->data + size, rest->size - size};
+    return true;
+}
+
+/* Everything before `stop` or the end; the stop itself stays. */
+static inline struct span take_until(struct span *rest, char stop)
+{
+    const char *found = memchr(rest->data, stop, rest->size);
+    struct span taken = {rest->data, found ? (size_t)(found - rest->data) : rest->size};
+    *rest = (struct span){rest->data + taken.size, rest->size - taken.size};
+    return taken;
+}
+
+static inline bool take_number(struct span *rest, uint64_t *value)
+{
+    enum { DIGITS_THAT_ALWAYS_FIT = 19 };
+    uint64_t sum = 0;
+    size_t at = 0;
+    for (unsigned digit; at < rest->size && (digit = (unsigned)(rest->data[at] - '0')) < 10; at++) {
+        if (at >= DIGITS_THAT_ALWAYS_FIT && sum > (UINT64_MAX - digit) / 10)
+            return false;
+        sum = sum * 10 + digit;
+    }
+    *value = sum;
+    *rest = (struct span){rest->data + at, rest->size - at};
+    return at > 0;
+}
+
+static inline bool take_seconds(struct span *rest, uint64_t *microseconds)
+{
+    enum { FRACTION_DIGITS = 6 };
+    uint64_t whole, fraction;
+    if (!take_number(rest, &whole) || whole >= SECONDS_LIMIT || !take_text(rest, "."))
+        return false;
+    size_t before = rest->size;
+    if (!take_number(rest, &fraction) || before - rest->size != FRACTION_DIGITS)
+        return false;
+    *microseconds = whole * MICROSECONDS_PER_SECOND + fraction;
+    return true;
+}
+
+static inline bool take_triple(struct span *rest, uint32_t value[3])
+{
+    for (int axis = 0; axis < 3; axis++) {
+        uint64_t number;
+        if ((axis && !take_text(rest, ",")) || !take_number(rest, &number) || number > UINT32_MAX)
+            return false;
+        value[axis] = (uint32_t)number;
+    }
+    return true;
+}
+
+static inline bool take_index(struct span *rest, uint32_t value[3], bool *known)
+{
+    *known = !take_text(rest, "?");
+    if (*known)
+        return take_triple(rest, value);
+    memset(value, 0, 3 * sizeof *value);
+    return true;
+}
+
+bool log_parse_id(struct span text, struct log_id *id)
+{
+    size_t after_hash = text.size;
+    while (after_hash && text.data[after_hash - 1] != '#')
+        after_hash--;
+    if (after_hash < 2)
+        return false;
+    struct span rest = {text.data + after_hash, text.size - after_hash};
+    uint64_t number = 0;
+    if (!(take_text(&rest, "?") || take_number(&rest, &number)) || rest.size)
+        return false;
+    *id = (struct log_id){text, {text.data, after_hash - 1}, number};
+    return true;
+}
+
+size_t parse_line_start(struct span line, uint64_t *microseconds, struct log_id *id)
+{
+    struct span rest = line;
+    bool valid = take_seconds(&rest, microseconds) && take_text(&rest, " ") &&
+                 log_parse_id(take_until(&rest, ' '), id) && take_text(&rest, " ");
+    return valid ? line.size - rest.size : 0;
+}
+
+/* An editor may have trimmed the space after the mark of an empty line. */
+static inline bool take_mark(struct span *rest, bool *ended_by_newline)
+{
+    struct span after = *rest;
+    *ended_by_newline = take_text(&after, "|");
+    if (!(*ended_by_newline || take_text(&after, "+")) || (after.size && !take_text(&after, " ")))
+        return false;
+    *rest = after;
+    return true;
+}
+
+static bool parse_output(struct span line, struct log_entry *entry)
+{
+    size_t start = parse_line_start(line, &entry->microseconds, &entry->id);
+    struct span rest = {line.data + start, line.size - start};
+    if (!start || !take_text(&rest, "b(") || !take_index(&rest, entry->block, &entry->has_block) ||
+        !take_text(&rest, ") t(") || !take_index(&rest, entry->thread, &entry->has_thread) ||
+        !take_text(&rest, ") "))
+        return false;
+    entry->type = entry->site = span_of("");
+    if (!take_mark(&rest, &entry->ended_by_newline)) {
+        entry->site = take_until(&rest, ' ');
+        if (!take_text(&rest, " ") || !take_mark(&rest, &entry->ended_by_newline))
+            return false;
+    }
+    entry->text = rest;
+    return true;
+}
+
+static bool parse_note(struct span line, struct log_entry *entry)
+{
+    struct span none = span_of("");
+    *entry = (struct log_entry){.whole = line, .is_note = true, .id = {none, none}, .site = none};
+    if (!take_text(&line, "# "))
+        return false;
+    entry->type = take_until(&line, ' ');
+    if (!take_text(&line, " time=") || !take_seconds(&line, &entry->microseconds))
+        return false;
+    entry->text = line;
+    log_parse_id(log_field(entry, "id"), &entry->id);
+    return true;
+}
+
+bool log_parse(struct span line, struct log_entry *entry)
+{
+    entry->whole = line;
+    entry->is_note = line.size && line.data[0] == '#';
+    return entry->is_note ? parse_note(line, entry) : parse_output(line, entry);
+}
+
+bool log_take_field(struct span *fields, struct span *key, struct span *value)
+{
+    if (!take_text(fields, " "))
+        return false;
+    *key = take_until(fields, '=');
+    if (!take_text(fields, "="))
+        return false;
+    bool quoted = take_text(fields, "\"");
+    *value = take_until(fields, quoted ? '"' : ' ');
+    return !quoted || take_text(fields, "\"");
+}
+
+struct span log_field(const struct log_entry *note, const char *key)
+{
+    for (struct span fields = note->text, name, value; log_take_field(&fields, &name, &value);)
+        if (span_is(name, key))
+            return value;
+    return span_of("");
+}
+
+uint64_t log_field_number(const struct log_entry *note, const char *key)
+{
+    struct span value = log_field(note, key);
+    uint64_t number;
+    return take_number(&value, &number) ? number : 0;
+}
+
+bool log_field_triple(const struct log_entry *note, const char *key, uint32_t value[3])
+{
+    struct span text = log_field(note, key);
+    return take_triple(&text, value);
+}
