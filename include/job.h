@@ -16,10 +16,16 @@ struct job {
     pid_t pid;
 };
 
+/* Set by the user, it decides which processes are one run. */
+#define JOB_RUN_ID_VARIABLE "CUSCRIBE_RUN_ID"
+
 /* Describes the calling process. */
 void job_describe(struct job *job);
 
 /* Appends a --name template with its % codes filled in. The result holds no slash. */
 void job_expand_name(const struct job *job, const char *name, struct buffer *out);
+
+/* Whether the template has only known % codes, and no slash. */
+bool job_name_is_valid(const char *name);
 
 #endif

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "flag.h"
 #include "selector.h"
 
 enum echo_mode { ECHO_AUTO, ECHO_PLAIN, ECHO_TAGGED, ECHO_OFF };
@@ -31,8 +32,16 @@ struct options {
     bool quiet;
 };
 
-/* Defaults, then the CUSCRIBE_ variables. A bad value gets one warning on stderr and the default.
- */
+#define OPTIONS_DIR_VARIABLE "CUSCRIBE_DIR"
+#define OPTIONS_DEFAULT_DIR "cuscribe-logs"
+
+extern const struct flag capture_flags[];
+
+/* Defaults, then the CUSCRIBE_ variables, of which an empty one counts as unset. A bad value gets
+ * one warning on stderr and the default. `dir` is made absolute. */
 void options_from_environment(struct options *options);
+
+/* NULL if the text is a good value for one of capture_flags, or else what a good one is. */
+const char *options_check(const struct flag *flag, const char *text);
 
 #endif

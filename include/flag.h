@@ -1,0 +1,21 @@
+/* A command-line flag: the one source of its parsing, help, manual entry and completions. */
+#ifndef CUSCRIBE_FLAG_H
+#define CUSCRIBE_FLAG_H
+
+#include <stdbool.h>
+
+/* Ids below this are letters, and give the flag a short form too. */
+enum { FLAG_LONG_ONLY = 256 };
+
+/* A list of flags ends with a zeroed one. */
+struct flag {
+    int id;
+    const char *name;     /* Without the dashes. */
+    const char *value;    /* NULL for a switch. `DIR`, `FILE` and `one|two` get completions. */
+    const char *help;     /* Whole sentences on one line. */
+    const char *preset;   /* The default, in words, or NULL. */
+    const char *variable; /* The environment variable that does the same, or NULL. */
+    bool value_optional;
+};
+
+#endif

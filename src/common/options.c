@@ -1,0 +1,231 @@
+#include "options.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "job.h"
+
+#define KIB (UINT64_C(1) << 10)
+#define MIB (UINT64_C(1) << 20)
+#define GIB (UINT64_C(1) << 30)
+
+#define DEFAULT_NAME "%e.%h.%p"
+
+enum {
+    OPTION_DIR = FLAG_LONG_ONLY,
+    OPTION_NAME,
+    OPTION_ECHO,
+    OPTION_ECHO_TO,
+    OPTION_ENGINE,
+    OPTION_RING_SIZE,
+    OPTION_FIFO_SIZE,
+    OPTION_SYNC,
+    OPTION_ON_FULL,
+    OPTION_KERNEL,
+    OPTION_BLOCK,
+    OPTION_THREAD,
+    OPTION_MAX_SIZE,
+    OPTION_QUIET,
+};
+
+/* Choices are in the order of their enums. --engine comes before the defaults that it changes. */
+const struct flag capture_flags[] = {
+    {OPTION_DIR, "dir", "DIR", "Where logs go.", "./" OPTIONS_DEFAULT_DIR, OPTIONS_DIR_VARIABLE,
+     false},
+    {OPTION_NAME, "name", "TEMPLATE",
+     "A log's name before .log.gz: %e is the program, %h the host, %p the pid, %r the rank, "
+     "%q{VAR} a variable and %% a percent sign. An existing log is never overwritten.",
+     DEFAULT_NAME, "CUSCRIBE_NAME", false},
+    {OPTION_ECHO, "echo", "auto|plain|tagged|off",
+     "How the application shows its GPU output. plain is what stock CUDA prints; auto is tagged "
+     "on a terminal, else plain.",
+     "auto", "CUSCRIBE_ECHO", false},
+    {OPTION_ECHO_TO, "echo-to", "stdout|stderr", "Where the echo goes.", "stdout",
+     "CUSCRIBE_ECHO_TO", false},
+    {OPTION_ENGINE, "engine", "auto|fifo",
+     "How output is captured. auto uses the ring wherever it can; fifo leaves all device code "
+     "untouched, and gives no block or thread.",
+     "auto", "CUSCRIBE_ENGINE", false},
+    {OPTION_RING_SIZE, "ring-size", "SIZE",
+     "Pinned memory per context, from 64K to 4G, taken only once code that can print is loaded.",
+     "64M", "CUSCRIBE_RING_SIZE", false},
+    {OPTION_FIFO_SIZE, "fifo-size", "SIZE", "Floor for the driver's FIFO, from 4K to 2G.",
+     "64M; 512M with --engine=fifo", "CUSCRIBE_FIFO_SIZE", false},
+    {OPTION_SYNC, "sync", "on|off",
+     "A launch that can print waits, for a bounded time, until its output is written.",
+     "off; on with --engine=fifo", "CUSCRIBE_SYNC", true},
+    {OPTION_ON_FULL, "on-full", "wait|drop",
+     "What a thread does at a full ring. wait gives up only when the host stops draining; drops "
+     "are counted.",
+     "wait", "CUSCRIBE_ON_FULL", false},
+    {OPTION_KERNEL, "kernel", "GLOB[,GLOB...]",
+     "Keep only these kernels. Filtered lines are not losses.", "all", "CUSCRIBE_KERNEL", false},
+    {OPTION_BLOCK, "block", "X[,Y[,Z]]", "Keep only these blocks. Each part is N, N-M, N- or *.",
+     "all", "CUSCRIBE_BLOCK", false},
+    {OPTION_THREAD, "thread", "X[,Y[,Z]]", "Keep only these threads, written as for --block.",
+     "all", "CUSCRIBE_THREAD", false},
+    {OPTION_MAX_SIZE, "max-size", "SIZE",
+     "Disk cap per process, 64K or more. The newest output is what is kept.", "none",
+     "CUSCRIBE_MAX_SIZE", false},
+    {OPTION_QUIET, "quiet", "on|off", "No closing line. Losses are still reported.", "off",
+     "CUSCRIBE_QUIET", true},
+    {0},
+};
+
+/* The position of `text` in `one|two|three`, or -1. */
+static int find_choice(const char *choices, const char *text)
+{
+    for (int index = 0;; index++) {
+        size_t length = strcspn(choices, "|");
+        if (length == strlen(text) && strncasecmp(choices, text, length) == 0)
+            return index;
+        if (!choices[length])
+            return -1;
+        choices += length + 1;
+    }
+}
+
+static bool parse_switch(const char *text, bool *on)
+{
+    int choice = find_choice("off|on|0|1|no|yes|false|true", text);
+    if (choice >= 0)
+        *on = choice % 2;
+    return choice >= 0;
+}
+
+/* K, KB and KiB all mean 1024, as they do to someone sizing a buffer. */
+static bool parse_size(const char *text, uint64_t least, uint64_t most, uint64_t *size)
+{
+    if (!isdigit((unsigned char)*text))
+        return false;
+    char *unit;
+    uint64_t count = strtoull(text, &unit, 10);
+    int choice = find_choice("|B|B|K|KB|KiB|M|MB|MiB|G|GB|GiB|T|TB|TiB", unit);
+    int shift = choice / 3 * 10;
+    if (choice < 0 || count > most >> shift || count << shift < least)
+        return false;
+    *size = count << shift;
+    return true;
+}
+
+static bool copy_text(const char *text, char *out, size_t size)
+{
+    size_t length = strlen(text);
+    if (length == 0 || length >= size)
+        return false;
+    memcpy(out, text, length + 1);
+    return true;
+}
+
+/* Absolute, because the application may change folder and the recorder does not share its own. */
+static bool parse_dir(const char *text, char dir[PATH_MAX])
+{
+    char path[PATH_MAX];
+    if (*text == '/' || !*text || !getcwd(path, sizeof path))
+        return copy_text(text, dir, PATH_MAX);
+    char *end = strchr(path, '\0');
+    if (end[-1] != '/')
+        *end++ = '/';
+    if (strncmp(text, "./", 2) == 0 && text[2])
+        text += 2;
+    return copy_text(text, end, (size_t)(path + sizeof path - end)) &&
+           copy_text(path, dir, PATH_MAX);
+}
+
+static void set_engine(struct options *options, enum engine engine)
+{
+    options->engine = engine;
+    options->sync = engine == ENGINE_FIFO;
+    options->fifo_size = engine == ENGINE_FIFO ? 512 * MIB : 64 * MIB;
+}
+
+static bool set_choice(struct options *options, const struct flag *flag, const char *text)
+{
+    int choice = find_choice(flag->value, text);
+    if (choice < 0)
+        return false;
+    if (flag->id == OPTION_ECHO)
+        options->echo = (enum echo_mode)choice;
+    else if (flag->id == OPTION_ECHO_TO)
+        options->echo_to = (enum echo_stream)choice;
+    else if (flag->id == OPTION_ENGINE)
+        set_engine(options, (enum engine)choice);
+    else
+        options->on_full = (enum on_full)choice;
+    return true;
+}
+
+static const char *unless(bool good, const char *expected)
+{
+    return good ? NULL : expected;
+}
+
+/* A bad value changes nothing, and the result says what a good one is. */
+static const char *set(struct options *options, const struct flag *flag, const char *text)
+{
+    switch (flag->id) {
+    case OPTION_DIR:
+        return unless(parse_dir(text, options->dir), "a path of 1 to 4095 bytes");
+    case OPTION_NAME:
+        return unless(job_name_is_valid(text) &&
+                          copy_text(text, options->name, sizeof options->name),
+                      "1 to 255 bytes with no slash, and no % but %e, %h, %p, %r, %q{VAR} or %%");
+    case OPTION_RING_SIZE:
+        return unless(parse_size(text, 64 * KIB, 4 * GIB, &options->ring_size),
+                      "a whole size from 64K to 4G");
+    case OPTION_FIFO_SIZE:
+        return unless(parse_size(text, 4 * KIB, 2 * GIB, &options->fifo_size),
+                      "a whole size from 4K to 2G");
+    case OPTION_MAX_SIZE:
+        return unless(strcmp(text, "none") == 0 ||
+                          parse_size(text, 64 * KIB, INT64_MAX, &options->max_size),
+                      "none, or a whole size of 64K or more, such as 500M");
+    case OPTION_SYNC:
+    case OPTION_QUIET:
+        return unless(
+            parse_switch(text, flag->id == OPTION_SYNC ? &options->sync : &options->quiet),
+            "on or off");
+    case OPTION_KERNEL:
+        return unless(copy_text(text, options->kernel, sizeof options->kernel),
+                      "globs of 1 to 1023 bytes in all");
+    case OPTION_BLOCK:
+    case OPTION_THREAD:
+        return unless(
+            selector_parse(text, flag->id == OPTION_BLOCK ? &options->block : &options->thread),
+            "X[,Y[,Z]], each part N, N-M, N- or *");
+    default:
+        return unless(set_choice(options, flag, text), flag->value);
+    }
+}
+
+const char *options_check(const struct flag *flag, const char *text)
+{
+    struct options scratch;
+    return set(&scratch, flag, text);
+}
+
+void options_from_environment(struct options *options)
+{
+    int saved_errno = errno;
+    *options = (struct options){
+        .dir = OPTIONS_DEFAULT_DIR,
+        .name = DEFAULT_NAME,
+        .ring_size = 64 * MIB,
+        .block = SELECTOR_ALL,
+        .thread = SELECTOR_ALL,
+    };
+    parse_dir(OPTIONS_DEFAULT_DIR, options->dir);
+    set_engine(options, ENGINE_AUTO);
+    for (const struct flag *flag = capture_flags; flag->name; flag++) {
+        const char *text = getenv(flag->variable);
+        const char *expected = text && *text ? set(options, flag, text) : NULL;
+        if (expected)
+            fprintf(stderr, "cuscribe: ignoring %s: expected %s; the default is %s\n",
+                    flag->variable, expected, flag->preset);
+    }
+    errno = saved_errno;
+}
