@@ -61,10 +61,11 @@ static int read_flags(int argc, char **argv)
 {
     int status_for_losses = 0;
     for (const struct flag *flag; (flag = verb_next_flag(&run_verb, argc, argv));) {
+        const char *value = optarg ? optarg : "on";
         if (flag->variable)
-            pass_on_flag(flag, optarg ? optarg : "on");
+            pass_on_flag(flag, value);
         else
-            status_for_losses = parse_status(optarg);
+            status_for_losses = parse_status(value);
     }
     check_variables();
     if (optind == argc)

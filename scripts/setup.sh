@@ -1,0 +1,82 @@
+# shellcheck shell=bash
+# Installs what the other scripts need. They source it from the top of the checkout.
+
+BUILD_PACKAGES=(gcc make libc6-dev g++ zlib1g-dev libdeflate-dev libzstd-dev liblz4-dev libdw-dev
+    libelf-dev)
+
+# Each LLVM formats a little differently and finds other things, so the linters are pinned.
+LINT_LLVM=14
+
+say() {
+    printf '==> %s\n' "$*" >&2
+}
+
+is_installed() {
+    dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null | grep -qx installed
+}
+
+as_root() {
+    if [ "$(id -u)" = 0 ]; then
+        "$@"
+    elif command -v sudo >/dev/null; then
+        sudo "$@"
+    else
+        say "that takes root, and there is no sudo; have this run: $*"
+        return 1
+    fi
+}
+
+# One unreachable source fails the update, but need not keep our packages from installing.
+update_package_lists() {
+    [ -n "${lists_are_fresh:-}" ] || as_root apt-get update -qq || true
+    lists_are_fresh=1
+}
+
+need_packages() {
+    if ! command -v apt-get >/dev/null; then
+        say "this is not Debian or Ubuntu, so nothing is installed; assuming the like of: $*"
+        return
+    fi
+    local package missing=()
+    for package; do
+        is_installed "$package" || missing+=("$package")
+    done
+    [ ${#missing[@]} -gt 0 ] || return 0
+    say "installing with apt: ${missing[*]}"
+    update_package_lists
+    as_root env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# For packages that only some releases have. What needs a missing one is skipped aloud.
+want_packages() {
+    command -v apt-get >/dev/null || return 0
+    local package offered=()
+    for package; do
+        is_installed "$package" && continue
+        update_package_lists
+        apt-cache policy "$package" | grep 'Candidate: [0-9]' >/dev/null && offered+=("$package")
+    done
+    need_packages "${offered[@]}"
+}
+
+need_build_tools() {
+    need_packages "${BUILD_PACKAGES[@]}"
+}
+
+need_python_tools() {
+    need_packages python3 python3-venv ca-certificates
+    if ! cmp -s scripts/requirements.txt build/venv/requirements.txt ||
+        ! build/venv/bin/pytest --version >/dev/null 2>&1; then
+        say "installing into build/venv with pip: $(xargs <scripts/requirements.txt)"
+        python3 -m venv --clear build/venv
+        build/venv/bin/pip install -q --disable-pip-version-check -r scripts/requirements.txt
+        cp scripts/requirements.txt build/venv/
+    fi
+}
+
+need_linters() {
+    need_packages shellcheck check
+    want_packages "clang-format-$LINT_LLVM" "clang-tidy-$LINT_LLVM"
+    need_python_tools
+}
