@@ -18,4 +18,9 @@ struct flag {
     bool value_optional;
 };
 
+static inline bool flag_has_letter(const struct flag *flag)
+{
+    return flag->id > 0 && flag->id < FLAG_LONG_ONLY;
+}
+
 #endif

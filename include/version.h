@@ -2,5 +2,6 @@
 #define CUSCRIBE_VERSION_H
 
 #define CUSCRIBE_VERSION "0.1.0"
+#define CUSCRIBE_DATE "2026-12-25"
 
 #endif

@@ -1,8 +1,12 @@
-# Where things are installed.
+# `make install` and `make uninstall`.
 
 PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
 LIBDIR ?= $(PREFIX)/lib
+DATADIR ?= $(PREFIX)/share
+
+# Only bash expands the tilde in PREFIX=~/.local, and the quotes below would keep it.
+override PREFIX := $(if $(filter ~/%,$(firstword $(PREFIX))),$(subst ~/,$(HOME)/,$(PREFIX)),$(PREFIX))
 
 # The library is for preloading, not for linking, so it stays off the linker's path.
 OWN_LIBDIR = $(LIBDIR)/cuscribe
@@ -19,4 +23,31 @@ $(BUILD)/obj/layout: FORCE
 $(BUILD)/obj/common/locate.o: $(BUILD)/obj/layout
 $(BUILD)/obj/common/locate.o: OWN_CPPFLAGS += $(LAYOUT)
 
-.PHONY: FORCE
+# The tool writes its own manual and completions. In a cross build, EMULATOR runs it.
+GENERATED = $(addprefix $(BUILD)/share/,manual bash-completion zsh-completion)
+
+$(GENERATED): $(BUILD)/cuscribe
+	@mkdir -p $(@D)
+	$(EMULATOR) $< --$(@F) > $@
+
+# Calls $1 with each file's mode, source and place.
+define each_installed_file
+$(call $1,755,$(BUILD)/cuscribe,$(BINDIR)/cuscribe)
+$(call $1,644,$(BUILD)/libcuscribe.so,$(OWN_LIBDIR)/libcuscribe.so)
+$(call $1,644,$(BUILD)/share/manual,$(DATADIR)/man/man1/cuscribe.1)
+$(call $1,644,$(BUILD)/share/bash-completion,$(DATADIR)/bash-completion/completions/cuscribe)
+$(call $1,644,$(BUILD)/share/zsh-completion,$(DATADIR)/zsh/site-functions/_cuscribe)
+endef
+
+install_file = install -D -m $1 $2 '$(DESTDIR)$3'
+remove_file = rm -f '$(DESTDIR)$3'
+
+install: all $(GENERATED)
+	$(call each_installed_file,install_file)
+
+uninstall:
+	$(call each_installed_file,remove_file)
+	[ ! -d '$(DESTDIR)$(OWN_LIBDIR)' ] || rmdir --ignore-fail-on-non-empty '$(DESTDIR)$(OWN_LIBDIR)'
+
+.PHONY: install uninstall FORCE
+.DELETE_ON_ERROR:

@@ -2,6 +2,16 @@
 
 enum { WIDTH = 80, MEANING_COLUMN = 26, EXAMPLE_COLUMN = 6 };
 
+const struct flag help_own_flags[] = {
+    {.id = OWN_HELP, .name = "help", .help = "List the verbs."},
+    {.id = OWN_VERSION, .name = "version", .help = "Print the version."},
+    {.id = OWN_LIBRARY, .name = "library", .help = "Print the library's path, for LD_PRELOAD."},
+    {.id = OWN_MANUAL, .name = "manual", .help = "Print the manual page, for 'man -l -'."},
+    {.id = OWN_BASH, .name = "bash-completion", .help = "Print the completion script for bash."},
+    {.id = OWN_ZSH, .name = "zsh-completion", .help = "Print the completion script for zsh."},
+    {0},
+};
+
 void help_usage(const struct verb *verb, struct buffer *out)
 {
     buffer_printf(out, "cuscribe %s [options]", verb->name);
@@ -11,7 +21,7 @@ void help_usage(const struct verb *verb, struct buffer *out)
 
 void help_flag_forms(const struct flag *flag, struct buffer *out)
 {
-    if (flag->id > 0 && flag->id < FLAG_LONG_ONLY)
+    if (flag_has_letter(flag))
         buffer_printf(out, "-%c, ", flag->id);
     buffer_printf(out, "--%s", flag->name);
     if (flag->value)
@@ -78,12 +88,16 @@ void help_print_verb(const struct verb *verb)
     buffer_free(&text);
 }
 
-void help_print_overview(FILE *out)
+void help_print_overview(void)
 {
-    fputs("cuscribe: " HELP_PURPOSE "\n\nUsage: cuscribe VERB [options]\n\n", out);
+    puts("cuscribe: " HELP_PURPOSE "\n\nUsage: cuscribe VERB [options]\n");
     for (const struct verb *const *verb = verbs; *verb; verb++)
-        fprintf(out, "  %-8s %s\n", (*verb)->name, (*verb)->summary);
-    fputs("\nStart with 'cuscribe run ./your-program', then 'cuscribe show'.\n"
-          "'cuscribe VERB --help' gives options and examples; 'cuscribe --version' the version.\n",
-          out);
+        printf("  %-8s %s\n", (*verb)->name, (*verb)->summary);
+    puts("\nIn place of a verb:");
+    struct buffer text = {0};
+    for (const struct flag *flag = help_own_flags; flag->name; flag++)
+        print_flag(flag, &text);
+    buffer_free(&text);
+    puts("\nStart with 'cuscribe run ./your-program', then 'cuscribe show'.\n"
+         "'cuscribe VERB --help' gives a verb's options, with examples.");
 }

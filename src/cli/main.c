@@ -1,41 +1,74 @@
+#include <err.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "help.h"
 #include "recorder.h"
+#include "run_preload.h"
 #include "verbs.h"
 #include "version.h"
+
+#define TRY_HELP "\nTry 'cuscribe --help'."
 
 static const struct verb *find_verb(const char *name)
 {
     for (const struct verb *const *verb = verbs; *verb; verb++)
         if (strcmp((*verb)->name, name) == 0)
             return *verb;
-    fprintf(stderr, "cuscribe: unknown verb '%s'\nTry 'cuscribe --help'.\n", name);
-    exit(EXIT_USAGE);
+    if (strchr(name, '/'))
+        errx(EXIT_USAGE, "unknown verb '%s'; to record it, write 'cuscribe run %s'", name, name);
+    errx(EXIT_USAGE, "unknown verb '%s'" TRY_HELP, name);
 }
 
-static bool asks_for_help(const char *word)
+static int find_own_flag(const char *word)
 {
-    return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0;
+    if (strcmp(word, "-h") == 0 || strcmp(word, "help") == 0)
+        return OWN_HELP;
+    for (const struct flag *flag = help_own_flags; flag->name; flag++)
+        if (word[1] == '-' && strcmp(word + 2, flag->name) == 0)
+            return flag->id;
+    errx(EXIT_USAGE, "unknown option '%s'; a verb's options come after the verb" TRY_HELP, word);
+}
+
+static void print_library(void)
+{
+    char path[PATH_MAX];
+    if (!preload_find_library(path))
+        exit(EXIT_USAGE);
+    puts(path);
+}
+
+static int answer(int flag, const char *topic)
+{
+    if (flag == OWN_VERSION)
+        puts("cuscribe " CUSCRIBE_VERSION);
+    else if (flag == OWN_LIBRARY)
+        print_library();
+    else if (flag == OWN_MANUAL)
+        help_print_manual();
+    else if (flag == OWN_BASH)
+        help_print_bash_completion();
+    else if (flag == OWN_ZSH)
+        help_print_zsh_completion();
+    else if (topic)
+        help_print_verb(find_verb(topic));
+    else
+        help_print_overview();
+    if (fflush(stdout) != 0 || ferror(stdout))
+        err(EXIT_USAGE, "cannot write");
+    return EXIT_SUCCESS;
 }
 
 int main(int argc, char **argv)
 {
     if (argc < 2) {
-        help_print_overview(stderr);
+        help_print_overview();
         return EXIT_USAGE;
     }
     if (argc == 3 && strcmp(argv[1], RECORDER_VERB) == 0)
         return recorder_main(argv[2]);
-    if (strcmp(argv[1], "--version") == 0)
-        puts("cuscribe " CUSCRIBE_VERSION);
-    else if (!asks_for_help(argv[1]))
-        return find_verb(argv[1])->main(argc - 1, argv + 1);
-    else if (argc > 2)
-        help_print_verb(find_verb(argv[2]));
-    else
-        help_print_overview(stdout);
-    return EXIT_SUCCESS;
+    if (argv[1][0] == '-' || strcmp(argv[1], "help") == 0)
+        return answer(find_own_flag(argv[1]), argv[2]);
+    return find_verb(argv[1])->main(argc - 1, argv + 1);
 }

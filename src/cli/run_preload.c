@@ -69,13 +69,19 @@ static bool appease_asan(void)
     return set_and_free("ASAN_OPTIONS", &settings);
 }
 
+bool preload_find_library(char path[PATH_MAX])
+{
+    bool found = locate_library(path);
+    if (!found)
+        warnx("cannot find " LIBRARY_NAME " beside this program or in its installed tree");
+    return found;
+}
+
 bool preload_library(void)
 {
     char library[PATH_MAX];
-    if (!locate_library(library)) {
-        warnx("cannot find " LIBRARY_NAME " beside this program or in its installed tree");
+    if (!preload_find_library(library))
         return false;
-    }
     if (make_preloadable(library) && add_to_preload(library) && appease_asan())
         return true;
     warn("cannot preload %s", library);

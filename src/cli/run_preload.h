@@ -2,9 +2,11 @@
 #ifndef CUSCRIBE_RUN_PRELOAD_H
 #define CUSCRIBE_RUN_PRELOAD_H
 
+#include <limits.h>
 #include <stdbool.h>
 
-/* Adds the library to LD_PRELOAD. On failure, says why on stderr. */
+/* On failure, these two say why on stderr. */
+bool preload_find_library(char path[PATH_MAX]);
 bool preload_library(void);
 
 /* "statically linked", "setuid" or the like if the command cannot be preloaded, or else NULL. */

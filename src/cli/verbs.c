@@ -40,7 +40,7 @@ static void fill_tables(const struct verb *verb, struct getopt_tables *tables)
         int argument = flag->value_optional ? optional_argument : required_argument;
         tables->names[i] = (struct option){flag->name, flag->value ? argument : no_argument, NULL,
                                            FLAG_LONG_ONLY + i};
-        if (flag->id > 0 && flag->id < FLAG_LONG_ONLY) {
+        if (flag_has_letter(flag)) {
             *letter++ = (char)flag->id;
             if (flag->value)
                 *letter++ = ':';
