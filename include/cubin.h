@@ -34,13 +34,16 @@ struct graft {
 /* Whether vprintf is among the cubin's undefined symbols. */
 bool cubin_imports_vprintf(const void *cubin, size_t size);
 
+/* Whether it is an object of an -rdc build, which has to be linked before it can be grafted. */
+bool cubin_is_relocatable(const void *cubin, size_t size);
+
 /* Lists the functions that can reach vprintf, and leaves `graft->cubin` empty. */
 const char *cubin_list_printers(const void *cubin, size_t size, struct graft *graft);
 
 /*
  * Defines the cubin's vprintf as the tap's TAP_FUNCTION, whose third parameter then is the call's
  * return address, and lists the functions as above. TAP_STATE starts as zeros. Returns NULL, or
- * why it cannot be done.
+ * why it cannot be done. Both calls overwrite `graft`, and leave it empty if they fail.
  */
 const char *cubin_graft(const void *cubin, size_t size, const void *tap, size_t tap_size,
                         struct graft *graft);

@@ -32,6 +32,11 @@ struct image {
 /* Follows a wrapper to its fatbin, and finds the size of an image in memory. Size 0: not code. */
 struct image image_unwrap(struct image image);
 
+/* For the wrapper of an -rdc build, the fatbins of its objects, ended by NULL; else NULL. The
+ * driver links these when the wrapper's own fatbin, which was linked at build time, does not fit
+ * the GPU. */
+const void *const *image_link_inputs(struct image wrapper);
+
 /* The code that the driver would pick for a GPU; with `force_ptx`, as under CUDA_FORCE_PTX_JIT.
  * Takes an unwrapped image. False if it holds nothing that this GPU can run. */
 bool image_pick(struct image image, unsigned sm, bool force_ptx, struct code *code);

@@ -1,0 +1,30 @@
+/* Converts one value, byte for byte as glibc's printf does. */
+#ifndef CUSCRIBE_FORMAT_FIELD_H
+#define CUSCRIBE_FORMAT_FIELD_H
+
+#include <stdint.h>
+
+#include "buffer.h"
+
+/* A flag's bit is its place in this list. */
+#define FIELD_FLAGS "-+ #0"
+
+enum { FIELD_LEFT = 1, FIELD_PLUS = 2, FIELD_SPACE = 4, FIELD_ALTERNATE = 8, FIELD_ZEROS = 16 };
+enum { NO_PRECISION = -1 };
+
+struct field {
+    char letter;
+    uint8_t flags;
+    uint8_t integer_bits;
+    int width;
+    int precision;
+};
+
+/* Pads the text to the field's width. */
+void field_text(struct buffer *out, const struct field *field, const char *text, size_t size);
+
+void field_integer(struct buffer *out, const struct field *field, uint64_t value);
+void field_double(struct buffer *out, const struct field *field, uint64_t bits);
+void field_pointer(struct buffer *out, const struct field *field, uint64_t value);
+
+#endif

@@ -1,0 +1,55 @@
+/* The layout of a fatbin: a header, then entries, each followed by its payload. */
+#ifndef CUSCRIBE_FATBIN_FORMAT_H
+#define CUSCRIBE_FATBIN_FORMAT_H
+
+#include <stdint.h>
+
+/* As strings, so that a comparison stops at the end of a short PTX text. */
+#define WRAPPER_MAGIC "\xb1\x43\x62\x46"
+#define FATBIN_MAGIC "\x50\xed\x55\xba"
+
+enum { MAGIC_SIZE = 4, WRAPPER_VERSION_LINKED = 2 };
+enum { ENTRY_PTX = 1, ENTRY_CUBIN = 2, ENTRY_LTO = 8 };
+
+enum {
+    FLAG_64_BIT = 0x1,
+    FLAG_LINUX = 0x10,
+    FLAG_LZ4 = 0x2000,
+    FLAG_ZSTD = 0x8000,
+    FLAG_ONE_ARCHITECTURE = 0x100000, /* sm_90a */
+    FLAG_ONE_FAMILY = 0x200000,       /* sm_100f */
+    FLAGS_COMPRESSED = FLAG_LZ4 | FLAG_ZSTD,
+};
+
+struct fatbin_wrapper {
+    char magic[MAGIC_SIZE];
+    uint32_t version;
+    const void *fatbin;
+    const void *const *link_inputs;
+};
+
+struct fatbin_header {
+    char magic[MAGIC_SIZE];
+    uint16_t version;
+    uint16_t header_size;
+    uint64_t entries_size;
+};
+
+struct fatbin_entry {
+    uint16_t kind;
+    uint16_t version;
+    uint32_t header_size;
+    uint64_t padded_size;
+    uint32_t compressed_size;
+    uint32_t options_offset;
+    uint16_t code_minor;
+    uint16_t code_major;
+    uint32_t sm;
+    uint32_t name_offset;
+    uint32_t name_size;
+    uint64_t flags;
+    uint64_t reserved;
+    uint64_t unpacked_size;
+};
+
+#endif

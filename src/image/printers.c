@@ -1,0 +1,232 @@
+/*
+ * No one record in a cubin tells all: a whole-program kernel that prints through a function pointer
+ * shows only in EIATTR_EXTERNS, and a launch from the device only in a relocation. So every kind of
+ * reference goes into one graph of symbols, which is then walked backwards from vprintf.
+ */
+#include "printers.h"
+
+#include <stdlib.h>
+
+struct node {
+    uint32_t last_edge; /* Counted from 1; 0 for none. */
+    uint32_t next_to_visit;
+    uint32_t text;
+    bool prints;
+};
+
+struct edge {
+    uint32_t caller;
+    uint32_t previous; /* The callee's previous edge. */
+};
+
+struct graph {
+    const struct elf_file *file;
+    struct node *nodes;
+    struct buffer edges;
+    uint32_t vprintf;
+    /* Two nodes after the symbols, which stand for whatever a pointer may lead to. */
+    uint32_t any_function;
+    uint32_t any_kernel;
+    bool has_call_graph;
+};
+
+/* A whole-program build keeps copies of device functions inside their kernel's section. */
+static uint32_t node_of(const struct graph *graph, uint64_t symbol)
+{
+    if (symbol >= graph->file->symbol_count)
+        return 0;
+    uint32_t section = elf_file_symbol(graph->file, (uint32_t)symbol).st_shndx;
+    uint32_t owner = section < SHN_LORESERVE ? elf_file_function_of(graph->file, section) : 0;
+    return owner ? owner : (uint32_t)symbol;
+}
+
+static void add_edge(struct graph *graph, uint32_t caller, uint32_t callee)
+{
+    if (!caller || !callee || caller == callee)
+        return;
+    struct edge edge = {caller, graph->nodes[callee].last_edge};
+    buffer_append(&graph->edges, &edge, sizeof edge);
+    graph->nodes[callee].last_edge = (uint32_t)(graph->edges.size / sizeof edge);
+}
+
+static bool is_kernel(const struct elf_file *file, uint32_t symbol)
+{
+    return elf_file_symbol(file, symbol).st_other & STO_CUDA_ENTRY;
+}
+
+static void add_address_taken(struct graph *graph, uint32_t node)
+{
+    add_edge(graph, is_kernel(graph->file, node) ? graph->any_kernel : graph->any_function, node);
+}
+
+static void add_call_graph(struct graph *graph, struct span calls)
+{
+    graph->has_call_graph = true;
+    int32_t list = LIST_CALLS;
+    struct call call;
+    for (size_t at = 0; span_read(calls, at, &call, sizeof call); at += sizeof call) {
+        uint32_t from = node_of(graph, (uint32_t)call.from);
+        if (!call.from)
+            list = call.to;
+        else if (list == LIST_ADDRESS_TAKEN)
+            add_address_taken(graph, from);
+        else if (list == LIST_INDIRECT_CALLERS)
+            add_edge(graph, from, graph->any_function);
+        else
+            add_edge(graph, from, node_of(graph, (uint32_t)call.to));
+    }
+}
+
+static void add_externs(struct graph *graph, uint32_t function, struct span info)
+{
+    struct attribute attribute;
+    for (size_t cursor = 0; attribute_next(info, &cursor, &attribute);) {
+        if (attribute.header.kind != EIATTR_EXTERNS)
+            continue;
+        uint32_t symbol;
+        for (size_t at = 0; span_read(attribute.payload, at, &symbol, sizeof symbol);
+             at += sizeof symbol)
+            add_edge(graph, function, node_of(graph, symbol));
+    }
+}
+
+static void add_relocations(struct graph *graph, uint32_t section, uint32_t target)
+{
+    if (!(elf_file_section(graph->file, target).sh_flags & SHF_ALLOC))
+        return;
+    uint32_t function = elf_file_function_of(graph->file, target);
+    Elf64_Rela relocation;
+    for (size_t at = 0; elf_file_next_relocation(graph->file, section, &at, &relocation);) {
+        uint32_t node = node_of(graph, ELF64_R_SYM(relocation.r_info));
+        add_edge(graph, function, node);
+        /* vprintf's slot in a constant bank serves direct calls, which are recorded elsewhere. */
+        bool is_pointer = function ? is_kernel(graph->file, node) : node != graph->vprintf;
+        if (is_pointer && node != function)
+            add_address_taken(graph, node);
+    }
+}
+
+static void add_section(struct graph *graph, uint32_t index)
+{
+    const struct elf_file *file = graph->file;
+    Elf64_Shdr section = elf_file_section(file, index);
+    if (section.sh_type == SHT_CUDA_CALLGRAPH)
+        add_call_graph(graph, elf_file_data(file, index));
+    else if (section.sh_type == SHT_CUDA_INFO)
+        add_externs(graph, elf_file_function_of(file, section.sh_info), elf_file_data(file, index));
+    else if (is_relocation_section(&section))
+        add_relocations(graph, index, section.sh_info);
+    else
+        graph->nodes[elf_file_function_of(file, index)].text = index;
+}
+
+static bool launches_kernels(const char *name)
+{
+    static const char *const prefixes[] = {"cudaLaunchDevice", "__cudaCDP1LaunchDevice",
+                                           "__cudaCDP2LaunchDevice"};
+    for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++)
+        if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
+            return true;
+    return false;
+}
+
+static void add_symbol(struct graph *graph, uint32_t symbol)
+{
+    if (launches_kernels(elf_file_symbol_name(graph->file, symbol)))
+        add_edge(graph, node_of(graph, symbol), graph->any_kernel);
+    /* Without a call graph, nothing tells which functions call through pointers. */
+    if (!graph->has_call_graph && graph->nodes[symbol].text)
+        add_edge(graph, symbol, graph->vprintf);
+}
+
+static void mark_callers(struct graph *graph)
+{
+    const struct edge *edges = (const void *)graph->edges.data;
+    struct node *nodes = graph->nodes;
+    nodes[graph->vprintf].prints = true;
+    for (uint32_t node = graph->vprintf; node; node = nodes[node].next_to_visit) {
+        for (uint32_t edge = nodes[node].last_edge; edge; edge = edges[edge - 1].previous) {
+            uint32_t caller = edges[edge - 1].caller;
+            if (nodes[caller].prints)
+                continue;
+            nodes[caller].prints = true;
+            nodes[caller].next_to_visit = nodes[node].next_to_visit;
+            nodes[node].next_to_visit = caller;
+        }
+    }
+}
+
+static bool is_listed(const struct node *node)
+{
+    return node->prints && node->text;
+}
+
+static const char *list_marked(const struct graph *graph, struct graft *graft)
+{
+    const struct elf_file *file = graph->file;
+    size_t count = 0;
+    for (uint32_t i = 1; i < file->symbol_count; i++)
+        count += is_listed(&graph->nodes[i]);
+    graft->functions = calloc(count + 1, sizeof *graft->functions);
+    if (!graft->functions)
+        return OUT_OF_MEMORY;
+
+    size_t name_bytes = 0;
+    for (uint32_t i = 1; i < file->symbol_count; i++) {
+        if (!is_listed(&graph->nodes[i]))
+            continue;
+        char *name = strdup(elf_file_symbol_name(file, i));
+        if (!name)
+            return OUT_OF_MEMORY;
+        graft->functions[graft->function_count++] = (struct graft_function){
+            .name = name,
+            .symbol = i,
+            .size = elf_file_section(file, graph->nodes[i].text).sh_size,
+            .is_kernel = is_kernel(file, i),
+        };
+        name_bytes += strlen(name);
+        if (name_bytes > file->bytes.size)
+            return "the cubin's symbol names overlap";
+    }
+    return NULL;
+}
+
+const char *printers_list(const struct elf_file *file, struct graft *graft)
+{
+    graft->has_line_table = elf_file_data(file, elf_file_find_section(file, ".debug_line")).size;
+    struct graph graph = {
+        .file = file,
+        .nodes = calloc(file->symbol_count + 2, sizeof *graph.nodes),
+        .vprintf = elf_file_find_symbol(file, "vprintf", false),
+        .any_function = file->symbol_count,
+        .any_kernel = file->symbol_count + 1,
+    };
+    if (!graph.nodes)
+        return OUT_OF_MEMORY;
+    for (uint32_t i = 1; i < file->section_count; i++)
+        add_section(&graph, i);
+    for (uint32_t i = 1; i < file->symbol_count; i++)
+        add_symbol(&graph, i);
+
+    const char *error = OUT_OF_MEMORY;
+    if (!graph.edges.failed) {
+        mark_callers(&graph);
+        error = list_marked(&graph, graft);
+    }
+    buffer_free(&graph.edges);
+    free(graph.nodes);
+    return error;
+}
+
+static int compare_symbol(const void *key, const void *element)
+{
+    uint32_t wanted = *(const uint32_t *)key;
+    uint32_t symbol = ((const struct graft_function *)element)->symbol;
+    return (wanted > symbol) - (wanted < symbol);
+}
+
+bool printers_include(const struct graft *graft, uint32_t symbol)
+{
+    return bsearch(&symbol, graft->functions, graft->function_count, sizeof *graft->functions,
+                   compare_symbol);
+}

@@ -1,0 +1,13 @@
+/* Finds the functions of a cubin that can reach vprintf. In doubt, a function can. */
+#ifndef CUSCRIBE_PRINTERS_H
+#define CUSCRIBE_PRINTERS_H
+
+#include "cubin.h"
+#include "elf_file.h"
+
+/* Fills in the graft's functions, in order of symbol index, and has_line_table. */
+const char *printers_list(const struct elf_file *file, struct graft *graft);
+
+bool printers_include(const struct graft *graft, uint32_t symbol);
+
+#endif
