@@ -40,6 +40,16 @@ static inline bool span_is(struct span span, const char *text)
     return span_equal(span, span_of(text));
 }
 
+static inline bool span_starts_with(struct span span, const char *text)
+{
+    return span.size >= strlen(text) && memcmp(span.data, text, strlen(text)) == 0;
+}
+
+static inline struct span span_from(struct span span, size_t at)
+{
+    return (struct span){span.data + at, span.size - at};
+}
+
 /* Takes the first line, without its newline, off `rest`. False once nothing is left. */
 static inline bool span_take_line(struct span *rest, struct span *line)
 {
@@ -47,8 +57,7 @@ static inline bool span_take_line(struct span *rest, struct span *line)
         return false;
     const char *newline = memchr(rest->data, '\n', rest->size);
     *line = (struct span){rest->data, newline ? (size_t)(newline - rest->data) : rest->size};
-    size_t taken = line->size + (newline != NULL);
-    *rest = (struct span){rest->data + taken, rest->size - taken};
+    *rest = span_from(*rest, line->size + (newline != NULL));
     return true;
 }
 

@@ -4,7 +4,7 @@
 #include <libdeflate.h>
 
 /* gzip's magic, deflate, FEXTRA, no time, no hints, Unix. */
-static const char gzip_start[10] = "\x1f\x8b\x08\x04\0\0\0\0\0\x03";
+static const char gzip_start[10] = GZIP_MAGIC "\x04\0\0\0\0\0\x03";
 static const char subfield_name[2] = "CS";
 
 enum { EXTRA_SIZE_AT = 10, SUBFIELD_AT = 12, SUBFIELD_SIZE_AT = 14, FIELDS_AT = 16 };
@@ -48,17 +48,34 @@ void member_write_header(char *to, const struct member_index *index)
     store(to + checked, libdeflate_crc32(0, to, checked), MEMBER_CHECK_SIZE);
 }
 
-enum member_reading member_read_header(struct span bytes, struct member_index *index)
+static bool has_our_start(struct span bytes)
 {
     size_t known = bytes.size < sizeof gzip_start ? bytes.size : sizeof gzip_start;
-    if (memcmp(bytes.data, gzip_start, known) != 0)
+    return memcmp(bytes.data, gzip_start, known) == 0;
+}
+
+static bool has_our_subfield(struct span bytes)
+{
+    return bytes.size >= FIELDS_AT &&
+           memcmp(bytes.data + SUBFIELD_AT, subfield_name, sizeof subfield_name) == 0 &&
+           SUBFIELD_AT + load(bytes.data + EXTRA_SIZE_AT, 2) ==
+               FIELDS_AT + load(bytes.data + SUBFIELD_SIZE_AT, 2);
+}
+
+bool member_resembles(struct span bytes)
+{
+    return bytes.size && (has_our_start(bytes) || has_our_subfield(bytes));
+}
+
+enum member_reading member_read_header(struct span bytes, struct member_index *index)
+{
+    if (!has_our_start(bytes))
         return MEMBER_FOREIGN;
     if (bytes.size < FIELDS_AT)
         return MEMBER_SHORT;
     size_t size = SUBFIELD_AT + load(bytes.data + EXTRA_SIZE_AT, 2);
-    if (size < MEMBER_FIXED_SIZE + MEMBER_CHECK_SIZE || size > MEMBER_HEADER_LIMIT ||
-        size != FIELDS_AT + load(bytes.data + SUBFIELD_SIZE_AT, 2) ||
-        memcmp(bytes.data + SUBFIELD_AT, subfield_name, sizeof subfield_name) != 0)
+    if (!has_our_subfield(bytes) || size < MEMBER_FIXED_SIZE + MEMBER_CHECK_SIZE ||
+        size > MEMBER_HEADER_LIMIT)
         return MEMBER_FOREIGN;
     if (bytes.size < size)
         return MEMBER_SHORT;

@@ -4,6 +4,8 @@
 
 #include "log_text.h"
 
+#define GZIP_MAGIC "\x1f\x8b\x08"
+
 enum {
     MEMBER_FIXED_SIZE = 62, /* The header up to its list of kernels. */
     MEMBER_KERNELS_LIMIT = 4096,
@@ -52,6 +54,9 @@ enum member_reading {
 };
 
 enum member_reading member_read_header(struct span bytes, struct member_index *index);
+
+/* Whether the bytes start like one of our headers, though it may be damaged or cut short. */
+bool member_resembles(struct span bytes);
 
 /* Widens the list of kernels to cover a launch. False if it has no room. */
 bool member_list_launch(char list[MEMBER_KERNELS_LIMIT], size_t *size, const struct log_id *id);

@@ -7,10 +7,9 @@
 
 static inline bool take_text(struct span *rest, const char *text)
 {
-    size_t size = strlen(text);
-    if (rest->size < size || memcmp(rest->data, text, size) != 0)
+    if (!span_starts_with(*rest, text))
         return false;
-    *rest = (struct span){rest->data + size, rest->size - size};
+    *rest = span_from(*rest, strlen(text));
     return true;
 }
 
@@ -19,7 +18,7 @@ static inline struct span take_until(struct span *rest, char stop)
 {
     const char *found = memchr(rest->data, stop, rest->size);
     struct span taken = {rest->data, found ? (size_t)(found - rest->data) : rest->size};
-    *rest = (struct span){rest->data + taken.size, rest->size - taken.size};
+    *rest = span_from(*rest, taken.size);
     return taken;
 }
 
@@ -34,7 +33,7 @@ static inline bool take_number(struct span *rest, uint64_t *value)
         sum = sum * 10 + digit;
     }
     *value = sum;
-    *rest = (struct span){rest->data + at, rest->size - at};
+    *rest = span_from(*rest, at);
     return at > 0;
 }
 

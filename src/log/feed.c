@@ -1,0 +1,191 @@
+#include "feed.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libdeflate.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "disk.h"
+#include "escape.h"
+#include "log_writer.h"
+
+enum {
+    LINE_LIMIT = 2 * ESCAPE_SIZE * LOG_TEXT_LIMIT,
+    DEFLATE_RATIO_LIMIT = 1032,
+};
+
+void feed_rewind(struct feed *feed)
+{
+    feed->window.fd = feed->segment.fd;
+    feed->window.end = feed->segment.end;
+    feed->at = feed->segment.begin;
+    feed->next_number = feed->last_time = 0;
+    feed->process->health =
+        (struct log_health){.torn = feed->segment.torn, .damaged = feed->segment.damaged};
+}
+
+void feed_rest(struct feed *feed)
+{
+    libdeflate_free_decompressor(feed->inflater);
+    feed->inflater = NULL;
+    buffer_free(&feed->text);
+    buffer_free(&feed->window.bytes);
+}
+
+static void note_damage(struct feed *feed, uint64_t *counter, uint64_t amount)
+{
+    if (!log_is_damaged(feed->process))
+        feed->process->health.damaged_after = feed->last_time;
+    *counter += amount;
+}
+
+/* False if the member has been read before. */
+static bool follow_numbering(struct feed *feed, const struct member_index *index)
+{
+    struct log_health *health = &feed->process->health;
+    if (index->number < feed->next_number) {
+        if (!feed->reopened)
+            note_damage(feed, &health->damaged, 1);
+        return false;
+    }
+    if (index->number > feed->next_number && !(index->flags & MEMBER_AFTER_GAP))
+        note_damage(feed, &health->missing, index->number - feed->next_number);
+    feed->next_number = index->number + 1;
+    health->text_bytes += index->text_size;
+    return true;
+}
+
+static bool inflate_member(struct feed *feed, const struct member_index *index)
+{
+    /* Sizes that no writer produces must not cost memory. */
+    if (index->text_size / DEFLATE_RATIO_LIMIT > index->size)
+        return false;
+    struct span bytes = window_read(&feed->window, feed->at, index->size);
+    if (!feed->inflater)
+        feed->inflater = libdeflate_alloc_decompressor();
+    bool sound = feed->inflater && bytes.size >= index->size &&
+                 member_inflate(feed->inflater, bytes.data, index, &feed->text);
+    if (!feed->inflater || feed->text.failed)
+        feed->window.error = ENOMEM;
+    return sound;
+}
+
+/* Moves on to the next member that can be trusted. False if the rest is only an unfinished one. */
+static bool step_over_damage(struct feed *feed, bool ends_early)
+{
+    struct log_health *health = &feed->process->health;
+    uint64_t next = window_find_member(&feed->window, feed->at + 1, feed->window.end);
+    if (ends_early && next == feed->window.end) {
+        health->torn = !feed->growing;
+        return false;
+    }
+    note_damage(feed, &health->damaged, 1);
+    feed->at = next;
+    return true;
+}
+
+static struct span next_member(struct feed *feed, struct sieve *sieve)
+{
+    while (feed->at < feed->window.end && !feed->window.error) {
+        struct member_index index;
+        enum member_reading reading = window_read_header(&feed->window, feed->at, &index);
+        bool whole = reading == MEMBER_VALID && index.size <= feed->window.end - feed->at;
+        bool wanted = whole && sieve_needs_member(sieve, &index, feed->process->shift);
+        if (!whole || (wanted && !inflate_member(feed, &index))) {
+            if (!step_over_damage(feed, !whole && reading != MEMBER_FOREIGN))
+                break;
+            continue;
+        }
+        feed->at += index.size;
+        feed->has_wanted_notes = sieve_needs_notes(sieve, &index);
+        if (follow_numbering(feed, &index) && wanted && feed->text.size)
+            return span_of_buffer(&feed->text);
+    }
+    return span_of("");
+}
+
+static void skip_overlong_line(struct feed *feed)
+{
+    feed->process->health.stray++;
+    for (struct span bytes; (bytes = window_read(&feed->window, feed->at, WINDOW_STEP)).size;) {
+        const char *newline = memchr(bytes.data, '\n', bytes.size);
+        feed->at += newline ? (size_t)(newline + 1 - bytes.data) : bytes.size;
+        if (newline)
+            break;
+    }
+}
+
+static struct span next_lines(struct feed *feed)
+{
+    for (size_t size = WINDOW_STEP;; size *= 2) {
+        if (size > LINE_LIMIT) {
+            skip_overlong_line(feed);
+            size = WINDOW_STEP;
+        }
+        struct span text = window_read(&feed->window, feed->at, size);
+        const char *newline = memrchr(text.data, '\n', text.size);
+        if (newline)
+            text.size = (size_t)(newline + 1 - text.data);
+        else if (text.size >= size)
+            continue;
+        else if (feed->segment.torn || feed->window.error)
+            text.size = 0;
+        feed->at += text.size;
+        feed->process->health.text_bytes += text.size;
+        feed->has_wanted_notes = true;
+        return text;
+    }
+}
+
+struct span feed_next(struct feed *feed, struct sieve *sieve)
+{
+    return feed->segment.indexed ? next_member(feed, sieve) : next_lines(feed);
+}
+
+/* Not every network file system shows one host the locks of another. */
+static bool is_from_elsewhere(const struct log_process *process)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, HOST_NAME_MAX);
+    struct span writer = log_field(&process->head, "host");
+    size_t ours = strcspn(host, ".");
+    return writer.size && !(writer.size >= ours && memcmp(writer.data, host, ours) == 0 &&
+                            (writer.size == ours || writer.data[ours] == '.'));
+}
+
+/* Opening is what makes NFS ask the server, and it finds the file that --max-size put in place. */
+static void reopen(struct feed *feed, const char *path)
+{
+    struct stat before, now;
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    bool same = fstat(feed->segment.fd, &before) == 0 && fstat(fd, &now) == 0 &&
+                before.st_ino == now.st_ino;
+    close(feed->segment.fd);
+    feed->segment.fd = feed->window.fd = fd;
+    if (!same) {
+        feed->at = 0;
+        feed->reopened = true;
+    }
+}
+
+static bool is_replaced(const struct feed *feed, const char *path)
+{
+    struct stat ours, named;
+    return fstat(feed->segment.fd, &ours) == 0 && stat(path, &named) == 0 &&
+           ours.st_ino != named.st_ino;
+}
+
+void feed_refresh(struct feed *feed, const char *path)
+{
+    reopen(feed, path);
+    feed->process->running = disk_has_writer(feed->segment.fd) || is_replaced(feed, path);
+    feed->growing = feed->process->running || is_from_elsewhere(feed->process);
+    struct stat status;
+    if (fstat(feed->segment.fd, &status) == 0)
+        feed->window.end = (uint64_t)status.st_size;
+    buffer_clear(&feed->window.bytes);
+}

@@ -1,0 +1,34 @@
+/* Turns a segment into pieces of text made of whole lines, stepping over what is damaged. */
+#ifndef CUSCRIBE_LOG_FEED_H
+#define CUSCRIBE_LOG_FEED_H
+
+#include "segment.h"
+#include "sieve.h"
+#include "window.h"
+
+struct feed {
+    struct segment segment;
+    struct window window;
+    struct log_process *process; /* Receives what is found wrong. */
+    bool growing;                /* An unfinished end is to be waited for. */
+    uint64_t last_time;          /* Kept by the caller. */
+    bool has_wanted_notes;       /* Of the last piece. */
+
+    uint64_t at, next_number;
+    bool reopened;
+    struct libdeflate_decompressor *inflater;
+    struct buffer text;
+};
+
+void feed_rewind(struct feed *feed);
+
+/* Valid until the next call. Empty at the end, and after an error, which the window keeps. */
+struct span feed_next(struct feed *feed, struct sieve *sieve);
+
+/* Looks at the file anew. Afterwards `growing` tells whether to do so again. */
+void feed_refresh(struct feed *feed, const char *path);
+
+/* Gives memory back; reading can go on afterwards. */
+void feed_rest(struct feed *feed);
+
+#endif

@@ -1,0 +1,17 @@
+/* A log's lines after editors, grep and other systems have had them. */
+#ifndef CUSCRIBE_LOG_PLAIN_H
+#define CUSCRIBE_LOG_PLAIN_H
+
+#include "log_text.h"
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+enum plain_line { PLAIN_ENTRY, PLAIN_BLANK, PLAIN_STRAY };
+
+/* `origin` is the file name that grep put before the line, or the label that `show` did. */
+enum plain_line plain_parse(struct span line, struct log_entry *entry, struct span *origin);
+
+/* Whether these bytes start with text that has an output line or a note in it. */
+bool plain_is_log(struct span start);
+
+#endif

@@ -1,0 +1,94 @@
+#include "process.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "escape.h"
+
+static char *printable_copy(const char *text)
+{
+    struct buffer copy = {0};
+    escape_remainder(&copy, span_of(text));
+    buffer_string(&copy);
+    if (copy.failed)
+        buffer_free(&copy);
+    return copy.data;
+}
+
+void complain(const char *path, const char *problem)
+{
+    char *printable = printable_copy(path);
+    fprintf(stderr, "cuscribe: %s: %s\n", printable ? printable : "?", problem);
+    free(printable);
+}
+
+struct log_process *process_new(const char *path)
+{
+    struct log_process *process = calloc(1, sizeof *process);
+    if (!process || !(process->path = printable_copy(path))) {
+        free(process);
+        return NULL;
+    }
+    process->rank = LOG_NO_RANK;
+    process->head.text = span_of("");
+    return process;
+}
+
+void process_free(struct log_process *process)
+{
+    if (!process)
+        return;
+    if (process->has_head)
+        free((char *)process->head.whole.data);
+    free(process->path);
+    free(process->label);
+    free(process);
+}
+
+static uint64_t parse_start(struct span field)
+{
+    char text[sizeof "2000-01-01T00:00:00.000000Z"];
+    snprintf(text, sizeof text, "%.*s", SPAN_ARGS(field));
+    struct tm calendar = {0};
+    const char *fraction = strptime(text, "%Y-%m-%dT%H:%M:%S.", &calendar);
+    time_t seconds = fraction ? timegm(&calendar) : 0;
+    if (seconds <= 0)
+        return 0;
+    return (uint64_t)seconds * MICROSECONDS_PER_SECOND +
+           strtoull(fraction, NULL, 10) % MICROSECONDS_PER_SECOND;
+}
+
+bool process_set_head(struct log_process *process, const struct log_entry *head)
+{
+    char *copy = strndup(head->whole.data, head->whole.size);
+    if (!copy)
+        return false;
+    process->has_head = true;
+    log_parse(span_of(copy), &process->head);
+    process->start = parse_start(log_field(head, "start"));
+    uint64_t rank = log_field_number(head, "rank");
+    if ((rank && rank <= INT_MAX) || span_is(log_field(head, "rank"), "0"))
+        process->rank = (int)rank;
+    return true;
+}
+
+bool process_list_add(struct process_list *list, struct log_process *process)
+{
+    struct log_process **items =
+        process ? reallocarray(list->items, list->count + 1, sizeof(struct log_process *)) : NULL;
+    if (!items)
+        return false;
+    list->items = items;
+    process->place = list->count;
+    items[list->count++] = process;
+    return true;
+}
+
+void process_list_free(struct process_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        process_free(list->items[i]);
+    free(list->items);
+    *list = (struct process_list){0};
+}

@@ -1,0 +1,237 @@
+/* Gathers the logs that the inputs name, and merges their records. */
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "folder.h"
+#include "heap.h"
+
+enum { POLL_MICROSECONDS = 100000 };
+
+struct log_reader {
+    struct log_inputs inputs;
+    struct folder *folders;
+    size_t folder_count;
+    struct source_list sources;
+    struct process_list processes;
+    uint64_t origin; /* The earliest start. */
+    bool failed;
+
+    struct sieve sieve;
+    struct heap ready; /* The sources that have a record. */
+    size_t begun;      /* How many sources have been asked for one in this round. */
+};
+
+static int by_rank_then_start(const void *left, const void *right)
+{
+    const struct log_process *a = (*(struct source *const *)left)->feed.process;
+    const struct log_process *b = (*(struct source *const *)right)->feed.process;
+    if (a->rank != b->rank)
+        return a->rank < b->rank ? -1 : 1;
+    if (a->start != b->start)
+        return a->start < b->start ? -1 : 1;
+    return a->place < b->place ? -1 : 1;
+}
+
+static bool is_earlier(const void *left, const void *right)
+{
+    const struct log_record *a = &((const struct source *)left)->record;
+    const struct log_record *b = &((const struct source *)right)->record;
+    if (a->entry.microseconds != b->entry.microseconds)
+        return a->entry.microseconds < b->entry.microseconds;
+    return a->process->place < b->process->place;
+}
+
+static void set_label(const struct process_list *list, struct log_process *process)
+{
+    bool rank_is_unique = process->rank != LOG_NO_RANK;
+    for (size_t i = 0; rank_is_unique && i < list->count; i++)
+        rank_is_unique = list->items[i] == process || list->items[i]->rank != process->rank;
+    struct buffer label = {0};
+    struct span pid = log_field(&process->head, "pid");
+    if (process->rank != LOG_NO_RANK)
+        buffer_printf(&label, rank_is_unique ? "rank%d" : "rank%d.", process->rank);
+    if (!rank_is_unique && pid.size)
+        buffer_printf(&label, "pid%.*s", SPAN_ARGS(pid));
+    else if (!rank_is_unique)
+        buffer_printf(&label, "log%zu", process->place + 1);
+    process->label = strdup(buffer_string(&label));
+    buffer_free(&label);
+}
+
+static void set_labels(struct log_reader *reader)
+{
+    const struct process_list *list = &reader->processes;
+    for (size_t i = 0; i < list->count; i++) {
+        struct log_process *process = list->items[i];
+        bool others_may_come = reader->inputs.on_idle && reader->folder_count;
+        if (!process->label &&
+            (list->count > 1 || (others_may_come && process->rank != LOG_NO_RANK)))
+            set_label(list, process);
+    }
+}
+
+static bool adopt(struct log_reader *reader, struct source *source)
+{
+    struct log_process *process = source->feed.process;
+    const struct log_ranges *ranks = &reader->inputs.ranks;
+    uint64_t rank = (uint64_t)process->rank;
+    if (ranks->count && (process->rank == LOG_NO_RANK || !ranges_overlap(ranks, rank, rank)))
+        return false;
+    process->shift = process->start > reader->origin ? process->start - reader->origin : 0;
+    source->feed.growing =
+        reader->inputs.on_idle && source->feed.segment.may_grow && source->feed.segment.indexed;
+    bool added = process_list_add(&reader->processes, process);
+    source->processes = added ? &reader->processes : NULL;
+    reader->failed |= !added;
+    return added;
+}
+
+/* Takes on the sources from `first` on. Times count from the same origin whatever ranks are read.
+ */
+static bool adopt_new(struct log_reader *reader, size_t first)
+{
+    struct source_list *sources = &reader->sources;
+    size_t count = sources->count;
+    if (count == first)
+        return true;
+    for (size_t i = first; i < count; i++) {
+        struct log_process *process = sources->items[i]->feed.process;
+        process->place = i;
+        if (!first && process->start && (!reader->origin || process->start < reader->origin))
+            reader->origin = process->start;
+    }
+    qsort(sources->items + first, count - first, sizeof(struct source *), by_rank_then_start);
+    sources->count = first;
+    for (size_t i = first; i < count; i++) {
+        if (adopt(reader, sources->items[i]))
+            sources->items[sources->count++] = sources->items[i];
+        else
+            source_free(sources->items[i]);
+    }
+    set_labels(reader);
+    void **items = reallocarray(reader->ready.items, count, sizeof *items);
+    reader->ready.items = items ? items : reader->ready.items;
+    reader->failed |= !items;
+    return items;
+}
+
+static bool open_path(struct log_reader *reader, const char *path)
+{
+    const struct log_inputs *inputs = &reader->inputs;
+    struct stat status;
+    bool is_folder = stat(path, &status) == 0 ? S_ISDIR(status.st_mode) && strcmp(path, "-") != 0
+                                              : inputs->folder_expected;
+    if (!is_folder)
+        return sources_open(&reader->sources, path, false);
+    struct folder *folder = &reader->folders[reader->folder_count++];
+    *folder = (struct folder){
+        .path = path, .run = inputs->run ? strdup(inputs->run) : NULL, .nth_run = inputs->nth_run};
+    return folder_open_new(folder, &reader->sources, inputs->on_idle);
+}
+
+struct log_reader *log_reader_open(const struct log_inputs *inputs)
+{
+    struct log_reader *reader = calloc(1, sizeof *reader);
+    if (!reader || !(reader->folders = calloc(inputs->count, sizeof *reader->folders))) {
+        complain("reading", strerror(ENOMEM));
+        free(reader);
+        return NULL;
+    }
+    reader->inputs = *inputs;
+    reader->ready.precedes = is_earlier;
+    for (size_t i = 0; i < inputs->count; i++)
+        reader->failed |= !open_path(reader, inputs->paths[i]);
+    bool any_found = reader->sources.count;
+    if (adopt_new(reader, 0) &&
+        (reader->sources.count || (inputs->on_idle && reader->folder_count)))
+        return reader;
+    if (any_found)
+        complain("--rank", "none of these logs is of such a rank");
+    log_reader_close(reader);
+    return NULL;
+}
+
+void log_reader_start(struct log_reader *reader, const struct log_filter *filter)
+{
+    sieve_set(&reader->sieve, filter);
+    reader->ready.count = reader->begun = 0;
+    for (size_t i = 0; i < reader->sources.count; i++)
+        source_rewind(reader->sources.items[i]);
+}
+
+static bool is_awaited(const struct source *source)
+{
+    return source->feed.growing && !source->feed.process->health.closed && !source->failed;
+}
+
+static bool open_new_logs(struct log_reader *reader)
+{
+    size_t known = reader->sources.count;
+    for (size_t i = 0; i < reader->folder_count; i++)
+        reader->failed |= !folder_open_new(&reader->folders[i], &reader->sources, true);
+    return adopt_new(reader, known);
+}
+
+/* Starts another round over the sources. False if none of them can have more. */
+static bool wait_for_more(struct log_reader *reader)
+{
+    struct source_list *sources = &reader->sources;
+    size_t known = sources->count;
+    if (!reader->inputs.on_idle || !open_new_logs(reader))
+        return false;
+    bool awaited = !known || sources->count > known;
+    for (size_t i = 0; i < known; i++)
+        awaited |= is_awaited(sources->items[i]);
+    if (!awaited || !reader->inputs.on_idle(reader->inputs.context))
+        return false;
+    usleep(POLL_MICROSECONDS);
+    for (size_t i = 0; i < sources->count; i++)
+        if (is_awaited(sources->items[i]))
+            feed_refresh(&sources->items[i]->feed, sources->items[i]->path);
+    reader->begun = 0;
+    return true;
+}
+
+static void begin_sources(struct log_reader *reader)
+{
+    while (reader->begun < reader->sources.count &&
+           (reader->inputs.merge || !reader->ready.count)) {
+        struct source *source = reader->sources.items[reader->begun++];
+        if (source_advance(source, &reader->sieve))
+            heap_push(&reader->ready, source);
+    }
+}
+
+const struct log_record *log_reader_next(struct log_reader *reader)
+{
+    struct heap *ready = &reader->ready;
+    if (ready->count)
+        heap_update_first(ready, !source_advance(ready->items[0], &reader->sieve));
+    do
+        begin_sources(reader);
+    while (!ready->count && wait_for_more(reader));
+    return ready->count ? &((struct source *)ready->items[0])->record : NULL;
+}
+
+const struct log_process *log_reader_process(const struct log_reader *reader, size_t place)
+{
+    return place < reader->processes.count ? reader->processes.items[place] : NULL;
+}
+
+bool log_reader_close(struct log_reader *reader)
+{
+    bool sound = !reader->failed;
+    for (size_t i = 0; i < reader->sources.count; i++)
+        sound &= !reader->sources.items[i]->failed;
+    for (size_t i = 0; i < reader->folder_count; i++)
+        folder_free(&reader->folders[i]);
+    sources_free(&reader->sources);
+    process_list_free(&reader->processes);
+    sieve_free(&reader->sieve);
+    free(reader->ready.items);
+    free(reader->folders);
+    free(reader);
+    return sound;
+}

@@ -1,0 +1,127 @@
+#include "sieve.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+
+#include "table.h"
+
+static bool take_bound(const char **text, uint64_t *bound)
+{
+    if (!isdigit((unsigned char)**text))
+        return false;
+    char *end;
+    errno = 0;
+    *bound = strtoull(*text, &end, 10);
+    *text = end;
+    return !errno;
+}
+
+static bool take_range(const char **text, struct log_range *range)
+{
+    *range = (struct log_range){0, UINT64_MAX};
+    if (**text == '*') {
+        ++*text;
+        return true;
+    }
+    if (!take_bound(text, &range->low))
+        return false;
+    if (**text != '-') {
+        range->high = range->low;
+        return true;
+    }
+    ++*text;
+    return !**text || **text == ',' ||
+           (take_bound(text, &range->high) && range->low <= range->high);
+}
+
+bool log_ranges_parse(const char *text, struct log_ranges *ranges)
+{
+    for (ranges->count = 0; ranges->count < LOG_RANGE_LIMIT; text++) {
+        if (!take_range(&text, &ranges->ranges[ranges->count++]))
+            return false;
+        if (*text != ',')
+            return !*text;
+    }
+    return false;
+}
+
+bool ranges_overlap(const struct log_ranges *ranges, uint64_t low, uint64_t high)
+{
+    for (size_t i = 0; i < ranges->count; i++)
+        if (low <= ranges->ranges[i].high && high >= ranges->ranges[i].low)
+            return true;
+    return !ranges->count;
+}
+
+void sieve_free(struct sieve *sieve)
+{
+    for (size_t i = 0; i < SIEVE_VERDICTS; i++)
+        buffer_free(&sieve->verdicts[i].kernel);
+}
+
+void sieve_set(struct sieve *sieve, const struct log_filter *filter)
+{
+    sieve_free(sieve);
+    sieve->filter = *filter;
+    sieve->by_block = !selector_matches_all(&filter->block);
+    sieve->by_thread = !selector_matches_all(&filter->thread);
+}
+
+static bool kernel_passes(struct sieve *sieve, struct span kernel)
+{
+    const char *globs = sieve->filter.kernels;
+    if (!globs)
+        return true;
+    struct sieve_verdict *verdict =
+        &sieve->verdicts[table_hash(kernel.data, kernel.size, 0) % SIEVE_VERDICTS];
+    if (!span_equal(kernel, span_of_buffer(&verdict->kernel))) {
+        buffer_clear(&verdict->kernel);
+        buffer_append(&verdict->kernel, kernel.data, kernel.size);
+        /* A name such as `operator[]` is not a glob of itself. */
+        verdict->passes = span_is(kernel, globs) ||
+                          selector_matches_kernel(globs, buffer_string(&verdict->kernel));
+    }
+    return verdict->passes;
+}
+
+static bool launch_passes(struct sieve *sieve, struct span kernel, uint64_t first, uint64_t last)
+{
+    return ranges_overlap(&sieve->filter.launches, first, last) && kernel_passes(sieve, kernel);
+}
+
+bool sieve_passes(struct sieve *sieve, const struct log_entry *entry)
+{
+    const struct log_filter *filter = &sieve->filter;
+    const struct log_id *id = &entry->id;
+    if (entry->is_note)
+        return !id->number || launch_passes(sieve, id->kernel, id->number, id->number);
+    return entry->microseconds >= filter->since && entry->microseconds <= filter->until &&
+           (!sieve->by_block ||
+            (entry->has_block && selector_matches(&filter->block, entry->block))) &&
+           (!sieve->by_thread ||
+            (entry->has_thread && selector_matches(&filter->thread, entry->thread))) &&
+           launch_passes(sieve, id->kernel, id->number, id->number);
+}
+
+bool sieve_needs_notes(const struct sieve *sieve, const struct member_index *index)
+{
+    return index->flags & MEMBER_OTHER_NOTES ||
+           (index->flags & MEMBER_LAUNCH_NOTES && !sieve->filter.skip_launch_notes);
+}
+
+bool sieve_needs_member(struct sieve *sieve, const struct member_index *index, uint64_t shift)
+{
+    const struct log_filter *filter = &sieve->filter;
+    if (index->flags & (MEMBER_OTHER_NOTES | MEMBER_UNLISTED))
+        return true;
+    bool in_time =
+        index->latest + shift >= filter->since && index->earliest + shift <= filter->until;
+    if (!in_time && !sieve_needs_notes(sieve, index))
+        return false;
+    struct span list = index->kernels;
+    for (struct member_kernel kernel; member_take_kernel(&list, &kernel);)
+        if (launch_passes(sieve, kernel.name, kernel.first, kernel.last))
+            return true;
+    return !index->kernels.size;
+}

@@ -1,0 +1,225 @@
+#include "source.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "escape.h"
+#include "log_writer.h"
+#include "plain.h"
+
+enum { ORIGIN_LIMIT = 1 << 16 };
+
+static bool fail(struct source *source, const char *problem)
+{
+    complain(source->feed.process->path, problem);
+    source->failed = true;
+    return false;
+}
+
+static struct log_process *add_origin(struct source *source, uint64_t key, struct span origin)
+{
+    struct log_process *process = source->feed.process;
+    if (source->origins.count || process->has_head) {
+        process = process_new(source->feed.process->path);
+        if (!process_list_add(source->processes, process)) {
+            process_free(process);
+            return NULL;
+        }
+    }
+    free(process->label);
+    process->label = strndup(origin.data, origin.size);
+    return table_put(&source->origins, key, process) ? process : NULL;
+}
+
+static struct log_process *process_of(struct source *source, struct span origin)
+{
+    if (!origin.size || !source->processes)
+        return source->feed.process;
+    uint64_t key = table_hash(origin.data, origin.size, 0);
+    struct log_process *process = table_get(&source->origins, key);
+    return process || source->origins.count >= ORIGIN_LIMIT ? process
+                                                            : add_origin(source, key, origin);
+}
+
+/* Our writer leaves nothing to escape, but the file may be anyone's. */
+static struct span clean(struct source *source, struct span line)
+{
+    while (line.size && line.data[line.size - 1] == '\r')
+        line.size--;
+    if (escape_is_complete(line))
+        return line;
+    buffer_clear(&source->cleaned);
+    escape_remainder(&source->cleaned, line);
+    return span_of_buffer(&source->cleaned);
+}
+
+/* The process that the line belongs to, or NULL if it is no entry. */
+static struct log_process *parse(struct source *source, struct span line)
+{
+    struct log_entry *entry = &source->record.entry;
+    line = clean(source, line);
+    if (log_parse(line, entry))
+        return source->feed.process;
+    struct span origin;
+    enum plain_line kind = plain_parse(line, entry, &origin);
+    struct log_process *process = kind == PLAIN_ENTRY ? process_of(source, origin) : NULL;
+    source->feed.process->health.stray += !process && kind != PLAIN_BLANK;
+    return process;
+}
+
+static bool take_head(struct source *source, struct log_process *process)
+{
+    const struct log_entry *note = &source->record.entry;
+    uint64_t format = log_field_number(note, "format");
+    if (format > LOG_FORMAT_VERSION) {
+        char problem[256];
+        snprintf(
+            problem, sizeof problem,
+            "its log format %llu is newer than the %d that this cuscribe reads; upgrade cuscribe",
+            (unsigned long long)format, LOG_FORMAT_VERSION);
+        return fail(source, problem);
+    }
+    return process->has_head || process_set_head(process, note) || fail(source, strerror(ENOMEM));
+}
+
+static bool observe_note(struct source *source, struct log_process *process)
+{
+    const struct log_entry *note = &source->record.entry;
+    if (span_is(note->type, "cuscribe"))
+        return take_head(source, process);
+    if (span_is(note->type, "lost") || span_is(note->type, "cut"))
+        process->health.has_losses = true;
+    /* The field is the note's last, so a note that was cut short lacks it. */
+    if (span_is(note->type, "close") && log_field(note, "lost_lines").size)
+        process->health.closed = true;
+    return true;
+}
+
+static void skip_to_needle(struct span *text, struct span needle)
+{
+    const char *found = memmem(text->data, text->size, needle.data, needle.size);
+    size_t skipped = text->size;
+    if (found) {
+        const char *newline = memrchr(text->data, '\n', (size_t)(found - text->data));
+        skipped = newline ? (size_t)(newline + 1 - text->data) : 0;
+    }
+    *text = span_from(*text, skipped);
+}
+
+static bool next_line(struct source *source, struct sieve *sieve, struct span *line)
+{
+    struct feed *feed = &source->feed;
+    do {
+        if (sieve->filter.needle.size && !feed->has_wanted_notes)
+            skip_to_needle(&source->rest, sieve->filter.needle);
+        if (span_take_line(&source->rest, line))
+            return true;
+        source->rest = feed_next(feed, sieve);
+    } while (source->rest.size);
+    feed_rest(feed);
+    source->rest = span_of("");
+    return feed->window.error && fail(source, strerror(feed->window.error));
+}
+
+bool source_advance(struct source *source, struct sieve *sieve)
+{
+    struct log_entry *entry = &source->record.entry;
+    for (struct span line; !source->failed && next_line(source, sieve, &line);) {
+        struct log_process *process = parse(source, line);
+        if (!process || (entry->is_note && !observe_note(source, process)))
+            continue;
+        source->feed.last_time = entry->microseconds += process->shift;
+        source->record.process = process;
+        if (sieve_passes(sieve, entry) &&
+            (!sieve->filter.process || sieve->filter.process == process))
+            return true;
+    }
+    return false;
+}
+
+void source_rewind(struct source *source)
+{
+    feed_rewind(&source->feed);
+    feed_rest(&source->feed);
+    source->rest = span_of("");
+}
+
+void source_free(struct source *source)
+{
+    close(source->feed.segment.fd);
+    feed_rest(&source->feed);
+    if (!source->processes)
+        process_free(source->feed.process);
+    table_free(&source->origins, NULL);
+    buffer_free(&source->cleaned);
+    free(source->path);
+    free(source);
+}
+
+static bool read_head(struct source *source)
+{
+    struct sieve sieve = {.filter = LOG_FILTER_ALL};
+    source->feed.process->running = source->feed.segment.running;
+    source->feed.process->stored_bytes = source->feed.segment.stored_bytes;
+    source_rewind(source);
+    source_advance(source, &sieve);
+    source_rewind(source);
+    return !source->failed;
+}
+
+static bool add_source(struct source_list *list, const char *path, const char *name,
+                       const struct segment *segment)
+{
+    struct source **items = reallocarray(list->items, list->count + 1, sizeof(struct source *));
+    if (items)
+        list->items = items;
+    struct source *source = items ? calloc(1, sizeof *source) : NULL;
+    if (source) {
+        source->feed.segment = *segment;
+        source->feed.process = process_new(name);
+        source->path = strdup(path);
+    }
+    if (!source || !source->feed.process || !source->path) {
+        complain(name, strerror(ENOMEM));
+    } else if (read_head(source)) {
+        items[list->count++] = source;
+        return true;
+    }
+    if (source)
+        source_free(source);
+    else
+        close(segment->fd);
+    return false;
+}
+
+bool sources_open(struct source_list *list, const char *path, bool only_heads)
+{
+    bool is_input = strcmp(path, "-") == 0;
+    const char *name = is_input ? "standard input" : path;
+    int fd = is_input ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    struct buffer segments = {0};
+    const char *problem = fd < 0 ? strerror(errno) : segments_find(fd, only_heads, &segments);
+    if (fd >= 0)
+        close(fd);
+    if (problem)
+        complain(name, problem);
+
+    bool sound = !problem;
+    for (size_t at = 0; at < segments.size; at += sizeof(struct segment)) {
+        struct segment *segment = (struct segment *)(segments.data + at);
+        segment->may_grow &= !is_input;
+        sound &= add_source(list, path, name, segment);
+    }
+    buffer_free(&segments);
+    return sound;
+}
+
+void sources_free(struct source_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        source_free(list->items[i]);
+    free(list->items);
+    *list = (struct source_list){0};
+}

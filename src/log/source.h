@@ -1,0 +1,38 @@
+/* The records of one log, in its own order. */
+#ifndef CUSCRIBE_LOG_SOURCE_H
+#define CUSCRIBE_LOG_SOURCE_H
+
+#include "feed.h"
+#include "process.h"
+#include "table.h"
+
+struct source {
+    char *path;
+    struct feed feed;
+    struct span rest; /* Of the feed's last piece. */
+    struct log_record record;
+    struct buffer cleaned;
+    bool failed;
+
+    /* Set once the list owns the process. Lines that grep took from other files add theirs. */
+    struct process_list *processes;
+    struct table origins;
+};
+
+/* A zeroed struct is an empty list. */
+struct source_list {
+    struct source **items;
+    size_t count;
+};
+
+/* Adds a source for each log in a file, or in `-`, with its head read. False after any trouble. */
+bool sources_open(struct source_list *list, const char *path, bool only_heads);
+void sources_free(struct source_list *list);
+
+void source_free(struct source *source);
+void source_rewind(struct source *source);
+
+/* Moves `record` on to the next that passes. False if there is none, or none yet. */
+bool source_advance(struct source *source, struct sieve *sieve);
+
+#endif
