@@ -3,7 +3,7 @@
 #define CUSCRIBE_LOG_SOURCE_H
 
 #include "feed.h"
-#include "process.h"
+#include "roster.h"
 #include "table.h"
 
 struct source {

@@ -1,6 +1,6 @@
 /* The processes whose logs are being read. */
-#ifndef CUSCRIBE_LOG_PROCESS_H
-#define CUSCRIBE_LOG_PROCESS_H
+#ifndef CUSCRIBE_LOG_ROSTER_H
+#define CUSCRIBE_LOG_ROSTER_H
 
 #include "log_reader.h"
 

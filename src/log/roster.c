@@ -1,4 +1,4 @@
-#include "process.h"
+#include "roster.h"
 
 #include <limits.h>
 #include <stdlib.h>
