@@ -1,0 +1,95 @@
+# `make gpu-programs` builds what the GPU tests and the benchmark run. It needs nvcc but no GPU,
+# and $(BUILD)/gpu works when copied to a machine that has one.
+
+NVCC ?= nvcc
+GPU_ARCH ?= sm_$(or $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | \
+	sed -n '1s/^\([0-9]*\)\.\([0-9]\)$$/\1\2/p'),90)
+GPU_JOBS ?= 10
+PYTEST ?= python3 -m pytest
+
+GPU = $(BUILD)/gpu
+GPU_OBJECTS = $(BUILD)/obj/gpu
+GPU_SOURCES = tests/gpu/sources
+GPU_HEADERS = $(wildcard $(GPU_SOURCES)/*.h $(GPU_SOURCES)/*.cuh)
+CUDA_ROOT = $(abspath $(dir $(realpath $(shell command -v $(NVCC))))..)
+
+GPU_VIRTUAL = $(GPU_ARCH:sm_%=compute_%)
+GPU_SASS = -gencode arch=$(GPU_VIRTUAL),code=$(GPU_ARCH)
+
+# A static runtime adds a megabyte to each program, so only the tests about it have one.
+CUDART_shared = -cudart shared -Xlinker -rpath,'\$$ORIGIN'
+CUDART_static = -cudart static
+GPU_RUNTIME = $(GPU)/libcudart.stamp
+
+$(GPU_RUNTIME):
+	@mkdir -p $(@D) $(GPU_OBJECTS)
+	cp -L $(CUDA_ROOT)/lib64/libcudart.so.[0-9][0-9] $(@D)
+	touch $@
+
+# Programs with one build.
+
+GPU_PLAIN = $(addprefix $(GPU)/,hello grid formats printing disasters children)
+GPU_FLAGS_hello = -lineinfo
+GPU_FLAGS_disasters = -lineinfo
+GPU_FLAGS_children = -rdc=true
+vpath %.cu examples $(GPU_SOURCES) scripts/workloads
+
+$(GPU_PLAIN): $(GPU)/%: %.cu $(GPU_HEADERS) | $(GPU_RUNTIME)
+	$(NVCC) $(GPU_SASS) $(GPU_FLAGS_$*) $(CUDART_shared) -o $@ $<
+
+$(GPU)/driver: $(GPU_SOURCES)/driver.cpp $(GPU_HEADERS) | $(GPU_RUNTIME)
+	$(CXX) -O1 -Wall -I$(CUDA_ROOT)/include -o $@ $< -L$(CUDA_ROOT)/lib64/stubs -lcuda
+
+$(GPU)/check_flood: $(GPU_SOURCES)/check_flood.c | $(GPU_RUNTIME)
+	$(CC) -O2 $(WARNINGS) -o $@ $<
+
+# launches-VARIANT-CUDART
+
+GPU_VARIANT_sass = $(GPU_SASS)
+GPU_VARIANT_ptx = -gencode arch=$(GPU_VIRTUAL),code=$(GPU_VIRTUAL)
+GPU_VARIANT_debug = $(GPU_SASS) -G
+GPU_VARIANT_rdc = $(GPU_SASS) -rdc=true
+GPU_VARIANT_ptds = $(GPU_SASS) -default-stream per-thread
+GPU_VARIANT_lineinfo = $(GPU_SASS) -lineinfo
+GPU_VARIANT_lto = -arch=$(GPU_ARCH) -rdc=true -dlto
+GPU_VARIANT_asan = $(GPU_SASS) -Xcompiler -fsanitize=address,-static-libasan
+GPU_STATIC = $(patsubst %,$(GPU)/launches-%-static,sass ptx debug rdc ptds)
+GPU_SHARED = $(GPU_STATIC:-static=-shared) $(patsubst %,$(GPU)/launches-%-shared,lineinfo lto asan)
+
+$(GPU_OBJECTS)/launches-%.o: launches.cu $(GPU_HEADERS) | $(GPU_RUNTIME)
+	$(NVCC) $(GPU_VARIANT_$*) -c -o $@ $<
+
+$(GPU_STATIC): $(GPU)/launches-%-static: $(GPU_OBJECTS)/launches-%.o
+	$(NVCC) $(GPU_VARIANT_$*) $(CUDART_static) -o $@ $<
+
+$(GPU_SHARED): $(GPU)/launches-%-shared: $(GPU_OBJECTS)/launches-%.o
+	$(NVCC) $(GPU_VARIANT_$*) $(CUDART_shared) -o $@ $<
+
+# Images for `driver`.
+
+GPU_FATBIN = -fatbin $(GPU_SASS) -gencode arch=compute_75,code=sm_75
+GPU_IMAGE_module.cubin = -cubin -arch=$(GPU_ARCH)
+GPU_IMAGE_module.ptx = -ptx -arch=$(GPU_VIRTUAL)
+GPU_IMAGE_plain.fatbin = $(GPU_FATBIN) -no-compress
+GPU_IMAGE_lz4.fatbin = $(GPU_FATBIN) -Xfatbin -compress-all --compress-mode=speed
+GPU_IMAGE_zstd.fatbin = $(GPU_FATBIN) -Xfatbin -compress-all --compress-mode=size
+GPU_IMAGE_lto.fatbin = -fatbin -rdc=true -gencode arch=$(GPU_VIRTUAL),code=$(GPU_ARCH:sm_%=lto_%)
+GPU_IMAGE_foreign.cubin = -cubin -arch=$(if $(filter sm_75,$(GPU_ARCH)),sm_80,sm_75)
+GPU_IMAGES = $(addprefix $(GPU)/,module.cubin module.ptx foreign.cubin \
+	$(addsuffix .fatbin,plain lz4 zstd lto))
+
+$(GPU_IMAGES): $(GPU)/%: module.cu $(GPU_HEADERS) | $(GPU_RUNTIME)
+	$(NVCC) $(GPU_IMAGE_$*) -o $@ $<
+
+$(GPU)/few_registers.cubin: few_registers.cu | $(GPU_RUNTIME)
+	$(NVCC) -cubin -arch=sm_90a -o $@ $<
+
+.PHONY: gpu-programs test-gpu
+gpu-programs: $(GPU_PLAIN) $(GPU_STATIC) $(GPU_SHARED) $(GPU_IMAGES) \
+	$(addprefix $(GPU)/,driver check_flood few_registers.cubin)
+
+# With no GPU there is nothing to build, and every test skips aloud.
+test-gpu: all
+	if nvidia-smi -L >/dev/null 2>&1; then $(MAKE) gpu-programs; fi
+	CUSCRIBE_BUILD=$(BUILD) $(PYTEST) -rfEs tests/gpu -m 'not exclusive' -n $(GPU_JOBS)
+	CUSCRIBE_BUILD=$(BUILD) $(PYTEST) -rfEs tests/gpu -m exclusive

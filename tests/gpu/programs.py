@@ -1,0 +1,44 @@
+"""The test programs, and what they need of the machine."""
+
+import functools
+import importlib.util
+import shutil
+import subprocess
+
+import pytest
+
+from support.runs import BUILD, ROOT
+
+PROGRAMS = BUILD / "gpu"
+EXAMPLES = ROOT / "examples"
+SOURCES = ROOT / "tests/gpu/sources"
+
+HELLO = PROGRAMS / "hello"
+GRID = PROGRAMS / "grid"
+FORMATS = PROGRAMS / "formats"
+PRINTING = PROGRAMS / "printing"
+DISASTERS = PROGRAMS / "disasters"
+DRIVER = PROGRAMS / "driver"
+CUBIN = PROGRAMS / "module.cubin"
+
+
+def launches(variant="sass", cudart="shared"):
+    return PROGRAMS / f"launches-{variant}-{cudart}"
+
+
+@functools.cache
+def capability():
+    """The first GPU's compute capability, as (9, 0), or None."""
+    query = ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"]
+    if not shutil.which(query[0]):
+        return None
+    answer = subprocess.run(query, capture_output=True, text=True, timeout=60, check=False)
+    return None if answer.returncode else tuple(map(int, answer.stdout.split()[0].split(".")))
+
+
+def needs_module(name):
+    return pytest.mark.skipif(not importlib.util.find_spec(name), reason=f"{name} is not installed")
+
+
+def needs_command(name):
+    return pytest.mark.skipif(not shutil.which(name), reason=f"{name} is not on PATH")

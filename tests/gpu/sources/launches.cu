@@ -1,0 +1,251 @@
+// Ways to launch. Built in every variant, since each lays out device functions differently.
+#include <pthread.h>
+
+#include "say.cuh"
+
+enum { HOST_THREADS = 8, ROUNDS = 50, BLOCKS = 2, THREADS = 4 };
+
+// The host cannot know which launch wins a race, so these print a ticket in place of a number.
+__global__ void ping(int ticket)
+{
+    SAY(ticket, 0);
+}
+
+__global__ void pong(int ticket)
+{
+    SAY(ticket, 0);
+}
+
+// Each host thread has a grid size of its own. Half of them use the default stream.
+static void *launch_rounds(void *argument)
+{
+    int index = (int)(size_t)argument;
+    cudaStream_t stream = 0;
+    if (index % 2)
+        CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    for (int round = 1; round <= ROUNDS; round++) {
+        ping<<<index + 1, THREADS, 0, stream>>>(index * ROUNDS + round);
+        pong<<<index + 1, THREADS, 0, stream>>>(index * ROUNDS + round);
+    }
+    CHECK(cudaGetLastError());
+    CHECK(cudaStreamSynchronize(stream));
+    return NULL;
+}
+
+static void threads(char **)
+{
+    pthread_t launchers[HOST_THREADS];
+    for (size_t i = 0; i < HOST_THREADS; i++)
+        CHECK(pthread_create(&launchers[i], NULL, launch_rounds, (void *)i));
+    for (pthread_t launcher : launchers)
+        CHECK(pthread_join(launcher, NULL));
+}
+
+__global__ void locate()
+{
+    printf("line %d\n", __LINE__);
+    printf("line %d\n", __LINE__);
+}
+
+static void source(char **)
+{
+    locate<<<1, 2>>>();
+    finish();
+}
+
+// A replayed node cannot be told its launch number, so it counts its threads' arrivals.
+#define COUNTING_KERNEL(name)                                     \
+    __global__ void name()                                        \
+    {                                                             \
+        static unsigned arrivals;                                 \
+        SAY(atomicAdd(&arrivals, 1) / (BLOCKS * THREADS) + 1, 0); \
+    }
+
+COUNTING_KERNEL(root)
+COUNTING_KERNEL(left)
+COUNTING_KERNEL(right)
+COUNTING_KERNEL(leaf)
+
+static cudaStream_t new_stream()
+{
+    cudaStream_t stream;
+    CHECK(cudaStreamCreate(&stream));
+    return stream;
+}
+
+static void follow(cudaStream_t follower, cudaStream_t leader)
+{
+    cudaEvent_t event;
+    CHECK(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
+    CHECK(cudaEventRecord(event, leader));
+    CHECK(cudaStreamWaitEvent(follower, event));
+}
+
+// Fails if anything added a node.
+static cudaGraphExec_t instantiate(cudaGraph_t graph, size_t nodes)
+{
+    cudaGraphExec_t exec;
+    size_t count;
+    CHECK(cudaGraphInstantiate(&exec, graph));
+    CHECK(cudaGraphGetNodes(graph, NULL, &count));
+    CHECK(count != nodes);
+    return exec;
+}
+
+// Three replays, with plain launches of the same kernels between them and no sync.
+static void replay(cudaGraphExec_t exec)
+{
+    cudaStream_t stream = new_stream();
+    for (int i = 0; i < 3; i++) {
+        CHECK(cudaGraphLaunch(exec, stream));
+        left<<<BLOCKS, THREADS, 0, stream>>>();
+        right<<<BLOCKS, THREADS, 0, stream>>>();
+    }
+    finish();
+}
+
+// The kernels' first use is inside the capture, so lazy loading happens there too.
+static void captured(char **)
+{
+    cudaStream_t trunk = new_stream(), branch = new_stream();
+    cudaGraph_t graph;
+    CHECK(cudaStreamBeginCapture(trunk, cudaStreamCaptureModeGlobal));
+    root<<<BLOCKS, THREADS, 0, trunk>>>();
+    follow(branch, trunk);
+    left<<<BLOCKS, THREADS, 0, trunk>>>();
+    right<<<BLOCKS, THREADS, 0, branch>>>();
+    follow(trunk, branch);
+    leaf<<<BLOCKS, THREADS, 0, trunk>>>();
+    CHECK(cudaStreamEndCapture(trunk, &graph));
+    replay(instantiate(graph, 4));
+}
+
+static cudaGraph_t new_graph()
+{
+    cudaGraph_t graph;
+    CHECK(cudaGraphCreate(&graph, 0));
+    return graph;
+}
+
+static cudaKernelNodeParams node_of(void (*kernel)())
+{
+    cudaKernelNodeParams params = {};
+    params.func = (void *)kernel;
+    params.gridDim = BLOCKS;
+    params.blockDim = THREADS;
+    return params;
+}
+
+static cudaGraphNode_t add(cudaGraph_t graph, void (*kernel)(), cudaGraphNode_t after = NULL)
+{
+    cudaKernelNodeParams params = node_of(kernel);
+    cudaGraphNode_t node;
+    CHECK(cudaGraphAddKernelNode(&node, graph, after ? &after : NULL, after ? 1 : 0, &params));
+    return node;
+}
+
+// The nodes are made in another order than they run in, and one kernel is there twice.
+static void built(char **)
+{
+    cudaGraph_t graph = new_graph();
+    cudaGraphNode_t last = add(graph, leaf);
+    cudaGraphNode_t first = add(graph, root);
+    cudaGraphNode_t middle = add(graph, left, add(graph, left, first));
+    add(graph, right, first);
+    CHECK(cudaGraphAddDependencies(graph, &middle, &last, NULL, 1));
+    replay(instantiate(graph, 5));
+}
+
+static void nested(char **)
+{
+    cudaGraph_t inner = new_graph(), outer = new_graph();
+    add(inner, left);
+    add(inner, right);
+    cudaGraphNode_t first = add(outer, root), child;
+    CHECK(cudaGraphAddChildGraphNode(&child, outer, &first, 1, inner));
+    add(outer, leaf, child);
+    replay(instantiate(outer, 3));
+}
+
+// The second node runs `left`, then `right`, then `leaf`, and then is switched off.
+static void updated(char **)
+{
+    cudaGraph_t graph = new_graph(), successor = new_graph();
+    cudaGraphNode_t node = add(graph, left, add(graph, root));
+    cudaGraphExec_t exec = instantiate(graph, 2);
+    replay(exec);
+
+    cudaKernelNodeParams params = node_of(right);
+    CHECK(cudaGraphExecKernelNodeSetParams(exec, node, &params));
+    replay(exec);
+
+    cudaGraphExecUpdateResultInfo result;
+    add(successor, leaf, add(successor, root));
+    CHECK(cudaGraphExecUpdate(exec, successor, &result));
+    replay(exec);
+
+    CHECK(cudaGraphNodeSetEnabled(exec, node, 0));
+    replay(exec);
+}
+
+// Overlaps with the next launch of itself, where that one asks for it.
+__global__ void overlap(int launch)
+{
+#if __CUDA_ARCH__ >= 900
+    cudaTriggerProgrammaticLaunchCompletion();
+    SAY(launch, 0);
+    cudaGridDependencySynchronize();
+    SAY(launch, 1);
+#endif
+}
+
+static void launch_with(cudaLaunchAttribute attribute)
+{
+    cudaLaunchConfig_t config = {};
+    config.gridDim = 4;
+    config.blockDim = THREADS;
+    config.stream = new_stream();
+    config.attrs = &attribute;
+    config.numAttrs = 1;
+    for (int launch = 1; launch <= 5; launch++)
+        CHECK(cudaLaunchKernelEx(&config, overlap, launch));
+    finish();
+}
+
+static void cluster(char **)
+{
+    cudaLaunchAttribute attribute = {};
+    attribute.id = cudaLaunchAttributeClusterDimension;
+    attribute.val.clusterDim = {2, 1, 1};
+    launch_with(attribute);
+}
+
+static void dependent(char **)
+{
+    cudaLaunchAttribute attribute = {};
+    attribute.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    attribute.val.programmaticStreamSerializationAllowed = 1;
+    launch_with(attribute);
+}
+
+static void cooperative(char **)
+{
+    for (int launch = 1; launch <= 3; launch++) {
+        void *arguments[] = {&launch};
+        CHECK(cudaLaunchCooperativeKernel((void *)ping, BLOCKS, THREADS, arguments));
+    }
+    finish();
+}
+
+int main(int, char **argv)
+{
+    return run_scenario(argv, {{"threads", threads},
+                               {"source", source},
+                               {"captured", captured},
+                               {"built", built},
+                               {"nested", nested},
+                               {"updated", updated},
+                               {"cluster", cluster},
+                               {"dependent", dependent},
+                               {"cooperative", cooperative}});
+}

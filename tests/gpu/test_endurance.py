@@ -1,0 +1,51 @@
+"""Long runs, which must keep every line and no memory."""
+
+import re
+import subprocess
+import time
+
+import pytest
+
+from gpu.expect import assert_logged, said_by
+from gpu.programs import CUBIN, DISASTERS, DRIVER, PROGRAMS
+from support.processes import kibibytes, recorders
+
+pytestmark = pytest.mark.soak
+
+
+def growth_after_first_tenth(run):
+    """By how many KiB the peak RSS of application and recorder rose over the other nine tenths."""
+    run.wait_for(lambda: "tenth done" in run.stderr, "a tenth was done")
+    (recorder,) = recorders(run.log_folder)
+    application = int(run.log_paths[0].name.split(".")[-3])  # The default name ends in the pid.
+    first = {pid: kibibytes(pid, "status", "VmHWM") for pid in (application, recorder)}
+    assert all(first.values())
+    last = dict(first)
+    while run.process.poll() is None and time.monotonic() < run.deadline:
+        last = {pid: max(peak, kibibytes(pid, "status", "VmHWM")) for pid, peak in last.items()}
+        time.sleep(0.05)
+    run.wait()
+    print(f"peak KiB of application and recorder: {[*first.values()]}, then {[*last.values()]}")
+    return sum(last.values()) - sum(first.values())
+
+
+@pytest.mark.slow
+def test_hundred_million_lines_arrive_once_in_order_with_flat_memory(capture):
+    run = capture.start(DISASTERS, "flood", echo="off", limit=120)
+    growth = growth_after_first_tenth(run)
+    (path,) = run.log_paths
+    pipeline = ["bash", "-o", "pipefail", "-c", 'zcat "$0" | "$1"', path, PROGRAMS / "check_flood"]
+    checked = subprocess.run(pipeline, capture_output=True, text=True, timeout=300, check=False)
+    path.unlink()
+    assert (checked.stdout, checked.returncode) == ("100000000\n", 0)
+    assert growth < 16 << 10
+
+
+@pytest.mark.exclusive
+def test_hundred_thousand_loads_and_unloads_leak_nothing(capture):
+    run = capture.start(DRIVER, "cycles", CUBIN, 100_000, echo="off", limit=180)
+    growth = growth_after_first_tenth(run)
+    assert_logged(run.log, said_by({"loaded": 100_000}, grid=1, block=1))
+    free = [int(size) for size in re.findall(r"(\d+) bytes free", run.stderr)]
+    assert free[0] - free[-1] <= 2 << 20
+    assert growth < 8 << 10

@@ -1,0 +1,64 @@
+"""Graphs, other ways to launch, and contexts."""
+
+import pytest
+
+from gpu.expect import assert_captured, said_by, tickets
+from gpu.programs import CUBIN, DRIVER, PROGRAMS, capability, launches
+from support.logs import assert_same
+
+
+@pytest.mark.parametrize("variant", ["sass", "debug", "rdc", "ptds"])
+def test_branching_graph_replayed_between_plain_launches(capture, variant):
+    run = capture(launches(variant), "captured")
+    assert_captured(run, said_by({"root": 3, "left": 6, "right": 6, "leaf": 3}))
+    origins = {note["id"]: note["origin"] for note in run.log.notes("launch")}
+    assert [origins[f"left#{n + 1}"] for n in range(6)] == ["graph", "host"] * 3
+
+
+@pytest.mark.parametrize(
+    ("scenario", "counts"),
+    [
+        ("built", {"root": 3, "left": 9, "right": 6, "leaf": 3}),
+        ("nested", {"root": 3, "left": 6, "right": 6, "leaf": 3}),
+        ("updated", {"root": 12, "left": 15, "right": 15, "leaf": 3}),
+    ],
+    ids=["built", "nested", "updated"],
+)
+def test_graph(capture, scenario, counts):
+    assert_captured(capture(launches(), scenario), said_by(counts))
+
+
+def test_child_grids_are_told_apart(capture):
+    log = capture(PROGRAMS / "children").log
+    expected = said_by({"parent": 2}, grid=3, block=1) + said_by({"child": 6})
+    assert_same(log.texts, expected, "lines in the log")
+    assert tickets(log, "parent") == {"parent#1": 1, "parent#2": 2}
+    from_device = {note["id"] for note in log.notes("launch") if note["origin"] == "device"}
+    assert from_device == set(tickets(log, "child"))
+
+
+@pytest.mark.parametrize("scenario", ["cluster", "dependent"])
+def test_launch_attribute(capture, scenario):
+    if capability() < (9, 0):
+        pytest.skip("needs sm_90")
+    assert_captured(capture(launches(), scenario), said_by({"overlap": 5}, grid=4, lines=2))
+
+
+def test_cooperative_launch(capture):
+    assert_captured(capture(launches(), "cooperative"), said_by({"ping": 3}))
+
+
+def test_blocking_launches(capture):
+    run = capture(launches(), "captured", env={"CUDA_LAUNCH_BLOCKING": 1})
+    assert_captured(run, said_by({"root": 3, "left": 6, "right": 6, "leaf": 3}))
+
+
+@pytest.mark.parametrize("loading", ["EAGER", "LAZY"])
+def test_several_contexts(capture, loading):
+    run = capture(DRIVER, "contexts", CUBIN, env={"CUDA_MODULE_LOADING": loading})
+    assert_captured(run, said_by({"loaded": 12}))
+    assert len(run.log.notes("context")) == 3
+
+
+def test_green_context(capture):
+    assert_captured(capture(DRIVER, "green", CUBIN), said_by({"loaded": 6}))
