@@ -12,12 +12,14 @@ GPU_OBJECTS = $(BUILD)/obj/gpu
 GPU_SOURCES = tests/gpu/sources
 GPU_HEADERS = $(wildcard $(GPU_SOURCES)/*.h $(GPU_SOURCES)/*.cuh)
 CUDA_ROOT = $(abspath $(dir $(realpath $(shell command -v $(NVCC))))..)
+# Toolkits put together from Python wheels have libnvvm beside the other libraries.
+NVVM_ROOT = $(if $(wildcard $(CUDA_ROOT)/nvvm/lib64),$(CUDA_ROOT)/nvvm,$(CUDA_ROOT))
 
 GPU_VIRTUAL = $(GPU_ARCH:sm_%=compute_%)
 GPU_SASS = -gencode arch=$(GPU_VIRTUAL),code=$(GPU_ARCH)
 
 # A static runtime adds a megabyte to each program, so only the tests about it have one.
-CUDART_shared = -cudart shared -Xlinker -rpath,'\$$ORIGIN'
+CUDART_shared = -cudart shared -Xlinker -rpath,'$$ORIGIN'
 CUDART_static = -cudart static
 GPU_RUNTIME = $(GPU)/libcudart.stamp
 
@@ -51,8 +53,8 @@ GPU_VARIANT_debug = $(GPU_SASS) -G
 GPU_VARIANT_rdc = $(GPU_SASS) -rdc=true
 GPU_VARIANT_ptds = $(GPU_SASS) -default-stream per-thread
 GPU_VARIANT_lineinfo = $(GPU_SASS) -lineinfo
-GPU_VARIANT_lto = -arch=$(GPU_ARCH) -rdc=true -dlto
-GPU_VARIANT_asan = $(GPU_SASS) -Xcompiler -fsanitize=address,-static-libasan
+GPU_VARIANT_lto = -arch=$(GPU_ARCH) -rdc=true -dlto -Xnvlink --nvvmpath=$(NVVM_ROOT)
+GPU_VARIANT_asan = $(GPU_SASS) -Xcompiler -fsanitize=address
 GPU_STATIC = $(patsubst %,$(GPU)/launches-%-static,sass ptx debug rdc ptds)
 GPU_SHARED = $(GPU_STATIC:-static=-shared) $(patsubst %,$(GPU)/launches-%-shared,lineinfo lto asan)
 
@@ -91,5 +93,5 @@ gpu-programs: $(GPU_PLAIN) $(GPU_STATIC) $(GPU_SHARED) $(GPU_IMAGES) \
 # With no GPU there is nothing to build, and every test skips aloud.
 test-gpu: all
 	if nvidia-smi -L >/dev/null 2>&1; then $(MAKE) gpu-programs; fi
-	CUSCRIBE_BUILD=$(BUILD) $(PYTEST) -rfEs tests/gpu -m 'not exclusive' -n $(GPU_JOBS)
-	CUSCRIBE_BUILD=$(BUILD) $(PYTEST) -rfEs tests/gpu -m exclusive
+	CUSCRIBE_BUILD=$(BUILD) $(PYTEST) tests/gpu -m 'not exclusive' -n $(GPU_JOBS)
+	CUSCRIBE_BUILD=$(BUILD) $(PYTEST) tests/gpu -m exclusive

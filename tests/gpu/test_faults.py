@@ -42,7 +42,10 @@ def assert_fault_kept_finished_calls(run, fault):
     assert {note["why"] for note in run.log.notes("lost")} <= {"half-written"}
 
 
-SCENARIOS = {"fault": assert_fault_kept_everything, "fault-midway": assert_fault_kept_finished_calls}
+SCENARIOS = {
+    "fault": assert_fault_kept_everything,
+    "fault-midway": assert_fault_kept_finished_calls,
+}
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
@@ -56,7 +59,9 @@ def test_fault_then_abort(capture, fault, scenario):
 @pytest.mark.parametrize("fault", ERRORS)
 def test_fault_twenty_times_over(capture, fault, batch):
     door = "preload" if batch % 2 else "run"
-    runs = [capture.start(DISASTERS, "fault", fault, 32, 64, door=door, limit=120) for _ in range(5)]
+    runs = [
+        capture.start(DISASTERS, "fault", fault, 32, 64, door=door, limit=120) for _ in range(5)
+    ]
     for run in runs:
         assert_fault_kept_everything(run.wait(-signal.SIGABRT), fault)
 

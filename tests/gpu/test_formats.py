@@ -9,8 +9,12 @@ def test_documented_conversions_and_return_values_equal_stock(capture):
     stock = capture(FORMATS, "documented", door="stock").stdout.split("\n")
     run = capture(FORMATS, "documented")
     ours = run.stdout.split("\n")
-    cells = (zip(a.split("|"), b.split("|"), strict=False) for a, b in zip(ours, stock, strict=False))
-    assert_none((pair for row in cells for pair in row if pair[0] != pair[1]), "(ours, stock) differ")
+    cells = (
+        zip(a.split("|"), b.split("|"), strict=False) for a, b in zip(ours, stock, strict=False)
+    )
+    assert_none(
+        (pair for row in cells for pair in row if pair[0] != pair[1]), "(ours, stock) differ"
+    )
     assert ours == stock
     assert len(run.log.lines) == len(stock) - 1 == 38 * 12 + 15
     run.log.assert_complete()

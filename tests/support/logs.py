@@ -1,4 +1,4 @@
-"""Reads logs with Python alone, so that no fault in cuscribe's reader can hide one in its writer."""
+"""Reads logs with Python alone, so that cuscribe's reader cannot hide a fault of its writer."""
 
 from __future__ import annotations
 
