@@ -7,11 +7,7 @@
 
 #include <stdint.h>
 
-#ifdef __CUDACC__
-#define DEVICE_INLINE static __device__ __forceinline__
-#else
-#define DEVICE_INLINE static inline
-#endif
+#include "device_inline.h"
 
 /* The longest %s string, and the longest format, that arrives whole. */
 enum { STRING_LIMIT = 65536 };

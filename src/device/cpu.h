@@ -1,0 +1,99 @@
+/* What gpu.h provides, for running the device code on CPU threads. Tests define the functions. */
+#ifndef CUSCRIBE_CPU_H
+#define CUSCRIBE_CPU_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "ring.h"
+
+#define DEVICE_FUNCTION
+#define DEVICE_KERNEL
+
+int __cuscribe_vprintf(const char *format, const void *args, uint64_t return_address);
+void __cuscribe_mark(uint64_t ticket);
+void __cuscribe_probe(struct probe *probe);
+void __cuscribe_probe_twin(struct probe *probe);
+
+/* The TAP_STATE of the module that the calling thread runs in. */
+struct tap_state *tap_state(void);
+
+uint32_t thread_x(void);
+uint32_t thread_y(void);
+uint32_t thread_z(void);
+uint32_t block_x(void);
+uint32_t block_y(void);
+uint32_t block_z(void);
+uint32_t block_width(void);
+uint32_t block_height(void);
+uint32_t lane_id(void);
+uint64_t grid_id(void);
+uint64_t clock_ns(void);
+uint64_t word_before_parameters(uint32_t distance);
+bool is_thread_private(const void *pointer);
+void pause_briefly(void);
+
+uint32_t active_lanes(void);
+uint32_t lanes_where(uint32_t lanes, bool condition);
+uint32_t lanes_with_same(uint32_t lanes, uint64_t value);
+uint32_t value_of_lane(uint32_t lanes, uint32_t value, uint32_t lane);
+void sync_lanes(uint32_t lanes);
+
+/* The atomics below are sequentially consistent, which leaves this nothing to order. */
+static inline void fence_device(void)
+{
+}
+
+// NOLINTBEGIN(readability-non-const-parameter): the check misses writes by atomic builtins.
+
+static inline uint64_t load_shared(const uint64_t *at)
+{
+    return __atomic_load_n(at, __ATOMIC_SEQ_CST);
+}
+
+static inline void store_shared(uint64_t *at, uint64_t value)
+{
+    __atomic_store_n(at, value, __ATOMIC_SEQ_CST);
+}
+
+static inline void store_release(uint64_t *at, uint64_t value)
+{
+    __atomic_store_n(at, value, __ATOMIC_RELEASE);
+}
+
+/* The reader looks for seals in words that are still being written, so these are atomic too. */
+static inline void store_word(uint64_t *at, uint64_t value)
+{
+    __atomic_store_n(at, value, __ATOMIC_RELAXED);
+}
+
+static inline void store_pair(uint64_t *at, uint64_t first, uint64_t second)
+{
+    store_word(at + 1, second);
+    store_release(at, first);
+}
+
+static inline uint64_t atomic_add(uint64_t *at, uint64_t value)
+{
+    return __atomic_fetch_add(at, value, __ATOMIC_SEQ_CST);
+}
+
+static inline uint64_t atomic_max(uint64_t *at, uint64_t value)
+{
+    uint64_t old = load_shared(at);
+    while (old < value &&
+           !__atomic_compare_exchange_n(at, &old, value, true, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST))
+        ;
+    return old;
+}
+
+static inline uint64_t atomic_claim(uint64_t *at, uint64_t value)
+{
+    uint64_t old = 0;
+    __atomic_compare_exchange_n(at, &old, value, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+    return old;
+}
+
+// NOLINTEND(readability-non-const-parameter)
+
+#endif

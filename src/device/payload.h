@@ -1,0 +1,124 @@
+/* Sizes and copies what one thread passed: its arguments, then the text of its strings. */
+#ifndef CUSCRIBE_PAYLOAD_H
+#define CUSCRIBE_PAYLOAD_H
+
+#include "conversion.h"
+#include "machine.h"
+
+/* One byte past the limit is sent, which is how the host knows that it must mark a cut. */
+enum { LONGEST_TEXT = STRING_LIMIT + 1, MOST_STRING_BYTES = 1 << 20 };
+
+struct walk {
+    uint32_t format_size; /* Bytes read so far, as with the next two. */
+    uint32_t argument_bytes;
+    uint32_t argument_count;
+    uint32_t precision; /* Of the last conversion; a string need not have a NUL within it. */
+};
+
+DEVICE_INLINE uint32_t smaller(uint32_t a, uint32_t b)
+{
+    return a < b ? a : b;
+}
+
+DEVICE_INLINE uint32_t argument_half(const char *args, uint32_t offset)
+{
+    return *(const uint32_t *)(args + offset);
+}
+
+DEVICE_INLINE void follow_precision(struct walk *walk, const char *args, uint32_t c)
+{
+    if (c == '.')
+        walk->precision = 0;
+    else if (c == '*') /* A negative precision means none, and is large when unsigned. */
+        walk->precision = smaller(argument_half(args, walk->argument_bytes), LONGEST_TEXT);
+    else if (c - '0' < 10)
+        walk->precision = smaller(walk->precision * 10 + c - '0', LONGEST_TEXT);
+}
+
+/* Walks on to the next %s that is not null, and returns its string; null at the format's end. */
+DEVICE_INLINE const char *next_string(struct walk *walk, const char *format, const char *args)
+{
+    uint32_t state = 0;
+    while (walk->format_size < LONGEST_TEXT && format[walk->format_size]) {
+        uint32_t c = (unsigned char)format[walk->format_size++];
+        if (!state)
+            walk->precision = LONGEST_TEXT;
+        enum argument argument = scan_step(&state, c);
+        if (state & SCAN_PRECISION)
+            follow_precision(walk, args, c);
+        if (argument == ARGUMENT_NONE)
+            continue;
+        uint32_t size = argument < ARGUMENT_WIDE ? 4 : 8;
+        walk->argument_bytes = ((walk->argument_bytes + size - 1) & -size) + size;
+        walk->argument_count++;
+        if (argument != ARGUMENT_STRING)
+            continue;
+        const char *string = *(const char *const *)(args + walk->argument_bytes - size);
+        if (string)
+            return string;
+    }
+    return 0;
+}
+
+/* Walks the whole format, and returns the payload's size in words. */
+DEVICE_INLINE uint32_t measure_payload(struct walk *walk, const char *format, const char *args)
+{
+    uint32_t string_bytes = 0;
+    for (const char *string; (string = next_string(walk, format, args));) {
+        uint32_t size = 0;
+        while (size < walk->precision && string[size])
+            size++;
+        string_bytes = smaller(string_bytes + size + 1, MOST_STRING_BYTES);
+    }
+    return (walk->argument_bytes + 7) / 8 + (string_bytes + 7) / 8;
+}
+
+/* Where a lane writes its next word. Offsets wrap with the ring's mask when they are used. */
+struct lane_cursor {
+    uint32_t offset;
+    uint32_t stride;
+    uint32_t words_left;
+};
+
+DEVICE_INLINE uint64_t *ring_word(uint32_t offset)
+{
+    return (uint64_t *)(tap_state()->control + RING_DATA_OFFSET + (offset & tap_state()->mask));
+}
+
+DEVICE_INLINE void put_word(struct lane_cursor *cursor, uint64_t word)
+{
+    store_word(ring_word(cursor->offset), word);
+    cursor->offset += cursor->stride;
+    cursor->words_left--;
+}
+
+DEVICE_INLINE void copy_arguments(struct lane_cursor *cursor, const char *args, uint32_t bytes)
+{
+    for (uint32_t at = 0; at < bytes; at += 8) {
+        uint64_t high = at + 4 < bytes ? argument_half(args, at + 4) : 0;
+        put_word(cursor, high << 32 | argument_half(args, at));
+    }
+}
+
+/* Another thread may have lengthened a string since it was measured, so room is tested again. */
+DEVICE_INLINE void copy_strings(struct lane_cursor *cursor, const char *format, const char *args)
+{
+    struct walk walk = {0, 0, 0, 0};
+    uint64_t word = 0;
+    uint32_t shift = 0;
+    for (const char *string; cursor->words_left && (string = next_string(&walk, format, args));) {
+        for (uint32_t at = 0, c = 1; c && cursor->words_left; at++) {
+            c = at < walk.precision ? (unsigned char)string[at] : 0;
+            word |= (uint64_t)c << shift;
+            shift = (shift + 8) % 64;
+            if (!shift) {
+                put_word(cursor, word);
+                word = 0;
+            }
+        }
+    }
+    if (shift && cursor->words_left)
+        put_word(cursor, word);
+}
+
+#endif

@@ -1,0 +1,110 @@
+/*
+ * The vprintf that is grafted into the application's cubins, and our own one-thread kernels.
+ * scripts/build-tap compiles this to tap.ptx; tests compile it for the CPU.
+ */
+#include "machine.h"
+#include "payload.h"
+#include "record.h"
+#include "reserve.h"
+
+/* Stock printf returns no more than this. */
+enum { MOST_COUNTED_ARGUMENTS = 32 };
+
+DEVICE_INLINE bool in_range(uint32_t axis, uint32_t index)
+{
+    return index >= tap_state()->low[axis] && index <= tap_state()->high[axis];
+}
+
+DEVICE_INLINE bool is_wanted(void)
+{
+    return in_range(0, block_x()) && in_range(1, block_y()) && in_range(2, block_z()) &&
+           in_range(3, thread_x()) && in_range(4, thread_y()) && in_range(5, thread_z());
+}
+
+/* Returns the lanes that --block and --thread keep, and counts the others. */
+DEVICE_INLINE uint32_t filter_lanes(uint32_t lanes)
+{
+    uint32_t wanted = lanes_where(lanes, is_wanted());
+    if (wanted != lanes && lane_id() == first_lane(lanes))
+        atomic_add(&counters()->filtered[block_x() % FILTER_COUNTERS], lane_count(lanes ^ wanted));
+    return wanted;
+}
+
+/* Neighbours with one format and call site share a record. Records go out in lane order, as stock
+ * printf's do, because threads often build one row together. */
+DEVICE_INLINE void write_records(const struct call *call, uint32_t lanes)
+{
+    /* One local address is a different string in each thread. */
+    bool is_alone = call->words > MOST_SHARED_WORDS || is_thread_private(call->format);
+    uint32_t alike = lanes_with_same(lanes, is_alone ? lane_id() : (uint64_t)call->format) &
+                     lanes_with_same(lanes, call->site);
+    for (uint32_t left = lanes; left;) {
+        uint32_t unlike = left & ~value_of_lane(lanes, alike, first_lane(left));
+        uint32_t run = left & ((unlike & -unlike) - 1);
+        if (run >> lane_id() & 1)
+            write_record(call, run);
+        left ^= run;
+    }
+}
+
+DEVICE_FUNCTION int __cuscribe_vprintf(const char *format, const void *args,
+                                       uint64_t return_address)
+{
+    uint32_t lanes = lanes_where(active_lanes(), format != 0);
+    if (!format)
+        return -1;
+
+    struct walk walk = {0, 0, 0, 0};
+    uint32_t words = measure_payload(&walk, format, (const char *)args);
+    struct call call = {format,           (const char *)args,  return_address,
+                        walk.format_size, walk.argument_bytes, words};
+    if (!tap_state()->control) {
+        atomic_add(&tap_state()->unbound_calls, 1);
+    } else {
+        if (tap_state()->filters)
+            lanes = filter_lanes(lanes);
+        if (lanes >> lane_id() & 1)
+            write_records(&call, lanes);
+    }
+    return (int)smaller(walk.argument_count, MOST_COUNTED_ARGUMENTS);
+}
+
+/* Tells the recorder that the work queued behind it belongs to the launch with this ticket. */
+DEVICE_KERNEL void __cuscribe_mark(uint64_t ticket)
+{
+    if (claim(sizeof(struct record), false) != NO_LOSS) {
+        store_shared(&control()->has_lost_marker, 1);
+        return;
+    }
+    uint64_t head = atomic_add(&counters()->head, head_step(sizeof(struct record), 0));
+    uint64_t *record = ring_word((uint32_t)head * RECORD_UNIT);
+    store_pair(record, ~(head ^ tap_state()->salt), grid_id() << 32);
+    store_pair(record + 2, grid_id() >> 32 << FIELD_TIME, ticket);
+    store_release(record, head ^ tap_state()->salt);
+}
+
+DEVICE_INLINE void look_around(struct probe *probe)
+{
+    for (uint32_t word = 0; word < PROBE_BANK_WORDS; word++)
+        store_word(&probe->bank[word], word_before_parameters(8 * (word + 1)));
+    store_word(&probe->time, clock_ns());
+    store_release(&probe->grid_id, grid_id());
+}
+
+DEVICE_KERNEL void __cuscribe_probe(struct probe *probe)
+{
+    look_around(probe);
+}
+
+DEVICE_KERNEL void __cuscribe_probe_twin(struct probe *probe)
+{
+    look_around(probe);
+}
+
+#ifdef __CUDA__
+/* Never launched. The driver's linker drops a function that no kernel calls. */
+DEVICE_KERNEL void __cuscribe_keep(const char *format, const void *args, uint64_t site, int *result)
+{
+    *result = __cuscribe_vprintf(format, args, site);
+}
+#endif
