@@ -1,0 +1,178 @@
+#include "ring_reader.h"
+
+#include <string.h>
+
+#include "conversion.h"
+
+static const uint64_t UNIT_MASK = (UINT64_C(1) << HEAD_UNIT_BITS) - 1;
+
+void ring_reader_init(struct ring_reader *reader, void *control, uint64_t size, uint64_t salt)
+{
+    *reader = (struct ring_reader){.control = control, .size = size, .salt = salt};
+}
+
+void ring_reader_free(struct ring_reader *reader)
+{
+    buffer_free(&reader->copy);
+}
+
+static uint64_t *word_at(const struct ring_reader *reader, uint64_t distance)
+{
+    uint64_t offset = (reader->position + distance) & (reader->size - 1);
+    return (uint64_t *)((char *)reader->control + RING_DATA_OFFSET + offset);
+}
+
+/* Pairs with the device's release store of the seal. `*head` is the head that the mark names. */
+static enum ring_mark mark_at(const struct ring_reader *reader, uint64_t distance, uint64_t *head)
+{
+    uint64_t expected = reader->head + distance / RECORD_UNIT;
+    *head = __atomic_load_n(word_at(reader, distance), __ATOMIC_ACQUIRE) ^ reader->salt;
+    if (!((*head ^ expected) & UNIT_MASK))
+        return RING_SEALED;
+    *head = ~*head;
+    return (*head ^ expected) & UNIT_MASK ? RING_NOTHING : RING_UNFINISHED;
+}
+
+static void copy_out(const struct ring_reader *reader, uint64_t distance, void *to, size_t size)
+{
+    size_t before_wrap = reader->size - ((reader->position + distance) & (reader->size - 1));
+    if (size <= before_wrap) {
+        memcpy(to, word_at(reader, distance), size);
+        return;
+    }
+    memcpy(to, word_at(reader, distance), before_wrap);
+    memcpy((char *)to + before_wrap, word_at(reader, distance + before_wrap), size - before_wrap);
+}
+
+static uint32_t bits(uint64_t fields, unsigned from, unsigned to)
+{
+    return (uint32_t)(fields >> from) & ((1U << (to - from)) - 1);
+}
+
+static uint32_t call_count(uint32_t lanes)
+{
+    return (uint32_t)__builtin_popcount(lanes);
+}
+
+/* Returns the record's size, or 0 if the device cannot have written it so. */
+static uint32_t decode(const struct ring_reader *reader, uint64_t distance, struct buffer *copy,
+                       struct ring_record *record)
+{
+    struct record header;
+    memcpy(&header, word_at(reader, distance), sizeof header);
+    *record = (struct ring_record){
+        .block = header.block,
+        .ticks = header.fields >> FIELD_TIME,
+        .lanes = header.lanes,
+        .grid_low = header.grid_low,
+        .warp = bits(header.fields, FIELD_WARP, FIELD_SLOT),
+        .slot = bits(header.fields, FIELD_SLOT, FIELD_TIME),
+        .words = bits(header.fields, FIELD_WORDS, FIELD_WARP),
+        .files_slot = header.fields & RECORD_FILES_SLOT,
+    };
+    distance += sizeof header;
+
+    uint32_t format_bytes = 0;
+    uint32_t described = 0;
+    if (header.fields & RECORD_DESCRIBED) {
+        struct description description;
+        memcpy(&description, word_at(reader, distance), sizeof description);
+        record->words = bits(description.layout, 0, LAYOUT_WORD_BITS);
+        format_bytes = (description.layout >> LAYOUT_WORD_BITS) * FORMAT_CHUNK;
+        described = (uint32_t)sizeof description + format_bytes;
+    }
+    uint32_t calls = call_count(header.lanes);
+    uint32_t size = record_size(described, record->words, calls);
+    if (size > reader->size || format_bytes > STRING_LIMIT + FORMAT_CHUNK ||
+        (calls > 1 && record->words > MOST_SHARED_WORDS))
+        return 0;
+
+    char *body = buffer_reserve(copy, size);
+    if (!body)
+        return 0;
+    copy_out(reader, distance, body, size - sizeof header);
+    record->payload = (const uint64_t *)(body + described);
+    if (described) {
+        record->description = (const struct description *)body;
+        record->format_size = strnlen(body + sizeof(struct description), format_bytes);
+    }
+    return size;
+}
+
+bool ring_peek(struct ring_reader *reader, uint64_t *distance, struct buffer *copy,
+               struct ring_record *record)
+{
+    uint64_t head;
+    if (*distance >= reader->size || mark_at(reader, *distance, &head) != RING_SEALED)
+        return false;
+    uint32_t size = decode(reader, *distance, copy, record);
+    *distance += size;
+    return size != 0;
+}
+
+bool ring_take(struct ring_reader *reader, struct ring_record *record)
+{
+    uint64_t size = 0;
+    if (!ring_peek(reader, &size, &reader->copy, record))
+        return false;
+    reader->head += head_step((uint32_t)size, call_count(record->lanes));
+    reader->position += size;
+    return true;
+}
+
+void ring_release(struct ring_reader *reader, uint64_t heartbeat)
+{
+    /* Our reads of a record come before the GPU's next writes there. */
+    __atomic_store_n(&reader->control->tail, reader->position, __ATOMIC_RELEASE);
+    __atomic_store_n(&reader->control->heartbeat, heartbeat, __ATOMIC_RELAXED);
+}
+
+enum ring_mark ring_look_ahead(const struct ring_reader *reader, uint64_t from, uint64_t to)
+{
+    enum ring_mark best = RING_NOTHING;
+    for (; from < to && from < reader->size && best != RING_SEALED; from += RECORD_UNIT) {
+        uint64_t head;
+        enum ring_mark mark = mark_at(reader, from, &head);
+        best = mark > best ? mark : best;
+    }
+    return best;
+}
+
+uint64_t ring_skip_to(struct ring_reader *reader, uint64_t head)
+{
+    uint64_t step = head - reader->head;
+    uint64_t distance = (step & UNIT_MASK) * RECORD_UNIT;
+    if (distance > reader->size)
+        return 0;
+    reader->head = head;
+    reader->position += distance;
+
+    /* A damaged lane mask can have made us count more calls than there were. */
+    uint64_t calls = step >> HEAD_UNIT_BITS;
+    return calls <= distance / RECORD_UNIT * WARP_SIZE ? calls : 0;
+}
+
+/* The size of an unfinished record may not have arrived, but its lanes came with its mark. */
+static uint64_t head_past_mark(const struct ring_reader *reader, uint64_t distance, uint64_t head)
+{
+    uint64_t lanes = __atomic_load_n(word_at(reader, distance) + 1, __ATOMIC_RELAXED);
+    return head + head_step(RECORD_UNIT, call_count((uint32_t)lanes));
+}
+
+bool ring_skip(struct ring_reader *reader, bool to_the_end, uint64_t *calls)
+{
+    uint64_t target = reader->head;
+    for (uint64_t distance = 0; distance < reader->size; distance += RECORD_UNIT) {
+        uint64_t head;
+        enum ring_mark mark = mark_at(reader, distance, &head);
+        if (mark == RING_SEALED && distance) {
+            target = head;
+            break;
+        }
+        if (mark != RING_NOTHING && to_the_end)
+            target = head_past_mark(reader, distance, head);
+    }
+    uint64_t start = reader->position;
+    *calls = ring_skip_to(reader, target);
+    return reader->position != start;
+}
