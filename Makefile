@@ -4,10 +4,11 @@ BUILD ?= build
 CFLAGS ?= -O2 -g
 
 # Third-party code is linked statically, so that build/ runs on any node and nothing of ours can
-# displace the application's own copies. Packagers who want shared libraries set STATIC=0.
+# displace the application's own copies. Packagers who want shared libraries set STATIC=0, or
+# STATIC=shim to keep them out of the application's process only.
 STATIC ?= 1
-libraries = $(if $(filter 1,$(STATIC)),$(patsubst %,-l:lib%.a,$1),$(patsubst %,-l%,$1))
-SHIM_LIBS = $(call libraries,zstd lz4) -ldl -pthread
+libraries = $(if $(filter 1 $2,$(STATIC)),$(patsubst %,-l:lib%.a,$1),$(patsubst %,-l%,$1))
+SHIM_LIBS = $(call libraries,zstd lz4,shim) -ldl -pthread
 TOOL_LIBS = $(call libraries,dw elf deflate z zstd lz4 stdc++) -ldl -lm -pthread
 
 WARNINGS = -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wundef -Wvla -Wstrict-prototypes \
@@ -23,8 +24,11 @@ objects = $(patsubst src/%,$(BUILD)/obj/%.o,$(basename $(wildcard $(foreach d,$1
 # Everything but the two front ends. Each program takes from it only what it uses.
 CORE = $(BUILD)/obj/core.a
 
-.PHONY: all clean
+.PHONY: all test-programs clean
 all: $(BUILD)/cuscribe $(BUILD)/libcuscribe.so
+
+# What the pytest folders run. Each folder's own .mk adds to it.
+test-programs: all
 
 $(BUILD)/cuscribe: $(call objects,cli) $(CORE)
 	$(LINK) -o $@ $^ $(TOOL_LIBS)

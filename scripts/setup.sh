@@ -45,7 +45,7 @@ need_packages() {
     say "installing with apt: ${missing[*]}"
     update_package_lists
     as_root env DEBIAN_FRONTEND=noninteractive \
-        apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+        apt-get install -y -qq --no-remove --no-install-recommends "${missing[@]}" >/dev/null
 }
 
 # For packages that only some releases have. What needs a missing one is skipped aloud.

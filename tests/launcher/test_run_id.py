@@ -1,0 +1,108 @@
+"""The ranks of one run share an id that no other run has."""
+
+import shutil
+
+import pytest
+from front import BUILD, CUSCRIBE, LIBRARY, call
+
+DESCRIBE = BUILD / "launcher/describe"
+RUN = [CUSCRIBE, "run", "--quiet"]
+PRELOAD = ["env", "ASAN_OPTIONS=verify_asan_link_order=0", f"LD_PRELOAD={LIBRARY}"]
+
+# As torchrun does on one node: the same variables every time.
+AGENT = """for rank in 0 1; do
+    TORCHELASTIC_RUN_ID=none MASTER_ADDR=localhost MASTER_PORT=29500 RANK=$rank WORLD_SIZE=2 \
+    LOCAL_WORLD_SIZE=2 "$@"
+done"""
+
+LAUNCHERS = {
+    "imitated torchrun": ["sh", "-c", AGENT, "agent"],
+    "torchrun": ["torchrun", "--standalone", "--nproc-per-node=2", "--no-python"],
+    "Open MPI": ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "-n", "2"],
+    "MPICH": ["mpiexec.hydra", "-n", "2"],
+}
+
+
+def described(*command, **how):
+    result = call(*command, **how)
+    assert result.returncode == 0, result.stderr
+    return sorted((int(rank), run) for rank, run in map(str.split, result.stdout.splitlines()))
+
+
+@pytest.mark.parametrize("name", LAUNCHERS)
+@pytest.mark.parametrize(
+    ("outside", "inside"), [(RUN, []), ([], RUN), (PRELOAD, [])], ids=["outside", "inside", "bare"]
+)
+def test_under_a_launcher(name, outside, inside):
+    launcher = LAUNCHERS[name]
+    if not shutil.which(launcher[0]):
+        pytest.skip(f"{launcher[0]} is not installed")
+    runs = [described(*outside, *launcher, *inside, DESCRIBE) for _ in range(2)]
+    for ranks in runs:
+        assert ranks == [(0, ranks[0][1]), (1, ranks[0][1])]
+    assert runs[0] != runs[1]
+
+
+def slurm(rank, run):
+    return f"SLURM_JOB_ID=77 SLURM_STEP_ID={run} SLURM_STEP_NUM_TASKS=2 SLURM_PROCID={rank}"
+
+
+def torchrun(rank, run):
+    world = "WORLD_SIZE=2 LOCAL_WORLD_SIZE=1 MASTER_ADDR=head MASTER_PORT=29500"
+    return f"TORCHELASTIC_RUN_ID=job{run} RANK={rank} {world}"
+
+
+def torchrun_in_slurm(rank, run):
+    return f"{slurm(1 - rank, run)} {torchrun(rank, 0)}"
+
+
+def open_mpi_in_slurm(rank, run):
+    """mpirun reaches other nodes through srun, so only the ranks there are in a step."""
+    own = f"PMIX_NAMESPACE=prterun-head-{run}@1 OMPI_COMM_WORLD_SIZE=2 OMPI_COMM_WORLD_RANK={rank}"
+    return f"{own} {slurm(0, run) if rank else ''}"
+
+
+def named_by_the_user(rank, run):
+    return f"CUSCRIBE_RUN_ID=secret{run} {slurm(rank, rank)}"
+
+
+@pytest.mark.parametrize(
+    "node", [slurm, torchrun, torchrun_in_slurm, open_mpi_in_slurm, named_by_the_user]
+)
+def test_across_nodes_that_share_only_variables(node):
+    def start(rank, run, wrapper):
+        return described("env", *node(rank, run).split(), *wrapper, DESCRIBE)[0]
+
+    _, run = start(0, 1, RUN)
+    assert [start(0, 1, []), start(1, 1, RUN)] == [(0, run), (1, run)]
+    assert start(0, 2, RUN)[1] != run
+    assert len(bytes.fromhex(run)) == 8
+
+
+@pytest.mark.parametrize(
+    "shell",
+    [
+        "SLURM_JOB_ID=77 SLURM_PROCID=0",
+        "SLURM_JOB_ID=77 SLURM_PROCID=0 SLURM_STEP_ID=4294967290",
+        "SLURM_JOB_ID=77 SLURM_PROCID=0 SLURM_STEP_ID=0 SLURM_PTY_PORT=40000",
+        "RANK=captain WORLD_SIZE=2",
+    ],
+    ids=["sbatch", "salloc", "srun --pty", "no launcher"],
+)
+def test_commands_in_one_allocation_are_separate_runs(shell):
+    first, second = (described("env", *shell.split(), *RUN, DESCRIBE)[0] for _ in range(2))
+    assert first[0] == second[0] == -1
+    assert first[1] != second[1]
+
+
+@pytest.mark.parametrize("wrapper", [RUN, PRELOAD], ids=["run", "bare"])
+def test_a_program_and_its_children_are_one_run(wrapper):
+    script = ["sh", "-c", '"$0"; sh -c "$0; :"; :', DESCRIBE]
+    first, second = (described(*wrapper, *script) for _ in range(2))
+    assert first[0] == first[1]
+    assert first != second
+
+
+def test_commands_of_a_preloaded_shell_with_job_control_are_separate_runs():
+    first, second = described(*PRELOAD, "bash", "-c", 'set -m; "$0"; "$0"; :', DESCRIBE)
+    assert first != second
