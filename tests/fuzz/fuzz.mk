@@ -1,0 +1,35 @@
+# Each tests/fuzz/fuzz_NAME.c is a libFuzzer target; see fuzz.h. `make fuzz` runs them all for
+# FUZZ_SECONDS each, and `make fuzz-NAME` runs one. Findings and corpora stay in $(FUZZ_BUILD).
+
+FUZZ_CC ?= clang
+FUZZ_SECONDS ?= 5
+FUZZ_BUILD = $(BUILD)/fuzz
+FUZZ_FLAGS = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+
+fuzz_names = $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
+fuzz_programs = $(fuzz_names:%=$(FUZZ_BUILD)/fuzz_%)
+fuzz_sources = $(wildcard $(foreach d,common image capture log,src/$d/*.c) tests/support/fake_*.c)
+
+$(FUZZ_BUILD)/%.o: %.c
+	@mkdir -p $(@D)
+	$(FUZZ_CC) $(OWN_CPPFLAGS) $(LAYOUT) -Isrc -Itests $(OWN_CFLAGS) $(FUZZ_FLAGS) \
+		-fsanitize=fuzzer-no-link -MMD -MP -c -o $@ $<
+
+$(FUZZ_BUILD)/core.a: $(fuzz_sources:%.c=$(FUZZ_BUILD)/%.o)
+	rm -f $@
+	$(AR) rcs $@ $^
+
+$(fuzz_programs): $(FUZZ_BUILD)/%: $(FUZZ_BUILD)/tests/fuzz/%.o $(FUZZ_BUILD)/tests/fuzz/seeds.o \
+		$(FUZZ_BUILD)/core.a
+	$(FUZZ_CC) $(FUZZ_FLAGS) -fsanitize=fuzzer -o $@ $(filter %.o,$^) $(filter %.a,$^) $(TOOL_LIBS)
+
+.PHONY: fuzz $(fuzz_names:%=fuzz-%)
+fuzz: $(fuzz_names:%=fuzz-%)
+
+$(fuzz_names:%=fuzz-%): fuzz-%: $(FUZZ_BUILD)/fuzz_%
+	@mkdir -p $<.corpus
+	@FUZZ_SEEDS=$<.corpus $< -max_total_time=$(FUZZ_SECONDS) -timeout=30 -artifact_prefix=$<. \
+		$<.corpus >$<.log 2>&1 || { tail -n 60 $<.log; exit 1; }
+	@echo "fuzz_$*: $$(tail -n 1 $<.log)"
+
+-include $(wildcard $(FUZZ_BUILD)/*/*/*.d)

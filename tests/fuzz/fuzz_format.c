@@ -1,0 +1,66 @@
+/* Takes the input for a format, a NUL and a payload. The format serves as a kernel's name too. */
+#include <assert.h>
+#include <stdlib.h>
+
+#include "capture/format.h"
+#include "capture/names.h"
+#include "conversion.h"
+#include "fuzz.h"
+
+#define ADD_SEED(text) add_seed(text, sizeof(text))
+
+void make_seeds(void)
+{
+    ADD_SEED("%d %-5hhx %s %%\n\0"
+             "1234567812345678text");
+    ADD_SEED("%+08.3f %e %.10G %a\0"
+             "1234567@1234567?1234567A1234567@");
+    ADD_SEED("%*.*s %c %p %n %zu %y %\0"
+             "\5\0\0\0\2\0\0\0"
+             "1234567812345678123456781234567812345678text");
+    ADD_SEED("_ZN12_GLOBAL__N_16kernelIfEEvPT_");
+    ADD_SEED("_ZZ4mainENKUliE_clEi");
+}
+
+/* What the device would copy for this format. */
+static size_t scanned_size(const char *text, size_t size)
+{
+    size_t bytes = 0;
+    uint32_t state = 0;
+    for (size_t i = 0; i < size; i++) {
+        enum argument argument = scan_step(&state, (unsigned char)text[i]);
+        if (argument != ARGUMENT_NONE)
+            bytes += argument <= ARGUMENT_INT ? 4 : bytes % 8 + 8;
+    }
+    return bytes;
+}
+
+static void try_name(const char *text, size_t size)
+{
+    /* A few hundred bytes can keep the C++ runtime's demangler busy for minutes. */
+    char *symbol = strndup(text, size < 64 ? size : 64);
+    char *name = name_short(symbol);
+    assert(*name && !strpbrk(name, " #\n"));
+    free(name);
+    free(symbol);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    const char *text = (const char *)data;
+    size_t length = strnlen(text, size);
+    size_t payload_at = length < size ? length + 1 : size;
+    struct format *format = format_new(text, length);
+    const struct format_facts *facts = format_facts(format);
+    assert(facts->argument_bytes == scanned_size(text, length));
+
+    struct buffer out = {0};
+    bool is_cut = format_render(format, data + payload_at, size - payload_at, &out);
+    assert(out.size <= FORMAT_OUTPUT_LIMIT + sizeof CUT_MARK);
+    assert(!is_cut || memmem(out.data, out.size, CUT_MARK, strlen(CUT_MARK)));
+    assert(!facts->ends_line || out.data[out.size - 1] == '\n');
+    buffer_free(&out);
+    format_free(format);
+    try_name(text, length);
+    return 0;
+}

@@ -1,0 +1,12 @@
+/* Builds fatbins with any mix of entries. */
+#ifndef CUSCRIBE_FAKE_FATBIN_H
+#define CUSCRIBE_FAKE_FATBIN_H
+
+#include "../../src/image/fatbin_format.h"
+#include "buffer.h"
+
+/* Adds an entry of an ENTRY_ kind, compressed as its flags say. An empty buffer starts a fatbin. */
+void fake_fatbin_add(struct buffer *fatbin, uint16_t kind, unsigned sm, uint64_t flags,
+                     const void *code, size_t size);
+
+#endif
