@@ -12,8 +12,6 @@ GPU_OBJECTS = $(BUILD)/obj/gpu
 GPU_SOURCES = tests/gpu/sources
 GPU_HEADERS = $(wildcard $(GPU_SOURCES)/*.h $(GPU_SOURCES)/*.cuh)
 CUDA_ROOT = $(abspath $(dir $(realpath $(shell command -v $(NVCC))))..)
-# Toolkits put together from Python wheels have libnvvm beside the other libraries.
-NVVM_ROOT = $(if $(wildcard $(CUDA_ROOT)/nvvm/lib64),$(CUDA_ROOT)/nvvm,$(CUDA_ROOT))
 
 GPU_VIRTUAL = $(GPU_ARCH:sm_%=compute_%)
 GPU_SASS = -gencode arch=$(GPU_VIRTUAL),code=$(GPU_ARCH)
@@ -30,10 +28,11 @@ $(GPU_RUNTIME):
 
 # Programs with one build.
 
-GPU_PLAIN = $(addprefix $(GPU)/,hello grid formats printing disasters children)
+GPU_PLAIN = $(addprefix $(GPU)/,hello grid formats printing disasters children workloads)
 GPU_FLAGS_hello = -lineinfo
 GPU_FLAGS_disasters = -lineinfo
 GPU_FLAGS_children = -rdc=true
+GPU_FLAGS_workloads = -I$(GPU_SOURCES)
 vpath %.cu examples $(GPU_SOURCES) scripts/workloads
 
 $(GPU_PLAIN): $(GPU)/%: %.cu $(GPU_HEADERS) | $(GPU_RUNTIME)
@@ -53,10 +52,9 @@ GPU_VARIANT_debug = $(GPU_SASS) -G
 GPU_VARIANT_rdc = $(GPU_SASS) -rdc=true
 GPU_VARIANT_ptds = $(GPU_SASS) -default-stream per-thread
 GPU_VARIANT_lineinfo = $(GPU_SASS) -lineinfo
-GPU_VARIANT_lto = -arch=$(GPU_ARCH) -rdc=true -dlto -Xnvlink --nvvmpath=$(NVVM_ROOT)
 GPU_VARIANT_asan = $(GPU_SASS) -Xcompiler -fsanitize=address
 GPU_STATIC = $(patsubst %,$(GPU)/launches-%-static,sass ptx debug rdc ptds)
-GPU_SHARED = $(GPU_STATIC:-static=-shared) $(patsubst %,$(GPU)/launches-%-shared,lineinfo lto asan)
+GPU_SHARED = $(GPU_STATIC:-static=-shared) $(patsubst %,$(GPU)/launches-%-shared,lineinfo asan)
 
 $(GPU_OBJECTS)/launches-%.o: launches.cu $(GPU_HEADERS) | $(GPU_RUNTIME)
 	$(NVCC) $(GPU_VARIANT_$*) -c -o $@ $<

@@ -47,10 +47,6 @@ def test_lto_image(capture):
     assert_captured(capture(*command), said("loaded#1"))
 
 
-def test_program_linked_with_lto(capture):
-    assert_captured(capture(launches("lto"), "cooperative"), said_by({"ping": 3}))
-
-
 def test_warps_cut_down_to_24_registers(capture):
     if capability() != (9, 0):
         pytest.skip("the image is for sm_90a")

@@ -1,8 +1,11 @@
-"""Finds and measures processes through /proc."""
+"""Finds and measures processes."""
 
 from __future__ import annotations
 
 import contextlib
+import ctypes
+import os
+import time
 from pathlib import Path
 
 
@@ -25,3 +28,11 @@ def kibibytes(pid: int, file: str, field: str) -> int:
             if row.startswith(f"{field}:"):
                 return int(row.split()[1])
     return 0
+
+
+def cpu_seconds(pid: int) -> float:
+    """The CPU time of all a process's threads, which /proc gives only in whole ticks."""
+    clock = ctypes.c_int()
+    if error := ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)):
+        raise OSError(error, os.strerror(error))
+    return time.clock_gettime(clock.value)
