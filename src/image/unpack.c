@@ -118,7 +118,8 @@ static bool whole_may_print(enum code_kind kind, const char *data, size_t size)
 /*
  * The section table is at the far end, but NVIDIA's tools begin every cubin alike: the ELF header,
  * the section names, the symbol names, and then the symbols, of which the first is all zeros. Both
- * lists of names open with the same three. A search goes on from where the last one left off.
+ * lists of names open with the same three (in an -rdc object, after prototypes). A search goes on
+ * from where the last one left off.
  */
 struct name_search {
     size_t names; /* Where the symbol names start, or 0 until that is known. */
@@ -153,9 +154,8 @@ static enum verdict search_names(struct name_search *state, const struct buffer 
     const char *end = search(head, state->names, searched, &first_symbol, sizeof first_symbol);
     if (!end)
         return NEEDS_MORE;
-    const char *names = head->data + state->names;
-    return memmem(names, (size_t)(end + 1 - names), "vprintf", sizeof "vprintf") ? PRINTS
-                                                                                 : IS_SILENT;
+    size_t size = (size_t)(end + 1 - head->data);
+    return memmem(head->data, size, "vprintf", sizeof "vprintf") ? PRINTS : IS_SILENT;
 }
 
 static bool compressed_may_print(struct unpacker *unpacker)

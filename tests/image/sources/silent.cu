@@ -1,0 +1,4 @@
+__global__ void silent(int *x)
+{
+    *x = 1;
+}
