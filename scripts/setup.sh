@@ -1,8 +1,10 @@
 # shellcheck shell=bash
 # Installs what the other scripts need. They source it from the top of the checkout.
 
-BUILD_PACKAGES=(gcc make libc6-dev g++ zlib1g-dev libdeflate-dev libzstd-dev liblz4-dev libdw-dev
-    libelf-dev)
+LIBRARY_PACKAGES=(zlib1g-dev libdeflate-dev libzstd-dev liblz4-dev libdw-dev libelf-dev)
+
+# The status of a check that cannot run here, as in Automake.
+export SKIPPED=77
 
 # Each LLVM formats a little differently and finds other things, so the linters are pinned.
 LINT_LLVM=14
@@ -61,7 +63,7 @@ want_packages() {
 }
 
 need_build_tools() {
-    need_packages "${BUILD_PACKAGES[@]}"
+    need_packages gcc g++ make libc6-dev "${LIBRARY_PACKAGES[@]}"
 }
 
 need_python_tools() {

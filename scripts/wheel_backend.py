@@ -22,16 +22,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 VERSION = re.findall(r'VERSION "(.+)"', (ROOT / "include/version.h").read_text("utf-8"))[0]
 STEM = f"cuscribe-{VERSION}"
-SOURCES = [
-    "LICENSE",
-    "Makefile",
-    "README.md",
-    "docs",
-    "include",
-    "pyproject.toml",
-    "scripts",
-    "src",
-]
+SOURCES = re.compile(r"LICENSE|Makefile|README.md|pyproject.toml|docs|include|scripts|src")
 BINARIES = ["bin/cuscribe", "lib/cuscribe/libcuscribe.so"]
 PART_OF_GLIBC = re.compile(r"lib(c|m|dl|rt|pthread)\.so\.\d|ld-linux.*")
 
@@ -137,11 +128,15 @@ def build_wheel(
     return path.name
 
 
+def without_caches(entry: tarfile.TarInfo) -> tarfile.TarInfo | None:
+    return None if entry.name.endswith("__pycache__") else entry
+
+
 def build_sdist(sdist_directory: str, config_settings: object = None) -> str:
     path = Path(sdist_directory, f"{STEM}.tar.gz")
     with tarfile.open(path, "w:gz") as archive, tempfile.NamedTemporaryFile() as metadata:
         Path(metadata.name).write_text(METADATA, "utf-8")
         archive.add(metadata.name, f"{STEM}/PKG-INFO")
-        for name in SOURCES:
-            archive.add(ROOT / name, f"{STEM}/{name}")
+        for name in filter(SOURCES.fullmatch, sorted(os.listdir(ROOT))):
+            archive.add(ROOT / name, f"{STEM}/{name}", filter=without_caches)
     return path.name

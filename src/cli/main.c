@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "doctor_probe.h"
 #include "help.h"
 #include "recorder.h"
 #include "run_preload.h"
@@ -68,6 +69,8 @@ int main(int argc, char **argv)
     }
     if (argc == 3 && strcmp(argv[1], RECORDER_VERB) == 0)
         return recorder_main(argv[2]);
+    if (argc == 3 && strcmp(argv[1], PROBE_VERB) == 0)
+        return probe_main(argv[2]);
     if (argv[1][0] == '-' || strcmp(argv[1], "help") == 0)
         return answer(find_own_flag(argv[1]), argv[2]);
     return find_verb(argv[1])->main(argc - 1, argv + 1);

@@ -45,7 +45,7 @@ static bool set_and_free(const char *variable, struct buffer *value)
 
 /* Ours goes first, because its dlsym chains to another preload's and theirs may not. A second copy
  * of ours would record everything twice. */
-static bool add_to_preload(const char *library)
+static bool set_preload(const char *library)
 {
     struct buffer list = {0};
     buffer_puts(&list, library);
@@ -82,10 +82,15 @@ bool preload_library(void)
     char library[PATH_MAX];
     if (!preload_find_library(library))
         return false;
-    if (make_preloadable(library) && add_to_preload(library) && appease_asan())
+    if (make_preloadable(library) && set_preload(library) && appease_asan())
         return true;
     warn("cannot preload %s", library);
     return false;
+}
+
+void preload_remove_library(void)
+{
+    set_preload("");
 }
 
 /* Finds the file that execvp() would run. */

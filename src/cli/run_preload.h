@@ -9,6 +9,8 @@
 bool preload_find_library(char path[PATH_MAX]);
 bool preload_library(void);
 
+void preload_remove_library(void);
+
 /* "statically linked", "setuid" or the like if the command cannot be preloaded, or else NULL. */
 const char *preload_obstacle(const char *command);
 

@@ -135,7 +135,7 @@ def test_zsh_completes_flags():
 @pytest.mark.parametrize(
     ("line", "offer"),
     [
-        ("cuscribe ", "run a program"),
+        ("cuscribe ru", "cuscribe run"),
         ("cuscribe run --echo=t", "agged"),
         ("cuscribe run --quiet printen", "printenv"),
     ],

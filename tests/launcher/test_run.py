@@ -71,7 +71,7 @@ def test_something_missing(words, cause):
 
 
 def test_other_preloads_are_kept_and_ours_is_not_doubled():
-    seen = variables_seen(CUSCRIBE, "run", variables={"LD_PRELOAD": "libm.so.6 libdl.so.2"})
+    seen = variables_seen("env", f"LD_PRELOAD=libm.so.6 {LIBRARY} libdl.so.2", CUSCRIBE, "run")
     assert seen["LD_PRELOAD"] == f"{LIBRARY.resolve()}:libm.so.6:libdl.so.2"
 
 

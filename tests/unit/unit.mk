@@ -13,6 +13,8 @@ $(UNIT_TESTS): $(BUILD)/unit/%: $(BUILD)/obj/unit/%.o $(BUILD)/obj/unit/main.o $
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $(filter %.o,$^) $(CORE) $(TOOL_LIBS) $(shell pkg-config --libs check)
 
-.PHONY: test-unit
+.PHONY: unit-tests test-unit
+unit-tests: $(UNIT_TESTS)
+
 test-unit: $(UNIT_TESTS)
-	@set -e; for test in $^; do $$test; done
+	@status=0; for test in $^; do $$test || status=1; done; exit $$status
