@@ -105,7 +105,9 @@ void log_unescape(struct buffer *out, struct span text);
 /* The size of the character that `bytes` starts with, or 0 if it is not valid UTF-8. */
 size_t log_character_size(struct span bytes);
 
-/* Appends SECONDS. */
+/* These append the parts of a tag. A triple that is NULL gives `?`. */
+void log_number(struct buffer *out, uint64_t value);
+void log_triple(struct buffer *out, const uint32_t *value);
 void log_seconds(struct buffer *out, uint64_t microseconds);
 
 #endif

@@ -29,7 +29,9 @@ struct verb {
 /* One row a verb, in the order of --help. Its file defines `const struct verb NAME_verb`. */
 /* clang-format off */
 #define VERBS(ROW) \
-    ROW(run)
+    ROW(run) \
+    ROW(show) \
+    ROW(check)
 /* clang-format on */
 
 #define DECLARE_VERB(name) extern const struct verb name##_verb;

@@ -43,14 +43,14 @@ static char *put_triple(char *to, const uint32_t *value)
     return put_number(to, value[2]);
 }
 
-static void append_number(struct buffer *out, uint64_t value)
+void log_number(struct buffer *out, uint64_t value)
 {
     char *to = buffer_reserve(out, NUMBER_SIZE);
     if (to)
         out->size += (size_t)(put_number(to, value) - to);
 }
 
-static void append_triple(struct buffer *out, const uint32_t *value)
+void log_triple(struct buffer *out, const uint32_t *value)
 {
     char *to = buffer_reserve(out, TRIPLE_SIZE);
     if (to)
@@ -73,7 +73,7 @@ void log_seconds(struct buffer *out, uint64_t microseconds)
 {
     char fraction[1 + FRACTION_DIGITS] = ".";
     put_digits(fraction + 1, microseconds % MICROSECONDS_PER_SECOND, FRACTION_DIGITS);
-    append_number(out, microseconds / MICROSECONDS_PER_SECOND);
+    log_number(out, microseconds / MICROSECONDS_PER_SECOND);
     buffer_append(out, fraction, sizeof fraction);
 }
 
@@ -85,7 +85,7 @@ void log_prefix_set(struct log_prefix *prefix, const struct log_tag *tag)
     buffer_puts(out, " ");
     append_name(out, span_of(tag->launch));
     buffer_puts(out, " b(");
-    append_triple(out, tag->block);
+    log_triple(out, tag->block);
     buffer_puts(out, ") t(");
     prefix->thread_at = out->size;
     buffer_puts(out, ") ");
@@ -126,7 +126,7 @@ void log_site(struct buffer *out, const char *file, unsigned line)
 {
     append_name(out, span_of(file));
     buffer_puts(out, ":");
-    append_number(out, line);
+    log_number(out, line);
 }
 
 static void append_key(struct buffer *out, const char *key)
@@ -163,13 +163,13 @@ void log_note_text(struct buffer *out, const char *key, const char *value)
 void log_note_number(struct buffer *out, const char *key, uint64_t value)
 {
     append_key(out, key);
-    append_number(out, value);
+    log_number(out, value);
 }
 
 void log_note_triple(struct buffer *out, const char *key, const uint32_t value[3])
 {
     append_key(out, key);
-    append_triple(out, value);
+    log_triple(out, value);
 }
 
 void log_note_end(struct buffer *out)

@@ -1,0 +1,222 @@
+#include "check_ledger.h"
+
+#include <stdlib.h>
+
+#include "notes.h"
+
+const struct finding_name finding_names[] = {
+    [FINDING_DAMAGED] = {"damaged", "damaged"},
+    [FINDING_EDITED] = {"edited", "edited"},
+    [FINDING_WRITER_DIED] = {"writer-died", "writer died"},
+    [FINDING_LOST] = {"lost", "output lost"},
+    [FINDING_CUT] = {"cut", "text cut"},
+    [FINDING_RUNNING] = {"running", "still running"},
+    [FINDING_FIFO] = {"unverifiable", "cannot be verified"},
+    [FINDING_UNCERTAIN] = {"uncertain", "may lack lines"},
+    [FINDING_NONE] = {"complete", "complete"},
+};
+
+const struct loss_reason loss_reasons[LOSS_REASONS] = {
+    {"ring-full", "the ring was full, with --on-full=drop"},
+    {"stalled", "the recorder had stopped draining the ring"},
+    {"too-large", "larger than the ring; raise --ring-size"},
+    {"half-written", "interrupted by a fault or a kill"},
+    {"overwritten", "a kernel wrote over the ring"},
+    {"no-ring", "the module ran before it was tied to a ring"},
+    {"no-memory", "the recorder ran out of memory"},
+    {"disk", "the log could not be written"},
+    {"max-size", "the oldest output, dropped for --max-size"},
+    {"other", "for a reason that this version does not know"},
+};
+
+static void add_loss(struct account *account, const struct log_entry *note)
+{
+    size_t reason = 0;
+    while (reason < LOSS_REASONS - 1 && !span_is(log_field(note, "why"), loss_reasons[reason].why))
+        reason++;
+    account->losses[reason]++;
+    account->lost_calls[reason] += log_field_number(note, "calls");
+    account->lost_lines[reason] += log_field_number(note, "lines");
+}
+
+bool account_add(struct account *account, const struct log_entry *entry)
+{
+    struct account ignored;
+    if (!account)
+        account = memset(&ignored, 0, sizeof ignored);
+    if (!entry->is_note) {
+        account->lines++;
+        account->fifo_lines += !entry->has_block;
+    } else if (span_is(entry->type, "launch")) {
+        account->fifo_launches += span_is(log_field(entry, "engine"), "fifo");
+    } else if (span_is(entry->type, "end")) {
+        account->ends++;
+    } else if (span_is(entry->type, "cut")) {
+        account->cut += log_field_number(entry, "calls");
+    } else if (span_is(entry->type, "lost")) {
+        add_loss(account, entry);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+void account_combine(void *earlier, const void *later)
+{
+    for (size_t i = 0; i < sizeof(struct account) / sizeof(uint64_t); i++)
+        ((uint64_t *)earlier)[i] += ((const uint64_t *)later)[i];
+}
+
+uint64_t account_sum(const uint64_t by_reason[LOSS_REASONS])
+{
+    uint64_t sum = 0;
+    for (size_t reason = 0; reason < LOSS_REASONS; reason++)
+        sum += by_reason[reason];
+    return sum;
+}
+
+void ledger_add(struct ledger *ledger, const struct log_entry *entry)
+{
+    account_add(&ledger->total, entry);
+    struct span type = entry->type;
+    if (!entry->is_note)
+        return;
+    ledger->has_unplaced_loss |= span_is(type, "lost") && !entry->id.number;
+    ledger->has_gpu |= span_is(type, "gpu");
+    if (span_is(type, "unechoed"))
+        ledger->unechoed += log_field_number(entry, "bytes");
+    else if (span_is(type, "close"))
+        notes_keep(&ledger->close, entry);
+    else if (span_is(type, "inflight") && log_field_number(entry, "prints"))
+        notes_keep(&ledger->unfinished, entry);
+    else if (note_is_failure(entry) || span_is(type, "fifo-module") || span_is(type, "untracked"))
+        notes_keep(&ledger->notes, entry);
+}
+
+void ledger_free(void *pointer)
+{
+    struct ledger *ledger = pointer;
+    buffer_free(&ledger->notes);
+    buffer_free(&ledger->unfinished);
+    buffer_free(&ledger->close);
+    free(ledger);
+}
+
+uint64_t ledger_closing(const struct ledger *ledger, const char *key)
+{
+    struct log_entry note;
+    return notes_find(&ledger->close, "close", &note) ? log_field_number(&note, key) : 0;
+}
+
+static uint64_t at_least(const struct ledger *ledger, const char *key, uint64_t noted)
+{
+    uint64_t closing = ledger_closing(ledger, key);
+    return closing > noted ? closing : noted;
+}
+
+uint64_t ledger_lost_calls(const struct ledger *ledger)
+{
+    return at_least(ledger, "lost_calls", account_sum(ledger->total.lost_calls));
+}
+
+uint64_t ledger_lost_lines(const struct ledger *ledger)
+{
+    return at_least(ledger, "lost_lines", account_sum(ledger->total.lost_lines));
+}
+
+uint64_t ledger_cut(const struct ledger *ledger)
+{
+    return at_least(ledger, "cut", ledger->total.cut);
+}
+
+static bool is_damaged(const struct log_process *process)
+{
+    return log_is_damaged(process) || (process->health.torn && process->health.closed);
+}
+
+static bool is_edited(const struct ledger *ledger, const struct log_process *process)
+{
+    const struct log_health *health = &process->health;
+    if (is_damaged(process))
+        return false;
+    if (!process->has_head)
+        return !process->running && (ledger->total.lines || health->closed || !health->torn);
+    return health->stray ||
+           (health->closed && ledger_closing(ledger, "lines") != ledger->total.lines);
+}
+
+bool ledger_has(const struct ledger *ledger, const struct log_process *process,
+                enum finding finding)
+{
+    const struct account *total = &ledger->total;
+    switch (finding) {
+    case FINDING_DAMAGED:
+        return is_damaged(process);
+    case FINDING_EDITED:
+        return is_edited(ledger, process);
+    case FINDING_WRITER_DIED:
+        return !process->health.closed && !process->running && !is_damaged(process) &&
+               (process->has_head || !is_edited(ledger, process));
+    case FINDING_LOST:
+        return account_sum(total->losses) || ledger_lost_calls(ledger) || ledger_lost_lines(ledger);
+    case FINDING_CUT:
+        return ledger_cut(ledger);
+    case FINDING_RUNNING:
+        return !process->health.closed && process->running;
+    case FINDING_FIFO:
+        return at_least(ledger, "fifo_lines", total->fifo_lines) ||
+               at_least(ledger, "fifo_launches", total->fifo_launches);
+    default:
+        return false;
+    }
+}
+
+enum finding ledger_verdict(const struct ledger *ledger, const struct log_process *process)
+{
+    enum finding finding = 0;
+    while (finding < FINDING_NONE && !ledger_has(ledger, process, finding))
+        finding++;
+    return finding;
+}
+
+enum finding launch_verdict(const struct account *launch, const struct ledger *ledger,
+                            const struct log_process *process)
+{
+    if (account_sum(launch->losses))
+        return FINDING_LOST;
+    if (launch->cut)
+        return FINDING_CUT;
+    if (launch->fifo_lines || launch->fifo_launches)
+        return FINDING_FIFO;
+    if (ledger->has_unplaced_loss || is_damaged(process) || is_edited(ledger, process))
+        return FINDING_UNCERTAIN;
+    if (launch->ends || process->health.closed)
+        return FINDING_NONE;
+    return process->running ? FINDING_RUNNING : FINDING_WRITER_DIED;
+}
+
+const char *ledger_why_empty(const struct ledger *ledger, const struct log_process *process)
+{
+    struct log_entry note;
+    if (ledger->total.lines || ledger_verdict(ledger, process) <= FINDING_LOST)
+        return NULL;
+    if (ledger_closing(ledger, "filtered"))
+        return "the capture filters left out every call";
+    if (notes_find(&ledger->notes, "load-failed", &note))
+        return "the driver refused to load an image, so its kernels never ran";
+    if (notes_find(&ledger->notes, "launch-failed", &note))
+        return "the driver refused a launch, so that kernel never ran";
+    if (notes_find(&ledger->notes, "error", &note))
+        return "a CUDA error came before any printf";
+    if (!process->health.closed)
+        return "nothing has been printed yet";
+    if (ledger->unfinished.size)
+        return "the process ended before its kernels had printed; synchronise before exit";
+    if (!ledger_closing(ledger, "launches"))
+        return ledger->has_gpu ? "no kernel was launched" : "the process never got a GPU context";
+    if (!ledger_closing(ledger, "printing_launches"))
+        return "none of the kernels that were launched has a printf in it";
+    if (log_field(&process->head, "kernel").size)
+        return "no kernel that the --kernel capture filter lets through reached a printf";
+    return "kernels that can print were launched, but no thread reached a printf";
+}

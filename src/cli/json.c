@@ -1,0 +1,227 @@
+#include "json.h"
+
+#include "output.h"
+
+static bool follows_value;
+static unsigned depth;
+
+static void put(const char *text)
+{
+    while (*text)
+        putchar_unlocked(*text++);
+}
+
+static void begin_value(const char *key)
+{
+    if (follows_value)
+        put(",");
+    follows_value = true;
+    if (key) {
+        put("\"");
+        put(key);
+        put("\":");
+    }
+}
+
+void json_open(const char *key, char bracket)
+{
+    begin_value(key);
+    putchar_unlocked(bracket);
+    follows_value = false;
+    depth++;
+}
+
+void json_close(char bracket)
+{
+    putchar_unlocked(bracket);
+    follows_value = --depth;
+    if (!depth)
+        print_span(span_of("\n"));
+}
+
+void json_literal(const char *key, const char *literal)
+{
+    begin_value(key);
+    put(literal);
+}
+
+static void put_digits(uint64_t value, int least)
+{
+    if (value > 9 || least > 1)
+        put_digits(value / 10, least - 1);
+    putchar_unlocked('0' + (int)(value % 10));
+}
+
+void json_number(const char *key, uint64_t value)
+{
+    begin_value(key);
+    put_digits(value, 1);
+}
+
+void json_bool(const char *key, bool value)
+{
+    json_literal(key, value ? "true" : "false");
+}
+
+void json_seconds(const char *key, uint64_t microseconds)
+{
+    json_number(key, microseconds / MICROSECONDS_PER_SECOND);
+    put(".");
+    put_digits(microseconds % MICROSECONDS_PER_SECOND, 6);
+}
+
+void json_known(const char *key, uint64_t value, bool known)
+{
+    if (known)
+        json_number(key, value);
+    else
+        json_literal(key, "null");
+}
+
+void json_triple(const char *key, const uint32_t value[3], bool known)
+{
+    if (!known) {
+        json_literal(key, "null");
+        return;
+    }
+    json_open(key, '[');
+    for (int axis = 0; axis < 3; axis++)
+        json_number(NULL, value[axis]);
+    json_close(']');
+}
+
+/* JSON allows DEL and the C1 controls as they are, but it may be going to a terminal. */
+static void put_character(const unsigned char *byte, size_t size)
+{
+    unsigned code = size == 1 ? byte[0] : size == 2 && byte[0] == 0xc2 ? byte[1] : 0x100;
+    if (code < ' ' || (code >= 0x7f && code < 0xa0)) {
+        printf("\\u%04x", code);
+        return;
+    }
+    if (code == '"' || code == '\\')
+        put("\\");
+    for (size_t i = 0; i < size; i++)
+        putchar_unlocked(byte[i]);
+}
+
+bool json_text(const char *key, struct span text)
+{
+    static struct buffer bytes;
+    buffer_clear(&bytes);
+    log_unescape(&bytes, text);
+    bool exact = true;
+    json_literal(key, "\"");
+    for (struct span rest = need_span(&bytes); rest.size;) {
+        size_t size = (unsigned char)rest.data[0] < 0x80 ? 1 : log_character_size(rest);
+        if (size)
+            put_character((const unsigned char *)rest.data, size);
+        else
+            put("\\ufffd");
+        exact &= size > 0;
+        rest = span_from(rest, size ? size : 1);
+    }
+    put("\"");
+    return exact;
+}
+
+static void text_or_null(const char *key, struct span text, bool known)
+{
+    if (known)
+        json_text(key, text);
+    else
+        json_literal(key, "null");
+}
+
+void json_string(const char *key, const char *value)
+{
+    text_or_null(key, span_of(value ? value : ""), value);
+}
+
+void json_id(const struct log_id *id)
+{
+    text_or_null("kernel", id->kernel, id->kernel.size && !span_is(id->kernel, "?"));
+    json_known("launch", id->number, id->number);
+}
+
+void json_process(const struct log_process *process)
+{
+    static const struct log_process *last;
+    static uint64_t pid;
+    if (process != last)
+        pid = log_field_number(&process->head, "pid");
+    last = process;
+    json_known("rank", (uint64_t)process->rank, process->rank != LOG_NO_RANK);
+    json_known("pid", pid, pid);
+}
+
+static bool is_among(struct span word, const char *const *words)
+{
+    while (*words && !span_is(word, *words))
+        words++;
+    return *words;
+}
+
+static bool is_plain_name(struct span key)
+{
+    for (size_t i = 0; i < key.size; i++)
+        if (!strchr("abcdefghijklmnopqrstuvwxyz_", key.data[i]))
+            return false;
+    return true;
+}
+
+static void note_field(const struct log_entry *note, const char *key, struct span value)
+{
+    static const char *const triples[] = {"grid", "block", "thread", NULL};
+    static const char *const texts[] = {"version", "host", "run",    "command",  "kernel",
+                                        "name",    "text", "file",   "function", "toolkit",
+                                        "targets", "gpu",  "driver", NULL};
+    uint32_t triple[3];
+    bool is_index = is_among(span_of(key), triples);
+    if (is_index && !span_is(note->type, "cuscribe")) {
+        json_triple(key, triple, log_field_triple(note, key, triple));
+        return;
+    }
+    struct words digits;
+    uint64_t number = log_field_number(note, key);
+    snprintf(digits.text, sizeof digits.text, "%" PRIu64, number);
+    if (!is_index && !is_among(span_of(key), texts) && span_is(value, digits.text))
+        json_number(key, number);
+    else
+        json_text(key, value);
+}
+
+void json_note(const struct log_entry *note)
+{
+    json_text("note", note->type);
+    json_seconds("time", note->microseconds);
+    for (struct span fields = note->text, key, value; log_take_field(&fields, &key, &value);) {
+        struct words name;
+        snprintf(name.text, sizeof name.text, "%.*s", SPAN_ARGS(key));
+        if (span_is(key, "id"))
+            json_id(&note->id);
+        else if (is_plain_name(key))
+            note_field(note, name.text, value);
+    }
+}
+
+void json_printed(const struct log_entry *line)
+{
+    text_or_null("site", line->site, line->site.size);
+    if (json_text("text", line->text))
+        return;
+    /* Escaped twice, since json_text() undoes one. */
+    struct buffer escaped = {0};
+    log_escape(&escaped, line->text);
+    json_text("escaped", need_span(&escaped));
+    buffer_free(&escaped);
+}
+
+void json_line(const struct log_entry *line)
+{
+    json_seconds("time", line->microseconds);
+    json_id(&line->id);
+    json_triple("block", line->block, line->has_block);
+    json_triple("thread", line->thread, line->has_thread);
+    json_printed(line);
+    json_bool("newline", line->ended_by_newline);
+}

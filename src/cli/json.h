@@ -1,0 +1,31 @@
+/* Writes JSON on stdout, minding the commas. `key` is NULL outside an object. */
+#ifndef CUSCRIBE_JSON_H
+#define CUSCRIBE_JSON_H
+
+#include "log_reader.h"
+
+/* `bracket` is `{` or `[`, and then `}` or `]`. Closing the outermost ends the line. */
+void json_open(const char *key, char bracket);
+void json_close(char bracket);
+
+void json_literal(const char *key, const char *literal);
+void json_number(const char *key, uint64_t value);
+void json_bool(const char *key, bool value);
+void json_seconds(const char *key, uint64_t microseconds);
+
+/* These write null for what is not known. */
+void json_known(const char *key, uint64_t value, bool known);
+void json_triple(const char *key, const uint32_t value[3], bool known);
+void json_string(const char *key, const char *value);
+
+/* The bytes that the log's text stands for. False if some were not UTF-8, and became U+FFFD. */
+bool json_text(const char *key, struct span text);
+
+/* These add members to an open object. */
+void json_id(const struct log_id *id);
+void json_process(const struct log_process *process);
+void json_note(const struct log_entry *note);
+void json_printed(const struct log_entry *line);
+void json_line(const struct log_entry *line);
+
+#endif

@@ -1,0 +1,39 @@
+/* What the reading verbs share when they write for people. */
+#ifndef CUSCRIBE_OUTPUT_H
+#define CUSCRIBE_OUTPUT_H
+
+#include <inttypes.h>
+
+#include "log_reader.h"
+
+enum style { STYLE_PLAIN, STYLE_DIM, STYLE_BOLD, STYLE_GOOD, STYLE_WARNING, STYLE_BAD, STYLE_NAME };
+
+/* Null for `auto`. False if it is none of `auto`, `always` and `never`. */
+bool output_set_color(const char *when);
+bool output_has_color(void);
+
+/* The escape sequence that starts a style, or "" with colour off. */
+const char *style(enum style style);
+
+void print_styled(enum style style, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void print_span(struct span text);
+
+/* Exits if output was lost. */
+void output_flush(void);
+
+/* A few words, returned by value so that several can go into one printf. */
+struct words {
+    char text[96];
+};
+
+struct words words_number(uint64_t value);                  /* 1,440,000 */
+struct words words_count(uint64_t value, const char *noun); /* 1 launch, 2 launches */
+struct words words_bytes(uint64_t value);                   /* 8.2 MiB */
+struct words words_seconds(uint64_t microseconds);
+struct words words_triple(const uint32_t value[3]);
+
+/* Exit if memory ran out. */
+void *need(void *pointer);
+struct span need_span(const struct buffer *buffer);
+
+#endif

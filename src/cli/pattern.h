@@ -1,0 +1,30 @@
+/* Matches printed text as `grep -E` does. */
+#ifndef CUSCRIBE_PATTERN_H
+#define CUSCRIBE_PATTERN_H
+
+#include <regex.h>
+
+#include "log_text.h"
+
+struct pattern {
+    const char *source; /* NULL matches everything. */
+    bool fixed, ignore_case, invert;
+
+    bool is_literal;
+    struct buffer required; /* Bytes that every match has. */
+    regex_t regex;
+    struct buffer last_text;
+    bool last_matched;
+};
+
+/* Returns NULL, or what is wrong with the source. */
+const char *pattern_compile(struct pattern *pattern);
+
+bool pattern_matches(struct pattern *pattern, struct span text);
+
+/* Bytes that every text that passes has; may be empty. */
+struct span pattern_needle(const struct pattern *pattern);
+
+void pattern_free(struct pattern *pattern);
+
+#endif

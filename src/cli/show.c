@@ -1,0 +1,198 @@
+/* cuscribe show: prints the lines that pass the filters. */
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "json.h"
+#include "key.h"
+#include "reading.h"
+#include "show_fold.h"
+#include "sorter.h"
+
+enum { FLAG_FOLD = FLAG_OWN, FLAG_TEXT, FLAG_NO_TIME, FLAG_NOTES };
+
+struct show {
+    struct reading reading;
+    bool sort, folding, text_only, no_time, notes;
+    struct fold fold;
+};
+
+static void emit_json(const struct log_record *record, const struct repeats *repeats)
+{
+    json_open(NULL, '{');
+    if (record->entry.is_note)
+        json_note(&record->entry);
+    else
+        json_line(&record->entry);
+    if (repeats)
+        json_repeats(repeats);
+    if (!record->entry.is_note || !span_is(record->entry.type, "cuscribe"))
+        json_process(record->process);
+    json_close('}');
+}
+
+static void emit_tagged(const struct show *show, const struct log_record *record,
+                        const struct repeats *repeats)
+{
+    const struct log_entry *entry = &record->entry;
+    if (record->process->label) {
+        print_span(span_of(record->process->label));
+        print_span(span_of(": "));
+    }
+    if (entry->is_note) {
+        print_styled(STYLE_DIM, "# %.*s time=%s%.*s", SPAN_ARGS(entry->type),
+                     words_seconds(entry->microseconds).text, SPAN_ARGS(entry->text));
+        putchar('\n');
+    } else if (entry->whole.size && entry->text.size && !record->process->shift && !show->no_time &&
+               !output_has_color()) {
+        print_span(entry->whole);
+        putchar_unlocked('\n');
+    } else {
+        print_line(entry, repeats, !show->no_time);
+    }
+}
+
+static void emit(void *context, const struct log_record *record, const struct repeats *repeats)
+{
+    const struct show *show = context;
+    if (show->reading.json) {
+        emit_json(record, repeats);
+    } else if (show->text_only) {
+        if (repeats)
+            printf("%7" PRIu64 " ", repeats->count);
+        print_span(record->entry.text);
+        putchar_unlocked('\n');
+    } else {
+        emit_tagged(show, record, repeats);
+    }
+}
+
+static void pass_on(struct show *show, const struct log_record *record)
+{
+    if (show->folding)
+        fold_add(&show->fold, record);
+    else
+        emit(show, record, NULL);
+}
+
+static void show_sorted(struct show *show)
+{
+    struct sorter *sorter = sorter_new();
+    struct buffer key = {0}, value = {0};
+    for (const struct log_record *record; (record = reading_next(&show->reading));) {
+        if (record->entry.is_note)
+            continue;
+        key_pack_line(&key, &value, record->process->place, &record->entry);
+        sorter_add(sorter, need_span(&key), need_span(&value));
+    }
+    buffer_free(&key);
+    buffer_free(&value);
+    for (struct span sorted_key, sorted_value; sorter_next(sorter, &sorted_key, &sorted_value);) {
+        struct log_record record;
+        uint64_t place = key_unpack_line(sorted_key, sorted_value, &record.entry);
+        record.process = log_reader_process(show->reading.reader, place);
+        pass_on(show, &record);
+    }
+    sorter_free(sorter);
+}
+
+/* With nothing to write, a closed pipe would otherwise go unnoticed. */
+static bool catch_up(void *context)
+{
+    struct show *show = context;
+    fold_flush(&show->fold);
+    output_flush();
+    struct pollfd output = {.fd = STDOUT_FILENO};
+    if (poll(&output, 1, 0) > 0)
+        exit(EXIT_SUCCESS);
+    return true;
+}
+
+static bool is_stream(const char *path)
+{
+    struct stat status;
+    return strcmp(path, "-") == 0 ||
+           (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode));
+}
+
+static void refuse_conflicts(const struct show *show)
+{
+    const struct log_inputs *inputs = &show->reading.inputs;
+    if (inputs->on_idle && show->sort)
+        verb_usage_error(&show_verb, "--sort needs the whole log, so it cannot --follow");
+    for (size_t i = 0; inputs->on_idle && i < inputs->count; i++)
+        if (is_stream(inputs->paths[i]))
+            verb_usage_error(&show_verb, "--follow takes logs and folders, not a pipe");
+    if (show->notes && (show->sort || show->folding || show->text_only))
+        verb_usage_error(&show_verb, "--notes does not go with --sort, --fold or --text");
+    if (show->reading.json && (show->text_only || show->no_time))
+        verb_usage_error(&show_verb, "--json does not go with --text or --no-time");
+}
+
+static int show_main(int argc, char **argv)
+{
+    struct show show = {.fold = {.emit = emit, .context = &show}};
+    struct reading *reading = &show.reading;
+    reading_init(reading, &show_verb, argc, argv);
+    for (int flag; (flag = reading_next_flag(reading));) {
+        show.sort |= flag == 's';
+        show.folding |= flag == FLAG_FOLD;
+        show.text_only |= flag == FLAG_TEXT;
+        show.no_time |= flag == FLAG_NO_TIME;
+        show.notes |= flag == FLAG_NOTES;
+        if (flag == 'f')
+            reading->inputs.on_idle = catch_up;
+    }
+    refuse_conflicts(&show);
+    reading->inputs.context = &show;
+    reading->inputs.merge = !show.sort;
+    reading->filter.skip_launch_notes = !show.notes;
+    reading_open(reading);
+
+    if (show.sort)
+        show_sorted(&show);
+    else
+        for (const struct log_record *record; (record = reading_next(reading));)
+            if (show.notes || !record->entry.is_note)
+                pass_on(&show, record);
+    fold_flush(&show.fold);
+    return reading_close(reading, reading_warn(reading));
+}
+
+static const struct flag own_flags[] = {
+    {.id = 'f', .name = "follow", .help = "Keep printing as the logs grow, until they are closed."},
+    {.id = 's',
+     .name = "sort",
+     .help = "Order by rank, kernel, launch, block and thread. Each thread keeps its own order."},
+    {.id = FLAG_FOLD,
+     .name = "fold",
+     .help =
+         "Print a launch's equal lines once, with a count and the range of blocks and threads."},
+    {.id = FLAG_TEXT, .name = "text", .help = "Print only the text, with no tag."},
+    {.id = FLAG_NO_TIME, .name = "no-time", .help = "Leave out the time."},
+    {.id = FLAG_NOTES, .name = "notes", .help = "Print the log's notes too."},
+    JSON_FLAG("Print one JSON object a line."),
+    COLOR_FLAG,
+    {0},
+};
+
+const struct verb show_verb = {
+    .name = "show",
+    .operands = READING_OPERANDS,
+    .summary = "print a log's lines, filtered, sorted or folded",
+    .description =
+        "Prints what the GPU printed. With no argument it reads the newest run in the log "
+        "folder. Several logs are merged by time, which then counts from the earliest "
+        "one's start.\nExits 1 if a log is damaged, and 2 if one cannot be read.",
+    .flags = {own_flags, launch_flags, line_flags, input_flags},
+    .examples =
+        (const struct example[]){
+            {"cuscribe show -k 'reduce*' -b 2,1,0 -t 0-31", "One warp of one block."},
+            {"cuscribe show --launch step#40 --grep 'nan|inf' --fold", "Who saw a bad value."},
+            {"cuscribe show --sort --no-time > run.txt", "The same text for each run that agrees."},
+            {"cuscribe show -f", "Follow the job that is running."},
+            {0},
+        },
+    .main = show_main,
+};
