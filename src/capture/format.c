@@ -32,7 +32,7 @@ static uint8_t take_flags(const char **at)
 {
     static const char signs[] = FIELD_FLAGS;
     uint8_t flags = 0;
-    for (const char *sign; (sign = memchr(signs, **at, strlen(signs))); ++*at)
+    for (const char *sign; (sign = strchr(signs, **at)); ++*at)
         flags |= (uint8_t)(1U << (sign - signs));
     return flags;
 }

@@ -87,9 +87,14 @@ static const char *sign_of(const struct field *field, bool is_negative)
 /* Zero has no digits. */
 static void put_decimal(struct digits *digits, uint64_t value)
 {
+#define PAIRS(t) t "0" t "1" t "2" t "3" t "4" t "5" t "6" t "7" t "8" t "9"
+    static const char pairs[] = PAIRS("0") PAIRS("1") PAIRS("2") PAIRS("3") PAIRS("4") PAIRS("5")
+        PAIRS("6") PAIRS("7") PAIRS("8") PAIRS("9");
     char *at = digits->start;
-    for (; value; value /= 10)
-        *--at = (char)('0' + value % 10);
+    for (; value >= 10; value /= 100)
+        at = memcpy(at - 2, pairs + 2 * (value % 100), 2);
+    if (value)
+        *--at = (char)('0' + value);
     digits->start = at;
 }
 
@@ -173,15 +178,14 @@ struct binary {
 
 static uint128 power_of_ten(int power)
 {
-    if (power <= DIGIT_LIMIT)
-        return powers_of_ten[power];
-    return (uint128)powers_of_ten[DIGIT_LIMIT] * powers_of_ten[power - DIGIT_LIMIT];
+    return (uint128)powers_of_ten[power / 2] * powers_of_ten[power - power / 2];
 }
 
 /* The value times 10^power, rounded exactly, ties to even. False if 128 bits cannot do that. */
 static bool scale(struct binary value, int power, uint64_t *scaled)
 {
-    if (abs(power) > SCALE_LIMIT || value.exponent > 0 || value.exponent < (power < 0 ? -52 : -127))
+    if (power < -SCALE_LIMIT || power > SCALE_LIMIT || value.exponent > 0 ||
+        value.exponent < (power < 0 ? -52 : -127))
         return false;
     uint128 divisor = (uint128)1 << -value.exponent;
     uint128 dividend = value.mantissa;

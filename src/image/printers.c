@@ -134,9 +134,12 @@ static void add_symbol(struct graph *graph, uint32_t symbol)
 {
     if (launches_kernels(elf_file_symbol_name(graph->file, symbol)))
         add_edge(graph, node_of(graph, symbol), graph->any_kernel);
-    /* Without a call graph, nothing tells which functions call through pointers. */
-    if (!graph->has_call_graph && graph->nodes[symbol].text)
-        add_edge(graph, symbol, graph->vprintf);
+    /* Older toolkits write no call graph, and then any function may call any device function. */
+    if (!graph->has_call_graph && graph->nodes[symbol].text) {
+        add_edge(graph, symbol, graph->any_function);
+        if (!is_kernel(graph->file, symbol))
+            add_address_taken(graph, symbol);
+    }
 }
 
 static void mark_callers(struct graph *graph)
@@ -205,11 +208,14 @@ const char *printers_list(const struct elf_file *file, struct graft *graft)
         return OUT_OF_MEMORY;
     for (uint32_t i = 1; i < file->section_count; i++)
         add_section(&graph, i);
+    /* An import that nothing is seen to use is used in some way that we do not know. */
+    if (!graph.has_call_graph && !graph.nodes[graph.vprintf].last_edge)
+        add_address_taken(&graph, graph.vprintf);
     for (uint32_t i = 1; i < file->symbol_count; i++)
         add_symbol(&graph, i);
 
     const char *error = OUT_OF_MEMORY;
-    if (!graph.edges.failed) {
+    if (buffer_reserve(&graph.edges, 0) && !graph.edges.failed) {
         mark_callers(&graph);
         error = list_marked(&graph, graft);
     }

@@ -58,7 +58,7 @@ class Toolkit:
     def tap(self, sm):
         """What the driver's linker makes of the tap."""
         target, ptx = self.target(sm), ROOT / "src/device/tap.ptx"
-        unlinked = self.build(".o", "ptxas", target, "-c", "--maxrregcount=24", ptx)
+        unlinked = self.build(".cubin", "ptxas", target, "-c", "--maxrregcount=24", ptx)
         return self.build(".cubin", "nvlink", target, unlinked)
 
 

@@ -117,12 +117,22 @@ START_TEST(pointers_and_launches_that_lead_to_no_printer_are_silent)
     ck_assert(graft.has_line_table);
 }
 
-START_TEST(without_a_call_graph_everything_may_print)
+START_TEST(without_a_call_graph_any_device_function_may_be_called)
 {
     build(90);
     *header_in(&app, ".nv.callgraph") = (Elf64_Shdr){0};
     expect_graft();
     ck_assert_uint_eq(graft.function_count, COUNT(program));
+
+    buffer_clear(&app);
+    fake_cubin(&app, 90, (struct fake_function[]){program[1], program[7], program[8]}, 3);
+    *header_in(&app, ".nv.callgraph") = (Elf64_Shdr){0};
+    expect_graft();
+    ck_assert_uint_eq(graft.function_count, 1);
+
+    *header_in(&app, ".rel.text.direct") = (Elf64_Shdr){0};
+    expect_graft();
+    ck_assert_uint_eq(graft.function_count, 3);
 }
 
 START_TEST(vprintf_becomes_the_tap_and_no_old_byte_moves)
@@ -237,7 +247,7 @@ START_TEST(a_tap_that_needs_more_than_is_carried_is_refused)
     expect_refusal("does not carry");
 
     build(90);
-    strcpy(memmem(tap.data, tap.size, ".nv.callgraph", 13), ".nv.constant2");
+    memcpy(memmem(tap.data, tap.size, ".nv.callgraph", 13), ".nv.constant2", 14);
     expect_refusal("constant bank");
 
     buffer_clear(&tap);
@@ -297,7 +307,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_test(tests, every_way_to_vprintf_is_listed);
     tcase_add_test(tests, pointers_and_launches_that_lead_to_no_printer_are_silent);
-    tcase_add_test(tests, without_a_call_graph_everything_may_print);
+    tcase_add_test(tests, without_a_call_graph_any_device_function_may_be_called);
     tcase_add_test(tests, vprintf_becomes_the_tap_and_no_old_byte_moves);
     tcase_add_test(tests, callers_get_room_for_the_tap);
     tcase_add_test(tests, the_taps_routines_come_along);

@@ -122,7 +122,7 @@ static double random_double(void)
     case 4:
         return sign * (float)(random_below(2000000) / 1000.0);
     default:
-        return sign * ldexp(bits >> 11, (int)random_below(160) - 140);
+        return sign * ldexp((double)(bits >> 11), (int)random_below(160) - 140);
     }
 }
 
@@ -221,7 +221,7 @@ START_TEST(generated_formats_equal_snprintf)
         for (unsigned count = random_below(i % 100 ? 5 : 80); count; count--) {
             const char *literal = PICK(literals);
             buffer_puts(&call.format, literal);
-            buffer_printf(&call.expected, literal);
+            buffer_puts(&call.expected, literal + (*literal == '%'));
             add_conversion();
         }
         compare_with_libc();
