@@ -9,7 +9,13 @@ CFLAGS ?= -O2 -g
 STATIC ?= 1
 libraries = $(if $(filter 1 $2,$(STATIC)),$(patsubst %,-l:lib%.a,$1),$(patsubst %,-l%,$1))
 SHIM_LIBS = $(call libraries,zstd lz4,shim) -ldl -pthread
-TOOL_LIBS = $(call libraries,dw elf deflate z zstd lz4 stdc++) -ldl -lm -pthread
+TOOL_LIBS = $(ELFUTILS) $(OTHER_TOOL_LIBS)
+OTHER_TOOL_LIBS = $(call libraries,deflate z zstd lz4 stdc++) -ldl -lm -pthread
+
+# The static libraries of elfutils 0.192, as in Debian 13, lack functions that they call.
+ELFUTILS = $(shell echo 'int main(void) { return 0; }' | $(CC) $(LDFLAGS) -xc - -o /dev/null \
+	-u dwarf_getsrclines $(call libraries,dw elf) $(OTHER_TOOL_LIBS) 2>/dev/null && \
+	echo $(call libraries,dw elf) || echo -ldw -lelf)
 
 WARNINGS = -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wundef -Wvla -Wstrict-prototypes \
 	-Wmissing-prototypes -Wwrite-strings
