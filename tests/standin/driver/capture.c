@@ -1,0 +1,63 @@
+/* Stream capture: one stream at a time, always in global mode. */
+#include "internal.h"
+
+static CUstream capturing;
+static bool is_spoiled;
+static _Thread_local int thread_mode;
+
+void submit(CUstream stream, struct work work, const struct kernel_node *launch)
+{
+    CUgraph graph = stream->capture;
+    if (graph) {
+        CUgraphNode last = graph->count ? &graph->nodes[graph->count - 1] : NULL;
+        graph_add(graph, &last, last != NULL, work, launch);
+        return;
+    }
+    if (capturing && capturing->is_blocking && stream->is_legacy)
+        is_spoiled = true;
+    if (work.kind != WORK_COPY)
+        work.grid_id = next_grid_id(stream->context->device);
+    enqueue(stream, work);
+}
+
+CUresult check_capture(CUstream stream)
+{
+    if (!capturing || (stream != capturing && thread_mode == CU_STREAM_CAPTURE_MODE_RELAXED))
+        return CUDA_SUCCESS;
+    is_spoiled = true;
+    return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+}
+
+CUresult cuThreadExchangeStreamCaptureMode(int *mode)
+{
+    int old = thread_mode;
+    thread_mode = *mode;
+    *mode = old;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamIsCapturing(CUstream stream, int *status)
+{
+    ENTER_STREAM(stream);
+    *status = stream->capture != NULL;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamBeginCapture_v2(CUstream stream, int mode)
+{
+    ENTER_STREAM(stream);
+    if (capturing || stream->is_legacy)
+        return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+    capturing = stream;
+    is_spoiled = false;
+    return cuGraphCreate(&stream->capture, 0);
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph)
+{
+    ENTER_STREAM(stream);
+    *graph = stream->capture;
+    stream->capture = NULL;
+    capturing = NULL;
+    return is_spoiled ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED : CUDA_SUCCESS;
+}

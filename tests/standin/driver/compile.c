@@ -1,0 +1,124 @@
+/* Turns any image into a cubin. Of PTX only the kernels' names, and whether it prints, are read. */
+#include <stdio.h>
+
+#include "cubin.h"
+#include "fatbin.h"
+#include "image/elf_file.h"
+#include "internal.h"
+#include "ring.h"
+#include "support/fake_cubin.h"
+
+enum { MOST_ENTRIES = 16, NAME_SIZE = 128 };
+
+struct CUlinkState_st {
+    struct buffer cubin;
+};
+
+static void compile_tap(struct buffer *cubin)
+{
+    static const struct fake_function functions[] = {
+        {.name = TAP_FUNCTION,
+         .variable = TAP_STATE,
+         .variable_size = sizeof(struct tap_state),
+         .stack = FAKE_TAP_FRAME,
+         .registers = FAKE_TAP_REGISTERS},
+        {.name = TAP_MARK,
+         .variable = TAP_COUNTERS,
+         .variable_size = sizeof(struct ring_counters),
+         .is_kernel = true},
+        {.name = TAP_PROBE, .is_kernel = true},
+        {.name = TAP_PROBE_TWIN, .is_kernel = true},
+    };
+    fake_cubin(cubin, STANDIN_SM, functions, sizeof functions / sizeof *functions);
+}
+
+static CUresult compile_ptx(const char *ptx, struct buffer *cubin)
+{
+    if (strstr(ptx, TAP_FUNCTION)) {
+        compile_tap(cubin);
+        return CUDA_SUCCESS;
+    }
+    struct fake_function functions[MOST_ENTRIES];
+    char names[MOST_ENTRIES][NAME_SIZE];
+    size_t count = 0;
+    for (const char *at = ptx; count < MOST_ENTRIES && (at = strstr(at + 1, ".entry ")); count++) {
+        if (sscanf(at, ".entry %127[^( ]", names[count]) != 1)
+            return CUDA_ERROR_INVALID_PTX;
+        functions[count] =
+            (struct fake_function){.name = names[count],
+                                   .calls = {strstr(ptx, "vprintf") ? "vprintf" : NULL},
+                                   .is_kernel = true};
+    }
+    if (!count)
+        return CUDA_ERROR_INVALID_PTX;
+    fake_cubin(cubin, STANDIN_SM, functions, count);
+    return CUDA_SUCCESS;
+}
+
+static CUresult check_cubin(const struct buffer *cubin)
+{
+    struct elf_file file;
+    if (elf_file_open(&file, cubin->data, cubin->size))
+        return CUDA_ERROR_INVALID_IMAGE;
+    bool is_graft = elf_file_find_symbol(&file, TAP_FUNCTION, true) &&
+                    !elf_file_find_symbol(&file, TAP_MARK, true);
+    return is_graft && has_quirk("no-grafts") ? CUDA_ERROR_INVALID_IMAGE : CUDA_SUCCESS;
+}
+
+CUresult image_to_cubin(const void *image, size_t size, struct buffer *cubin)
+{
+    struct image whole = image ? image_unwrap((struct image){image, size}) : (struct image){0};
+    struct code code;
+    if (!whole.size)
+        return CUDA_ERROR_INVALID_IMAGE;
+    if (!image_pick(whole, STANDIN_SM, false, &code))
+        return CUDA_ERROR_NO_BINARY_FOR_GPU;
+    struct buffer ptx = {0};
+    CUresult result = code_unpack(&code, code.kind == CODE_CUBIN ? cubin : &ptx)
+                          ? CUDA_ERROR_INVALID_IMAGE
+                          : CUDA_SUCCESS;
+    if (!result && code.kind != CODE_CUBIN)
+        result = compile_ptx(ptx.data, cubin);
+    buffer_free(&ptx);
+    return result ? result : check_cubin(cubin);
+}
+
+CUresult read_image_file(const char *path, struct buffer *image)
+{
+    FILE *file = fopen(path, "rbe");
+    if (!file)
+        return CUDA_ERROR_FILE_NOT_FOUND;
+    char block[BUFSIZ];
+    for (size_t size; (size = fread(block, 1, sizeof block, file));)
+        buffer_append(image, block, size);
+    buffer_string(image);
+    fclose(file);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuLinkCreate_v2(unsigned count, int *options, void **values, CUlinkState *link)
+{
+    ENTER_CONTEXT(context);
+    *link = allocate(sizeof **link);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuLinkAddData_v2(CUlinkState link, int type, const void *data, size_t size,
+                          const char *name, unsigned count, int *options, void **values)
+{
+    return link->cubin.size ? CUDA_ERROR_INVALID_VALUE : image_to_cubin(data, size, &link->cubin);
+}
+
+CUresult cuLinkComplete(CUlinkState link, void **cubin, size_t *size)
+{
+    *cubin = link->cubin.data;
+    *size = link->cubin.size;
+    return has_quirk("no-linker") ? CUDA_ERROR_INVALID_PTX : CUDA_SUCCESS;
+}
+
+CUresult cuLinkDestroy(CUlinkState link)
+{
+    buffer_free(&link->cubin);
+    free(link);
+    return CUDA_SUCCESS;
+}

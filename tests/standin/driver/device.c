@@ -1,0 +1,144 @@
+/* The driver's life, and its devices. */
+#include <stdio.h>
+
+#include "internal.h"
+
+enum { MOST_DEVICES = 4 };
+
+pthread_mutex_t driver_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static CUresult life = CUDA_ERROR_NOT_INITIALIZED;
+static struct device *devices[MOST_DEVICES];
+static int device_count;
+
+CUresult enter_driver(void)
+{
+    pthread_mutex_lock(&driver_lock);
+    return life;
+}
+
+void leave_driver(const CUresult *unused)
+{
+    pthread_mutex_unlock(&driver_lock);
+}
+
+bool has_quirk(const char *name)
+{
+    const char *quirks = getenv("STANDIN_QUIRKS");
+    return quirks && strstr(quirks, name);
+}
+
+void *allocate(size_t size)
+{
+    void *memory = calloc(1, size ? size : 1);
+    if (!memory)
+        abort();
+    return memory;
+}
+
+static void end_life(void)
+{
+    pthread_mutex_lock(&driver_lock);
+    life = CUDA_ERROR_DEINITIALIZED;
+    pthread_mutex_unlock(&driver_lock);
+}
+
+static void disown_child(void)
+{
+    pthread_mutex_init(&driver_lock, NULL);
+    life = CUDA_ERROR_NOT_INITIALIZED;
+}
+
+CUresult cuInit(unsigned flags)
+{
+    pthread_mutex_lock(&driver_lock);
+    if (!device_count) {
+        const char *count = getenv("STANDIN_DEVICES");
+        long wanted = count ? strtol(count, NULL, 10) : 1;
+        do {
+            devices[device_count] = allocate(sizeof(struct device));
+            devices[device_count]->ordinal = device_count;
+        } while (++device_count < wanted && device_count < MOST_DEVICES);
+        life = CUDA_SUCCESS;
+        atexit(end_life);
+        pthread_atfork(NULL, NULL, disown_child);
+    }
+    CUresult result = life;
+    pthread_mutex_unlock(&driver_lock);
+    return result;
+}
+
+CUresult find_device(CUdevice ordinal, struct device **device)
+{
+    if (ordinal < 0 || ordinal >= device_count)
+        return CUDA_ERROR_INVALID_DEVICE;
+    *device = devices[ordinal];
+    return CUDA_SUCCESS;
+}
+
+uint64_t next_grid_id(struct device *device)
+{
+    if (has_quirk("hidden-counter"))
+        return -(--device->hidden_grid_id);
+    return __atomic_add_fetch(&device->last_grid_id, 1, __ATOMIC_RELAXED);
+}
+
+CUresult cuDriverGetVersion(int *version)
+{
+    *version = STANDIN_VERSION;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGetErrorName(CUresult error, const char **name)
+{
+#define NAME(code)     \
+    if (error == code) \
+    *name = #code
+    *name = "CUDA_ERROR_UNKNOWN";
+    NAME(CUDA_SUCCESS);
+    NAME(CUDA_ERROR_INVALID_VALUE);
+    NAME(CUDA_ERROR_OUT_OF_MEMORY);
+    NAME(CUDA_ERROR_INVALID_IMAGE);
+    NAME(CUDA_ERROR_INVALID_CONTEXT);
+    NAME(CUDA_ERROR_NO_BINARY_FOR_GPU);
+    NAME(CUDA_ERROR_INVALID_PTX);
+    NAME(CUDA_ERROR_INVALID_HANDLE);
+    NAME(CUDA_ERROR_ILLEGAL_ADDRESS);
+    NAME(CUDA_ERROR_ASSERT);
+    NAME(CUDA_ERROR_LAUNCH_FAILED);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetCount(int *count)
+{
+    ENTER();
+    *count = device_count;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGet(CUdevice *device, int ordinal)
+{
+    ENTER();
+    *device = ordinal;
+    return find_device(ordinal, &(struct device *){NULL});
+}
+
+CUresult cuDeviceGetName(char *name, int size, CUdevice device)
+{
+    snprintf(name, (size_t)size, "Stand-in (CPU threads)");
+    return cuDeviceGet(&device, device);
+}
+
+CUresult cuDeviceTotalMem_v2(size_t *bytes, CUdevice device)
+{
+    *bytes = 1 << 30;
+    return cuDeviceGet(&device, device);
+}
+
+CUresult cuDeviceGetAttribute(int *value, int attribute, CUdevice device)
+{
+    *value = attribute == CU_ATTRIBUTE_SM_MAJOR   ? STANDIN_SM / 10
+             : attribute == CU_ATTRIBUTE_SM_MINOR ? STANDIN_SM % 10
+                                                  : 1;
+    return cuDeviceGet(&device, device);
+}

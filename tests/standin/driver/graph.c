@@ -1,0 +1,134 @@
+/* Builds graphs, and answers questions about them. */
+#include "internal.h"
+
+CUresult cuGraphCreate(CUgraph *graph, unsigned flags)
+{
+    *graph = allocate(sizeof **graph);
+    return CUDA_SUCCESS;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): graphs nest.
+CUresult cuGraphDestroy(CUgraph graph)
+{
+    for (size_t i = 0; i < graph->count; i++)
+        if (graph->nodes[i].child)
+            cuGraphDestroy(graph->nodes[i].child);
+    free(graph);
+    return CUDA_SUCCESS;
+}
+
+CUgraphNode graph_add(CUgraph graph, const CUgraphNode *after, size_t count, struct work work,
+                      const struct kernel_node *launch)
+{
+    static const int types[] = {[WORK_NOTHING] = CU_GRAPH_NODE_GRAPH,
+                                [WORK_KERNEL] = CU_GRAPH_NODE_KERNEL,
+                                [WORK_FILL] = CU_GRAPH_NODE_MEMSET,
+                                [WORK_COPY] = CU_GRAPH_NODE_MEMCPY};
+    CUgraphNode node = &graph->nodes[graph->count];
+    if (++graph->count > MOST_NODES || count > sizeof node->after / sizeof(CUgraphNode))
+        abort();
+    *node = (struct CUgraphNode_st){.type = types[work.kind], .work = work, .after_count = count};
+    for (size_t i = 0; i < count; i++)
+        node->after[i] = after[i];
+    if (launch) {
+        node->parameter = &node->work.argument;
+        node->kernel = *launch;
+        node->kernel.function = work.function;
+        node->kernel.parameters = &node->parameter;
+        node->kernel.context = work.function->module->context;
+    }
+    return node;
+}
+
+CUresult cuGraphAddKernelNode_v2(CUgraphNode *node, CUgraph graph, const CUgraphNode *after,
+                                 size_t count, const struct kernel_node *parameters)
+{
+    ENTER_CONTEXT(context);
+    struct work work;
+    TRY(kernel_work(&work, context, parameters));
+    *node = graph_add(graph, after, count, work, parameters);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphAddKernelNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *after,
+                              size_t count, const struct kernel_node *parameters)
+{
+    struct kernel_node whole = {0};
+    memcpy(&whole, parameters, offsetof(struct kernel_node, kernel));
+    return cuGraphAddKernelNode_v2(node, graph, after, count, &whole);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): graphs nest.
+static CUgraph clone_graph(CUgraph graph)
+{
+    CUgraph copy = allocate(sizeof *copy);
+    for (CUgraphNode old = graph->nodes; old < graph->nodes + graph->count; old++) {
+        CUgraphNode node = graph_add(copy, old->after, old->after_count, old->work,
+                                     old->parameter ? &old->kernel : NULL);
+        for (size_t i = 0; i < node->after_count; i++)
+            node->after[i] = copy->nodes + (old->after[i] - graph->nodes);
+        node->child = old->child ? clone_graph(old->child) : NULL;
+    }
+    return copy;
+}
+
+CUresult cuGraphAddChildGraphNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *after,
+                                  size_t count, CUgraph child)
+{
+    *node = graph_add(graph, after, count, (struct work){.kind = WORK_NOTHING}, NULL);
+    (*node)->child = clone_graph(child);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode *nodes, size_t *count)
+{
+    if (!nodes || *count > graph->count)
+        *count = graph->count;
+    for (size_t i = 0; nodes && i < *count; i++)
+        nodes[i] = &graph->nodes[i];
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphGetEdges_v2(CUgraph graph, CUgraphNode *from, CUgraphNode *to, uint64_t *data,
+                            size_t *count)
+{
+    size_t edges = 0;
+    for (CUgraphNode node = graph->nodes; node < graph->nodes + graph->count; node++) {
+        for (size_t i = 0; i < node->after_count && (!from || edges < *count); i++, edges++) {
+            if (from) {
+                from[edges] = node->after[i];
+                to[edges] = node;
+            }
+            if (data)
+                data[edges] = 0;
+        }
+    }
+    *count = edges;
+    return CUDA_SUCCESS;
+}
+
+FORWARD(cuGraphGetEdges, (CUgraph graph, CUgraphNode *from, CUgraphNode *to, size_t *count),
+        cuGraphGetEdges_v2(graph, from, to, NULL, count))
+
+CUresult cuGraphNodeGetType(CUgraphNode node, int *type)
+{
+    *type = node->type;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphChildGraphNodeGetGraph(CUgraphNode node, CUgraph *graph)
+{
+    *graph = node->child;
+    return node->child ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+static CUresult get_parameters(CUgraphNode node, struct kernel_node *parameters, size_t size)
+{
+    memcpy(parameters, &node->kernel, size);
+    return node->type == CU_GRAPH_NODE_KERNEL ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+FORWARD(cuGraphKernelNodeGetParams, (CUgraphNode node, struct kernel_node *parameters),
+        get_parameters(node, parameters, offsetof(struct kernel_node, kernel)))
+FORWARD(cuGraphKernelNodeGetParams_v2, (CUgraphNode node, struct kernel_node *parameters),
+        get_parameters(node, parameters, sizeof *parameters))

@@ -1,0 +1,172 @@
+/* Runs a grid, a warp at a time, and is all that its kernel can call. */
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include "internal.h"
+#include "pack.h"
+#include "warp.h"
+
+enum { CALL_OFFSET = 0x20, WAIT_MICROSECONDS = 500 };
+
+struct grid {
+    const struct work *work;
+    CUcontext context;
+    struct warp warp;
+    struct buffer children;
+};
+
+static _Thread_local struct grid *grid;
+
+static int print(CUfunction caller, unsigned offset, const char *format, va_list arguments)
+{
+    uint64_t packed[MOST_PACKED_WORDS];
+    pack_arguments(packed, format, arguments);
+    if (grid->warp.state)
+        return __cuscribe_vprintf(format, packed, (uintptr_t)caller->memory + offset);
+    active_lanes();
+    return format ? fifo_push(&grid->context->fifo, false, format, packed) : -1;
+}
+
+static int print_in_kernel(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    int result = print(grid->work->function, CALL_OFFSET, format, arguments);
+    va_end(arguments);
+    return result;
+}
+
+static int print_at(const char *function, unsigned offset, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    CUfunction caller = module_symbol(grid->work->function->module, function);
+    int result = print(caller, offset, format, arguments);
+    va_end(arguments);
+    return result;
+}
+
+static void fault(CUresult error)
+{
+    active_lanes(); /* The other lanes finish the calls that they are in. */
+    grid->context->error = error;
+    warp_fault();
+}
+
+static void fault_in_next_printf(void)
+{
+    grid->warp.faults_before_sealing = true;
+}
+
+static void push_assert(const char *format, ...)
+{
+    uint64_t packed[MOST_PACKED_WORDS];
+    va_list arguments;
+    va_start(arguments, format);
+    pack_arguments(packed, format, arguments);
+    va_end(arguments);
+    fifo_push(&grid->context->fifo, true, format, packed);
+}
+
+static void fail_assert(const char *expression, const char *file, unsigned line)
+{
+    push_assert("%s:%u: %s: block: [%d,%d,%d], thread: [%d,%d,%d] Assertion `%s` failed.\n", file,
+                line, grid->work->function->name, block_x(), block_y(), block_z(), thread_x(),
+                thread_y(), thread_z(), expression);
+    fault(CUDA_ERROR_ASSERT);
+}
+
+/* The real driver has a thread that drains the FIFO while a kernel runs for long. */
+static void wait_a_while(void)
+{
+    if (lane_id() != (uint32_t)__builtin_ctz(active_lanes()))
+        return;
+    usleep(WAIT_MICROSECONDS);
+    fifo_flush(&grid->context->fifo);
+    if (grid->context->error)
+        warp_fault();
+}
+
+static void launch_child(const char *kernel, unsigned blocks, unsigned threads, uint64_t argument)
+{
+    struct work child = {.function = module_symbol(grid->work->function->module, kernel),
+                         .grid = {blocks, 1, 1},
+                         .block = {threads, 1, 1},
+                         .grid_id = --grid->context->device->last_child_id,
+                         .argument = argument};
+    buffer_append(&grid->children, &child, sizeof child);
+}
+
+static void run_thread(void *unused)
+{
+    struct gpu gpu = {.block = {block_x(), block_y(), block_z()},
+                      .thread = {thread_x(), thread_y(), thread_z()},
+                      .printf = print_in_kernel,
+                      .printf_at = print_at,
+                      .fail_assert = fail_assert,
+                      .fault = fault,
+                      .fault_in_next_printf = fault_in_next_printf,
+                      .pause = wait_a_while,
+                      .launch = launch_child};
+    grid->work->function->body(&gpu, grid->work->argument);
+}
+
+static void run_block(struct warp *warp, uint32_t threads)
+{
+    for (warp->index = 0; warp->index * WARP_SIZE < threads; warp->index++) {
+        uint32_t left = threads - warp->index * WARP_SIZE;
+        warp->lanes = left < WARP_SIZE ? (1U << left) - 1 : UINT32_MAX;
+        if (!grid->context->error && !warp_run(warp) && !grid->context->error)
+            grid->context->error = CUDA_ERROR_ILLEGAL_ADDRESS;
+    }
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): child grids have children.
+void grid_run(const struct work *work)
+{
+    CUmodule module = work->function->module;
+    struct grid own = {.work = work,
+                       .context = module->context,
+                       .warp = {.body = run_thread,
+                                .state = module->state,
+                                .grid_id = work->grid_id,
+                                .entry = (uintptr_t)work->function->memory,
+                                .width = work->block[0],
+                                .height = work->block[1]}};
+    grid = &own;
+    uint32_t *block = own.warp.block;
+    for (block[2] = 0; block[2] < work->grid[2]; block[2]++)
+        for (block[1] = 0; block[1] < work->grid[1]; block[1]++)
+            for (block[0] = 0; block[0] < work->grid[0]; block[0]++)
+                run_block(&own.warp, work->block[0] * work->block[1] * work->block[2]);
+    grid = NULL;
+    for (size_t at = 0; at < own.children.size; at += sizeof *work)
+        grid_run((const void *)(own.children.data + at));
+    buffer_free(&own.children);
+}
+
+static void mark(const struct gpu *gpu, uint64_t ticket)
+{
+    __cuscribe_mark(ticket);
+}
+
+static void probe(const struct gpu *gpu, uint64_t address)
+{
+    __cuscribe_probe((struct probe *)address);
+}
+
+static void probe_twin(const struct gpu *gpu, uint64_t address)
+{
+    __cuscribe_probe_twin((struct probe *)address);
+}
+
+kernel_body *find_kernel_body(const char *name)
+{
+    if (strcmp(name, TAP_MARK) == 0)
+        return mark;
+    if (strcmp(name, TAP_PROBE) == 0)
+        return probe;
+    if (strcmp(name, TAP_PROBE_TWIN) == 0)
+        return probe_twin;
+    return (kernel_body *)dlsym(RTLD_DEFAULT, name);
+}

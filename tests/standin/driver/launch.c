@@ -1,0 +1,57 @@
+/* The launch calls. Every kernel takes one 64-bit parameter. */
+#include "internal.h"
+
+enum { MOST_THREADS = 1024 };
+
+CUresult kernel_work(struct work *work, CUcontext context, const struct kernel_node *launch)
+{
+    *work = (struct work){.kind = WORK_KERNEL};
+    CUfunction handle = launch->function ? launch->function : (CUfunction)launch->kernel;
+    TRY(resolve_function(handle, context, &work->function));
+    const unsigned *grid = launch->grid;
+    unsigned threads = launch->block[0] * launch->block[1] * launch->block[2];
+    if (!grid[0] || !grid[1] || !grid[2] || !threads || threads > MOST_THREADS)
+        return CUDA_ERROR_INVALID_VALUE;
+    memcpy(work->grid, grid, sizeof work->grid);
+    memcpy(work->block, launch->block, sizeof work->block);
+    if (launch->parameters)
+        memcpy(&work->argument, launch->parameters[0], sizeof work->argument);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuLaunchKernel(LAUNCH_PARAMETERS, void **extra)
+{
+    ENTER_STREAM(stream);
+    struct kernel_node launch = {.function = function,
+                                 .grid = {grid_x, grid_y, grid_z},
+                                 .block = {block_x, block_y, block_z},
+                                 .parameters = parameters};
+    struct work work;
+    TRY(kernel_work(&work, stream->context, &launch));
+    submit(stream, work, &launch);
+    return CUDA_SUCCESS;
+}
+
+#define LAUNCH_IN(stream)                                                                     \
+    cuLaunchKernel(function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, \
+                   stream, parameters, NULL)
+
+FORWARD(cuLaunchKernel_ptsz, (LAUNCH_PARAMETERS, void **extra), LAUNCH_IN(per_thread(stream)))
+FORWARD(cuLaunchCooperativeKernel, (LAUNCH_PARAMETERS), LAUNCH_IN(stream))
+FORWARD(cuLaunchCooperativeKernel_ptsz, (LAUNCH_PARAMETERS), LAUNCH_IN(per_thread(stream)))
+
+CUresult cuLaunchKernelEx(const struct launch_config *config, CUfunction function,
+                          void **parameters, void **extra)
+{
+    return cuLaunchKernel(function, config->grid[0], config->grid[1], config->grid[2],
+                          config->block[0], config->block[1], config->block[2],
+                          config->shared_bytes, config->stream, parameters, extra);
+}
+
+CUresult cuLaunchKernelEx_ptsz(const struct launch_config *config, CUfunction function,
+                               void **parameters, void **extra)
+{
+    struct launch_config own = *config;
+    own.stream = per_thread(own.stream);
+    return cuLaunchKernelEx(&own, function, parameters, extra);
+}

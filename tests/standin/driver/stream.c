@@ -1,0 +1,109 @@
+/* The calls on streams and events. Only those that wait flush the FIFO. */
+#include "internal.h"
+
+CUresult cuStreamCreate(CUstream *stream, unsigned flags)
+{
+    ENTER_CONTEXT(context);
+    *stream = stream_new(context, !(flags & CU_STREAM_NON_BLOCKING));
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGreenCtxStreamCreate(CUstream *stream, CUgreenCtx green, unsigned flags, int priority)
+{
+    CUcontext context;
+    TRY(cuCtxFromGreenCtx(&context, green));
+    ENTER();
+    *stream = stream_new(context, false);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamDestroy_v2(CUstream stream)
+{
+    ENTER_STREAM(stream);
+    if (!stream->first)
+        stream->context = NULL;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamGetCtx(CUstream stream, CUcontext *context)
+{
+    ENTER();
+    TRY(resolve_stream(&stream));
+    *context = stream->context;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamQuery(CUstream stream)
+{
+    ENTER_STREAM(stream);
+    TRY(check_capture(stream));
+    return has_passed(moment(stream->context, stream)) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+}
+
+CUresult cuStreamSynchronize(CUstream stream)
+{
+    ENTER();
+    TRY(resolve_stream(&stream));
+    TRY(check_capture(stream));
+    return synchronize(moment(stream->context, stream));
+}
+
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags)
+{
+    ENTER_STREAM(stream);
+    enqueue(stream, (struct work){.kind = WORK_WAIT, .awaited = *event});
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventCreate(CUevent *event, unsigned flags)
+{
+    ENTER_CONTEXT(context);
+    *event = allocate(sizeof **event);
+    (*event)->context = context;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventDestroy_v2(CUevent event)
+{
+    ENTER();
+    free(event);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream)
+{
+    ENTER_STREAM(stream);
+    if (event->context->home != stream->context->home)
+        return CUDA_ERROR_INVALID_HANDLE;
+    enqueue(stream, (struct work){.kind = WORK_NOTHING});
+    *event = moment(event->context, stream);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxRecordEvent(CUcontext context, CUevent event)
+{
+    ENTER();
+    TRY(check_context(context));
+    *event = moment(context, NULL);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventQuery(CUevent event)
+{
+    ENTER();
+    TRY(check_context(event->context));
+    TRY(check_capture(NULL));
+    return has_passed(*event) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+}
+
+CUresult cuEventSynchronize(CUevent event)
+{
+    ENTER();
+    TRY(check_capture(NULL));
+    return synchronize(*event);
+}
+
+FORWARD(cuStreamQuery_ptsz, (CUstream stream), cuStreamQuery(per_thread(stream)))
+FORWARD(cuStreamSynchronize_ptsz, (CUstream stream), cuStreamSynchronize(per_thread(stream)))
+FORWARD(cuEventRecord_ptsz, (CUevent event, CUstream stream),
+        cuEventRecord(event, per_thread(stream)))

@@ -1,0 +1,141 @@
+/*
+ * A stand-in for libcuda that runs kernels on CPU threads, as programs see it. It reads:
+ *
+ *   STANDIN_DEVICES=N   how many sm_90 devices there are; 1 if unset
+ *   STANDIN_QUIRKS=...  any of these words:
+ *     hidden-counter    the last grid id is not where the shim looks for it
+ *     branch-ids        each branch and join of a graph takes a grid id of its own
+ *     no-pinning        cuMemHostRegister fails
+ *     no-linker         cuLinkComplete fails
+ *     no-grafts         an image that defines our vprintf for its own kernels is refused
+ */
+#ifndef CUSCRIBE_STANDIN_H
+#define CUSCRIBE_STANDIN_H
+
+#include "shim/driver.h"
+
+enum {
+    CUDA_ERROR_INVALID_VALUE = 1,
+    CUDA_ERROR_OUT_OF_MEMORY = 2,
+    CUDA_ERROR_NOT_INITIALIZED = 3,
+    CUDA_ERROR_DEINITIALIZED = 4,
+    CUDA_ERROR_INVALID_DEVICE = 101,
+    CUDA_ERROR_INVALID_IMAGE = 200,
+    CUDA_ERROR_INVALID_CONTEXT = 201,
+    CUDA_ERROR_NO_BINARY_FOR_GPU = 209,
+    CUDA_ERROR_INVALID_PTX = 218,
+    CUDA_ERROR_FILE_NOT_FOUND = 301,
+    CUDA_ERROR_INVALID_HANDLE = 400,
+    CUDA_ERROR_ILLEGAL_ADDRESS = 700,
+    CUDA_ERROR_CONTEXT_IS_DESTROYED = 709,
+    CUDA_ERROR_ASSERT = 710,
+    CUDA_ERROR_LAUNCH_FAILED = 719,
+    CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED = 900,
+    CUDA_ERROR_STREAM_CAPTURE_INVALIDATED = 901,
+    CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE = 910,
+};
+
+enum { STANDIN_SM = 90, STANDIN_VERSION = 13000, DEFAULT_FIFO_SIZE = 8650752 };
+enum { PROC_ADDRESS_PER_THREAD = 2, CU_LIBRARY_BINARY_IS_PRESERVED = 1 };
+
+/* What one thread of a kernel knows and can do. */
+struct gpu {
+    unsigned block[3];
+    unsigned thread[3];
+    int (*printf)(const char *format, ...);
+    /* The same, from a call at that offset in a function of the kernel's module. */
+    int (*printf_at)(const char *function, unsigned offset, const char *format, ...);
+    void (*fail_assert)(const char *expression, const char *file, unsigned line);
+    void (*fault)(CUresult error);
+    void (*fault_in_next_printf)(void);
+    void (*pause)(void); /* For loops that wait. */
+    /* The child runs once the calling grid has ended. */
+    void (*launch)(const char *kernel, unsigned blocks, unsigned threads, uint64_t argument);
+};
+
+/* A kernel is a function that the program exports under the name that its cubin has for it. */
+typedef void kernel_body(const struct gpu *gpu, uint64_t argument);
+
+#define KERNEL(name)                                         \
+    __attribute__((visibility("default"))) kernel_body name; \
+    void name(__attribute__((unused)) const struct gpu *gpu, \
+              __attribute__((unused)) uint64_t argument)
+
+// clang-format off
+#define LAUNCH_PARAMETERS \
+    CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, \
+    unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream, void **parameters
+
+/* The calls that only applications make. standinLoadUnseen loads as cudart 11.8 does. */
+#define APPLICATION_CALLS(X) \
+    X(standinLoadUnseen, (CUmodule *module, const void *image)) \
+    X(cuInit, (unsigned flags)) \
+    X(cuGetProcAddress, (const char *name, void **function, int version, uint64_t flags)) \
+    X(cuGetProcAddress_v2, (const char *name, void **function, int version, uint64_t flags, \
+                            int *status)) \
+    X(cuGetExportTable, (const void **table, const void *id)) \
+    X(cuDeviceGet, (CUdevice *device, int ordinal)) \
+    X(cuDeviceTotalMem_v2, (size_t *bytes, CUdevice device)) \
+    X(cuDevicePrimaryCtxRelease, (CUdevice device)) \
+    X(cuDevicePrimaryCtxReset, (CUdevice device)) \
+    X(cuDevicePrimaryCtxReset_v2, (CUdevice device)) \
+    X(cuCtxCreate, (CUcontext *context, unsigned flags, CUdevice device)) \
+    X(cuCtxCreate_v3, (CUcontext *context, void *affinities, int count, unsigned flags, \
+                       CUdevice device)) \
+    X(cuCtxCreate_v4, (CUcontext *context, void *parameters, unsigned flags, CUdevice device)) \
+    X(cuCtxSetCurrent, (CUcontext context)) \
+    X(cuCtxSynchronize, (void)) \
+    X(cuCtxSynchronize_v2, (CUcontext context)) \
+    X(cuGreenCtxCreate, (CUgreenCtx *green, void *resources, CUdevice device, unsigned flags)) \
+    X(cuGreenCtxDestroy, (CUgreenCtx green)) \
+    X(cuGreenCtxStreamCreate, (CUstream *stream, CUgreenCtx green, unsigned flags, int priority)) \
+    X(cuModuleLoad, (CUmodule *module, const char *path)) \
+    X(cuModuleLoadDataEx, (CUmodule *module, const void *image, unsigned count, int *options, \
+                           void **values)) \
+    X(cuModuleLoadFatBinary, (CUmodule *module, const void *image)) \
+    X(cuLibraryLoadFromFile, (CUlibrary *library, const char *path, int *jit_options, \
+                              void **jit_values, unsigned jit_count, int *options, void **values, \
+                              unsigned count)) \
+    X(cuLibraryUnload, (CUlibrary library)) \
+    X(cuLibraryGetKernel, (CUkernel *kernel, CUlibrary library, const char *name)) \
+    X(cuKernelGetFunction, (CUfunction *function, CUkernel kernel)) \
+    X(cuMemAlloc_v2, (CUdeviceptr *address, size_t size)) \
+    X(cuMemFree_v2, (CUdeviceptr address)) \
+    X(cuMemcpyDtoH_v2_ptds, (void *to, CUdeviceptr from, size_t size)) \
+    X(cuMemsetD8Async, (CUdeviceptr to, unsigned char value, size_t size, CUstream stream)) \
+    X(cuStreamDestroy_v2, (CUstream stream)) \
+    X(cuStreamSynchronize, (CUstream stream)) \
+    X(cuStreamSynchronize_ptsz, (CUstream stream)) \
+    X(cuStreamQuery_ptsz, (CUstream stream)) \
+    X(cuEventRecord_ptsz, (CUevent event, CUstream stream)) \
+    X(cuStreamBeginCapture_v2, (CUstream stream, int mode)) \
+    X(cuStreamEndCapture, (CUstream stream, CUgraph *graph)) \
+    X(cuLaunchKernel_ptsz, (LAUNCH_PARAMETERS, void **extra)) \
+    X(cuLaunchCooperativeKernel, (LAUNCH_PARAMETERS)) \
+    X(cuLaunchCooperativeKernel_ptsz, (LAUNCH_PARAMETERS)) \
+    X(cuLaunchKernelEx, (const struct launch_config *config, CUfunction function, \
+                         void **parameters, void **extra)) \
+    X(cuLaunchKernelEx_ptsz, (const struct launch_config *config, CUfunction function, \
+                              void **parameters, void **extra)) \
+    X(cuGraphAddKernelNode_v2, (CUgraphNode *node, CUgraph graph, const CUgraphNode *after, \
+                                size_t count, const struct kernel_node *parameters)) \
+    X(cuGraphAddChildGraphNode, (CUgraphNode *node, CUgraph graph, const CUgraphNode *after, \
+                                 size_t count, CUgraph child)) \
+    X(cuGraphInstantiate_v2, (CUgraphExec *exec, CUgraph graph, CUgraphNode *culprit, char *log, \
+                              size_t log_size)) \
+    X(cuGraphExecUpdate_v2, (CUgraphExec exec, CUgraph graph, void *result)) \
+    X(cuGraphExecKernelNodeSetParams_v2, (CUgraphExec exec, CUgraphNode node, \
+                                          const struct kernel_node *parameters)) \
+    X(cuGraphNodeSetEnabled, (CUgraphExec exec, CUgraphNode node, unsigned is_enabled)) \
+    X(cuGraphLaunch, (CUgraphExec exec, CUstream stream)) \
+    X(cuGraphLaunch_ptsz, (CUgraphExec exec, CUstream stream))
+// clang-format on
+
+#define STANDIN_CALLS(X) DRIVER_CALLS(X) APPLICATION_CALLS(X)
+
+#define DECLARE_CALL(name, parameters) \
+    __attribute__((visibility("default"))) CUresult name parameters;
+STANDIN_CALLS(DECLARE_CALL)
+#undef DECLARE_CALL
+
+#endif
