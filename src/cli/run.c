@@ -22,15 +22,6 @@ static const struct flag own_flags[] = {
     {0},
 };
 
-static int parse_status(const char *text)
-{
-    char *end;
-    long status = strtol(text, &end, 10);
-    if (*end || status < 1 || status > LARGEST_STATUS)
-        verb_usage_error(&run_verb, "bad --error-exitcode '%s': expected 1 to 255", text);
-    return (int)status;
-}
-
 static void set_variable(const char *variable, const char *value)
 {
     if (setenv(variable, value, 1) != 0)
@@ -61,11 +52,10 @@ static int read_flags(int argc, char **argv)
 {
     int status_for_losses = 0;
     for (const struct flag *flag; (flag = verb_next_flag(&run_verb, argc, argv));) {
-        const char *value = optarg ? optarg : "on";
         if (flag->variable)
-            pass_on_flag(flag, value);
+            pass_on_flag(flag, optarg ? optarg : "on");
         else
-            status_for_losses = parse_status(value);
+            status_for_losses = verb_positive_value(&run_verb, flag, LARGEST_STATUS);
     }
     check_variables();
     if (optind == argc)

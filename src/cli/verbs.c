@@ -88,6 +88,15 @@ const struct flag *verb_next_flag(const struct verb *verb, int argc, char **argv
     return flag;
 }
 
+int verb_positive_value(const struct verb *verb, const struct flag *flag, int most)
+{
+    char *end;
+    long value = strtol(optarg, &end, 10);
+    if (*end || value < 1 || value > most)
+        verb_usage_error(verb, "bad --%s '%s': expected 1 to %d", flag->name, optarg, most);
+    return (int)value;
+}
+
 void verb_usage_error(const struct verb *verb, const char *format, ...)
 {
     va_list arguments;

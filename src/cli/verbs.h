@@ -31,7 +31,8 @@ struct verb {
 #define VERBS(ROW) \
     ROW(run) \
     ROW(show) \
-    ROW(check)
+    ROW(check) \
+    ROW(doctor)
 /* clang-format on */
 
 #define DECLARE_VERB(name) extern const struct verb name##_verb;
@@ -48,6 +49,9 @@ const struct flag *verb_flag(const struct verb *verb, int index);
  * argv[optind] on. Answers --help and refuses unknown flags itself, and then exits.
  */
 const struct flag *verb_next_flag(const struct verb *verb, int argc, char **argv);
+
+/* The value of the flag just read, which must be a number from 1 to `most`. */
+int verb_positive_value(const struct verb *verb, const struct flag *flag, int most);
 
 /* Says what is wrong with the command line, points to --help and exits with EXIT_USAGE. */
 _Noreturn void verb_usage_error(const struct verb *verb, const char *format, ...)
