@@ -2,7 +2,8 @@
 #ifndef CUSCRIBE_NAMES_H
 #define CUSCRIBE_NAMES_H
 
-/* The demangled signature, or the symbol itself if it is not mangled. The caller frees it. */
+/* The demangled signature, or the symbol itself if it is not mangled or is longer than the C++
+ * runtime takes (about 1,000 bytes). The caller frees it. Both give NULL if memory ran out. */
 char *name_full(const char *symbol);
 
 /* A tag's KERNEL: no return type, template arguments, parameters, ABI tags or spaces, and no byte

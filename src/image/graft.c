@@ -1,8 +1,7 @@
 /*
  * Defines a cubin's vprintf. The application's code is left as it is: its calls already go through
- * relocations against that symbol. So are EIATTR_EXTERNS and the system call offsets, which now
- * name a defined function; the driver accepts that, and without them a kernel would look like one
- * that makes no calls.
+ * relocations against that symbol. EIATTR_EXTERNS and the system call offsets stay too, though they
+ * now name a defined function: the driver is known to accept that.
  */
 #include <stdio.h>
 #include <stdlib.h>

@@ -23,6 +23,7 @@ START_TEST(short_names_keep_only_the_qualified_name)
     static const char *const names[][2] = {
         {"_Z7vec_addPfS_S_i", "vec_add"},
         {"_ZL6hiddenv", "hidden"},
+        {"__nv_static_33__7108b081_11_launches_cu_1f1d123a__Z6hiddenv", "hidden"},
         {"_ZN2ns6reduceIfLi4EEEvPT_", "ns::reduce"},
         {"_ZN2ns12_GLOBAL__N_16kernelEv", "ns::kernel"},
         {"_Z6taggedB5cxx11v", "tagged"},
