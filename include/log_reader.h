@@ -54,6 +54,7 @@ struct log_process {
     bool has_head;
     struct log_entry head; /* The first note; without one, a note with no fields. */
     int rank;
+    uint64_t pid;          /* Or 0. */
     uint64_t start;        /* Microseconds since 1970, or 0. */
     uint64_t shift;        /* How much later it started than the earliest log. */
     bool running;          /* Its writer held it when it was opened. */
@@ -102,6 +103,9 @@ const struct log_process *log_reader_process(const struct log_reader *reader, si
 
 /* False if some input could not be read. */
 bool log_reader_close(struct log_reader *reader);
+
+/* Whether a file of this name counts as a log in a folder. */
+bool log_is_log_name(const char *name);
 
 /* A file in $TMPDIR that vanishes when it is closed. NULL, with errno set, on failure. */
 FILE *log_scratch_file(void);

@@ -29,7 +29,7 @@ static void gather(struct check *check)
     struct buffer key = {0};
     for (const struct log_record *record; (record = reading_next(&check->reading));) {
         const struct log_entry *entry = &record->entry;
-        ledger_add(state_of(&check->ledgers, record->process, sizeof(struct ledger)), entry);
+        ledger_add(item_of(&check->ledgers, record->process->place, sizeof(struct ledger)), entry);
         bool is_unplaced_note =
             entry->is_note && (!entry->id.text.size || span_is(entry->id.text, "?#?"));
         if (is_unplaced_note || (entry->is_note && !account_add(NULL, entry)))
@@ -299,7 +299,7 @@ static int check_logs(struct check *check)
     gather(check);
     size_t place = 0, incomplete = 0;
     for (; (check->process = log_reader_process(check->reading.reader, place)); place++) {
-        check->ledger = state_of(&check->ledgers, check->process, sizeof(struct ledger));
+        check->ledger = item_of(&check->ledgers, check->process->place, sizeof(struct ledger));
         incomplete += ledger_verdict(check->ledger, check->process) != FINDING_NONE;
         (check->reading.json ? report_json : report_text)(check);
     }

@@ -206,18 +206,19 @@ int check_stock(struct reading *reading, bool all)
     struct stock stock = {reading, all, .usages = tally_new(sizeof(struct usage), combine)};
     for (const struct log_record *record; (record = reading_next(reading));) {
         const struct log_entry *entry = &record->entry;
-        ledger_add(state_of(&stock.ledgers, record->process, sizeof(struct ledger)), entry);
+        ledger_add(item_of(&stock.ledgers, record->process->place, sizeof(struct ledger)), entry);
         if (span_is(entry->type, "end"))
             add_end(&stock, record);
         else if (span_is(entry->type, "format"))
-            notes_keep(state_of(&stock.formats, record->process, sizeof(struct buffer)), entry);
+            notes_keep(item_of(&stock.formats, record->process->place, sizeof(struct buffer)),
+                       entry);
     }
     bool found = false;
     const struct log_process *process;
     for (size_t place = 0; (process = log_reader_process(reading->reader, place)); place++) {
-        struct buffer *formats = state_of(&stock.formats, process, sizeof *formats);
+        struct buffer *formats = item_of(&stock.formats, process->place, sizeof *formats);
         const char *uncertainty =
-            doubt(state_of(&stock.ledgers, process, sizeof(struct ledger)), process);
+            doubt(item_of(&stock.ledgers, process->place, sizeof(struct ledger)), process);
         found |= (reading->json ? report_json : report_text)(&stock, process, formats, uncertainty);
         found |= formats->size || uncertainty;
         buffer_free(formats);

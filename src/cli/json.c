@@ -39,6 +39,12 @@ void json_close(char bracket)
         print_span(span_of("\n"));
 }
 
+void json_break(void)
+{
+    put(follows_value ? ",\n" : "\n");
+    follows_value = false;
+}
+
 void json_literal(const char *key, const char *literal)
 {
     begin_value(key);
@@ -137,21 +143,22 @@ void json_string(const char *key, const char *value)
     text_or_null(key, span_of(value ? value : ""), value);
 }
 
+void json_name(const char *key, struct span name)
+{
+    text_or_null(key, name, name.size && !span_is(name, "?"));
+}
+
 void json_id(const struct log_id *id)
 {
-    text_or_null("kernel", id->kernel, id->kernel.size && !span_is(id->kernel, "?"));
+    json_name("kernel", id->kernel);
     json_known("launch", id->number, id->number);
 }
 
 void json_process(const struct log_process *process)
 {
-    static const struct log_process *last;
-    static uint64_t pid;
-    if (process != last)
-        pid = log_field_number(&process->head, "pid");
-    last = process;
+
     json_known("rank", (uint64_t)process->rank, process->rank != LOG_NO_RANK);
-    json_known("pid", pid, pid);
+    json_known("pid", process->pid, process->pid);
 }
 
 static bool is_among(struct span word, const char *const *words)
@@ -204,9 +211,9 @@ void json_note(const struct log_entry *note)
     }
 }
 
-void json_printed(const struct log_entry *line)
+static void json_printed(const struct log_entry *line)
 {
-    text_or_null("site", line->site, line->site.size);
+    json_name("site", line->site);
     if (json_text("text", line->text))
         return;
     /* Escaped twice, since json_text() undoes one. */
@@ -224,4 +231,11 @@ void json_line(const struct log_entry *line)
     json_triple("thread", line->thread, line->has_thread);
     json_printed(line);
     json_bool("newline", line->ended_by_newline);
+}
+
+void json_line_object(const char *key, const struct log_entry *line)
+{
+    json_open(key, '{');
+    json_line(line);
+    json_close('}');
 }

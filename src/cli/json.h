@@ -17,6 +17,7 @@ void json_seconds(const char *key, uint64_t microseconds);
 void json_known(const char *key, uint64_t value, bool known);
 void json_triple(const char *key, const uint32_t value[3], bool known);
 void json_string(const char *key, const char *value);
+void json_name(const char *key, struct span name);
 
 /* The bytes that the log's text stands for. False if some were not UTF-8, and became U+FFFD. */
 bool json_text(const char *key, struct span text);
@@ -25,7 +26,11 @@ bool json_text(const char *key, struct span text);
 void json_id(const struct log_id *id);
 void json_process(const struct log_process *process);
 void json_note(const struct log_entry *note);
-void json_printed(const struct log_entry *line);
 void json_line(const struct log_entry *line);
+
+void json_line_object(const char *key, const struct log_entry *line);
+
+/* Starts a new line before the next value. */
+void json_break(void);
 
 #endif

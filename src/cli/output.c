@@ -111,17 +111,3 @@ struct words words_triple(const uint32_t value[3])
     snprintf(words.text, sizeof words.text, "%u,%u,%u", value[0], value[1], value[2]);
     return words;
 }
-
-void *need(void *pointer)
-{
-    if (!pointer)
-        errx(EXIT_USAGE, "out of memory");
-    return pointer;
-}
-
-struct span need_span(const struct buffer *buffer)
-{
-    if (buffer->failed)
-        need(NULL);
-    return span_of_buffer(buffer);
-}

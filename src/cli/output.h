@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "log_reader.h"
+#include "need.h"
 
 enum style { STYLE_PLAIN, STYLE_DIM, STYLE_BOLD, STYLE_GOOD, STYLE_WARNING, STYLE_BAD, STYLE_NAME };
 
@@ -31,9 +32,5 @@ struct words words_count(uint64_t value, const char *noun); /* 1 launch, 2 launc
 struct words words_bytes(uint64_t value);                   /* 8.2 MiB */
 struct words words_seconds(uint64_t microseconds);
 struct words words_triple(const uint32_t value[3]);
-
-/* Exit if memory ran out. */
-void *need(void *pointer);
-struct span need_span(const struct buffer *buffer);
 
 #endif

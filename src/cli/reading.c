@@ -8,7 +8,6 @@
 
 #include "options.h"
 #include "output.h"
-#include "table.h"
 
 enum { FLAG_SINCE = FLAG_SHARED, FLAG_UNTIL, FLAG_RUN };
 
@@ -88,6 +87,17 @@ double reading_number(const struct reading *reading, const char *flag)
     expect(reading, end > optarg && !*end && value >= 0 && value <= 1e12, flag,
            "a number from 0 to 1e12");
     return value;
+}
+
+uint32_t reading_count(const struct reading *reading, const char *flag, uint32_t least,
+                       uint32_t most)
+{
+    char *end;
+    long long value = strtoll(optarg, &end, 10);
+    if (end == optarg || *end || value < least || value > most)
+        verb_usage_error(reading->verb, "bad --%s '%s': expected %u to %u", flag, optarg, least,
+                         most);
+    return (uint32_t)value;
 }
 
 static uint64_t take_time(const struct reading *reading, const char *flag)
@@ -247,14 +257,6 @@ int reading_close(struct reading *reading, int status)
     output_flush();
     pattern_free(&reading->pattern);
     return log_reader_close(reading->reader) ? status : EXIT_USAGE;
-}
-
-void *state_of(struct table *states, const struct log_process *process, size_t size)
-{
-    void *state = table_get(states, process->place);
-    if (!state && !table_put(states, process->place, state = need(calloc(1, size))))
-        need(NULL);
-    return state;
 }
 
 void print_process(const struct log_process *process)

@@ -52,12 +52,10 @@ int reading_warn(const struct reading *reading);
 /* Returns `status`, unless some input could not be read. */
 int reading_close(struct reading *reading, int status);
 
-/* The value of a flag as a number that is not negative, or exits. */
+/* These give the value of a flag, which is never negative, or exit. */
 double reading_number(const struct reading *reading, const char *flag);
-
-/* A verb's zeroed state for a process, made at first use. */
-struct table;
-void *state_of(struct table *states, const struct log_process *process, size_t size);
+uint32_t reading_count(const struct reading *reading, const char *flag, uint32_t least,
+                       uint32_t most);
 
 /* `PATH (rank 1, pid 4711 on node3)` */
 void print_process(const struct log_process *process);

@@ -1,12 +1,11 @@
 #include "sorter.h"
 
-#include <err.h>
 #include <stdio_ext.h>
 #include <stdlib.h>
 
 #include "heap.h"
-#include "output.h"
-#include "verbs.h"
+#include "log_reader.h"
+#include "need.h"
 
 enum {
     MEMORY_LIMIT = 16 << 20,
@@ -42,12 +41,6 @@ struct sorter {
     bool first_is_taken;
     struct buffer value;
 };
-
-static void check_scratch(bool sound)
-{
-    if (!sound)
-        err(EXIT_USAGE, "cannot use a temporary file (see TMPDIR)");
-}
 
 int span_compare(struct span a, struct span b)
 {
@@ -101,13 +94,13 @@ static void read_bytes(struct run *run, size_t size, struct buffer *out)
 {
     buffer_clear(out);
     out->size = fread(need(buffer_reserve(out, size)), 1, size, run->file);
-    check_scratch(out->size == size);
+    need_scratch(out->size == size);
 }
 
 static bool read_key(struct run *run)
 {
     if (fread(&run->header, sizeof run->header, 1, run->file) != 1) {
-        check_scratch(feof(run->file));
+        need_scratch(feof(run->file));
         return false;
     }
     read_bytes(run, run->header.key_size, &run->key);
@@ -159,7 +152,7 @@ static void write_run(struct sorter *sorter, unsigned level,
                       bool (*next)(struct sorter *, struct span *, struct span *))
 {
     struct run *run = need(calloc(1, sizeof *run));
-    check_scratch((run->file = log_scratch_file()));
+    need_scratch((run->file = log_scratch_file()));
     setvbuf(run->file, run->buffer, _IOFBF, sizeof run->buffer);
     __fsetlocking(run->file, FSETLOCKING_BYCALLER);
     run->age = sorter->runs_made++;
@@ -170,7 +163,7 @@ static void write_run(struct sorter *sorter, unsigned level,
         fwrite(key.data, 1, key.size, run->file);
         fwrite(value.data, 1, value.size, run->file);
     }
-    check_scratch(fflush(run->file) == 0 && !ferror(run->file));
+    need_scratch(fflush(run->file) == 0 && !ferror(run->file));
     rewind(run->file);
     sorter->runs[sorter->run_count++] = run;
 }

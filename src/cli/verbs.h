@@ -32,6 +32,11 @@ struct verb {
     ROW(run) \
     ROW(show) \
     ROW(check) \
+    ROW(stats) \
+    ROW(last) \
+    ROW(map) \
+    ROW(diff) \
+    ROW(export) \
     ROW(doctor)
 /* clang-format on */
 

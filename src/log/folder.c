@@ -13,10 +13,14 @@ struct candidate {
     uint64_t start;
 };
 
+bool log_is_log_name(const char *name)
+{
+    return fnmatch("*.log.gz", name, FNM_PERIOD) == 0 || fnmatch("*.log", name, FNM_PERIOD) == 0;
+}
+
 static int is_log_name(const struct dirent *entry)
 {
-    return fnmatch("*.log.gz", entry->d_name, FNM_PERIOD) == 0 ||
-           fnmatch("*.log", entry->d_name, FNM_PERIOD) == 0;
+    return log_is_log_name(entry->d_name);
 }
 
 static bool is_new(struct folder *folder, const char *path, bool patient)

@@ -67,6 +67,7 @@ bool process_set_head(struct log_process *process, const struct log_entry *head)
     process->has_head = true;
     log_parse(span_of(copy), &process->head);
     process->start = parse_start(log_field(head, "start"));
+    process->pid = log_field_number(head, "pid");
     uint64_t rank = log_field_number(head, "rank");
     if ((rank && rank <= INT_MAX) || span_is(log_field(head, "rank"), "0"))
         process->rank = (int)rank;
