@@ -105,13 +105,14 @@ static void notice_changes(struct child *child)
 }
 
 /* The terminal signals its whole foreground group, except that a hang-up goes to the session's
- * leader alone. */
+ * leader alone. The kernel's only other signal is from an alarm set before we were started. */
 static bool reached_child_too(const struct child *child, const struct signalfd_siginfo *info)
 {
     if (info->ssi_code != SI_KERNEL)
         return (pid_t)info->ssi_pid == child->pid;
-    bool for_leader = info->ssi_signo == SIGHUP && getsid(0) == getpid();
-    return !for_leader && getpgid(child->pid) == getpgrp();
+    bool for_us_alone =
+        info->ssi_signo == SIGALRM || (info->ssi_signo == SIGHUP && getsid(0) == getpid());
+    return !for_us_alone && getpgid(child->pid) == getpgrp();
 }
 
 static bool asks_to_stop(int number)

@@ -165,6 +165,8 @@ static void put_next_command(struct buffer *out, const struct report_totals *tot
     if (totals->logs > 1)
         buffer_printf(out, ", in %u logs", totals->logs);
     buffer_printf(out, ". Next: cuscribe %s ", next_verb(totals));
+    if (totals->logs > 1)
+        buffer_puts(out, "--run=newest "); /* The folder may hold earlier runs too. */
     put_place(out, totals);
 }
 

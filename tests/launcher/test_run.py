@@ -162,8 +162,8 @@ def test_the_log_of_a_killed_application_is_waited_for():
 
 def test_many_processes_get_one_closing_line():
     result = run("sh", "-c", 'for i in $(seq 40); do "$0" 10 0 exit & done; wait', REPORTER)
-    expected = "cuscribe: 400 lines, none lost, in 40 logs. Next: cuscribe show /logs/\n"
-    assert result.stderr == expected
+    next_command = "cuscribe show --run=newest /logs/"
+    assert result.stderr == f"cuscribe: 400 lines, none lost, in 40 logs. Next: {next_command}\n"
 
 
 def test_a_daemon_is_not_waited_for_and_reports_for_itself():

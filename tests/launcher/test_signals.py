@@ -86,6 +86,11 @@ def test_a_hang_up_reaches_the_application_when_run_leads_the_session():
         assert int(process.stdout.readline()) == signal.SIGHUP
 
 
+def test_an_alarm_set_before_the_start_reaches_the_application():
+    result = run("sleep", "50", preexec_fn=lambda: signal.alarm(1))
+    assert result.returncode == -signal.SIGALRM
+
+
 def test_killing_run_kills_the_application():
     with started() as (process, _):
         process.kill()
