@@ -41,4 +41,13 @@ static inline void pack_arguments(uint64_t *packed, const char *format, va_list 
     }
 }
 
+/* For a function whose `...` follows `format`. */
+#define PACK_ARGUMENTS(packed, format)              \
+    do {                                            \
+        va_list arguments_;                         \
+        va_start(arguments_, format);               \
+        pack_arguments(packed, format, arguments_); \
+        va_end(arguments_);                         \
+    } while (0)
+
 #endif

@@ -3,13 +3,13 @@
 STANDIN = $(BUILD)/standin
 STANDIN_DRIVER = $(STANDIN)/libcuda.so.1
 
-# Driver calls have parameters that a model has no use for. Fortified C libraries would refuse the
-# jumps between lanes' stacks, and replace the vfprintf that the real driver calls.
+# Driver calls have parameters that a model has no use for. A fortified build would replace the
+# vfprintf that the real driver calls.
 STANDIN_CFLAGS = -Isrc -Itests -Itests/standin -U_FORTIFY_SOURCE -Wno-unused-parameter \
 	-Wno-format-nonliteral
 
 standin_objects = $(patsubst %.c,$(BUILD)/obj/standin/%.o,$1)
-WARP_OBJECTS = $(call standin_objects,tests/standin/warp.c src/device/tap.c)
+WARP_SOURCES = tests/standin/warp.c src/device/tap.c
 STANDIN_CUBINS = $(call standin_objects,tests/support/fake_cubin.c)
 
 $(BUILD)/obj/standin/%.o: %.c
@@ -17,7 +17,7 @@ $(BUILD)/obj/standin/%.o: %.c
 	$(COMPILE) $(STANDIN_CFLAGS) -c -o $@ $<
 
 # As in the real driver, calls from inside and cuGetProcAddress do not see a preload's symbols.
-$(STANDIN_DRIVER): $(call standin_objects,$(wildcard tests/standin/driver/*.c)) $(WARP_OBJECTS) \
+$(STANDIN_DRIVER): $(call standin_objects,$(wildcard tests/standin/driver/*.c) $(WARP_SOURCES)) \
 		$(STANDIN_CUBINS) $(CORE)
 	@mkdir -p $(@D)
 	$(LINK) -shared -Wl,-soname,libcuda.so.1,-Bsymbolic,--exclude-libs,ALL -o $@ $^ $(SHIM_LIBS)
@@ -25,6 +25,11 @@ $(STANDIN_DRIVER): $(call standin_objects,$(wildcard tests/standin/driver/*.c)) 
 $(STANDIN)/demo: $(call standin_objects,tests/standin/demo.c) $(STANDIN_CUBINS) $(CORE) \
 		$(STANDIN_DRIVER)
 	$(LINK) -rdynamic -o $@ $^ $(SHIM_LIBS)
+
+# The device function's own tests need warps and a ring, but no driver.
+RIG_SOURCES = tests/standin/rig.c $(WARP_SOURCES)
+$(BUILD)/unit/test_device $(BUILD)/unit/test_ring: $(call standin_objects,$(RIG_SOURCES))
+$(BUILD)/fuzz/fuzz_record: $(RIG_SOURCES:%.c=$(BUILD)/fuzz/%.o)
 
 .PHONY: standin
 standin: $(STANDIN)/demo

@@ -1,3 +1,6 @@
+/* A fortified longjmp refuses to go to another stack. */
+#undef _FORTIFY_SOURCE
+
 #include "warp.h"
 
 #include <pthread.h>

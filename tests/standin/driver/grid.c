@@ -17,10 +17,8 @@ struct grid {
 
 static _Thread_local struct grid *grid;
 
-static int print(CUfunction caller, unsigned offset, const char *format, va_list arguments)
+static int print(CUfunction caller, unsigned offset, const char *format, const uint64_t *packed)
 {
-    uint64_t packed[MOST_PACKED_WORDS];
-    pack_arguments(packed, format, arguments);
     if (grid->warp.state)
         return __cuscribe_vprintf(format, packed, (uintptr_t)caller->memory + offset);
     active_lanes();
@@ -29,21 +27,16 @@ static int print(CUfunction caller, unsigned offset, const char *format, va_list
 
 static int print_in_kernel(const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    int result = print(grid->work->function, CALL_OFFSET, format, arguments);
-    va_end(arguments);
-    return result;
+    uint64_t packed[MOST_PACKED_WORDS];
+    PACK_ARGUMENTS(packed, format);
+    return print(grid->work->function, CALL_OFFSET, format, packed);
 }
 
 static int print_at(const char *function, unsigned offset, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    CUfunction caller = module_symbol(grid->work->function->module, function);
-    int result = print(caller, offset, format, arguments);
-    va_end(arguments);
-    return result;
+    uint64_t packed[MOST_PACKED_WORDS];
+    PACK_ARGUMENTS(packed, format);
+    return print(module_symbol(grid->work->function->module, function), offset, format, packed);
 }
 
 static void fault(CUresult error)
@@ -61,10 +54,7 @@ static void fault_in_next_printf(void)
 static void push_assert(const char *format, ...)
 {
     uint64_t packed[MOST_PACKED_WORDS];
-    va_list arguments;
-    va_start(arguments, format);
-    pack_arguments(packed, format, arguments);
-    va_end(arguments);
+    PACK_ARGUMENTS(packed, format);
     fifo_push(&grid->context->fifo, true, format, packed);
 }
 
