@@ -12,7 +12,7 @@ BLOCK_SIZE = 128
 
 
 @triton.jit
-def show_values(values, size: tl.constexpr):  # type: ignore[no-untyped-def]
+def show_values(values, size: tl.constexpr):
     offsets = tl.program_id(0) * size + tl.arange(0, size)
     tl.device_print("value", tl.load(values + offsets))
 

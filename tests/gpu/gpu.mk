@@ -84,9 +84,36 @@ $(GPU_IMAGES): $(GPU)/%: module.cu $(GPU_HEADERS) | $(GPU_RUNTIME)
 $(GPU)/few_registers.cubin: few_registers.cu | $(GPU_RUNTIME)
 	$(NVCC) -cubin -arch=sm_90a -o $@ $<
 
+# The Java example, with a runtime small enough to take along. Left out where there is no JDK.
+
+JDK ?= $(patsubst %/bin/jlink,%,$(realpath $(shell command -v jlink)))
+GPU_JAVA = $(addprefix $(GPU)/java/,Hello.class kernel.cubin libbinding.so runtime/bin/java)
+
+$(GPU)/java/Hello.class: examples/java/Hello.java
+	$(JDK)/bin/javac -d $(@D) $<
+
+$(GPU)/java/kernel.cubin: examples/java/kernel.cu | $(GPU)/java/Hello.class
+	$(NVCC) -arch=$(GPU_ARCH) -cubin -o $@ $<
+
+$(GPU)/java/libbinding.so: examples/java/binding.c | $(GPU)/java/Hello.class
+	$(NVCC) -shared -Xcompiler -fPIC -cudart none -o $@ $< -lcuda \
+		-I$(JDK)/include -I$(JDK)/include/linux
+
+$(GPU)/java/runtime/bin/java: | $(GPU)/java/Hello.class
+	rm -rf $(GPU)/java/runtime
+	$(JDK)/bin/jlink --add-modules java.base --strip-debug --no-header-files --no-man-pages \
+		--compress=2 --output $(GPU)/java/runtime
+
+# Built only when CUDART_11 names a libcudart.so.11.0, as in the nvidia-cuda-runtime-cu11 wheel.
+
+$(GPU)/old_runtime: $(GPU_SOURCES)/old_runtime.cpp $(GPU_HEADERS) | $(GPU_RUNTIME)
+	cp -L $(CUDART_11) $(@D)
+	$(CXX) -O1 -Wall -I$(CUDA_ROOT)/include -o $@ $< $(CUDART_11) -Wl,-rpath,'$$ORIGIN'
+
 .PHONY: gpu-programs test-gpu
 gpu-programs: $(GPU_PLAIN) $(GPU_STATIC) $(GPU_SHARED) $(GPU_IMAGES) \
-	$(addprefix $(GPU)/,driver check_flood few_registers.cubin)
+	$(addprefix $(GPU)/,driver check_flood few_registers.cubin) \
+	$(if $(JDK),$(GPU_JAVA)) $(if $(CUDART_11),$(GPU)/old_runtime)
 
 # With no GPU there is nothing to build, and every test skips aloud.
 test-gpu: all

@@ -11,6 +11,7 @@ from support.runs import BUILD, ROOT
 
 PROGRAMS = BUILD / "gpu"
 EXAMPLES = ROOT / "examples"
+FRAMEWORKS = ROOT / "tests/gpu/frameworks"
 SOURCES = ROOT / "tests/gpu/sources"
 
 HELLO = PROGRAMS / "hello"

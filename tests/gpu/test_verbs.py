@@ -27,6 +27,12 @@ def test_diff_finds_the_one_value_that_differs(capture):
     assert "thread 4 has 8.00" in difference.stdout
 
 
+def test_ci_recipe_passes_a_complete_run(capture):
+    run = capture(HELLO, error_exitcode=1, echo="off", max_size="1G")
+    assert verb("check", run.log_folder).returncode == 0
+    assert verb("check", "--stock", run.log_folder).returncode == 0
+
+
 def test_doctor_passes_its_self_test():
     report = verb("doctor")
     assert report.returncode == 0, report.stdout + report.stderr

@@ -19,16 +19,6 @@ static CUcontext new_context()
     return context;
 }
 
-// Ends in a NUL, as PTX must.
-static const void *contents(const char *path)
-{
-    static char image[1 << 20];
-    FILE *file = fopen(path, "rb");
-    CHECK(!file || fread(image, 1, sizeof image - 1, file) == 0);
-    fclose(file);
-    return image;
-}
-
 static CUfunction function_of(CUmodule module)
 {
     CUfunction function;

@@ -25,6 +25,20 @@ static void many(char **arguments)
     finish();
 }
 
+// A small two-dimensional grid, whose diagonal prints more.
+__global__ void tile()
+{
+    printf("tile %u,%u\n", blockIdx.x, blockIdx.y);
+    if (blockIdx.x == blockIdx.y)
+        printf("on the diagonal\n");
+}
+
+static void tiles(char **)
+{
+    tile<<<dim3(12, 12), dim3(2, 2)>>>();
+    finish();
+}
+
 __global__ void aside(int launch)
 {
     SAY(launch, 0);
@@ -242,6 +256,7 @@ static void close_stdout(char **)
 int main(int, char **argv)
 {
     return run_scenario(argv, {{"many", many},
+                               {"tiles", tiles},
                                {"mixed", mixed},
                                {"lanes", lanes},
                                {"characters", characters},

@@ -26,6 +26,16 @@ inline int number(const char *text)
     return (int)strtol(text, NULL, 10);
 }
 
+// An image's bytes, and after them the NUL that PTX needs.
+inline const void *contents(const char *path)
+{
+    alignas(16) static char image[1 << 20];
+    FILE *file = fopen(path, "rb");
+    CHECK(!file || fread(image, 1, sizeof image - 1, file) == 0);
+    fclose(file);
+    return image;
+}
+
 struct Scenario {
     const char *name;
     void (*run)(char **arguments);
