@@ -9,6 +9,6 @@ tidy: $(patsubst %,$(BUILD)/tidy/%.ok,$(tidy_sources))
 
 $(BUILD)/tidy/%.ok: % .clang-tidy $(shell find include src tests -name '*.h')
 	@mkdir -p $(@D)
-	@$(CLANG_TIDY) --quiet $< -- $(OWN_CPPFLAGS) $(LAYOUT) -Isrc -Itests -std=c11 \
-		-fno-caret-diagnostics
+	@$(CLANG_TIDY) --quiet $< -- $(OWN_CPPFLAGS) $(LAYOUT) -Isrc -Itests -Itests/standin \
+		-std=c11 -fno-caret-diagnostics
 	@touch $@

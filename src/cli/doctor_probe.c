@@ -36,7 +36,6 @@ enum { ATTRIBUTE_MULTIPROCESSORS = 16, ATTRIBUTE_WATCHDOG = 17 };
 // clang-format on
 
 static struct {
-// NOLINTNEXTLINE(bugprone-macro-parentheses): these are a declarator's parts.
 #define FIELD(name, parameters) CUresult(*name) parameters;
     PROBE_CALLS(FIELD)
 } cuda;
