@@ -191,7 +191,7 @@ static void explain(const struct check *check, enum finding finding)
     else
         printf("output went through the driver's FIFO, which drops lines silently");
     putchar('\n');
-    if (finding == FINDING_LOST)
+    if (finding == FINDING_LOST && ledger->has_unplaced_loss)
         print_losses(&ledger->total, "    ");
 }
 

@@ -137,6 +137,20 @@ static void print_remedy(const struct stock *stock, const struct outcome *outcom
     printf(" // %" PRIu64 " MiB\n", size / MIB);
 }
 
+/* As the source has it, so that it can be searched for. */
+static void print_format(struct span text)
+{
+    printf(" \"");
+    while (text.size) {
+        const char *escape = span_starts_with(text, "\\x0a")   ? "\\n"
+                             : span_starts_with(text, "\\x22") ? "\\\""
+                                                               : NULL;
+        print_span(escape ? span_of(escape) : (struct span){text.data, 1});
+        text = span_from(text, escape ? strlen("\\x0a") : 1);
+    }
+    printf("\"");
+}
+
 static void print_formats(const struct buffer *formats)
 {
     struct log_entry note;
@@ -144,7 +158,8 @@ static void print_formats(const struct buffer *formats)
         printf("  ");
         print_id(&note.id);
         print_styled(STYLE_BAD, " would garble");
-        printf(" \"%.*s\": %.*s\n", FIELD_ARGS(&note, "text"), FIELD_ARGS(&note, "fault"));
+        print_format(log_field(&note, "text"));
+        printf(": %.*s\n", FIELD_ARGS(&note, "fault"));
     }
 }
 

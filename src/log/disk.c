@@ -159,8 +159,12 @@ static bool follow_move(struct disk_file *file)
 enum disk_state disk_inspect(struct disk_file *file)
 {
     struct stat ours, named;
-    if (fstat(file->fd, &ours) != 0 || (uint64_t)ours.st_size < file->size)
+    if (fstat(file->fd, &ours) != 0)
+        return DISK_DELETED;
+    if ((uint64_t)ours.st_size < file->size) {
+        file->size = (uint64_t)ours.st_size;
         return DISK_TRUNCATED;
+    }
     if (!ours.st_nlink)
         return DISK_DELETED;
     bool in_place = stat(file->path, &named) == 0 && named.st_ino == ours.st_ino;

@@ -31,7 +31,8 @@ bool disk_read(const struct disk_file *file, uint64_t at, size_t size, struct bu
 
 enum disk_state { DISK_INTACT, DISK_DELETED, DISK_TRUNCATED };
 
-/* What others have done to the file. If they only moved it, its path is brought up to date. */
+/* What others have done to the file. Its path and size are brought up to date.
+ * A network file system that finds the disk full only later also leaves it truncated. */
 enum disk_state disk_inspect(struct disk_file *file);
 
 void disk_close(struct disk_file *file);

@@ -56,7 +56,7 @@ static void warn(struct log_file *file, enum trouble trouble)
         [CANNOT_CREATE] = {"cannot create a log in ", "; output is lost until that works", true},
         [CANNOT_WRITE] = {"cannot write to ", "; output is lost until that works", true},
         [DELETED] = {"the log was deleted while in use; writing it again as ", "", false},
-        [TRUNCATED] = {"something else truncated ", "; what it held is lost", false},
+        [TRUNCATED] = {"something cut ", " short; what was cut off is lost", false},
         [AT_MAX_SIZE] = {"", " has reached --max-size; its oldest output is dropped", false},
         [OUT_OF_MEMORY] = {"out of memory; some output is missing from ", "", false},
     };
@@ -165,6 +165,30 @@ static void forget_content(struct log_file *file)
     lose(file, BY_DISK, lost);
 }
 
+static bool read_index(struct log_file *file, uint64_t at, struct member_index *index)
+{
+    return at < file->disk.size && disk_read(&file->disk, at, MEMBER_HEADER_LIMIT, &file->bytes) &&
+           member_read_header(span_of_buffer(&file->bytes), index) == MEMBER_VALID;
+}
+
+/* Cuts the file back to the whole members within `size`, and counts the others as lost. */
+static bool keep_within(struct log_file *file, uint64_t size)
+{
+    uint64_t end = 0, lines = 0;
+    for (struct member_index index; read_index(file, end, &index) && end + index.size <= size;) {
+        end += index.size;
+        lines += index.lines;
+        file->next_number = index.number + 1;
+    }
+    if (end) {
+        lose(file, BY_DISK, file->counts.lines - lines);
+        file->counts.lines = lines;
+    } else {
+        forget_content(file);
+    }
+    return disk_truncate(&file->disk, end);
+}
+
 /* Whether there is a file with the head in it, after doing what can be done about that. */
 static bool prepare(struct log_file *file)
 {
@@ -175,8 +199,7 @@ static bool prepare(struct log_file *file)
     enum disk_state state = disk_inspect(&file->disk);
     if (state == DISK_TRUNCATED) {
         warn(file, TRUNCATED);
-        forget_content(file);
-        disk_truncate(&file->disk, 0);
+        keep_within(file, file->disk.size);
     } else if (state == DISK_DELETED) {
         restore_deleted(file);
     }
@@ -184,12 +207,6 @@ static bool prepare(struct log_file *file)
         return true;
     file->next_number = 0;
     return write_member(file, &file->head);
-}
-
-static bool read_index(struct log_file *file, uint64_t at, struct member_index *index)
-{
-    return at < file->disk.size && disk_read(&file->disk, at, MEMBER_HEADER_LIMIT, &file->bytes) &&
-           member_read_header(span_of_buffer(&file->bytes), index) == MEMBER_VALID;
 }
 
 /* The members between the head and `end`, which trimming drops. */
@@ -245,6 +262,14 @@ static bool trim(struct log_file *file)
     return true;
 }
 
+/* After trimming, a third is free, unless the head alone takes more than one. */
+static bool can_ever_fit(const struct log_file *file, const struct log_member *member)
+{
+    uint64_t needed = member->bytes.size + CLOSING_ROOM;
+    return !file->third ||
+           (needed <= file->third && file->head.bytes.size + 2 * needed <= 2 * file->third);
+}
+
 static bool fits(const struct log_file *file, const struct log_member *member)
 {
     return !file->third || file->disk.size + member->bytes.size + CLOSING_ROOM <= 2 * file->third;
@@ -266,11 +291,10 @@ static bool write_after_losses(struct log_file *file, struct log_member *member)
 
 static void append_whole(struct log_file *file, struct log_member *member)
 {
-    if (!prepare(file) || !(fits(file, member) || trim(file)))
-        lose(file, BY_DISK, member->lines);
-    else if (!fits(file, member))
+    if (!can_ever_fit(file, member))
         lose(file, BY_MAX_SIZE, member->lines);
-    else if (!write_after_losses(file, member))
+    else if (!prepare(file) || !(fits(file, member) || trim(file)) ||
+             !write_after_losses(file, member))
         lose(file, BY_DISK, member->lines);
 }
 
@@ -366,23 +390,12 @@ const char *log_file_path(const struct log_file *file)
     return file->disk.path;
 }
 
-/* Gives up the newest members, a disk block's worth at least. False if only the head is left. */
+/* Gives up the newest members, a disk block's worth if there is so much after the head. */
 static bool make_closing_room(struct log_file *file)
 {
-    uint64_t at = file->head.bytes.size, cut = 0, lines = 0;
-    for (struct member_index index; read_index(file, at, &index); at += index.size) {
-        if (!cut && at + index.size + DISK_BLOCK_SIZE > file->disk.size &&
-            !(index.flags & MEMBER_AFTER_GAP)) {
-            cut = at;
-            file->next_number = index.number;
-        }
-        lines += cut ? index.lines : 0;
-    }
-    if (!cut)
-        return false;
-    file->counts.lines -= lines;
-    lose(file, BY_DISK, lines);
-    return disk_truncate(&file->disk, cut);
+    uint64_t head = file->head.bytes.size, size = file->disk.size;
+    return size > head &&
+           keep_within(file, size - head > DISK_BLOCK_SIZE ? size - DISK_BLOCK_SIZE : head);
 }
 
 static bool write_close(struct log_file *file, struct span open_note)

@@ -125,7 +125,8 @@ static bool parse_output(struct span line, struct log_entry *entry)
 static bool parse_note(struct span line, struct log_entry *entry)
 {
     struct span none = span_of("");
-    *entry = (struct log_entry){.whole = line, .is_note = true, .id = {none, none}, .site = none};
+    *entry =
+        (struct log_entry){.whole = line, .is_note = true, .id = {none, none, 0}, .site = none};
     if (!take_text(&line, "# "))
         return false;
     entry->type = take_until(&line, ' ');

@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 from pathlib import Path
+from subprocess import PIPE
 
 from support.runs import BUILD, TOOL
 
@@ -27,9 +28,7 @@ class Writer:
 
     def __init__(self, folder, name="app", *, max_size=0, start=0.0, **head):
         command = [BUILD / "cli/write_log", folder, name, str(max_size)]
-        self.process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-        )
+        self.process = subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE, text=True)
         self.time = 0
         self.printed = 0
         started = f"2026-01-02T03:04:{start:09.6f}Z"
@@ -77,8 +76,8 @@ class Writer:
 
     def die(self):
         """Ends the writer; what has not been flushed is gone."""
-        self.process.communicate()
-        assert self.process.returncode == 0
+        self.warnings = self.process.communicate()[1].splitlines()
+        assert self.process.returncode == 0, self.warnings
         return self.path
 
 

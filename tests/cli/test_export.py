@@ -1,0 +1,43 @@
+import csv
+import io
+import json
+
+from cli.writer import objects, out, run
+
+
+def table(path):
+    return list(csv.DictReader(io.StringIO(out("export", "--format", "csv", path))))
+
+
+def test_csv_has_a_row_for_each_line(sample):
+    rows = table(sample)
+    assert [row["text"] for row in rows] == [line["text"] for line in objects("show", sample)]
+    assert ",".join(rows[-1].values()) == "0.000072,,100,scale,2,2,1,0,3,0,0,a.cu:2,1,scale#2 2.1.3"
+
+
+def test_csv_holds_no_formula(writer):
+    risky = ["=1+1", "+SUM(A1)", "-2+3", "@cmd", "\t=1", "  =1", "'quoted"]
+    harmless = ["-1.5", 'a,"b"', "", "a=1"]
+    log = writer()
+    for text in risky + harmless:
+        log.line(text, "=k#1", site="@a.cu:1")
+    rows = table(log.close())
+    assert [row["text"] for row in rows] == [f"'{text}" for text in risky] + harmless
+    assert (rows[0]["kernel"], rows[0]["site"]) == ("'=k", "'@a.cu:1")
+
+
+def test_trace_has_lines_as_instants_and_launches_as_slices(sample):
+    events = json.loads(out("export", sample))["traceEvents"]
+    tracks = {e["tid"]: e["args"]["name"] for e in events if e["name"] == "thread_name"}
+    lines = [e for e in events if e.get("cat") == "printf"]
+    assert len(lines) == 72 and all(e["name"].startswith(tracks[e["tid"]]) for e in lines)
+    edges = [(e["ph"], e["id"], e["ts"]) for e in events if e.get("cat") == "launch"]
+    assert edges[:4] == [("b", 1, 25), ("e", 1, 49), ("b", 2, 1), ("e", 2, 25)]
+
+
+def test_output_file_picks_the_format_and_is_never_a_log(sample, tmp_path):
+    run("export", "-o", tmp_path / "a.CSV", sample)
+    assert (tmp_path / "a.CSV").read_text().startswith("time,rank,")
+    before = sample.read_bytes()
+    assert "overwrite a log" in run("export", "-o", sample, sample.parent, status=2).stderr
+    assert sample.read_bytes() == before

@@ -1,0 +1,91 @@
+import pytest
+
+from cli.writer import objects, out
+
+
+def groups(path, *options):
+    (report,) = objects("last", *options, path)
+    return report["launches"][0]["groups"]
+
+
+def odd_blocks(path):
+    return [run["first"] for g in groups(path) if g["odd"] for run in g["blocks"]["runs"]]
+
+
+@pytest.mark.parametrize(
+    ("others", "stuck"),
+    [
+        (["enter {block}", "done {block}"], ["enter {block}"]),
+        (["done {block}"], []),
+        (["block {block} phase 9"], ["block {block} phase 4"]),
+        (["tick {block}"] * 2, ["tick {block}"] * 50),
+        (["x={block}.5e-07 at 0x7f{block}a"], ["x=nan at 0x7f0a"]),
+    ],
+    ids=["other text", "silent", "other number", "more lines", "nan"],
+)
+def test_names_the_stuck_block_while_it_runs(writer, others, stuck):
+    log = writer().launch("spin#1", (1000, 1, 1))
+    for block in range(1000):
+        for text in stuck if block == 613 else others:
+            log.line(text.format(block=block), "spin#1", block)
+    path = log.flush().path
+    assert odd_blocks(path) == [[613, 0, 0]]
+    text = out("last", path)
+    assert "still running" in text and "> 1 block: b(613,0,0)" in text
+    assert "999 blocks: b(0-612,0,0) b(614-999,0,0)" in text
+
+
+def test_blocks_that_agree_are_one_group(sample):
+    (group,) = groups(sample)
+    assert (group["blocks"]["count"], group["odd"], group["last_line"]["launch"]) == (6, False, 2)
+    assert groups(sample, "-k", "ns*")[0]["last_line"]["text"] == "ns::reduce#1 0.0.3"
+    each = objects("last", "--each", sample)[0]["launches"][0]["blocks"]
+    assert [line["text"] for line in each] == [f"scale#2 {x}.{y}.3" for y in "01" for x in "012"]
+
+
+def test_stuck_launch_outlasts_another_streams(writer):
+    log = writer().launch("stuck#1").line("waiting", "stuck#1")
+    for number in range(1, 200):
+        log.grid(f"busy#{number}", 1, 1, 1)
+    (report,) = objects("last", log.flush().path)
+    assert [(x["kernel"], x["launch"]) for x in report["launches"]] == [("busy", 199), ("stuck", 1)]
+
+
+def test_error_with_flights_and_folded_asserts(writer):
+    log = writer().launch("k#1", (2, 1, 1)).line("earlier", "other#1", 1, 3)
+    for thread in range(64):
+        log.line("old", "k#1", 1, thread).line(f"i={thread}", "k#1", 1, thread)
+    for thread in range(3, 40):
+        place = {"block": (1, 0, 0), "thread": (thread, 0, 0), "file": "a.cu", "line": 7}
+        log.note("assert", id="k#1", text="i < n", **place)
+    log.note("error", code=710, name="CUDA_ERROR_ASSERT", call="cuCtxSynchronize")
+    log.note("inflight", id="k#1", why="error").note("inflight", id="innocent#1", why="error")
+    path = log.note("inflight", id="late#1", why="died").close(how="died")
+
+    (report,) = objects("last", path)
+    assert (report["state"], report["failures"][0]["code"]) == ("died", 710)
+    assert [each["kernel"] for each in report["in_flight"]] == ["k", "innocent"]
+    (folded,) = report["asserts"]
+    assert [line["text"] for line in folded["last_prints"]] == [f"i={i}" for i in range(3, 40)]
+    text = out("last", path)
+    assert text.count("i < n") == 1 and "by 37 threads of k#1 b(1,0,0) t(3-39,0,0)" in text
+    assert "CUDA_ERROR_ASSERT (710), reported by cuCtxSynchronize" in text
+
+
+def test_a_wait_that_is_over_is_forgotten(writer):
+    log = writer().note("inflight", id="slow#1", why="waiting").flush()
+    assert "while the host waits" in out("last", log.path)
+    assert "in flight" not in out("last", log.note("resumed").close())
+
+
+def test_long_and_untagged_lines(writer):
+    path = (
+        writer().line("é" * 500, site="d/" * 99 + "a.cu:1").line("fifo", "k#1", None, None).close()
+    )
+    text = out("last", path)
+    assert "/d/a.cu:1 | ééé" in text and "é...\n" in text and "b(?) t(?) | fifo" in text
+
+
+def test_more_blocks_than_fit_in_memory(writer):
+    log = writer().grid("k#1", 300, 200, 1)
+    assert odd_blocks(log.line("again", "k#1", (7, 9, 0)).close()) == [[7, 9, 0]]
