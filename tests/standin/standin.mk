@@ -1,14 +1,12 @@
 # `make standin`: a libcuda that runs kernels on CPU threads, and a program to try it with.
 
-STANDIN = $(BUILD)/standin
-STANDIN_DRIVER = $(STANDIN)/libcuda.so.1
+include tests/standin/names.make
 
 # Driver calls have parameters that a model has no use for. A fortified build would replace the
 # vfprintf that the real driver calls.
 STANDIN_CFLAGS = -Isrc -Itests -Itests/standin -U_FORTIFY_SOURCE -Wno-unused-parameter \
 	-Wno-format-nonliteral
 
-standin_objects = $(patsubst %.c,$(BUILD)/obj/standin/%.o,$1)
 WARP_SOURCES = tests/standin/warp.c src/device/tap.c
 STANDIN_CUBINS = $(call standin_objects,tests/support/fake_cubin.c)
 

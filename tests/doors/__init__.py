@@ -1,0 +1,1 @@
+"""Tests of the three ways in which programs reach the driver."""

@@ -1,0 +1,26 @@
+# The programs that the end-to-end tests run on the stand-in driver.
+
+include tests/standin/names.make
+
+E2E = $(BUILD)/e2e
+
+PLAYER_OBJECTS = $(call standin_objects,tests/support/fake_cubin.c tests/support/fake_fatbin.c \
+	$(filter-out tests/e2e/player/door_%,$(wildcard tests/e2e/player/*.c)))
+
+$(E2E)/player: $(call standin_objects,tests/e2e/player/door_opened.c)
+$(E2E)/player-linked: $(call standin_objects,tests/e2e/player/door_linked.c) $(STANDIN_DRIVER)
+$(E2E)/player $(E2E)/player-linked: $(PLAYER_OBJECTS) $(CORE)
+	@mkdir -p $(@D)
+	$(LINK) -rdynamic -o $@ $(filter-out $(CORE),$^) $(CORE) $(SHIM_LIBS)
+
+FAILING_CALLS = $(shell sed -n 's/^FAILING.\([a-z_]*\),.*/\1/p' tests/e2e/failing.c)
+
+$(E2E)/failing/libcuscribe.so: $(call standin_objects,tests/e2e/failing.c) $(call objects,shim) $(CORE)
+	@mkdir -p $(@D)
+	$(LINK) -shared -Wl,--exclude-libs,ALL $(FAILING_CALLS:%=-Wl,--wrap=%) -o $@ $^ $(SHIM_LIBS)
+
+# The tool and the library each look for the other beside themselves.
+$(E2E)/failing/cuscribe: $(BUILD)/cuscribe $(E2E)/failing/libcuscribe.so
+	cp $< $@
+
+test-programs: standin $(E2E)/player $(E2E)/player-linked $(E2E)/failing/cuscribe

@@ -1,0 +1,175 @@
+/* The kernels, and images that name them. */
+#include "player.h"
+#include "support/fake_cubin.h"
+
+#define GAMMA "_ZN2ns5gammaIiEEvT_"
+
+/* Each launch counts itself, so that its lines can start with the tag that they should get. */
+static void say(const struct gpu *gpu, const char *kernel, atomic_uint *launches, uint64_t lines)
+{
+    static _Thread_local unsigned launch; /* A stream's thread runs one grid at a time. */
+    const unsigned *b = gpu->block;
+    const unsigned *t = gpu->thread;
+    if (!(b[0] | b[1] | b[2] | t[0] | t[1] | t[2]))
+        launch = ++*launches;
+    for (unsigned line = 0; line < lines; line++)
+        gpu->printf_at("say", line % 2 ? FAKE_TEXT_SIZE - 16 : 32,
+                       "%s#%u b(%u,%u,%u) t(%u,%u,%u) %u\n", kernel, launch, b[0], b[1], b[2], t[0],
+                       t[1], t[2], line);
+}
+
+#define SAY(kernel, lines)       \
+    static atomic_uint launches; \
+    say(gpu, kernel, &launches, lines)
+
+KERNEL(alpha)
+{
+    SAY("alpha", argument);
+}
+
+KERNEL(beta)
+{
+    SAY("beta", argument);
+}
+
+KERNEL(_ZN2ns5gammaIiEEvT_)
+{
+    SAY("ns::gamma", argument);
+}
+
+KERNEL(quiet)
+{
+}
+
+static bool is_first_of_block(const struct gpu *gpu, unsigned block)
+{
+    return gpu->block[0] == block && !gpu->thread[0];
+}
+
+KERNEL(parent)
+{
+    SAY("parent", 1);
+    if (!gpu->thread[0])
+        gpu->launch(gpu->block[0] < argument ? "alpha" : "beta", 2, 4, 1);
+}
+
+static atomic_bool is_released;
+
+STEP(release)
+{
+    is_released = true;
+}
+
+KERNEL(hang)
+{
+    SAY("hang", argument);
+    while (is_first_of_block(gpu, 1) && !is_released)
+        gpu->pause();
+}
+
+/* The argument is the error. */
+KERNEL(fault)
+{
+    SAY("fault", 1);
+    if (is_first_of_block(gpu, 1))
+        gpu->fault((CUresult)argument);
+}
+
+KERNEL(torn)
+{
+    if (gpu->block[0] == 1)
+        gpu->fault_in_next_printf();
+    SAY("torn", 1);
+}
+
+KERNEL(asserts)
+{
+    SAY("asserts", 1);
+    if (gpu->block[0] == 1 && gpu->thread[0] >= 2)
+        gpu->fail_assert("index < size", "bounds.cu", 41);
+}
+
+KERNEL(spell)
+{
+    char word[32];
+    snprintf(word, sizeof word, "%u,%u\n", gpu->block[0], gpu->thread[0]);
+    for (const char *letter = word; *letter; letter++)
+        gpu->printf("%c", *letter);
+}
+
+static const char *format;
+
+/* Sets what `custom` prints. */
+STEP(format)
+{
+    format = words.text;
+}
+
+KERNEL(custom)
+{
+    for (uint64_t i = 0; i < argument; i++)
+        gpu->printf(format, gpu->thread[0], gpu->block[0]);
+}
+
+KERNEL(kinds)
+{
+    int count = gpu->printf("%5d|%-8.3f|%s|%c|%#lx|%*d|%e|%%\n", -42, 3.14159, "text", 'c',
+                            1UL << 40, 4, 7, 1e-9);
+    gpu->printf("%d %d %s\n", count, gpu->printf(NULL), NULL);
+}
+
+KERNEL(long_string)
+{
+    char *string = calloc(argument + 1, 1);
+    gpu->printf("<%s>\n", memset(string, 's', argument));
+    free(string);
+}
+
+/* Lines that do not compress. */
+KERNEL(noise)
+{
+    static unsigned seed, count;
+    for (uint64_t i = 0; i < argument; i++)
+        gpu->printf("%u %08x%08x\n", count++, rand_r(&seed), rand_r(&seed));
+}
+
+#define PRINTER(symbol, ...)                                      \
+    {                                                             \
+        .name = symbol, .calls = {__VA_ARGS__}, .is_kernel = true \
+    }
+static const struct fake_function functions[] = {
+    {.name = "say", .calls = {"vprintf"}, .line = 10},
+    {.name = "custom", .calls = {"vprintf"}, .is_kernel = true, .line = 30},
+    {.name = "quiet", .is_kernel = true},
+    PRINTER("alpha", "say"),
+    PRINTER("beta", "say"),
+    PRINTER(GAMMA, "say"),
+    PRINTER("parent", "say", "alpha", "beta", "cudaLaunchDeviceV2"),
+    PRINTER("hang", "say"),
+    PRINTER("fault", "say"),
+    PRINTER("torn", "say"),
+    PRINTER("asserts", "say", "__assertfail"),
+    PRINTER("spell", "vprintf"),
+    PRINTER("kinds", "vprintf"),
+    PRINTER("long_string", "vprintf"),
+    PRINTER("noise", "vprintf"),
+};
+
+void build_cubin(struct buffer *cubin, unsigned sm)
+{
+    fake_cubin(cubin, sm, functions, sizeof functions / sizeof *functions);
+}
+
+/* The stand-in makes every name a kernel, which does for `say` too. */
+void build_ptx(struct buffer *ptx)
+{
+    buffer_puts(ptx, ".version 7.0\n.target sm_80\n.address_size 64\n.extern .func vprintf();\n");
+    for (size_t i = 0; i < sizeof functions / sizeof *functions; i++)
+        buffer_printf(ptx, ".visible .entry %s()\n{\n}\n", functions[i].name);
+    buffer_append(ptx, "", 1);
+}
+
+const char *kernel_symbol(const char *name)
+{
+    return is(name, "gamma") ? GAMMA : name;
+}

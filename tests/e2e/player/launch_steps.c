@@ -1,0 +1,141 @@
+/* Steps that queue work and wait for it. */
+#include <pthread.h>
+#include <sched.h>
+
+#include "player.h"
+
+enum { MOST_THREADS = 16 };
+
+_Thread_local CUstream current_stream;
+
+static void parse_size(unsigned size[3], const char *word, unsigned otherwise)
+{
+    char *end = (char *)word;
+    size[0] = *word ? (unsigned)strtoul(word, &end, 10) : otherwise;
+    for (int axis = 1; axis < 3; axis++)
+        size[axis] = *end ? (unsigned)strtoul(end + 1, &end, 10) : 1;
+}
+
+void parse_launch(struct launch *launch, const char *const *words)
+{
+    *launch = (struct launch){
+        .node = {.function = find_kernel(words[0]), .parameters = &launch->parameter},
+        .argument = number(words[3], 1),
+        .parameter = &launch->argument};
+    parse_size(launch->node.grid, words[1], 2);
+    parse_size(launch->node.block, words[2], 4);
+}
+
+#define SHAPE(node)                                                                   \
+    (node).function, (node).grid[0], (node).grid[1], (node).grid[2], (node).block[0], \
+        (node).block[1], (node).block[2], 0, current_stream, (node).parameters
+
+STEP(launch)
+{
+    struct launch launch;
+    parse_launch(&launch, words.at);
+    CU(cuLaunchKernel, SHAPE(launch.node), NULL);
+}
+
+STEP(launch_cooperative)
+{
+    struct launch launch;
+    parse_launch(&launch, words.at);
+    CU(cuLaunchCooperativeKernel, SHAPE(launch.node));
+}
+
+STEP(launch_ex)
+{
+    struct launch launch;
+    parse_launch(&launch, words.at);
+    struct launch_config config = {.stream = current_stream};
+    memcpy(config.grid, launch.node.grid, sizeof config.grid);
+    memcpy(config.block, launch.node.block, sizeof config.block);
+    CU(cuLaunchKernelEx, &config, launch.node.function, launch.node.parameters, NULL);
+}
+
+/* From here on, the calls of a program built with a default stream per thread. */
+STEP(per_thread)
+{
+    cu.cuLaunchKernel = cu.cuLaunchKernel_ptsz;
+    cu.cuLaunchKernelEx = cu.cuLaunchKernelEx_ptsz;
+    cu.cuLaunchCooperativeKernel = cu.cuLaunchCooperativeKernel_ptsz;
+    cu.cuGraphLaunch = cu.cuGraphLaunch_ptsz;
+    cu.cuStreamSynchronize = cu.cuStreamSynchronize_ptsz;
+    cu.cuStreamQuery = cu.cuStreamQuery_ptsz;
+    cu.cuEventRecord = cu.cuEventRecord_ptsz;
+    cu.cuMemcpyDtoH_v2 = cu.cuMemcpyDtoH_v2_ptds;
+}
+
+STEP(stream)
+{
+    CU(cuStreamCreate, &current_stream, CU_STREAM_NON_BLOCKING);
+}
+
+static char device_byte;
+
+STEP(memset)
+{
+    CU(cuMemsetD8Async, (uintptr_t)&device_byte, 0, 1, current_stream);
+}
+
+STEP(upload)
+{
+    CU(cuMemcpyHtoDAsync_v2, (uintptr_t)&device_byte, "", 1, current_stream);
+}
+
+static void wait_for_event(void)
+{
+    CUevent event;
+    if (!CU(cuEventCreate, &event, 0))
+        return;
+    CU(cuEventRecord, event, current_stream);
+    CU(cuEventSynchronize, event);
+    CU(cuEventDestroy_v2, event);
+}
+
+/* sync [v2|stream|event|copy|query] */
+STEP(sync)
+{
+    const char *how = words.at[0];
+    char byte;
+    if (is(how, "v2"))
+        CU(cuCtxSynchronize_v2, NULL);
+    else if (is(how, "stream"))
+        CU(cuStreamSynchronize, current_stream);
+    else if (is(how, "event"))
+        wait_for_event();
+    else if (is(how, "copy"))
+        CU(cuMemcpyDtoH_v2, &byte, (uintptr_t)&device_byte, 1);
+    else if (is(how, "query"))
+        while (cu.cuStreamQuery(current_stream) == CUDA_ERROR_NOT_READY)
+            sched_yield();
+    else
+        succeeded(cu.cuCtxSynchronize(), "cuCtxSynchronize");
+}
+
+struct errand {
+    CUcontext context;
+    const char *step;
+};
+
+static void *run_errand(void *argument)
+{
+    const struct errand *errand = argument;
+    CU(cuCtxSetCurrent, errand->context);
+    play(errand->step);
+    return NULL;
+}
+
+/* threads COUNT STEP */
+STEP(threads)
+{
+    struct errand errand = {.step = strchr(words.text, ' ') + 1};
+    CU(cuCtxGetCurrent, &errand.context);
+    pthread_t threads[MOST_THREADS];
+    size_t count = 0;
+    while (count < number(words.at[0], 0))
+        pthread_create(&threads[count++], NULL, run_errand, &errand);
+    while (count)
+        pthread_join(threads[--count], NULL);
+}

@@ -1,0 +1,132 @@
+"""No wait is endless. Each case sits out a time limit of several seconds, so all run at once."""
+
+import os
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from e2e.playing import (
+    READY,
+    Player,
+    assert_sum,
+    finish,
+    meeting,
+    reasons,
+    recorder_of,
+    suspend,
+    wait_for_lines,
+    warnings,
+)
+from gpu.expect import assert_captured, assert_logged, assert_tags, said
+from support.runs import Runner, verb
+
+PATIENCE_SECONDS = 5
+FLOOD = ("launch alpha 100 100", "sync")
+
+
+def a_stopped_recorder_costs_counted_lines_and_is_used_again(play):
+    steps = ("meet ready", *FLOOD, "meet done", "launch beta", "sync")
+    run = play.start(*READY, *steps, ring_size="64K")
+    with meeting(run, "ready"):
+        recorder = recorder_of(run)
+        suspend(run, recorder)
+    with meeting(run, "done"):
+        os.kill(recorder, signal.SIGCONT)
+        run.wait_for(lambda: run.log_so_far().notes("lost"), "the loss was noted")
+    log = finish(run).log
+    assert_tags(log)
+    assert_sum(log, 10008)
+    assert reasons(log) == {"stalled"}
+    assert log.texts[-8:] == run.stdout.splitlines()[-8:] == said("beta#1")
+    assert len(warnings(run)) == 1
+
+
+def a_killed_recorder_gets_one_warning(play):
+    steps = ("meet ready", *FLOOD, *FLOOD, "print alive")
+    run = play.start(*READY, *steps, ring_size="64K", error_exitcode=9)
+    with meeting(run, "ready"):
+        os.kill(recorder_of(run), signal.SIGKILL)
+    assert finish(run, 9).stdout.endswith("alive\n")
+    assert len(warnings(run)) == 1
+    assert verb("check", run.log_folder).returncode == 1
+
+
+def an_application_stopped_in_a_debugger_loses_nothing(play):
+    run = play.start(*READY, "launch hang 2 64 800", "meet launched", "release", "sync")
+    with meeting(run, "launched") as pid:
+        suspend(run, pid)
+        time.sleep(PATIENCE_SECONDS + 1)
+        os.kill(pid, signal.SIGCONT)
+    assert_captured(finish(run), said("hang#1", 2, 64, 800))
+    assert not warnings(run)
+
+
+def a_whole_job_suspended_and_resumed_loses_nothing(play):
+    run = play.start(*READY, "meet ready", *FLOOD)
+    with meeting(run, "ready") as pid:
+        recorder = recorder_of(run)
+        suspend(run, recorder)
+    time.sleep(0.5)  # Until the application waits in its synchronising call.
+    suspend(run, pid)
+    time.sleep(PATIENCE_SECONDS + 1)
+    for process in (pid, recorder):
+        os.kill(process, signal.SIGCONT)
+    assert_captured(finish(run), said("alpha#1", 100, 100))
+    assert not warnings(run)
+
+
+def a_blocked_stdout_holds_up_neither_the_application_nor_the_log(play):
+    run = play(*READY, "stdout blocked", "launch alpha 4 64 800", "sync", "launch beta", "sync")
+    assert_logged(run.log, said("alpha#1", 4, 64, 800) + said("beta#1"))
+    assert run.log.notes("unechoed")
+    assert len(warnings(run)) == 1
+
+
+def an_exit_does_not_wait_forever_for_a_hung_kernel(play):
+    run = play(*READY, "launch hang")
+    assert_captured(run, said("hang#1"))
+    note = run.log.note("inflight")
+    assert (note["id"], note["why"], note["prints"]) == ("hang#1", "exit", "1")
+
+
+def sync_does_not_deadlock_a_kernel_that_waits_for_the_host(play):
+    run = play(*READY, "launch hang", "repeat 20 launch quiet", "release", "sync", sync=True)
+    assert_captured(run, said("hang#1"))
+
+
+def the_fifo_engine_waits_once_behind_a_hung_kernel(play):
+    steps = ("launch hang", "repeat 20 launch alpha", "meet launched", "release", "sync")
+    run = play.start(*READY, *steps, engine="fifo")
+    with meeting(run, "launched"):
+        assert wait_for_lines(run, 8).texts == said("hang#1")
+    assert len(finish(run).log.lines) == 21 * 8
+
+
+CASES = [
+    a_stopped_recorder_costs_counted_lines_and_is_used_again,
+    a_killed_recorder_gets_one_warning,
+    an_application_stopped_in_a_debugger_loses_nothing,
+    a_whole_job_suspended_and_resumed_loses_nothing,
+    a_blocked_stdout_holds_up_neither_the_application_nor_the_log,
+    an_exit_does_not_wait_forever_for_a_hung_kernel,
+    sync_does_not_deadlock_a_kernel_that_waits_for_the_host,
+    the_fifo_engine_waits_once_behind_a_hung_kernel,
+]
+
+
+@pytest.fixture(scope="module")
+def outcomes(request, tmp_path_factory):
+    chosen = [
+        item.callspec.params["case"] for item in request.session.items if item.path == request.path
+    ]
+    runner = Runner(tmp_path_factory.mktemp("patience"))
+    with ThreadPoolExecutor(len(chosen)) as pool:
+        yield {case: pool.submit(case, Player(runner)) for case in chosen}
+    runner.stop()
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.__name__)
+def test_that(outcomes, case):
+    outcomes[case].result()
