@@ -13,6 +13,7 @@ struct process {
     pid_t parent;
     pid_t group;
     uint64_t started; /* Clock ticks since boot. With the pid, it names one process for good. */
+    bool stopped;     /* By a signal or a debugger. */
     bool ended;       /* It only waits for its parent to notice. */
 };
 

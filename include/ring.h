@@ -84,6 +84,17 @@ DEVICE_INLINE uint64_t head_step(uint32_t size, uint32_t calls)
     return (uint64_t)calls << HEAD_UNIT_BITS | size / RECORD_UNIT;
 }
 
+enum ring_mark { RING_NOTHING, RING_UNFINISHED, RING_SEALED };
+
+/* What the first word of a record says, once the salt is off, if it lies so many bytes along. */
+DEVICE_INLINE enum ring_mark ring_mark_of(uint64_t word, uint64_t position)
+{
+    uint64_t difference = (word ^ position / RECORD_UNIT) << (64 - HEAD_UNIT_BITS);
+    if (!difference)
+        return RING_SEALED;
+    return ~difference >> (64 - HEAD_UNIT_BITS) ? RING_NOTHING : RING_UNFINISHED;
+}
+
 enum loss { LOSS_RING_FULL, LOSS_STALLED, LOSS_TOO_LARGE, LOSS_KINDS };
 
 /* One more slot takes the losses of launches whose own slot another launch holds. */
@@ -105,14 +116,19 @@ struct ring_control {
     /* Written by the recorder. */
     uint64_t tail;      /* Bytes that it has released, ever. */
     uint64_t heartbeat; /* Rises while it is alive. */
-    uint64_t host_padding[14];
+    uint64_t echoed;    /* The tail, when last nothing taken from the ring was waiting for echo. */
+    uint64_t host_padding[13];
 
     /* Written by the GPU. */
     uint64_t has_losses;
     uint64_t has_lost_marker;
-    uint64_t device_padding[14];
+    uint64_t recent_head; /* Shows that records were written, even if they were then destroyed. */
+    uint64_t device_padding[13];
     struct loss_slot losses[LOSS_SLOTS + 1];
 };
+
+/* `recent_head` is stored at least once in so many bytes. */
+enum { HEAD_HINT_BYTES = 4096 };
 
 enum { RING_DATA_OFFSET = 65536, FILTER_COUNTERS = 15 };
 

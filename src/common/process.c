@@ -38,6 +38,7 @@ bool process_describe(pid_t pid, struct process *process)
         .parent = (pid_t)fields[PARENT],
         .group = (pid_t)fields[GROUP],
         .started = (uint64_t)fields[STARTED],
+        .stopped = state == 'T' || state == 't',
         .ended = (state == 'Z' || state == 'X') && fields[THREADS] <= 1,
     };
     return true;

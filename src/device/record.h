@@ -18,7 +18,7 @@ struct call {
 /* What the first lane settles for the whole record, packed so that one shuffle hands it round. */
 enum { PLAN_FLAGS = RECORD_DESCRIBED | RECORD_FILES_SLOT, PLAN_LOST = 4, PLAN_SLOT_SHIFT = 3 };
 
-/* In a site slot: a warp is filing a description there. Keys are even. */
+/* Added to a key, which is even, until the record that files its description is sealed. */
 enum { SLOT_BEING_FILED = 1 };
 
 DEVICE_INLINE uint32_t lane_count(uint32_t lanes)
@@ -102,11 +102,11 @@ DEVICE_INLINE uint32_t reserve_record(const struct call *call, uint32_t calls, u
     }
     /* Formats built by each thread for itself would use up the slots. */
     if (!filed && !is_thread_private(call->format) &&
-        !atomic_claim(&counters()->sites[slot], SLOT_BEING_FILED))
+        !atomic_claim(&counters()->sites[slot], key + SLOT_BEING_FILED))
         plan |= RECORD_FILES_SLOT;
     *head = atomic_add(&counters()->head, head_step(size, calls));
-    if (plan & RECORD_FILES_SLOT) /* Whoever sees the key reserves behind this record. */
-        store_release(&counters()->sites[slot], key);
+    if ((uint32_t)*head * RECORD_UNIT % HEAD_HINT_BYTES + size >= HEAD_HINT_BYTES)
+        store_shared(&control()->recent_head, *head + head_step(size, calls));
     return plan;
 }
 
@@ -169,8 +169,14 @@ DEVICE_INLINE void write_record(const struct call *call, uint32_t lanes)
     copy_arguments(&cursor, call->args, call->argument_bytes);
     copy_strings(&cursor, call->format, call->args);
     sync_lanes(lanes);
-    if (!my_rank(lanes))
-        store_release(ring_word((uint32_t)head * RECORD_UNIT), head ^ tap_state()->salt);
+    if (my_rank(lanes))
+        return;
+    store_release(ring_word((uint32_t)head * RECORD_UNIT), head ^ tap_state()->salt);
+    if (plan & RECORD_FILES_SLOT) {
+        /* Only now may others rely on the slot: a fault could have left the record unfinished. */
+        uint64_t *slot = &counters()->sites[plan >> PLAN_SLOT_SHIFT];
+        store_release(slot, load_shared(slot) - SLOT_BEING_FILED);
+    }
 }
 
 #endif

@@ -25,6 +25,7 @@ DEVICE_INLINE void poll_recorder(void)
     if (now < load_shared(&counters()->polled_at) + POLL_INTERVAL_NS)
         return;
     atomic_max(&counters()->tail, load_shared(&control()->tail));
+    store_shared(&control()->recent_head, load_shared(&counters()->head));
     uint64_t heartbeat = load_shared(&control()->heartbeat);
     if (heartbeat != load_shared(&counters()->heartbeat)) {
         atomic_max(&counters()->alive_at, now);

@@ -9,6 +9,7 @@
 #include "log_writer.h"
 #include "member.h"
 #include "salvage.h"
+#include "warning.h"
 
 enum {
     SMALLEST_MAX_SIZE = 16 << 10,
@@ -64,7 +65,7 @@ static void warn(struct log_file *file, enum trouble trouble)
         return;
     file->warned |= 1u << trouble;
     bool has_cause = messages[trouble].has_cause;
-    fprintf(stderr, "cuscribe: %s%s%s%s%s\n", messages[trouble].before,
+    warning("%s%s%s%s%s", messages[trouble].before,
             trouble == CANNOT_CREATE ? file->dir : file->disk.path, has_cause ? ": " : "",
             has_cause ? strerror(errno) : "", messages[trouble].after);
 }

@@ -1,0 +1,42 @@
+#ifndef CUSCRIBE_CLOCK_H
+#define CUSCRIBE_CLOCK_H
+
+#include <stdint.h>
+#include <time.h>
+
+#define MICROSECOND UINT64_C(1000)
+#define MILLISECOND UINT64_C(1000000)
+#define SECOND UINT64_C(1000000000)
+
+static inline uint64_t clock_read(clockid_t clock)
+{
+    struct timespec time;
+    clock_gettime(clock, &time);
+    return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
+}
+
+/* Nanoseconds on the clock that the shim and the recorder share. */
+static inline uint64_t clock_now(void)
+{
+    return clock_read(CLOCK_MONOTONIC);
+}
+
+static inline struct timespec clock_span(uint64_t nanoseconds)
+{
+    return (struct timespec){(time_t)(nanoseconds / SECOND), (long)(nanoseconds % SECOND)};
+}
+
+/* One round of a polling loop that began at `since`: eager at first, then sparing. */
+void clock_pause(uint64_t since);
+
+/* Tells how long a counter has stood still. A zeroed struct starts at its first use. */
+struct watchdog {
+    uint64_t value;
+    uint64_t looked_at;
+    uint64_t still_for;
+};
+
+/* Time during which the caller itself was stopped does not count. */
+uint64_t watchdog_stillness(struct watchdog *watchdog, uint64_t value);
+
+#endif

@@ -1,0 +1,171 @@
+/* What the shim tells the recorder. Events are numbered from 1 in the order of posting. */
+#ifndef CUSCRIBE_EVENTS_H
+#define CUSCRIBE_EVENTS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Each has the struct of the same name, and after it whatever its comment says. */
+enum event_type {
+    EVENT_CONTEXT,
+    EVENT_CONTEXT_GONE,
+    EVENT_RING,
+    EVENT_KERNEL,
+    EVENT_MODULE,
+    EVENT_MODULE_GONE,
+    EVENT_FIFO_MODULE, /* Only text: why. */
+    EVENT_LOAD_FAILED,
+    EVENT_LAUNCH,
+    EVENT_LAUNCHED,
+    EVENT_GRAPH_GONE,
+    EVENT_SYNC,
+    EVENT_TALLY,
+    EVENT_ERROR,
+    EVENT_FIFO_TEXT,   /* Only text: what libcuda printed to stdout. */
+    EVENT_ASSERT_TEXT, /* Only text: what libcuda printed to stderr. */
+    EVENT_EXIT,        /* Nothing. */
+    EVENT_TYPES,
+};
+
+/* A long event travels in several frames. A gap in the numbers means that events were dropped. */
+struct frame {
+    uint64_t number;
+    uint32_t size;
+    uint16_t type;
+    bool is_first;
+    bool is_last;
+};
+
+enum { FRAME_LIMIT = 1 << 20, EVENT_NAME_SIZE = 64 };
+
+/* Posted again whenever a FIFO size changes. */
+struct event_context {
+    uint32_t context;
+    uint32_t device;
+    uint32_t sm;
+    uint64_t fifo;
+    uint64_t stock_fifo; /* What it would be without us. */
+    char gpu[256];
+};
+
+/* For a context, a module or a graph. */
+struct event_gone {
+    uint32_t context;
+    uint32_t id;
+};
+
+struct event_ring {
+    uint32_t context;
+    int memory_id;
+    uint64_t size;
+    uint64_t salt;
+    uint64_t clock_offset; /* The GPU's clock less ours. */
+    bool uses_markers;     /* Launches come with a marker in place of grid ids. */
+};
+
+/* Then the symbol. */
+struct event_kernel {
+    uint64_t kernel; /* A hash of the symbol. */
+};
+
+struct module_function {
+    uint64_t kernel; /* 0 for a device function. */
+    uint64_t address;
+    uint64_t size;
+    uint64_t symbol;
+};
+
+/* Then the functions, and the original cubin if it has a line table. */
+struct event_module {
+    uint32_t context;
+    uint32_t module;
+    uint64_t function_count;
+};
+
+struct event_load_failed {
+    int code;
+    uint32_t sm;
+    char error[EVENT_NAME_SIZE];
+    char targets[512];
+    char toolkit[32];
+};
+
+enum printing {
+    PRINTS_NEVER,
+    PRINTS_TO_RING,
+    PRINTS_TO_FIFO,
+    PRINTS_MAYBE, /* To the FIFO if at all: we never saw its code. */
+};
+
+struct launch_shape {
+    uint64_t kernel;
+    uint32_t grid[3];
+    uint32_t block[3];
+    uint32_t
+        position; /* In a graph: how many of the graph's grid ids surely come before its own. */
+    uint16_t printing;
+    uint16_t is_disabled;
+};
+
+/* Streams go by their handle, except these. Each thread's own stream has its own odd number. */
+enum { STREAM_LEGACY = 1 };
+
+/* Posted before the driver is called, since lines can arrive before it returns. Then the shapes:
+ * one, or a graph's kernel nodes. */
+struct event_launch {
+    uint32_t context;
+    uint32_t graph; /* 0 for a plain launch. */
+    uint64_t stream;
+    uint64_t time;      /* 0 if it cannot print. */
+    uint64_t ids_after; /* Its grid ids are above this one. */
+    uint64_t raced;     /* Another thread was launching too, so a marker proves nothing. */
+};
+
+/* In an event_launch with a graph, this comes ahead of the shapes. */
+struct graph_layout {
+    uint64_t id_count;
+    uint32_t slack;        /* Ids that the positions do not account for. */
+    uint32_t version;      /* Changes when a node gets another kernel. */
+    uint32_t is_unordered; /* Ids need not rise with position. */
+    uint32_t is_opaque;    /* It runs kernels that are not among the shapes, or runs unseen. */
+};
+
+/* Follows each launch that can print, and each that failed. */
+struct event_launched {
+    uint32_t context;
+    int code;
+    uint64_t stream;
+    uint64_t launch; /* The number of its event_launch, which is also its marker's ticket. */
+    uint64_t ids_through;
+    bool lacks_marker;
+    char error[EVENT_NAME_SIZE];
+};
+
+enum sync_scope { SYNC_NOTHING, SYNC_STREAM, SYNC_CONTEXT };
+
+/* A flush point. The launches in its scope that the driver had by event `through` have ended. */
+struct event_sync {
+    uint32_t context;
+    uint16_t scope;
+    uint16_t to_disk; /* Settled only once the log file has the output. */
+    uint64_t stream;
+    uint64_t through;
+};
+
+/* Counts that live in device memory. */
+struct event_tally {
+    uint32_t context;
+    uint32_t has_head; /* Only when the GPU was idle. */
+    uint64_t head;
+    uint64_t filtered;      /* Ever. */
+    uint64_t unbound_calls; /* Since the last tally. */
+};
+
+struct event_error {
+    uint32_t context;
+    int code;
+    char error[EVENT_NAME_SIZE];
+    char call[EVENT_NAME_SIZE];
+};
+
+#endif

@@ -1,0 +1,7 @@
+#ifndef CUSCRIBE_WARNING_H
+#define CUSCRIBE_WARNING_H
+
+/* Prints "cuscribe: TEXT" as one line on stderr, unless that would block. */
+void warning(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+#endif

@@ -1,0 +1,109 @@
+#include "channel.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/shm.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+size_t pipe_used(const struct pipe *pipe)
+{
+    uint64_t read = atomic_load_explicit(&pipe->read, memory_order_acquire);
+    uint64_t used = atomic_load_explicit(&pipe->written, memory_order_acquire) - read;
+    return used < PIPE_SIZE ? used : PIPE_SIZE;
+}
+
+void pipe_stage(struct pipe *pipe, size_t offset, const void *bytes, size_t size)
+{
+    size_t at = (atomic_load_explicit(&pipe->written, memory_order_relaxed) + offset) % PIPE_SIZE;
+    size_t first = size < PIPE_SIZE - at ? size : PIPE_SIZE - at;
+    if (first)
+        memcpy(pipe->bytes + at, bytes, first);
+    if (size > first)
+        memcpy(pipe->bytes, (const char *)bytes + first, size - first);
+}
+
+static void advance(_Atomic uint64_t *count, size_t size)
+{
+    atomic_store_explicit(count, atomic_load_explicit(count, memory_order_relaxed) + size,
+                          memory_order_release);
+}
+
+void pipe_publish(struct pipe *pipe, size_t size)
+{
+    advance(&pipe->written, size);
+}
+
+const char *pipe_front(const struct pipe *pipe, size_t *size)
+{
+    size_t at = atomic_load_explicit(&pipe->read, memory_order_relaxed) % PIPE_SIZE;
+    size_t used = pipe_used(pipe);
+    *size = used < PIPE_SIZE - at ? used : PIPE_SIZE - at;
+    return pipe->bytes + at;
+}
+
+void pipe_consume(struct pipe *pipe, size_t size)
+{
+    advance(&pipe->read, size);
+}
+
+void pipe_take(struct pipe *pipe, void *bytes, size_t size)
+{
+    size_t at = atomic_load_explicit(&pipe->read, memory_order_relaxed) % PIPE_SIZE;
+    size_t first = size < PIPE_SIZE - at ? size : PIPE_SIZE - at;
+    memcpy(bytes, pipe->bytes + at, first);
+    memcpy((char *)bytes + first, pipe->bytes, size - first);
+    pipe_consume(pipe, size);
+}
+
+void bell_ring(struct bell *bell)
+{
+    bell->rings++;
+    if (bell->sleepers)
+        syscall(SYS_futex, &bell->rings, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+}
+
+void bell_wait(struct bell *bell, uint32_t rings, uint64_t nanoseconds)
+{
+    struct timespec span = clock_span(nanoseconds);
+    bell->sleepers++;
+    syscall(SYS_futex, &bell->rings, FUTEX_WAIT, rings, &span, NULL, 0);
+    bell->sleepers--;
+}
+
+void *shared_attach(int id, size_t size)
+{
+    void *memory = shmat(id, NULL, 0);
+    if ((intptr_t)memory == -1)
+        return NULL;
+    madvise(memory, size, MADV_DONTFORK);
+    madvise(memory, size, MADV_DONTDUMP);
+    return memory;
+}
+
+void *shared_create(size_t size, int *id)
+{
+    *id = shmget(IPC_PRIVATE, size, IPC_CREAT | 0600);
+    if (*id < 0)
+        return NULL;
+    void *memory = shared_attach(*id, size);
+    int error = errno;
+    shmctl(*id, IPC_RMID, NULL); /* Linux still lets the recorder attach. */
+    errno = error;
+    return memory;
+}
+
+void shared_detach(void *memory)
+{
+    if (memory)
+        shmdt(memory);
+}
+
+bool shared_is_deserted(int id)
+{
+    struct shmid_ds status;
+    return shmctl(id, IPC_STAT, &status) == 0 && status.shm_nattch < 2;
+}

@@ -1,0 +1,28 @@
+#include "clock.h"
+
+#include <sched.h>
+
+void clock_pause(uint64_t since)
+{
+    uint64_t waited = clock_now() - since;
+    if (waited < 200 * MICROSECOND) {
+        sched_yield();
+        return;
+    }
+    struct timespec span = clock_span(waited < 16 * MILLISECOND ? waited / 16 : MILLISECOND);
+    nanosleep(&span, NULL);
+}
+
+uint64_t watchdog_stillness(struct watchdog *watchdog, uint64_t value)
+{
+    const uint64_t longest_step = 250 * MILLISECOND;
+    uint64_t now = clock_now();
+    uint64_t step = now - watchdog->looked_at;
+    if (!watchdog->looked_at || value != watchdog->value)
+        watchdog->still_for = 0;
+    else
+        watchdog->still_for += step < longest_step ? step : longest_step;
+    watchdog->value = value;
+    watchdog->looked_at = now;
+    return watchdog->still_for;
+}
