@@ -25,12 +25,10 @@ static uint64_t *word_at(const struct ring_reader *reader, uint64_t distance)
 /* Pairs with the device's release store of the seal. `*head` is the head that the mark names. */
 static enum ring_mark mark_at(const struct ring_reader *reader, uint64_t distance, uint64_t *head)
 {
-    uint64_t expected = reader->head + distance / RECORD_UNIT;
-    *head = __atomic_load_n(word_at(reader, distance), __ATOMIC_ACQUIRE) ^ reader->salt;
-    if (!((*head ^ expected) & UNIT_MASK))
-        return RING_SEALED;
-    *head = ~*head;
-    return (*head ^ expected) & UNIT_MASK ? RING_NOTHING : RING_UNFINISHED;
+    uint64_t word = __atomic_load_n(word_at(reader, distance), __ATOMIC_ACQUIRE) ^ reader->salt;
+    enum ring_mark mark = ring_mark_of(word, reader->position + distance);
+    *head = mark == RING_SEALED ? word : ~word;
+    return mark;
 }
 
 static void copy_out(const struct ring_reader *reader, uint64_t distance, void *to, size_t size)
@@ -110,10 +108,17 @@ bool ring_peek(struct ring_reader *reader, uint64_t *distance, struct buffer *co
     return size != 0;
 }
 
+/* A damaged size or lane mask in an earlier record shows in the next seal's count of calls. */
+static bool has_miscounted(const struct ring_reader *reader)
+{
+    uint64_t head;
+    return mark_at(reader, 0, &head) == RING_SEALED && head != reader->head;
+}
+
 bool ring_take(struct ring_reader *reader, struct ring_record *record)
 {
     uint64_t size = 0;
-    if (!ring_peek(reader, &size, &reader->copy, record))
+    if (has_miscounted(reader) || !ring_peek(reader, &size, &reader->copy, record))
         return false;
     reader->head += head_step((uint32_t)size, call_count(record->lanes));
     reader->position += size;
@@ -138,18 +143,29 @@ enum ring_mark ring_look_ahead(const struct ring_reader *reader, uint64_t from, 
     return best;
 }
 
+static uint64_t distance_to(const struct ring_reader *reader, uint64_t head)
+{
+    return ((head - reader->head) & UNIT_MASK) * RECORD_UNIT;
+}
+
+bool ring_is_behind(const struct ring_reader *reader, uint64_t head)
+{
+    return distance_to(reader, head) - 1 < reader->size;
+}
+
 uint64_t ring_skip_to(struct ring_reader *reader, uint64_t head)
 {
-    uint64_t step = head - reader->head;
-    uint64_t distance = (step & UNIT_MASK) * RECORD_UNIT;
+    uint64_t distance = distance_to(reader, head);
     if (distance > reader->size)
         return 0;
+    uint64_t calls = (head - reader->head) >> HEAD_UNIT_BITS;
     reader->head = head;
     reader->position += distance;
 
     /* A damaged lane mask can have made us count more calls than there were. */
-    uint64_t calls = step >> HEAD_UNIT_BITS;
-    return calls <= distance / RECORD_UNIT * WARP_SIZE ? calls : 0;
+    return calls <= reader->size / RECORD_UNIT * WARP_SIZE && !(calls >> (63 - HEAD_UNIT_BITS))
+               ? calls
+               : 0;
 }
 
 /* The size of an unfinished record may not have arrived, but its lanes came with its mark. */
@@ -165,14 +181,14 @@ bool ring_skip(struct ring_reader *reader, bool to_the_end, uint64_t *calls)
     for (uint64_t distance = 0; distance < reader->size; distance += RECORD_UNIT) {
         uint64_t head;
         enum ring_mark mark = mark_at(reader, distance, &head);
-        if (mark == RING_SEALED && distance) {
+        if (mark == RING_SEALED && (distance || head != reader->head)) {
             target = head;
             break;
         }
         if (mark != RING_NOTHING && to_the_end)
             target = head_past_mark(reader, distance, head);
     }
-    uint64_t start = reader->position;
+    uint64_t start = reader->head;
     *calls = ring_skip_to(reader, target);
-    return reader->position != start;
+    return reader->head != start;
 }

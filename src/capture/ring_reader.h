@@ -33,8 +33,6 @@ struct ring_record {
     const uint64_t *payload;
 };
 
-enum ring_mark { RING_NOTHING, RING_UNFINISHED, RING_SEALED };
-
 /* `control` starts RING_DATA_OFFSET + size bytes; `size` is a power of two. */
 void ring_reader_init(struct ring_reader *reader, void *control, uint64_t size, uint64_t salt);
 void ring_reader_free(struct ring_reader *reader);
@@ -52,6 +50,9 @@ enum ring_mark ring_look_ahead(const struct ring_reader *reader, uint64_t from, 
  * stopped for good, `to_the_end` steps over unfinished records that none follows, too. Returns
  * whether it moved, and in `calls` how many calls the stretch held. */
 bool ring_skip(struct ring_reader *reader, bool to_the_end, uint64_t *calls);
+
+/* Whether one of the device's heads lies past what was taken, and near enough to be true. */
+bool ring_is_behind(const struct ring_reader *reader, uint64_t head);
 
 /* Steps to the device's own head, and returns the calls that lay before it. */
 uint64_t ring_skip_to(struct ring_reader *reader, uint64_t head);

@@ -1,0 +1,45 @@
+/* A stretch of the log on its way from records to a gzip member. */
+#ifndef CUSCRIBE_BATCH_H
+#define CUSCRIBE_BATCH_H
+
+#include "render.h"
+
+/* Less text than this makes a poor member, and waits for more. */
+enum { SMALLEST_MEMBER = 32 * 1024 };
+
+/* A zeroed struct is ready for batch_reset(). */
+struct batch {
+    struct buffer records;
+    struct buffer launch_ids;
+    size_t last_launch_id;
+    struct texts ready; /* Notes and joined lines, rendered already; they go between the records. */
+    size_t expected_text;
+    uint64_t record_calls;
+
+    struct texts result;
+    bool is_packed;
+    struct log_member member;
+};
+
+/* One thread's tools. A zeroed struct is ready for use. */
+struct batch_tools {
+    struct renderer renderer;
+    struct log_packer *packer;
+};
+
+void batch_reset(struct batch *batch, enum echo_mode echo_mode);
+void batch_free(struct batch *batch);
+
+void batch_add(struct batch *batch, const struct calls *calls, const uint64_t *payload,
+               const char *launch);
+
+bool batch_is_empty(const struct batch *batch);
+bool batch_is_full(const struct batch *batch);
+
+/* Fills in `result`, and `member` if there is enough text. `result.log.failed` tells that memory
+ * ran out. */
+void batch_run(struct batch *batch, struct batch_tools *tools);
+
+void batch_tools_free(struct batch_tools *tools);
+
+#endif

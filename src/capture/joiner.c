@@ -1,0 +1,206 @@
+#include "joiner.h"
+
+#include <stdlib.h>
+
+#include "outlet.h"
+
+/* More than the threads that a GPU runs at once need, so only those that have ended are cut short.
+ */
+enum { MEMORY_LIMIT = 48 << 20 };
+enum { NEWLINE_PATIENCE_MICROSECONDS = 1000000 };
+
+struct open_line {
+    uint64_t microseconds; /* These two are the first fragment's. */
+    const char *place;
+    struct buffer text;
+};
+
+struct warp {
+    struct warp *older;
+    struct warp *newer;
+    uint64_t key;
+    struct launch *launch;
+    struct calls where; /* Its site is `shape`, since the real one may be pruned. */
+    struct site shape;
+    uint32_t open_lanes;
+    struct open_line lines[WARP_SIZE];
+};
+
+static struct table warps;
+static struct warp *oldest;
+static struct warp *newest;
+static size_t memory;
+static struct renderer renderer;
+
+static uint64_t key_of(const struct launch *launch, const struct calls *calls)
+{
+    uint32_t place[] = {calls->block[0], calls->block[1], calls->block[2], calls->warp};
+    return table_hash(place, sizeof place, (uintptr_t)launch);
+}
+
+bool joiner_wants(const struct launch *launch, const struct calls *calls)
+{
+    return !calls->site->facts->ends_line ||
+           (launch->open_warps && table_get(&warps, key_of(launch, calls)));
+}
+
+bool joiner_has_open_lines(void)
+{
+    return oldest != NULL;
+}
+
+static void unlink_warp(struct warp *warp)
+{
+    *(warp->older ? &warp->older->newer : &oldest) = warp->newer;
+    *(warp->newer ? &warp->newer->older : &newest) = warp->older;
+}
+
+static void link_as_newest(struct warp *warp)
+{
+    warp->older = newest;
+    warp->newer = NULL;
+    *(newest ? &newest->newer : &oldest) = warp;
+    newest = warp;
+}
+
+static struct warp *warp_of(struct launch *launch, const struct calls *calls)
+{
+    uint64_t key = key_of(launch, calls);
+    struct warp *warp = table_get(&warps, key);
+    if (warp) {
+        unlink_warp(warp);
+        link_as_newest(warp);
+        return warp;
+    }
+    warp = calloc(1, sizeof *warp);
+    if (!warp || !table_put(&warps, key, warp)) {
+        free(warp);
+        return NULL;
+    }
+    warp->key = key;
+    warp->launch = launch;
+    warp->shape = *calls->site;
+    warp->where = *calls;
+    warp->where.site = &warp->shape;
+    link_as_newest(warp);
+    launch->open_warps++;
+    memory += sizeof *warp;
+    return warp;
+}
+
+static void write_line(const struct warp *warp, uint32_t lane, const char *text, size_t size,
+                       bool ended_by_newline)
+{
+    const struct open_line *line = &warp->lines[lane];
+    uint32_t thread[3];
+    calls_thread(&warp->where, lane, thread);
+    log_prefix_set(&renderer.prefix, &(struct log_tag){line->microseconds, launch_id(warp->launch),
+                                                       warp->where.block, line->place});
+    render_line(&renderer.prefix, thread, text, size, ended_by_newline, outlet_texts());
+}
+
+static void close_line(struct warp *warp, uint32_t lane, bool ended_by_newline)
+{
+    struct buffer *text = &warp->lines[lane].text;
+    write_line(warp, lane, text->data, text->size, ended_by_newline);
+    memory -= text->capacity;
+    buffer_free(text);
+    warp->open_lanes &= ~(1U << lane);
+}
+
+/* Closes the lines that began before that time, and frees the warp if none is left. */
+static void close_lines(struct warp *warp, uint64_t before)
+{
+    for (uint32_t lanes = warp->open_lanes; lanes; lanes &= lanes - 1) {
+        uint32_t lane = (uint32_t)__builtin_ctz(lanes);
+        if (warp->lines[lane].microseconds < before)
+            close_line(warp, lane, false);
+    }
+    if (warp->open_lanes)
+        return;
+    unlink_warp(warp);
+    table_remove(&warps, warp->key);
+    warp->launch->open_warps--;
+    memory -= sizeof *warp;
+    free(warp);
+}
+
+static bool hold(struct buffer *held, const char *text, size_t size)
+{
+    size_t capacity = held->capacity;
+    buffer_append(held, text, size);
+    memory += held->capacity - capacity;
+    return !held->failed;
+}
+
+/* `text` has no newline. What cannot be held is written out as it stands. */
+static void add_piece(struct warp *warp, uint32_t lane, const struct calls *calls, const char *text,
+                      size_t size, bool ends_line)
+{
+    struct open_line *line = &warp->lines[lane];
+    bool is_open = warp->open_lanes >> lane & 1;
+    if (!is_open)
+        *line = (struct open_line){calls->microseconds, calls->site->place, {0}};
+    if ((is_open || !ends_line) && hold(&line->text, text, size)) {
+        warp->open_lanes |= 1U << lane;
+        if (ends_line || line->text.size >= LOG_TEXT_LIMIT)
+            close_line(warp, lane, ends_line);
+        return;
+    }
+    if (is_open)
+        close_line(warp, lane, false);
+    write_line(warp, lane, text, size, ends_line);
+}
+
+static void add_text(struct warp *warp, uint32_t lane, const struct calls *calls, const char *text,
+                     size_t size)
+{
+    for (const char *end = text + size; text < end;) {
+        const char *newline = memchr(text, '\n', (size_t)(end - text));
+        add_piece(warp, lane, calls, text, (size_t)((newline ? newline : end) - text), newline);
+        text = newline ? newline + 1 : end;
+    }
+}
+
+void joiner_add(struct launch *launch, const struct calls *calls, const uint64_t *payload)
+{
+    struct warp *warp = warp_of(launch, calls);
+    struct texts *out = outlet_texts();
+    if (!warp) {
+        render_whole_lines(&renderer, calls, payload, launch_id(launch), out);
+        return;
+    }
+    uint64_t cut_before = out->cut_calls;
+    uint32_t rank = 0;
+    for (uint32_t lanes = calls->lanes; lanes; lanes &= lanes - 1) {
+        size_t size;
+        const char *text = render_call(&renderer, calls, payload, rank++, out, &size);
+        add_text(warp, (uint32_t)__builtin_ctz(lanes), calls, text, size);
+    }
+    render_cut_note(calls, launch_id(launch), cut_before, out);
+    if (!warp->open_lanes)
+        close_lines(warp, 0);
+    while (memory > MEMORY_LIMIT)
+        close_lines(oldest, UINT64_MAX); // NOLINT(clang-analyzer-unix.Malloc): it is unlinked.
+}
+
+void joiner_end_launch(struct launch *launch)
+{
+    for (struct warp *warp = oldest, *newer; warp && launch->open_warps; warp = newer) {
+        newer = warp->newer;
+        if (warp->launch == launch)
+            close_lines(warp, UINT64_MAX);
+        outlet_advance();
+    }
+}
+
+void joiner_expire(uint64_t microseconds)
+{
+    if (microseconds < NEWLINE_PATIENCE_MICROSECONDS)
+        return;
+    for (struct warp *warp = oldest, *newer; warp; warp = newer) {
+        newer = warp->newer;
+        close_lines(warp, microseconds - NEWLINE_PATIENCE_MICROSECONDS);
+        outlet_advance();
+    }
+}

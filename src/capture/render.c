@@ -1,0 +1,87 @@
+#include "render.h"
+
+void renderer_free(struct renderer *renderer)
+{
+    buffer_free(&renderer->prefix.text);
+    buffer_free(&renderer->payload);
+    buffer_free(&renderer->text);
+}
+
+void calls_thread(const struct calls *calls, uint32_t lane, uint32_t thread[3])
+{
+    uint32_t index = calls->warp * WARP_SIZE + lane;
+    uint32_t row = index < calls->site->width ? 0 : index / calls->site->width;
+    thread[2] = row < calls->site->height ? 0 : row / calls->site->height;
+    thread[1] = row - thread[2] * calls->site->height;
+    thread[0] = index - row * calls->site->width;
+}
+
+static const void *payload_of_rank(struct renderer *renderer, const struct calls *calls,
+                                   const uint64_t *payload, uint32_t rank)
+{
+    if (calls->words <= 1)
+        return payload + (size_t)rank * calls->words;
+    size_t count = (size_t)__builtin_popcount(calls->lanes);
+    uint64_t *own = (uint64_t *)buffer_reserve(&renderer->payload, calls->words * sizeof *own);
+    for (size_t word = 0; own && word < calls->words; word++)
+        own[word] = payload[word * count + rank];
+    return own;
+}
+
+const char *render_call(struct renderer *renderer, const struct calls *calls,
+                        const uint64_t *payload, uint32_t rank, struct texts *out, size_t *size)
+{
+    struct buffer *text = out->echo_mode == ECHO_PLAIN ? &out->echo : &renderer->text;
+    buffer_clear(&renderer->text);
+    size_t start = text->size;
+    const void *own = payload_of_rank(renderer, calls, payload, rank);
+    if (own)
+        out->cut_calls +=
+            format_render(calls->site->format, own, calls->words * sizeof *payload, text);
+    out->calls++;
+    out->log.failed |= !own || text->failed;
+    *size = text->size - start;
+    return *size ? text->data + start : "";
+}
+
+void render_line(const struct log_prefix *prefix, const uint32_t *thread, const char *text,
+                 size_t size, bool ended_by_newline, struct texts *out)
+{
+    size_t start = out->log.size;
+    log_line(&out->log, prefix, thread, text, size, ended_by_newline);
+    if (out->echo_mode == ECHO_TAGGED && !out->log.failed)
+        buffer_append(&out->echo, out->log.data + start, out->log.size - start);
+}
+
+void render_cut_note(const struct calls *calls, const char *launch, uint64_t before,
+                     struct texts *out)
+{
+    if (out->cut_calls == before)
+        return;
+    log_note_begin(&out->log, "cut", calls->microseconds);
+    log_note_text(&out->log, "id", launch);
+    log_note_number(&out->log, "calls", out->cut_calls - before);
+    log_note_end(&out->log);
+}
+
+void render_whole_lines(struct renderer *renderer, const struct calls *calls,
+                        const uint64_t *payload, const char *launch, struct texts *out)
+{
+    uint64_t cut_before = out->cut_calls;
+    log_prefix_set(&renderer->prefix, &(struct log_tag){calls->microseconds, launch, calls->block,
+                                                        calls->site->place});
+    uint32_t rank = 0;
+    for (uint32_t lanes = calls->lanes; lanes; lanes &= lanes - 1) {
+        uint32_t thread[3];
+        size_t size;
+        calls_thread(calls, (uint32_t)__builtin_ctz(lanes), thread);
+        const char *text = render_call(renderer, calls, payload, rank++, out, &size);
+        for (const char *end = text + size; text < end;) {
+            const char *newline = memchr(text, '\n', (size_t)(end - text));
+            const char *stop = newline ? newline : end;
+            render_line(&renderer->prefix, thread, text, (size_t)(stop - text), newline, out);
+            text = newline ? newline + 1 : end;
+        }
+    }
+    render_cut_note(calls, launch, cut_before, out);
+}
