@@ -40,7 +40,9 @@ $(BUILD)/cuscribe: $(call objects,cli) $(CORE)
 	$(LINK) -o $@ $^ $(TOOL_LIBS)
 
 $(BUILD)/libcuscribe.so: $(call objects,shim) $(CORE)
-	$(LINK) -shared -Wl,--exclude-libs,ALL -Wl,-z,nodelete -o $@ $^ $(SHIM_LIBS)
+	$(LINK) -shared -Wl,--exclude-libs,ALL -Wl,-z,nodelete -Wl,-Bsymbolic-functions -o $@ $^ $(SHIM_LIBS)
+
+$(BUILD)/obj/shim/tap_ptx.o: src/device/tap.ptx
 
 $(CORE): $(call objects,common image capture log)
 	rm -f $@

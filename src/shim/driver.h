@@ -24,6 +24,7 @@ typedef struct CUgraphExec_st *CUgraphExec;
 
 enum {
     CUDA_SUCCESS = 0,
+    CUDA_ERROR_OUT_OF_MEMORY = 2,
     CUDA_ERROR_NOT_FOUND = 500,
     CUDA_ERROR_NOT_READY = 600,
 };
@@ -33,7 +34,7 @@ enum { CU_ATTRIBUTE_SM_MAJOR = 75, CU_ATTRIBUTE_SM_MINOR = 76 };
 enum { CU_STREAM_LEGACY = 1, CU_STREAM_PER_THREAD = 2, CU_STREAM_NON_BLOCKING = 1 };
 enum { CU_EVENT_DISABLE_TIMING = 2, CU_MEMHOSTREGISTER_DEVICEMAP = 2 };
 enum { CU_STREAM_CAPTURE_MODE_RELAXED = 2, CU_GRAPH_INSTANTIATE_DEVICE_LAUNCH = 4 };
-enum { CU_JIT_INPUT_PTX = 1, CU_JIT_INPUT_FATBINARY = 2 };
+enum { CU_JIT_INPUT_CUBIN = 0, CU_JIT_INPUT_PTX = 1, CU_JIT_INPUT_FATBINARY = 2 };
 
 enum {
     CU_JIT_MAX_REGISTERS = 0,
@@ -180,5 +181,14 @@ const char *driver_error_name(CUresult error);
 
 /* 90 for sm_90. */
 unsigned driver_device_sm(CUdevice device);
+
+/* Brackets our own work: the context is current, and no stream capture elsewhere objects. */
+struct excursion {
+    int capture_mode;
+    bool pushed;
+};
+
+struct excursion driver_enter(CUcontext context);
+void driver_leave(struct excursion excursion);
 
 #endif

@@ -1,0 +1,14 @@
+/* The three ways to a driver function: a linked symbol, dlsym and cuGetProcAddress. */
+#ifndef CUSCRIBE_DOORS_H
+#define CUSCRIBE_DOORS_H
+
+typedef void (*any_function)(void);
+typedef void *(*dlsym_function)(void *handle, const char *name);
+
+/* The dlsym that the application would have reached without us. */
+void *next_dlsym(void *handle, const char *name);
+
+/* Called from dlsym.S. */
+dlsym_function route_dlsym(void *handle, const char *name);
+
+#endif

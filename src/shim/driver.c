@@ -1,0 +1,103 @@
+#include "driver.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <stdatomic.h>
+
+#include "doors.h"
+
+struct driver driver;
+
+static void *_Atomic library;
+static atomic_bool is_attached;
+static uintptr_t code_start;
+static uintptr_t code_end;
+
+void *driver_symbol(const char *name)
+{
+    if (!library)
+        library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    return library ? next_dlsym(library, name) : NULL;
+}
+
+static CUresult lacking(void)
+{
+    return CUDA_ERROR_NOT_FOUND;
+}
+
+static any_function call_or_stub(const char *name)
+{
+    any_function function = (any_function)driver_symbol(name);
+    return function ? function : (any_function)lacking;
+}
+
+static int find_code(struct dl_phdr_info *object, size_t size, void *inside)
+{
+    (void)size;
+    for (size_t i = 0; i < object->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+        uintptr_t start = object->dlpi_addr + segment->p_vaddr;
+        if (segment->p_type == PT_LOAD && (uintptr_t)inside - start < segment->p_memsz) {
+            code_start = start;
+            code_end = start + segment->p_memsz;
+            return 1;
+        }
+    }
+    return 0;
+}
+
+/* Threads that race here write the same values. A lock could deadlock with the loader's own. */
+bool driver_attach(void)
+{
+    if (is_attached)
+        return true;
+    void *init = driver_symbol("cuInit");
+    if (!init)
+        return false;
+// NOLINTNEXTLINE(bugprone-macro-parentheses): these are a declarator's parts.
+#define RESOLVE(name, parameters) driver.name = (CUresult(*) parameters)call_or_stub(#name);
+    DRIVER_CALLS(RESOLVE)
+    dl_iterate_phdr(find_code, init);
+    dlerror(); /* The calls that this driver lacks are not the application's errors. */
+    is_attached = true;
+    return true;
+}
+
+bool driver_owns_address(const void *address)
+{
+    return is_attached && (uintptr_t)address >= code_start && (uintptr_t)address < code_end;
+}
+
+const char *driver_error_name(CUresult error)
+{
+    const char *name = NULL;
+    return driver.cuGetErrorName(error, &name) == CUDA_SUCCESS ? name : "unknown";
+}
+
+unsigned driver_device_sm(CUdevice device)
+{
+    int major = 0;
+    int minor = 0;
+    driver.cuDeviceGetAttribute(&major, CU_ATTRIBUTE_SM_MAJOR, device);
+    driver.cuDeviceGetAttribute(&minor, CU_ATTRIBUTE_SM_MINOR, device);
+    return (unsigned)(10 * major + minor);
+}
+
+struct excursion driver_enter(CUcontext context)
+{
+    struct excursion excursion = {CU_STREAM_CAPTURE_MODE_RELAXED, false};
+    driver.cuThreadExchangeStreamCaptureMode(&excursion.capture_mode);
+    CUcontext current = NULL;
+    driver.cuCtxGetCurrent(&current);
+    excursion.pushed =
+        context && current != context && driver.cuCtxPushCurrent_v2(context) == CUDA_SUCCESS;
+    return excursion;
+}
+
+void driver_leave(struct excursion excursion)
+{
+    CUcontext popped;
+    if (excursion.pushed)
+        driver.cuCtxPopCurrent_v2(&popped);
+    driver.cuThreadExchangeStreamCaptureMode(&excursion.capture_mode);
+}

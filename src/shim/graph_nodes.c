@@ -1,0 +1,114 @@
+#include "graph_nodes.h"
+
+#include <stdlib.h>
+
+#include "launch.h"
+
+size_t node_list_count(const struct node_list *list)
+{
+    return list->shapes.size / sizeof(struct launch_shape);
+}
+
+struct launch_shape *node_list_shapes(const struct node_list *list)
+{
+    return (struct launch_shape *)list->shapes.data;
+}
+
+void node_list_free(struct node_list *list)
+{
+    buffer_free(&list->shapes);
+    buffer_free(&list->handles);
+}
+
+void node_list_add(struct node_list *list, struct context *context, CUgraphNode handle,
+                   const struct kernel_node *node, bool has_context)
+{
+    const void *kernel = node->function || !has_context ? (void *)node->function : node->kernel;
+    struct context *own = has_context && !node->function ? context_of(node->context) : NULL;
+    struct launch_shape shape =
+        launch_shape_of(own ? own : context, kernel, node->grid, node->block);
+    shape.position = list->id_count++;
+    if (buffer_reserve(&list->shapes, sizeof shape) &&
+        buffer_reserve(&list->handles, sizeof(void *))) {
+        buffer_append(&list->shapes, &shape, sizeof shape);
+        buffer_append(&list->handles, &handle, sizeof(void *));
+    } else {
+        list->is_opaque = true;
+    }
+}
+
+static void add_kernel(struct node_list *list, struct context *context, CUgraphNode node,
+                       CUgraphNode outermost)
+{
+    struct kernel_node parameters = {0};
+    CUresult result = driver.cuGraphKernelNodeGetParams_v2(node, &parameters);
+    if (result == CUDA_ERROR_NOT_FOUND)
+        result = driver.cuGraphKernelNodeGetParams(node, &parameters);
+    struct context *own = context_of(parameters.context);
+    if (result == CUDA_SUCCESS)
+        node_list_add(list, own ? own : context, outermost, &parameters, true);
+    else
+        list->is_opaque = true;
+}
+
+/* The second version must be given room for the edges' data, or it refuses graphs that have any. */
+static CUresult get_edges(CUgraph graph, CUgraphNode *from, CUgraphNode *to, uint64_t *data,
+                          size_t *count)
+{
+    CUresult result = driver.cuGraphGetEdges_v2(graph, from, to, data, count);
+    return result == CUDA_ERROR_NOT_FOUND ? driver.cuGraphGetEdges(graph, from, to, count) : result;
+}
+
+static bool edges_run_forwards(CUgraph graph, CUgraphNode *nodes, size_t node_count)
+{
+    size_t count = 0;
+    bool forwards = get_edges(graph, NULL, NULL, NULL, &count) == CUDA_SUCCESS;
+    if (!count)
+        return forwards;
+    CUgraphNode *ends = calloc(2 * count, sizeof(void *));
+    uint64_t *data = calloc(count, sizeof *data);
+    struct table places = {0};
+    forwards = ends && data && get_edges(graph, ends, ends + count, data, &count) == CUDA_SUCCESS;
+    for (size_t i = 0; forwards && i < node_count; i++)
+        forwards = table_put(&places, (uintptr_t)nodes[i], &nodes[i]);
+    for (size_t i = 0; forwards && i < count; i++)
+        forwards = (uintptr_t)table_get(&places, (uintptr_t)ends[i]) <
+                   (uintptr_t)table_get(&places, (uintptr_t)ends[count + i]);
+    table_free(&places, NULL);
+    free(data);
+    free(ends);
+    return forwards;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the application nests its graphs.
+static void read_graph(struct node_list *list, struct context *context, CUgraph graph,
+                       CUgraphNode outermost)
+{
+    size_t count = 0;
+    if (driver.cuGraphGetNodes(graph, NULL, &count) == CUDA_SUCCESS && !count)
+        return;
+    CUgraphNode *nodes = count ? calloc(count, sizeof(void *)) : NULL;
+    if (!nodes || driver.cuGraphGetNodes(graph, nodes, &count) != CUDA_SUCCESS) {
+        list->is_opaque = true;
+        count = 0;
+    }
+    list->is_unordered |= count && !edges_run_forwards(graph, nodes, count);
+    for (size_t i = 0; i < count; i++) {
+        int type = CU_GRAPH_NODE_CONDITIONAL;
+        CUgraph child;
+        driver.cuGraphNodeGetType(nodes[i], &type);
+        if (type == CU_GRAPH_NODE_KERNEL)
+            add_kernel(list, context, nodes[i], outermost ? outermost : nodes[i]);
+        else if (type == CU_GRAPH_NODE_GRAPH &&
+                 !driver.cuGraphChildGraphNodeGetGraph(nodes[i], &child))
+            read_graph(list, context, child, outermost ? outermost : nodes[i]);
+        list->id_count += type == CU_GRAPH_NODE_MEMCPY || type == CU_GRAPH_NODE_MEMSET;
+        list->is_opaque |= type == CU_GRAPH_NODE_CONDITIONAL;
+    }
+    free(nodes);
+}
+
+void node_list_read(struct node_list *list, struct context *context, CUgraph graph)
+{
+    read_graph(list, context, graph, NULL);
+}

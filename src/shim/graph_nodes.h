@@ -1,0 +1,29 @@
+/* Reads the kernel nodes out of an application's graph, without changing it. */
+#ifndef CUSCRIBE_GRAPH_NODES_H
+#define CUSCRIBE_GRAPH_NODES_H
+
+#include "buffer.h"
+#include "contexts.h"
+#include "events.h"
+
+/* Nodes take their grid ids in order of creation, those of a child graph in its place. */
+struct node_list {
+    struct buffer shapes;  /* A launch_shape each. Its position counts memsets and copies too. */
+    struct buffer handles; /* For each, the node in the outermost graph that is it or holds it. */
+    uint32_t id_count;     /* Kernels, memsets and copies. */
+    bool is_unordered;     /* A node depends on a later one, which changes the order. */
+    bool is_opaque;        /* There is a conditional node, whose body CUDA does not show. */
+};
+
+/* Also binds the modules of the kernels that can print. */
+void node_list_read(struct node_list *list, struct context *context, CUgraph graph);
+
+/* Appends one kernel node. `has_context` is false for the parameters' first version. */
+void node_list_add(struct node_list *list, struct context *context, CUgraphNode handle,
+                   const struct kernel_node *node, bool has_context);
+
+size_t node_list_count(const struct node_list *list);
+struct launch_shape *node_list_shapes(const struct node_list *list);
+void node_list_free(struct node_list *list);
+
+#endif

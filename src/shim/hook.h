@@ -1,0 +1,74 @@
+/* Defines a hook in one place: its export, its row for the other doors, and its guard. */
+#ifndef CUSCRIBE_HOOK_H
+#define CUSCRIBE_HOOK_H
+
+#include <stdbool.h>
+
+#include "doors.h"
+#include "driver.h"
+
+#define EXPORT __attribute__((visibility("default")))
+
+struct hook {
+    const char *name;
+    any_function ours;
+    void *_Atomic drivers;
+    void *_Atomic next; /* The driver's, unless another preload stands in between. */
+};
+
+struct visit {
+    int saved_errno;
+    bool is_passive; /* Called from within another hook, or with nothing to record to. */
+};
+
+void *hook_driver_function(struct hook *hook);
+
+/* Returns the function to pass the call on to, or NULL if the driver lacks it. */
+void *hook_enter(struct hook *hook, struct visit *visit);
+CUresult hook_leave(const struct hook *hook, const struct visit *visit, CUresult result);
+
+/*
+ * Defines `symbol` to run the statement `before`, pass the call on, and run the statement `after`.
+ * Both may use `per_thread`, which tells whether stream 0 is the thread's own, and `real`, the
+ * function behind the hook. `result` is what the hook returns; if `before` sets it, that stands in
+ * for the call.
+ */
+// NOLINTBEGIN(bugprone-macro-parentheses): parameter and argument lists bring their own.
+#define HOOK_VARIANT(symbol, is_per_thread, parameters, arguments, before, after)                \
+    EXPORT CUresult symbol parameters;                                                           \
+    static struct hook hook_##symbol = {#symbol, (any_function)symbol, NULL, NULL};              \
+    static struct hook *row_##symbol __attribute__((used, section("cuscribe_hooks"))) =          \
+        &hook_##symbol;                                                                          \
+    CUresult symbol parameters                                                                   \
+    {                                                                                            \
+        struct visit visit;                                                                      \
+        CUresult(*real) parameters = (CUresult(*) parameters)hook_enter(&hook_##symbol, &visit); \
+        if (!real || visit.is_passive)                                                           \
+            return real ? real arguments : CUDA_ERROR_NOT_FOUND;                                 \
+        __attribute__((unused)) const bool per_thread = is_per_thread;                           \
+        CUresult result = NOT_CALLED;                                                            \
+        before;                                                                                  \
+        if (result == NOT_CALLED)                                                                \
+            result = real arguments;                                                             \
+        after;                                                                                   \
+        return hook_leave(&hook_##symbol, &visit, result);                                       \
+    }
+// NOLINTEND(bugprone-macro-parentheses)
+
+enum { NOT_CALLED = -1 };
+
+#define NOTHING (void)0
+
+#define HOOK(symbol, ...) HOOK_VARIANT(symbol, false, __VA_ARGS__)
+
+/* A call whose first version, still in use, has the same parameters as its second. */
+#define HOOK_BOTH_VERSIONS(symbol, ...) \
+    HOOK(symbol, __VA_ARGS__)           \
+    HOOK(symbol##_v2, __VA_ARGS__)
+
+/* A call and its twin for programs built with a default stream per thread. */
+#define HOOK_WITH_TWIN(symbol, suffix, ...)  \
+    HOOK_VARIANT(symbol, false, __VA_ARGS__) \
+    HOOK_VARIANT(symbol##suffix, true, __VA_ARGS__)
+
+#endif

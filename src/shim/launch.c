@@ -1,0 +1,163 @@
+#include "launch.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "binding.h"
+#include "hook.h"
+#include "session.h"
+
+#define TURN_PATIENCE_NS (50 * MILLISECOND)
+
+uint64_t turn_take(struct ring *ring, bool *raced)
+{
+    uint64_t turn = ring->next_turn++;
+    if (ring->current_turn < turn)
+        for (uint64_t since = clock_now();
+             ring->current_turn < turn && clock_now() - since < TURN_PATIENCE_NS;)
+            clock_pause(since);
+    *raced = ring->launchers++ > 0;
+    return turn;
+}
+
+void turn_give(struct ring *ring, uint64_t turn)
+{
+    ring->launchers--;
+    uint64_t current = ring->current_turn;
+    while (current <= turn &&
+           !atomic_compare_exchange_weak(&ring->current_turn, &current, turn + 1))
+        ;
+}
+
+/* Nsight Compute runs a kernel several times over, and puts memory back in between. */
+static bool is_profiled(void)
+{
+    static atomic_int answer = -1;
+    if (answer < 0)
+        answer = getenv("NV_COMPUTE_PROFILER_PERFWORKS_DIR") != NULL;
+    return answer;
+}
+
+bool launch_find_queue(struct launch *launch, CUstream stream, bool per_thread)
+{
+    int capture = 0;
+    CUstream own = !stream && per_thread ? (CUstream)CU_STREAM_PER_THREAD : stream;
+    if (driver.cuStreamIsCapturing(own, &capture) == CUDA_SUCCESS && capture)
+        return false;
+    launch->queue = queue_of(stream, per_thread);
+    return launch->queue.context != NULL;
+}
+
+static struct launch_shape shape_of(struct context *context, struct kernel kernel,
+                                    const unsigned grid[3], const unsigned block[3])
+{
+    if (kernel.printing == PRINTS_TO_RING && !binding_ensure(context, kernel.unit))
+        kernel.printing = PRINTS_TO_FIFO;
+    return (struct launch_shape){.kernel = kernel.id,
+                                 .grid = {grid[0], grid[1], grid[2]},
+                                 .block = {block[0], block[1], block[2]},
+                                 .printing = (uint16_t)kernel.printing};
+}
+
+struct launch_shape launch_shape_of(struct context *context, const void *kernel,
+                                    const unsigned grid[3], const unsigned block[3])
+{
+    return shape_of(context, units_find_kernel(kernel), grid, block);
+}
+
+void launch_announce(struct launch *launch, struct event_launch *event, const void *shapes,
+                     size_t size)
+{
+    event->context = launch->queue.context->id;
+    event->stream = launch->queue.key;
+    event->time = launch->can_print ? clock_now() : 0;
+    launch->event = session_post(EVENT_LAUNCH, event, sizeof *event, shapes, size);
+    struct channel *channel = session_channel();
+    if (launch->can_print && channel && is_profiled())
+        channel->profiled_launches++;
+}
+
+void launch_mark(struct launch *launch, const struct ring *ring)
+{
+    void *parameters[] = {&launch->event};
+    launch->lacks_marker = driver.cuLaunchKernel(ring->mark, 1, 1, 1, 1, 1, 1, 0,
+                                                 launch->queue.stream, parameters, NULL) != 0;
+}
+
+struct launch launch_begin(const void *kernel, const unsigned grid[3], const unsigned block[3],
+                           CUstream stream, bool per_thread)
+{
+    struct launch launch = {0};
+    if (!launch_find_queue(&launch, stream, per_thread))
+        return launch;
+    struct kernel facts = units_find_kernel(kernel);
+    if (facts.printing == PRINTS_TO_RING &&
+        !(launch.queue.context = context_verified(launch.queue.context->handle)))
+        return launch;
+
+    struct launch_shape shape = shape_of(launch.queue.context, facts, grid, block);
+    struct ring *ring = shape.printing == PRINTS_TO_RING ? launch.queue.context->owner->ring : NULL;
+    struct event_launch event = {0};
+    launch.can_print = shape.printing != PRINTS_NEVER;
+    if (ring) {
+        bool raced;
+        launch.turn_ring = ring;
+        launch.turn = turn_take(ring, &raced);
+        event.raced = raced;
+        event.ids_after = ring->grid_counter ? *ring->grid_counter : 0;
+    }
+    launch_announce(&launch, &event, &shape, sizeof shape);
+    if (ring && !ring->grid_counter)
+        launch_mark(&launch, ring);
+    return launch;
+}
+
+void launch_end(const struct launch *launch, CUresult result)
+{
+    if (!launch->queue.context || (!launch->can_print && result == CUDA_SUCCESS))
+        return;
+    struct event_launched event = {
+        launch->queue.context->id, result, launch->queue.key, launch->event, UINT64_MAX,
+        launch->lacks_marker,      ""};
+    if (launch->turn_ring) {
+        if (launch->turn_ring->grid_counter)
+            event.ids_through = *launch->turn_ring->grid_counter;
+        turn_give(launch->turn_ring, launch->turn);
+    }
+    if (result != CUDA_SUCCESS)
+        snprintf(event.error, sizeof event.error, "%s", driver_error_name(result));
+    POST(EVENT_LAUNCHED, &event);
+
+    struct channel *channel = session_channel();
+    if (launch->can_print && channel && is_profiled())
+        channel->profiled_launches--;
+    if (result == CUDA_SUCCESS)
+        sync_after_printer(&launch->queue);
+}
+
+static struct launch begin_configured(const struct launch_config *config, const void *kernel,
+                                      bool per_thread)
+{
+    return config ? launch_begin(kernel, config->grid, config->block, config->stream, per_thread)
+                  : (struct launch){0};
+}
+
+#define SHAPE_PARAMETERS                                                                \
+    CUfunction kernel, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, \
+        unsigned bz, unsigned shared, CUstream stream, void **parameters
+#define SHAPE_ARGUMENTS kernel, gx, gy, gz, bx, by, bz, shared, stream, parameters
+#define BEGIN_SHAPED                                                      \
+    struct launch launch = launch_begin(kernel, (unsigned[]){gx, gy, gz}, \
+                                        (unsigned[]){bx, by, bz}, stream, per_thread)
+
+// clang-format off
+HOOK_WITH_TWIN(cuLaunchKernel, _ptsz, (SHAPE_PARAMETERS, void **extra), (SHAPE_ARGUMENTS, extra),
+     BEGIN_SHAPED, launch_end(&launch, result))
+HOOK_WITH_TWIN(cuLaunchCooperativeKernel, _ptsz, (SHAPE_PARAMETERS), (SHAPE_ARGUMENTS),
+     BEGIN_SHAPED, launch_end(&launch, result))
+HOOK_WITH_TWIN(cuLaunchKernelEx, _ptsz,
+     (const struct launch_config *config, CUfunction kernel, void **parameters, void **extra),
+     (config, kernel, parameters, extra),
+     struct launch launch = begin_configured(config, kernel, per_thread),
+     launch_end(&launch, result))
+// clang-format on

@@ -1,0 +1,20 @@
+/* Decides what the driver gets in place of an image that the application loads. */
+#ifndef CUSCRIBE_PREPARE_H
+#define CUSCRIBE_PREPARE_H
+
+#include "fatbin.h"
+#include "linker.h"
+#include "units.h"
+
+struct load_request {
+    struct image image; /* As the application gave it. */
+    struct jit_options options;
+    struct context *context; /* The current one, or NULL. */
+    bool is_library;
+};
+
+/* Fills in the unit. If its `printing` is then PRINTS_TO_RING, its `image` is to be loaded. Returns
+ * why code that can print is left on the FIFO, or NULL. */
+const char *prepare_unit(const struct load_request *request, struct unit *unit);
+
+#endif

@@ -1,0 +1,108 @@
+#include "recorder_spawn.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "descriptors.h"
+#include "locate.h"
+#include "recorder.h"
+
+enum { STACK_SIZE = 256 * 1024 };
+
+struct plan {
+    char tool[PATH_MAX];
+    char channel[16];
+    char **environment;
+    bool must_linger;
+    int error;
+};
+
+/* Found at start-up, because the library's path may be relative to a folder that is later left. */
+static char library_path[PATH_MAX];
+
+__attribute__((constructor)) static void remember_library_path(void)
+{
+    int saved_errno = errno;
+    Dl_info info;
+    if (!dladdr(library_path, &info) || !realpath(info.dli_fname, library_path))
+        *library_path = '\0';
+    errno = saved_errno;
+}
+
+/* Whatever is preloaded into the application has no business in the recorder. */
+static char **environment_without_preloads(void)
+{
+    size_t count = 0;
+    while (environ && environ[count])
+        count++;
+    char **kept = calloc(count + 1, sizeof *kept);
+    for (size_t from = 0, to = 0; kept && from < count; from++)
+        if (strncmp(environ[from], "LD_PRELOAD=", strlen("LD_PRELOAD=")) != 0)
+            kept[to++] = environ[from];
+    return kept;
+}
+
+/* Orphans come back to such a process as children of its own. */
+static bool adopts_orphans(void)
+{
+    int is_subreaper = 0;
+    prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper);
+    return is_subreaper || getpid() == 1;
+}
+
+/* A clone with no exit signal is hidden from wait(), but exec would undo that. So it starts the
+ * recorder as its own child, and then leaves it an orphan or stays to be its parent. */
+static int go_between(void *argument)
+{
+    static char verb[] = RECORDER_VERB;
+    struct plan *plan = argument;
+    char *words[] = {plan->tool, verb, plan->channel, NULL};
+    pid_t recorder;
+    setsid();
+    plan->error = posix_spawn(&recorder, plan->tool, NULL, NULL, words, plan->environment);
+    if (plan->must_linger && !plan->error) {
+        descriptors_close_from(0);
+        waitpid(recorder, NULL, 0);
+    }
+    return 0;
+}
+
+static int run_go_between(struct plan *plan, char *stack)
+{
+    /* One that stays must not share our memory, or it would outlive us and hold the GPU. */
+    int flags = plan->must_linger ? 0 : CLONE_VM | CLONE_VFORK;
+    sigset_t all;
+    sigset_t old;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &old);
+    pid_t child = clone(go_between, stack + STACK_SIZE, flags, plan);
+    int error = child < 0 ? errno : plan->error;
+    if (child > 0 && !plan->must_linger)
+        waitpid(child, NULL, __WALL);
+    pthread_sigmask(SIG_SETMASK, &old, NULL);
+    return error;
+}
+
+const char *spawn_recorder(int channel_id)
+{
+    struct plan plan = {.must_linger = adopts_orphans()};
+    if (!locate_tool(library_path, plan.tool))
+        return "the cuscribe program is not beside " LIBRARY_NAME;
+    snprintf(plan.channel, sizeof plan.channel, "%d", channel_id);
+    plan.environment = environment_without_preloads();
+    char *stack = malloc(STACK_SIZE);
+    int error = plan.environment && stack ? run_go_between(&plan, stack) : ENOMEM;
+    free(stack);
+    free(plan.environment);
+    return error ? strerror(error) : NULL;
+}

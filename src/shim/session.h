@@ -1,0 +1,33 @@
+/* This process's link to its recorder. */
+#ifndef CUSCRIBE_SESSION_H
+#define CUSCRIBE_SESSION_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "channel.h"
+#include "events.h"
+
+/* Starts the recorder on first use. NULL if CUDA is not initialised, or nothing can be recorded. */
+struct channel *session_open(void);
+
+/* The channel if the session is open, else NULL. */
+struct channel *session_channel(void);
+
+/* Nothing will be recorded any more: start-up failed, the log is closed, or we are a fork. */
+bool session_is_over(void);
+
+/* Posts `head` and `tail` as one event, and returns its number; 0 if it had to be dropped. */
+uint64_t session_post(enum event_type type, const void *head, size_t head_size, const void *tail,
+                      size_t tail_size);
+
+#define POST(type, event) session_post(type, event, sizeof *(event), NULL, 0)
+
+uint64_t session_last_event(void);
+
+/* Waits until the recorder has dealt with the event, and until stdout has the echo up to there.
+ * False if the recorder stopped responding. */
+bool session_await(uint64_t event);
+
+#endif

@@ -1,0 +1,224 @@
+#include "units.h"
+
+#include <stdlib.h>
+
+#include "session.h"
+
+/* Never held across a call into the driver or a post. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct table units;
+static struct table kernels;
+static atomic_size_t grafted_libraries;
+
+static uint64_t key_of(const void *handle)
+{
+    return (uintptr_t)handle;
+}
+
+uint64_t kernel_id(const char *symbol)
+{
+    return table_hash(symbol, strlen(symbol), 0) | 1;
+}
+
+void kernel_announce(const char *symbol)
+{
+    struct event_kernel event = {kernel_id(symbol)};
+    session_post(EVENT_KERNEL, &event, sizeof event, symbol, strlen(symbol));
+}
+
+void unit_free(struct unit *unit)
+{
+    if (!unit)
+        return;
+    table_free(&unit->printers, NULL);
+    graft_free(&unit->graft);
+    buffer_free(&unit->image);
+    buffer_free(&unit->original);
+    buffer_free(&unit->handles);
+    free(unit);
+}
+
+static bool is_grafted_library(const struct unit *unit)
+{
+    return !unit->context && unit->printing == PRINTS_TO_RING;
+}
+
+bool units_have_grafted_library(void)
+{
+    return grafted_libraries > 0;
+}
+
+/* The driver reuses handles, so each is dropped only if it still leads to this unit. */
+static void forget(struct unit *unit)
+{
+    const uint64_t *keys = (const uint64_t *)unit->handles.data;
+    for (size_t i = 0; i < unit->handles.size / sizeof *keys; i++) {
+        const struct kernel *kernel = table_get(&kernels, keys[i]);
+        if (kernel && kernel->unit == unit)
+            free(table_remove(&kernels, keys[i]));
+        if (table_get(&units, keys[i]) == unit)
+            table_remove(&units, keys[i]);
+    }
+    table_remove(&units, key_of(unit->handle));
+    grafted_libraries -= is_grafted_library(unit);
+}
+
+bool units_add(struct unit *unit)
+{
+    pthread_mutex_lock(&lock);
+    bool is_added = table_put(&units, key_of(unit->handle), unit);
+    grafted_libraries += is_added && is_grafted_library(unit);
+    pthread_mutex_unlock(&lock);
+    return is_added;
+}
+
+struct unit *units_remove(const void *handle)
+{
+    pthread_mutex_lock(&lock);
+    struct unit *unit = table_get(&units, key_of(handle));
+    if (unit && unit->handle == handle)
+        forget(unit);
+    else
+        unit = NULL;
+    pthread_mutex_unlock(&lock);
+    return unit;
+}
+
+void units_forget_context(const struct context *context)
+{
+    struct buffer doomed = {0};
+    pthread_mutex_lock(&lock);
+    size_t cursor = 0;
+    for (struct unit *unit; (unit = table_next(&units, &cursor));)
+        if (unit->context == context)
+            buffer_append(&doomed, &unit->handle, sizeof unit->handle);
+    pthread_mutex_unlock(&lock);
+    for (size_t at = 0; at < doomed.size; at += sizeof(void *))
+        unit_free(units_remove(*(void **)(doomed.data + at)));
+    buffer_free(&doomed);
+}
+
+void units_list_used_libraries(struct buffer *list)
+{
+    pthread_mutex_lock(&lock);
+    size_t cursor = 0;
+    for (struct unit *unit; (unit = table_next(&units, &cursor));)
+        if (is_grafted_library(unit) && unit->handles.size)
+            buffer_append(list, &unit, sizeof(void *));
+    pthread_mutex_unlock(&lock);
+}
+
+static bool remember_handle(struct unit *unit, uint64_t key)
+{
+    size_t before = unit->handles.size;
+    buffer_append(&unit->handles, &key, sizeof key);
+    return unit->handles.size > before;
+}
+
+void units_note_module(CUlibrary library, CUmodule module)
+{
+    pthread_mutex_lock(&lock);
+    struct unit *unit = table_get(&units, key_of(library));
+    if (unit && table_get(&units, key_of(module)) != unit && remember_handle(unit, key_of(module)))
+        table_put(&units, key_of(module), unit);
+    pthread_mutex_unlock(&lock);
+}
+
+static bool is_filed_as(const void *handle, struct kernel facts)
+{
+    const struct kernel *known = table_get(&kernels, key_of(handle));
+    return known && known->id == facts.id && known->unit == facts.unit;
+}
+
+/* If memory runs out, the handle is left unknown, and the next launch asks the driver. */
+static void file_kernel(const void *handle, struct kernel facts)
+{
+    if (is_filed_as(handle, facts))
+        return;
+    free(table_remove(&kernels, key_of(handle)));
+    struct kernel *kernel = malloc(sizeof *kernel);
+    if (!kernel)
+        return;
+    *kernel = facts;
+    if ((facts.unit && !remember_handle(facts.unit, key_of(handle))) ||
+        !table_put(&kernels, key_of(handle), kernel))
+        free(kernel);
+}
+
+/* A library's module that the application got past our hooks is recognised by its kernel. */
+static struct unit *grafted_library_with(uint64_t id)
+{
+    size_t cursor = 0;
+    struct unit *unit;
+    while ((unit = table_next(&units, &cursor)))
+        if (is_grafted_library(unit) && table_get(&unit->printers, id))
+            break;
+    return unit;
+}
+
+static struct kernel describe_kernel(const void *owner, uint64_t id)
+{
+    struct unit *unit = table_get(&units, key_of(owner));
+    if (!unit && grafted_libraries)
+        unit = grafted_library_with(id);
+    if (!unit)
+        return (struct kernel){id, NULL, PRINTS_MAYBE};
+    bool can_print = !unit->printers.count || table_get(&unit->printers, id);
+    return (struct kernel){id, unit, can_print ? unit->printing : PRINTS_NEVER};
+}
+
+static struct kernel note_kernel(const void *owner, const void *handle, const char *symbol)
+{
+    pthread_mutex_lock(&lock);
+    struct kernel facts = describe_kernel(owner, kernel_id(symbol));
+    bool is_news = !is_filed_as(handle, facts);
+    pthread_mutex_unlock(&lock);
+    if (is_news) {
+        kernel_announce(symbol); /* Before any thread can find the handle and launch it. */
+        pthread_mutex_lock(&lock);
+        file_kernel(handle, facts);
+        pthread_mutex_unlock(&lock);
+    }
+    return facts;
+}
+
+void units_note_kernel(const void *owner, const void *handle, const char *symbol)
+{
+    note_kernel(owner, handle, symbol);
+}
+
+void units_note_function(CUkernel kernel, CUfunction function)
+{
+    struct kernel facts = units_find_kernel(kernel);
+    pthread_mutex_lock(&lock);
+    file_kernel(function, facts);
+    pthread_mutex_unlock(&lock);
+}
+
+/* Each of the driver's questions refuses the other kind of handle. */
+static struct kernel ask_driver(const void *handle)
+{
+    const char *symbol = NULL;
+    if (driver.cuFuncGetName(&symbol, (CUfunction)handle) == CUDA_SUCCESS) {
+        CUmodule module = NULL;
+        driver.cuFuncGetModule(&module, (CUfunction)handle);
+        return note_kernel(module, handle, symbol);
+    }
+    if (driver.cuKernelGetName(&symbol, (CUkernel)handle) == CUDA_SUCCESS) {
+        CUlibrary library = NULL;
+        driver.cuKernelGetLibrary(&library, (CUkernel)handle);
+        return note_kernel(library, handle, symbol);
+    }
+    return (struct kernel){0, NULL, PRINTS_MAYBE};
+}
+
+struct kernel units_find_kernel(const void *handle)
+{
+    struct kernel facts = {0};
+    pthread_mutex_lock(&lock);
+    const struct kernel *known = table_get(&kernels, key_of(handle));
+    if (known)
+        facts = *known;
+    pthread_mutex_unlock(&lock);
+    return known || !handle ? facts : ask_driver(handle);
+}

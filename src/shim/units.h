@@ -1,0 +1,55 @@
+/* The modules and libraries that the application has loaded, and the kernels it got from them. */
+#ifndef CUSCRIBE_UNITS_H
+#define CUSCRIBE_UNITS_H
+
+#include "buffer.h"
+#include "contexts.h"
+#include "cubin.h"
+#include "events.h"
+#include "table.h"
+
+/* One loaded module or library. */
+struct unit {
+    void *handle;
+    struct context *context; /* NULL for a library, which loads into every context. */
+    enum printing printing;  /* Of the kernels that can print. */
+    struct table printers;   /* Those kernels, by kernel_id(). If it is empty, any might. */
+    struct graft graft;
+    struct buffer image; /* What the driver got in place of the original; it may keep using it. */
+    struct buffer original; /* The cubin before the graft, if it has a line table. */
+    struct buffer handles;  /* Of its kernels, and of a library's modules. */
+};
+
+struct kernel {
+    uint64_t id;
+    struct unit *unit; /* NULL if we never saw it load. */
+    enum printing printing;
+};
+
+uint64_t kernel_id(const char *symbol);
+
+/* Tells the recorder the symbol behind an id. */
+void kernel_announce(const char *symbol);
+
+void unit_free(struct unit *unit);
+
+/* Takes over a unit whose handle is set. False if memory ran out; the unit is then not taken. */
+bool units_add(struct unit *unit);
+
+/* Hands back the unit that was loaded under this handle, or NULL, and forgets its kernels. */
+struct unit *units_remove(const void *handle);
+
+void units_forget_context(const struct context *context);
+bool units_have_grafted_library(void);
+
+/* Appends a pointer to each grafted library from which a kernel has been taken. */
+void units_list_used_libraries(struct buffer *list);
+
+void units_note_module(CUlibrary library, CUmodule module);
+void units_note_kernel(const void *owner, const void *handle, const char *symbol);
+void units_note_function(CUkernel kernel, CUfunction function);
+
+/* Takes a CUfunction or a CUkernel, and asks the driver about one that no hook saw. */
+struct kernel units_find_kernel(const void *handle);
+
+#endif
