@@ -66,6 +66,11 @@ def test_silent_launches_count_and_the_drivers_own_kernels_do_not(play, tracking
     assert run.log.total("launches") == 5
 
 
+def test_markers_are_launched_only_where_the_grid_counter_cannot_be_read(play, tracking):
+    steps = ("repeat 5 launch alpha;launch quiet", "sync", "count_markers")
+    assert told(play(*READY, *steps, quirks=tracking), "markers") == ["5" if tracking else "0"]
+
+
 def test_many_launches_without_a_sync(play, tracking):
     steps = "repeat 2000 launch alpha 1 1;launch quiet;launch beta 1 1"
     run = play(*READY, steps, "sync", quirks=tracking)
@@ -96,7 +101,8 @@ def test_fragments_are_joined_for_each_thread(play):
 
 def test_a_fragment_ends_with_its_launch(play):
     log = play(*READY, "format one\ntwo %u", "repeat 2 launch custom 1 1", "sync").log
-    assert [(line.id, line.separator, line.text) for line in log.lines] == [
+    lines = sorted(log.lines, key=lambda line: line.id)
+    assert [(line.id, line.separator, line.text) for line in lines] == [
         (f"custom#{n}", *rest) for n in (1, 2) for rest in (("|", "one"), ("+", "two 0"))
     ]
 

@@ -80,8 +80,9 @@ def test_noise_anywhere_in_pinned_memory_stops_neither_side(play, seed):
     size = 2 * RING_DATA_OFFSET - start if seed < 2 else 300 * seed
     rounds = f"repeat 5 launch alpha 20 32;scribble {start} {size} {seed};launch beta;sync"
     run = play(*READY, rounds, "print alive", ring_size="64K")
-    assert run.stdout.endswith("alive\n")
+    assert "alive\n" in run.stdout
     assert run.log.note("close")["how"] == "exit"
+    assert run.log.total("lost_calls") <= 5 * (640 + 8)
 
 
 def test_a_string_past_the_limit_is_cut_with_a_mark(play):

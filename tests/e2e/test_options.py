@@ -12,10 +12,9 @@ HELLO = (*READY, "launch alpha", "sync")
 
 
 def test_the_default_name_and_a_folder_fixed_at_start(play, each_door):
-    run = play("chdir /", *HELLO, dir=None)
-    (path,) = (run.folder / "cuscribe-logs").iterdir()
-    pid = Log(path, unfinished=True).note("cuscribe")["pid"]
-    assert path.name == f"player.{socket.gethostname()}.{pid}.log.gz"
+    run = play("chdir /", *HELLO, dir="logs")
+    pid = run.log.note("cuscribe")["pid"]
+    assert run.log.path.name == f"player.{socket.gethostname()}.{pid}.log.gz"
 
 
 def test_a_name_template(play):

@@ -42,7 +42,7 @@ struct gpu {
     unsigned block[3];
     unsigned thread[3];
     int (*printf)(const char *format, ...);
-    /* The same, from a call at that offset in a function of the kernel's module. */
+    /* The same, from a call at that offset in a function; one that the module lacks is inlined. */
     int (*printf_at)(const char *function, unsigned offset, const char *format, ...);
     void (*fail_assert)(const char *expression, const char *file, unsigned line);
     void (*fault)(CUresult error);
@@ -68,6 +68,7 @@ typedef void kernel_body(const struct gpu *gpu, uint64_t argument);
 /* The calls that only applications make. standinLoadUnseen loads as cudart 11.8 does. */
 #define APPLICATION_CALLS(X) \
     X(standinLoadUnseen, (CUmodule *module, const void *image)) \
+    X(standinCountMarkers, (unsigned *count)) \
     X(cuInit, (unsigned flags)) \
     X(cuGetProcAddress, (const char *name, void **function, int version, uint64_t flags)) \
     X(cuGetProcAddress_v2, (const char *name, void **function, int version, uint64_t flags, \

@@ -160,12 +160,12 @@ void build_cubin(struct buffer *cubin, unsigned sm)
     fake_cubin(cubin, sm, functions, sizeof functions / sizeof *functions);
 }
 
-/* The stand-in makes every name a kernel, which does for `say` too. */
 void build_ptx(struct buffer *ptx)
 {
     buffer_puts(ptx, ".version 7.0\n.target sm_80\n.address_size 64\n.extern .func vprintf();\n");
     for (size_t i = 0; i < sizeof functions / sizeof *functions; i++)
-        buffer_printf(ptx, ".visible .entry %s()\n{\n}\n", functions[i].name);
+        if (functions[i].is_kernel)
+            buffer_printf(ptx, ".visible .entry %s()\n{\n}\n", functions[i].name);
     buffer_append(ptx, "", 1);
 }
 

@@ -72,6 +72,13 @@ STEP(stream)
     CU(cuStreamCreate, &current_stream, CU_STREAM_NON_BLOCKING);
 }
 
+STEP(count_markers)
+{
+    unsigned count;
+    CU(standinCountMarkers, &count);
+    fprintf(stderr, "markers: %u\n", count);
+}
+
 static char device_byte;
 
 STEP(memset)

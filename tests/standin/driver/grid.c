@@ -36,7 +36,8 @@ static int print_at(const char *function, unsigned offset, const char *format, .
 {
     uint64_t packed[MOST_PACKED_WORDS];
     PACK_ARGUMENTS(packed, format);
-    return print(module_symbol(grid->work->function->module, function), offset, format, packed);
+    CUfunction caller = module_symbol(grid->work->function->module, function);
+    return print(caller ? caller : grid->work->function, offset, format, packed);
 }
 
 static void fault(CUresult error)
@@ -135,8 +136,17 @@ void grid_run(const struct work *work)
     buffer_free(&own.children);
 }
 
+static atomic_uint markers;
+
+CUresult standinCountMarkers(unsigned *count)
+{
+    *count = markers;
+    return CUDA_SUCCESS;
+}
+
 static void mark(const struct gpu *gpu, uint64_t ticket)
 {
+    markers++;
     __cuscribe_mark(ticket);
 }
 

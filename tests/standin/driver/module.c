@@ -4,7 +4,17 @@
 #include "image/elf_file.h"
 #include "internal.h"
 
+enum { CODE_ALIGNMENT = 128 };
+
 static CUmodule modules;
+
+static void *allocate_aligned(size_t size)
+{
+    void *memory;
+    if (posix_memalign(&memory, CODE_ALIGNMENT, size))
+        abort();
+    return memset(memory, 0, size);
+}
 
 CUfunction module_symbol(CUmodule module, const char *name)
 {
@@ -42,7 +52,7 @@ static void load_symbol(CUmodule module, const struct elf_file *file, uint32_t i
             .kind = HANDLE_FUNCTION,
             .module = module,
             .name = strdup(name),
-            .memory = allocate(symbol.st_size),
+            .memory = allocate_aligned(symbol.st_size),
             .size = symbol.st_size,
             .body = symbol.st_other & STO_CUDA_ENTRY ? find_kernel_body(name) : NULL,
         };
