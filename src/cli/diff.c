@@ -148,7 +148,7 @@ static const struct log_process *first_place(const struct diff *diff, struct log
 
 static void json_first(const struct diff *diff)
 {
-    struct log_entry line;
+    struct log_entry line = {0};
     json_open("first", '{');
     json_process(first_place(diff, &line));
     json_id(&line.id);
@@ -181,7 +181,7 @@ static void report_json(const struct diff *diff)
 
 static void print_first(const struct diff *diff)
 {
-    struct log_entry line;
+    struct log_entry line = {0};
     const struct log_process *process = first_place(diff, &line);
     printf("first difference: %s%s", process->label ? process->label : "",
            process->label ? ": " : "");

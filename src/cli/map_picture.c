@@ -7,9 +7,10 @@
 
 enum { PANEL_LIMIT = 4 };
 
+/* Neither is ever 0. */
 static uint32_t divide_up(uint32_t value, uint32_t divisor)
 {
-    return value ? (value - 1) / divisor + 1 : 0;
+    return 1 + (value - 1) / divisor;
 }
 
 bool picture_is_wrapped(const struct picture *picture)

@@ -1,6 +1,11 @@
 #include "pattern.h"
 
-#include "output.h"
+#include <ctype.h>
+
+#include "need.h"
+
+/* `required` has a line for each run of characters, and this one after each branch's runs. */
+#define BRANCH_MARK "\r"
 
 static const char special[] = "\\.[]()|*+?{}^$";
 
@@ -25,35 +30,39 @@ static const char *end_of_operator(const char *at)
     return *at == '[' ? end_of_bracket(at) : *at == '{' ? strchr(at, '}') : at + (*at == '\\');
 }
 
-/* regexec() is many times slower than memmem(), so the longest run of characters that a match
- * cannot do without is looked for first. */
-static void find_required(const char *source, struct buffer *longest)
+static void end_run(struct buffer *runs, bool ends_branch)
 {
-    struct buffer run = {0};
+    if (runs->size && runs->data[runs->size - 1] != '\n')
+        buffer_puts(runs, "\n");
+    if (ends_branch)
+        buffer_puts(runs, BRANCH_MARK "\n");
+}
+
+/* regexec() is many times slower than memmem(), so the characters that a match cannot do without
+ * are looked for first. */
+static void find_required(struct pattern *pattern, const char *source)
+{
+    struct buffer *runs = &pattern->required;
     int depth = 0;
+    pattern->is_literal = true;
     for (const char *at = source; *at; at++) {
         bool literal = is_quoted_special(at) || !strchr(special, *at);
         at += is_quoted_special(at);
         size_t repeats = strspn(at + 1, "*+?");
         bool optional = at[1 + repeats] == '{' || strspn(at + 1, "+") < repeats;
-        if (literal && !depth && !optional) {
-            buffer_append(&run, at, 1);
-        } else if (!literal && !depth && *at == '|') {
-            buffer_clear(longest);
-            break;
-        } else {
-            buffer_clear(&run);
+        bool branches = !literal && !depth && *at == '|';
+        if (literal && !depth && !optional && !iscntrl((unsigned char)*at)) {
+            buffer_printf(runs, "%c", pattern->ignore_case ? tolower((unsigned char)*at) : *at);
+            continue;
         }
+        end_run(runs, branches);
+        pattern->is_literal &= branches;
         if (!literal) {
             depth += (*at == '(') - (*at == ')' && depth);
             at = end_of_operator(at);
         }
-        if (run.size > longest->size) {
-            buffer_clear(longest);
-            buffer_append(longest, run.data, run.size);
-        }
     }
-    buffer_free(&run);
+    end_run(runs, true);
 }
 
 static bool regex_matches(struct pattern *pattern)
@@ -77,18 +86,39 @@ const char *pattern_compile(struct pattern *pattern)
         regerror(error, &pattern->regex, problem, sizeof problem);
     else
         regex_matches(pattern);
-    if (!error && !pattern->ignore_case) {
-        find_required(buffer_string(&source), &pattern->required);
-        pattern->is_literal = span_is(need_span(&pattern->required), pattern->source);
-    }
+    if (!error)
+        find_required(pattern, buffer_string(&source));
     buffer_free(&source);
     return error ? problem : NULL;
 }
 
+static struct span lowered(struct pattern *pattern, struct span text)
+{
+    buffer_clear(&pattern->lowered);
+    char *to = need(buffer_reserve(&pattern->lowered, text.size));
+    for (size_t at = 0; at < text.size; at++)
+        to[at] = (char)tolower((unsigned char)text.data[at]);
+    return (struct span){to, text.size};
+}
+
+static bool has_required(struct span runs, struct span text)
+{
+    bool branch_holds = true;
+    for (struct span run; span_take_line(&runs, &run);) {
+        if (!span_is(run, BRANCH_MARK))
+            branch_holds = branch_holds && memmem(text.data, text.size, run.data, run.size);
+        else if (branch_holds)
+            return true;
+        else
+            branch_holds = true;
+    }
+    return false;
+}
+
 static bool is_found(struct pattern *pattern, struct span text)
 {
-    struct span required = span_of_buffer(&pattern->required);
-    if (!memmem(text.data, text.size, required.data, required.size))
+    if (!has_required(need_span(&pattern->required),
+                      pattern->ignore_case ? lowered(pattern, text) : text))
         return false;
     if (pattern->is_literal)
         return true;
@@ -107,7 +137,10 @@ bool pattern_matches(struct pattern *pattern, struct span text)
 
 struct span pattern_needle(const struct pattern *pattern)
 {
-    return pattern->invert ? span_of("") : span_of_buffer(&pattern->required);
+    struct span runs = span_of_buffer(&pattern->required), longest = span_of("");
+    for (struct span run; span_take_line(&runs, &run) && !span_is(run, BRANCH_MARK);)
+        longest = run.size > longest.size ? run : longest;
+    return runs.size || pattern->invert || pattern->ignore_case ? span_of("") : longest;
 }
 
 void pattern_free(struct pattern *pattern)
@@ -115,5 +148,6 @@ void pattern_free(struct pattern *pattern)
     if (pattern->source)
         regfree(&pattern->regex);
     buffer_free(&pattern->required);
+    buffer_free(&pattern->lowered);
     buffer_free(&pattern->last_text);
 }

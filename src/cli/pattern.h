@@ -10,8 +10,9 @@ struct pattern {
     const char *source; /* NULL matches everything. */
     bool fixed, ignore_case, invert;
 
-    bool is_literal;
-    struct buffer required; /* Bytes that every match has. */
+    struct buffer required; /* Characters that a match has. */
+    bool is_literal;        /* Having them is a match. */
+    struct buffer lowered;
     regex_t regex;
     struct buffer last_text;
     bool last_matched;

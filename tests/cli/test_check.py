@@ -32,7 +32,10 @@ def test_launches_are_told_apart(writer):
     report = verdict(path)
     assert report["findings"] == ["lost", "cut", "unverifiable"]
     assert statuses(report) == {
-        **{"fine#1": "complete", "lossy#1": "lost", "long#1": "cut", "old#1": "unverifiable"}
+        "fine#1": "complete",
+        "lossy#1": "lost",
+        "long#1": "cut",
+        "old#1": "unverifiable",
     }
     text = out("check", path, status=1)
     assert "lossy#1: output lost, 1 line\n    lost 1,234 printf calls (ring-full)" in text

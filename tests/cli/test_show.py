@@ -21,8 +21,16 @@ def test_json_has_nulls_for_what_is_unknown(writer):
     log = writer().line("a", "k#2", (1, 2, 3), 4, site="a.cu:5")
     known, unknown = objects("show", log.line("b", "?#?", None, None, newline=False).close())
     assert known == {
-        **{"time": 1e-6, "kernel": "k", "launch": 2, "block": [1, 2, 3], "thread": [4, 0, 0]},
-        **{"site": "a.cu:5", "text": "a", "newline": True, "rank": None, "pid": 100},
+        "time": 1e-6,
+        "kernel": "k",
+        "launch": 2,
+        "block": [1, 2, 3],
+        "thread": [4, 0, 0],
+        "site": "a.cu:5",
+        "text": "a",
+        "newline": True,
+        "rank": None,
+        "pid": 100,
     }
     assert {key for key, value in unknown.items() if value is None} == {
         *("kernel", "launch", "block", "thread", "site", "rank")
@@ -50,18 +58,24 @@ def test_filters(sample, options, pattern):
     assert expected and texts(*options.split(), sample) == expected
 
 
+WORDS = "a ab ac abc ABC abbc ad abcd x Xc xc bc a.c ]b 1c |c c a)"
 PATTERNS = "ab ab* ab?c ab+c a(bc)?d abc|x (ab|x)c a{0}bc ab{2} a.c a\\.c [ab]c []a]b [[:digit:]|]c"
 
 
-@pytest.mark.parametrize("pattern", [*PATTERNS.split(), "^$", "", "k#1", "b+?c", r"\bbc", "a)"])
-def test_patterns_match_as_in_grep(writer, pattern):
-    words = ["", *"a ab ac abc abbc ad abcd x xc bc a.c ]b 1c |c c a)".split()]
+@pytest.mark.parametrize(
+    "pattern", [*PATTERNS.split(), "^$", "", "k#1", "b+?c", r"\bbc", "a)", "a.*d|^x", "x|"]
+)
+@pytest.mark.parametrize("case", [[], ["-i"]])
+def test_patterns_match_as_in_grep(writer, pattern, case):
+    words = ["", *WORDS.split()]
     log = writer()
     for text in words:
         log.line(text)
     given = "".join(f"{text}\n" for text in words)
-    grep = subprocess.run(["grep", "-E", pattern], input=given, capture_output=True, text=True)
-    assert out("show", "--text", "--grep", pattern, log.close()) == grep.stdout
+    grep = subprocess.run(
+        ["grep", "-E", *case, pattern], input=given, capture_output=True, text=True
+    )
+    assert out("show", "--text", "--grep", pattern, *case, log.close()) == grep.stdout
 
 
 @pytest.mark.parametrize(

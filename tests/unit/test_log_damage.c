@@ -10,7 +10,8 @@
 
 enum { MEMBERS = 4, LINES_EACH = 6, LINES = MEMBERS * LINES_EACH };
 
-static char bytes[8192], expected[LINES][128];
+static unsigned char bytes[8192];
+static char expected[LINES][128];
 static size_t size;
 
 static void add_lines(struct log_file *file, uint32_t first)
