@@ -262,11 +262,11 @@ int reading_close(struct reading *reading, int status)
 void print_process(const struct log_process *process)
 {
     print_styled(STYLE_BOLD, "%s", process->path);
-    if (process->has_head) {
+    if (process->pid) {
         printf(" (");
         if (process->rank != LOG_NO_RANK)
             printf("rank %d, ", process->rank);
-        printf("pid %.*s on %.*s)", SPAN_ARGS(log_field(&process->head, "pid")),
+        printf("pid %" PRIu64 " on %.*s)", process->pid,
                SPAN_ARGS(log_field(&process->head, "host")));
     } else if (process->label) {
         printf(" (%s)", process->label);

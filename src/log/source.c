@@ -22,7 +22,7 @@ static struct log_process *add_origin(struct source *source, uint64_t key, struc
 {
     struct log_process *process = source->feed.process;
     if (source->origins.count || process->has_head) {
-        process = process_new(source->feed.process->path);
+        process = process_new(process->path);
         if (!process_list_add(source->processes, process)) {
             process_free(process);
             return NULL;
@@ -35,8 +35,6 @@ static struct log_process *add_origin(struct source *source, uint64_t key, struc
 
 static struct log_process *process_of(struct source *source, struct span origin)
 {
-    if (!origin.size || !source->processes)
-        return source->feed.process;
     uint64_t key = table_hash(origin.data, origin.size, 0);
     struct log_process *process = table_get(&source->origins, key);
     return process || source->origins.count >= ORIGIN_LIMIT ? process
@@ -64,6 +62,8 @@ static struct log_process *parse(struct source *source, struct span line)
         return source->feed.process;
     struct span origin;
     enum plain_line kind = plain_parse(line, entry, &origin);
+    if (kind == PLAIN_ENTRY && (!origin.size || !source->processes))
+        return source->feed.process;
     struct log_process *process = kind == PLAIN_ENTRY ? process_of(source, origin) : NULL;
     source->feed.process->health.stray += !process && kind != PLAIN_BLANK;
     return process;
