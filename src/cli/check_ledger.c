@@ -75,6 +75,12 @@ uint64_t account_sum(const uint64_t by_reason[LOSS_REASONS])
     return sum;
 }
 
+static bool could_print_at_the_end(const struct log_entry *note)
+{
+    struct span why = log_field(note, "why");
+    return log_field_number(note, "prints") && (span_is(why, "exit") || span_is(why, "died"));
+}
+
 void ledger_add(struct ledger *ledger, const struct log_entry *entry)
 {
     account_add(&ledger->total, entry);
@@ -87,7 +93,7 @@ void ledger_add(struct ledger *ledger, const struct log_entry *entry)
         ledger->unechoed += log_field_number(entry, "bytes");
     else if (span_is(type, "close"))
         notes_keep(&ledger->close, entry);
-    else if (span_is(type, "inflight") && log_field_number(entry, "prints"))
+    else if (span_is(type, "inflight") && could_print_at_the_end(entry))
         notes_keep(&ledger->unfinished, entry);
     else if (note_is_failure(entry) || span_is(type, "fifo-module") || span_is(type, "untracked"))
         notes_keep(&ledger->notes, entry);

@@ -181,7 +181,7 @@ static void note_field(const struct log_entry *note, const char *key, struct spa
     static const char *const triples[] = {"grid", "block", "thread", NULL};
     static const char *const texts[] = {"version", "host", "run",    "command",  "kernel",
                                         "name",    "text", "file",   "function", "toolkit",
-                                        "targets", "gpu",  "driver", NULL};
+                                        "targets", "gpu",  "driver", "stream",   NULL};
     uint32_t triple[3];
     bool is_index = is_among(span_of(key), triples);
     if (is_index && !span_is(note->type, "cuscribe")) {

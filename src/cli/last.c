@@ -9,7 +9,7 @@
 #include "tally.h"
 
 enum { FLAG_EACH = FLAG_OWN };
-enum { VIEWS_SHOWN = 3, GROUPS_SHOWN = 10, IN_FLIGHT_SHOWN = 8 };
+enum { VIEWS_SHOWN = 3, GROUPS_SHOWN = 10, IN_FLIGHT_ENDS = 4 };
 
 struct last {
     struct reading reading;
@@ -191,29 +191,36 @@ static const char *describe_flight(struct span why)
     return span_is(why, "waiting") ? "while the host waits" : "when the process ended";
 }
 
+/* A stuck launch holds up all behind it, and one that failed is among the newest. */
 static void print_in_flight(const struct last *last, const struct scene *scene)
 {
     struct log_entry note;
-    uint64_t count = 0;
-    for (struct span rest = span_of_buffer(&scene->in_flight); notes_next(&rest, NULL, &note);) {
+    uint64_t count = 0, at = 0;
+    for (struct span rest = span_of_buffer(&scene->in_flight); notes_next(&rest, NULL, &note);)
         if (!count++)
             printf("  in flight %s (%s s), oldest first:\n",
                    describe_flight(log_field(&note, "why")), words_seconds(note.microseconds).text);
-        if (count > IN_FLIGHT_SHOWN && !last->all)
-            continue;
-        printf("    ");
-        print_id(&note.id);
-        print_launch_shape(&note);
-        putchar('\n');
+    for (struct span rest = span_of_buffer(&scene->in_flight); notes_next(&rest, NULL, &note);
+         at++) {
+        if (last->all || at < IN_FLIGHT_ENDS || at + IN_FLIGHT_ENDS >= count) {
+            printf("    ");
+            print_id(&note.id);
+            print_launch_shape(&note);
+            putchar('\n');
+        } else if (at == IN_FLIGHT_ENDS) {
+            printf("    (%s more; --all lists them)\n",
+                   words_number(count - 2 * IN_FLIGHT_ENDS).text);
+        }
     }
-    if (count > IN_FLIGHT_SHOWN && !last->all)
-        printf("    and %s more; --all lists them\n", words_number(count - IN_FLIGHT_SHOWN).text);
 }
 
-static const struct state {
+struct state {
     const char *json, *words;
     enum style style;
-} * state_of_process(const struct log_process *process, const struct scene *scene)
+};
+
+static const struct state *state_of_process(const struct log_process *process,
+                                            const struct scene *scene)
 {
     static const struct state states[] = {
         {"exited", "exited at", STYLE_PLAIN},

@@ -72,6 +72,11 @@ def test_killed_application_with_a_completed_log(writer):
     assert verdict(path, 0)["ended"] == "died"
 
 
+def test_a_wait_is_not_the_end_of_the_process(writer):
+    path = writer().line("a").note("inflight", id="k#1", why="waiting", prints=1).close()
+    assert verdict(path, 0)["unfinished"] == []
+
+
 @pytest.mark.parametrize("order", [[0, 1, 3, 4], [1, 2, 3, 4], [0, 1, 2, 2, 3, 4], [0, 2, 1, 3, 4]])
 def test_missing_repeated_or_swapped_members_are_damage(sample, order):
     parts = members(sample)

@@ -72,6 +72,13 @@ def test_error_with_flights_and_folded_asserts(writer):
     assert "CUDA_ERROR_ASSERT (710), reported by cuCtxSynchronize" in text
 
 
+def test_of_many_in_flight_both_ends_show(writer):
+    log = writer()
+    for number in range(1, 21):
+        log.note("inflight", id=f"k#{number}", why="waiting")
+    assert "k#4\n    (12 more; --all lists them)\n    k#17\n" in out("last", log.flush().path)
+
+
 def test_a_wait_that_is_over_is_forgotten(writer):
     log = writer().note("inflight", id="slow#1", why="waiting").flush()
     assert "while the host waits" in out("last", log.path)
