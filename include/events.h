@@ -126,7 +126,7 @@ struct graph_layout {
     uint64_t id_count;
     uint32_t slack;        /* Ids that the positions do not account for. */
     uint32_t version;      /* Changes when a node gets another kernel. */
-    uint32_t is_unordered; /* Ids need not rise with position. */
+    uint32_t is_unordered; /* Only the nodes of one kernel are sure to be in order of id. */
     uint32_t is_opaque;    /* It runs kernels that are not among the shapes, or runs unseen. */
 };
 

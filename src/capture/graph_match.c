@@ -23,14 +23,36 @@ static struct launch *only_candidate(struct submission *replay, const struct sig
     return found;
 }
 
+/* Once every node of a kernel has been heard, their order among themselves is enough. */
+static struct launch *by_rank(struct submission *replay, const struct sighting *sightings,
+                              size_t count, size_t target)
+{
+    size_t heard = 0;
+    size_t rank = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!sightings[i].kernel)
+            return NULL;
+        rank = i == target ? heard : rank;
+        heard += sightings[i].kernel == sightings[target].kernel;
+    }
+    struct launch *found = NULL;
+    size_t nodes = 0;
+    for (size_t node = 0; node < replay->count; node++)
+        if (could_be(replay, node, &sightings[target]) && nodes++ == rank)
+            found = &replay->launches[node];
+    return nodes == heard ? found : NULL;
+}
+
 /* Ids rise with the nodes. So giving each sighting the earliest node that it could be, and then
  * the latest, bounds the truth from both sides. */
 struct launch *graph_match(struct submission *replay, const struct sighting *sightings,
                            size_t count, size_t target)
 {
     struct launch *only = only_candidate(replay, &sightings[target]);
-    if (only || replay->layout.is_unordered)
+    if (only)
         return only;
+    if (replay->layout.is_unordered)
+        return by_rank(replay, sightings, count, target);
 
     size_t past_earliest = 0;
     for (size_t i = 0; i <= target; i++)

@@ -12,6 +12,7 @@ static struct log_packer *packer;
 static struct log_member member;
 static struct buffer held_text;
 static uint64_t last_write;
+static uint64_t last_small_write;
 
 bool outlet_open(const char *name, const struct buffer *head)
 {
@@ -67,8 +68,10 @@ void outlet_write(void)
 
 void outlet_write_if_due(uint64_t now)
 {
-    if (now - last_write >= MEMBER_INTERVAL_NS)
+    if (held_text.size && now - last_small_write >= MEMBER_INTERVAL_NS) {
+        last_small_write = now;
         outlet_write();
+    }
 }
 
 /* `held_text` never has to grow, so what was rendered cannot be lost for want of memory here. */
@@ -91,6 +94,7 @@ static void commit(struct batch *batch)
         if (!batch->is_packed)
             log_pack(packer, result->log.data, result->log.size, &batch->member);
         last_write = clock_now();
+        last_small_write = 0; /* The end of a burst need not wait. */
         log_file_append(file, &batch->member, log_time(last_write));
     }
     echo_sink_put(result->echo.data, result->echo.size);

@@ -100,25 +100,24 @@ DEVICE_INLINE void copy_arguments(struct lane_cursor *cursor, const char *args, 
     }
 }
 
-/* Another thread may have lengthened a string since it was measured, so room is tested again. */
+/* Word by word and not string by string, so that lanes stay in step and their writes coalesce. If
+ * another thread has lengthened a string since it was measured, the room runs out first. */
 DEVICE_INLINE void copy_strings(struct lane_cursor *cursor, const char *format, const char *args)
 {
     struct walk walk = {0, 0, 0, 0};
-    uint64_t word = 0;
-    uint32_t shift = 0;
-    for (const char *string; cursor->words_left && (string = next_string(&walk, format, args));) {
-        for (uint32_t at = 0, c = 1; c && cursor->words_left; at++) {
-            c = at < walk.precision ? (unsigned char)string[at] : 0;
+    const char *string = 0;
+    while (cursor->words_left) {
+        uint64_t word = 0;
+        for (uint32_t shift = 0; shift < 64; shift += 8) {
+            if (!string && !(string = next_string(&walk, format, args)))
+                break;
+            uint32_t c = walk.precision ? (unsigned char)*string : 0;
             word |= (uint64_t)c << shift;
-            shift = (shift + 8) % 64;
-            if (!shift) {
-                put_word(cursor, word);
-                word = 0;
-            }
+            walk.precision--;
+            string = c ? string + 1 : 0;
         }
-    }
-    if (shift && cursor->words_left)
         put_word(cursor, word);
+    }
 }
 
 #endif

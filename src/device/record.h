@@ -165,7 +165,7 @@ DEVICE_INLINE void write_record(const struct call *call, uint32_t lanes)
         write_description(call, lanes, body, words);
 
     struct lane_cursor cursor = {body + described_bytes(call, plan) + 8 * my_rank(lanes),
-                                 8 * lane_count(lanes), call->words};
+                                 8 * lane_count(lanes), words};
     copy_arguments(&cursor, call->args, call->argument_bytes);
     copy_strings(&cursor, call->format, call->args);
     sync_lanes(lanes);

@@ -59,25 +59,66 @@ static CUresult get_edges(CUgraph graph, CUgraphNode *from, CUgraphNode *to, uin
     return result == CUDA_ERROR_NOT_FOUND ? driver.cuGraphGetEdges(graph, from, to, count) : result;
 }
 
-static bool edges_run_forwards(CUgraph graph, CUgraphNode *nodes, size_t node_count)
+/* A node, and the sweep over the graph in which the driver finds all that it depends on done. */
+struct place {
+    CUgraphNode node;
+    size_t index;
+    size_t sweep;
+};
+
+static int by_sweep(const void *left, const void *right)
+{
+    const struct place *a = left;
+    const struct place *b = right;
+    if (a->sweep != b->sweep)
+        return a->sweep < b->sweep ? -1 : 1;
+    return (a->index > b->index) - (a->index < b->index);
+}
+
+static void find_sweeps(const struct table *places, const CUgraphNode *ends, size_t edge_count)
+{
+    for (bool has_changed = true; has_changed;) {
+        has_changed = false;
+        for (size_t i = 0; i < edge_count; i++) {
+            const struct place *from = table_get(places, (uintptr_t)ends[i]);
+            struct place *to = table_get(places, (uintptr_t)ends[edge_count + i]);
+            size_t sweep = from && to ? from->sweep + (from->index > to->index) : 0;
+            if (to && sweep > to->sweep && sweep <= places->count) {
+                to->sweep = sweep;
+                has_changed = true;
+            }
+        }
+    }
+}
+
+/* Moves each node behind those that it depends on. Returns whether they were all so already. */
+static bool sort_nodes(CUgraph graph, CUgraphNode *nodes, size_t node_count)
 {
     size_t count = 0;
-    bool forwards = get_edges(graph, NULL, NULL, NULL, &count) == CUDA_SUCCESS;
+    bool is_known = get_edges(graph, NULL, NULL, NULL, &count) == CUDA_SUCCESS;
     if (!count)
-        return forwards;
+        return is_known;
     CUgraphNode *ends = calloc(2 * count, sizeof(void *));
     uint64_t *data = calloc(count, sizeof *data);
+    struct place *order = calloc(node_count, sizeof *order);
     struct table places = {0};
-    forwards = ends && data && get_edges(graph, ends, ends + count, data, &count) == CUDA_SUCCESS;
-    for (size_t i = 0; forwards && i < node_count; i++)
-        forwards = table_put(&places, (uintptr_t)nodes[i], &nodes[i]);
-    for (size_t i = 0; forwards && i < count; i++)
-        forwards = (uintptr_t)table_get(&places, (uintptr_t)ends[i]) <
-                   (uintptr_t)table_get(&places, (uintptr_t)ends[count + i]);
+    is_known = ends && data && order && !get_edges(graph, ends, ends + count, data, &count);
+    for (size_t i = 0; is_known && i < node_count; i++) {
+        order[i] = (struct place){nodes[i], i, 0};
+        is_known = table_put(&places, (uintptr_t)nodes[i], &order[i]);
+    }
+    if (is_known) {
+        find_sweeps(&places, ends, count);
+        qsort(order, node_count, sizeof *order, by_sweep);
+    }
+    for (size_t i = 0; is_known && i < node_count; i++)
+        nodes[i] = order[i].node;
+    bool was_sorted = is_known && !order[node_count - 1].sweep;
     table_free(&places, NULL);
+    free(order);
     free(data);
     free(ends);
-    return forwards;
+    return was_sorted;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the application nests its graphs.
@@ -92,7 +133,7 @@ static void read_graph(struct node_list *list, struct context *context, CUgraph 
         list->is_opaque = true;
         count = 0;
     }
-    list->is_unordered |= count && !edges_run_forwards(graph, nodes, count);
+    list->is_unordered |= count && !sort_nodes(graph, nodes, count);
     for (size_t i = 0; i < count; i++) {
         int type = CU_GRAPH_NODE_CONDITIONAL;
         CUgraph child;

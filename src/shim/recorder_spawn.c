@@ -5,11 +5,11 @@
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -17,12 +17,18 @@
 #include "locate.h"
 #include "recorder.h"
 
-enum { STACK_SIZE = 256 * 1024 };
+/* NVIDIA's tools wrap clone, exec and posix_spawn to follow children. The recorder is none of their
+ * business, and their wrappers do not survive a shared address space; hence libc's inner name. */
+// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+int __clone(int (*function)(void *), void *stack, int flags, void *argument, ...);
+
+enum { STACK_SIZE = 64 * 1024 };
 
 struct plan {
     char tool[PATH_MAX];
     char channel[16];
     char **environment;
+    char *stacks;
     bool must_linger;
     int error;
 };
@@ -60,24 +66,34 @@ static bool adopts_orphans(void)
     return is_subreaper || getpid() == 1;
 }
 
-/* A clone with no exit signal is hidden from wait(), but exec would undo that. So it starts the
- * recorder as its own child, and then leaves it an orphan or stays to be its parent. */
-static int go_between(void *argument)
+static int become_recorder(void *argument)
 {
     static char verb[] = RECORDER_VERB;
     struct plan *plan = argument;
     char *words[] = {plan->tool, verb, plan->channel, NULL};
-    pid_t recorder;
-    setsid();
-    plan->error = posix_spawn(&recorder, plan->tool, NULL, NULL, words, plan->environment);
-    if (plan->must_linger && !plan->error) {
-        descriptors_close_from(0);
-        waitpid(recorder, NULL, 0);
-    }
-    return 0;
+    syscall(SYS_execve, plan->tool, words, plan->environment);
+    plan->error = errno;
+    return EXIT_FAILURE;
 }
 
-static int run_go_between(struct plan *plan, char *stack)
+/* A clone with no exit signal is hidden from wait(), but exec would undo that. So it starts the
+ * recorder as its own child, and then leaves it an orphan or stays to be its parent. */
+static int go_between(void *argument)
+{
+    struct plan *plan = argument;
+    syscall(SYS_setsid);
+    pid_t recorder =
+        __clone(become_recorder, plan->stacks + STACK_SIZE, CLONE_VM | CLONE_VFORK | SIGCHLD, plan);
+    if (recorder < 0)
+        plan->error = errno;
+    if (plan->must_linger && !plan->error) {
+        descriptors_close_from(0);
+        syscall(SYS_wait4, recorder, NULL, 0, NULL);
+    }
+    return EXIT_SUCCESS;
+}
+
+static int run_go_between(struct plan *plan)
 {
     /* One that stays must not share our memory, or it would outlive us and hold the GPU. */
     int flags = plan->must_linger ? 0 : CLONE_VM | CLONE_VFORK;
@@ -85,10 +101,10 @@ static int run_go_between(struct plan *plan, char *stack)
     sigset_t old;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &old);
-    pid_t child = clone(go_between, stack + STACK_SIZE, flags, plan);
+    pid_t child = __clone(go_between, plan->stacks + (size_t)2 * STACK_SIZE, flags, plan);
     int error = child < 0 ? errno : plan->error;
     if (child > 0 && !plan->must_linger)
-        waitpid(child, NULL, __WALL);
+        syscall(SYS_wait4, child, NULL, __WALL, NULL);
     pthread_sigmask(SIG_SETMASK, &old, NULL);
     return error;
 }
@@ -100,9 +116,9 @@ const char *spawn_recorder(int channel_id)
         return "the cuscribe program is not beside " LIBRARY_NAME;
     snprintf(plan.channel, sizeof plan.channel, "%d", channel_id);
     plan.environment = environment_without_preloads();
-    char *stack = malloc(STACK_SIZE);
-    int error = plan.environment && stack ? run_go_between(&plan, stack) : ENOMEM;
-    free(stack);
+    plan.stacks = malloc((size_t)2 * STACK_SIZE);
+    int error = plan.environment && plan.stacks ? run_go_between(&plan) : ENOMEM;
+    free(plan.stacks);
     free(plan.environment);
     return error ? strerror(error) : NULL;
 }

@@ -50,10 +50,12 @@ def assert_one_run_of_two_ranks(logs):
     ],
 )
 def test_launcher(capture, launcher, place):
+    # mpirun gives each rank a terminal, on which the echo would be tagged.
+    env = {"CUSCRIBE_ECHO": "plain"}
     if place == "outside":
-        run = capture(*launcher(), *APPLICATION)
+        run = capture(*launcher(), *APPLICATION, env=env)
     else:
-        run = capture(*launcher(), *PER_RANK, *APPLICATION, door="stock")
+        run = capture(*launcher(), *PER_RANK, *APPLICATION, door="stock", env=env)
     assert_one_run_of_two_ranks(run.logs)
     assert_same(run.stdout.splitlines(), said("talk#1") * 2, "lines on stdout")
 
