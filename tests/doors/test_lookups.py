@@ -153,7 +153,8 @@ def dynamic_section(*flags):
 
 def test_only_hooks_are_exported():
     rows = [row.split() for row in dynamic_section("--dyn-syms").splitlines()]
-    names = {row[-1] for row in rows if {"GLOBAL", "WEAK"} & set(row) and "UND" not in row}
+    rows = [row for row in rows if not {"UND", "HIDDEN"} & set(row)]
+    names = {row[-1] for row in rows if {"GLOBAL", "WEAK"} & set(row)}
     others = {name for name in names if not re.match("cu[A-Z]", name)}
     assert others == {"dlsym", "vfprintf", "__asan_default_options"}
 

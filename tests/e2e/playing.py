@@ -41,6 +41,7 @@ def finish(run, status=0, errors=()):
     assert "Sanitizer" not in run.stderr and "runtime error" not in run.stderr, run.stderr
     codes = [int(code) for code in re.findall(r"^error (\d+) in", run.stderr, re.MULTILINE)]
     assert codes == list(errors)
+    assert not told(run, "errno")
     return run
 
 
@@ -94,6 +95,13 @@ def assert_sum(log, calls):
     """Calls made = delivered + filtered + reported lost."""
     assert log.total("calls") + log.total("filtered") + log.total("lost_calls") == calls
     assert sum(int(note.get("calls", 0)) for note in log.notes("lost")) == log.total("lost_calls")
+
+
+def has_false_tag(line):
+    """For lines that start with their true tag. To say `?` is not false."""
+    kernel, _, number = line.id.partition("#")
+    start = f"{kernel}#" if number == "?" else f"{line.id} "
+    return kernel != "?" and not line.text.startswith(start)
 
 
 def reasons(log):

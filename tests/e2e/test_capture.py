@@ -154,3 +154,9 @@ def test_the_first_notes_describe_the_process(play):
     assert "90" in log.note("gpu")["sm"]
     times = [float(line.time) for line in log.lines]
     assert 0 <= min(times) <= max(times) <= float(log.note("close")["time"]) + 0.01
+
+
+@pytest.mark.parametrize("load", ["load", "load library"])
+def test_a_first_load_does_not_wait_behind_a_kernel_that_waits_for_the_host(play, tracking, load):
+    steps = ("load unseen", "launch hang 2 4 0", load, "launch alpha", "release", "sync")
+    assert_captured(play("context", *steps, quirks=tracking), said("alpha#1"))

@@ -66,3 +66,8 @@ def test_a_stdout_that_takes_nothing_harms_neither_program_nor_log(play, how):
 
 def test_a_stdout_closed_from_the_start_does_not_become_the_log(play, each_door):
     assert_logged(play("stdout closed", *HELLO).log, said("alpha#1"))
+
+
+def test_a_program_may_hold_stdouts_lock_while_it_waits(play):
+    run = play(*READY, "locked repeat 1 launch alpha 20 64;sync;print after")
+    assert run.stdout.splitlines() == [*said("alpha#1", 20, 64), "after"]

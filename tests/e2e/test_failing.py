@@ -4,8 +4,9 @@ from itertools import count
 
 import pytest
 
-from e2e.playing import told, warnings
+from e2e.playing import has_false_tag, told, warnings
 from gpu.expect import said_by
+from support.logs import assert_none
 from support.runs import BUILD, verb
 
 GRAPH = ("graph", "node - alpha", "node 0 beta", "instantiate", "replay", "sync")
@@ -16,27 +17,35 @@ SCENES = {
 }
 
 
+def untruth(run, expected):
+    """What the run got wrong without saying so, if anything."""
+    lines = [line for log in run.logs for line in log.lines if line.text in expected]
+    if any(map(has_false_tag, lines)):
+        return "a false tag"
+    if warnings(run) or verb("check", run.log_folder).returncode:
+        return None
+    if sorted(run.log.texts) != expected:
+        return "lines missing from the log"
+    if sorted(run.stdout.splitlines()) != sorted([*expected, "alive"]):
+        return None if run.log.notes("unechoed") else "lines missing from stdout"
+    return None
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("onwards", [{}, {"FAIL_ON": 1}], ids=["once", "onwards"])
 @pytest.mark.parametrize("scene", SCENES)
 def test_each_call_fails_in_turn(play, scene, onwards):
     shape = {"grid": 1, "block": 1} if scene == "fifo" else {}
     expected = said_by({"alpha": 2, "beta": 1}, **shape)
+    tool = BUILD / "e2e/failing/cuscribe"
+    untruths = []
     for nth in count(1):
         env = {"FAIL_AT": nth, **onwards}
-        tool = BUILD / "e2e/failing/cuscribe"
         run = play(*SCENES[scene], "print alive", env=env, tool=tool, ring_size="64K", limit=20)
         assert "alive\n" in run.stdout
-        is_flagged = warnings(run) or not run.logs or verb("check", run.log_folder).returncode
-        if not is_flagged:
-            assert sorted(run.log.texts) == expected
-        for line in (line for log in run.logs for line in log.lines):
-            kernel, _, number = line.id.partition("#")
-            if line.separator == "|" and line.text in expected:
-                assert kernel == "?" or line.text.startswith(f"{kernel}#"), line
-                assert "?" in line.id or line.text.startswith(f"{kernel}#{number} "), line
-        if sorted(run.stdout.splitlines()) != sorted([*expected, "alive"]):
-            assert is_flagged or run.log.notes("unechoed")
+        if what := untruth(run, expected):
+            untruths.append(f"FAIL_AT={nth} {told(run, 'failed')}: {what}")
         if not told(run, "failed"):
             break
     assert nth > 10
+    assert_none(untruths, "runs that hid a fault")

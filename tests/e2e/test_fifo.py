@@ -2,7 +2,7 @@
 
 import pytest
 
-from e2e.playing import READY, told
+from e2e.playing import READY, told, warnings
 from gpu.expect import assert_captured, said
 from support.runs import verb
 
@@ -93,3 +93,16 @@ def test_ring_and_fifo_side_by_side(play):
 def test_an_exit_without_a_sync_flushes_the_fifo(play):
     run = play("context", "load unseen", "launch alpha")
     assert run.log.texts == run.stdout.splitlines() == said("alpha#1")
+
+
+@pytest.mark.parametrize("quirk", ["no-pinning", "no-linker", "no-grafts"])
+def test_a_failure_after_a_library_was_loaded_without_a_context_is_never_silent(play, quirk):
+    run = play("init", "load library", "context", *TWO_LAUNCHES, quirks=quirk)
+    assert len(run.log.lines) + run.log.total("lost_calls") == 16
+    assert verb("check", run.log_folder).returncode == 1
+
+
+@pytest.mark.parametrize("load", ["load", "load library"])
+def test_no_pinned_memory_gets_one_warning(play, load):
+    (warning,) = warnings(play("context", load, load, *TWO_LAUNCHES, quirks="no-pinning"))
+    assert "pin" in warning

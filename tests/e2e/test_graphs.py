@@ -51,6 +51,12 @@ def test_a_changed_node_and_a_disabled_one(play, tracking):
     assert_captured(run, said_by({"alpha": 7, "beta": 1}) + changed)
 
 
+def test_a_graph_destroyed_before_its_replay_has_run(play, tracking):
+    queued = ("launch hang 2 4 0", "launch beta 2 4 0", "replay", "instantiate", "replay")
+    run = play(*READY, *CHAIN, "instantiate", *queued, "release", "sync", quirks=tracking)
+    assert_captured(run, said_by({"alpha": 4}) + said("beta#2") + said("beta#3"))
+
+
 def test_a_graph_instantiated_again(play, tracking):
     run = play(*READY, *CHAIN, "repeat 3 instantiate;replay;sync", quirks=tracking)
     assert_captured(run, said_by({"alpha": 6, "beta": 3}))

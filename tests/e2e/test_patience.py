@@ -15,15 +15,20 @@ from e2e.playing import (
     meeting,
     reasons,
     recorder_of,
+    state_of,
     suspend,
     wait_for_lines,
     warnings,
 )
-from gpu.expect import assert_captured, assert_logged, assert_tags, said
+from gpu.expect import assert_captured, assert_tags, said
 from support.runs import Runner, verb
 
 PATIENCE_SECONDS = 5
 FLOOD = ("launch alpha 100 100", "sync")
+
+# More text than waits for its echo in shared memory.
+WIDE_LINES = ("format %4000u\n", "launch custom 1 32 100")
+WIDE_TEXTS = [f"{thread:4000}" for thread in range(32)] * 100
 
 
 def a_stopped_recorder_costs_counted_lines_and_is_used_again(play):
@@ -54,12 +59,12 @@ def a_killed_recorder_gets_one_warning(play):
 
 
 def an_application_stopped_in_a_debugger_loses_nothing(play):
-    run = play.start(*READY, "launch hang 2 64 800", "meet launched", "release", "sync")
+    run = play.start(*READY, *WIDE_LINES, "meet launched", "sync")
     with meeting(run, "launched") as pid:
         suspend(run, pid)
         time.sleep(PATIENCE_SECONDS + 1)
         os.kill(pid, signal.SIGCONT)
-    assert_captured(finish(run), said("hang#1", 2, 64, 800))
+    assert finish(run).log.texts == run.stdout.splitlines() == WIDE_TEXTS
     assert not warnings(run)
 
 
@@ -78,8 +83,9 @@ def a_whole_job_suspended_and_resumed_loses_nothing(play):
 
 
 def a_blocked_stdout_holds_up_neither_the_application_nor_the_log(play):
-    run = play(*READY, "stdout blocked", "launch alpha 4 64 800", "sync", "launch beta", "sync")
-    assert_logged(run.log, said("alpha#1", 4, 64, 800) + said("beta#1"))
+    run = play(*READY, "stdout blocked", *WIDE_LINES, "sync", "launch beta", "sync")
+    assert run.log.texts == WIDE_TEXTS + said("beta#1")
+    run.log.assert_complete()
     assert run.log.notes("unechoed")
     assert len(warnings(run)) == 1
 
@@ -104,7 +110,23 @@ def the_fifo_engine_waits_once_behind_a_hung_kernel(play):
     assert len(finish(run).log.lines) == 21 * 8
 
 
+def launches_that_a_stopped_recorder_missed_get_no_false_number(play):
+    steps = ("meet ready", "repeat 70000 launch alpha 1 1 0", "sync", "meet done", "launch alpha")
+    run = play.start(*READY, *steps, "sync", echo="off")
+    with meeting(run, "ready"):
+        recorder = recorder_of(run)
+        suspend(run, recorder)
+    with meeting(run, "done"):
+        os.kill(recorder, signal.SIGCONT)
+        run.wait_for(lambda: state_of(recorder) == "S", "the recorder caught up")
+    log = finish(run).log
+    assert log.texts == said("alpha#70001")
+    assert {line.id for line in log.lines} == {"alpha#?"}
+    assert log.notes("untracked")
+
+
 CASES = [
+    launches_that_a_stopped_recorder_missed_get_no_false_number,
     a_stopped_recorder_costs_counted_lines_and_is_used_again,
     a_killed_recorder_gets_one_warning,
     an_application_stopped_in_a_debugger_loses_nothing,

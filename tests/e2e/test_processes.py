@@ -1,7 +1,9 @@
 """Forks, ranks and deaths. Nothing is lost, and nothing of ours stays behind or is seen."""
 
 import os
+import random
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -184,3 +186,19 @@ def test_neither_side_holds_a_descriptor_of_the_others(play):
         assert targets(pid) == {"null", "stdout", "stderr", "own"}
         assert not targets(recorder_of(run)) & {"stdout", "own"}
     finish(run)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_kill_at_a_random_moment_leaves_a_truthful_log(play, seed):
+    run = play.start(*READY, "meet ready", "repeat 100000 launch alpha 2 40 3;sync", echo="off")
+    with meeting(run, "ready") as pid:
+        pass
+    wait_for_lines(run, 1)
+    time.sleep(random.Random(seed).uniform(0, 0.05))
+    os.kill(pid, signal.SIGKILL)
+    log = finish(run, -signal.SIGKILL).log
+    assert_tags(log)
+    whole_launches, rest = divmod(len(log.lines), 2 * 40 * 3)
+    assert set(said_by({"alpha": whole_launches}, block=40, lines=3)) <= set(log.texts)
+    if rest or log.notes("lost"):
+        assert verb("check", run.log_folder).returncode == 1

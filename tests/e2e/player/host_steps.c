@@ -1,5 +1,4 @@
 /* Steps that make no CUDA call. */
-#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -27,6 +26,14 @@ STEP(print)
 STEP(flush)
 {
     fflush(stdout);
+}
+
+/* locked STEP: takes the step while it holds stdout's lock. */
+STEP(locked)
+{
+    flockfile(stdout);
+    play(words.text);
+    funlockfile(stdout);
 }
 
 /* meet NAME: tells the test that it has come here, and waits for a file of that name. */

@@ -118,7 +118,7 @@ STEP(sync)
         while (cu.cuStreamQuery(current_stream) == CUDA_ERROR_NOT_READY)
             sched_yield();
     else
-        succeeded(cu.cuCtxSynchronize(), "cuCtxSynchronize");
+        CU(cuCtxSynchronize, );
 }
 
 struct errand {

@@ -69,21 +69,20 @@ static void build_image(struct buffer *image, const char *kind)
     }
 }
 
-static const char *saved(const struct buffer *image)
+static void save(const struct buffer *image)
 {
     FILE *file = fopen(IMAGE_FILE, "wb");
     if (!file || fwrite(image->data, image->size, 1, file) != 1 || fclose(file))
         abort();
-    return IMAGE_FILE;
 }
 
-static void load_library(const char *how, const void *start, const struct buffer *image)
+static void load_library(const char *how, const void *start)
 {
     int option = CU_LIBRARY_BINARY_IS_PRESERVED;
     void *value = (void *)1;
     launches_functions = is(how, "library-functions");
     if (is(how, "library-file"))
-        CU(cuLibraryLoadFromFile, &slot->library, saved(image), NULL, NULL, 0, NULL, NULL, 0);
+        CU(cuLibraryLoadFromFile, &slot->library, IMAGE_FILE, NULL, NULL, 0, NULL, NULL, 0);
     else
         CU(cuLibraryLoadData, &slot->library, start, NULL, NULL, 0, &option, &value,
            is(how, "library-preserved"));
@@ -100,11 +99,13 @@ STEP(load)
     const void *start = is(words.at[1], "wrapper") ? (void *)&wrapper : image.data;
 
     const char *how = words.at[0];
+    if (strstr(how, "file"))
+        save(&image);
     *slot = (struct slot){0};
     if (strstr(how, "library"))
-        load_library(how, start, &image);
+        load_library(how, start);
     else if (is(how, "file"))
-        CU(cuModuleLoad, &slot->module, saved(&image));
+        CU(cuModuleLoad, &slot->module, IMAGE_FILE);
     else if (is(how, "ex"))
         CU(cuModuleLoadDataEx, &slot->module, start, 0, NULL, NULL);
     else if (is(how, "fatbinary"))

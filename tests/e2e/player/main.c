@@ -6,6 +6,8 @@ struct calls cu;
 
 bool succeeded(CUresult result, const char *call)
 {
+    if (errno != EDOM)
+        fprintf(stderr, "errno: changed by %s\n", call);
     if (result)
         fprintf(stderr, "error %d in %s\n", result, call);
     return !result;

@@ -5,6 +5,7 @@
 #ifndef CUSCRIBE_PLAYER_H
 #define CUSCRIBE_PLAYER_H
 
+#include <errno.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -47,8 +48,9 @@ extern struct calls cu;
 /* Fills in `cu`. */
 void open_door(const char *door);
 
+/* Also reports a call that changed errno. */
 bool succeeded(CUresult result, const char *call);
-#define CU(name, ...) succeeded(cu.name(__VA_ARGS__), #name)
+#define CU(name, ...) (errno = EDOM, succeeded(cu.name(__VA_ARGS__), #name))
 
 /* Where the thread's launches go. */
 extern _Thread_local CUstream current_stream;

@@ -1,4 +1,6 @@
 /* Loads a cubin into a context. Code gets heap addresses, which an unload frees for reuse. */
+#include <malloc.h>
+
 #include "cubin.h"
 #include "fatbin.h"
 #include "image/elf_file.h"
@@ -10,8 +12,8 @@ static CUmodule modules;
 
 static void *allocate_aligned(size_t size)
 {
-    void *memory;
-    if (posix_memalign(&memory, CODE_ALIGNMENT, size))
+    void *memory = memalign(CODE_ALIGNMENT, size);
+    if (!memory)
         abort();
     return memset(memory, 0, size);
 }
