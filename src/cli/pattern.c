@@ -38,8 +38,8 @@ static void end_run(struct buffer *runs, bool ends_branch)
         buffer_puts(runs, BRANCH_MARK "\n");
 }
 
-/* regexec() is many times slower than memmem(), so the characters that a match cannot do without
- * are looked for first. */
+/* regexec() is many times slower than a plain search, so the characters that a match cannot do
+ * without are looked for first. */
 static void find_required(struct pattern *pattern, const char *source)
 {
     struct buffer *runs = &pattern->required;
@@ -101,12 +101,23 @@ static struct span lowered(struct pattern *pattern, struct span text)
     return (struct span){to, text.size};
 }
 
+/* On texts this short, memmem() spends most of its time building a table. */
+static bool contains(struct span text, struct span run)
+{
+    for (const char *at;
+         text.size >= run.size && (at = memchr(text.data, run.data[0], text.size - run.size + 1));
+         text = span_from(text, (size_t)(at + 1 - text.data)))
+        if (memcmp(at, run.data, run.size) == 0)
+            return true;
+    return false;
+}
+
 static bool has_required(struct span runs, struct span text)
 {
     bool branch_holds = true;
     for (struct span run; span_take_line(&runs, &run);) {
         if (!span_is(run, BRANCH_MARK))
-            branch_holds = branch_holds && memmem(text.data, text.size, run.data, run.size);
+            branch_holds = branch_holds && contains(text, run);
         else if (branch_holds)
             return true;
         else
