@@ -29,7 +29,7 @@ static struct scale scale_of(const struct picture *picture)
         scale.has_most |= 2 * cell->blocks >= capacity && cell->blocks < capacity;
         if (cell->blocks < capacity)
             continue;
-        if (!scale.most || density(cell) < scale.least)
+        if (scale.most == 0 || density(cell) < scale.least)
             scale.least = density(cell);
         if (density(cell) > scale.most)
             scale.most = density(cell);
@@ -83,7 +83,7 @@ static void print_legend(const struct picture *picture, const struct scale *scal
         print_key(GLYPH_FEW, "under half", verb);
     if (scale->has_most)
         print_key(GLYPH_MOST, "half or more, but not all,", verb);
-    if (!scale->most)
+    if (scale->most == 0)
         return;
     printf("  ");
     bool even = scale->least == scale->most;

@@ -22,8 +22,10 @@ def test_verbs_agree_with_python(path):
     assert objects("diff", path, path)[0]["same"]
 
     faults = ("lost_calls", "lost_lines", "cut", "fifo_lines", "fifo_launches")
-    (verdict,) = objects("check", path, status=int(any(map(log.total, faults))))
-    assert (verdict["lines"], verdict["lost_calls"]) == (len(lines), log.total("lost_calls"))
+    is_complete = log.notes("close") and not any(map(log.total, faults))
+    (verdict,) = objects("check", path, status=0 if is_complete else 1)
+    lost = sum(int(note.get("calls", 0)) for note in log.notes("lost"))
+    assert (verdict["lines"], verdict["lost_calls"]) == (len(lines), lost)
     (stock,) = objects("check", "--stock", path, status=None)
     slots = [int(note.get("slots", 0)) for note in log.notes("end")]
     assert 256 * max(slots, default=0) <= stock["needed_fifo"] <= 256 * sum(slots)
