@@ -53,8 +53,9 @@ def test_a_changed_node_and_a_disabled_one(play, tracking):
 
 def test_a_graph_destroyed_before_its_replay_has_run(play, tracking):
     queued = ("launch hang 2 4 0", "launch beta 2 4 0", "replay", "instantiate", "replay")
-    run = play(*READY, *CHAIN, "instantiate", *queued, "release", "sync", quirks=tracking)
-    assert_captured(run, said_by({"alpha": 4}) + said("beta#2") + said("beta#3"))
+    meanwhile = ("stream", "launch gamma", "sync stream", "release")
+    run = play(*READY, *CHAIN, "instantiate", *queued, *meanwhile, "sync", quirks=tracking)
+    assert_captured(run, said_by({"alpha": 4, "ns::gamma": 1}) + said("beta#2") + said("beta#3"))
 
 
 def test_a_graph_instantiated_again(play, tracking):

@@ -100,9 +100,9 @@ def test_a_huge_width_is_cut(play):
 
 
 def test_endless_unterminated_lines_take_bounded_memory(play):
-    steps = ("format %4000u", "launch custom 1 32 2500", "sync", "meet ended")
+    steps = ("stdout /dev/null", "format %4000u", "launch custom 1 32 2500", "sync", "meet ended")
     asan = os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=1"
-    run = play.start(*READY, *steps, ring_size="64K", echo="off", env={"ASAN_OPTIONS": asan})
+    run = play.start(*READY, *steps, env={"ASAN_OPTIONS": asan})
     with meeting(run, "ended"):
         kib = kibibytes(recorder_of(run), "status", "VmHWM")
     finish(run)

@@ -120,8 +120,8 @@ END_TEST
 
 #define EVERY_KIND                                                                              \
     "%d %ld %c %f %hhd %zu %#x %lld %e %*d %.*f %-6s| %p %hd %a %% %jd %td\n", -1, -(1L << 40), \
-        'x', 0.1, 300, SIZE_MAX, 255, INT64_MIN, 1e300, 5, 42, 2, 3.14159, "ab", (void *)0x10,  \
-        70000, 0.5, (intmax_t)7, (ptrdiff_t)-8
+        'x', 0.1, (char)100, SIZE_MAX, 255, INT64_MIN, 1e300, 5, 42, 2, 3.14159, "ab",          \
+        (void *)0x10, (short)-7000, 0.5, (intmax_t)7, (ptrdiff_t)-8
 
 static void print_every_kind(UNUSED void *argument)
 {

@@ -40,7 +40,8 @@ static _Atomic uint64_t clock_step;
 /* Slow enough by default that no busy machine can make a live reader look stalled. */
 static uint64_t fake_clock(void)
 {
-    return now += clock_step ? clock_step : 8000;
+    uint64_t step = clock_step;
+    return atomic_fetch_add(&now, step ? step : 8000);
 }
 
 static void print_rounds(void *rounds)
@@ -106,7 +107,7 @@ static void drain_until_producers_end(void)
 /* Each line is one that was printed, and each thread's come once and in order. */
 static void assert_lines_are_true(void)
 {
-    int next_round[PRODUCERS][LANES] = {{0}};
+    long next_round[PRODUCERS][LANES] = {{0}};
     uint64_t lines = 0;
     buffer_string(&text);
     for (char *at = text.data; at < text.data + text.size; at = strchr(at, '\n') + 1, lines++) {
@@ -192,7 +193,7 @@ static uint64_t clock_of_a_slow_reader(void)
         ring_release(&rig->reader, ++rig->heartbeat);
     else
         rig_drain(rig, &text);
-    return now += RECORDER_PATIENCE_NS / 10;
+    return atomic_fetch_add(&now, RECORDER_PATIENCE_NS / 10);
 }
 
 START_TEST(a_slow_reader_is_waited_for)
