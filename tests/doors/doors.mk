@@ -5,11 +5,11 @@ include tests/standin/names.make
 DOORS = $(BUILD)/doors
 DOOR_LIBRARIES = $(patsubst %,$(DOORS)/%.so,base plugin rival early)
 
-# Without sanitizers: these run inside their start-up.
+# Without sanitizers: these run inside their start-up. With -O2: rival.c needs a tail call.
 $(DOOR_LIBRARIES): $(DOORS)/%.so: tests/doors/%.c tests/doors/exports.h
 	@mkdir -p $(@D)
-	$(CC) $(OWN_CPPFLAGS) $(OWN_CFLAGS) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(@F) -o $@ $< \
-		-Wl,--no-as-needed $(filter-out tests/%,$^) -ldl
+	$(CC) $(OWN_CPPFLAGS) $(OWN_CFLAGS) $(CFLAGS) -O2 $(LDFLAGS) -shared -Wl,-soname,$(@F) \
+		-o $@ $< -Wl,--no-as-needed $(filter-out tests/%,$^) -ldl
 
 $(DOORS)/plugin.so: $(STANDIN_DRIVER) $(DOORS)/base.so
 

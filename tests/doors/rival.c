@@ -24,7 +24,13 @@ void *dlsym(void *handle, const char *name) EXPORT;
 void *dlsym(void *handle, const char *name)
 {
     void *(*real)(void *, const char *) = dlvsym(RTLD_NEXT, "dlsym", DLSYM_VERSION);
-    return are_same(name, "ask_the_rival") ? (void *)rivals_answer : real(handle, name);
+    if (are_same(name, "ask_the_rival"))
+        return (void *)rivals_answer;
+    if (name[0] != 'c' || name[1] != 'u')
+        return real(handle, name);
+    /* As most do, it makes itself the caller for the driver's names. */
+    void *volatile found = real(handle, name);
+    return found;
 }
 
 EXPORT int cuCtxSynchronize(void);
