@@ -75,6 +75,7 @@ struct channel {
     /* One more than the echo's read count when either side gave up on it. Neither waits for
      * stdout again until the count moves. */
     _Atomic uint64_t echo_stuck_at;
+    atomic_bool has_warned_of_stall; /* Either side may be the first to notice one. */
 
     struct bell recorder_bell;
     struct bell settled_bell;

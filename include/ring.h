@@ -105,6 +105,15 @@ struct loss_slot {
     uint64_t calls[LOSS_KINDS];
 };
 
+/* In host memory, a count carries check bits, which a wild write is unlikely to get right. */
+enum { COUNT_CHECK_BITS = 22 };
+
+DEVICE_INLINE uint64_t checked_count(uint64_t count, uint64_t salt)
+{
+    uint64_t check = (count ^ salt) * 0x9e3779b97f4a7c15U >> (64 - COUNT_CHECK_BITS);
+    return count ? count << COUNT_CHECK_BITS | check : 0;
+}
+
 /* The device's original of a loss slot. */
 struct loss_counter {
     struct loss_slot slot;
@@ -142,7 +151,8 @@ struct ring_counters {
     uint64_t heartbeat;
     uint64_t polled_at;
     uint64_t alive_at;
-    uint64_t poll_padding[12];
+    uint64_t poll_round;
+    uint64_t poll_padding[11];
     uint64_t filtered[FILTER_COUNTERS];
     uint64_t filtered_padding;
     uint64_t sites[SITE_SLOTS]; /* The key of the description that each slot holds. */

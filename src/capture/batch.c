@@ -19,7 +19,7 @@ static size_t payload_size(const struct calls *calls)
 /* One outsized call must not leave every batch holding that much. */
 static void clear_and_trim(struct buffer *buffer)
 {
-    if (buffer->capacity > (size_t)4 * TEXT_PER_BATCH)
+    if (buffer->capacity > (size_t)2 * TEXT_PER_BATCH)
         buffer_free(buffer);
     buffer_clear(buffer);
 }

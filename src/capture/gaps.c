@@ -109,8 +109,9 @@ static void report_slot(struct drain *drain, size_t index)
     const struct loss_slot *slot = &drain->reader.control->losses[index];
     for (size_t why = 0; why < LOSS_KINDS; why++) {
         uint64_t *reported = &drain->reported_losses[index][why];
-        uint64_t calls = __atomic_load_n(&slot->calls[why], __ATOMIC_ACQUIRE);
-        if (calls <= *reported)
+        uint64_t word = __atomic_load_n(&slot->calls[why], __ATOMIC_ACQUIRE);
+        uint64_t calls = word >> COUNT_CHECK_BITS;
+        if (calls <= *reported || word != checked_count(calls, drain->reader.salt))
             continue;
         uint64_t grid_id = __atomic_load_n(&slot->grid_id, __ATOMIC_RELAXED);
         struct launch *launch = grid_id ? attribute_loss(drain, grid_id) : NULL;
@@ -118,6 +119,8 @@ static void report_slot(struct drain *drain, size_t index)
         if (launch)
             launch->fifo_slots += calls - *reported;
         *reported = calls;
+        if (why == LOSS_STALLED && atomic_exchange(&recorder.channel->has_warned_of_stall, true))
+            continue;
         if (!has_warned[why])
             warning("%s", warnings[why]);
         has_warned[why] = true;

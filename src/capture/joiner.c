@@ -115,6 +115,7 @@ static void close_lines(struct warp *warp, uint64_t before)
         uint32_t lane = (uint32_t)__builtin_ctz(lanes);
         if (warp->lines[lane].microseconds < before)
             close_line(warp, lane, false);
+        outlet_advance();
     }
     if (warp->open_lanes)
         return;
@@ -162,22 +163,28 @@ static void add_text(struct warp *warp, uint32_t lane, const struct calls *calls
     }
 }
 
+static void add_call(struct warp *warp, const struct calls *calls, const uint64_t *payload,
+                     uint32_t lane, uint32_t rank)
+{
+    struct texts *out = outlet_texts();
+    uint64_t cut_before = out->cut_calls;
+    size_t size;
+    const char *text = render_call(&renderer, calls, payload, rank, out, &size);
+    add_text(warp, lane, calls, text, size);
+    render_cut_note(calls, launch_id(warp->launch), cut_before, out);
+    outlet_advance(); /* Each lane may have brought a line of a megabyte to its end. */
+}
+
 void joiner_add(struct launch *launch, const struct calls *calls, const uint64_t *payload)
 {
     struct warp *warp = warp_of(launch, calls);
-    struct texts *out = outlet_texts();
     if (!warp) {
-        render_whole_lines(&renderer, calls, payload, launch_id(launch), out);
+        render_whole_lines(&renderer, calls, payload, launch_id(launch), outlet_texts());
         return;
     }
-    uint64_t cut_before = out->cut_calls;
     uint32_t rank = 0;
-    for (uint32_t lanes = calls->lanes; lanes; lanes &= lanes - 1) {
-        size_t size;
-        const char *text = render_call(&renderer, calls, payload, rank++, out, &size);
-        add_text(warp, (uint32_t)__builtin_ctz(lanes), calls, text, size);
-    }
-    render_cut_note(calls, launch_id(launch), cut_before, out);
+    for (uint32_t lanes = calls->lanes; lanes; lanes &= lanes - 1)
+        add_call(warp, calls, payload, (uint32_t)__builtin_ctz(lanes), rank++);
     if (!warp->open_lanes)
         close_lines(warp, 0);
     while (memory > MEMORY_LIMIT)
@@ -190,7 +197,6 @@ void joiner_end_launch(struct launch *launch)
         newer = warp->newer;
         if (warp->launch == launch)
             close_lines(warp, UINT64_MAX);
-        outlet_advance();
     }
 }
 
@@ -201,6 +207,5 @@ void joiner_expire(uint64_t microseconds)
     for (struct warp *warp = oldest, *newer; warp; warp = newer) {
         newer = warp->newer;
         close_lines(warp, microseconds - NEWLINE_PATIENCE_MICROSECONDS);
-        outlet_advance();
     }
 }

@@ -18,6 +18,9 @@ struct call {
 /* What the first lane settles for the whole record, packed so that one shuffle hands it round. */
 enum { PLAN_FLAGS = RECORD_DESCRIBED | RECORD_FILES_SLOT, PLAN_LOST = 4, PLAN_SLOT_SHIFT = 3 };
 
+/* Fetching the tail this often keeps a ring that has room from ever looking full. */
+enum { TAIL_FETCH_BYTES = 1 << 20 };
+
 /* Added to a key, which is even, until the record that files its description is sealed. */
 enum { SLOT_BEING_FILED = 1 };
 
@@ -105,7 +108,10 @@ DEVICE_INLINE uint32_t reserve_record(const struct call *call, uint32_t calls, u
         !atomic_claim(&counters()->sites[slot], key + SLOT_BEING_FILED))
         plan |= RECORD_FILES_SLOT;
     *head = atomic_add(&counters()->head, head_step(size, calls));
-    if ((uint32_t)*head * RECORD_UNIT % HEAD_HINT_BYTES + size >= HEAD_HINT_BYTES)
+    uint32_t start = (uint32_t)*head * RECORD_UNIT;
+    if (start % TAIL_FETCH_BYTES + size >= TAIL_FETCH_BYTES)
+        fetch_tail();
+    if (start % HEAD_HINT_BYTES + size >= HEAD_HINT_BYTES)
         store_shared(&control()->recent_head, *head + head_step(size, calls));
     return plan;
 }

@@ -5,7 +5,7 @@
 #include "machine.h"
 
 /* However many warps wait, the recorder's words are fetched about this often. */
-enum { POLL_INTERVAL_NS = 16000 };
+enum { POLL_INTERVAL_NS = 16384 };
 
 #define NO_LOSS LOSS_KINDS
 
@@ -19,12 +19,21 @@ DEVICE_INLINE struct ring_counters *counters(void)
     return (struct ring_counters *)tap_state()->counters;
 }
 
-DEVICE_INLINE void poll_recorder(void)
+DEVICE_INLINE void fetch_tail(void)
+{
+    atomic_max(&counters()->tail, load_shared(&control()->tail));
+}
+
+/* Returns whether the device's copies are fresh. They are not while another warp fetches them. */
+DEVICE_INLINE bool poll_recorder(void)
 {
     uint64_t now = clock_ns();
     if (now < load_shared(&counters()->polled_at) + POLL_INTERVAL_NS)
-        return;
-    atomic_max(&counters()->tail, load_shared(&control()->tail));
+        return true;
+    uint64_t round = now / POLL_INTERVAL_NS;
+    if (atomic_max(&counters()->poll_round, round) >= round)
+        return false;
+    fetch_tail();
     store_shared(&control()->recent_head, load_shared(&counters()->head));
     uint64_t heartbeat = load_shared(&control()->heartbeat);
     if (heartbeat != load_shared(&counters()->heartbeat)) {
@@ -34,6 +43,7 @@ DEVICE_INLINE void poll_recorder(void)
     }
     fence_device();
     atomic_max(&counters()->polled_at, now);
+    return true;
 }
 
 /* Holds for later calls too, so a dead recorder costs one wait and not one for each call. */
@@ -64,8 +74,9 @@ DEVICE_INLINE enum loss claim(uint32_t size, bool may_drop)
         return LOSS_TOO_LARGE;
     while (!try_claim(size)) {
         /* Waiters only look: failed claims would keep the ring looking full to one another. */
-        for (poll_recorder(); !has_room(load_shared(&counters()->claimed), size); poll_recorder()) {
-            if (may_drop)
+        for (bool is_fresh = poll_recorder(); !has_room(load_shared(&counters()->claimed), size);
+             is_fresh = poll_recorder()) {
+            if (may_drop && is_fresh)
                 return LOSS_RING_FULL;
             if (recorder_has_stalled())
                 return LOSS_STALLED;
@@ -89,7 +100,7 @@ DEVICE_INLINE void publish_loss(uint32_t slot)
         unpublished = 0;
         for (uint32_t why = 0; why < LOSS_KINDS; why++) {
             uint64_t calls = load_shared(&counter->slot.calls[why]);
-            store_shared(&copy->calls[why], calls);
+            store_shared(&copy->calls[why], checked_count(calls, tap_state()->salt));
             unpublished -= calls;
         }
         store_release(&control()->has_losses, 1);

@@ -100,6 +100,8 @@ static struct context *take_on(CUcontext handle)
     driver_leave(excursion);
 
     struct context *context = is_live ? enlist(handle, &facts) : NULL;
+    if (is_live && !context)
+        session_note_no_memory();
     /* Now, rather than at a launch, when a kernel that waits for the host may be in the way. */
     if (context && units_have_grafted_library())
         ring_of(context);

@@ -81,9 +81,14 @@ static void *look_up_hooked(void *handle, const char *name)
     return (beside && beside != ours) || next_dlsym(RTLD_NEXT, name) ? ours : NULL;
 }
 
+/* What RTLD_NEXT finds depends on the caller, so we answer it only where that would be our own
+ * export with nothing behind it. */
 RUNS_EARLY dlsym_function route_dlsym(void *handle, const char *name)
 {
-    return handle != RTLD_NEXT && hook_named(name) ? look_up_hooked : chained_dlsym();
+    struct hook *hook = hook_named(name);
+    if (hook && handle == RTLD_NEXT && (hook_driver_function(hook) || next_dlsym(handle, name)))
+        hook = NULL;
+    return hook ? look_up_hooked : chained_dlsym();
 }
 
 /* Goes by the pointer that the driver chose, since the name does not tell the ABI version. */

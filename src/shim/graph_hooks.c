@@ -86,8 +86,10 @@ static struct instantiation before_instantiation(CUgraph source, uint64_t flags)
         node_list_read(&graph->nodes, context, source);
     if (!graph || graph->nodes.is_opaque)
         bind_used_libraries(context);
-    if (!graph)
+    if (!graph) {
+        session_note_no_memory();
         return made;
+    }
 
     graph->id = ++last_id;
     graph->context = context->owner;

@@ -30,6 +30,8 @@ static struct load begin(struct image image, bool is_library, struct jit_options
     load.unit = calloc(1, sizeof *load.unit);
     if (load.unit)
         load.why_fifo = prepare_unit(&load.request, load.unit);
+    else
+        session_note_no_memory();
     return load;
 }
 
@@ -104,6 +106,8 @@ static void keep_unit(const struct load *load, void *handle)
      * first launch, which is when the driver loads it. One that we cannot keep track of is bound
      * now, and never freed, as the driver may still use its image. */
     bool is_tracked = units_add(unit);
+    if (!is_tracked)
+        session_note_no_memory();
     if (grafted_image(load) && load->request.context && (unit->context || !is_tracked))
         binding_ensure(load->request.context, unit);
     if (!is_tracked && !grafted_image(load))

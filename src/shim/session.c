@@ -11,6 +11,7 @@
 #include "echo.h"
 #include "process.h"
 #include "recorder_spawn.h"
+#include "report.h"
 #include "ring.h"
 #include "sync.h"
 #include "version.h"
@@ -45,7 +46,6 @@ uint64_t session_last_event(void)
 
 static bool is_worth_waiting(struct channel *channel, struct watchdog *watchdog)
 {
-    static atomic_bool has_warned;
     uint64_t heartbeat = channel->heartbeat;
     if (heartbeat == stalled_heartbeat)
         return false;
@@ -54,7 +54,7 @@ static bool is_worth_waiting(struct channel *channel, struct watchdog *watchdog)
     if (!is_dead && stillness < RECORDER_PATIENCE_NS)
         return true;
     stalled_heartbeat = heartbeat;
-    if (!atomic_exchange(&has_warned, true))
+    if (!atomic_exchange(&channel->has_warned_of_stall, true))
         warning(is_dead
                     ? "the recorder died: GPU output from here on is lost"
                     : "the recorder does not respond: GPU output is lost once the ring is full");
@@ -108,6 +108,15 @@ uint64_t session_post(enum event_type type, const void *head, size_t head_size, 
     atomic_store_explicit(&last_event, number, memory_order_release);
     pthread_mutex_unlock(&post_lock);
     return is_posted ? number : 0;
+}
+
+void session_note_no_memory(void)
+{
+    static atomic_bool has_noted;
+    if (atomic_exchange(&has_noted, true))
+        return;
+    warning("out of memory in the application: the log may lack output");
+    session_post(EVENT_NO_MEMORY, NULL, 0, NULL, 0);
 }
 
 bool session_await(uint64_t event)
@@ -211,6 +220,7 @@ static void start(void)
         warning("cannot start the recorder (%s): GPU output is left to CUDA and is not logged",
                 failure);
         shared_detach(channel);
+        close(report_begin(getpid())); /* `cuscribe run` counts this as a recorder that died. */
         is_over = true;
         return;
     }

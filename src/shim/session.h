@@ -24,6 +24,9 @@ uint64_t session_post(enum event_type type, const void *head, size_t head_size, 
 
 #define POST(type, event) session_post(type, event, sizeof *(event), NULL, 0)
 
+/* Tells the user and the log, once, that output may have gone past us. */
+void session_note_no_memory(void);
+
 uint64_t session_last_event(void);
 
 /* Waits until the recorder has dealt with the event, and until stdout has the echo up to there.

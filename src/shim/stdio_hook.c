@@ -25,6 +25,8 @@ __attribute__((format(printf, 2, 0))) static int post_text(enum event_type type,
         if (!session_post(type, NULL, 0, text, (size_t)size))
             size = -1;
         free(text);
+    } else {
+        session_note_no_memory();
     }
     errno = saved_errno;
     return size;
