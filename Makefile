@@ -39,8 +39,9 @@ test-programs: all
 $(BUILD)/cuscribe: $(call objects,cli) $(CORE)
 	$(LINK) -o $@ $^ $(TOOL_LIBS)
 
-$(BUILD)/libcuscribe.so: $(call objects,shim) $(CORE)
-	$(LINK) -shared -Wl,--exclude-libs,ALL -Wl,-z,nodelete -Wl,-Bsymbolic-functions -o $@ $^ $(SHIM_LIBS)
+$(BUILD)/libcuscribe.so: $(call objects,shim) $(CORE) src/shim/exports.map
+	$(LINK) -shared -Wl,--version-script=$(lastword $^) -Wl,-z,nodelete -Wl,-Bsymbolic-functions \
+		-o $@ $(filter-out %.map,$^) $(SHIM_LIBS)
 
 $(BUILD)/obj/shim/tap_ptx.o: src/device/tap.ptx
 

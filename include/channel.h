@@ -93,6 +93,9 @@ void *shared_create(size_t size, int *id);
 void *shared_attach(int id, size_t size);
 void shared_detach(void *memory);
 
+/* Maps the pages now, which is cheaper than a fault for each in the middle of later work. */
+void shared_prefault(void *memory, size_t size);
+
 /* Whether the other process has ended, or replaced itself with exec. */
 bool shared_is_deserted(int id);
 

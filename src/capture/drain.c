@@ -1,7 +1,6 @@
 #include "drain.h"
 
 #include <stdlib.h>
-#include <sys/mman.h>
 
 #include "attribution.h"
 #include "joiner.h"
@@ -9,9 +8,6 @@
 #include "state.h"
 
 enum { BYTES_PER_TURN = 256 * 1024 };
-
-/* MADV_POPULATE_READ, which older headers lack and older kernels refuse. */
-enum { POPULATE_READ = 22 };
 
 /* Stock CUDA's FIFO gives a call whole slots for a header, the format and the payload. */
 enum { STOCK_SLOT = 256, STOCK_HEADER = 64 };
@@ -24,8 +20,7 @@ void drain_open(struct context *context, const struct event_ring *event)
         free(drain);
         return;
     }
-    /* Cheaper than a fault for each page in the middle of the first burst. */
-    madvise(memory, RING_DATA_OFFSET + event->size, POPULATE_READ);
+    shared_prefault(memory, RING_DATA_OFFSET + event->size);
     drain->context = context;
     drain->clock_offset = event->clock_offset;
     drain->is_exhausted = true;

@@ -3,8 +3,6 @@
 #include <pthread.h>
 #include <sched.h>
 
-#include "clock.h"
-
 /* Past this many, the one thread that reads the ring cannot keep them busy. */
 enum { MOST_WORKERS = 15, MOST_BATCHES = 2 * MOST_WORKERS + 3 };
 
@@ -69,7 +67,7 @@ static void *work(void *unused)
     for (int timed_out = 0; !timed_out || pool.started < pool.submitted;) {
         while (pool.started < pool.submitted)
             run_next(&tools);
-        struct timespec deadline = clock_span(clock_read(CLOCK_REALTIME) + SECOND);
+        struct timespec deadline = clock_span(clock_read(CLOCK_REALTIME) + POOL_IDLE_NS);
         pool.idle_workers++;
         timed_out = pthread_cond_timedwait(&pool.has_work, &pool.lock, &deadline);
         pool.idle_workers--;

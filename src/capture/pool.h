@@ -3,6 +3,10 @@
 #define CUSCRIBE_POOL_H
 
 #include "batch.h"
+#include "clock.h"
+
+/* After this long without load, threads end and memory is given back. */
+#define POOL_IDLE_NS (5 * SECOND)
 
 /* All of these are for the recorder's main thread. */
 

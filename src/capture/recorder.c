@@ -25,7 +25,7 @@
 #include "warning.h"
 
 /* The GPU cannot wake us, so an idle ring is polled. After output, more is likely to follow. */
-#define IDLE_POLL_NS (40 * MILLISECOND)
+#define IDLE_POLL_NS (80 * MILLISECOND)
 #define SPIN_NS (200 * MICROSECOND)
 #define CHORE_INTERVAL_NS (30 * MILLISECOND)
 
@@ -130,7 +130,7 @@ static void rest(uint32_t rings, uint64_t quiet_for)
         return;
     }
     echo_sink_wake();
-    if (quiet_for > SECOND && quiet_for < 2 * SECOND)
+    if (quiet_for > POOL_IDLE_NS && quiet_for < POOL_IDLE_NS + SECOND)
         pool_trim();
     uint64_t longest = barriers_are_waiting() ? MILLISECOND : IDLE_POLL_NS;
     bell_wait(&recorder.channel->recorder_bell, rings, quiet_for < longest ? quiet_for : longest);

@@ -35,6 +35,11 @@ static void advance(_Atomic uint64_t *count, size_t size)
 void pipe_publish(struct pipe *pipe, size_t size)
 {
     advance(&pipe->written, size);
+
+    /* The next event then finds its lines in this core's cache. */
+    uint64_t written = atomic_load_explicit(&pipe->written, memory_order_relaxed);
+    __builtin_prefetch(pipe->bytes + (written + CACHE_LINE) % PIPE_SIZE, 1);
+    __builtin_prefetch(pipe->bytes + (written + (size_t)2 * CACHE_LINE) % PIPE_SIZE, 1);
 }
 
 const char *pipe_front(const struct pipe *pipe, size_t *size)
@@ -94,6 +99,13 @@ void *shared_create(size_t size, int *id)
     shmctl(*id, IPC_RMID, NULL); /* Linux still lets the recorder attach. */
     errno = error;
     return memory;
+}
+
+void shared_prefault(void *memory, size_t size)
+{
+    const int populate_write = 23; /* Older headers lack the name; older kernels refuse it. */
+    size_t misalignment = (uintptr_t)memory % (size_t)getpagesize();
+    madvise((char *)memory - misalignment, size + misalignment, populate_write);
 }
 
 void shared_detach(void *memory)

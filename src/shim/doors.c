@@ -91,32 +91,48 @@ RUNS_EARLY dlsym_function route_dlsym(void *handle, const char *name)
     return hook ? look_up_hooked : chained_dlsym();
 }
 
-/* Goes by the pointer that the driver chose, since the name does not tell the ABI version. */
-static void substitute(CUresult result, void **function)
+static struct hook *hook_of_function(const void *function)
 {
     static atomic_bool knows_all;
-    if (result != CUDA_SUCCESS || !function || !*function)
-        return;
+    struct hook *const *hook;
     if (!knows_all) {
-        for (struct hook *const *hook = __start_cuscribe_hooks; hook < __stop_cuscribe_hooks;
-             hook++)
+        for (hook = __start_cuscribe_hooks; hook < __stop_cuscribe_hooks; hook++)
             hook_driver_function(*hook);
         dlerror();
         knows_all = true;
     }
-    for (struct hook *const *hook = __start_cuscribe_hooks; hook < __stop_cuscribe_hooks; hook++)
-        if ((*hook)->drivers == *function) {
-            *function = (void *)(*hook)->ours;
-            break;
-        }
+    for (hook = __start_cuscribe_hooks; function && hook < __stop_cuscribe_hooks; hook++)
+        if ((*hook)->drivers == function)
+            return *hook;
+    return NULL;
+}
+
+/* Goes by the pointer that the driver chose, since the name does not tell the ABI version. A tool
+ * behind us, such as Nsight Compute, answers with its own wrappers. Then the driver is asked which
+ * function is meant, and our hook goes in front of the wrapper. */
+static void substitute(CUresult result, void **function, const char *name, int version,
+                       uint64_t flags)
+{
+    if (result != CUDA_SUCCESS || !function || !*function)
+        return;
+    struct hook *hook = hook_of_function(*function);
+    void *drivers = NULL;
+    int status;
+    if (!hook &&
+        driver.cuGetProcAddress_v2(name, &drivers, version, flags, &status) == CUDA_SUCCESS &&
+        (hook = hook_of_function(drivers)) && *function != (void *)hook->ours)
+        hook->next = *function;
+    if (hook)
+        *function = (void *)hook->ours;
 }
 
 HOOK(cuGetProcAddress, (const char *name, void **function, int version, uint64_t flags),
-     (name, function, version, flags), NOTHING, substitute(result, function))
+     (name, function, version, flags), NOTHING, substitute(result, function, name, version, flags))
 
 HOOK(cuGetProcAddress_v2,
      (const char *name, void **function, int version, uint64_t flags, int *status),
-     (name, function, version, flags, status), NOTHING, substitute(result, function))
+     (name, function, version, flags, status), NOTHING,
+     substitute(result, function, name, version, flags))
 
 /* A program built with ASan stops at start-up if a preload comes before ASan's own library. */
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)

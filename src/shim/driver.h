@@ -87,6 +87,8 @@ struct any_node {
 // clang-format off
 #define DRIVER_CALLS(X) \
     X(cuDriverGetVersion, (int *version)) \
+    X(cuGetProcAddress_v2, (const char *name, void **function, int version, uint64_t flags, \
+                            int *status)) \
     X(cuGetErrorName, (CUresult error, const char **name)) \
     X(cuDeviceGetCount, (int *count)) \
     X(cuDeviceGetName, (char *name, int size, CUdevice device)) \

@@ -224,6 +224,7 @@ static void start(void)
         is_over = true;
         return;
     }
+    shared_prefault(&channel->events, sizeof channel->events);
     owner = getpid();
     pthread_atfork(NULL, NULL, forget_session);
     echo_start(channel);
