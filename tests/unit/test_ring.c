@@ -278,6 +278,17 @@ START_TEST(half_written_records_are_stepped_over_and_counted)
 }
 END_TEST
 
+START_TEST(no_call_relies_on_a_description_that_a_fault_left_unfinished)
+{
+    rig = rig_new(ROOMY_RING);
+    produce_and_fault(0);
+    produce(1, 2);
+    ck_assert_uint_eq(drain_past_damage(), LANES);
+    assert_lines_are_true();
+    ck_assert_uint_eq(rig->delivered, 2 * LANES);
+}
+END_TEST
+
 START_TEST(an_unfinished_last_record_is_waited_for_while_the_gpu_runs)
 {
     rig = rig_new(ROOMY_RING);
@@ -369,6 +380,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_call_larger_than_the_ring_is_counted_against_its_grid);
     tcase_add_test(tests, markers_fill_the_ring_exactly_and_a_lost_one_is_flagged);
     tcase_add_test(tests, half_written_records_are_stepped_over_and_counted);
+    tcase_add_test(tests, no_call_relies_on_a_description_that_a_fault_left_unfinished);
     tcase_add_test(tests, an_unfinished_last_record_is_waited_for_while_the_gpu_runs);
     tcase_add_test(tests, records_of_an_earlier_lap_are_not_taken_again);
     tcase_add_test(tests, the_head_may_wrap);
