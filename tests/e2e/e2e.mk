@@ -17,7 +17,8 @@ FAILING_CALLS = $(shell sed -n 's/^FAILING.\([a-z_]*\),.*/\1/p' tests/e2e/failin
 
 $(E2E)/failing/libcuscribe.so: $(call standin_objects,tests/e2e/failing.c) $(call objects,shim) $(CORE)
 	@mkdir -p $(@D)
-	$(LINK) -shared -Wl,--exclude-libs,ALL $(FAILING_CALLS:%=-Wl,--wrap=%) -o $@ $^ $(SHIM_LIBS)
+	$(LINK) -shared -Wl,--version-script=src/shim/exports.map,-Bsymbolic-functions \
+		$(FAILING_CALLS:%=-Wl,--wrap=%) -o $@ $^ $(SHIM_LIBS)
 
 # The tool and the library each look for the other beside themselves.
 $(E2E)/failing/cuscribe: $(BUILD)/cuscribe $(E2E)/failing/libcuscribe.so

@@ -114,7 +114,7 @@ uint64_t rig_lost(const struct rig *rig, enum loss why)
 {
     uint64_t calls = 0;
     for (size_t slot = 0; slot <= LOSS_SLOTS; slot++)
-        calls += rig->reader.control->losses[slot].calls[why];
+        calls += rig->reader.control->losses[slot].calls[why] >> COUNT_CHECK_BITS;
     return calls;
 }
 

@@ -222,9 +222,11 @@ START_TEST(a_call_larger_than_the_ring_is_counted_against_its_grid)
         warp_run(&warp);
     const struct loss_slot *losses = rig->reader.control->losses;
     ck_assert_uint_eq(losses[RIG_GRID].grid_id, RIG_GRID);
-    ck_assert_uint_eq(losses[RIG_GRID].calls[LOSS_TOO_LARGE], LANES);
+    ck_assert_uint_eq(losses[RIG_GRID].calls[LOSS_TOO_LARGE],
+                      checked_count(LANES, rig->state.salt));
     ck_assert_uint_eq(losses[LOSS_SLOTS].grid_id, 0);
-    ck_assert_uint_eq(losses[LOSS_SLOTS].calls[LOSS_TOO_LARGE], 2 * LANES);
+    ck_assert_uint_eq(losses[LOSS_SLOTS].calls[LOSS_TOO_LARGE],
+                      checked_count(2 * LANES, rig->state.salt));
     produce(0, 1);
     rig_drain(rig, &text);
     ck_assert_uint_eq(rig->delivered, LANES);
