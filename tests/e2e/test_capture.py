@@ -160,3 +160,17 @@ def test_the_first_notes_describe_the_process(play):
 def test_a_first_load_does_not_wait_behind_a_kernel_that_waits_for_the_host(play, tracking, load):
     steps = ("load unseen", "launch hang 2 4 0", load, "launch alpha", "release", "sync")
     assert_captured(play("context", *steps, quirks=tracking), said("alpha#1"))
+
+
+@pytest.mark.parametrize("load", ["load", "load library-functions"])
+def test_a_driver_that_lacks_the_newer_calls(play, tracking, load):
+    graph = ("graph", "node - beta", "node 0 alpha", "instantiate", "replay")
+    run = play("context", load, "launch alpha", *graph, quirks=f"{tracking},old-driver")
+    assert_captured(run, said_by({"alpha": 2, "beta": 1}))
+
+
+def test_such_a_driver_cannot_name_a_graphs_library_kernels_and_nothing_is_guessed(play):
+    graph = ("graph", "node - alpha", "instantiate", "replay")
+    run = play("context", "load library", "launch alpha", *graph, quirks="old-driver")
+    assert run.log.texts == said_by({"alpha": 2})
+    assert [line.id for line in run.log.lines] == ["alpha#1"] * 8 + ["alpha#?"] * 8

@@ -5,7 +5,7 @@ import pytest
 from e2e.playing import READY, meeting, shared_segments
 from gpu.expect import assert_captured, said, said_by
 
-TWO_DEVICES = {"STANDIN_DEVICES": 2}
+TWO_DEVICES = {"STANDIN_DEVICES": "90,90"}
 TAKING_TURNS = "repeat 10 use 0;launch alpha;use 1;launch beta"
 SYNC_BOTH = ("use 0", "sync", "use 1", "sync")
 
@@ -17,6 +17,25 @@ def test_two_devices(play, tracking):
     assert [note["device"] for note in run.log.notes("gpu")] == ["0", "1"]
     places = {(note["id"].split("#")[0], note["device"]) for note in run.log.notes("launch")}
     assert places == {("alpha", "0"), ("beta", "1")}
+
+
+@pytest.mark.parametrize("load", ["load data zstd", "load library wrapper", "load data ptx"])
+@pytest.mark.parametrize("sm", [75, 120])
+def test_another_architecture(play, sm, load):
+    run = play("context", load, "launch alpha", "sync", env={"STANDIN_DEVICES": sm})
+    assert_captured(run, said("alpha#1"))
+
+
+def test_modules_on_devices_of_two_architectures(play):
+    steps = ("context", "load data lz4", "context primary 1", "load data lz4", TAKING_TURNS)
+    run = play(*steps, env={"STANDIN_DEVICES": "75,120"})
+    assert_captured(run, said_by({"alpha": 10, "beta": 10}))
+
+
+def test_a_library_for_devices_of_two_architectures_runs_on_both(play):
+    steps = ("context", "load library wrapper", "context primary 1", TAKING_TURNS, *SYNC_BOTH)
+    run = play(*steps, env={"STANDIN_DEVICES": "75,120"})
+    assert sorted(run.log.texts) == sorted(said_by({"alpha": 10, "beta": 10}))
 
 
 def test_two_contexts_share_their_devices_grid_ids(play, tracking):

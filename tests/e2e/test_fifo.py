@@ -106,3 +106,11 @@ def test_a_failure_after_a_library_was_loaded_without_a_context_is_never_silent(
 def test_no_pinned_memory_gets_one_warning(play, load):
     (warning,) = warnings(play("context", load, load, *TWO_LAUNCHES, quirks="no-pinning"))
     assert "pin" in warning
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["context-first", "library-first"])
+def test_an_untried_architecture_whose_driver_refuses_the_graft_late(play, order):
+    steps = ("init", *("context", "load library wrapper")[::order], *TWO_LAUNCHES)
+    run = play(*steps, quirks="no-grafts,lazy-libraries", env={"STANDIN_DEVICES": 120})
+    assert_through_fifo(run)
+    assert "refused" in run.log.note("fifo-module")["why"]

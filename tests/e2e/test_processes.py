@@ -21,7 +21,7 @@ from e2e.playing import (
     told,
     wait_for_lines,
 )
-from gpu.expect import assert_captured, assert_logged, assert_tags, said, said_by
+from gpu.expect import assert_captured, assert_logged, assert_tags, said, said_by, tickets
 from support.runs import verb
 
 STATUSES = {
@@ -109,6 +109,11 @@ def test_a_forked_child_writes_nothing(play, each_door):
         *READY, "launch alpha", "sync", "fork flush", "fork sync", "launch alpha", errors=[3]
     )
     assert_captured(run, said_by({"alpha": 2}))
+
+
+def test_forks_while_other_threads_are_inside_hooks(play):
+    run = play(*READY, "threads 4 repeat 10 launch alpha;sync;fork die _exit", echo="off")
+    assert len(tickets(run.log, "alpha")) == 40
 
 
 def test_a_forked_child_that_lives_on_does_not_hold_the_log_open(play):

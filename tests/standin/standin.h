@@ -1,10 +1,12 @@
 /*
  * A stand-in for libcuda that runs kernels on CPU threads, as programs see it. It reads:
  *
- *   STANDIN_DEVICES=N   how many sm_90 devices there are; 1 if unset
+ *   STANDIN_DEVICES=... each device's architecture, as 90,120; one sm_90 if unset
  *   STANDIN_QUIRKS=...  any of these words:
  *     hidden-counter    the last grid id is not where the shim looks for it
  *     branch-ids        each branch and join of a graph takes a grid id of its own
+ *     old-driver        the calls that came after CUDA 12.2 give CUDA_ERROR_NOT_FOUND
+ *     lazy-libraries    a library's image is not looked at until a context needs it
  *     no-pinning        cuMemHostRegister fails
  *     no-linker         cuLinkComplete fails
  *     no-grafts         an image that defines our vprintf for its own kernels is refused

@@ -162,7 +162,7 @@ void build_cubin(struct buffer *cubin, unsigned sm)
 
 void build_ptx(struct buffer *ptx)
 {
-    buffer_puts(ptx, ".version 7.0\n.target sm_80\n.address_size 64\n.extern .func vprintf();\n");
+    buffer_puts(ptx, ".version 7.0\n.target sm_75\n.address_size 64\n.extern .func vprintf();\n");
     for (size_t i = 0; i < sizeof functions / sizeof *functions; i++)
         if (functions[i].is_kernel)
             buffer_printf(ptx, ".visible .entry %s()\n{\n}\n", functions[i].name);

@@ -11,10 +11,11 @@
 enum { MOST_ENTRIES = 16, NAME_SIZE = 128 };
 
 struct CUlinkState_st {
+    unsigned sm;
     struct buffer cubin;
 };
 
-static void compile_tap(struct buffer *cubin)
+static void compile_tap(unsigned sm, struct buffer *cubin)
 {
     static const struct fake_function functions[] = {
         {.name = TAP_FUNCTION,
@@ -29,13 +30,13 @@ static void compile_tap(struct buffer *cubin)
         {.name = TAP_PROBE, .is_kernel = true},
         {.name = TAP_PROBE_TWIN, .is_kernel = true},
     };
-    fake_cubin(cubin, STANDIN_SM, functions, sizeof functions / sizeof *functions);
+    fake_cubin(cubin, sm, functions, sizeof functions / sizeof *functions);
 }
 
-static CUresult compile_ptx(const char *ptx, struct buffer *cubin)
+static CUresult compile_ptx(const char *ptx, unsigned sm, struct buffer *cubin)
 {
     if (strstr(ptx, TAP_FUNCTION)) {
-        compile_tap(cubin);
+        compile_tap(sm, cubin);
         return CUDA_SUCCESS;
     }
     struct fake_function functions[MOST_ENTRIES];
@@ -51,7 +52,7 @@ static CUresult compile_ptx(const char *ptx, struct buffer *cubin)
     }
     if (!count)
         return CUDA_ERROR_INVALID_PTX;
-    fake_cubin(cubin, STANDIN_SM, functions, count);
+    fake_cubin(cubin, sm, functions, count);
     return CUDA_SUCCESS;
 }
 
@@ -65,20 +66,20 @@ static CUresult check_cubin(const struct buffer *cubin)
     return is_graft && has_quirk("no-grafts") ? CUDA_ERROR_INVALID_IMAGE : CUDA_SUCCESS;
 }
 
-CUresult image_to_cubin(const void *image, size_t size, struct buffer *cubin)
+CUresult image_to_cubin(const void *image, size_t size, unsigned sm, struct buffer *cubin)
 {
     struct image whole = image ? image_unwrap((struct image){image, size}) : (struct image){0};
     struct code code;
     if (!whole.size)
         return CUDA_ERROR_INVALID_IMAGE;
-    if (!image_pick(whole, STANDIN_SM, false, &code))
+    if (!image_pick(whole, sm, false, &code))
         return CUDA_ERROR_NO_BINARY_FOR_GPU;
     struct buffer ptx = {0};
     CUresult result = code_unpack(&code, code.kind == CODE_CUBIN ? cubin : &ptx)
                           ? CUDA_ERROR_INVALID_IMAGE
                           : CUDA_SUCCESS;
     if (!result && code.kind != CODE_CUBIN)
-        result = compile_ptx(ptx.data, cubin);
+        result = compile_ptx(ptx.data, sm, cubin);
     buffer_free(&ptx);
     return result ? result : check_cubin(cubin);
 }
@@ -100,13 +101,15 @@ CUresult cuLinkCreate_v2(unsigned count, int *options, void **values, CUlinkStat
 {
     ENTER_CONTEXT(context);
     *link = allocate(sizeof **link);
+    (*link)->sm = context->device->sm;
     return CUDA_SUCCESS;
 }
 
 CUresult cuLinkAddData_v2(CUlinkState link, int type, const void *data, size_t size,
                           const char *name, unsigned count, int *options, void **values)
 {
-    return link->cubin.size ? CUDA_ERROR_INVALID_VALUE : image_to_cubin(data, size, &link->cubin);
+    return link->cubin.size ? CUDA_ERROR_INVALID_VALUE
+                            : image_to_cubin(data, size, link->sm, &link->cubin);
 }
 
 CUresult cuLinkComplete(CUlinkState link, void **cubin, size_t *size)

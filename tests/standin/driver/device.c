@@ -28,6 +28,11 @@ bool has_quirk(const char *name)
     return quirks && strstr(quirks, name);
 }
 
+CUresult check_new_driver(void)
+{
+    return has_quirk("old-driver") ? CUDA_ERROR_NOT_FOUND : CUDA_SUCCESS;
+}
+
 void *allocate(size_t size)
 {
     void *memory = calloc(1, size ? size : 1);
@@ -49,16 +54,21 @@ static void disown_child(void)
     life = CUDA_ERROR_NOT_INITIALIZED;
 }
 
+static void add_devices(void)
+{
+    char *list = getenv("STANDIN_DEVICES");
+    do {
+        struct device *device = devices[device_count] = allocate(sizeof *device);
+        device->ordinal = device_count;
+        device->sm = list ? (unsigned)strtoul(list, &list, 10) : STANDIN_SM;
+    } while (++device_count < MOST_DEVICES && list && *list++);
+}
+
 CUresult cuInit(unsigned flags)
 {
     pthread_mutex_lock(&driver_lock);
     if (!device_count) {
-        const char *count = getenv("STANDIN_DEVICES");
-        long wanted = count ? strtol(count, NULL, 10) : 1;
-        do {
-            devices[device_count] = allocate(sizeof(struct device));
-            devices[device_count]->ordinal = device_count;
-        } while (++device_count < wanted && device_count < MOST_DEVICES);
+        add_devices();
         life = CUDA_SUCCESS;
         atexit(end_life);
         pthread_atfork(NULL, NULL, disown_child);
@@ -137,8 +147,10 @@ CUresult cuDeviceTotalMem_v2(size_t *bytes, CUdevice device)
 
 CUresult cuDeviceGetAttribute(int *value, int attribute, CUdevice device)
 {
-    *value = attribute == CU_ATTRIBUTE_SM_MAJOR   ? STANDIN_SM / 10
-             : attribute == CU_ATTRIBUTE_SM_MINOR ? STANDIN_SM % 10
+    TRY(cuDeviceGet(&device, device));
+    int sm = (int)devices[device]->sm;
+    *value = attribute == CU_ATTRIBUTE_SM_MAJOR   ? sm / 10
+             : attribute == CU_ATTRIBUTE_SM_MINOR ? sm % 10
                                                   : 1;
-    return cuDeviceGet(&device, device);
+    return CUDA_SUCCESS;
 }

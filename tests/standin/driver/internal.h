@@ -52,6 +52,7 @@ struct device {
     _Atomic uint64_t last_child_id;
     CUcontext primary;
     CUdevice ordinal;
+    unsigned sm;
     unsigned retains;
 };
 
@@ -60,6 +61,7 @@ extern pthread_mutex_t driver_lock;
 CUresult enter_driver(void);
 void leave_driver(const CUresult *unused);
 bool has_quirk(const char *name);
+CUresult check_new_driver(void);
 void *allocate(size_t size);
 CUresult find_device(CUdevice ordinal, struct device **device);
 uint64_t next_grid_id(struct device *device);
@@ -95,7 +97,7 @@ CUresult current_context(CUcontext *context);
 
 /* compile.c, which needs no lock */
 
-CUresult image_to_cubin(const void *image, size_t size, struct buffer *cubin);
+CUresult image_to_cubin(const void *image, size_t size, unsigned sm, struct buffer *cubin);
 CUresult read_image_file(const char *path, struct buffer *image);
 
 /* module.c */
@@ -122,7 +124,7 @@ struct CUmod_st {
     bool uses_fifo;
 };
 
-CUmodule module_load(CUcontext context, const struct buffer *cubin);
+CUresult module_load(CUmodule *module, CUcontext context, const void *image);
 CUfunction module_symbol(CUmodule module, const char *name);
 
 /* For these two, a null context or library matches any. */

@@ -1,6 +1,5 @@
 /* Libraries belong to no context, and load into each when it first needs them. */
 #include "fatbin.h"
-#include "image/elf_file.h"
 #include "internal.h"
 
 struct CUkern_st {
@@ -11,35 +10,41 @@ struct CUkern_st {
 };
 
 struct CUlib_st {
-    struct buffer cubin;
-    const void *preserved; /* The caller's image, which is read again at each load. */
+    const void *image; /* The caller's, if it promised to preserve it; else `copy`. */
+    struct buffer copy;
     CUkernel kernels;
 };
 
-static CUmodule module_in(CUlibrary library, CUcontext context)
+static CUresult module_in(CUlibrary library, CUcontext context, CUmodule *module)
 {
-    CUmodule module = module_find(context->home, library);
-    if (module)
-        return module;
-    if (library->preserved) {
-        buffer_clear(&library->cubin);
-        if (image_to_cubin(library->preserved, IMAGE_SIZE_UNKNOWN, &library->cubin))
-            abort();
-    }
-    module = module_load(context, &library->cubin);
-    module->library = library;
-    return module;
+    if ((*module = module_find(context->home, library)))
+        return CUDA_SUCCESS;
+    TRY(module_load(module, context, library->image));
+    (*module)->library = library;
+    return CUDA_SUCCESS;
 }
 
 CUresult resolve_function(CUfunction handle, CUcontext context, CUfunction *function)
 {
-    if (!handle)
-        return CUDA_ERROR_INVALID_HANDLE;
     CUkernel kernel = (CUkernel)handle;
-    *function = kernel->kind == HANDLE_KERNEL
-                    ? module_symbol(module_in(kernel->library, context), kernel->name)
-                    : handle;
-    return (*function)->module->context == context->home ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+    if (kernel && kernel->kind == HANDLE_KERNEL) {
+        CUmodule module;
+        TRY(module_in(kernel->library, context, &module));
+        handle = module_symbol(module, kernel->name);
+    }
+    *function = handle;
+    return handle && handle->module->context == context->home ? CUDA_SUCCESS
+                                                              : CUDA_ERROR_INVALID_HANDLE;
+}
+
+static CUresult check_image(const void *image)
+{
+    struct device *first;
+    TRY(find_device(0, &first));
+    struct buffer cubin = {0};
+    CUresult result = image_to_cubin(image, IMAGE_SIZE_UNKNOWN, first->sm, &cubin);
+    buffer_free(&cubin);
+    return result;
 }
 
 CUresult cuLibraryLoadData(CUlibrary *library, const void *image, int *jit_options,
@@ -47,16 +52,15 @@ CUresult cuLibraryLoadData(CUlibrary *library, const void *image, int *jit_optio
                            unsigned count)
 {
     ENTER();
-    struct CUlib_st loaded = {0};
-    CUresult result = image_to_cubin(image, IMAGE_SIZE_UNKNOWN, &loaded.cubin);
-    if (result) {
-        buffer_free(&loaded.cubin);
-        return result;
-    }
+    if (!has_quirk("lazy-libraries"))
+        TRY(check_image(image));
+    struct image whole = image_unwrap((struct image){image, IMAGE_SIZE_UNKNOWN});
+    *library = allocate(sizeof **library);
+    buffer_append(&(*library)->copy, whole.data, whole.size);
+    (*library)->image = buffer_string(&(*library)->copy);
     for (unsigned i = 0; i < count; i++)
         if (options[i] == CU_LIBRARY_BINARY_IS_PRESERVED)
-            loaded.preserved = image;
-    *library = memcpy(allocate(sizeof loaded), &loaded, sizeof loaded);
+            (*library)->image = image;
     return CUDA_SUCCESS;
 }
 
@@ -80,7 +84,7 @@ CUresult cuLibraryUnload(CUlibrary library)
         free(kernel->name);
         free(kernel);
     }
-    buffer_free(&library->cubin);
+    buffer_free(&library->copy);
     free(library);
     return CUDA_SUCCESS;
 }
@@ -88,8 +92,7 @@ CUresult cuLibraryUnload(CUlibrary library)
 CUresult cuLibraryGetModule(CUmodule *module, CUlibrary library)
 {
     ENTER_CONTEXT(context);
-    *module = module_in(library, context);
-    return CUDA_SUCCESS;
+    return module_in(library, context, module);
 }
 
 CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *name)
@@ -98,10 +101,6 @@ CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *nam
     for (*kernel = library->kernels; *kernel; *kernel = (*kernel)->next)
         if (strcmp((*kernel)->name, name) == 0)
             return CUDA_SUCCESS;
-    struct elf_file file;
-    elf_file_open(&file, library->cubin.data, library->cubin.size);
-    if (!elf_file_find_symbol(&file, name, true))
-        return CUDA_ERROR_NOT_FOUND;
     *kernel = allocate(sizeof **kernel);
     **kernel = (struct CUkern_st){HANDLE_KERNEL, library->kernels, library, strdup(name)};
     library->kernels = *kernel;
@@ -122,6 +121,7 @@ CUresult cuKernelGetFunction(CUfunction *function, CUkernel kernel)
 
 CUresult cuKernelGetName(const char **name, CUkernel kernel)
 {
+    TRY(check_new_driver());
     TRY(check_kernel(kernel));
     *name = kernel->name;
     return CUDA_SUCCESS;
@@ -129,6 +129,7 @@ CUresult cuKernelGetName(const char **name, CUkernel kernel)
 
 CUresult cuKernelGetLibrary(CUlibrary *library, CUkernel kernel)
 {
+    TRY(check_new_driver());
     TRY(check_kernel(kernel));
     *library = kernel->library;
     return CUDA_SUCCESS;

@@ -60,7 +60,7 @@ static void load_symbol(CUmodule module, const struct elf_file *file, uint32_t i
         };
 }
 
-CUmodule module_load(CUcontext context, const struct buffer *cubin)
+static CUmodule load_cubin(CUcontext context, const struct buffer *cubin)
 {
     struct elf_file file;
     elf_file_open(&file, cubin->data, cubin->size);
@@ -111,15 +111,20 @@ void modules_unload(CUcontext context, CUlibrary library)
         unload(module);
 }
 
+CUresult module_load(CUmodule *module, CUcontext context, const void *image)
+{
+    struct buffer cubin = {0};
+    CUresult result = image_to_cubin(image, IMAGE_SIZE_UNKNOWN, context->device->sm, &cubin);
+    if (!result)
+        *module = load_cubin(context, &cubin);
+    buffer_free(&cubin);
+    return result;
+}
+
 CUresult cuModuleLoadData(CUmodule *module, const void *image)
 {
     ENTER_CONTEXT(context);
-    struct buffer cubin = {0};
-    CUresult result = image_to_cubin(image, IMAGE_SIZE_UNKNOWN, &cubin);
-    if (!result)
-        *module = module_load(context, &cubin);
-    buffer_free(&cubin);
-    return result;
+    return module_load(module, context, image);
 }
 
 CUresult cuModuleLoad(CUmodule *module, const char *path)
@@ -177,6 +182,7 @@ static CUresult check_function(CUfunction function)
 
 CUresult cuFuncGetName(const char **name, CUfunction function)
 {
+    TRY(check_new_driver());
     TRY(check_function(function));
     *name = function->name;
     return CUDA_SUCCESS;

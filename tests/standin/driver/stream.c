@@ -83,6 +83,7 @@ CUresult cuEventRecord(CUevent event, CUstream stream)
 CUresult cuCtxRecordEvent(CUcontext context, CUevent event)
 {
     ENTER();
+    TRY(check_new_driver());
     TRY(check_context(context));
     *event = moment(context, NULL);
     return CUDA_SUCCESS;
