@@ -108,7 +108,7 @@ static bool take_effect(struct barrier *barrier)
     if (barrier->type == EVENT_MODULE_GONE)
         modules_remove(barrier->id);
     else if (barrier->type == EVENT_GRAPH_GONE)
-        grids_forget_graph(&context->grids, barrier->id);
+        replays_release(&context->grids.graphs, barrier->id);
     else if (barrier->type == EVENT_ERROR)
         note_error(context, &barrier->error);
     else if (barrier->type == EVENT_CONTEXT_GONE)

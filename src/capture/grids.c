@@ -36,7 +36,7 @@ void grids_submitted(struct grids *grids, struct submission *submission)
 {
     submission->ids_through = UINT64_MAX;
     if (submission->graph)
-        replays_add(&grids->graphs, submission);
+        submission->holds_graph = replays_add(&grids->graphs, submission);
     if (!submission->graph && !grids->uses_markers)
         open_bracket(grids, submission);
     else if (!table_put(&grids->by_ticket, submission->event, submission))
@@ -90,11 +90,8 @@ void grids_forget(struct grids *grids, struct submission *submission)
     struct graph *graph = table_get(&grids->graphs, submission->graph);
     if (graph && graph->replay == submission)
         graph->replay = NULL;
-}
-
-void grids_forget_graph(struct grids *grids, uint32_t graph)
-{
-    graph_free(table_remove(&grids->graphs, graph));
+    if (submission->holds_graph)
+        replays_release(&grids->graphs, submission->graph);
 }
 
 void grids_free(struct grids *grids)

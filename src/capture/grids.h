@@ -26,7 +26,6 @@ void grids_accepted(struct grids *grids, struct submission *submission,
 
 void grids_marked(struct grids *grids, uint64_t ticket, uint64_t grid_id);
 void grids_forget(struct grids *grids, struct submission *submission);
-void grids_forget_graph(struct grids *grids, uint32_t graph);
 void grids_free(struct grids *grids);
 
 /* These take the kernel that is known to have printed, or NULL. */

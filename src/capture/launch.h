@@ -43,6 +43,7 @@ struct submission {
     uint64_t ids_after;
     uint64_t ids_through;
     uint64_t grid_id; /* 0 until it is certain. */
+    bool holds_graph;
     bool raced;
     bool is_bracketed;
     struct submission *lower; /* Neighbours among the bracketed. */

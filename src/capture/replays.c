@@ -4,17 +4,29 @@
 
 #include "graph_match.h"
 
-void replays_add(struct table *graphs, const struct submission *replay)
+bool replays_add(struct table *graphs, const struct submission *replay)
 {
-    if (table_get(graphs, replay->graph))
-        return;
-    struct graph *graph = calloc(1, sizeof *graph);
+    struct graph *graph = table_get(graphs, replay->graph);
+    if (graph) {
+        graph->holders++;
+        return true;
+    }
+    graph = calloc(1, sizeof *graph);
     if (!graph || !table_put(graphs, replay->graph, graph)) {
         free(graph);
-        return;
+        return false;
     }
     graph->ids_after = replay->ids_after;
     graph->id_count = replay->layout.id_count;
+    graph->holders = 2;
+    return true;
+}
+
+void replays_release(struct table *graphs, uint32_t id)
+{
+    struct graph *graph = table_get(graphs, id);
+    if (graph && !--graph->holders)
+        graph_free(table_remove(graphs, id));
 }
 
 void graph_free(void *graph)

@@ -10,15 +10,19 @@ struct graph {
     uint64_t ids_after;
     uint64_t id_count;
     uint32_t version;
-    bool is_untrusted;         /* A replay ran with no marker ahead of it. */
+    size_t holders;    /* The application until it destroys the graph, and each unretired replay. */
+    bool is_untrusted; /* A replay ran with no marker ahead of it. */
     struct submission *replay; /* The one whose marker came last, until it is retired. */
     struct buffer sightings;
     struct buffer nodes; /* For each sighting, its node's index plus one, once proved. */
     size_t sightings_at_last_wait;
 };
 
-/* Notes a replay that has been submitted. */
-void replays_add(struct table *graphs, const struct submission *replay);
+/* Notes a replay that has been submitted. False if memory ran out. */
+bool replays_add(struct table *graphs, const struct submission *replay);
+
+/* Drops one hold on the graph, and frees it with the last. */
+void replays_release(struct table *graphs, uint32_t id);
 
 /* The graph that took this grid id, or NULL. */
 struct graph *replays_graph_with(const struct table *graphs, uint64_t grid_id);

@@ -87,7 +87,7 @@ static int supervise(char **command, bool quiet, int status_for_losses)
     struct child child;
     int failure = child_start(&child, command);
     while (!failure && !child.ended) {
-        recorders_serve(recorders, child.signals, -1);
+        recorders_serve(recorders, child.signals, RECHECK_MILLISECONDS);
         child_attend(&child);
     }
     wait_for_logs(&child, recorders, quiet);

@@ -133,6 +133,8 @@ void child_attend(struct child *child)
         else if (!reached_child_too(child, &info))
             kill(child->pid, number);
     }
+    /* A thread that a profiler has put into this process can swallow SIGCHLD. */
+    notice_changes(child);
 }
 
 int child_pass_on_status(const struct child *child)

@@ -21,15 +21,28 @@ extern struct hook *const __start_cuscribe_hooks[] __attribute__((visibility("hi
 extern struct hook *const __stop_cuscribe_hooks[] __attribute__((visibility("hidden")));
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 
+RUNS_EARLY static dlsym_function libc_dlsym(void)
+{
+    return (dlsym_function)dlvsym(RTLD_NEXT, "dlsym", DLSYM_VERSION);
+}
+
 RUNS_EARLY static dlsym_function chained_dlsym(void)
 {
     static _Atomic(dlsym_function) chained;
     if (!chained) {
-        dlsym_function libc = (dlsym_function)dlvsym(RTLD_NEXT, "dlsym", DLSYM_VERSION);
-        dlsym_function other_preload = (dlsym_function)libc(RTLD_NEXT, "dlsym");
-        chained = other_preload ? other_preload : libc;
+        dlsym_function other_preload = (dlsym_function)libc_dlsym()(RTLD_NEXT, "dlsym");
+        chained = other_preload ? other_preload : libc_dlsym();
     }
     return chained;
+}
+
+void *plain_dlsym(void *handle, const char *name)
+{
+    static _Atomic(dlsym_function) plain;
+    if (!plain)
+        plain = libc_dlsym();
+    void *volatile found = plain(handle, name); /* No tail call: we are the caller. */
+    return found;
 }
 
 void *next_dlsym(void *handle, const char *name)
@@ -69,16 +82,16 @@ static void *look_beside(const void *caller, const char *name)
 static void *look_up_hooked(void *handle, const char *name)
 {
     struct hook *hook = hook_named(name);
-    void *drivers = hook_driver_function(hook);
+    hook_resolve(hook);
     void *ours = (void *)hook->ours;
     void *beside = handle == RTLD_DEFAULT ? look_beside(__builtin_return_address(0), name) : NULL;
 
     void *found = next_dlsym(handle, name);
     if (found != ours)
-        return found && found == drivers ? ours : found;
+        return hook_stands_for(hook, found) ? ours : found;
 
     /* Our own export answered. That is right only if, without us, something else would have. */
-    return (beside && beside != ours) || next_dlsym(RTLD_NEXT, name) ? ours : NULL;
+    return (beside && beside != ours) || plain_dlsym(RTLD_NEXT, name) ? ours : NULL;
 }
 
 /* What RTLD_NEXT finds depends on the caller, so we answer it only where that would be our own
@@ -86,53 +99,35 @@ static void *look_up_hooked(void *handle, const char *name)
 RUNS_EARLY dlsym_function route_dlsym(void *handle, const char *name)
 {
     struct hook *hook = hook_named(name);
-    if (hook && handle == RTLD_NEXT && (hook_driver_function(hook) || next_dlsym(handle, name)))
+    if (hook && handle == RTLD_NEXT && hook_resolve(hook))
         hook = NULL;
     return hook ? look_up_hooked : chained_dlsym();
 }
 
-static struct hook *hook_of_function(const void *function)
+/* Goes by the pointer that the driver chose, since the name does not tell the ABI version. */
+static void substitute(CUresult result, void **function)
 {
     static atomic_bool knows_all;
     struct hook *const *hook;
-    if (!knows_all) {
-        for (hook = __start_cuscribe_hooks; hook < __stop_cuscribe_hooks; hook++)
-            hook_driver_function(*hook);
-        dlerror();
-        knows_all = true;
-    }
-    for (hook = __start_cuscribe_hooks; function && hook < __stop_cuscribe_hooks; hook++)
-        if ((*hook)->drivers == function)
-            return *hook;
-    return NULL;
-}
-
-/* Goes by the pointer that the driver chose, since the name does not tell the ABI version. A tool
- * behind us, such as Nsight Compute, answers with its own wrappers. Then the driver is asked which
- * function is meant, and our hook goes in front of the wrapper. */
-static void substitute(CUresult result, void **function, const char *name, int version,
-                       uint64_t flags)
-{
-    if (result != CUDA_SUCCESS || !function || !*function)
+    if (result != CUDA_SUCCESS || !function)
         return;
-    struct hook *hook = hook_of_function(*function);
-    void *drivers = NULL;
-    int status;
-    if (!hook &&
-        driver.cuGetProcAddress_v2(name, &drivers, version, flags, &status) == CUDA_SUCCESS &&
-        (hook = hook_of_function(drivers)) && *function != (void *)hook->ours)
-        hook->next = *function;
-    if (hook)
-        *function = (void *)hook->ours;
+    if (!knows_all)
+        for (hook = __start_cuscribe_hooks; hook < __stop_cuscribe_hooks; hook++)
+            hook_resolve(*hook);
+    knows_all = true;
+    for (hook = __start_cuscribe_hooks; hook < __stop_cuscribe_hooks; hook++)
+        if (hook_stands_for(*hook, *function)) {
+            *function = (void *)(*hook)->ours;
+            return;
+        }
 }
 
 HOOK(cuGetProcAddress, (const char *name, void **function, int version, uint64_t flags),
-     (name, function, version, flags), NOTHING, substitute(result, function, name, version, flags))
+     (name, function, version, flags), NOTHING, substitute(result, function))
 
 HOOK(cuGetProcAddress_v2,
      (const char *name, void **function, int version, uint64_t flags, int *status),
-     (name, function, version, flags, status), NOTHING,
-     substitute(result, function, name, version, flags))
+     (name, function, version, flags, status), NOTHING, substitute(result, function))
 
 /* A program built with ASan stops at start-up if a preload comes before ASan's own library. */
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)

@@ -8,6 +8,9 @@ typedef void *(*dlsym_function)(void *handle, const char *name);
 /* The dlsym that the application would have reached without us. */
 void *next_dlsym(void *handle, const char *name);
 
+/* libc's own, past any other preload's. */
+void *plain_dlsym(void *handle, const char *name);
+
 /* Called from dlsym.S. */
 dlsym_function route_dlsym(void *handle, const char *name);
 

@@ -13,11 +13,16 @@ static atomic_bool is_attached;
 static uintptr_t code_start;
 static uintptr_t code_end;
 
-void *driver_symbol(const char *name)
+void *driver_library(void)
 {
     if (!library)
         library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
-    return library ? next_dlsym(library, name) : NULL;
+    return library;
+}
+
+void *driver_symbol(const char *name)
+{
+    return driver_library() ? plain_dlsym(library, name) : NULL;
 }
 
 static CUresult lacking(void)

@@ -87,8 +87,6 @@ struct any_node {
 // clang-format off
 #define DRIVER_CALLS(X) \
     X(cuDriverGetVersion, (int *version)) \
-    X(cuGetProcAddress_v2, (const char *name, void **function, int version, uint64_t flags, \
-                            int *status)) \
     X(cuGetErrorName, (CUresult error, const char **name)) \
     X(cuDeviceGetCount, (int *count)) \
     X(cuDeviceGetName, (char *name, int size, CUdevice device)) \
@@ -173,6 +171,9 @@ extern struct driver driver;
 
 /* Fills in `driver` once the application has loaded libcuda, which we never do ourselves. */
 bool driver_attach(void);
+
+/* The handle of the libcuda that the application has loaded, or NULL. */
+void *driver_library(void);
 
 /* The driver's own export of that name, or NULL. */
 void *driver_symbol(const char *name);

@@ -8,26 +8,27 @@
 
 static _Thread_local bool is_inside __attribute__((tls_model("initial-exec")));
 
-void *hook_driver_function(struct hook *hook)
+/* Another preload may stand in for the driver by its dlsym, as Nsight Compute does, or by export.
+ */
+bool hook_resolve(struct hook *hook)
 {
-    if (!hook->drivers)
-        hook->drivers = driver_symbol(hook->name);
-    return hook->drivers;
-}
-
-static void resolve(struct hook *hook)
-{
-    void *drivers = hook_driver_function(hook);
-    void *next = next_dlsym(RTLD_NEXT, hook->name);
+    if (hook->next && hook->drivers)
+        return true;
+    void *drivers = driver_symbol(hook->name);
+    void *next = drivers ? next_dlsym(driver_library(), hook->name) : NULL;
+    if (!next || next == drivers || next == (void *)hook->ours)
+        next = plain_dlsym(RTLD_NEXT, hook->name);
     dlerror(); /* libcuda is often outside the global scope, and that is no error. */
+    hook->drivers = drivers;
     hook->next = next ? next : drivers;
+    return hook->next != NULL;
 }
 
 void *hook_enter(struct hook *hook, struct visit *visit)
 {
     visit->saved_errno = errno;
     if (!hook->next)
-        resolve(hook);
+        hook_resolve(hook);
     visit->is_passive = is_inside || session_is_over() || !driver_attach();
     errno = visit->saved_errno;
 

@@ -21,7 +21,13 @@ struct visit {
     bool is_passive; /* Called from within another hook, or with nothing to record to. */
 };
 
-void *hook_driver_function(struct hook *hook);
+/* Finds what lies behind the hook, and returns whether there is anything. */
+bool hook_resolve(struct hook *hook);
+
+static inline bool hook_stands_for(const struct hook *hook, const void *function)
+{
+    return function && (function == hook->drivers || function == hook->next);
+}
 
 /* Returns the function to pass the call on to, or NULL if the driver lacks it. */
 void *hook_enter(struct hook *hook, struct visit *visit);

@@ -37,7 +37,7 @@ EXPORT int vfprintf(FILE *stream, const char *format, va_list args)
 {
     static _Atomic(vfprintf_function) next;
     if (!next)
-        next = (vfprintf_function)next_dlsym(RTLD_NEXT, "vfprintf");
+        next = (vfprintf_function)plain_dlsym(RTLD_NEXT, "vfprintf");
     if (!driver_owns_address(__builtin_return_address(0)) || !session_channel())
         return next(stream, format, args);
 

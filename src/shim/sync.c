@@ -231,7 +231,8 @@ void sync_after_printer(const struct queue *queue)
 {
     struct context *context = queue->context->owner;
     pthread_mutex_lock(&printers_lock);
-    uint64_t through = context->last_printer = session_last_event();
+    uint64_t through = session_last_event();
+    context->last_printer = through;
     uint64_t earlier = context->printer_stream;
     context->printer_stream = !earlier || earlier == queue->key ? queue->key : SEVERAL_STREAMS;
     pthread_mutex_unlock(&printers_lock);
