@@ -148,7 +148,8 @@ enum sync_scope { SYNC_NOTHING, SYNC_STREAM, SYNC_CONTEXT };
 struct event_sync {
     uint32_t context;
     uint16_t scope;
-    uint16_t to_disk; /* Settled only once the log file has the output. */
+    bool to_disk;  /* Settled only once the log file has the output. */
+    bool is_query; /* Stock CUDA would not have emptied its FIFO here. */
     uint64_t stream;
     uint64_t through;
 };

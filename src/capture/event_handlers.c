@@ -132,10 +132,10 @@ static void on_sync(const struct event *event)
     const struct event_sync *sync = event->head;
     struct context *context = context_find(sync->context);
     struct submission_list ended = {0};
-    if (context) {
+    if (context && !sync->is_query)
         context_begin_window(context);
+    if (context)
         context_end(context, sync, &ended);
-    }
     if (ended.count)
         fifo_text_flush(UINT64_MAX);
     add_barrier(event, (struct barrier){

@@ -168,6 +168,22 @@ static void explain_edit(const struct check *check)
     printf("; check the original");
 }
 
+static void explain_interruption(const struct ledger *ledger)
+{
+    struct log_entry note;
+    struct span rest = span_of_buffer(&ledger->unfinished);
+    if (!notes_next(&rest, NULL, &note))
+        return;
+    printf("the process ended while ");
+    print_id(&note.id);
+    uint64_t others = 0;
+    while (notes_next(&rest, NULL, &note))
+        others++;
+    if (others)
+        printf(" and %s", words_count(others, "later launch").text);
+    printf(" could still print; the log has every call made until then");
+}
+
 static void explain(const struct check *check, enum finding finding)
 {
     const struct ledger *ledger = check->ledger;
@@ -186,6 +202,8 @@ static void explain(const struct check *check, enum finding finding)
     else if (finding == FINDING_CUT)
         printf("%s reached a limit; look for [cuscribe: cut]",
                words_count(ledger_cut(ledger), "printf call").text);
+    else if (finding == FINDING_INTERRUPTED)
+        explain_interruption(ledger);
     else if (finding == FINDING_RUNNING)
         printf("the log is being written; `cuscribe show -f` follows it");
     else
@@ -235,22 +253,6 @@ static void print_launches(struct check *check)
     printf("%s\n", notable > LAUNCHES_SHOWN ? "; --all lists each" : "");
 }
 
-static void print_unfinished(const struct ledger *ledger)
-{
-    struct log_entry note;
-    struct span rest = span_of_buffer(&ledger->unfinished);
-    if (!notes_next(&rest, NULL, &note))
-        return;
-    printf("  the process ended while ");
-    print_id(&note.id);
-    uint64_t others = 0;
-    while (notes_next(&rest, NULL, &note))
-        others++;
-    if (others)
-        printf(" and %s", words_count(others, "later launch").text);
-    printf(" could still print; that is no loss of finished calls\n");
-}
-
 static void print_remarks(const struct check *check)
 {
     const struct ledger *ledger = check->ledger;
@@ -261,7 +263,6 @@ static void print_remarks(const struct check *check)
     if (notes_find(&ledger->close, "close", &note) && span_is(log_field(&note, "how"), "died"))
         printf(
             "  the application was killed or skipped its exit handlers; the log was completed\n");
-    print_unfinished(ledger);
     struct span said = span_of("");
     for (struct span rest = span_of_buffer(&ledger->notes);
          notes_next(&rest, "fifo-module", &note);) {

@@ -11,6 +11,7 @@ const struct finding_name finding_names[] = {
     [FINDING_LOST] = {"lost", "output lost"},
     [FINDING_CUT] = {"cut", "text cut"},
     [FINDING_RUNNING] = {"running", "still running"},
+    [FINDING_INTERRUPTED] = {"interrupted", "may stop early"},
     [FINDING_FIFO] = {"unverifiable", "cannot be verified"},
     [FINDING_UNCERTAIN] = {"uncertain", "may lack lines"},
     [FINDING_NONE] = {"complete", "complete"},
@@ -39,6 +40,13 @@ static void add_loss(struct account *account, const struct log_entry *note)
     account->lost_lines[reason] += log_field_number(note, "lines");
 }
 
+static bool could_print_at_the_end(const struct log_entry *note)
+{
+    struct span why = log_field(note, "why");
+    return span_is(note->type, "inflight") && log_field_number(note, "prints") &&
+           (span_is(why, "exit") || span_is(why, "died"));
+}
+
 bool account_add(struct account *account, const struct log_entry *entry)
 {
     struct account ignored;
@@ -55,6 +63,8 @@ bool account_add(struct account *account, const struct log_entry *entry)
         account->cut += log_field_number(entry, "calls");
     } else if (span_is(entry->type, "lost")) {
         add_loss(account, entry);
+    } else if (could_print_at_the_end(entry)) {
+        account->interruptions++;
     } else {
         return false;
     }
@@ -75,12 +85,6 @@ uint64_t account_sum(const uint64_t by_reason[LOSS_REASONS])
     return sum;
 }
 
-static bool could_print_at_the_end(const struct log_entry *note)
-{
-    struct span why = log_field(note, "why");
-    return log_field_number(note, "prints") && (span_is(why, "exit") || span_is(why, "died"));
-}
-
 void ledger_add(struct ledger *ledger, const struct log_entry *entry)
 {
     account_add(&ledger->total, entry);
@@ -93,7 +97,7 @@ void ledger_add(struct ledger *ledger, const struct log_entry *entry)
         ledger->unechoed += log_field_number(entry, "bytes");
     else if (span_is(type, "close"))
         notes_keep(&ledger->close, entry);
-    else if (span_is(type, "inflight") && could_print_at_the_end(entry))
+    else if (could_print_at_the_end(entry))
         notes_keep(&ledger->unfinished, entry);
     else if (note_is_failure(entry) || span_is(type, "fifo-module") || span_is(type, "untracked"))
         notes_keep(&ledger->notes, entry);
@@ -169,6 +173,8 @@ bool ledger_has(const struct ledger *ledger, const struct log_process *process,
         return ledger_cut(ledger);
     case FINDING_RUNNING:
         return !process->health.closed && process->running;
+    case FINDING_INTERRUPTED:
+        return total->interruptions;
     case FINDING_FIFO:
         return at_least(ledger, "fifo_lines", total->fifo_lines) ||
                at_least(ledger, "fifo_launches", total->fifo_launches);
@@ -192,6 +198,8 @@ enum finding launch_verdict(const struct account *launch, const struct ledger *l
         return FINDING_LOST;
     if (launch->cut)
         return FINDING_CUT;
+    if (launch->interruptions)
+        return FINDING_INTERRUPTED;
     if (launch->fifo_lines || launch->fifo_launches)
         return FINDING_FIFO;
     if (ledger->has_unplaced_loss || is_damaged(process) || is_edited(ledger, process))

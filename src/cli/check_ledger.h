@@ -12,6 +12,7 @@ enum finding {
     FINDING_LOST,
     FINDING_CUT,
     FINDING_RUNNING,
+    FINDING_INTERRUPTED,
     FINDING_FIFO,
     FINDING_UNCERTAIN, /* Only of a launch: the log lacks lines, and they may be its. */
     FINDING_NONE,
@@ -29,7 +30,7 @@ extern const struct loss_reason {
 
 /* Of one launch, or of a whole process. All members are counts, and add up. */
 struct account {
-    uint64_t lines, fifo_lines, fifo_launches, cut, ends;
+    uint64_t lines, fifo_lines, fifo_launches, cut, ends, interruptions;
     uint64_t losses[LOSS_REASONS]; /* How many notes. */
     uint64_t lost_calls[LOSS_REASONS], lost_lines[LOSS_REASONS];
 };

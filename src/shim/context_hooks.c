@@ -1,7 +1,7 @@
 /* Hooks on the birth and death of contexts, and on their limits. */
 #include "contexts.h"
 #include "hook.h"
-#include "sync.h"
+#include "settle.h"
 
 enum { MOST_DEVICES = 256 };
 
@@ -49,7 +49,7 @@ static struct context *before_end(CUcontext handle)
 {
     struct context *context = context_known(handle);
     if (context)
-        sync_settle(context->owner);
+        settle_context(context->owner);
     return context;
 }
 

@@ -77,6 +77,7 @@ static struct context *enlist(CUcontext handle, const struct context *facts)
         context->id = facts->owner ? facts->owner->id : ++last_id;
         context->is_broken = false;
         context->last_printer = context->printer_stream = 0;
+        context->has_used_fifo = false;
         context->overdue = NULL;
         context->no_ring = NULL;
         if (!facts->owner)

@@ -25,7 +25,8 @@ struct context {
     /* Launches that can print and are not known to have ended. */
     _Atomic uint64_t last_printer;   /* An event's number; 0 if there never was one. */
     _Atomic uint64_t printer_stream; /* 0 for none, or SEVERAL_STREAMS. */
-    _Atomic(CUevent) overdue;        /* Follows a launch that --sync gave up waiting for. */
+    atomic_bool has_used_fifo;
+    _Atomic(CUevent) overdue; /* Follows a launch that --sync gave up waiting for. */
 
     pthread_mutex_t setup_lock; /* Held while a ring is made or a module is bound to it. */
     struct ring *_Atomic ring;

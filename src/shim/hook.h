@@ -65,6 +65,10 @@ enum { NOT_CALLED = -1 };
 
 #define NOTHING (void)0
 
+#define ON_SUCCESS(statement)   \
+    if (result == CUDA_SUCCESS) \
+    statement
+
 #define HOOK(symbol, ...) HOOK_VARIANT(symbol, false, __VA_ARGS__)
 
 /* A call whose first version, still in use, has the same parameters as its second. */

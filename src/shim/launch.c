@@ -6,6 +6,7 @@
 #include "binding.h"
 #include "hook.h"
 #include "session.h"
+#include "settle.h"
 
 #define TURN_PATIENCE_NS (50 * MILLISECOND)
 
@@ -40,9 +41,7 @@ static bool is_profiled(void)
 
 bool launch_find_queue(struct launch *launch, CUstream stream, bool per_thread)
 {
-    int capture = 0;
-    CUstream own = !stream && per_thread ? (CUstream)CU_STREAM_PER_THREAD : stream;
-    if (driver.cuStreamIsCapturing(own, &capture) == CUDA_SUCCESS && capture)
+    if (queue_is_capturing(stream, per_thread))
         return false;
     launch->queue = queue_of(stream, per_thread);
     return launch->queue.context != NULL;
@@ -53,6 +52,8 @@ static struct launch_shape shape_of(struct context *context, struct kernel kerne
 {
     if (kernel.printing == PRINTS_TO_RING && !binding_ensure(context, kernel.unit))
         kernel.printing = PRINTS_TO_FIFO;
+    if (kernel.printing == PRINTS_TO_FIFO || kernel.printing == PRINTS_MAYBE)
+        context->owner->has_used_fifo = true;
     return (struct launch_shape){.kernel = kernel.id,
                                  .grid = {grid[0], grid[1], grid[2]},
                                  .block = {block[0], block[1], block[2]},
@@ -132,7 +133,7 @@ void launch_end(const struct launch *launch, CUresult result)
     if (launch->can_print && channel && is_profiled())
         channel->profiled_launches--;
     if (result == CUDA_SUCCESS)
-        sync_after_printer(&launch->queue);
+        settle_launch(&launch->queue);
 }
 
 static struct launch begin_configured(const struct launch_config *config, const void *kernel,

@@ -2,8 +2,8 @@
 #ifndef CUSCRIBE_LAUNCH_H
 #define CUSCRIBE_LAUNCH_H
 
+#include "queue.h"
 #include "ring_setup.h"
-#include "sync.h"
 #include "units.h"
 
 struct launch {

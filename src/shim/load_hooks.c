@@ -159,9 +159,6 @@ static void after_unload(CUresult result, struct unit *unit)
 #define LIBRARY_PARAMETERS \
     int *jit_names, void **jit_values, unsigned jit_count, int *names, void **values, unsigned count
 #define LIBRARY_ARGUMENTS jit_names, jit_values, jit_count, names, values, count
-#define ON_SUCCESS(statement)   \
-    if (result == CUDA_SUCCESS) \
-    statement
 
 // clang-format off
 HOOK(cuModuleLoad, (CUmodule *module, const char *path), (module, path),

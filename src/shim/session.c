@@ -13,6 +13,7 @@
 #include "recorder_spawn.h"
 #include "report.h"
 #include "ring.h"
+#include "settle.h"
 #include "sync.h"
 #include "version.h"
 #include "warning.h"
@@ -205,7 +206,7 @@ static void forget_session(void)
 static void drain_at_exit(void)
 {
     if (getpid() == owner)
-        sync_before_exit();
+        settle_before_exit();
 }
 
 static void start(void)

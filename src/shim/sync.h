@@ -1,19 +1,9 @@
-/* What happens where the application waits for the GPU, and where we wait for it ourselves. */
+/* What happens where the application waits for the GPU. */
 #ifndef CUSCRIBE_SYNC_H
 #define CUSCRIBE_SYNC_H
 
-#include "contexts.h"
 #include "events.h"
-
-/* One of the application's streams. */
-struct queue {
-    CUstream stream; /* Means the same to the legacy calls that we make. */
-    uint64_t key;    /* As events name it. */
-    struct context *context;
-};
-
-/* `context` is NULL if the stream is bad or nothing is being recorded. */
-struct queue queue_of(CUstream stream, bool per_thread);
+#include "queue.h"
 
 /* Around a blocking call. sync_begin() gives the `through` for the call that ends the wait. */
 uint64_t sync_begin(void);
@@ -29,11 +19,16 @@ void sync_expect_echo(void);
 
 void sync_note_error(CUresult result, const char *call);
 
-/* After a launch that can print: notes it, and with --sync waits for its output. */
-void sync_after_printer(const struct queue *queue);
+/* A stream has come as far as event `through`. */
+void sync_reached(const struct queue *queue, uint64_t through, bool is_query);
 
-/* Gives kernels that can print a bounded time to end, before their context or the process does. */
-void sync_settle(struct context *context);
-void sync_before_exit(void);
+/* Notes a launch that can print, and returns the `through` that covers it. */
+uint64_t sync_note_printer(const struct queue *queue);
+
+/* Posts a flush point, and returns its event. */
+uint64_t sync_post(struct context *context, struct event_sync event);
+
+/* Fetches the counts that only device memory has. */
+void sync_tally(struct context *context, bool is_idle);
 
 #endif

@@ -1,11 +1,14 @@
 /* Hooks on the calls after which a program expects to have seen its output. */
 #include "hook.h"
+#include "session.h"
 #include "sync.h"
 
-static void after_query(CUresult result)
+static void after_stream_query(CUresult result, uint64_t through, CUstream stream, bool per_thread)
 {
-    if (result == CUDA_SUCCESS)
-        sync_flush();
+    if (result != CUDA_SUCCESS || !through)
+        return;
+    struct queue queue = queue_of(stream, per_thread);
+    sync_reached(&queue, through, true);
 }
 
 #define BEGIN uint64_t through = sync_begin()
@@ -19,10 +22,8 @@ HOOK(cuCtxSynchronize_v2, (CUcontext context), (context),
      BEGIN, sync_end(result, through, context, SYNC_CONTEXT))
 HOOK_WITH_TWIN(cuStreamSynchronize, _ptsz, (CUstream stream), (stream),
      BEGIN, sync_end_stream(result, through, stream, per_thread))
-HOOK(cuEventSynchronize, (CUevent event), (event), BEGIN, FLUSH_POINT)
-
-HOOK_WITH_TWIN(cuStreamQuery, _ptsz, (CUstream stream), (stream), NOTHING, after_query(result))
-HOOK(cuEventQuery, (CUevent event), (event), NOTHING, after_query(result))
+HOOK_WITH_TWIN(cuStreamQuery, _ptsz, (CUstream stream), (stream),
+     uint64_t through = session_last_event(), after_stream_query(result, through, stream, per_thread))
 
 /* A copy of nothing waits for nothing. */
 HOOK_WITH_TWIN(cuMemcpyDtoH_v2, _ptds, (void *to, CUdeviceptr from, size_t size), (to, from, size),

@@ -67,8 +67,15 @@ def test_running_and_then_dead(writer):
 
 def test_killed_application_with_a_completed_log(writer):
     path = writer().line("a").note("inflight", id="k#1", why="died", prints=1).close(how="died")
-    text = out("check", path)
+    text = out("check", path, status=1)
     assert "ended while k#1 could still print" in text and "was killed" in text
+    report = verdict(path)
+    assert (report["ended"], report["findings"]) == ("died", ["interrupted"])
+    assert statuses(report) == {"k#1": "interrupted"}
+
+
+def test_killed_application_whose_launches_had_ended(writer):
+    path = writer().line("a").note("end", id="k#1").close(how="died")
     assert verdict(path, 0)["ended"] == "died"
 
 

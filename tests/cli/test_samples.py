@@ -22,7 +22,8 @@ def test_verbs_agree_with_python(path):
     assert objects("diff", path, path)[0]["same"]
 
     faults = ("lost_calls", "lost_lines", "cut", "fifo_lines", "fifo_launches")
-    is_complete = log.notes("close") and not any(map(log.total, faults))
+    interrupted = [note for note in log.notes("inflight") if note["why"] in ("exit", "died")]
+    is_complete = log.notes("close") and not interrupted and not any(map(log.total, faults))
     (verdict,) = objects("check", path, status=0 if is_complete else 1)
     lost = sum(int(note.get("calls", 0)) for note in log.notes("lost"))
     assert (verdict["lines"], verdict["lost_calls"]) == (len(lines), lost)

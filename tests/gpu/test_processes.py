@@ -57,12 +57,19 @@ def test_under_compute_sanitizer(capture):
 
 @pytest.mark.exclusive
 @needs_command("ncu")
-def test_under_ncu(capture):
-    # One metric takes one pass. With more, ncu runs each kernel several times.
-    profile = ("ncu", "--clock-control", "none", "--metrics", "gpu__time_duration.sum")
-    run = capture(*profile, launches(), "cooperative")
-    assert run.stdout.count("gpu__time_duration.sum") >= 3, run.stdout[-1500:]
+@pytest.mark.parametrize("metrics", [("--metrics", "gpu__time_duration.sum"), ("--set", "basic")])
+def test_under_ncu(capture, metrics):
+    """One metric takes one pass. For a set, ncu runs each kernel several times."""
+    run = capture("ncu", "--clock-control", "none", *metrics, launches(), "cooperative")
+    assert run.stdout.count('Profiling "ping') == 3, run.stdout[-1500:]
     assert_worked_under_tool(run)
+
+
+@pytest.mark.exclusive
+@needs_command("ncu")
+def test_with_ncu_outermost(capture):
+    inner = (TOOL, "run", "--dir=logs", "--", launches(), "cooperative")
+    assert_worked_under_tool(capture("ncu", "--clock-control", "none", *inner, door="stock"))
 
 
 @pytest.mark.exclusive

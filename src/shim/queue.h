@@ -1,0 +1,19 @@
+/* One of the application's streams, and its context. */
+#ifndef CUSCRIBE_QUEUE_H
+#define CUSCRIBE_QUEUE_H
+
+#include "contexts.h"
+
+struct queue {
+    CUstream stream; /* Means the same to the legacy calls that we make. */
+    uint64_t key;    /* As events name it. */
+    struct context *context;
+};
+
+/* `context` is NULL if the stream is bad or nothing is being recorded. */
+struct queue queue_of(CUstream stream, bool per_thread);
+
+/* Then what is put in it goes into a graph, and does not run. */
+bool queue_is_capturing(CUstream stream, bool per_thread);
+
+#endif
