@@ -73,6 +73,8 @@ typedef void kernel_body(const struct gpu *gpu, uint64_t argument);
     X(standinCountMarkers, (unsigned *count)) \
     X(cuInit, (unsigned flags)) \
     X(cuGetProcAddress, (const char *name, void **function, int version, uint64_t flags)) \
+    X(cuGetProcAddress_v2, (const char *name, void **function, int version, uint64_t flags, \
+                            int *status)) \
     X(cuGetExportTable, (const void **table, const void *id)) \
     X(cuDeviceGet, (CUdevice *device, int ordinal)) \
     X(cuDeviceTotalMem_v2, (size_t *bytes, CUdevice device)) \
