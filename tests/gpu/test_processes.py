@@ -7,6 +7,7 @@ import pytest
 from gpu.expect import assert_captured, assert_logged, said, said_by
 from gpu.programs import PRINTING, launches, needs_command
 from support.logs import assert_same
+from support.runs import TOOL
 
 
 @pytest.mark.usefixtures("each_door")
