@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/uio.h>
 
 #include "clock.h"
 #include "job.h"
@@ -28,9 +29,8 @@ struct pipe {
 
 size_t pipe_used(const struct pipe *pipe);
 
-/* Copies to `offset` bytes past what is written. pipe_publish() shows it to the reader. */
-void pipe_stage(struct pipe *pipe, size_t offset, const void *bytes, size_t size);
-void pipe_publish(struct pipe *pipe, size_t size);
+/* Adds the parts at one stroke. There must be room. */
+void pipe_put(struct pipe *pipe, const struct iovec *parts, size_t count);
 
 /* The unread bytes, as far as they lie in one piece. */
 const char *pipe_front(const struct pipe *pipe, size_t *size);

@@ -43,8 +43,7 @@ void echo_sink_put(const char *bytes, size_t size)
             echo_sink_missed(false);
             return;
         }
-        pipe_stage(pipe, 0, bytes, part);
-        pipe_publish(pipe, part);
+        pipe_put(pipe, &(struct iovec){(void *)bytes, part}, 1);
         if (pipe_used(pipe) >= WORTH_A_WAKE)
             echo_sink_wake();
     }

@@ -16,28 +16,21 @@ size_t pipe_used(const struct pipe *pipe)
     return used < PIPE_SIZE ? used : PIPE_SIZE;
 }
 
-void pipe_stage(struct pipe *pipe, size_t offset, const void *bytes, size_t size)
+void pipe_put(struct pipe *pipe, const struct iovec *parts, size_t count)
 {
-    size_t at = (atomic_load_explicit(&pipe->written, memory_order_relaxed) + offset) % PIPE_SIZE;
-    size_t first = size < PIPE_SIZE - at ? size : PIPE_SIZE - at;
-    if (first)
-        memcpy(pipe->bytes + at, bytes, first);
-    if (size > first)
-        memcpy(pipe->bytes, (const char *)bytes + first, size - first);
-}
-
-static void advance(_Atomic uint64_t *count, size_t size)
-{
-    atomic_store_explicit(count, atomic_load_explicit(count, memory_order_relaxed) + size,
-                          memory_order_release);
-}
-
-void pipe_publish(struct pipe *pipe, size_t size)
-{
-    advance(&pipe->written, size);
+    uint64_t written = atomic_load_explicit(&pipe->written, memory_order_relaxed);
+    for (size_t i = 0; i < count; written += parts[i++].iov_len) {
+        size_t at = written % PIPE_SIZE;
+        size_t size = parts[i].iov_len;
+        size_t first = size < PIPE_SIZE - at ? size : PIPE_SIZE - at;
+        if (first)
+            memcpy(pipe->bytes + at, parts[i].iov_base, first);
+        if (size > first)
+            memcpy(pipe->bytes, (const char *)parts[i].iov_base + first, size - first);
+    }
+    atomic_store_explicit(&pipe->written, written, memory_order_release);
 
     /* The next event then finds its lines in this core's cache. */
-    uint64_t written = atomic_load_explicit(&pipe->written, memory_order_relaxed);
     __builtin_prefetch(pipe->bytes + (written + CACHE_LINE) % PIPE_SIZE, 1);
     __builtin_prefetch(pipe->bytes + (written + (size_t)2 * CACHE_LINE) % PIPE_SIZE, 1);
 }
@@ -52,7 +45,9 @@ const char *pipe_front(const struct pipe *pipe, size_t *size)
 
 void pipe_consume(struct pipe *pipe, size_t size)
 {
-    advance(&pipe->read, size);
+    atomic_store_explicit(&pipe->read,
+                          atomic_load_explicit(&pipe->read, memory_order_relaxed) + size,
+                          memory_order_release);
 }
 
 void pipe_take(struct pipe *pipe, void *bytes, size_t size)

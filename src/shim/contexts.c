@@ -16,6 +16,12 @@ struct context *contexts_first(void)
     return first;
 }
 
+struct context *contexts_only(void)
+{
+    struct context *context = first;
+    return context && !context->next && context->handle ? context : NULL;
+}
+
 struct context *context_known(CUcontext handle)
 {
     struct context *context = handle ? first : NULL;

@@ -39,6 +39,9 @@ struct context {
 /* All contexts, in use or not. */
 struct context *contexts_first(void);
 
+/* The one context in use, or NULL if there are none or several. */
+struct context *contexts_only(void);
+
 /* The quick look-up: it misses a reset that no hook saw. A context that we do not know yet is
  * taken on, and its FIFO is enlarged. NULL if the handle is no live context, or nothing is being
  * recorded. */

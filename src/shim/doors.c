@@ -7,9 +7,9 @@
 #include "hook.h"
 
 #ifdef __aarch64__
-#define DLSYM_VERSION "GLIBC_2.17"
+#define FIRST_LIBC_VERSION "GLIBC_2.17"
 #else
-#define DLSYM_VERSION "GLIBC_2.2.5"
+#define FIRST_LIBC_VERSION "GLIBC_2.2.5"
 #endif
 
 /* dlsym is called inside a sanitizer's start-up, before instrumented code or libc's can run. */
@@ -23,7 +23,7 @@ extern struct hook *const __stop_cuscribe_hooks[] __attribute__((visibility("hid
 
 RUNS_EARLY static dlsym_function libc_dlsym(void)
 {
-    return (dlsym_function)dlvsym(RTLD_NEXT, "dlsym", DLSYM_VERSION);
+    return (dlsym_function)dlvsym(RTLD_NEXT, "dlsym", FIRST_LIBC_VERSION);
 }
 
 RUNS_EARLY static dlsym_function chained_dlsym(void)
@@ -43,6 +43,13 @@ void *plain_dlsym(void *handle, const char *name)
         plain = libc_dlsym();
     void *volatile found = plain(handle, name); /* No tail call: we are the caller. */
     return found;
+}
+
+void *plain_dlopen(const char *name, int flags)
+{
+    void *(*plain)(const char *, int) =
+        (void *(*)(const char *, int))dlvsym(RTLD_NEXT, "dlopen", FIRST_LIBC_VERSION);
+    return plain(name, flags);
 }
 
 void *next_dlsym(void *handle, const char *name)

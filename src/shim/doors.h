@@ -10,6 +10,7 @@ void *next_dlsym(void *handle, const char *name);
 
 /* libc's own, past any other preload's. */
 void *plain_dlsym(void *handle, const char *name);
+void *plain_dlopen(const char *name, int flags);
 
 /* Called from dlsym.S. */
 dlsym_function route_dlsym(void *handle, const char *name);

@@ -6,23 +6,28 @@
 
 #include "doors.h"
 
+#define DRIVER_LIBRARY "libcuda.so.1"
+
 struct driver driver;
 
-static void *_Atomic library;
 static atomic_bool is_attached;
 static uintptr_t code_start;
 static uintptr_t code_end;
 
-void *driver_library(void)
-{
-    if (!library)
-        library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
-    return library;
-}
-
 void *driver_symbol(const char *name)
 {
-    return driver_library() ? plain_dlsym(library, name) : NULL;
+    static void *_Atomic library;
+    if (!library)
+        library = plain_dlopen(DRIVER_LIBRARY, RTLD_LAZY | RTLD_NOLOAD);
+    return library ? plain_dlsym(library, name) : NULL;
+}
+
+void *driver_symbol_as_offered(const char *name)
+{
+    static void *_Atomic library;
+    if (!library)
+        library = dlopen(DRIVER_LIBRARY, RTLD_LAZY | RTLD_NOLOAD);
+    return library ? next_dlsym(library, name) : NULL;
 }
 
 static CUresult lacking(void)

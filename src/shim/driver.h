@@ -172,11 +172,11 @@ extern struct driver driver;
 /* Fills in `driver` once the application has loaded libcuda, which we never do ourselves. */
 bool driver_attach(void);
 
-/* The handle of the libcuda that the application has loaded, or NULL. */
-void *driver_library(void);
-
 /* The driver's own export of that name, or NULL. */
 void *driver_symbol(const char *name);
+
+/* What dlopen and dlsym give the application for it, which another preload may have changed. */
+void *driver_symbol_as_offered(const char *name);
 
 bool driver_owns_address(const void *address);
 

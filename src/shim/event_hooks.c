@@ -38,8 +38,8 @@ static void recorded(CUresult result, CUevent event, uint64_t through, CUstream 
 {
     struct queue queue = {0};
     if (result == CUDA_SUCCESS && any_printer_in_flight() &&
-        !queue_is_capturing(stream, per_thread))
-        queue = queue_of(stream, per_thread);
+        !queue_is_capturing(stream, per_thread, true))
+        queue = queue_of(stream, per_thread, true);
     struct milestone *milestone = queue.context ? malloc(sizeof *milestone) : NULL;
     if (milestone)
         *milestone = (struct milestone){queue, queue.context->id, through};

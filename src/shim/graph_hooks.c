@@ -219,7 +219,7 @@ static struct replay before_replay(CUgraphExec exec, CUstream stream, bool per_t
 {
     struct replay replay = {0};
     struct graph *graph = graph_of(exec);
-    if (!graph || !launch_find_queue(&replay.launch, stream, per_thread))
+    if (!graph || !launch_find_queue(&replay.launch, stream, per_thread, true))
         return replay;
     const struct ring *ring = graph->context->ring;
     bool needs_marker = ring && has_node_that(graph, PRINTS_TO_RING);

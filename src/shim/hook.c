@@ -8,14 +8,14 @@
 
 static _Thread_local bool is_inside __attribute__((tls_model("initial-exec")));
 
-/* Another preload may stand in for the driver by its dlsym, as Nsight Compute does, or by export.
+/* Another preload may stand in for the driver by its dlopen, as Nsight Compute does, or by export.
  */
 bool hook_resolve(struct hook *hook)
 {
     if (hook->next && hook->drivers)
         return true;
     void *drivers = driver_symbol(hook->name);
-    void *next = drivers ? next_dlsym(driver_library(), hook->name) : NULL;
+    void *next = drivers ? driver_symbol_as_offered(hook->name) : NULL;
     if (!next || next == drivers || next == (void *)hook->ours)
         next = plain_dlsym(RTLD_NEXT, hook->name);
     dlerror(); /* libcuda is often outside the global scope, and that is no error. */

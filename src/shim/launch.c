@@ -39,11 +39,11 @@ static bool is_profiled(void)
     return answer;
 }
 
-bool launch_find_queue(struct launch *launch, CUstream stream, bool per_thread)
+bool launch_find_queue(struct launch *launch, CUstream stream, bool per_thread, bool can_print)
 {
-    if (queue_is_capturing(stream, per_thread))
+    if (queue_is_capturing(stream, per_thread, can_print))
         return false;
-    launch->queue = queue_of(stream, per_thread);
+    launch->queue = queue_of(stream, per_thread, can_print);
     return launch->queue.context != NULL;
 }
 
@@ -73,8 +73,8 @@ void launch_announce(struct launch *launch, struct event_launch *event, const vo
     event->stream = launch->queue.key;
     event->time = launch->can_print ? clock_now() : 0;
     launch->event = session_post(EVENT_LAUNCH, event, sizeof *event, shapes, size);
-    struct channel *channel = session_channel();
-    if (launch->can_print && channel && is_profiled())
+    struct channel *channel = launch->can_print && is_profiled() ? session_channel() : NULL;
+    if (channel)
         channel->profiled_launches++;
 }
 
@@ -89,9 +89,9 @@ struct launch launch_begin(const void *kernel, const unsigned grid[3], const uns
                            CUstream stream, bool per_thread)
 {
     struct launch launch = {0};
-    if (!launch_find_queue(&launch, stream, per_thread))
-        return launch;
     struct kernel facts = units_find_kernel(kernel);
+    if (!launch_find_queue(&launch, stream, per_thread, facts.printing != PRINTS_NEVER))
+        return launch;
     if (facts.printing == PRINTS_TO_RING &&
         !(launch.queue.context = context_verified(launch.queue.context->handle)))
         return launch;

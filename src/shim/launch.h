@@ -16,7 +16,7 @@ struct launch {
 };
 
 /* False if the stream is being captured, so that nothing runs, or if nothing is being recorded. */
-bool launch_find_queue(struct launch *launch, CUstream stream, bool per_thread);
+bool launch_find_queue(struct launch *launch, CUstream stream, bool per_thread, bool can_print);
 
 /* Binds the kernel's module in the context if it can print. */
 struct launch_shape launch_shape_of(struct context *context, const void *kernel,

@@ -1,6 +1,17 @@
 #include "queue.h"
 
-struct queue queue_of(CUstream stream, bool per_thread)
+#include "hook.h"
+
+static struct context *context_of_stream(CUstream stream, CUcontext *handle)
+{
+    if ((uintptr_t)stream > CU_STREAM_PER_THREAD)
+        driver.cuStreamGetCtx(stream, handle);
+    else
+        driver.cuCtxGetCurrent(handle);
+    return context_of(*handle);
+}
+
+struct queue queue_of(CUstream stream, bool per_thread, bool must_be_sure)
 {
     static atomic_uint threads;
     static _Thread_local uint64_t own_key;
@@ -10,11 +21,8 @@ struct queue queue_of(CUstream stream, bool per_thread)
     struct queue queue = {(CUstream)key, key, NULL}; // NOLINT(performance-no-int-to-ptr)
 
     CUcontext handle = NULL;
-    if (key > CU_STREAM_PER_THREAD)
-        driver.cuStreamGetCtx(stream, &handle);
-    else
-        driver.cuCtxGetCurrent(&handle);
-    queue.context = context_of(handle);
+    if (must_be_sure || !(queue.context = contexts_only()))
+        queue.context = context_of_stream(stream, &handle);
 
     if (key == CU_STREAM_PER_THREAD)
         queue.key = own_key = own_key ? own_key : 2 * (uint64_t)++threads + 1;
@@ -23,9 +31,26 @@ struct queue queue_of(CUstream stream, bool per_thread)
     return queue;
 }
 
-bool queue_is_capturing(CUstream stream, bool per_thread)
+static atomic_int captures;
+
+bool queue_is_capturing(CUstream stream, bool per_thread, bool must_be_sure)
 {
     int capture = 0;
     CUstream own = !stream && per_thread ? (CUstream)CU_STREAM_PER_THREAD : stream;
-    return driver.cuStreamIsCapturing(own, &capture) == CUDA_SUCCESS && capture;
+    return (must_be_sure || captures) &&
+           driver.cuStreamIsCapturing(own, &capture) == CUDA_SUCCESS && capture;
 }
+
+/* A capture that ends in an error stays counted, which costs only the question to the driver. */
+// clang-format off
+HOOK_WITH_TWIN(cuStreamBeginCapture, _ptsz, (CUstream stream), (stream),
+     captures++, captures -= result != CUDA_SUCCESS)
+HOOK_WITH_TWIN(cuStreamBeginCapture_v2, _ptsz, (CUstream stream, int mode), (stream, mode),
+     captures++, captures -= result != CUDA_SUCCESS)
+HOOK_WITH_TWIN(cuStreamBeginCaptureToGraph, _ptsz,
+     (CUstream stream, CUgraph graph, const CUgraphNode *after, const void *edges, size_t count,
+      int mode), (stream, graph, after, edges, count, mode),
+     captures++, captures -= result != CUDA_SUCCESS)
+HOOK_WITH_TWIN(cuStreamEndCapture, _ptsz, (CUstream stream, CUgraph *graph), (stream, graph),
+     NOTHING, captures -= result == CUDA_SUCCESS)
+// clang-format on

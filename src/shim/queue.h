@@ -10,10 +10,13 @@ struct queue {
     struct context *context;
 };
 
+/* Without `must_be_sure`, these two trust that our hooks have seen every context and every stream
+ * capture, and so mostly need not ask the driver. That will do for a kernel that cannot print. */
+
 /* `context` is NULL if the stream is bad or nothing is being recorded. */
-struct queue queue_of(CUstream stream, bool per_thread);
+struct queue queue_of(CUstream stream, bool per_thread, bool must_be_sure);
 
 /* Then what is put in it goes into a graph, and does not run. */
-bool queue_is_capturing(CUstream stream, bool per_thread);
+bool queue_is_capturing(CUstream stream, bool per_thread, bool must_be_sure);
 
 #endif

@@ -24,7 +24,8 @@ static int channel_id;
 static pid_t owner;
 static char first_folder[PATH_MAX];
 
-static pthread_mutex_t post_lock = PTHREAD_MUTEX_INITIALIZER;
+/* Not a mutex, whose release would cost every launch a second atomic operation. */
+static atomic_bool is_posting;
 static _Atomic uint64_t last_event;
 
 /* The heartbeat at which we gave up on the recorder. Nobody waits for it again until it moves. */
@@ -86,11 +87,11 @@ static bool post_frames(struct channel *channel, struct frame frame, const void 
         frame.is_last = sent + part == tail_size;
         if (!wait_for_room(channel, sizeof frame + frame.size))
             return false;
-        pipe_stage(&channel->events, 0, &frame, sizeof frame);
-        pipe_stage(&channel->events, sizeof frame, head, head_size);
-        if (part)
-            pipe_stage(&channel->events, sizeof frame + head_size, tail + sent, part);
-        pipe_publish(&channel->events, sizeof frame + frame.size);
+        pipe_put(&channel->events,
+                 (struct iovec[]){{&frame, sizeof frame},
+                                  {(void *)head, head_size},
+                                  {part ? (void *)(tail + sent) : NULL, part}},
+                 3);
         sent += part;
     }
     return true;
@@ -102,12 +103,14 @@ uint64_t session_post(enum event_type type, const void *head, size_t head_size, 
     struct channel *channel = open_channel;
     if (!channel)
         return 0;
-    pthread_mutex_lock(&post_lock);
+    for (uint64_t since = 0; atomic_exchange_explicit(&is_posting, true, memory_order_acquire);
+         clock_pause(since))
+        since = since ? since : clock_now();
     uint64_t number = atomic_load_explicit(&last_event, memory_order_relaxed) + 1;
     struct frame frame = {.number = number, .type = (uint16_t)type, .is_first = true};
     bool is_posted = post_frames(channel, frame, head, head_size, tail, tail_size);
     atomic_store_explicit(&last_event, number, memory_order_release);
-    pthread_mutex_unlock(&post_lock);
+    atomic_store_explicit(&is_posting, false, memory_order_release);
     return is_posted ? number : 0;
 }
 

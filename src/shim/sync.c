@@ -119,7 +119,7 @@ void sync_end_stream(CUresult result, uint64_t through, CUstream stream, bool pe
 {
     if (!end_wait(through) || result != CUDA_SUCCESS)
         return;
-    struct queue queue = queue_of(stream, per_thread);
+    struct queue queue = queue_of(stream, per_thread, true);
     sync_reached(&queue, through, false);
 }
 

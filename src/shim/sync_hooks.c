@@ -7,7 +7,7 @@ static void after_stream_query(CUresult result, uint64_t through, CUstream strea
 {
     if (result != CUDA_SUCCESS || !through)
         return;
-    struct queue queue = queue_of(stream, per_thread);
+    struct queue queue = queue_of(stream, per_thread, true);
     sync_reached(&queue, through, true);
 }
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "session.h"
+#include "silent.h"
 
 /* Never held across a call into the driver or a post. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -48,6 +49,12 @@ bool units_have_grafted_library(void)
     return grafted_libraries > 0;
 }
 
+static void drop_kernel(uint64_t key)
+{
+    silent_forget(key);
+    free(table_remove(&kernels, key));
+}
+
 /* The driver reuses handles, so each is dropped only if it still leads to this unit. */
 static void forget(struct unit *unit)
 {
@@ -55,7 +62,7 @@ static void forget(struct unit *unit)
     for (size_t i = 0; i < unit->handles.size / sizeof *keys; i++) {
         const struct kernel *kernel = table_get(&kernels, keys[i]);
         if (kernel && kernel->unit == unit)
-            free(table_remove(&kernels, keys[i]));
+            drop_kernel(keys[i]);
         if (table_get(&units, keys[i]) == unit)
             table_remove(&units, keys[i]);
     }
@@ -135,7 +142,7 @@ static void file_kernel(const void *handle, struct kernel facts)
 {
     if (is_filed_as(handle, facts))
         return;
-    free(table_remove(&kernels, key_of(handle)));
+    drop_kernel(key_of(handle));
     struct kernel *kernel = malloc(sizeof *kernel);
     if (!kernel)
         return;
@@ -187,14 +194,6 @@ void units_note_kernel(const void *owner, const void *handle, const char *symbol
     note_kernel(owner, handle, symbol);
 }
 
-void units_note_function(CUkernel kernel, CUfunction function)
-{
-    struct kernel facts = units_find_kernel(kernel);
-    pthread_mutex_lock(&lock);
-    file_kernel(function, facts);
-    pthread_mutex_unlock(&lock);
-}
-
 /* Each of the driver's questions refuses the other kind of handle. */
 static struct kernel ask_driver(const void *handle)
 {
@@ -212,13 +211,29 @@ static struct kernel ask_driver(const void *handle)
     return (struct kernel){0, NULL, PRINTS_MAYBE};
 }
 
-struct kernel units_find_kernel(const void *handle)
+static struct kernel find_filed(const void *handle)
 {
     struct kernel facts = {0};
     pthread_mutex_lock(&lock);
     const struct kernel *known = table_get(&kernels, key_of(handle));
     if (known)
         facts = *known;
+    if (known && facts.printing == PRINTS_NEVER)
+        silent_remember(key_of(handle), facts.id);
     pthread_mutex_unlock(&lock);
     return known || !handle ? facts : ask_driver(handle);
+}
+
+void units_note_function(CUkernel kernel, CUfunction function)
+{
+    struct kernel facts = find_filed(kernel);
+    pthread_mutex_lock(&lock);
+    file_kernel(function, facts);
+    pthread_mutex_unlock(&lock);
+}
+
+struct kernel units_find_kernel(const void *handle)
+{
+    uint64_t id = silent_kernel(key_of(handle));
+    return id ? (struct kernel){id, NULL, PRINTS_NEVER} : find_filed(handle);
 }

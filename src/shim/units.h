@@ -22,7 +22,7 @@ struct unit {
 
 struct kernel {
     uint64_t id;
-    struct unit *unit; /* NULL if we never saw it load. */
+    struct unit *unit; /* NULL if we never saw it load, and perhaps if it cannot print. */
     enum printing printing;
 };
 
