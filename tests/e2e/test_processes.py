@@ -206,7 +206,7 @@ def test_a_kill_at_a_random_moment_leaves_a_truthful_log(play, seed):
     whole_launches, rest = divmod(len(log.lines), 2 * 40 * 3)
     assert set(said_by({"alpha": whole_launches}, block=40, lines=3)) <= set(log.texts)
     verdict = verb("check", run.log_folder)
-    if log.notes("lost"):
+    if rest or log.notes("lost"):
         assert verdict.returncode == 1
     if rest:
         assert f"alpha#{whole_launches + 1} could still print" in verdict.stdout
