@@ -1,7 +1,7 @@
 #include "batch.h"
 
 /* Large enough to compress well, and small enough to stay in a core's cache. */
-enum { TEXT_PER_BATCH = 512 * 1024, TAG_ESTIMATE = 32 };
+enum { TEXT_PER_BATCH = 512 * 1024, TAG_ESTIMATE = 32, PREFETCH_DISTANCE = 1024 };
 
 /* Its payload follows it. */
 struct entry {
@@ -51,30 +51,30 @@ void batch_free(struct batch *batch)
         buffer_free(buffers[i]);
 }
 
-/* The id is copied because the launch may be retired before the batch is run. */
-static size_t keep_launch_id(struct batch *batch, const char *launch)
+void batch_set_launch(struct batch *batch, const char *launch)
 {
-    struct buffer *ids = &batch->launch_ids;
-    if (!ids->size || ids->failed || strcmp(ids->data + batch->last_launch_id, launch) != 0) {
-        batch->last_launch_id = ids->size;
-        buffer_append(ids, launch, strlen(launch) + 1);
-    }
-    return ids->size - batch->last_launch_id;
+    batch->last_launch_id = batch->launch_ids.size;
+    buffer_append(&batch->launch_ids, launch, strlen(launch) + 1);
 }
 
-void batch_add(struct batch *batch, const struct calls *calls, const uint64_t *payload,
-               const char *launch)
+void batch_add(struct batch *batch, const struct calls *calls, const uint64_t *payload)
 {
-    size_t id_size = keep_launch_id(batch, launch);
     size_t count = (size_t)__builtin_popcount(calls->lanes);
     size_t size = payload_size(calls);
-    struct entry entry = {*calls, batch->last_launch_id, batch->ready.log.size,
-                          batch->ready.echo.size};
-    buffer_append(&batch->records, &entry, sizeof entry);
-    buffer_append(&batch->records, payload, size);
+    size_t id_size = batch->launch_ids.size - batch->last_launch_id;
     batch->record_calls += count;
     batch->expected_text +=
         count * (TAG_ESTIMATE + id_size + calls->site->facts->output_estimate) + size;
+
+    struct entry *entry = (struct entry *)buffer_reserve(&batch->records, sizeof *entry + size);
+    if (!entry)
+        return;
+    /* These lines were last read by another core, and take a while to come back. */
+    __builtin_prefetch((char *)entry + PREFETCH_DISTANCE, 1);
+    *entry = (struct entry){*calls, batch->last_launch_id, batch->ready.log.size,
+                            batch->ready.echo.size};
+    memcpy(entry + 1, payload, size);
+    batch->records.size += sizeof *entry + size;
 }
 
 bool batch_is_empty(const struct batch *batch)

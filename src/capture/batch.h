@@ -30,8 +30,9 @@ struct batch_tools {
 void batch_reset(struct batch *batch, enum echo_mode echo_mode);
 void batch_free(struct batch *batch);
 
-void batch_add(struct batch *batch, const struct calls *calls, const uint64_t *payload,
-               const char *launch);
+/* For the calls added next. It is copied, as the launch may be retired before the batch is run. */
+void batch_set_launch(struct batch *batch, const char *launch);
+void batch_add(struct batch *batch, const struct calls *calls, const uint64_t *payload);
 
 bool batch_is_empty(const struct batch *batch);
 bool batch_is_full(const struct batch *batch);

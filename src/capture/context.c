@@ -214,6 +214,7 @@ static void retire_all(struct context *context, struct submission_list *ended)
         grids_forget(&context->grids, submission);
         context->printers -= submission->stream != STRAY_STREAM;
         submission_free(submission);
+        generation++;
     }
 }
 

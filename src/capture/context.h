@@ -53,7 +53,7 @@ void context_end_excess(struct context *context, uint64_t stream, struct submiss
 /* Closes the lines and notes of ended submissions whose records have been read, and frees them. */
 void context_retire(struct context *context, struct submission_list *ended);
 
-/* Rises whenever a submission comes, fails or ends. */
+/* Rises whenever a submission comes, fails, ends or is retired. */
 uint64_t contexts_generation(void);
 void contexts_changed(void);
 

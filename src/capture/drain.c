@@ -73,6 +73,19 @@ static struct launch *launch_of(struct drain *drain, const struct site *site, ui
     return drain->last_launch;
 }
 
+/* A new launch can take a retired one's address, but not within one generation. */
+static void add_whole_lines(struct launch *launch, const struct calls *calls,
+                            const uint64_t *payload)
+{
+    static const struct launch *last_launch;
+    static uint64_t last_generation;
+    uint64_t generation = contexts_generation();
+    outlet_calls(calls, payload, launch_id(launch),
+                 launch == last_launch && generation == last_generation);
+    last_launch = launch;
+    last_generation = generation;
+}
+
 static void deliver(struct drain *drain, struct site *site, struct launch *launch,
                     const struct ring_record *record, uint64_t *now)
 {
@@ -99,7 +112,7 @@ static void deliver(struct drain *drain, struct site *site, struct launch *launc
     if (joiner_wants(launch, &calls))
         joiner_add(launch, &calls, record->payload);
     else
-        outlet_calls(&calls, record->payload, launch_id(launch));
+        add_whole_lines(launch, &calls, record->payload);
     outlet_advance();
 }
 

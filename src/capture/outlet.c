@@ -120,9 +120,13 @@ void outlet_advance(void)
     pool_submit(true);
 }
 
-void outlet_calls(const struct calls *calls, const uint64_t *payload, const char *launch)
+void outlet_calls(const struct calls *calls, const uint64_t *payload, const char *launch,
+                  bool is_same_launch)
 {
-    batch_add(pool_open_batch(), calls, payload, launch);
+    struct batch *batch = pool_open_batch();
+    if (!is_same_launch || !batch->launch_ids.size)
+        batch_set_launch(batch, launch);
+    batch_add(batch, calls, payload);
 }
 
 void outlet_flush(void)

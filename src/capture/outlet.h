@@ -7,8 +7,10 @@
 /* Creates the log, with these notes as its head. False if memory ran out. */
 bool outlet_open(const char *name, const struct buffer *head);
 
-/* Adds calls that make whole lines. They are rendered later, perhaps on another thread. */
-void outlet_calls(const struct calls *calls, const uint64_t *payload, const char *launch);
+/* Adds calls that make whole lines. They are rendered later, perhaps on another thread.
+ * `is_same_launch` promises that the last such calls had the same `launch`. */
+void outlet_calls(const struct calls *calls, const uint64_t *payload, const char *launch,
+                  bool is_same_launch);
 
 /* Where to put text that is rendered on the spot. Valid until the next outlet_ call that is not
  * this one or a note. */

@@ -10,6 +10,7 @@ static struct {
     enum echo_mode echo_mode;
     size_t size; /* Batches in use. */
     unsigned most_workers;
+    struct batch *open;
     struct batch_tools own_tools;
     struct batch batches[MOST_BATCHES];
 
@@ -34,13 +35,14 @@ void pool_init(enum echo_mode echo_mode)
     pool.most_workers = others < MOST_WORKERS ? (unsigned)others : MOST_WORKERS;
     pool.size = 2 * pool.most_workers + 3;
     pool.echo_mode = echo_mode;
+    pool.open = pool.batches;
     for (size_t i = 0; i < pool.size; i++)
         batch_reset(&pool.batches[i], echo_mode);
 }
 
 struct batch *pool_open_batch(void)
 {
-    return &pool.batches[pool.submitted % pool.size];
+    return pool.open;
 }
 
 bool pool_has_room(void)
@@ -81,7 +83,7 @@ static void *work(void *unused)
 void pool_submit(bool wake)
 {
     pthread_mutex_lock(&pool.lock);
-    pool.submitted++;
+    pool.open = &pool.batches[++pool.submitted % pool.size];
     bool needs_worker = wake && pool.submitted - pool.started > pool.idle_workers &&
                         pool.workers < pool.most_workers;
     pool.workers += needs_worker;

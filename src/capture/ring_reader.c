@@ -4,6 +4,9 @@
 
 #include "conversion.h"
 
+/* What the GPU writes is in no core's cache. */
+enum { PREFETCH_DISTANCE = 2048 };
+
 static const uint64_t UNIT_MASK = (UINT64_C(1) << HEAD_UNIT_BITS) - 1;
 
 void ring_reader_init(struct ring_reader *reader, void *control, uint64_t size, uint64_t salt)
@@ -122,6 +125,7 @@ bool ring_take(struct ring_reader *reader, struct ring_record *record)
         return false;
     reader->head += head_step((uint32_t)size, call_count(record->lanes));
     reader->position += size;
+    __builtin_prefetch(word_at(reader, PREFETCH_DISTANCE));
     return true;
 }
 

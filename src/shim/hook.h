@@ -2,10 +2,13 @@
 #ifndef CUSCRIBE_HOOK_H
 #define CUSCRIBE_HOOK_H
 
+#include <errno.h>
 #include <stdbool.h>
 
 #include "doors.h"
 #include "driver.h"
+#include "session.h"
+#include "sync.h"
 
 #define EXPORT __attribute__((visibility("default")))
 
@@ -29,9 +32,30 @@ static inline bool hook_stands_for(const struct hook *hook, const void *function
     return function && (function == hook->drivers || function == hook->next);
 }
 
+extern _Thread_local bool hook_is_inside __attribute__((tls_model("initial-exec")));
+
+void *hook_enter_slowly(struct hook *hook, struct visit *visit);
+
 /* Returns the function to pass the call on to, or NULL if the driver lacks it. */
-void *hook_enter(struct hook *hook, struct visit *visit);
-CUresult hook_leave(const struct hook *hook, const struct visit *visit, CUresult result);
+static inline void *hook_enter(struct hook *hook, struct visit *visit)
+{
+    *visit = (struct visit){errno, false};
+    void *next = hook->next;
+    if (!next || hook_is_inside || !session_channel())
+        return hook_enter_slowly(hook, visit);
+    hook_is_inside = true;
+    return next;
+}
+
+static inline CUresult hook_leave(const struct hook *hook, const struct visit *visit,
+                                  CUresult result)
+{
+    if (result != CUDA_SUCCESS)
+        sync_note_error(result, hook->name);
+    hook_is_inside = false;
+    errno = visit->saved_errno;
+    return result;
+}
 
 /*
  * Defines `symbol` to run the statement `before`, pass the call on, and run the statement `after`.

@@ -85,32 +85,46 @@ void launch_mark(struct launch *launch, const struct ring *ring)
                                                  launch->queue.stream, parameters, NULL) != 0;
 }
 
-struct launch launch_begin(const void *kernel, const unsigned grid[3], const unsigned block[3],
-                           CUstream stream, bool per_thread)
+static void begin_printer(struct launch *launch, struct kernel kernel, const unsigned grid[3],
+                          const unsigned block[3])
 {
-    struct launch launch = {0};
-    struct kernel facts = units_find_kernel(kernel);
-    if (!launch_find_queue(&launch, stream, per_thread, facts.printing != PRINTS_NEVER))
-        return launch;
-    if (facts.printing == PRINTS_TO_RING &&
-        !(launch.queue.context = context_verified(launch.queue.context->handle)))
-        return launch;
-
-    struct launch_shape shape = shape_of(launch.queue.context, facts, grid, block);
-    struct ring *ring = shape.printing == PRINTS_TO_RING ? launch.queue.context->owner->ring : NULL;
+    struct context *context = launch->queue.context;
+    if (kernel.printing == PRINTS_TO_RING &&
+        !(launch->queue.context = context = context_verified(context->handle)))
+        return;
+    struct launch_shape shape = shape_of(context, kernel, grid, block);
+    struct ring *ring = shape.printing == PRINTS_TO_RING ? context->owner->ring : NULL;
     struct event_launch event = {0};
-    launch.can_print = shape.printing != PRINTS_NEVER;
+    launch->can_print = true;
     if (ring) {
         bool raced;
-        launch.turn_ring = ring;
-        launch.turn = turn_take(ring, &raced);
+        launch->turn_ring = ring;
+        launch->turn = turn_take(ring, &raced);
         event.raced = raced;
         event.ids_after = ring->grid_counter ? *ring->grid_counter : 0;
     }
-    launch_announce(&launch, &event, &shape, sizeof shape);
+    launch_announce(launch, &event, &shape, sizeof shape);
     if (ring && !ring->grid_counter)
-        launch_mark(&launch, ring);
-    return launch;
+        launch_mark(launch, ring);
+}
+
+/* `launch` starts zeroed. */
+static void begin(struct launch *launch, const void *handle, const unsigned grid[3],
+                  const unsigned block[3], CUstream stream, bool per_thread)
+{
+    struct kernel kernel = units_find_kernel(handle);
+    if (!launch_find_queue(launch, stream, per_thread, kernel.printing != PRINTS_NEVER))
+        return;
+    if (kernel.printing != PRINTS_NEVER) {
+        begin_printer(launch, kernel, grid, block);
+        return;
+    }
+    struct {
+        struct event_launch event;
+        struct launch_shape shape;
+    } message = {{.context = launch->queue.context->id, .stream = launch->queue.key},
+                 {kernel.id, {grid[0], grid[1], grid[2]}, {block[0], block[1], block[2]}, 0, 0, 0}};
+    launch->event = POST(EVENT_LAUNCH, &message);
 }
 
 void launch_end(const struct launch *launch, CUresult result)
@@ -136,20 +150,20 @@ void launch_end(const struct launch *launch, CUresult result)
         settle_launch(&launch->queue);
 }
 
-static struct launch begin_configured(const struct launch_config *config, const void *kernel,
-                                      bool per_thread)
+static void begin_configured(struct launch *launch, const struct launch_config *config,
+                             const void *kernel, bool per_thread)
 {
-    return config ? launch_begin(kernel, config->grid, config->block, config->stream, per_thread)
-                  : (struct launch){0};
+    if (config)
+        begin(launch, kernel, config->grid, config->block, config->stream, per_thread);
 }
 
 #define SHAPE_PARAMETERS                                                                \
     CUfunction kernel, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, \
         unsigned bz, unsigned shared, CUstream stream, void **parameters
 #define SHAPE_ARGUMENTS kernel, gx, gy, gz, bx, by, bz, shared, stream, parameters
-#define BEGIN_SHAPED                                                      \
-    struct launch launch = launch_begin(kernel, (unsigned[]){gx, gy, gz}, \
-                                        (unsigned[]){bx, by, bz}, stream, per_thread)
+#define BEGIN_SHAPED            \
+    struct launch launch = {0}; \
+    begin(&launch, kernel, (unsigned[]){gx, gy, gz}, (unsigned[]){bx, by, bz}, stream, per_thread)
 
 // clang-format off
 HOOK_WITH_TWIN(cuLaunchKernel, _ptsz, (SHAPE_PARAMETERS, void **extra), (SHAPE_ARGUMENTS, extra),
@@ -159,6 +173,6 @@ HOOK_WITH_TWIN(cuLaunchCooperativeKernel, _ptsz, (SHAPE_PARAMETERS), (SHAPE_ARGU
 HOOK_WITH_TWIN(cuLaunchKernelEx, _ptsz,
      (const struct launch_config *config, CUfunction kernel, void **parameters, void **extra),
      (config, kernel, parameters, extra),
-     struct launch launch = begin_configured(config, kernel, per_thread),
+     struct launch launch = {0}; begin_configured(&launch, config, kernel, per_thread),
      launch_end(&launch, result))
 // clang-format on

@@ -29,8 +29,6 @@ void launch_announce(struct launch *launch, struct event_launch *event, const vo
 /* Queues a marker with the launch's ticket. */
 void launch_mark(struct launch *launch, const struct ring *ring);
 
-struct launch launch_begin(const void *kernel, const unsigned grid[3], const unsigned block[3],
-                           CUstream stream, bool per_thread);
 void launch_end(const struct launch *launch, CUresult result);
 
 /* Threads take turns at whatever takes grid ids that we must tell apart. The wait is short even if

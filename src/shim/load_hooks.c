@@ -96,6 +96,7 @@ static void report_failure(const struct load *load, CUresult result)
 
 static void keep_unit(const struct load *load, void *handle)
 {
+    static struct unit *_Atomic untracked;
     struct unit *unit = load->unit;
     unit->handle = handle;
     unit->context = load->request.is_library ? NULL : load->request.context->owner;
@@ -110,7 +111,9 @@ static void keep_unit(const struct load *load, void *handle)
         session_note_no_memory();
     if (grafted_image(load) && load->request.context && (unit->context || !is_tracked))
         binding_ensure(load->request.context, unit);
-    if (!is_tracked && !grafted_image(load))
+    if (!is_tracked && grafted_image(load))
+        unit->earlier_untracked = atomic_exchange(&untracked, unit);
+    else if (!is_tracked)
         unit_free(unit);
 }
 

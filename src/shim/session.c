@@ -18,7 +18,7 @@
 #include "version.h"
 #include "warning.h"
 
-static struct channel *_Atomic open_channel;
+struct channel *_Atomic open_channel;
 static atomic_bool is_over;
 static int channel_id;
 static pid_t owner;
@@ -30,11 +30,6 @@ static _Atomic uint64_t last_event;
 
 /* The heartbeat at which we gave up on the recorder. Nobody waits for it again until it moves. */
 static _Atomic uint64_t stalled_heartbeat = UINT64_MAX;
-
-struct channel *session_channel(void)
-{
-    return open_channel;
-}
 
 bool session_is_over(void)
 {
@@ -65,9 +60,17 @@ static bool is_worth_waiting(struct channel *channel, struct watchdog *watchdog)
 
 static bool wait_for_room(struct channel *channel, size_t size)
 {
-    size_t used = pipe_used(&channel->events);
-    if (used + size <= PIPE_SIZE / 2)
+    /* Guarded by `is_posting`. It spares most posts a look at a line that the recorder writes. */
+    static size_t known_room;
+    if (known_room < size) {
+        size_t used = pipe_used(&channel->events);
+        known_room = used < PIPE_SIZE / 2 ? PIPE_SIZE / 2 - used : 0;
+    }
+    if (known_room >= size) {
+        known_room -= size;
         return true;
+    }
+    known_room = 0;
     bell_ring(&channel->recorder_bell);
     struct watchdog watchdog = {0};
     for (uint64_t since = clock_now(); pipe_used(&channel->events) + size > PIPE_SIZE;

@@ -12,8 +12,13 @@
 /* Starts the recorder on first use. NULL if CUDA is not initialised, or nothing can be recorded. */
 struct channel *session_open(void);
 
+extern struct channel *_Atomic open_channel;
+
 /* The channel if the session is open, else NULL. */
-struct channel *session_channel(void);
+static inline struct channel *session_channel(void)
+{
+    return open_channel;
+}
 
 /* Nothing will be recorded any more: start-up failed, the log is closed, or we are a fork. */
 bool session_is_over(void);

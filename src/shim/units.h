@@ -18,6 +18,7 @@ struct unit {
     struct buffer image; /* What the driver got in place of the original; it may keep using it. */
     struct buffer original; /* The cubin before the graft, if it has a line table. */
     struct buffer handles;  /* Of its kernels, and of a library's modules. */
+    struct unit *earlier_untracked;
 };
 
 struct kernel {
