@@ -44,6 +44,13 @@ $(GPU)/driver: $(GPU_SOURCES)/driver.cpp $(GPU_HEADERS) | $(GPU_RUNTIME)
 $(GPU)/check_flood: $(GPU_SOURCES)/check_flood.c | $(GPU_RUNTIME)
 	$(CC) -O2 $(WARNINGS) -o $@ $<
 
+$(GPU)/no_peeking.so: $(GPU_SOURCES)/no_peeking.c | $(GPU_RUNTIME)
+	$(CC) -shared -fPIC $(WARNINGS) -o $@ $<
+
+# Not every toolkit has the libnvvm that this needs, and the test skips without the program.
+$(GPU)/launches-lto-shared: launches.cu $(GPU_HEADERS) | $(GPU_RUNTIME)
+	-$(NVCC) -arch=$(GPU_ARCH) -rdc=true -dlto $(CUDART_shared) -o $@ $<
+
 # launches-VARIANT-CUDART
 
 GPU_VARIANT_sass = $(GPU_SASS)
@@ -112,7 +119,7 @@ $(GPU)/old_runtime: $(GPU_SOURCES)/old_runtime.cpp $(GPU_HEADERS) | $(GPU_RUNTIM
 
 .PHONY: gpu-programs test-gpu
 gpu-programs: $(GPU_PLAIN) $(GPU_STATIC) $(GPU_SHARED) $(GPU_IMAGES) \
-	$(addprefix $(GPU)/,driver check_flood few_registers.cubin) \
+	$(addprefix $(GPU)/,driver check_flood few_registers.cubin no_peeking.so launches-lto-shared) \
 	$(if $(JDK),$(GPU_JAVA)) $(if $(CUDART_11),$(GPU)/old_runtime)
 
 # With no GPU there is nothing to build, and every test skips aloud.

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gpu.expect import assert_captured, said_by, tickets
+from gpu.expect import assert_captured, said, said_by, tickets
 from gpu.programs import CUBIN, DRIVER, PROGRAMS, capability, launches
 from support.logs import assert_same
 
@@ -26,6 +26,39 @@ def test_branching_graph_replayed_between_plain_launches(capture, variant):
 )
 def test_graph(capture, scenario, counts):
     assert_captured(capture(launches(), scenario), said_by(counts))
+
+
+def test_one_kernel_in_both_branches_of_a_graph(capture):
+    assert_captured(capture(launches(), "layers", "forked"), said_by({"seldom": 18}))
+
+
+def test_one_printing_node_among_silent_ones_of_its_kernel(capture):
+    expected = [text for number in (4, 10, 16) for text in said(f"seldom#{number}")]
+    assert_captured(capture(launches(), "layers", "line"), expected)
+
+
+def test_conditional_body_has_its_kernel_but_no_number(capture):
+    log = capture(launches(), "conditional").log
+    assert_same(log.texts, said_by({"left": 3}), "lines in the log")
+    assert {line.id for line in log.lines} == {"left#?"}
+    log.assert_complete()
+
+
+def test_markers_stand_in_for_the_drivers_counter(capture):
+    env = {"LD_PRELOAD": PROGRAMS / "no_peeking.so"}
+    run = capture(launches("rdc"), "captured", env=env)
+    assert_captured(run, said_by({"root": 3, "left": 6, "right": 6, "leaf": 3}))
+    log = capture(launches("rdc"), "threads", env=env).log
+    assert len(tickets(log, "ping")) == len(tickets(log, "pong")) == 400
+    run = capture(launches(), "dependent", env=env)
+    assert_captured(run, said_by({"overlap": 5}, grid=4, lines=2))
+
+
+def test_link_time_optimised_program(capture):
+    if not launches("lto").exists():
+        pytest.skip("this toolkit cannot link with -dlto")
+    run = capture(launches("lto"), "captured")
+    assert_captured(run, said_by({"root": 3, "left": 6, "right": 6, "leaf": 3}))
 
 
 def test_child_grids_are_told_apart(capture):

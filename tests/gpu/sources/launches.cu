@@ -188,6 +188,69 @@ static void updated(char **)
     replay(exec);
 }
 
+// Only the chosen launches print, as when a kernel prints on finding a NaN.
+__global__ void seldom(int place, int nodes, bool prints)
+{
+    static unsigned arrivals[8];
+    int replay = atomicAdd(&arrivals[place], 1) / (BLOCKS * THREADS);
+    if (prints)
+        SAY(replay * nodes + place + 1, 0);
+}
+
+// One kernel six times over with memsets between, as a framework's layers are. Forked, every node
+// prints; in a line, only the fourth does.
+static void layers(char **arguments)
+{
+    bool is_forked = !strcmp(arguments[0], "forked");
+    cudaStream_t streams[] = {new_stream(), new_stream()};
+    cudaGraph_t graph;
+    void *scratch;
+    CHECK(cudaMalloc(&scratch, 4096));
+    CHECK(cudaStreamBeginCapture(streams[0], cudaStreamCaptureModeGlobal));
+    CHECK(cudaMemsetAsync(scratch, 0, 1001, streams[0]));
+    follow(streams[1], streams[0]);
+    for (int place = 0; place < 6; place++) {
+        cudaStream_t stream = streams[is_forked ? place % 2 : 0];
+        seldom<<<BLOCKS, THREADS, 0, stream>>>(place, 6, is_forked || place == 3);
+        CHECK(cudaMemsetAsync(scratch, 0, 1001, stream));
+    }
+    follow(streams[0], streams[1]);
+    CHECK(cudaStreamEndCapture(streams[0], &graph));
+    cudaGraphExec_t exec = instantiate(graph, 13);
+    for (int i = 0; i < 3; i++)
+        CHECK(cudaGraphLaunch(exec, streams[i % 2]));
+    CHECK(cudaGraphExecDestroy(exec));
+    finish();
+}
+
+__global__ void count_down(cudaGraphConditionalHandle handle)
+{
+    static int rounds;
+    cudaGraphSetConditional(handle, ++rounds < 3);
+}
+
+// A loop on the device runs `left` three times.
+static void conditional(char **)
+{
+    cudaGraph_t graph = new_graph();
+    cudaGraphNodeParams loop = {cudaGraphNodeTypeConditional};
+    cudaGraphNode_t node;
+    CHECK(cudaGraphConditionalHandleCreate(&loop.conditional.handle, graph, 1,
+                                           cudaGraphCondAssignDefault));
+    loop.conditional.type = cudaGraphCondTypeWhile;
+    loop.conditional.size = 1;
+    CHECK(cudaGraphAddNode(&node, graph, NULL, NULL, 0, &loop));
+
+    cudaStream_t stream = new_stream();
+    CHECK(cudaStreamBeginCaptureToGraph(stream, loop.conditional.phGraph_out[0], NULL, NULL, 0,
+                                        cudaStreamCaptureModeGlobal));
+    left<<<BLOCKS, THREADS, 0, stream>>>();
+    count_down<<<1, 1, 0, stream>>>(loop.conditional.handle);
+    CHECK(cudaStreamEndCapture(stream, NULL));
+    CHECK(cudaGraphLaunch(instantiate(graph, 1), stream));
+    finish();
+}
+
 // Overlaps with the next launch of itself, where that one asks for it.
 __global__ void overlap(int launch)
 {
@@ -245,6 +308,8 @@ int main(int, char **argv)
                                {"built", built},
                                {"nested", nested},
                                {"updated", updated},
+                               {"layers", layers},
+                               {"conditional", conditional},
                                {"cluster", cluster},
                                {"dependent", dependent},
                                {"cooperative", cooperative}});
