@@ -9,9 +9,13 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "../shim/driver.h"
+/* The probe meets the driver as an application does, and shares nothing with the shim it tests. */
+typedef int CUresult, CUdevice;
+typedef void *CUcontext, *CUmodule, *CUfunction, *CUstream;
 
+enum { CUDA_SUCCESS = 0, CUDA_ERROR_NOT_FOUND = 500, CU_LIMIT_PRINTF_FIFO_SIZE = 1 };
 enum { ATTRIBUTE_MULTIPROCESSORS = 16, ATTRIBUTE_WATCHDOG = 17 };
+enum { ATTRIBUTE_SM_MAJOR = 75, ATTRIBUTE_SM_MINOR = 76 };
 
 // clang-format off
 #define PROBE_CALLS(X) \
@@ -123,8 +127,8 @@ static void survey_gpu(int ordinal, struct survey_gpu *gpu)
         return;
     CALL(cuDeviceGetName, gpu->name, sizeof gpu->name - 1, device);
     CALL(cuDeviceTotalMem_v2, &gpu->memory, device);
-    gpu->major = attribute(device, CU_ATTRIBUTE_SM_MAJOR);
-    gpu->minor = attribute(device, CU_ATTRIBUTE_SM_MINOR);
+    gpu->major = attribute(device, ATTRIBUTE_SM_MAJOR);
+    gpu->minor = attribute(device, ATTRIBUTE_SM_MINOR);
     gpu->multiprocessors = attribute(device, ATTRIBUTE_MULTIPROCESSORS);
     gpu->has_watchdog = attribute(device, ATTRIBUTE_WATCHDOG);
     if (enter_context(device, gpu->error)) {

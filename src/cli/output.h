@@ -6,6 +6,7 @@
 
 #include "log_reader.h"
 #include "need.h"
+#include "words.h"
 
 enum style { STYLE_PLAIN, STYLE_DIM, STYLE_BOLD, STYLE_GOOD, STYLE_WARNING, STYLE_BAD, STYLE_NAME };
 
@@ -21,16 +22,5 @@ void print_span(struct span text);
 
 /* Exits if output was lost. */
 void output_flush(void);
-
-/* A few words, returned by value so that several can go into one printf. */
-struct words {
-    char text[96];
-};
-
-struct words words_number(uint64_t value);                  /* 1,440,000 */
-struct words words_count(uint64_t value, const char *noun); /* 1 launch, 2 launches */
-struct words words_bytes(uint64_t value);                   /* 8.2 MiB */
-struct words words_seconds(uint64_t microseconds);
-struct words words_triple(const uint32_t value[3]);
 
 #endif

@@ -1,10 +1,10 @@
 /* The closing line: what was recorded and what to type next, or why there is nothing. */
 #include <ctype.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "report.h"
+#include "words.h"
 
 void report_add(struct report_totals *totals, const struct report *report)
 {
@@ -35,18 +35,9 @@ bool report_has_losses(const struct report_totals *totals)
     return totals->sum.lost || totals->vanished;
 }
 
-static void put_number(struct buffer *out, uint64_t number)
-{
-    char digits[24];
-    int length = snprintf(digits, sizeof digits, "%" PRIu64, number);
-    for (int i = 0; i < length; i++)
-        buffer_printf(out, "%s%c", i && (length - i) % 3 == 0 ? "," : "", digits[i]);
-}
-
 static void put_count(struct buffer *out, uint64_t count, const char *one, const char *many)
 {
-    put_number(out, count);
-    buffer_printf(out, " %s", count == 1 ? one : many);
+    buffer_printf(out, "%s %s", words_number(count).text, count == 1 ? one : many);
 }
 
 static void put_clause(struct buffer *out, uint64_t count, const char *one, const char *many)
@@ -102,8 +93,7 @@ static const char *why_no_output(const struct report *sum)
         return "--kernel, --block or --thread filtered out all of it";
     if (sum->failed_launches)
         return "a kernel launch failed";
-    /* Libraries try images that they expect to fail, so only a run with no launch is blamed on one.
-     */
+    /* Libraries try images that they expect to fail, so only a run with no launch blames one. */
     if (sum->failed_loads && !sum->launches)
         return "the driver refused to load the GPU code";
     if (!sum->launches)

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "job.h"
+#include "warning.h"
 
 #define KIB (UINT64_C(1) << 10)
 #define MIB (UINT64_C(1) << 20)
@@ -224,8 +225,8 @@ void options_from_environment(struct options *options)
         const char *text = getenv(flag->variable);
         const char *expected = text && *text ? set(options, flag, text) : NULL;
         if (expected)
-            fprintf(stderr, "cuscribe: ignoring %s: expected %s; the default is %s\n",
-                    flag->variable, expected, flag->preset);
+            warning("ignoring %s: expected %s; the default is %s", flag->variable, expected,
+                    flag->preset);
     }
     errno = saved_errno;
 }

@@ -1,307 +1,19 @@
-/* Numbers members and gets them into the file, counting whatever stays out. */
-#include <errno.h>
+/* Creates a log, appends to it and closes it. */
 #include <libdeflate.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 
-#include "disk.h"
-#include "log_writer.h"
-#include "member.h"
-#include "salvage.h"
-#include "warning.h"
+#include "file.h"
 
-enum {
-    SMALLEST_MAX_SIZE = 16 << 10,
-    CLOSING_ROOM = 1 << 10, /* Of max_size, for the `lost` and `close` notes. */
-    SALVAGE_LIMIT = 256 << 10,
-    DISK_BLOCK_SIZE = 4096,
-    CLOSING_ATTEMPTS = 3,
-};
-
-enum trouble { CANNOT_CREATE, CANNOT_WRITE, DELETED, TRUNCATED, AT_MAX_SIZE, OUT_OF_MEMORY };
-enum cause { BY_DISK, BY_MAX_SIZE, BY_MEMORY, CAUSES };
-
-struct loss {
-    uint64_t lines;
-    bool unreported; /* Also true when only notes were lost. */
-};
-
-struct log_file {
-    char *dir, *name;
-    struct disk_file disk;
-    unsigned warned; /* A bit for each trouble. */
-    uint64_t now;
-
-    struct log_member head;
-    uint64_t log_key, next_number;
-    struct log_counts counts;
-    struct loss losses[CAUSES]; /* Since the last `lost` note of each cause. */
-
-    /* Trimming copies the newest third of max_size, so the log itself stays within two. */
-    uint64_t third;
-    uint64_t trimmed_lines;
-
-    struct log_packer *packer;
-    struct libdeflate_decompressor *inflater;
-    struct buffer text, bytes;
-    struct log_member own;
-};
-
-static void warn(struct log_file *file, enum trouble trouble)
-{
-    static const struct {
-        const char *before, *after;
-        bool has_cause;
-    } messages[] = {
-        [CANNOT_CREATE] = {"cannot create a log in ", "; output is lost until that works", true},
-        [CANNOT_WRITE] = {"cannot write to ", "; output is lost until that works", true},
-        [DELETED] = {"the log was deleted while in use; writing it again as ", "", false},
-        [TRUNCATED] = {"something cut ", " short; what was cut off is lost", false},
-        [AT_MAX_SIZE] = {"", " has reached --max-size; its oldest output is dropped", false},
-        [OUT_OF_MEMORY] = {"out of memory; some output is missing from ", "", false},
-    };
-    if (file->warned & 1u << trouble)
-        return;
-    file->warned |= 1u << trouble;
-    bool has_cause = messages[trouble].has_cause;
-    warning("%s%s%s%s%s", messages[trouble].before,
-            trouble == CANNOT_CREATE ? file->dir : file->disk.path, has_cause ? ": " : "",
-            has_cause ? strerror(errno) : "", messages[trouble].after);
-}
-
-static void lose(struct log_file *file, enum cause cause, uint64_t lines)
-{
-    file->losses[cause].lines += lines;
-    file->losses[cause].unreported = true;
-    file->counts.lost += lines;
-}
-
-static bool stamp(const struct log_file *file, struct log_member *member, uint64_t number,
-                  unsigned flags)
-{
-    struct member_index index;
-    if (member->bytes.failed ||
-        member_read_header(span_of_buffer(&member->bytes), &index) != MEMBER_VALID)
-        return false;
-    index.log_key = file->log_key;
-    index.number = number;
-    index.flags |= flags;
-    member_write_header(member->bytes.data, &index);
-    return true;
-}
-
-static bool write_member(struct log_file *file, struct log_member *member)
-{
-    if (!stamp(file, member, file->next_number, 0)) {
-        warn(file, OUT_OF_MEMORY);
-        return false;
-    }
-    if (!disk_append(&file->disk, span_of_buffer(&member->bytes))) {
-        warn(file, CANNOT_WRITE);
-        return false;
-    }
-    file->next_number++;
-    file->counts.lines += member->lines;
-    return true;
-}
-
-/* Turns `text` into `own`. */
-static struct log_member *pack_text(struct log_file *file)
-{
-    log_pack(file->packer, file->text.data, file->text.size, &file->own);
-    file->own.bytes.failed |= file->text.failed;
-    return &file->own;
-}
-
-static void note_loss(struct log_file *file, enum cause cause, uint64_t lines)
-{
-    static const char *const names[] = {"disk", "max-size", "no-memory"};
-    log_note_begin(&file->text, "lost", file->now);
-    log_note_text(&file->text, "id", "?#?");
-    log_note_text(&file->text, "why", names[cause]);
-    log_note_number(&file->text, "lines", lines);
-    log_note_end(&file->text);
-}
-
-/* Replaces `text` with a note for each unreported loss. */
-static void note_losses(struct log_file *file)
-{
-    buffer_clear(&file->text);
-    for (enum cause cause = 0; cause < CAUSES; cause++)
-        if (file->losses[cause].unreported)
-            note_loss(file, cause, file->losses[cause].lines);
-}
-
-static bool report_losses(struct log_file *file)
-{
-    note_losses(file);
-    if (file->text.size && !write_member(file, pack_text(file)))
-        return false;
-    memset(file->losses, 0, sizeof file->losses);
-    return true;
-}
-
-/* The descriptor still reaches the content. If the copy fails, it is tried again next time. */
-static void restore_deleted(struct log_file *file)
-{
-    struct disk_file copy;
-    if (!disk_create(&copy, file->dir, file->name) || !disk_append_tail(&copy, &file->disk, 0)) {
-        warn(file, CANNOT_CREATE);
-        disk_remove(&copy);
-        return;
-    }
-    disk_close(&file->disk);
-    file->disk = copy;
-    warn(file, DELETED);
-}
-
-/* Lines that earlier notes reported are reported anew, since those notes are gone too. */
-static void forget_content(struct log_file *file)
-{
-    uint64_t lost = file->counts.lost + file->counts.lines;
-    memset(file->losses, 0, sizeof file->losses);
-    file->counts = (struct log_counts){0};
-    file->trimmed_lines = 0;
-    lose(file, BY_DISK, lost);
-}
-
-static bool read_index(struct log_file *file, uint64_t at, struct member_index *index)
-{
-    return at < file->disk.size && disk_read(&file->disk, at, MEMBER_HEADER_LIMIT, &file->bytes) &&
-           member_read_header(span_of_buffer(&file->bytes), index) == MEMBER_VALID;
-}
-
-/* Cuts the file back to the whole members within `size`, and counts the others as lost. */
-static bool keep_within(struct log_file *file, uint64_t size)
-{
-    uint64_t end = 0, lines = 0;
-    for (struct member_index index; read_index(file, end, &index) && end + index.size <= size;) {
-        end += index.size;
-        lines += index.lines;
-        file->next_number = index.number + 1;
-    }
-    if (end) {
-        lose(file, BY_DISK, file->counts.lines - lines);
-        file->counts.lines = lines;
-    } else {
-        forget_content(file);
-    }
-    return disk_truncate(&file->disk, end);
-}
-
-/* Whether there is a file with the head in it, after doing what can be done about that. */
-static bool prepare(struct log_file *file)
-{
-    if (file->disk.fd < 0 && !disk_create(&file->disk, file->dir, file->name)) {
-        warn(file, CANNOT_CREATE);
-        return false;
-    }
-    enum disk_state state = disk_inspect(&file->disk);
-    if (state == DISK_TRUNCATED) {
-        warn(file, TRUNCATED);
-        keep_within(file, file->disk.size);
-    } else if (state == DISK_DELETED) {
-        restore_deleted(file);
-    }
-    if (file->disk.size)
-        return true;
-    file->next_number = 0;
-    return write_member(file, &file->head);
-}
-
-/* The members between the head and `end`, which trimming drops. */
-struct dropped {
-    uint64_t end, last_number, lines;
-};
-
-static struct dropped pick_oldest(struct log_file *file, uint64_t keep, struct salvage *salvage)
-{
-    struct dropped dropped = {.end = file->head.bytes.size};
-    struct member_index index;
-    while (file->disk.size - dropped.end > keep && read_index(file, dropped.end, &index)) {
-        if (index.notes && disk_read(&file->disk, dropped.end, index.size, &file->bytes) &&
-            file->bytes.size == index.size &&
-            member_inflate(file->inflater, file->bytes.data, &index, &file->text))
-            salvage_add(salvage, span_of_buffer(&file->text));
-        dropped.end += index.size;
-        dropped.lines += index.lines;
-        dropped.last_number = index.number;
-    }
-    return dropped;
-}
-
-/* Renames a shorter copy over the log, so that readers and a crash only ever see a whole one. */
-static bool trim(struct log_file *file)
-{
-    struct salvage salvage = {.limit = file->third / 8};
-    if (salvage.limit > SALVAGE_LIMIT)
-        salvage.limit = SALVAGE_LIMIT;
-    uint64_t overhead = file->head.bytes.size + 2 * salvage.limit + CLOSING_ROOM;
-    struct dropped dropped =
-        pick_oldest(file, overhead < file->third ? file->third - overhead : 0, &salvage);
-    buffer_clear(&file->text);
-    salvage_finish(&salvage, &file->text);
-    note_loss(file, BY_MAX_SIZE, file->trimmed_lines + dropped.lines);
-    if (!dropped.last_number ||
-        !stamp(file, pack_text(file), dropped.last_number, MEMBER_AFTER_GAP))
-        return false;
-
-    struct disk_file copy;
-    if (!disk_create_beside(&copy, &file->disk) ||
-        !disk_append(&copy, span_of_buffer(&file->head.bytes)) ||
-        !disk_append(&copy, span_of_buffer(&file->own.bytes)) ||
-        !disk_append_tail(&copy, &file->disk, dropped.end) || !disk_replace(&file->disk, &copy)) {
-        warn(file, CANNOT_WRITE);
-        disk_remove(&copy);
-        return false;
-    }
-    warn(file, AT_MAX_SIZE);
-    file->trimmed_lines += dropped.lines;
-    file->counts.lines -= dropped.lines;
-    file->counts.lost += dropped.lines;
-    return true;
-}
-
-/* After trimming, a third is free, unless the head alone takes more than one. */
-static bool can_ever_fit(const struct log_file *file, const struct log_member *member)
-{
-    uint64_t needed = member->bytes.size + CLOSING_ROOM;
-    return !file->third ||
-           (needed <= file->third && file->head.bytes.size + 2 * needed <= 2 * file->third);
-}
-
-static bool fits(const struct log_file *file, const struct log_member *member)
-{
-    return !file->third || file->disk.size + member->bytes.size + CLOSING_ROOM <= 2 * file->third;
-}
-
-/* While the disk takes the small `lost` notes but no member, such notes would use up the rest. */
-static bool write_after_losses(struct log_file *file, struct log_member *member)
-{
-    uint64_t size = file->disk.size, number = file->next_number;
-    struct loss losses[CAUSES];
-    memcpy(losses, file->losses, sizeof losses);
-    if (report_losses(file) && write_member(file, member))
-        return true;
-    disk_truncate(&file->disk, size);
-    file->next_number = number;
-    memcpy(file->losses, losses, sizeof losses);
-    return false;
-}
+enum { DISK_BLOCK_SIZE = 4096, CLOSING_ATTEMPTS = 3 };
 
 static void append_whole(struct log_file *file, struct log_member *member)
 {
-    if (!can_ever_fit(file, member))
-        lose(file, BY_MAX_SIZE, member->lines);
-    else if (!prepare(file) || !(fits(file, member) || trim(file)) ||
-             !write_after_losses(file, member))
-        lose(file, BY_DISK, member->lines);
-}
-
-static bool is_too_coarse(const struct log_file *file, const struct log_member *member)
-{
-    return file->third && member->bytes.size > file->third / 4;
+    if (!file_can_ever_fit(file, member))
+        file_lose(file, BY_MAX_SIZE, member->lines);
+    else if (!file_prepare(file) || !file_make_room(file, member) ||
+             !file_write_after_losses(file, member))
+        file_lose(file, BY_DISK, member->lines);
 }
 
 /* Under a small max_size, a whole member would be more than trimming may keep. */
@@ -310,10 +22,10 @@ static void append_text(struct log_file *file, struct span text)
     struct log_member member = {0};
     log_pack(file->packer, text.data, text.size, &member);
     const char *middle = NULL;
-    if (is_too_coarse(file, &member) && !(middle = memrchr(text.data, '\n', text.size / 2)))
+    if (file_is_too_coarse(file, &member) && !(middle = memrchr(text.data, '\n', text.size / 2)))
         middle = memchr(text.data, '\n', text.size - 1);
     if (member.bytes.failed)
-        lose(file, BY_MEMORY, member.lines);
+        file_lose(file, BY_MEMORY, member.lines);
     else if (!middle && text.size)
         append_whole(file, &member);
     buffer_free(&member.bytes);
@@ -339,10 +51,10 @@ static bool append_in_pieces(struct log_file *file, const struct log_member *mem
 void log_file_append(struct log_file *file, struct log_member *member, uint64_t microseconds)
 {
     file->now = microseconds;
-    bool coarse = is_too_coarse(file, member);
+    bool coarse = file_is_too_coarse(file, member);
     if (member->bytes.failed || (coarse && !append_in_pieces(file, member))) {
-        warn(file, OUT_OF_MEMORY);
-        lose(file, BY_MEMORY, member->lines);
+        file_warn(file, OUT_OF_MEMORY);
+        file_lose(file, BY_MEMORY, member->lines);
     } else if (!coarse && member->bytes.size) {
         append_whole(file, member);
     }
@@ -380,9 +92,9 @@ struct log_file *log_file_create(const char *dir, const char *name, uint64_t max
         return NULL;
     }
     file->log_key = libdeflate_crc32(0, head->data, head->size);
-    file->third = (max_size && max_size < SMALLEST_MAX_SIZE ? SMALLEST_MAX_SIZE : max_size) / 3;
+    file_set_max_size(file, max_size);
     signal(SIGXFSZ, SIG_IGN);
-    prepare(file);
+    file_prepare(file);
     return file;
 }
 
@@ -396,17 +108,17 @@ static bool make_closing_room(struct log_file *file)
 {
     uint64_t head = file->head.bytes.size, size = file->disk.size;
     return size > head &&
-           keep_within(file, size - head > DISK_BLOCK_SIZE ? size - DISK_BLOCK_SIZE : head);
+           file_keep_within(file, size - head > DISK_BLOCK_SIZE ? size - DISK_BLOCK_SIZE : head);
 }
 
 static bool write_close(struct log_file *file, struct span open_note)
 {
-    note_losses(file);
+    file_note_losses(file);
     buffer_append(&file->text, open_note.data, open_note.size);
     log_note_number(&file->text, "lines", file->counts.lines);
     log_note_number(&file->text, "lost_lines", file->counts.lost);
     log_note_end(&file->text);
-    return write_member(file, pack_text(file));
+    return file_write_member(file, file_pack_text(file));
 }
 
 struct log_counts log_file_close(struct log_file *file, struct buffer *last_notes,
@@ -419,12 +131,12 @@ struct log_counts log_file_close(struct log_file *file, struct buffer *last_note
     append_text(file, (struct span){notes.data, finished});
 
     struct span open_note = {notes.data + finished, notes.size - finished};
-    if (prepare(file) && !last_notes->failed)
+    if (file_prepare(file) && !last_notes->failed)
         for (int attempt = 1; !write_close(file, open_note); attempt++)
             if (attempt == CLOSING_ATTEMPTS || !make_closing_room(file))
                 break;
     if (file->disk.fd >= 0 && disk_inspect(&file->disk) == DISK_DELETED) {
-        forget_content(file);
+        file_forget_content(file);
         file->disk.path[0] = '\0';
     }
     memcpy(path, file->disk.path, strlen(file->disk.path) + 1);

@@ -1,0 +1,18 @@
+/* Numbers as people read them. */
+#ifndef CUSCRIBE_WORDS_H
+#define CUSCRIBE_WORDS_H
+
+#include <stdint.h>
+
+/* A few words, returned by value so that several can go into one printf. */
+struct words {
+    char text[96];
+};
+
+struct words words_number(uint64_t value);                  /* 1,440,000 */
+struct words words_count(uint64_t value, const char *noun); /* 1 launch, 2 launches */
+struct words words_bytes(uint64_t value);                   /* 8.2 MiB */
+struct words words_seconds(uint64_t microseconds);
+struct words words_triple(const uint32_t value[3]);
+
+#endif

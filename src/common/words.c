@@ -1,0 +1,59 @@
+#include "words.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "clock.h"
+
+struct words words_number(uint64_t value)
+{
+    struct words words = {0};
+    char digits[24];
+    int count = snprintf(digits, sizeof digits, "%" PRIu64, value);
+    char *to = words.text;
+    for (int i = 0; i < count; i++) {
+        if (i && (count - i) % 3 == 0)
+            *to++ = ',';
+        *to++ = digits[i];
+    }
+    return words;
+}
+
+struct words words_count(uint64_t value, const char *noun)
+{
+    struct words words = words_number(value);
+    const char *plural = strchr("hs", noun[strlen(noun) - 1]) ? "es" : "s";
+    size_t used = strlen(words.text);
+    snprintf(words.text + used, sizeof words.text - used, " %s%s", noun, value == 1 ? "" : plural);
+    return words;
+}
+
+struct words words_bytes(uint64_t value)
+{
+    struct words words;
+    const char *unit = "KMGTPE";
+    double scaled = (double)value / 1024;
+    for (; scaled >= 1024; unit++)
+        scaled /= 1024;
+    if (value < 1024)
+        snprintf(words.text, sizeof words.text, "%" PRIu64 " B", value);
+    else
+        snprintf(words.text, sizeof words.text, "%.1f %ciB", scaled, *unit);
+    return words;
+}
+
+struct words words_seconds(uint64_t microseconds)
+{
+    struct words words;
+    snprintf(words.text, sizeof words.text, "%" PRIu64 ".%06" PRIu64,
+             microseconds / (SECOND / MICROSECOND), microseconds % (SECOND / MICROSECOND));
+    return words;
+}
+
+struct words words_triple(const uint32_t value[3])
+{
+    struct words words;
+    snprintf(words.text, sizeof words.text, "%u,%u,%u", value[0], value[1], value[2]);
+    return words;
+}
