@@ -77,7 +77,7 @@ void account_combine(void *earlier, const void *later)
         ((uint64_t *)earlier)[i] += ((const uint64_t *)later)[i];
 }
 
-uint64_t account_sum(const uint64_t by_reason[LOSS_REASONS])
+static uint64_t account_sum(const uint64_t by_reason[LOSS_REASONS])
 {
     uint64_t sum = 0;
     for (size_t reason = 0; reason < LOSS_REASONS; reason++)

@@ -38,7 +38,6 @@ struct account {
 /* Whether the entry concerns an account, and in that case adds it unless `account` is NULL. */
 bool account_add(struct account *account, const struct log_entry *entry);
 void account_combine(void *earlier, const void *later);
-uint64_t account_sum(const uint64_t by_reason[LOSS_REASONS]);
 
 struct ledger {
     struct account total;
