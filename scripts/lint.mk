@@ -1,14 +1,21 @@
-# clang-tidy, run by scripts/lint. A file is checked again only after it or a header has changed.
+# clang-tidy, run by scripts/lint. A file is checked again only after it or its headers change.
 # The GPU tests are left out, because they need the headers of CUDA and of a JDK.
 
 CLANG_TIDY ?= clang-tidy
-tidy_sources = $(shell find src tests -name '*.c' -not -path 'tests/gpu/*')
+TIDY_FLAGS = $(OWN_CPPFLAGS) $(LAYOUT) -Isrc -Itests -Itests/standin -std=c11
+tidy_sources := $(shell find src tests -name '*.c' -not -path 'tests/gpu/*')
+tidy_stamps = $(tidy_sources:%=$(BUILD)/tidy/%.ok)
 
 .PHONY: tidy
-tidy: $(patsubst %,$(BUILD)/tidy/%.ok,$(tidy_sources))
+tidy: $(tidy_stamps)
 
-$(BUILD)/tidy/%.ok: % .clang-tidy $(shell find include src tests -name '*.h')
+# Each assertion doubles the paths through a test, and following them all takes minutes.
+$(BUILD)/tidy/tests/%: TIDY_DEPTH = -Xclang -analyzer-config -Xclang max-nodes=10000
+
+$(BUILD)/tidy/%.ok: % .clang-tidy
 	@mkdir -p $(@D)
-	@$(CLANG_TIDY) --quiet $< -- $(OWN_CPPFLAGS) $(LAYOUT) -Isrc -Itests -Itests/standin \
-		-std=c11 -fno-caret-diagnostics
+	@$(CC) $(TIDY_FLAGS) -MM -MP -MT $@ -MF $@.d $<
+	@$(CLANG_TIDY) --quiet $< -- $(TIDY_FLAGS) $(TIDY_DEPTH) -fno-caret-diagnostics
 	@touch $@
+
+-include $(wildcard $(tidy_stamps:=.d))

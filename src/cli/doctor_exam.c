@@ -99,8 +99,7 @@ void exam_survey(int seconds, struct survey *survey, char failure[SURVEY_TEXT])
     close(file);
 }
 
-/* Whether the tag is what the thread itself printed, and that thread is heard for the first time.
- */
+/* Whether the tag is what the thread printed, and that thread is heard for the first time. */
 static bool is_right(const struct log_entry *line, bool heard[PROBE_BLOCKS][PROBE_THREADS])
 {
     const uint32_t *block = line->block;

@@ -27,7 +27,7 @@ def findings(*flags, **how):
 
 
 def test_each_gpu_is_described_and_tried():
-    found = findings(STANDIN_DEVICES=2)
+    found = findings(STANDIN_DEVICES="90,90")
     assert (found["problem"], found["driver_version"]) == (None, "13.0")
     passed = {"passed": True, "expected_lines": LINES, "right_lines": LINES, "failure": None}
     for index in 0, 1:
