@@ -21,8 +21,7 @@ struct elf_editor {
     uint32_t symbol_count;
 };
 
-/* At most `new_sections` may be added. Returns NULL, or why not; then there is nothing to finish.
- */
+/* At most `new_sections` may be added. Returns NULL, or why not; then nothing needs finishing. */
 const char *elf_editor_begin(struct elf_editor *editor, const struct elf_file *file,
                              uint32_t new_sections);
 

@@ -7,6 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "span.h"
+
 #define OUT_OF_MEMORY "out of memory"
 
 enum { SHT_CUDA_INFO = 0x70000000, SHT_CUDA_CALLGRAPH = 0x70000001 };
@@ -33,11 +35,6 @@ enum { LIST_CALLS = -1, LIST_ADDRESS_TAKEN = -2, LIST_INDIRECT_CALLERS = -3, LIS
 struct call {
     int32_t from;
     int32_t to;
-};
-
-struct span {
-    const char *data;
-    size_t size;
 };
 
 struct attribute_header {

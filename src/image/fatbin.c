@@ -26,7 +26,7 @@ static bool read_wrapper(struct image image, struct fatbin_wrapper *wrapper)
     return true;
 }
 
-static struct span span_of(struct image image)
+static struct span span_of_image(struct image image)
 {
     return (struct span){image.data, image.size};
 }
@@ -34,7 +34,7 @@ static struct span span_of(struct image image)
 static size_t fatbin_size(struct image image)
 {
     struct fatbin_header header;
-    if (!span_read(span_of(image), 0, &header, sizeof header) ||
+    if (!span_read(span_of_image(image), 0, &header, sizeof header) ||
         header.header_size < sizeof header || header.header_size > image.size ||
         header.entries_size > image.size - header.header_size)
         return 0;
@@ -55,7 +55,7 @@ static size_t code_size(struct image image)
     if (has_magic(image, ELFMAG))
         return is_unknown ? elf_file_extent(image.data) : image.size;
     image.size = is_unknown ? strlen(image.data) : strnlen(image.data, image.size);
-    return find_text(span_of(image), ".version") ? image.size : 0;
+    return find_text(span_of_image(image), ".version") ? image.size : 0;
 }
 
 struct image image_unwrap(struct image image)

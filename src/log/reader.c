@@ -88,8 +88,7 @@ static bool adopt(struct log_reader *reader, struct source *source)
     return added;
 }
 
-/* Takes on the sources from `first` on. Times count from the same origin whatever ranks are read.
- */
+/* Takes on the sources from `first` on. Times have one origin, whatever ranks are read. */
 static bool adopt_new(struct log_reader *reader, size_t first)
 {
     struct source_list *sources = &reader->sources;
