@@ -82,13 +82,13 @@ START_TEST(a_bad_value_gets_one_warning_and_the_default)
     const char *variable = bad_values[_i][0];
     struct options defaults = options_with(variable, "");
     char warnings[1024] = "";
-    stderr = fmemopen(warnings, sizeof warnings, "w");
-    setbuf(stderr, NULL);
+    dup2(fileno(tmpfile()), STDERR_FILENO);
     struct options got;
     setenv(variable, bad_values[_i][1], 1);
     errno = EDOM;
     options_from_environment(&got);
     ck_assert_int_eq(errno, EDOM);
+    ck_assert_int_gt(pread(STDERR_FILENO, warnings, sizeof warnings - 1, 0), 0);
     ck_assert_ptr_nonnull(strstr(warnings, variable));
     ck_assert_str_eq(strchr(warnings, '\n'), "\n");
     ck_assert_str_eq(got.name, defaults.name);
