@@ -67,6 +67,7 @@ struct channel {
     _Alignas(CACHE_LINE) _Atomic uint64_t waits_begun; /* Synchronising calls. */
     _Atomic uint64_t waits_ended;
     _Atomic uint64_t profiled_launches; /* Under way in a profiler, which may run them again. */
+    atomic_bool has_missed_output;      /* Some may have gone past the log, to the FIFO. */
     _Atomic uint64_t discarded_echo;    /* Bytes that a closed stdout did not take. */
 
     /* Written by the recorder. */

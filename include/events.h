@@ -23,7 +23,6 @@ enum event_type {
     EVENT_ERROR,
     EVENT_FIFO_TEXT,   /* Only text: what libcuda printed to stdout. */
     EVENT_ASSERT_TEXT, /* Only text: what libcuda printed to stderr. */
-    EVENT_NO_MEMORY,   /* Nothing. */
     EVENT_EXIT,        /* Nothing. */
     EVENT_TYPES,
 };

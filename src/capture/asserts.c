@@ -54,7 +54,7 @@ static bool parse(char *message, struct failure *failure)
 
 static bool has_thread(const struct launch *launch, const struct failure *failure)
 {
-    for (int axis = 0; axis < 3; axis++)
+    for (int axis = 0; axis < 3 && launch->shape.grid[0]; axis++) /* Else it is not known. */
         if (failure->block[axis] >= launch->shape.grid[axis] ||
             failure->thread[axis] >= launch->shape.block[axis])
             return false;

@@ -12,7 +12,9 @@
 
 static struct barrier *first;
 static struct barrier *last;
-static bool has_limits; /* The drains' `barrier_limit` is that of the first barrier. */
+
+/* The drains' `barrier_limit` serves all barriers up to this one; NULL if none is set. */
+static struct barrier *last_covered;
 
 void barriers_add(struct barrier barrier)
 {
@@ -37,7 +39,8 @@ bool barriers_are_waiting(void)
     return first != NULL;
 }
 
-/* Another stream may never let the ring run empty, but all that came before lies within one lap. */
+/* Another stream may never let the ring run empty, but all that came before the barriers that wait
+ * now lies within one lap. */
 static bool rings_are_drained(void)
 {
     bool are_drained = true;
@@ -45,14 +48,14 @@ static bool rings_are_drained(void)
         struct drain *drain = context->drain;
         if (!drain)
             continue;
-        if (!has_limits)
+        if (!last_covered)
             drain->barrier_limit = drain->reader.position + drain->reader.size;
         if (drain->reader.position < drain->barrier_limit &&
             (!gaps_more_is_coming(drain) || gaps_is_stuck(drain)))
             drain->barrier_limit = 0;
         are_drained &= drain->reader.position >= drain->barrier_limit;
     }
-    has_limits = !are_drained;
+    last_covered = last_covered ? last_covered : last;
     return are_drained;
 }
 
@@ -138,7 +141,7 @@ uint64_t barriers_pass(bool force)
         struct barrier *barrier = first;
         first = barrier->next;
         last = first ? last : NULL;
-        has_limits = false;
+        last_covered = barrier == last_covered ? NULL : last_covered;
         to_disk |= take_effect(barrier);
         if (barrier->type == EVENT_EXIT)
             exit = barrier->event;

@@ -133,10 +133,16 @@ static void submission_free(struct submission *submission)
     free(submission);
 }
 
+/* The event that was to tell may be among those that were missed. */
+static uint64_t accepted_by(const struct submission *submission)
+{
+    return recorder.is_untracked ? submission->event : submission->accepted;
+}
+
 static void end_through(struct submission_list *list, uint64_t through,
                         struct submission_list *ended)
 {
-    while (list && list->first && list->first->accepted <= through) {
+    while (list && list->first && accepted_by(list->first) <= through) {
         struct submission *submission = take_first(list);
         launches_in_flight -= submission->count;
         submission->has_ended = true;

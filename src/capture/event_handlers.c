@@ -167,15 +167,6 @@ static void on_assert_text(const struct event *event)
     asserts_add_text(event->tail, event->tail_size);
 }
 
-/* Whatever the shim could not follow was left to the FIFO, so the log cannot be verified. */
-static void on_no_memory(const struct event *event)
-{
-    (void)event;
-    static const char why[] = "out of memory in the application";
-    on_fifo_module(&(struct event){.tail = why, .tail_size = strlen(why)});
-    recorder.report.fifo_launches++;
-}
-
 static void on_exit_event(const struct event *event)
 {
     add_barrier(event, (struct barrier){0});
@@ -201,7 +192,6 @@ static const struct {
     [EVENT_ERROR] = {on_error, sizeof(struct event_error)},
     [EVENT_FIFO_TEXT] = {on_fifo_text, 0},
     [EVENT_ASSERT_TEXT] = {on_assert_text, 0},
-    [EVENT_NO_MEMORY] = {on_no_memory, 0},
     [EVENT_EXIT] = {on_exit_event, 0},
 };
 

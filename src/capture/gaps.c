@@ -9,7 +9,7 @@
  */
 #define GAP_PATIENCE_NS (2 * SECOND)
 
-/* Once one gap has proved real, the rest of that lap of the ring is as old as it is. */
+/* Once one gap has proved real, those in what was reserved by then are as good as proved. */
 #define NEXT_GAP_PATIENCE_NS (2 * MILLISECOND)
 
 static uint64_t recent_head(const struct drain *drain)
@@ -78,10 +78,8 @@ bool gaps_watch(struct drain *drain)
         return false;
     if (drain_some(drain))
         return true;
-    if (!is_impatient) {
-        uint64_t units = (recent_head(drain) - reader->head) % (reader->size / RECORD_UNIT + 1);
-        drain->impatient_until = reader->position + units * RECORD_UNIT;
-    }
+    if (!is_impatient && ring_is_behind(reader, recent_head(drain)))
+        drain->impatient_until = reader->position + ring_distance_to(reader, recent_head(drain));
     return step_over(drain, false);
 }
 

@@ -8,7 +8,7 @@ enum { MOST_NOTED = 64 };
 
 static bool can_print(const struct launch *launch)
 {
-    return launch->shape.printing == PRINTS_TO_RING || launch->shape.printing == PRINTS_TO_FIFO;
+    return launch->shape.printing != PRINTS_NEVER;
 }
 
 static void note_one(struct launch *launch, const char *why)

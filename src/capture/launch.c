@@ -43,7 +43,7 @@ struct buffer *launch_describe(struct launch *launch, const char *type, uint64_t
     log_note_text(note, "id", launch_id(launch));
     if (signature)
         log_note_text(note, "name", signature);
-    if (submission->stream) {
+    if (launch->shape.grid[0]) {
         log_note_triple(note, "grid", launch->shape.grid);
         log_note_triple(note, "block", launch->shape.block);
     }

@@ -91,6 +91,12 @@ void log_frame_close(bool has_died)
         log_note_number(&notes, "bytes", report->unechoed_bytes);
         log_note_end(&notes);
     }
+    if (recorder.channel->has_missed_output) {
+        log_note_begin(&notes, "fifo-module", now);
+        log_note_text(&notes, "why", "memory ran out in the application, or the recorder stalled");
+        log_note_end(&notes);
+        report->fifo_launches++; /* That is what tells a reader that the log cannot be verified. */
+    }
     log_note_begin(&notes, "close", now);
     log_note_text(&notes, "how", has_died ? "died" : "exit");
     log_note_number(&notes, "calls", recorder.calls);

@@ -10,8 +10,8 @@ void renderer_free(struct renderer *renderer)
 void calls_thread(const struct calls *calls, uint32_t lane, uint32_t thread[3])
 {
     uint32_t index = calls->warp * WARP_SIZE + lane;
-    uint32_t row = index < calls->site->width ? 0 : index / calls->site->width;
-    thread[2] = row < calls->site->height ? 0 : row / calls->site->height;
+    uint32_t row = index / calls->site->width;
+    thread[2] = row / calls->site->height;
     thread[1] = row - thread[2] * calls->site->height;
     thread[0] = index - row * calls->site->width;
 }

@@ -11,7 +11,7 @@ struct graph {
     uint64_t id_count;
     uint32_t version;
     size_t holders;    /* The application until it destroys the graph, and each unretired replay. */
-    bool is_untrusted; /* A replay ran with no marker ahead of it. */
+    bool is_untrusted; /* A replay lacked its marker, or the ids overlap another graph's. */
     struct submission *replay; /* The one whose marker came last, until it is retired. */
     struct buffer sightings;
     struct buffer nodes; /* For each sighting, its node's index plus one, once proved. */

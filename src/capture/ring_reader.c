@@ -147,19 +147,19 @@ enum ring_mark ring_look_ahead(const struct ring_reader *reader, uint64_t from, 
     return best;
 }
 
-static uint64_t distance_to(const struct ring_reader *reader, uint64_t head)
+uint64_t ring_distance_to(const struct ring_reader *reader, uint64_t head)
 {
     return ((head - reader->head) & UNIT_MASK) * RECORD_UNIT;
 }
 
 bool ring_is_behind(const struct ring_reader *reader, uint64_t head)
 {
-    return distance_to(reader, head) - 1 < reader->size;
+    return ring_distance_to(reader, head) - 1 < reader->size;
 }
 
 uint64_t ring_skip_to(struct ring_reader *reader, uint64_t head)
 {
-    uint64_t distance = distance_to(reader, head);
+    uint64_t distance = ring_distance_to(reader, head);
     if (distance > reader->size)
         return 0;
     uint64_t calls = (head - reader->head) >> HEAD_UNIT_BITS;

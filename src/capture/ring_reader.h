@@ -54,6 +54,9 @@ bool ring_skip(struct ring_reader *reader, bool to_the_end, uint64_t *calls);
 /* Whether one of the device's heads lies past what was taken, and near enough to be true. */
 bool ring_is_behind(const struct ring_reader *reader, uint64_t head);
 
+/* How many bytes ahead that head lies. */
+uint64_t ring_distance_to(const struct ring_reader *reader, uint64_t head);
+
 /* Steps to the device's own head, and returns the calls that lay before it. */
 uint64_t ring_skip_to(struct ring_reader *reader, uint64_t head);
 

@@ -18,8 +18,7 @@ static void number_launch(struct launch *launch, const struct launch_shape *shap
     if (launch->kernel && !recorder.is_untracked)
         launch->number = ++launch->kernel->name->launches;
     recorder.report.launches++;
-    recorder.report.printing_launches +=
-        shape->printing == PRINTS_TO_RING || shape->printing == PRINTS_TO_FIFO;
+    recorder.report.printing_launches += shape->printing != PRINTS_NEVER;
     if (shape->printing != PRINTS_TO_FIFO || !launch_is_wanted(launch))
         return;
 

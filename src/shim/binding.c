@@ -6,7 +6,9 @@
 #include "session.h"
 
 struct binding {
-    uint32_t module; /* The recorder's name for it; 0 if binding failed. */
+    _Atomic uint32_t module; /* The recorder's name for it; 0 if binding failed. */
+    atomic_bool may_retry;
+    bool has_failed; /* Ever, so that the module may have counted calls. */
     CUdeviceptr state;
     uint64_t reported_calls;
 };
@@ -69,22 +71,28 @@ static const char *bind(const struct context *context, const struct unit *unit,
         return context->no_ring;
     uint32_t number = ++last_module;
     announce(context, unit, module, number);
-    if (!ring_write_state(context->ring, binding->state, number))
+    binding->may_retry = !ring_write_state(context->ring, binding->state, number);
+    if (binding->may_retry)
         return "the GPU was too busy to tie the module to the ring";
     binding->module = number;
     return NULL;
 }
 
-static bool bind_and_file(struct context *context, const struct unit *unit)
+/* Readers take no setup lock, so a new binding is filed only when it is complete. */
+static bool bind_and_file(struct context *context, const struct unit *unit, struct binding *filed)
 {
     struct binding made = {0};
+    struct binding *binding = filed ? filed : &made;
     struct excursion excursion = driver_enter(context->handle);
-    const char *failure = bind(context, unit, &made);
+    const char *failure = bind(context, unit, binding);
     driver_leave(excursion);
+    binding->has_failed |= failure != NULL;
     if (failure)
         session_post(EVENT_FIFO_MODULE, NULL, 0, failure, strlen(failure));
+    if (filed)
+        return !failure;
 
-    struct binding *binding = malloc(sizeof *binding);
+    binding = malloc(sizeof *binding);
     pthread_mutex_lock(&lock);
     if (binding && table_put(&context->bindings, (uintptr_t)unit, binding))
         *binding = made;
@@ -94,23 +102,57 @@ static bool bind_and_file(struct context *context, const struct unit *unit)
     return !failure;
 }
 
+static bool is_worth_retrying(const struct context *context, const struct binding *binding)
+{
+    if (!binding->may_retry)
+        return false;
+    struct excursion excursion = driver_enter(context->handle);
+    bool is_free = driver.cuStreamQuery(context->ring->stream) == CUDA_SUCCESS;
+    driver_leave(excursion);
+    return is_free;
+}
+
 bool binding_ensure(struct context *context, struct unit *unit)
 {
     context = unit->context ? unit->context : context->owner;
-    const struct binding *binding = find(context, unit);
-    if (binding)
+    struct binding *binding = find(context, unit);
+    if (binding && !is_worth_retrying(context, binding))
         return binding->module != 0;
     ring_of(context);
     pthread_mutex_lock(&context->setup_lock);
     binding = find(context, unit);
-    bool is_bound = binding ? binding->module != 0 : bind_and_file(context, unit);
+    bool is_bound = binding && !binding->may_retry ? binding->module != 0
+                                                   : bind_and_file(context, unit, binding);
     pthread_mutex_unlock(&context->setup_lock);
     return is_bound;
 }
 
+static void ensure_libraries(struct context *context, uint64_t kernel)
+{
+    struct buffer list = {0};
+    units_list_libraries(kernel, &list);
+    for (size_t at = 0; at < list.size; at += sizeof(void *))
+        binding_ensure(context, *(struct unit **)(list.data + at));
+    if (list.failed)
+        session_note_no_memory();
+    buffer_free(&list);
+}
+
+bool binding_ensure_kernel(struct context *context, struct kernel kernel)
+{
+    if (kernel.is_guess)
+        ensure_libraries(context, kernel.id);
+    return binding_ensure(context, kernel.unit);
+}
+
+void bindings_ensure_used(struct context *context)
+{
+    ensure_libraries(context, 0);
+}
+
 static void count_unbound(const struct context *context, struct binding *binding)
 {
-    if (!binding || binding->module || !binding->state || context->is_broken)
+    if (!binding || !binding->has_failed || !binding->state || context->is_broken)
         return;
     uint64_t calls = binding->reported_calls;
     struct excursion excursion = driver_enter(context->handle);

@@ -8,6 +8,12 @@
 /* Binds on first use. If it gives false, the unit's calls in this context are only counted. */
 bool binding_ensure(struct context *context, struct unit *unit);
 
+/* Binds the kernel's unit, or each that may be it. False as above. */
+bool binding_ensure_kernel(struct context *context, struct kernel kernel);
+
+/* For kernels that we cannot see, which may come from any library in use. */
+void bindings_ensure_used(struct context *context);
+
 /* Before the driver unloads the unit, and after. */
 void bindings_before_unload(const struct unit *unit);
 void bindings_after_unload(const struct unit *unit);

@@ -53,6 +53,22 @@ static struct context *before_end(CUcontext handle)
     return context;
 }
 
+static void attached(CUcontext handle)
+{
+    struct context *context = context_of(handle);
+    if (context)
+        context->attachments++;
+}
+
+/* The last detach destroys a context; PyCUDA ends its own that way. */
+static struct context *before_detach(CUcontext handle)
+{
+    struct context *context = context_known(handle);
+    if (!context || primary_of(context->device)->handle == handle || context->attachments-- > 0)
+        return NULL;
+    return before_end(handle);
+}
+
 static struct context *before_green_end(CUgreenCtx green)
 {
     CUcontext handle = NULL;
@@ -106,6 +122,10 @@ HOOK(cuCtxCreate_v4, (CUcontext *handle, void *parameters, unsigned flags, CUdev
      (handle, parameters, flags, device), NOTHING, created(result, handle))
 HOOK_BOTH_VERSIONS(cuCtxDestroy, (CUcontext handle), (handle),
      struct context *context = before_end(handle), destroyed(result, context))
+HOOK(cuCtxAttach, (CUcontext *handle, unsigned flags), (handle, flags),
+     NOTHING, ON_SUCCESS(attached(*handle)))
+HOOK(cuCtxDetach, (CUcontext handle), (handle),
+     struct context *context = before_detach(handle), destroyed(result, context))
 
 HOOK(cuDevicePrimaryCtxRetain, (CUcontext *handle, CUdevice device), (handle, device),
      NOTHING, retained(result, handle, device))

@@ -16,6 +16,14 @@ struct context *contexts_first(void)
     return first;
 }
 
+struct context *contexts_any(void)
+{
+    struct context *context = first;
+    while (context && !context->handle)
+        context = context->next;
+    return context;
+}
+
 struct context *contexts_only(void)
 {
     struct context *context = first;
@@ -82,6 +90,7 @@ static struct context *enlist(CUcontext handle, const struct context *facts)
         context->owner = facts->owner ? facts->owner : context;
         context->id = facts->owner ? facts->owner->id : ++last_id;
         context->is_broken = false;
+        context->attachments = 0;
         context->last_printer = context->printer_stream = 0;
         context->has_used_fifo = false;
         context->overdue = NULL;

@@ -21,6 +21,7 @@ struct context {
     size_t fifo;
     size_t stock_fifo;
     atomic_bool is_broken;
+    atomic_int attachments; /* By cuCtxAttach. */
 
     /* Launches that can print and are not known to have ended. */
     _Atomic uint64_t last_printer;   /* An event's number; 0 if there never was one. */
@@ -39,7 +40,10 @@ struct context {
 /* All contexts, in use or not. */
 struct context *contexts_first(void);
 
-/* The one context in use, or NULL if there are none or several. */
+/* One that is in use, or NULL. */
+struct context *contexts_any(void);
+
+/* The context in use, if there have never been two at once; else NULL. */
 struct context *contexts_only(void);
 
 /* The quick look-up: it misses a reset that no hook saw. A context that we do not know yet is

@@ -51,16 +51,6 @@ static bool has_node_that(const struct graph *graph, enum printing printing)
     return false;
 }
 
-/* Kernels that we cannot see may come from any library in use. */
-static void bind_used_libraries(struct context *context)
-{
-    struct buffer list = {0};
-    units_list_used_libraries(&list);
-    for (size_t at = 0; at < list.size; at += sizeof(void *))
-        binding_ensure(context, *(struct unit **)(list.data + at));
-    buffer_free(&list);
-}
-
 /* The last grid id given out, or 0 if it cannot be told. */
 static uint64_t last_grid_id(struct context *context, bool skip_own)
 {
@@ -78,21 +68,24 @@ static struct instantiation before_instantiation(CUgraph source, uint64_t flags)
 {
     static atomic_uint last_id;
     struct instantiation made = {0};
-    struct context *context = source ? context_current() : NULL;
+    struct context *context = context_current();
     if (!context)
+        context = contexts_any();
+    if (!context || !source)
         return made;
     struct graph *graph = made.graph = calloc(1, sizeof *graph);
     if (graph)
         node_list_read(&graph->nodes, context, source);
     if (!graph || graph->nodes.is_opaque)
-        bind_used_libraries(context);
+        bindings_ensure_used(context);
     if (!graph) {
         session_note_no_memory();
         return made;
     }
 
     graph->id = ++last_id;
-    graph->context = context->owner;
+    graph->context =
+        (graph->nodes.printing_context ? graph->nodes.printing_context : context)->owner;
     graph->layout.is_unordered = graph->nodes.is_unordered;
     graph->layout.is_opaque = graph->nodes.is_opaque || flags & CU_GRAPH_INSTANTIATE_DEVICE_LAUNCH;
     if ((made.ring = graph->context->ring)) {
@@ -153,7 +146,7 @@ static void replace_nodes(struct graph *graph, CUgraphNode handle, struct node_l
     }
     graph->layout.is_opaque |= used != node_list_count(fresh) || fresh->is_opaque;
     if (fresh->is_opaque)
-        bind_used_libraries(graph->context);
+        bindings_ensure_used(graph->context);
     node_list_free(fresh);
 }
 
@@ -230,6 +223,10 @@ static struct replay before_replay(CUgraphExec exec, CUstream stream, bool per_t
     struct buffer tail = {0};
     buffer_append(&tail, &graph->layout, sizeof graph->layout);
     buffer_append(&tail, graph->nodes.shapes.data, graph->nodes.shapes.size);
+    /* One nameless launch stands for the kernels that we cannot see. */
+    struct launch_shape unseen = {.printing = ring ? PRINTS_TO_RING : PRINTS_MAYBE};
+    if (graph->layout.is_opaque && replay.launch.can_print)
+        buffer_append(&tail, &unseen, sizeof unseen);
     struct event_launch event = {.graph = graph->id, .ids_after = graph->ids_after};
     launch_announce(&replay.launch, &event, tail.data, tail.failed ? 0 : tail.size);
     buffer_free(&tail);
@@ -239,7 +236,9 @@ static struct replay before_replay(CUgraphExec exec, CUstream stream, bool per_t
     /* The driver makes a replay wait for the last one. The marker must wait with it. */
     if (graph->replayed && graph->last_stream != replay.launch.queue.key)
         driver.cuStreamWaitEvent(replay.launch.queue.stream, graph->replayed, 0);
+    struct excursion excursion = driver_enter(replay.launch.queue.context->handle);
     launch_mark(&replay.launch, ring);
+    driver_leave(excursion);
     replay.marked = graph;
     return replay;
 }
@@ -247,9 +246,11 @@ static struct replay before_replay(CUgraphExec exec, CUstream stream, bool per_t
 static void after_replay(const struct replay *replay, CUresult result)
 {
     struct graph *graph = replay->marked;
-    if (graph && result == CUDA_SUCCESS &&
-        (graph->replayed || !driver.cuEventCreate(&graph->replayed, CU_EVENT_DISABLE_TIMING))) {
-        driver.cuEventRecord(graph->replayed, replay->launch.queue.stream);
+    if (graph && result == CUDA_SUCCESS) {
+        struct excursion excursion = driver_enter(replay->launch.queue.context->handle);
+        if (graph->replayed || !driver.cuEventCreate(&graph->replayed, CU_EVENT_DISABLE_TIMING))
+            driver.cuEventRecord(graph->replayed, replay->launch.queue.stream);
+        driver_leave(excursion);
         graph->last_stream = replay->launch.queue.key;
     }
     launch_end(&replay->launch, result);

@@ -23,10 +23,16 @@ void node_list_free(struct node_list *list)
 void node_list_add(struct node_list *list, struct context *context, CUgraphNode handle,
                    const struct kernel_node *node, bool has_context)
 {
-    const void *kernel = node->function || !has_context ? (void *)node->function : node->kernel;
-    struct context *own = has_context && !node->function ? context_of(node->context) : NULL;
-    struct launch_shape shape =
-        launch_shape_of(own ? own : context, kernel, node->grid, node->block);
+    bool is_function = node->function || !has_context;
+    struct kernel kernel =
+        units_find_node_kernel(is_function ? (void *)node->function : node->kernel);
+    struct context *own = is_function ? NULL : context_of(node->context);
+    if (kernel.unit && kernel.unit->context)
+        own = kernel.unit->context;
+    context = own ? own : context;
+    struct launch_shape shape = launch_shape_of(context, kernel, node->grid, node->block);
+    if (shape.printing == PRINTS_TO_RING && !list->printing_context)
+        list->printing_context = context;
     shape.position = list->id_count++;
     if (buffer_reserve(&list->shapes, sizeof shape) &&
         buffer_reserve(&list->handles, sizeof(void *))) {
@@ -45,6 +51,8 @@ static void add_kernel(struct node_list *list, struct context *context, CUgraphN
     if (result == CUDA_ERROR_NOT_FOUND)
         result = driver.cuGraphKernelNodeGetParams(node, &parameters);
     struct context *own = context_of(parameters.context);
+    if (parameters.kernel) /* We know its library; of the function we may never have heard. */
+        parameters.function = NULL;
     if (result == CUDA_SUCCESS)
         node_list_add(list, own ? own : context, outermost, &parameters, true);
     else

@@ -6,13 +6,15 @@
 #include "contexts.h"
 #include "events.h"
 
-/* Nodes take their grid ids in order of creation, those of a child graph in its place. */
+/* In the order in which nodes take their grid ids: that of creation, but each after those that it
+ * depends on, and a child graph's in its place. */
 struct node_list {
     struct buffer shapes;  /* A launch_shape each. Its position counts memsets and copies too. */
     struct buffer handles; /* For each, the node in the outermost graph that is it or holds it. */
-    uint32_t id_count;     /* Kernels, memsets and copies. */
-    bool is_unordered;     /* A node depends on a later one, which changes the order. */
-    bool is_opaque;        /* There is a conditional node, whose body CUDA does not show. */
+    struct context *printing_context; /* Of the first kernel that prints to a ring, or NULL. */
+    uint32_t id_count;                /* Kernels, memsets and copies. */
+    bool is_unordered;                /* A node depends on a later one, which changes the order. */
+    bool is_opaque; /* There is a conditional node, whose body CUDA does not show. */
 };
 
 /* Also binds the modules of the kernels that can print. */

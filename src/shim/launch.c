@@ -47,10 +47,10 @@ bool launch_find_queue(struct launch *launch, CUstream stream, bool per_thread, 
     return launch->queue.context != NULL;
 }
 
-static struct launch_shape shape_of(struct context *context, struct kernel kernel,
+struct launch_shape launch_shape_of(struct context *context, struct kernel kernel,
                                     const unsigned grid[3], const unsigned block[3])
 {
-    if (kernel.printing == PRINTS_TO_RING && !binding_ensure(context, kernel.unit))
+    if (kernel.printing == PRINTS_TO_RING && !binding_ensure_kernel(context, kernel))
         kernel.printing = PRINTS_TO_FIFO;
     if (kernel.printing == PRINTS_TO_FIFO || kernel.printing == PRINTS_MAYBE)
         context->owner->has_used_fifo = true;
@@ -58,12 +58,6 @@ static struct launch_shape shape_of(struct context *context, struct kernel kerne
                                  .grid = {grid[0], grid[1], grid[2]},
                                  .block = {block[0], block[1], block[2]},
                                  .printing = (uint16_t)kernel.printing};
-}
-
-struct launch_shape launch_shape_of(struct context *context, const void *kernel,
-                                    const unsigned grid[3], const unsigned block[3])
-{
-    return shape_of(context, units_find_kernel(kernel), grid, block);
 }
 
 void launch_announce(struct launch *launch, struct event_launch *event, const void *shapes,
@@ -92,7 +86,7 @@ static void begin_printer(struct launch *launch, struct kernel kernel, const uns
     if (kernel.printing == PRINTS_TO_RING &&
         !(launch->queue.context = context = context_verified(context->handle)))
         return;
-    struct launch_shape shape = shape_of(context, kernel, grid, block);
+    struct launch_shape shape = launch_shape_of(context, kernel, grid, block);
     struct ring *ring = shape.printing == PRINTS_TO_RING ? context->owner->ring : NULL;
     struct event_launch event = {0};
     launch->can_print = true;

@@ -19,7 +19,7 @@ struct launch {
 bool launch_find_queue(struct launch *launch, CUstream stream, bool per_thread, bool can_print);
 
 /* Binds the kernel's module in the context if it can print. */
-struct launch_shape launch_shape_of(struct context *context, const void *kernel,
+struct launch_shape launch_shape_of(struct context *context, struct kernel kernel,
                                     const unsigned grid[3], const unsigned block[3]);
 
 /* Posts the launch's event, which has all but its context, stream and time. */

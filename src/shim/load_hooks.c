@@ -151,6 +151,15 @@ static void after_unload(CUresult result, struct unit *unit)
     sync_flush();
 }
 
+/* A function can also be launched by calls that we do not hook, so it is bound now. */
+static void after_function(const void *function)
+{
+    struct kernel kernel = units_find_kernel(function);
+    struct context *context = kernel.printing == PRINTS_TO_RING ? context_current() : NULL;
+    if (context)
+        binding_ensure_kernel(context, kernel);
+}
+
 /* Declares `load`, and tries `call` with `grafted` in place of the application's image. */
 #define TRY_GRAFT(begun, call)                  \
     struct load load = begun;                   \
@@ -195,11 +204,12 @@ HOOK(cuLibraryUnload, (CUlibrary library), (library),
      struct unit *unit = before_unload(library), after_unload(result, unit))
 
 HOOK(cuModuleGetFunction, (CUfunction *function, CUmodule module, const char *name),
-     (function, module, name), NOTHING, ON_SUCCESS(units_note_kernel(module, *function, name)))
+     (function, module, name), NOTHING,
+     ON_SUCCESS((units_note_kernel(module, *function, name), after_function(*function))))
 HOOK(cuLibraryGetKernel, (CUkernel *kernel, CUlibrary library, const char *name),
      (kernel, library, name), NOTHING, ON_SUCCESS(units_note_kernel(library, *kernel, name)))
 HOOK(cuLibraryGetModule, (CUmodule *module, CUlibrary library), (module, library),
      NOTHING, ON_SUCCESS(units_note_module(library, *module)))
 HOOK(cuKernelGetFunction, (CUfunction *function, CUkernel kernel), (function, kernel),
-     NOTHING, ON_SUCCESS(units_note_function(kernel, *function)))
+     NOTHING, ON_SUCCESS((units_note_function(kernel, *function), after_function(*function))))
 // clang-format on

@@ -88,7 +88,7 @@ static bool link_code(struct work *work, const struct buffer *unpacked)
             (struct link_input){work->code.kind == CODE_PTX ? CU_JIT_INPUT_PTX : CU_JIT_INPUT_CUBIN,
                                 unpacked->data, unpacked->size};
     int extra = work->code.kind == CODE_LTO ? CU_JIT_LTO : 0;
-    if (work->code.kind == CODE_PTX && strstr(unpacked->data, ".loc\t"))
+    if (work->code.kind == CODE_PTX && unpacked->data && strstr(unpacked->data, ".loc\t"))
         extra = CU_JIT_GENERATE_LINE_INFO;
     return link_cubin(&input, 1, work->request->options, extra, &work->cubin) == CUDA_SUCCESS;
 }

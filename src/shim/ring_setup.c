@@ -30,7 +30,7 @@ bool ring_wait(const struct ring *ring)
     return result == CUDA_SUCCESS;
 }
 
-/* Each use of the scratch area waits first, since an earlier one may have given up half way. */
+/* It waits before it writes the scratch area, which work that we gave up on may yet use. */
 bool ring_copy_to_device(const struct ring *ring, CUdeviceptr to, const void *from, size_t size)
 {
     if (!ring_wait(ring))

@@ -9,6 +9,7 @@
 
 #include "driver.h"
 #include "echo.h"
+#include "hook.h"
 #include "process.h"
 #include "recorder_spawn.h"
 #include "report.h"
@@ -114,6 +115,8 @@ uint64_t session_post(enum event_type type, const void *head, size_t head_size, 
     bool is_posted = post_frames(channel, frame, head, head_size, tail, tail_size);
     atomic_store_explicit(&last_event, number, memory_order_release);
     atomic_store_explicit(&is_posting, false, memory_order_release);
+    if (!is_posted && (type == EVENT_FIFO_TEXT || type == EVENT_TALLY))
+        channel->has_missed_output = true;
     return is_posted ? number : 0;
 }
 
@@ -123,7 +126,9 @@ void session_note_no_memory(void)
     if (atomic_exchange(&has_noted, true))
         return;
     warning("out of memory in the application: the log may lack output");
-    session_post(EVENT_NO_MEMORY, NULL, 0, NULL, 0);
+    struct channel *channel = open_channel;
+    if (channel)
+        channel->has_missed_output = true;
 }
 
 bool session_await(uint64_t event)
@@ -209,9 +214,16 @@ static void forget_session(void)
     open_channel = NULL;
 }
 
+/* A signal handler may call exit() while its thread is in a hook and holds our locks. The recorder
+ * then completes the log by itself, as after _exit. */
+static bool may_tidy_up(void)
+{
+    return open_channel && getpid() == owner && !hook_is_inside;
+}
+
 static void drain_at_exit(void)
 {
-    if (getpid() == owner)
+    if (may_tidy_up())
         settle_before_exit();
 }
 
@@ -261,7 +273,7 @@ __attribute__((constructor)) static void remember_folder(void)
 /* Later than drain_at_exit(), because other exit handlers may still launch kernels. */
 __attribute__((destructor)) static void close_log(void)
 {
-    if (!open_channel || getpid() != owner)
+    if (!may_tidy_up())
         return;
     sync_flush();
     session_await(session_post(EVENT_EXIT, NULL, 0, NULL, 0));

@@ -88,8 +88,9 @@ void sync_reached(const struct queue *queue, uint64_t through, bool is_query)
     struct event_sync event = {
         .scope = SYNC_STREAM, .is_query = is_query, .stream = queue->key, .through = through};
     struct context *context = queue->context ? queue->context->owner : NULL;
-    bool matters = context && (!is_query || (context->printer_stream && !context->has_used_fifo));
-    flush_through(matters ? sync_post(context, event) : 0);
+    uint64_t printing = context && !context->has_used_fifo ? context->printer_stream : 0;
+    if (!is_query || (printing && (printing == queue->key || printing == SEVERAL_STREAMS)))
+        flush_through(context ? sync_post(context, event) : 0);
 }
 
 uint64_t sync_begin(void)
@@ -148,19 +149,36 @@ static bool breaks_context(CUresult result)
     return false;
 }
 
-void sync_note_error(CUresult result, const char *call)
+static void note_broken(struct context *context, CUresult result, const char *call)
 {
-    CUcontext handle = NULL;
-    if (!breaks_context(result))
+    if (atomic_exchange(&context->owner->is_broken, true))
         return;
-    driver.cuCtxGetCurrent(&handle);
-    struct context *context = context_known(handle);
-    if (!context || atomic_exchange(&context->owner->is_broken, true)) {
-        sync_flush();
-        return;
-    }
     struct event_error event = {.context = context->id, .code = result};
     snprintf(event.error, sizeof event.error, "%s", driver_error_name(result));
     snprintf(event.call, sizeof event.call, "%s", call);
     session_await(POST(EVENT_ERROR, &event));
+}
+
+static CUresult state_of(const struct context *context)
+{
+    const struct ring *ring = context->ring;
+    struct excursion excursion = driver_enter(context->handle);
+    CUresult result = driver.cuStreamQuery(ring ? ring->stream : NULL);
+    driver_leave(excursion);
+    return result;
+}
+
+/* The call may have been about a stream or an event of any context, so each is asked itself. */
+void sync_note_error(CUresult result, const char *call)
+{
+    if (!breaks_context(result))
+        return;
+    for (struct context *context = contexts_first(); context; context = context->next) {
+        if (!context->handle || context->owner != context || context->is_broken)
+            continue;
+        CUresult own = contexts_only() ? result : state_of(context);
+        if (breaks_context(own))
+            note_broken(context, own, call);
+    }
+    sync_flush();
 }

@@ -55,6 +55,12 @@ static void drop_kernel(uint64_t key)
     free(table_remove(&kernels, key));
 }
 
+/* No hook tells us when such a kernel's handle dies and is given to another. */
+static bool is_hearsay(const struct kernel *kernel)
+{
+    return !kernel->unit || kernel->is_guess;
+}
+
 /* The driver reuses handles, so each is dropped only if it still leads to this unit. */
 static void forget(struct unit *unit)
 {
@@ -91,10 +97,18 @@ struct unit *units_remove(const void *handle)
     return unit;
 }
 
+static void forget_hearsay(void)
+{
+    for (size_t at = 0; at < kernels.capacity; at++)
+        while (kernels.slots[at].value && is_hearsay(kernels.slots[at].value))
+            drop_kernel(kernels.slots[at].key);
+}
+
 void units_forget_context(const struct context *context)
 {
     struct buffer doomed = {0};
     pthread_mutex_lock(&lock);
+    forget_hearsay();
     size_t cursor = 0;
     for (struct unit *unit; (unit = table_next(&units, &cursor));)
         if (unit->context == context)
@@ -105,12 +119,13 @@ void units_forget_context(const struct context *context)
     buffer_free(&doomed);
 }
 
-void units_list_used_libraries(struct buffer *list)
+void units_list_libraries(uint64_t kernel, struct buffer *list)
 {
     pthread_mutex_lock(&lock);
     size_t cursor = 0;
     for (struct unit *unit; (unit = table_next(&units, &cursor));)
-        if (is_grafted_library(unit) && unit->handles.size)
+        if (is_grafted_library(unit) &&
+            (kernel ? table_get(&unit->printers, kernel) != NULL : unit->handles.size > 0))
             buffer_append(list, &unit, sizeof(void *));
     pthread_mutex_unlock(&lock);
 }
@@ -166,12 +181,13 @@ static struct unit *grafted_library_with(uint64_t id)
 static struct kernel describe_kernel(const void *owner, uint64_t id)
 {
     struct unit *unit = table_get(&units, key_of(owner));
+    bool is_guess = !unit;
     if (!unit && grafted_libraries)
         unit = grafted_library_with(id);
     if (!unit)
-        return (struct kernel){id, NULL, PRINTS_MAYBE};
+        return (struct kernel){id, NULL, PRINTS_MAYBE, false};
     bool can_print = !unit->printers.count || table_get(&unit->printers, id);
-    return (struct kernel){id, unit, can_print ? unit->printing : PRINTS_NEVER};
+    return (struct kernel){id, unit, can_print ? unit->printing : PRINTS_NEVER, is_guess};
 }
 
 static struct kernel note_kernel(const void *owner, const void *handle, const char *symbol)
@@ -195,7 +211,7 @@ void units_note_kernel(const void *owner, const void *handle, const char *symbol
 }
 
 /* Each of the driver's questions refuses the other kind of handle. */
-static struct kernel ask_driver(const void *handle)
+static struct kernel ask_driver(const void *handle, struct kernel last_known)
 {
     const char *symbol = NULL;
     if (driver.cuFuncGetName(&symbol, (CUfunction)handle) == CUDA_SUCCESS) {
@@ -208,25 +224,24 @@ static struct kernel ask_driver(const void *handle)
         driver.cuKernelGetLibrary(&library, (CUkernel)handle);
         return note_kernel(library, handle, symbol);
     }
-    return (struct kernel){0, NULL, PRINTS_MAYBE};
+    return last_known; /* Drivers before CUDA 12.3 answer neither. */
 }
 
-static struct kernel find_filed(const void *handle)
+static struct kernel find_filed(const void *handle, bool trusts_hearsay)
 {
-    struct kernel facts = {0};
     pthread_mutex_lock(&lock);
-    const struct kernel *known = table_get(&kernels, key_of(handle));
-    if (known)
-        facts = *known;
-    if (known && facts.printing == PRINTS_NEVER)
+    const struct kernel *filed = table_get(&kernels, key_of(handle));
+    struct kernel facts = filed ? *filed : (struct kernel){.printing = PRINTS_MAYBE};
+    bool is_known = filed && (trusts_hearsay || !is_hearsay(filed));
+    if (is_known && facts.printing == PRINTS_NEVER)
         silent_remember(key_of(handle), facts.id);
     pthread_mutex_unlock(&lock);
-    return known || !handle ? facts : ask_driver(handle);
+    return is_known || !handle ? facts : ask_driver(handle, facts);
 }
 
 void units_note_function(CUkernel kernel, CUfunction function)
 {
-    struct kernel facts = find_filed(kernel);
+    struct kernel facts = find_filed(kernel, true);
     pthread_mutex_lock(&lock);
     file_kernel(function, facts);
     pthread_mutex_unlock(&lock);
@@ -235,5 +250,10 @@ void units_note_function(CUkernel kernel, CUfunction function)
 struct kernel units_find_kernel(const void *handle)
 {
     uint64_t id = silent_kernel(key_of(handle));
-    return id ? (struct kernel){id, NULL, PRINTS_NEVER} : find_filed(handle);
+    return id ? (struct kernel){id, NULL, PRINTS_NEVER, false} : find_filed(handle, true);
+}
+
+struct kernel units_find_node_kernel(const void *handle)
+{
+    return find_filed(handle, false);
 }

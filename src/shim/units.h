@@ -25,6 +25,7 @@ struct kernel {
     uint64_t id;
     struct unit *unit; /* NULL if we never saw it load, and perhaps if it cannot print. */
     enum printing printing;
+    bool is_guess; /* The unit was picked by the kernel's name, which others may share. */
 };
 
 uint64_t kernel_id(const char *symbol);
@@ -43,8 +44,9 @@ struct unit *units_remove(const void *handle);
 void units_forget_context(const struct context *context);
 bool units_have_grafted_library(void);
 
-/* Appends a pointer to each grafted library from which a kernel has been taken. */
-void units_list_used_libraries(struct buffer *list);
+/* Appends a pointer to each grafted library that has this kernel; with 0, to each from which any
+ * kernel has been taken. */
+void units_list_libraries(uint64_t kernel, struct buffer *list);
 
 void units_note_module(CUlibrary library, CUmodule module);
 void units_note_kernel(const void *owner, const void *handle, const char *symbol);
@@ -52,5 +54,8 @@ void units_note_function(CUkernel kernel, CUfunction function);
 
 /* Takes a CUfunction or a CUkernel, and asks the driver about one that no hook saw. */
 struct kernel units_find_kernel(const void *handle);
+
+/* The same for a graph's node, whose handle may never have passed a hook: it asks afresh. */
+struct kernel units_find_node_kernel(const void *handle);
 
 #endif

@@ -94,3 +94,8 @@ def test_a_ring_is_taken_only_for_code_that_can_print_and_is_given_back(play):
     with meeting(run, "reset"):
         run.wait_for(lambda: len(shared_segments(pid)) == count, "the ring was given back")
     run.wait()
+
+
+def test_the_last_detach_ends_a_context(play):
+    steps = ("context v2", "load", "launch alpha", "end detach")
+    assert_captured(play(*steps, *steps), said_by({"alpha": 2}))

@@ -89,3 +89,11 @@ def test_a_hung_kernels_lines_reach_the_file_and_the_wait_is_noted(play):
     assert (note["id"], note["why"]) == ("hang#1", "waiting")
     assert run.stdout.splitlines() == said("hang#1")
     assert "hang#1" in verb("last", run.log_folder).stdout
+
+
+def test_an_error_is_booked_to_the_context_that_failed(play):
+    second = ("context primary 1", "load", "stream", "keep_stream", "launch fault 2 4 700")
+    steps = (*READY, *second, "use 0", "launch alpha", "kept_stream", "sync stream")
+    log = play(*steps, env={"STANDIN_DEVICES": "90,90"}, errors=[700]).log
+    assert log.note("error")["context"] == "2"
+    assert [note["id"] for note in log.notes("inflight")] == ["fault#1"]

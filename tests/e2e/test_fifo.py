@@ -1,5 +1,7 @@
 """The driver's FIFO: its size, and the path that output takes when the ring cannot be used."""
 
+import signal
+
 import pytest
 
 from e2e.playing import READY, told, warnings
@@ -114,3 +116,9 @@ def test_an_untried_architecture_whose_driver_refuses_the_graft_late(play, order
     run = play(*steps, quirks="no-grafts,lazy-libraries", env={"STANDIN_DEVICES": 120})
     assert_through_fifo(run)
     assert "refused" in run.log.note("fifo-module")["why"]
+
+
+def test_a_death_with_an_unseen_module_in_flight_is_not_called_complete(play):
+    run = play("context", "load unseen", "launch alpha", "die abort", status=-signal.SIGABRT)
+    assert run.log.note("inflight")["prints"] == "1"
+    assert verb("check", run.log_folder).returncode == 1

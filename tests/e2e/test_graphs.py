@@ -85,3 +85,16 @@ def test_child_grids_are_told_apart(play, tracking):
     assert_captured(run, said("parent#1", grid=3) + children + said("ns::gamma#1"))
     origins = {note["id"]: note["origin"] for note in run.log.notes("launch")}
     assert [origins[id] for id in ("parent#1", "alpha#1", "alpha#2")] == ["host", *["device"] * 2]
+
+
+def test_libraries_that_share_a_kernels_name(play):
+    loads = ("context", "repeat 5 load library")
+    graph = ("stream", "capture", "launch alpha", "end_capture", "instantiate")
+    assert_captured(play(*loads, *graph, "replay", "sync"), said("alpha#1"))
+
+
+def test_a_graph_instantiated_while_another_device_is_current(play):
+    second = ("context primary 1", "load", "stream", "keep_stream", *CHAIN)
+    steps = (*READY, *second, "use 0", "instantiate", "kept_stream", "replay", "sync stream")
+    run = play(*steps, env={"STANDIN_DEVICES": "90,90"})
+    assert_captured(run, said_by({"alpha": 2, "beta": 1}))

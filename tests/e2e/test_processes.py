@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import signal
 import time
 from pathlib import Path
@@ -210,3 +211,21 @@ def test_a_kill_at_a_random_moment_leaves_a_truthful_log(play, seed):
         assert verdict.returncode == 1
     if rest:
         assert f"alpha#{whole_launches + 1} could still print" in verdict.stdout
+
+
+@pytest.mark.parametrize("microseconds", range(1000, 9000, 1000))
+def test_exit_from_a_signal_handler_does_not_hang(play, microseconds):
+    storm = (f"exit_on_alarm {microseconds}", "repeat 100000000 launch quiet 0 0")
+    run = play.start(*READY, "launch alpha", "sync", *storm).wait(0)
+    assert run.log.texts == said("alpha#1") and run.log.notes("close")
+
+
+def test_syncs_behind_a_flood_in_another_stream_do_not_pile_up(play):
+    flood = ("format %400u\n", "stream", "launch custom 1 32 2000", "stream")
+    waits = "repeat 40 launch alpha 1 1;sync stream"
+    log = play(*READY, *flood, waits, "sync", echo="off", ring_size="64K").log
+    rows = log.text.splitlines()
+    last_end = next(at for at, row in enumerate(rows) if re.match("# end .* id=alpha#40 ", row))
+    last_line = next(at for at, row in enumerate(rows) if row[0] != "#" and " alpha#40 " in row)
+    calls_in_a_lap = (64 << 10) // 288 * 32
+    assert last_end - last_line < 3 * calls_in_a_lap

@@ -86,6 +86,7 @@ typedef void kernel_body(const struct gpu *gpu, uint64_t argument);
                        CUdevice device)) \
     X(cuCtxCreate_v4, (CUcontext *context, void *parameters, unsigned flags, CUdevice device)) \
     X(cuCtxSetCurrent, (CUcontext context)) \
+    X(cuCtxDetach, (CUcontext context)) \
     X(cuCtxSynchronize, (void)) \
     X(cuCtxSynchronize_v2, (CUcontext context)) \
     X(cuGreenCtxCreate, (CUgreenCtx *green, void *resources, CUdevice device, unsigned flags)) \

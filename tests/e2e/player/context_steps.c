@@ -45,7 +45,20 @@ STEP(use)
     current_stream = NULL;
 }
 
-/* end destroy|reset|reset-v1|release|release-v1|green */
+static CUstream kept_stream;
+
+STEP(keep_stream)
+{
+    kept_stream = current_stream;
+}
+
+/* Goes on with the kept stream, whichever context is current. */
+STEP(kept_stream)
+{
+    current_stream = kept_stream;
+}
+
+/* end destroy|detach|reset|reset-v1|release|release-v1|green */
 STEP(end)
 {
     const char *how = words.at[0];
@@ -60,6 +73,8 @@ STEP(end)
         CU(cuDevicePrimaryCtxRelease, 0);
     else if (is(how, "green"))
         CU(cuGreenCtxDestroy, green);
+    else if (is(how, "detach") && CU(cuCtxGetCurrent, &context))
+        CU(cuCtxDetach, context);
     else if (CU(cuCtxGetCurrent, &context))
         CU(cuCtxDestroy_v2, context);
 }

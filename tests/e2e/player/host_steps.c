@@ -138,3 +138,16 @@ STEP(at_exit)
     snprintf(last_step, sizeof last_step, "%s", words.text);
     atexit(play_last_step);
 }
+
+static void leave(int number)
+{
+    (void)number;
+    exit(EXIT_SUCCESS); // NOLINT(bugprone-signal-handler): as many programs do.
+}
+
+/* exit_on_alarm MICROSECONDS */
+STEP(exit_on_alarm)
+{
+    signal(SIGALRM, leave);
+    ualarm((useconds_t)number(words.at[0], 0), 0);
+}

@@ -82,6 +82,11 @@ CUresult cuCtxCreate_v2(CUcontext *context, unsigned flags, CUdevice device)
     return push(*context);
 }
 
+CUresult cuCtxDetach(CUcontext context)
+{
+    return cuCtxDestroy_v2(context);
+}
+
 CUresult cuCtxDestroy_v2(CUcontext context)
 {
     ENTER();
