@@ -2,6 +2,7 @@
 # Installs what the other scripts need. They source it from the top of the checkout.
 
 LIBRARY_PACKAGES=(zlib1g-dev libdeflate-dev libzstd-dev liblz4-dev libdw-dev libelf-dev)
+CUBIN_READERS=(nvidia-cuda-cuobjdump==13.2.51 nvidia-cuda-nvdisasm==13.2.51)
 
 # The status of a check that cannot run here, as in Automake.
 export SKIPPED=77
@@ -74,6 +75,17 @@ need_python_tools() {
         python3 -m venv --clear build/venv
         build/venv/bin/pip install -q --disable-pip-version-check -r scripts/requirements.txt
         cp scripts/requirements.txt build/venv/
+    fi
+}
+
+# The graft's tests read nvcc's output with these, and not every toolkit comes with them.
+want_cubin_readers() {
+    command -v nvcc >/dev/null || return 0
+    PATH=$PATH:$PWD/build/cubin-readers/nvidia/cu13/bin
+    if ! command -v cuobjdump >/dev/null || ! command -v nvdisasm >/dev/null; then
+        say "installing into build/cubin-readers with pip: ${CUBIN_READERS[*]}"
+        build/venv/bin/pip install -q --disable-pip-version-check --target build/cubin-readers \
+            "${CUBIN_READERS[@]}" || say "that failed, so the tests that need them will skip"
     fi
 }
 
