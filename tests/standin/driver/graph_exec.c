@@ -34,9 +34,10 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec *exec, CUgraph graph, unsigned 
     *exec = allocate(sizeof **exec);
     flatten(*exec, graph);
     for (struct step *step = (*exec)->steps; step < (*exec)->steps + (*exec)->count; step++) {
+        CUcontext own = step->work.function ? step->work.function->module->context : context;
         if (step->starts_branch && has_quirk("branch-ids"))
-            next_grid_id(context->device);
-        step->work.grid_id = next_grid_id(context->device);
+            next_grid_id(own->device);
+        step->work.grid_id = next_grid_id(own->device);
     }
     return CUDA_SUCCESS;
 }
