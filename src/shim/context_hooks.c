@@ -116,7 +116,8 @@ static void after_limit(CUresult result, int limit, size_t value)
 // clang-format off
 HOOK_BOTH_VERSIONS(cuCtxCreate, (CUcontext *handle, unsigned flags, CUdevice device),
      (handle, flags, device), NOTHING, created(result, handle))
-HOOK(cuCtxCreate_v3, (CUcontext *handle, void *affinity, int count, unsigned flags, CUdevice device),
+HOOK(cuCtxCreate_v3,
+     (CUcontext *handle, void *affinity, int count, unsigned flags, CUdevice device),
      (handle, affinity, count, flags, device), NOTHING, created(result, handle))
 HOOK(cuCtxCreate_v4, (CUcontext *handle, void *parameters, unsigned flags, CUdevice device),
      (handle, parameters, flags, device), NOTHING, created(result, handle))

@@ -7,6 +7,7 @@
 #include "launch.h"
 #include "probe.h"
 #include "session.h"
+#include "turn.h"
 
 /* CUDA lets one thread at a time use a graph, so only the table needs a lock. */
 struct graph {

@@ -4,31 +4,9 @@
 #include <stdlib.h>
 
 #include "binding.h"
-#include "hook.h"
 #include "session.h"
 #include "settle.h"
-
-#define TURN_PATIENCE_NS (50 * MILLISECOND)
-
-uint64_t turn_take(struct ring *ring, bool *raced)
-{
-    uint64_t turn = ring->next_turn++;
-    if (ring->current_turn < turn)
-        for (uint64_t since = clock_now();
-             ring->current_turn < turn && clock_now() - since < TURN_PATIENCE_NS;)
-            clock_pause(since);
-    *raced = ring->launchers++ > 0;
-    return turn;
-}
-
-void turn_give(struct ring *ring, uint64_t turn)
-{
-    ring->launchers--;
-    uint64_t current = ring->current_turn;
-    while (current <= turn &&
-           !atomic_compare_exchange_weak(&ring->current_turn, &current, turn + 1))
-        ;
-}
+#include "turn.h"
 
 /* Nsight Compute runs a kernel several times over, and puts memory back in between. */
 static bool is_profiled(void)
@@ -102,8 +80,7 @@ static void begin_printer(struct launch *launch, struct kernel kernel, const uns
         launch_mark(launch, ring);
 }
 
-/* `launch` starts zeroed. */
-static void begin(struct launch *launch, const void *handle, const unsigned grid[3],
+void launch_begin(struct launch *launch, const void *handle, const unsigned grid[3],
                   const unsigned block[3], CUstream stream, bool per_thread)
 {
     struct kernel kernel = units_find_kernel(handle);
@@ -143,30 +120,3 @@ void launch_end(const struct launch *launch, CUresult result)
     if (result == CUDA_SUCCESS)
         settle_launch(&launch->queue);
 }
-
-static void begin_configured(struct launch *launch, const struct launch_config *config,
-                             const void *kernel, bool per_thread)
-{
-    if (config)
-        begin(launch, kernel, config->grid, config->block, config->stream, per_thread);
-}
-
-#define SHAPE_PARAMETERS                                                                \
-    CUfunction kernel, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, \
-        unsigned bz, unsigned shared, CUstream stream, void **parameters
-#define SHAPE_ARGUMENTS kernel, gx, gy, gz, bx, by, bz, shared, stream, parameters
-#define BEGIN_SHAPED            \
-    struct launch launch = {0}; \
-    begin(&launch, kernel, (unsigned[]){gx, gy, gz}, (unsigned[]){bx, by, bz}, stream, per_thread)
-
-// clang-format off
-HOOK_WITH_TWIN(cuLaunchKernel, _ptsz, (SHAPE_PARAMETERS, void **extra), (SHAPE_ARGUMENTS, extra),
-     BEGIN_SHAPED, launch_end(&launch, result))
-HOOK_WITH_TWIN(cuLaunchCooperativeKernel, _ptsz, (SHAPE_PARAMETERS), (SHAPE_ARGUMENTS),
-     BEGIN_SHAPED, launch_end(&launch, result))
-HOOK_WITH_TWIN(cuLaunchKernelEx, _ptsz,
-     (const struct launch_config *config, CUfunction kernel, void **parameters, void **extra),
-     (config, kernel, parameters, extra),
-     struct launch launch = {0}; begin_configured(&launch, config, kernel, per_thread),
-     launch_end(&launch, result))
-// clang-format on

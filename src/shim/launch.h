@@ -29,11 +29,9 @@ void launch_announce(struct launch *launch, struct event_launch *event, const vo
 /* Queues a marker with the launch's ticket. */
 void launch_mark(struct launch *launch, const struct ring *ring);
 
+/* `launch` starts zeroed. */
+void launch_begin(struct launch *launch, const void *handle, const unsigned grid[3],
+                  const unsigned block[3], CUstream stream, bool per_thread);
 void launch_end(const struct launch *launch, CUresult result);
-
-/* Threads take turns at whatever takes grid ids that we must tell apart. The wait is short even if
- * the driver blocks the thread ahead; `*raced` tells that it was cut short. */
-uint64_t turn_take(struct ring *ring, bool *raced);
-void turn_give(struct ring *ring, uint64_t turn);
 
 #endif

@@ -23,7 +23,8 @@ HOOK(cuCtxSynchronize_v2, (CUcontext context), (context),
 HOOK_WITH_TWIN(cuStreamSynchronize, _ptsz, (CUstream stream), (stream),
      BEGIN, sync_end_stream(result, through, stream, per_thread))
 HOOK_WITH_TWIN(cuStreamQuery, _ptsz, (CUstream stream), (stream),
-     uint64_t through = session_last_event(), after_stream_query(result, through, stream, per_thread))
+     uint64_t through = session_last_event(),
+     after_stream_query(result, through, stream, per_thread))
 
 /* A copy of nothing waits for nothing. */
 HOOK_WITH_TWIN(cuMemcpyDtoH_v2, _ptds, (void *to, CUdeviceptr from, size_t size), (to, from, size),

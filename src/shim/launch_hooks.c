@@ -1,0 +1,31 @@
+/* Hooks on the calls that launch one kernel. */
+#include "hook.h"
+#include "launch.h"
+
+static void begin_configured(struct launch *launch, const struct launch_config *config,
+                             const void *kernel, bool per_thread)
+{
+    if (config)
+        launch_begin(launch, kernel, config->grid, config->block, config->stream, per_thread);
+}
+
+#define SHAPE_PARAMETERS                                                                \
+    CUfunction kernel, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, \
+        unsigned bz, unsigned shared, CUstream stream, void **parameters
+#define SHAPE_ARGUMENTS kernel, gx, gy, gz, bx, by, bz, shared, stream, parameters
+#define BEGIN_SHAPED                                                                          \
+    struct launch launch = {0};                                                               \
+    launch_begin(&launch, kernel, (unsigned[]){gx, gy, gz}, (unsigned[]){bx, by, bz}, stream, \
+                 per_thread)
+
+// clang-format off
+HOOK_WITH_TWIN(cuLaunchKernel, _ptsz, (SHAPE_PARAMETERS, void **extra), (SHAPE_ARGUMENTS, extra),
+     BEGIN_SHAPED, launch_end(&launch, result))
+HOOK_WITH_TWIN(cuLaunchCooperativeKernel, _ptsz, (SHAPE_PARAMETERS), (SHAPE_ARGUMENTS),
+     BEGIN_SHAPED, launch_end(&launch, result))
+HOOK_WITH_TWIN(cuLaunchKernelEx, _ptsz,
+     (const struct launch_config *config, CUfunction kernel, void **parameters, void **extra),
+     (config, kernel, parameters, extra),
+     struct launch launch = {0}; begin_configured(&launch, config, kernel, per_thread),
+     launch_end(&launch, result))
+// clang-format on
