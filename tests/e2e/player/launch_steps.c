@@ -129,7 +129,9 @@ struct errand {
 static void *run_errand(void *argument)
 {
     const struct errand *errand = argument;
-    CU(cuCtxSetCurrent, errand->context);
+    /* Not CU(): where /sys is missing, a thread's first malloc can change errno by itself. */
+    if (cu.cuCtxSetCurrent(errand->context))
+        abort();
     play(errand->step);
     return NULL;
 }
