@@ -22,8 +22,8 @@ WARNINGS = -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wundef -Wvla -Wstrict
 OWN_CPPFLAGS = -D_GNU_SOURCE -Iinclude
 OWN_CFLAGS = -std=c11 -fPIC -fvisibility=hidden -pthread $(MACHINE_FLAGS) $(WARNINGS)
 
-# Each record's lanes are counted several times, and every x86 host of a GPU has the instruction.
-MACHINE_FLAGS := $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine)),-mpopcnt)
+# Every x86 host of a GPU can count bits, and takes a prefetch for writing.
+MACHINE_FLAGS := $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine)),-mpopcnt -mprfchw)
 
 SANITIZE_FLAGS = $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
 COMPILE = $(CC) $(OWN_CPPFLAGS) $(CPPFLAGS) $(OWN_CFLAGS) $(SANITIZE_FLAGS) $(CFLAGS) -MMD -MP

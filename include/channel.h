@@ -32,6 +32,22 @@ size_t pipe_used(const struct pipe *pipe);
 /* Adds the parts at one stroke. There must be room. */
 void pipe_put(struct pipe *pipe, const struct iovec *parts, size_t count);
 
+/* Where the next bytes go, for a writer that knows of room; NULL if they would wrap. */
+static inline char *pipe_place(struct pipe *pipe, size_t size)
+{
+    size_t at = atomic_load_explicit(&pipe->written, memory_order_relaxed) % PIPE_SIZE;
+    return size <= PIPE_SIZE - at ? pipe->bytes + at : NULL;
+}
+
+/* Shows the reader bytes that are in place, and fetches the lines that the next will need. */
+static inline void pipe_publish(struct pipe *pipe, size_t size)
+{
+    uint64_t written = atomic_load_explicit(&pipe->written, memory_order_relaxed) + size;
+    atomic_store_explicit(&pipe->written, written, memory_order_release);
+    __builtin_prefetch(pipe->bytes + (written + CACHE_LINE) % PIPE_SIZE, 1);
+    __builtin_prefetch(pipe->bytes + (written + (size_t)2 * CACHE_LINE) % PIPE_SIZE, 1);
+}
+
 /* The unread bytes, as far as they lie in one piece. */
 const char *pipe_front(const struct pipe *pipe, size_t *size);
 void pipe_consume(struct pipe *pipe, size_t size);

@@ -18,7 +18,8 @@ size_t pipe_used(const struct pipe *pipe)
 
 void pipe_put(struct pipe *pipe, const struct iovec *parts, size_t count)
 {
-    uint64_t written = atomic_load_explicit(&pipe->written, memory_order_relaxed);
+    uint64_t start = atomic_load_explicit(&pipe->written, memory_order_relaxed);
+    uint64_t written = start;
     for (size_t i = 0; i < count; written += parts[i++].iov_len) {
         size_t at = written % PIPE_SIZE;
         size_t size = parts[i].iov_len;
@@ -28,11 +29,7 @@ void pipe_put(struct pipe *pipe, const struct iovec *parts, size_t count)
         if (size > first)
             memcpy(pipe->bytes, (const char *)parts[i].iov_base + first, size - first);
     }
-    atomic_store_explicit(&pipe->written, written, memory_order_release);
-
-    /* The next event then finds its lines in this core's cache. */
-    __builtin_prefetch(pipe->bytes + (written + CACHE_LINE) % PIPE_SIZE, 1);
-    __builtin_prefetch(pipe->bytes + (written + (size_t)2 * CACHE_LINE) % PIPE_SIZE, 1);
+    pipe_publish(pipe, written - start);
 }
 
 const char *pipe_front(const struct pipe *pipe, size_t *size)

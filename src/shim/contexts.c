@@ -3,11 +3,12 @@
 #include <stdlib.h>
 
 #include "binding.h"
+#include "hot.h"
 #include "ring_setup.h"
 #include "session.h"
 #include "units.h"
 
-static struct context *_Atomic first;
+HOT_DATA static struct context *_Atomic first;
 static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
 static uint32_t last_id;
 
@@ -24,7 +25,7 @@ struct context *contexts_any(void)
     return context;
 }
 
-struct context *contexts_only(void)
+HOT_CODE struct context *contexts_only(void)
 {
     struct context *context = first;
     return context && !context->next && context->handle ? context : NULL;

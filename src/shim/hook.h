@@ -69,7 +69,7 @@ static inline CUresult hook_leave(const struct hook *hook, const struct visit *v
     static struct hook hook_##symbol = {#symbol, (any_function)symbol, NULL, NULL};              \
     static struct hook *row_##symbol __attribute__((used, section("cuscribe_hooks"))) =          \
         &hook_##symbol;                                                                          \
-    CUresult symbol parameters                                                                   \
+    HOOK_PLACEMENT CUresult symbol parameters                                                    \
     {                                                                                            \
         struct visit visit;                                                                      \
         CUresult(*real) parameters = (CUresult(*) parameters)hook_enter(&hook_##symbol, &visit); \
@@ -84,6 +84,9 @@ static inline CUresult hook_leave(const struct hook *hook, const struct visit *v
         return hook_leave(&hook_##symbol, &visit, result);                                       \
     }
 // NOLINTEND(bugprone-macro-parentheses)
+
+/* A file may redefine this as an attribute for its hooks. */
+#define HOOK_PLACEMENT
 
 enum { NOT_CALLED = -1 };
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "binding.h"
+#include "hot.h"
 #include "session.h"
 #include "settle.h"
 #include "turn.h"
@@ -17,7 +18,8 @@ static bool is_profiled(void)
     return answer;
 }
 
-bool launch_find_queue(struct launch *launch, CUstream stream, bool per_thread, bool can_print)
+HOT_CODE bool launch_find_queue(struct launch *launch, CUstream stream, bool per_thread,
+                                bool can_print)
 {
     if (queue_is_capturing(stream, per_thread, can_print))
         return false;
@@ -57,8 +59,8 @@ void launch_mark(struct launch *launch, const struct ring *ring)
                                                  launch->queue.stream, parameters, NULL) != 0;
 }
 
-static void begin_printer(struct launch *launch, struct kernel kernel, const unsigned grid[3],
-                          const unsigned block[3])
+__attribute__((noinline)) static void begin_printer(struct launch *launch, struct kernel kernel,
+                                                    const unsigned grid[3], const unsigned block[3])
 {
     struct context *context = launch->queue.context;
     if (kernel.printing == PRINTS_TO_RING &&
@@ -80,8 +82,8 @@ static void begin_printer(struct launch *launch, struct kernel kernel, const uns
         launch_mark(launch, ring);
 }
 
-void launch_begin(struct launch *launch, const void *handle, const unsigned grid[3],
-                  const unsigned block[3], CUstream stream, bool per_thread)
+HOT_CODE void launch_begin(struct launch *launch, const void *handle, const unsigned grid[3],
+                           const unsigned block[3], CUstream stream, bool per_thread)
 {
     struct kernel kernel = units_find_kernel(handle);
     if (!launch_find_queue(launch, stream, per_thread, kernel.printing != PRINTS_NEVER))
@@ -90,15 +92,15 @@ void launch_begin(struct launch *launch, const void *handle, const unsigned grid
         begin_printer(launch, kernel, grid, block);
         return;
     }
-    struct {
-        struct event_launch event;
-        struct launch_shape shape;
-    } message = {{.context = launch->queue.context->id, .stream = launch->queue.key},
-                 {kernel.id, {grid[0], grid[1], grid[2]}, {block[0], block[1], block[2]}, 0, 0, 0}};
-    launch->event = POST(EVENT_LAUNCH, &message);
+    struct event_launch event = {.context = launch->queue.context->id, .stream = launch->queue.key};
+    struct launch_shape shape = {
+        kernel.id, {grid[0], grid[1], grid[2]}, {block[0], block[1], block[2]}, 0, PRINTS_NEVER, 0};
+    launch->event = session_try_post_launch(&event, &shape);
+    if (!launch->event)
+        launch_announce(launch, &event, &shape, sizeof shape);
 }
 
-void launch_end(const struct launch *launch, CUresult result)
+HOT_CODE void launch_end(const struct launch *launch, CUresult result)
 {
     if (!launch->queue.context || (!launch->can_print && result == CUDA_SUCCESS))
         return;

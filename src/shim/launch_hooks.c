@@ -1,5 +1,6 @@
 /* Hooks on the calls that launch one kernel. */
 #include "hook.h"
+#include "hot.h"
 #include "launch.h"
 
 static void begin_configured(struct launch *launch, const struct launch_config *config,
@@ -17,6 +18,9 @@ static void begin_configured(struct launch *launch, const struct launch_config *
     struct launch launch = {0};                                                               \
     launch_begin(&launch, kernel, (unsigned[]){gx, gy, gz}, (unsigned[]){bx, by, bz}, stream, \
                  per_thread)
+
+#undef HOOK_PLACEMENT
+#define HOOK_PLACEMENT HOT_CODE
 
 // clang-format off
 HOOK_WITH_TWIN(cuLaunchKernel, _ptsz, (SHAPE_PARAMETERS, void **extra), (SHAPE_ARGUMENTS, extra),

@@ -1,6 +1,7 @@
 #include "queue.h"
 
 #include "hook.h"
+#include "hot.h"
 
 static struct context *context_of_stream(CUstream stream, CUcontext *handle)
 {
@@ -11,7 +12,7 @@ static struct context *context_of_stream(CUstream stream, CUcontext *handle)
     return context_of(*handle);
 }
 
-struct queue queue_of(CUstream stream, bool per_thread, bool must_be_sure)
+HOT_CODE struct queue queue_of(CUstream stream, bool per_thread, bool must_be_sure)
 {
     static atomic_uint threads;
     static _Thread_local uint64_t own_key;
@@ -31,9 +32,9 @@ struct queue queue_of(CUstream stream, bool per_thread, bool must_be_sure)
     return queue;
 }
 
-static atomic_int captures;
+HOT_DATA static atomic_int captures;
 
-bool queue_is_capturing(CUstream stream, bool per_thread, bool must_be_sure)
+HOT_CODE bool queue_is_capturing(CUstream stream, bool per_thread, bool must_be_sure)
 {
     int capture = 0;
     CUstream own = !stream && per_thread ? (CUstream)CU_STREAM_PER_THREAD : stream;

@@ -10,6 +10,7 @@
 #include "driver.h"
 #include "echo.h"
 #include "hook.h"
+#include "hot.h"
 #include "process.h"
 #include "recorder_spawn.h"
 #include "report.h"
@@ -19,15 +20,18 @@
 #include "version.h"
 #include "warning.h"
 
-struct channel *_Atomic open_channel;
+HOT_DATA struct channel *_Atomic open_channel;
 static atomic_bool is_over;
 static int channel_id;
 static pid_t owner;
 static char first_folder[PATH_MAX];
 
 /* Not a mutex, whose release would cost every launch a second atomic operation. */
-static atomic_bool is_posting;
-static _Atomic uint64_t last_event;
+HOT_DATA static atomic_bool is_posting;
+HOT_DATA static _Atomic uint64_t last_event;
+
+/* Guarded by `is_posting`. It spares most posts a look at a line that the recorder writes. */
+HOT_DATA static size_t known_room;
 
 /* The heartbeat at which we gave up on the recorder. Nobody waits for it again until it moves. */
 static _Atomic uint64_t stalled_heartbeat = UINT64_MAX;
@@ -61,8 +65,6 @@ static bool is_worth_waiting(struct channel *channel, struct watchdog *watchdog)
 
 static bool wait_for_room(struct channel *channel, size_t size)
 {
-    /* Guarded by `is_posting`. It spares most posts a look at a line that the recorder writes. */
-    static size_t known_room;
     if (known_room < size) {
         size_t used = pipe_used(&channel->events);
         known_room = used < PIPE_SIZE / 2 ? PIPE_SIZE / 2 - used : 0;
@@ -118,6 +120,34 @@ uint64_t session_post(enum event_type type, const void *head, size_t head_size, 
     if (!is_posted && (type == EVENT_FIFO_TEXT || type == EVENT_TALLY))
         channel->has_missed_output = true;
     return is_posted ? number : 0;
+}
+
+HOT_CODE uint64_t session_try_post_launch(const struct event_launch *event,
+                                          const struct launch_shape *shape)
+{
+    struct message {
+        struct frame frame;
+        struct event_launch event;
+        struct launch_shape shape;
+    };
+    struct channel *channel = open_channel;
+    if (!channel || atomic_exchange_explicit(&is_posting, true, memory_order_acquire))
+        return 0;
+    uint64_t number = 0;
+    const size_t size = sizeof(struct message);
+    char *message = known_room >= size ? pipe_place(&channel->events, size) : NULL;
+    if (message) {
+        number = atomic_load_explicit(&last_event, memory_order_relaxed) + 1;
+        struct frame frame = {number, sizeof *event + sizeof *shape, EVENT_LAUNCH, true, true};
+        memcpy(message, &frame, sizeof frame);
+        memcpy(message + offsetof(struct message, event), event, sizeof *event);
+        memcpy(message + offsetof(struct message, shape), shape, sizeof *shape);
+        pipe_publish(&channel->events, size);
+        known_room -= size;
+        atomic_store_explicit(&last_event, number, memory_order_release);
+    }
+    atomic_store_explicit(&is_posting, false, memory_order_release);
+    return number;
 }
 
 void session_note_no_memory(void)

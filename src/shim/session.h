@@ -29,6 +29,10 @@ uint64_t session_post(enum event_type type, const void *head, size_t head_size, 
 
 #define POST(type, event) session_post(type, event, sizeof *(event), NULL, 0)
 
+/* Posts a plain launch if that takes no waiting and no call out of this function; else gives 0. */
+uint64_t session_try_post_launch(const struct event_launch *event,
+                                 const struct launch_shape *shape);
+
 /* Tells the user and the log, once, that output may have gone past us. */
 void session_note_no_memory(void);
 

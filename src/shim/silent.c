@@ -2,6 +2,8 @@
 
 #include <stdatomic.h>
 
+#include "hot.h"
+
 enum { SLOT_BITS = 10 };
 
 /* Two threads may write one slot at once. Then the halves do not fit, and the look-up misses. */
@@ -26,7 +28,7 @@ void silent_forget(uint64_t handle)
     silent_remember(handle, 0);
 }
 
-uint64_t silent_kernel(uint64_t handle)
+HOT_CODE uint64_t silent_kernel(uint64_t handle)
 {
     uint64_t kernel = slot_of(handle)->kernel;
     return (slot_of(handle)->handle_xor_kernel ^ kernel) == handle ? kernel : 0;

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "hot.h"
 #include "session.h"
 #include "silent.h"
 
@@ -247,7 +248,7 @@ void units_note_function(CUkernel kernel, CUfunction function)
     pthread_mutex_unlock(&lock);
 }
 
-struct kernel units_find_kernel(const void *handle)
+HOT_CODE struct kernel units_find_kernel(const void *handle)
 {
     uint64_t id = silent_kernel(key_of(handle));
     return id ? (struct kernel){id, NULL, PRINTS_NEVER, false} : find_filed(handle, true);

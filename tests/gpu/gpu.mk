@@ -22,7 +22,7 @@ CUDART_static = -cudart static
 GPU_RUNTIME = $(GPU)/libcudart.stamp
 
 $(GPU_RUNTIME):
-	@mkdir -p $(@D) $(GPU_OBJECTS)
+	@mkdir -p $(@D)
 	cp -L $(CUDA_ROOT)/lib64/libcudart.so.[0-9][0-9] $(@D)
 	touch $@
 
@@ -64,6 +64,7 @@ GPU_STATIC = $(patsubst %,$(GPU)/launches-%-static,sass ptx debug rdc ptds)
 GPU_SHARED = $(GPU_STATIC:-static=-shared) $(patsubst %,$(GPU)/launches-%-shared,lineinfo asan)
 
 $(GPU_OBJECTS)/launches-%.o: launches.cu $(GPU_HEADERS) | $(GPU_RUNTIME)
+	@mkdir -p $(@D)
 	$(NVCC) $(GPU_VARIANT_$*) -c -o $@ $<
 
 $(GPU_STATIC): $(GPU)/launches-%-static: $(GPU_OBJECTS)/launches-%.o
