@@ -8,32 +8,21 @@
 #include "session.h"
 #include "units.h"
 
-HOT_DATA static struct context *_Atomic first;
+HOT_DATA struct context *_Atomic newest_context;
 static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
 static uint32_t last_id;
 
-struct context *contexts_first(void)
-{
-    return first;
-}
-
 struct context *contexts_any(void)
 {
-    struct context *context = first;
+    struct context *context = newest_context;
     while (context && !context->handle)
         context = context->next;
     return context;
 }
 
-HOT_CODE struct context *contexts_only(void)
-{
-    struct context *context = first;
-    return context && !context->next && context->handle ? context : NULL;
-}
-
 struct context *context_known(CUcontext handle)
 {
-    struct context *context = handle ? first : NULL;
+    struct context *context = handle ? newest_context : NULL;
     while (context && context->handle != handle)
         context = context->next;
     return context;
@@ -67,14 +56,14 @@ static void enlarge_fifo(struct context *context, size_t floor)
 
 static struct context *unused_context(void)
 {
-    struct context *context = first;
+    struct context *context = newest_context;
     while (context && context->handle)
         context = context->next;
     if (context || !(context = calloc(1, sizeof *context)))
         return context;
     pthread_mutex_init(&context->setup_lock, NULL);
-    context->next = first;
-    first = context;
+    context->next = newest_context;
+    newest_context = context;
     return context;
 }
 
@@ -182,7 +171,7 @@ void context_close(struct context *context)
         bindings_free(context);
         ring_free(context);
         units_forget_context(context);
-        for (struct context *green = first; green; green = green->next)
+        for (struct context *green = newest_context; green; green = green->next)
             if (green != context && green->owner == context)
                 green->handle = NULL;
     }

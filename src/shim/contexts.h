@@ -37,14 +37,23 @@ struct context {
 
 #define SEVERAL_STREAMS UINT64_MAX
 
+extern struct context *_Atomic newest_context;
+
 /* All contexts, in use or not. */
-struct context *contexts_first(void);
+static inline struct context *contexts_first(void)
+{
+    return newest_context;
+}
 
 /* One that is in use, or NULL. */
 struct context *contexts_any(void);
 
 /* The context in use, if there have never been two at once; else NULL. */
-struct context *contexts_only(void);
+static inline struct context *contexts_only(void)
+{
+    struct context *context = newest_context;
+    return context && !context->next && context->handle ? context : NULL;
+}
 
 /* The quick look-up: it misses a reset that no hook saw. A context that we do not know yet is
  * taken on, and its FIFO is enlarged. NULL if the handle is no live context, or nothing is being

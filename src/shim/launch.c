@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "binding.h"
-#include "hot.h"
 #include "session.h"
 #include "settle.h"
 #include "turn.h"
@@ -18,8 +17,7 @@ static bool is_profiled(void)
     return answer;
 }
 
-HOT_CODE bool launch_find_queue(struct launch *launch, CUstream stream, bool per_thread,
-                                bool can_print)
+bool launch_find_queue(struct launch *launch, CUstream stream, bool per_thread, bool can_print)
 {
     if (queue_is_capturing(stream, per_thread, can_print))
         return false;
@@ -59,8 +57,8 @@ void launch_mark(struct launch *launch, const struct ring *ring)
                                                  launch->queue.stream, parameters, NULL) != 0;
 }
 
-__attribute__((noinline)) static void begin_printer(struct launch *launch, struct kernel kernel,
-                                                    const unsigned grid[3], const unsigned block[3])
+static void begin_printer(struct launch *launch, struct kernel kernel, const unsigned grid[3],
+                          const unsigned block[3])
 {
     struct context *context = launch->queue.context;
     if (kernel.printing == PRINTS_TO_RING &&
@@ -82,8 +80,8 @@ __attribute__((noinline)) static void begin_printer(struct launch *launch, struc
         launch_mark(launch, ring);
 }
 
-HOT_CODE void launch_begin(struct launch *launch, const void *handle, const unsigned grid[3],
-                           const unsigned block[3], CUstream stream, bool per_thread)
+void launch_begin(struct launch *launch, const void *handle, const unsigned grid[3],
+                  const unsigned block[3], CUstream stream, bool per_thread)
 {
     struct kernel kernel = units_find_kernel(handle);
     if (!launch_find_queue(launch, stream, per_thread, kernel.printing != PRINTS_NEVER))
@@ -92,15 +90,11 @@ HOT_CODE void launch_begin(struct launch *launch, const void *handle, const unsi
         begin_printer(launch, kernel, grid, block);
         return;
     }
-    struct event_launch event = {.context = launch->queue.context->id, .stream = launch->queue.key};
-    struct launch_shape shape = {
-        kernel.id, {grid[0], grid[1], grid[2]}, {block[0], block[1], block[2]}, 0, PRINTS_NEVER, 0};
-    launch->event = session_try_post_launch(&event, &shape);
-    if (!launch->event)
-        launch_announce(launch, &event, &shape, sizeof shape);
+    struct launch_shape shape = launch_shape_of(launch->queue.context, kernel, grid, block);
+    launch_announce(launch, &(struct event_launch){0}, &shape, sizeof shape);
 }
 
-HOT_CODE void launch_end(const struct launch *launch, CUresult result)
+void launch_end(const struct launch *launch, CUresult result)
 {
     if (!launch->queue.context || (!launch->can_print && result == CUDA_SUCCESS))
         return;

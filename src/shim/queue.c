@@ -12,7 +12,7 @@ static struct context *context_of_stream(CUstream stream, CUcontext *handle)
     return context_of(*handle);
 }
 
-HOT_CODE struct queue queue_of(CUstream stream, bool per_thread, bool must_be_sure)
+struct queue queue_of(CUstream stream, bool per_thread, bool must_be_sure)
 {
     static atomic_uint threads;
     static _Thread_local uint64_t own_key;
@@ -32,26 +32,26 @@ HOT_CODE struct queue queue_of(CUstream stream, bool per_thread, bool must_be_su
     return queue;
 }
 
-HOT_DATA static atomic_int captures;
+HOT_DATA atomic_int open_captures;
 
-HOT_CODE bool queue_is_capturing(CUstream stream, bool per_thread, bool must_be_sure)
+bool queue_is_capturing(CUstream stream, bool per_thread, bool must_be_sure)
 {
     int capture = 0;
     CUstream own = !stream && per_thread ? (CUstream)CU_STREAM_PER_THREAD : stream;
-    return (must_be_sure || captures) &&
+    return (must_be_sure || open_captures) &&
            driver.cuStreamIsCapturing(own, &capture) == CUDA_SUCCESS && capture;
 }
 
 /* A capture that ends in an error stays counted, which costs only the question to the driver. */
 // clang-format off
 HOOK_WITH_TWIN(cuStreamBeginCapture, _ptsz, (CUstream stream), (stream),
-     captures++, captures -= result != CUDA_SUCCESS)
+     open_captures++, open_captures -= result != CUDA_SUCCESS)
 HOOK_WITH_TWIN(cuStreamBeginCapture_v2, _ptsz, (CUstream stream, int mode), (stream, mode),
-     captures++, captures -= result != CUDA_SUCCESS)
+     open_captures++, open_captures -= result != CUDA_SUCCESS)
 HOOK_WITH_TWIN(cuStreamBeginCaptureToGraph, _ptsz,
      (CUstream stream, CUgraph graph, const CUgraphNode *after, const void *edges, size_t count,
       int mode), (stream, graph, after, edges, count, mode),
-     captures++, captures -= result != CUDA_SUCCESS)
+     open_captures++, open_captures -= result != CUDA_SUCCESS)
 HOOK_WITH_TWIN(cuStreamEndCapture, _ptsz, (CUstream stream, CUgraph *graph), (stream, graph),
-     NOTHING, captures -= result == CUDA_SUCCESS)
+     NOTHING, open_captures -= result == CUDA_SUCCESS)
 // clang-format on

@@ -10,6 +10,9 @@ struct queue {
     struct context *context;
 };
 
+/* Stream captures that our hooks have seen begin and not end. */
+extern atomic_int open_captures;
+
 /* Without `must_be_sure`, these two trust that our hooks have seen every context and every stream
  * capture, and so mostly need not ask the driver. That will do for a kernel that cannot print. */
 

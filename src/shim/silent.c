@@ -1,8 +1,7 @@
 #include "silent.h"
 
-#include <stdatomic.h>
-
 #include "hot.h"
+#include "session.h"
 
 enum { SLOT_BITS = 10 };
 
@@ -28,8 +27,25 @@ void silent_forget(uint64_t handle)
     silent_remember(handle, 0);
 }
 
-HOT_CODE uint64_t silent_kernel(uint64_t handle)
+uint64_t silent_kernel(uint64_t handle)
 {
     uint64_t kernel = slot_of(handle)->kernel;
     return (slot_of(handle)->handle_xor_kernel ^ kernel) == handle ? kernel : 0;
+}
+
+HOT_CODE __attribute__((flatten)) bool silent_launch(struct launch *launch, const void *handle,
+                                                     const unsigned grid[3],
+                                                     const unsigned block[3], CUstream stream)
+{
+    uint64_t kernel = silent_kernel((uintptr_t)handle);
+    struct context *context = contexts_only();
+    uint64_t key = stream ? (uintptr_t)stream : STREAM_LEGACY;
+    if (!kernel || !context || open_captures || key == CU_STREAM_PER_THREAD)
+        return false;
+    struct event_launch event = {.context = context->id, .stream = key};
+    struct launch_shape shape = {
+        kernel, {grid[0], grid[1], grid[2]}, {block[0], block[1], block[2]}, 0, PRINTS_NEVER, 0};
+    launch->queue = (struct queue){stream, key, context};
+    launch->event = session_try_post_launch(&event, &shape);
+    return launch->event != 0;
 }

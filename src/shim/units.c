@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "hot.h"
 #include "session.h"
 #include "silent.h"
 
@@ -248,7 +247,7 @@ void units_note_function(CUkernel kernel, CUfunction function)
     pthread_mutex_unlock(&lock);
 }
 
-HOT_CODE struct kernel units_find_kernel(const void *handle)
+struct kernel units_find_kernel(const void *handle)
 {
     uint64_t id = silent_kernel(key_of(handle));
     return id ? (struct kernel){id, NULL, PRINTS_NEVER, false} : find_filed(handle, true);
