@@ -7,7 +7,7 @@ enum { MOST_DEVICES = 4 };
 
 pthread_mutex_t driver_lock = PTHREAD_MUTEX_INITIALIZER;
 
-static CUresult life = CUDA_ERROR_NOT_INITIALIZED;
+static _Atomic CUresult life = CUDA_ERROR_NOT_INITIALIZED;
 static struct device *devices[MOST_DEVICES];
 static int device_count;
 
@@ -41,11 +41,10 @@ void *allocate(size_t size)
     return memory;
 }
 
+/* Takes no lock: a signal handler may call exit() while its own thread holds it. */
 static void end_life(void)
 {
-    pthread_mutex_lock(&driver_lock);
     life = CUDA_ERROR_DEINITIALIZED;
-    pthread_mutex_unlock(&driver_lock);
 }
 
 static void disown_child(void)
