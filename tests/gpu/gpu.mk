@@ -123,8 +123,12 @@ gpu-programs: $(GPU_PLAIN) $(GPU_STATIC) $(GPU_SHARED) $(GPU_IMAGES) \
 	$(addprefix $(GPU)/,driver check_flood few_registers.cubin no_peeking.so launches-lto-shared) \
 	$(if $(JDK),$(GPU_JAVA)) $(if $(CUDART_11),$(GPU)/old_runtime)
 
-# With no GPU there is nothing to build, and every test skips aloud.
+# With no GPU there is nothing to build, and every test skips aloud. The soak tests get a pass of
+# their own: beside their dozens of processes, creating a context can outlast a test's time limit.
 test-gpu: all
 	if nvidia-smi -L >/dev/null 2>&1; then $(MAKE) gpu-programs; fi
-	CUSCRIBE_BUILD=$(BUILD) $(PYTEST) tests/gpu -m 'not exclusive' -n $(GPU_JOBS)
-	CUSCRIBE_BUILD=$(BUILD) $(PYTEST) tests/gpu -m exclusive
+	export CUSCRIBE_BUILD=$(BUILD); status=0; \
+	$(PYTEST) tests/gpu -m 'not exclusive and not soak' -n $(GPU_JOBS) || status=1; \
+	$(PYTEST) tests/gpu -m 'soak and not exclusive' -n $(GPU_JOBS) || status=1; \
+	$(PYTEST) tests/gpu -m exclusive || status=1; \
+	exit $$status
