@@ -215,8 +215,10 @@ def test_a_kill_at_a_random_moment_leaves_a_truthful_log(play, seed):
 
 @pytest.mark.parametrize("microseconds", range(1000, 9000, 1000))
 def test_exit_from_a_signal_handler_does_not_hang(play, microseconds):
-    storm = (f"exit_on_alarm {microseconds}", "repeat 100000000 launch quiet 0 0")
-    run = play.start(*READY, "launch alpha", "sync", *storm).wait(0)
+    # The leak check at exit would deadlock if the signal came inside ASan's own allocator.
+    env = {"ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":detect_leaks=0"}
+    steps = ("launch alpha", "launch quiet", "sync", f"exit_on_alarm {microseconds}", "storm")
+    run = play.start(*READY, *steps, env=env).wait(0)
     assert run.log.texts == said("alpha#1") and run.log.notes("close")
 
 

@@ -148,3 +148,11 @@ STEP(threads)
     while (count)
         pthread_join(threads[--count], NULL);
 }
+
+/* Refused launches without end. Between them it does nothing that a signal could harm. */
+STEP(storm)
+{
+    CUfunction kernel = find_kernel("quiet");
+    for (;;)
+        cu.cuLaunchKernel(kernel, 0, 0, 0, 0, 0, 0, 0, NULL, NULL, NULL);
+}
