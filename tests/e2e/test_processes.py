@@ -23,15 +23,7 @@ from e2e.playing import (
     wait_for_lines,
 )
 from gpu.expect import assert_captured, assert_logged, assert_tags, said, said_by, tickets
-from support.runs import verb
-
-STATUSES = {
-    "kill": -signal.SIGKILL,
-    "segv": -signal.SIGSEGV,
-    "abort": -signal.SIGABRT,
-    "_exit": 0,
-    "exec": 0,
-}
+from support.runs import DEATH_STATUSES, verb
 
 
 def has_ended(pid):
@@ -41,7 +33,7 @@ def has_ended(pid):
         return True
 
 
-@pytest.mark.parametrize("how", STATUSES)
+@pytest.mark.parametrize("how", DEATH_STATUSES)
 def test_death_with_a_backlog_loses_nothing(play, each_door, how):
     steps = ("meet ready", "launch alpha 50 100", "sync", "meet ended", f"die {how}")
     run = play.start(*READY, *steps, echo="off")
@@ -52,7 +44,7 @@ def test_death_with_a_backlog_loses_nothing(play, each_door, how):
         assert not run.log_so_far().lines
     eventually(lambda: has_ended(pid), "the application died")
     os.kill(recorder, signal.SIGCONT)
-    finish(run, STATUSES[how])
+    finish(run, DEATH_STATUSES[how])
     assert_logged(run.log, said("alpha#1", 50, 100))
     assert run.log.note("close")["how"] == "died"
     eventually(lambda: has_ended(recorder) and not shared_segments(pid), "all was cleaned up")

@@ -13,22 +13,14 @@ from gpu.expect import assert_logged, assert_tags, said, said_by
 from gpu.programs import DISASTERS
 from support.logs import assert_none
 from support.processes import recorders
-from support.runs import verb
-
-STATUSES = {
-    "kill": -signal.SIGKILL,
-    "segv": -signal.SIGSEGV,
-    "abort": -signal.SIGABRT,
-    "_exit": 0,
-    "exec": 0,
-}
+from support.runs import DEATH_STATUSES, verb
 
 
 @pytest.mark.parametrize(
-    ("how", "door"), [("kill", "preload"), *((how, "run") for how in STATUSES)]
+    ("how", "door"), [("kill", "preload"), *((how, "run") for how in DEATH_STATUSES)]
 )
 def test_death_with_a_backlog_loses_nothing(capture, how, door):
-    run = capture(DISASTERS, "die", how, door=door, status=STATUSES[how])
+    run = capture(DISASTERS, "die", how, door=door, status=DEATH_STATUSES[how])
     assert_logged(run.log, said("backlog#1", 2000, 250))
     assert run.log.note("close")["how"] == "died"
     assert not recorders(run.log_folder)

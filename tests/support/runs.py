@@ -24,6 +24,15 @@ SHIM = BUILD / "libcuscribe.so"
 Command = Sequence[object]
 T = TypeVar("T")
 
+# How a test program can be told to die, and the status that each way gives.
+DEATH_STATUSES = {
+    "kill": -signal.SIGKILL,
+    "segv": -signal.SIGSEGV,
+    "abort": -signal.SIGABRT,
+    "_exit": 0,
+    "exec": 0,
+}
+
 
 def verb(*arguments: object) -> subprocess.CompletedProcess[str]:
     """Runs a reading verb, as in verb("check", run.log_folder)."""
