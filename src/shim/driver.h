@@ -21,6 +21,8 @@ typedef struct CUlinkState_st *CUlinkState;
 typedef struct CUgraph_st *CUgraph;
 typedef struct CUgraphNode_st *CUgraphNode;
 typedef struct CUgraphExec_st *CUgraphExec;
+typedef void stream_callback(CUstream stream, CUresult status, void *argument);
+typedef void host_function(void *argument);
 
 enum {
     CUDA_SUCCESS = 0,
@@ -135,6 +137,8 @@ struct any_node {
     X(cuStreamGetCtx, (CUstream stream, CUcontext *context)) \
     X(cuStreamIsCapturing, (CUstream stream, int *status)) \
     X(cuStreamWaitEvent, (CUstream stream, CUevent event, unsigned flags)) \
+    X(cuStreamAddCallback, (CUstream stream, stream_callback *callback, void *argument, \
+                            unsigned flags)) \
     X(cuEventCreate, (CUevent *event, unsigned flags)) \
     X(cuEventRecord, (CUevent event, CUstream stream)) \
     X(cuEventQuery, (CUevent event)) \

@@ -25,19 +25,11 @@ static void replace(CUevent event, struct milestone *milestone)
     pthread_mutex_unlock(&lock);
 }
 
-static bool any_printer_in_flight(void)
-{
-    const struct context *context = contexts_first();
-    while (context && !context->printer_stream)
-        context = context->next;
-    return context != NULL;
-}
-
 static void recorded(CUresult result, CUevent event, uint64_t through, CUstream stream,
                      bool per_thread)
 {
     struct queue queue = {0};
-    if (result == CUDA_SUCCESS && any_printer_in_flight() &&
+    if (result == CUDA_SUCCESS && sync_has_printer_in_flight() &&
         !queue_is_capturing(stream, per_thread, true))
         queue = queue_of(stream, per_thread, true);
     struct milestone *milestone = queue.context ? malloc(sizeof *milestone) : NULL;

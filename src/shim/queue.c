@@ -37,9 +37,9 @@ HOT_DATA atomic_int open_captures;
 bool queue_is_capturing(CUstream stream, bool per_thread, bool must_be_sure)
 {
     int capture = 0;
-    CUstream own = !stream && per_thread ? (CUstream)CU_STREAM_PER_THREAD : stream;
     return (must_be_sure || open_captures) &&
-           driver.cuStreamIsCapturing(own, &capture) == CUDA_SUCCESS && capture;
+           driver.cuStreamIsCapturing(queue_stream(stream, per_thread), &capture) == CUDA_SUCCESS &&
+           capture;
 }
 
 /* A capture that ends in an error stays counted, which costs only the question to the driver. */

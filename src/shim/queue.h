@@ -10,6 +10,12 @@ struct queue {
     struct context *context;
 };
 
+/* The handle that means the same stream to the legacy calls that we make. */
+static inline CUstream queue_stream(CUstream stream, bool per_thread)
+{
+    return !stream && per_thread ? (CUstream)CU_STREAM_PER_THREAD : stream;
+}
+
 /* Stream captures that our hooks have seen begin and not end. */
 extern atomic_int open_captures;
 

@@ -82,6 +82,14 @@ uint64_t sync_note_printer(const struct queue *queue)
     return through;
 }
 
+bool sync_has_printer_in_flight(void)
+{
+    const struct context *context = contexts_first();
+    while (context && !context->printer_stream)
+        context = context->next;
+    return context != NULL;
+}
+
 /* A query leaves text in the driver's FIFO, whose launches must then stay in flight to claim it. */
 void sync_reached(const struct queue *queue, uint64_t through, bool is_query)
 {

@@ -25,6 +25,9 @@ void sync_reached(const struct queue *queue, uint64_t through, bool is_query);
 /* Notes a launch that can print, and returns the `through` that covers it. */
 uint64_t sync_note_printer(const struct queue *queue);
 
+/* Whether any such launch, in any context, is not known to have ended. */
+bool sync_has_printer_in_flight(void);
+
 /* Posts a flush point, and returns its event. */
 uint64_t sync_post(struct context *context, struct event_sync event);
 

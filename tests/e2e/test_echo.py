@@ -26,6 +26,21 @@ def test_output_is_there_when_a_synchronising_call_returns(play, sync, streams):
     assert play(streams, *READY, rounds).stdout == "".join(expected)
 
 
+@pytest.mark.parametrize("engine", ["auto", "fifo"])
+@pytest.mark.parametrize("streams", ["flush", "per_thread", "stream"])
+@pytest.mark.parametrize("call", ["host_function", "callback"])
+def test_output_is_there_before_a_host_callback_runs(play, call, streams, engine):
+    steps = (*READY, streams, f"repeat 20 launch alpha 1 1;{call}", "sync")
+    expected = "".join(f"alpha#{n + 1} b(0,0,0) t(0,0,0) 0\ncalled\n" for n in range(20))
+    assert play(*steps, engine=engine, sync="off").stdout == expected
+
+
+def test_a_host_function_can_be_captured_while_a_launch_is_in_flight(play):
+    capture = ("stream", "capture", "host_function", "end_capture", "instantiate")
+    run = play(*READY, "launch alpha", *capture, "sync", "replay", "sync")
+    assert run.stdout.splitlines() == [*said("alpha#1"), "called"]
+
+
 def test_tagged(play):
     run = play(*HELLO, echo="tagged")
     assert [parse_line(row) for row in run.stdout.splitlines()] == run.log.lines

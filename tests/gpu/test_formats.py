@@ -56,6 +56,12 @@ def test_plain_echo_is_there_when_each_kind_of_sync_returns(capture):
     assert capture(PRINTING, "ordered", door="stock").stdout == expected
 
 
+def test_plain_echo_is_there_before_each_kind_of_host_callback(capture):
+    expected = "".join(f"device {step}\nhost {step}\n" for step in range(30))
+    assert capture(PRINTING, "callbacks").stdout == expected
+    assert capture(PRINTING, "callbacks", door="stock").stdout == expected
+
+
 def test_plain_echo_keeps_a_row_that_threads_build_together(capture):
     run = capture(PRINTING, "row")
     assert run.stdout == "0,1,2,3,4,5,6,7\n"

@@ -113,6 +113,10 @@ typedef void kernel_body(const struct gpu *gpu, uint64_t argument);
     X(cuEventRecord_ptsz, (CUevent event, CUstream stream)) \
     X(cuStreamBeginCapture_v2, (CUstream stream, int mode)) \
     X(cuStreamEndCapture, (CUstream stream, CUgraph *graph)) \
+    X(cuStreamAddCallback_ptsz, (CUstream stream, stream_callback *callback, void *argument, \
+                                 unsigned flags)) \
+    X(cuLaunchHostFunc, (CUstream stream, host_function *function, void *argument)) \
+    X(cuLaunchHostFunc_ptsz, (CUstream stream, host_function *function, void *argument)) \
     X(cuLaunchKernel_ptsz, (LAUNCH_PARAMETERS, void **extra)) \
     X(cuLaunchCooperativeKernel, (LAUNCH_PARAMETERS)) \
     X(cuLaunchCooperativeKernel_ptsz, (LAUNCH_PARAMETERS)) \

@@ -63,6 +63,8 @@ STEP(per_thread)
     cu.cuGraphLaunch = cu.cuGraphLaunch_ptsz;
     cu.cuStreamSynchronize = cu.cuStreamSynchronize_ptsz;
     cu.cuStreamQuery = cu.cuStreamQuery_ptsz;
+    cu.cuStreamAddCallback = cu.cuStreamAddCallback_ptsz;
+    cu.cuLaunchHostFunc = cu.cuLaunchHostFunc_ptsz;
     cu.cuEventRecord = cu.cuEventRecord_ptsz;
     cu.cuMemcpyDtoH_v2 = cu.cuMemcpyDtoH_v2_ptds;
 }
@@ -89,6 +91,26 @@ STEP(memset)
 STEP(upload)
 {
     CU(cuMemcpyHtoDAsync_v2, (uintptr_t)&device_byte, "", 1, current_stream);
+}
+
+static void say_called(void *unused)
+{
+    puts("called");
+}
+
+static void say_called_back(CUstream stream, CUresult status, void *unused)
+{
+    say_called(unused);
+}
+
+STEP(host_function)
+{
+    CU(cuLaunchHostFunc, current_stream, say_called, NULL);
+}
+
+STEP(callback)
+{
+    CU(cuStreamAddCallback, current_stream, say_called_back, NULL, 0);
 }
 
 static void wait_for_event(void)

@@ -181,6 +181,32 @@ static void ordered(char **)
     }
 }
 
+static void CUDART_CB say_step(void *step)
+{
+    printf("host %d\n", (int)(intptr_t)step);
+}
+
+static void CUDART_CB say_step_back(cudaStream_t, cudaError_t, void *step)
+{
+    say_step(step);
+}
+
+// Each kind of host callback follows a launch, in each kind of stream, with no wait in between.
+static void callbacks(char **)
+{
+    cudaStream_t streams[] = {0, cudaStreamPerThread, 0};
+    CHECK(cudaStreamCreateWithFlags(&streams[2], cudaStreamNonBlocking));
+    intptr_t step = 0;
+    for (cudaStream_t stream : streams) {
+        for (int i = 0; i < 10; i++, step++) {
+            announce<<<1, 1, 0, stream>>>((int)step);
+            CHECK(i % 2 ? cudaLaunchHostFunc(stream, say_step, (void *)step)
+                        : cudaStreamAddCallback(stream, say_step_back, (void *)step, 0));
+        }
+        finish();
+    }
+}
+
 static void fifo_limit(char **)
 {
     size_t size;
@@ -266,6 +292,7 @@ int main(int, char **argv)
                                {"no-sync", no_sync},
                                {"after-launch", after_launch},
                                {"ordered", ordered},
+                               {"callbacks", callbacks},
                                {"fifo-limit", fifo_limit},
                                {"reset", reset},
                                {"redirect", redirect},

@@ -15,7 +15,7 @@ void submit(CUstream stream, struct work work, const struct kernel_node *launch)
     }
     if (capturing && capturing->is_blocking && stream->is_legacy)
         is_spoiled = true;
-    if (work.kind != WORK_COPY)
+    if (work.kind != WORK_COPY && work.kind != WORK_CALL)
         work.grid_id = next_grid_id(stream->context->device);
     enqueue(stream, work);
 }

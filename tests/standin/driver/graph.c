@@ -20,10 +20,12 @@ CUresult cuGraphDestroy(CUgraph graph)
 CUgraphNode graph_add(CUgraph graph, const CUgraphNode *after, size_t count, struct work work,
                       const struct kernel_node *launch)
 {
+    enum { CU_GRAPH_NODE_HOST = 3 };
     static const int types[] = {[WORK_NOTHING] = CU_GRAPH_NODE_GRAPH,
                                 [WORK_KERNEL] = CU_GRAPH_NODE_KERNEL,
                                 [WORK_FILL] = CU_GRAPH_NODE_MEMSET,
-                                [WORK_COPY] = CU_GRAPH_NODE_MEMCPY};
+                                [WORK_COPY] = CU_GRAPH_NODE_MEMCPY,
+                                [WORK_CALL] = CU_GRAPH_NODE_HOST};
     CUgraphNode node = &graph->nodes[graph->count];
     if (++graph->count > MOST_NODES || count > sizeof node->after / sizeof(CUgraphNode))
         abort();

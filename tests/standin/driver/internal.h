@@ -138,7 +138,7 @@ CUresult resolve_function(CUfunction handle, CUcontext context, CUfunction *func
 
 /* queue.c */
 
-enum work_kind { WORK_NOTHING, WORK_KERNEL, WORK_FILL, WORK_COPY, WORK_WAIT };
+enum work_kind { WORK_NOTHING, WORK_KERNEL, WORK_FILL, WORK_COPY, WORK_WAIT, WORK_CALL };
 
 /* Stands for what had been queued at some moment, in one stream or else in a whole context. */
 struct CUevent_st {
@@ -161,6 +161,8 @@ struct work {
     void *staging; /* Freed with the work. */
     size_t size;
     struct CUevent_st awaited;
+    stream_callback *callback; /* This or the next is called with `to`. */
+    host_function *host_function;
 };
 
 struct CUstream_st {

@@ -45,7 +45,16 @@ static bool may_start(CUstream own, const struct work *work)
     return work->kind != WORK_WAIT || has_passed(work->awaited);
 }
 
-static void perform(const struct work *work)
+static void call_host(CUstream stream, const struct work *work)
+{
+    fifo_flush(&stream->context->home->fifo);
+    if (work->callback)
+        work->callback(stream, CUDA_SUCCESS, work->to);
+    else
+        work->host_function(work->to);
+}
+
+static void perform(CUstream stream, const struct work *work)
 {
     if (work->kind == WORK_KERNEL)
         grid_run(work);
@@ -53,6 +62,8 @@ static void perform(const struct work *work)
         memset(work->to, (int)work->argument, work->size);
     else if (work->kind == WORK_COPY)
         memcpy(work->to, work->from, work->size);
+    else if (work->kind == WORK_CALL)
+        call_host(stream, work);
 }
 
 static void *serve(void *argument)
@@ -67,7 +78,7 @@ static void *serve(void *argument)
             pthread_cond_wait(&progress, &driver_lock);
         if (!stream->context->home->error) {
             pthread_mutex_unlock(&driver_lock);
-            perform(work);
+            perform(stream, work);
             pthread_mutex_lock(&driver_lock);
         }
         stream->first = work->next;

@@ -1,4 +1,4 @@
-/* The calls on streams and events. Only those that wait flush the FIFO. */
+/* The calls on streams and events. Only waits and host functions flush the FIFO. */
 #include "internal.h"
 
 CUresult cuStreamCreate(CUstream *stream, unsigned flags)
@@ -55,6 +55,24 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags)
     return CUDA_SUCCESS;
 }
 
+CUresult cuStreamAddCallback(CUstream stream, stream_callback *callback, void *argument,
+                             unsigned flags)
+{
+    ENTER_STREAM(stream);
+    if (stream->capture)
+        return check_capture(stream);
+    enqueue(stream, (struct work){.kind = WORK_CALL, .callback = callback, .to = argument});
+    return CUDA_SUCCESS;
+}
+
+CUresult cuLaunchHostFunc(CUstream stream, host_function *function, void *argument)
+{
+    ENTER_STREAM(stream);
+    submit(stream, (struct work){.kind = WORK_CALL, .host_function = function, .to = argument},
+           NULL);
+    return CUDA_SUCCESS;
+}
+
 CUresult cuEventCreate(CUevent *event, unsigned flags)
 {
     ENTER_CONTEXT(context);
@@ -108,3 +126,8 @@ FORWARD(cuStreamQuery_ptsz, (CUstream stream), cuStreamQuery(per_thread(stream))
 FORWARD(cuStreamSynchronize_ptsz, (CUstream stream), cuStreamSynchronize(per_thread(stream)))
 FORWARD(cuEventRecord_ptsz, (CUevent event, CUstream stream),
         cuEventRecord(event, per_thread(stream)))
+FORWARD(cuStreamAddCallback_ptsz,
+        (CUstream stream, stream_callback *callback, void *argument, unsigned flags),
+        cuStreamAddCallback(per_thread(stream), callback, argument, flags))
+FORWARD(cuLaunchHostFunc_ptsz, (CUstream stream, host_function *function, void *argument),
+        cuLaunchHostFunc(per_thread(stream), function, argument))
