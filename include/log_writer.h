@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "buffer.h"
+#include "span.h"
 
 enum { LOG_FORMAT_VERSION = 1 };
 
@@ -33,6 +33,11 @@ void log_prefix_set(struct log_prefix *prefix, const struct log_tag *tag);
 /* Appends one line. `text` is any bytes but a newline; `thread` is three values, or NULL. */
 void log_line(struct buffer *out, const struct log_prefix *prefix, const uint32_t *thread,
               const char *text, size_t size, bool ended_by_newline);
+
+/* The short way for nearly all text: one line of printable ASCII with its newline. For any other
+ * text it appends nothing and gives false. */
+bool log_plain_line(struct buffer *out, const struct log_prefix *prefix, const uint32_t *thread,
+                    struct span text);
 
 /* Appends FILE:LINE in a form that cannot break a tag. */
 void log_site(struct buffer *out, const char *file, unsigned line);

@@ -42,6 +42,47 @@ static inline bool span_starts_with(struct span span, const char *text)
     return span.size >= strlen(text) && memcmp(span.data, text, strlen(text)) == 0;
 }
 
+/* Orders by bytes, as strcmp() does. */
+static inline int span_compare(struct span a, struct span b)
+{
+    int order = memcmp(a.data, b.data, a.size < b.size ? a.size : b.size);
+    return order ? order : (a.size > b.size) - (a.size < b.size);
+}
+
+/* Copies the first and the last `width` bytes, which may overlap. */
+static inline void span_copy_ends(char *to, struct span span, size_t width)
+{
+    memcpy(to, span.data, width);
+    memcpy(to + span.size - width, span.data + span.size - width, width);
+}
+
+/* As mempcpy(), whose call would cost more than copying the short pieces that make up a line. */
+static inline char *span_copy(char *to, struct span span)
+{
+    if (span.size > 64)
+        memcpy(to, span.data, span.size);
+    else if (span.size > 32)
+        span_copy_ends(to, span, 32);
+    else if (span.size >= 16)
+        span_copy_ends(to, span, 16);
+    else if (span.size >= 8)
+        span_copy_ends(to, span, 8);
+    else if (span.size >= 4)
+        span_copy_ends(to, span, 4);
+    else if (span.size >= 2)
+        span_copy_ends(to, span, 2);
+    else if (span.size)
+        *to = *span.data;
+    return to + span.size;
+}
+
+static inline void span_append(struct buffer *buffer, struct span span)
+{
+    char *end = buffer_reserve(buffer, span.size);
+    if (end)
+        buffer->size = (size_t)(span_copy(end, span) - buffer->data);
+}
+
 static inline struct span span_from(struct span span, size_t at)
 {
     return (struct span){span.data + at, span.size - at};

@@ -76,6 +76,7 @@ static const struct length *read_conversion(const char *start, const char *lette
     if (at != letter || is_wide_string || (!length->integer_bits && strchr("diouxX", *letter)))
         return NULL;
     piece->field = field;
+    piece->is_bare_decimal = strchr("diu", *letter) && at == start + 1 + strlen(length->text);
     return length;
 }
 
@@ -98,13 +99,12 @@ static size_t at_most_limit(int size)
 static void add_piece(struct parser *parser, struct piece *piece, const char *text_end,
                       const char *next)
 {
-    piece->text = parser->literal;
-    piece->text_size = (size_t)(text_end - parser->literal);
+    piece->text = (struct span){parser->literal, (size_t)(text_end - parser->literal)};
     parser->literal = next;
     buffer_append(&parser->pieces, piece, sizeof *piece);
 
     size_t *estimate = &parser->format->facts.output_estimate;
-    *estimate += piece->text_size;
+    *estimate += piece->text.size;
     if (piece->field.letter != NO_CONVERSION)
         *estimate += NUMBER_ESTIMATE + at_most_limit(piece->field.width) +
                      at_most_limit(piece->field.precision);

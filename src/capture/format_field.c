@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "span.h"
+
 typedef unsigned __int128 uint128;
 
 enum { DEFAULT_PRECISION = 6, DIGITS_SIZE = 48 };
@@ -69,7 +71,7 @@ static inline void lay_out(struct buffer *out, const struct field *field, const 
         to = fill(to, ' ', padding);
     for (size_t i = 0; i < prefix_size; i++)
         *to++ = prefix[i];
-    memcpy(fill(to, '0', zeros), text, size);
+    span_copy(fill(to, '0', zeros), (struct span){text, size});
 }
 
 void field_text(struct buffer *out, const struct field *field, const char *text, size_t size)

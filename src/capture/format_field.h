@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "buffer.h"
+#include "digits.h"
 
 /* A flag's bit is its place in this list. */
 #define FIELD_FLAGS "-+ #0"
@@ -22,6 +23,19 @@ struct field {
 
 /* Pads the text to the field's width. */
 void field_text(struct buffer *out, const struct field *field, const char *text, size_t size);
+
+/* As field_integer(), for the commonest field: a decimal one with no flag, width or precision. */
+static inline void field_bare_decimal(struct buffer *out, const struct field *field, uint64_t value)
+{
+    uint64_t mask = UINT64_MAX >> (64 - field->integer_bits);
+    bool is_negative = field->letter != 'u' && (value & mask) > mask / 2;
+    char *to = buffer_reserve(out, 1 + DIGITS_ROOM);
+    if (!to)
+        return;
+    *to = '-';
+    to = digits_put(to + is_negative, (is_negative ? -value : value) & mask);
+    out->size = (size_t)(to - out->data);
+}
 
 void field_integer(struct buffer *out, const struct field *field, uint64_t value);
 void field_double(struct buffer *out, const struct field *field, uint64_t bits);

@@ -5,17 +5,17 @@
 #include "conversion.h"
 #include "format.h"
 #include "format_field.h"
+#include "span.h"
 
 /* A piece that is only text has this for a letter. */
 enum { NO_CONVERSION = 0 };
 
 /* Literal text, then at most one conversion. */
 struct piece {
-    const char *text;
-    size_t text_size;
+    struct span text;
     struct field field;
-    enum argument
-        argument; /* A malformed conversion is part of the text, but may still take one. */
+    enum argument argument; /* A malformed conversion is text, but may still take one. */
+    bool is_bare_decimal;   /* %d, %i or %u with no flag, width or precision. */
     bool has_star_width;
     bool has_star_precision;
     size_t stars_at; /* Offsets in the packed arguments. */

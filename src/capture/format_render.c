@@ -117,8 +117,12 @@ static void render_number(struct buffer *out, const struct field *field, uint64_
 /* Returns whether all of it could be printed. */
 static bool render_conversion(struct call *call, const struct piece *piece)
 {
-    struct field field = piece->field;
     uint64_t value = read_value(call, piece);
+    if (piece->is_bare_decimal) {
+        field_bare_decimal(call->out, &piece->field, value);
+        return true;
+    }
+    struct field field = piece->field;
     if (field.letter == NO_CONVERSION || field.letter == 'n') {
         if (piece->argument == ARGUMENT_STRING && value)
             take_string(call);
@@ -144,7 +148,7 @@ bool format_render(const struct format *format, const void *payload, size_t size
     size_t end = out->size + FORMAT_OUTPUT_LIMIT;
     for (size_t i = 0; i < format->piece_count && out->size <= end; i++) {
         const struct piece *piece = &format->pieces[i];
-        buffer_append(out, piece->text, piece->text_size);
+        span_append(out, piece->text);
         if (piece->argument != ARGUMENT_NONE &&
             (piece->arguments_end > size || !render_conversion(&call, piece)))
             mark_cut(&call);

@@ -44,13 +44,18 @@ const char *render_call(struct renderer *renderer, const struct calls *calls,
     return *size ? text->data + start : "";
 }
 
+static void echo_if_tagged(struct texts *out, size_t start)
+{
+    if (out->echo_mode == ECHO_TAGGED && !out->log.failed)
+        buffer_append(&out->echo, out->log.data + start, out->log.size - start);
+}
+
 void render_line(const struct log_prefix *prefix, const uint32_t *thread, const char *text,
                  size_t size, bool ended_by_newline, struct texts *out)
 {
     size_t start = out->log.size;
     log_line(&out->log, prefix, thread, text, size, ended_by_newline);
-    if (out->echo_mode == ECHO_TAGGED && !out->log.failed)
-        buffer_append(&out->echo, out->log.data + start, out->log.size - start);
+    echo_if_tagged(out, start);
 }
 
 void render_cut_note(const struct calls *calls, const char *launch, uint64_t before,
@@ -64,24 +69,42 @@ void render_cut_note(const struct calls *calls, const char *launch, uint64_t bef
     log_note_end(&out->log);
 }
 
+static void log_lines(struct buffer *log, const struct log_prefix *prefix, const uint32_t *thread,
+                      struct span text)
+{
+    if (log_plain_line(log, prefix, thread, text))
+        return;
+    const char *end = text.data + text.size;
+    for (struct span line; span_take_line(&text, &line);)
+        log_line(log, prefix, thread, line.data, line.size, line.data + line.size < end);
+}
+
+/* Mostly the next in its row, which spares two divisions. */
+static void step_to_lane(const struct calls *calls, uint32_t from, uint32_t to, uint32_t thread[3])
+{
+    thread[0] += to - from;
+    if (thread[0] >= calls->site->width)
+        calls_thread(calls, to, thread);
+}
+
 void render_whole_lines(struct renderer *renderer, const struct calls *calls,
                         const uint64_t *payload, const char *launch, struct texts *out)
 {
     uint64_t cut_before = out->cut_calls;
+    size_t start = out->log.size;
     log_prefix_set(&renderer->prefix, &(struct log_tag){calls->microseconds, launch, calls->block,
                                                         calls->site->place});
+    uint32_t thread[3];
+    calls_thread(calls, 0, thread);
     uint32_t rank = 0;
-    for (uint32_t lanes = calls->lanes; lanes; lanes &= lanes - 1) {
-        uint32_t thread[3];
-        size_t size;
-        calls_thread(calls, (uint32_t)__builtin_ctz(lanes), thread);
-        const char *text = render_call(renderer, calls, payload, rank++, out, &size);
-        for (const char *end = text + size; text < end;) {
-            const char *newline = memchr(text, '\n', (size_t)(end - text));
-            const char *stop = newline ? newline : end;
-            render_line(&renderer->prefix, thread, text, (size_t)(stop - text), newline, out);
-            text = newline ? newline + 1 : end;
-        }
+    for (uint32_t lanes = calls->lanes, last = 0; lanes; lanes &= lanes - 1) {
+        uint32_t lane = (uint32_t)__builtin_ctz(lanes);
+        step_to_lane(calls, last, lane, thread);
+        last = lane;
+        struct span text;
+        text.data = render_call(renderer, calls, payload, rank++, out, &text.size);
+        log_lines(&out->log, &renderer->prefix, thread, text);
     }
+    echo_if_tagged(out, start);
     render_cut_note(calls, launch, cut_before, out);
 }

@@ -2,7 +2,6 @@
 #include "diff.h"
 #include "key.h"
 #include "need.h"
-#include "sorter.h"
 
 /* Fixes the least thread or launch that either side is at. False if both are at their end. */
 static bool pick_next(const struct diff *diff, struct span (*part)(const struct packed_line *),

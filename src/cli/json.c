@@ -1,5 +1,6 @@
 #include "json.h"
 
+#include "digits.h"
 #include "output.h"
 
 static bool follows_value;
@@ -51,17 +52,11 @@ void json_literal(const char *key, const char *literal)
     put(literal);
 }
 
-static void put_digits(uint64_t value, int least)
-{
-    if (value > 9 || least > 1)
-        put_digits(value / 10, least - 1);
-    putchar_unlocked('0' + (int)(value % 10));
-}
-
 void json_number(const char *key, uint64_t value)
 {
-    begin_value(key);
-    put_digits(value, 1);
+    char digits[DIGITS_ROOM];
+    *digits_put(digits, value) = '\0';
+    json_literal(key, digits);
 }
 
 void json_bool(const char *key, bool value)
@@ -71,9 +66,11 @@ void json_bool(const char *key, bool value)
 
 void json_seconds(const char *key, uint64_t microseconds)
 {
-    json_number(key, microseconds / MICROSECONDS_PER_SECOND);
-    put(".");
-    put_digits(microseconds % MICROSECONDS_PER_SECOND, 6);
+    static struct buffer text;
+    buffer_clear(&text);
+    log_seconds(&text, microseconds);
+    json_literal(key, buffer_string(&text));
+    need_span(&text);
 }
 
 void json_known(const char *key, uint64_t value, bool known)

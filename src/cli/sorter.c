@@ -42,12 +42,6 @@ struct sorter {
     struct buffer value;
 };
 
-int span_compare(struct span a, struct span b)
-{
-    int order = memcmp(a.data, b.data, a.size < b.size ? a.size : b.size);
-    return order ? order : (a.size > b.size) - (a.size < b.size);
-}
-
 static void record_at(const struct sorter *sorter, uint32_t offset, struct span *key,
                       struct span *value)
 {

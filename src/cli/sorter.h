@@ -15,6 +15,4 @@ void sorter_add(struct sorter *sorter, struct span key, struct span value);
  * spans are valid until the next call. */
 bool sorter_next(struct sorter *sorter, struct span *key, struct span *value);
 
-int span_compare(struct span a, struct span b);
-
 #endif

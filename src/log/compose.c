@@ -1,58 +1,40 @@
 /* Puts output lines and notes into text. Every printed line passes here, so no snprintf. */
+#include "digits.h"
 #include "escape.h"
 #include "log_writer.h"
 
 enum {
-    NUMBER_SIZE = 20,
-    TRIPLE_SIZE = 3 * 11,
+    TRIPLE_ROOM = 3 * DIGITS_ROOM,
+    SECONDS_ROOM = 2 * DIGITS_ROOM,
     FRACTION_DIGITS = 6,
     /* With these, no line is too long for a reader, whatever names an image holds. */
     NAME_LIMIT = 4096,
     VALUE_LIMIT = 1 << 16,
 };
 
-static void put_digits(char *to, uint64_t value, size_t count)
-{
-    for (; count; value /= 10)
-        to[--count] = (char)('0' + value % 10);
-}
-
-static inline char *put_number(char *to, uint64_t value)
-{
-    if (value < 10) {
-        *to = (char)('0' + value);
-        return to + 1;
-    }
-    size_t count = 2;
-    for (uint64_t bound = 100; count < NUMBER_SIZE && value >= bound; bound *= 10)
-        count++;
-    put_digits(to, value, count);
-    return to + count;
-}
-
-static char *put_triple(char *to, const uint32_t *value)
+static inline char *put_triple(char *to, const uint32_t *value)
 {
     if (!value) {
         *to = '?';
         return to + 1;
     }
-    to = put_number(to, value[0]);
+    to = digits_put(to, value[0]);
     *to++ = ',';
-    to = put_number(to, value[1]);
+    to = digits_put(to, value[1]);
     *to++ = ',';
-    return put_number(to, value[2]);
+    return digits_put(to, value[2]);
 }
 
 void log_number(struct buffer *out, uint64_t value)
 {
-    char *to = buffer_reserve(out, NUMBER_SIZE);
+    char *to = buffer_reserve(out, DIGITS_ROOM);
     if (to)
-        out->size += (size_t)(put_number(to, value) - to);
+        out->size += (size_t)(digits_put(to, value) - to);
 }
 
 void log_triple(struct buffer *out, const uint32_t *value)
 {
-    char *to = buffer_reserve(out, TRIPLE_SIZE);
+    char *to = buffer_reserve(out, TRIPLE_ROOM);
     if (to)
         out->size += (size_t)(put_triple(to, value) - to);
 }
@@ -62,56 +44,80 @@ static void append_name(struct buffer *out, struct span name)
 {
     if (name.size > NAME_LIMIT) /* The end holds the launch number, or the file's own name. */
         name = (struct span){name.data + name.size - NAME_LIMIT, NAME_LIMIT};
-    if (escape_is_needless(name) && !memchr(name.data, ' ', name.size) &&
-        !memchr(name.data, '"', name.size))
-        buffer_append(out, name.data, name.size);
+    if (escape_is_needless_in_name(name))
+        span_append(out, name);
     else
         escape_with(out, name, " \t\"");
 }
 
 void log_seconds(struct buffer *out, uint64_t microseconds)
 {
-    char fraction[1 + FRACTION_DIGITS] = ".";
-    put_digits(fraction + 1, microseconds % MICROSECONDS_PER_SECOND, FRACTION_DIGITS);
-    log_number(out, microseconds / MICROSECONDS_PER_SECOND);
-    buffer_append(out, fraction, sizeof fraction);
+    char *to = buffer_reserve(out, SECONDS_ROOM);
+    if (!to)
+        return;
+    to = digits_put(to, microseconds / MICROSECONDS_PER_SECOND);
+    *to++ = '.';
+    to = digits_put_padded(to, (uint32_t)(microseconds % MICROSECONDS_PER_SECOND), FRACTION_DIGITS);
+    out->size = (size_t)(to - out->data);
 }
 
 void log_prefix_set(struct log_prefix *prefix, const struct log_tag *tag)
 {
     struct buffer *out = &prefix->text;
+    struct span site = span_of(tag->site ? tag->site : "");
     buffer_clear(out);
     log_seconds(out, tag->microseconds);
     buffer_puts(out, " ");
     append_name(out, span_of(tag->launch));
-    buffer_puts(out, " b(");
-    log_triple(out, tag->block);
-    buffer_puts(out, ") t(");
-    prefix->thread_at = out->size;
-    buffer_puts(out, ") ");
-    if (tag->site && *tag->site) {
-        buffer_puts(out, tag->site);
-        buffer_puts(out, " ");
+    char *to = buffer_reserve(out, TRIPLE_ROOM + site.size + sizeof " b() t()  ");
+    if (!to)
+        return;
+    to = put_triple(span_copy(to, span_of(" b(")), tag->block);
+    to = span_copy(to, span_of(") t("));
+    prefix->thread_at = (size_t)(to - out->data);
+    to = span_copy(span_copy(to, span_of(") ")), site);
+    if (site.size)
+        *to++ = ' ';
+    out->size = (size_t)(to - out->data);
+}
+
+/* Appends the tag and the mark, and leaves `room` bytes after them. NULL if memory ran out. */
+static inline char *begin_line(struct buffer *out, const struct log_prefix *prefix,
+                               const uint32_t *thread, bool ended_by_newline, size_t room)
+{
+    struct span tag = {prefix->text.data, prefix->text.size};
+    struct span before_thread = {tag.data, prefix->thread_at};
+    char *to = buffer_reserve(out, tag.size + TRIPLE_ROOM + sizeof "| " + room);
+    if (!to || prefix->text.failed) {
+        out->failed = true;
+        return NULL;
     }
+    to = put_triple(span_copy(to, before_thread), thread);
+    to = span_copy(to, span_from(tag, before_thread.size));
+    to = span_copy(to, ended_by_newline ? span_of("| ") : span_of("+ "));
+    out->size = (size_t)(to - out->data);
+    return to;
 }
 
 static void append_line(struct buffer *out, const struct log_prefix *prefix, const uint32_t *thread,
                         struct span text, bool ended_by_newline)
 {
-    const struct buffer *tag = &prefix->text;
-    char *to = buffer_reserve(out, tag->size + TRIPLE_SIZE + sizeof "| \n" + text.size);
-    if (!to || tag->failed) {
-        out->failed = true;
+    if (!begin_line(out, prefix, thread, ended_by_newline, 0))
         return;
-    }
-    to = mempcpy(to, tag->data, prefix->thread_at);
-    to = put_triple(to, thread);
-    to = mempcpy(to, tag->data + prefix->thread_at, tag->size - prefix->thread_at);
-    *to++ = ended_by_newline ? '|' : '+';
-    *to++ = ' ';
-    out->size = (size_t)(to - out->data);
     log_escape(out, text);
     buffer_puts(out, "\n");
+}
+
+bool log_plain_line(struct buffer *out, const struct log_prefix *prefix, const uint32_t *thread,
+                    struct span text)
+{
+    if (!text.size || text.size > LOG_TEXT_LIMIT || text.data[text.size - 1] != '\n' ||
+        !escape_is_needless((struct span){text.data, text.size - 1}))
+        return false;
+    char *to = begin_line(out, prefix, thread, true, text.size);
+    if (to)
+        out->size = (size_t)(span_copy(to, text) - out->data);
+    return true;
 }
 
 void log_line(struct buffer *out, const struct log_prefix *prefix, const uint32_t *thread,

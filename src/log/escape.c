@@ -6,11 +6,11 @@ static const char hex_digits[] = "0123456789abcdef";
 
 #define EVERY_BYTE(value) (UINT64_C(0x0101010101010101) * (value))
 
-/* Sets the top bit of some byte if any byte is a control, a backslash or not ASCII. */
-static uint64_t special_bits(uint64_t word)
+/* Sets the top bit of some byte if any byte is below `lowest`, a backslash or not ASCII. */
+static uint64_t special_bits(uint64_t word, unsigned char lowest)
 {
     uint64_t backslashes = (word ^ EVERY_BYTE('\\')) - EVERY_BYTE(1);
-    return word | (word - EVERY_BYTE(' ')) | (word + EVERY_BYTE(1)) | backslashes;
+    return word | (word - EVERY_BYTE(lowest)) | (word + EVERY_BYTE(1)) | backslashes;
 }
 
 static uint64_t word_at(const char *bytes)
@@ -20,19 +20,29 @@ static uint64_t word_at(const char *bytes)
     return word;
 }
 
-bool escape_is_needless(struct span bytes)
+static inline bool is_ordinary(struct span bytes, unsigned char lowest)
 {
     uint64_t found = 0;
     if (bytes.size < sizeof found) {
         for (size_t at = 0; at < bytes.size; at++)
-            found |= special_bits(EVERY_BYTE((unsigned char)bytes.data[at]));
+            found |= special_bits(EVERY_BYTE((unsigned char)bytes.data[at]), lowest);
     } else {
         size_t last = bytes.size - sizeof found;
         for (size_t at = 0; at < last; at += sizeof found)
-            found |= special_bits(word_at(bytes.data + at));
-        found |= special_bits(word_at(bytes.data + last));
+            found |= special_bits(word_at(bytes.data + at), lowest);
+        found |= special_bits(word_at(bytes.data + last), lowest);
     }
     return !(found & EVERY_BYTE(0x80));
+}
+
+bool escape_is_needless(struct span bytes)
+{
+    return is_ordinary(bytes, ' ');
+}
+
+bool escape_is_needless_in_name(struct span bytes)
+{
+    return is_ordinary(bytes, '"' + 1);
 }
 
 /* Not mbrtowc(), which depends on the locale and lets values past U+10FFFF through. */

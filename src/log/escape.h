@@ -9,6 +9,9 @@ enum { ESCAPE_SIZE = 4 };
 /* Whether the bytes are printable ASCII with no backslash, which is written as it is. */
 bool escape_is_needless(struct span bytes);
 
+/* The same with no space, `!` or quote either. */
+bool escape_is_needless_in_name(struct span bytes);
+
 /* As log_escape(), and also escapes each of the ASCII characters in `also`. */
 void escape_with(struct buffer *out, struct span bytes, const char *also);
 

@@ -1,7 +1,10 @@
-#include <stdint.h>
+#include <inttypes.h>
+#include <stdio.h>
 
 #include "buffer.h"
+#include "digits.h"
 #include "selector.h"
+#include "span.h"
 #include "table.h"
 #include "unit.h"
 
@@ -20,6 +23,39 @@ START_TEST(buffer_refuses_an_absurd_size)
     struct buffer buffer = {0};
     ck_assert_ptr_null(buffer_reserve(&buffer, SIZE_MAX - 1));
     ck_assert(buffer.failed);
+}
+
+static void compare_digits(uint64_t value)
+{
+    char ours[DIGITS_ROOM], theirs[DIGITS_ROOM];
+    *digits_put(ours, value) = '\0';
+    sprintf(theirs, "%" PRIu64, value);
+    if (strcmp(ours, theirs) != 0)
+        ck_abort_msg("%s came out as %s", theirs, ours);
+}
+
+START_TEST(digits_equal_printfs)
+{
+    for (uint64_t group = 0; group < 10000; group++)
+        for (uint64_t scale = 1; scale <= UINT64_MAX / 10000; scale *= 10)
+            compare_digits(group * scale + (9999 - group) % scale);
+    for (uint64_t power = 10; power <= UINT64_MAX / 10; power *= 10) {
+        compare_digits(10 * power - 1);
+        compare_digits(10 * power);
+    }
+    compare_digits(UINT64_MAX);
+}
+
+START_TEST(a_span_of_any_size_is_copied_and_no_more)
+{
+    char from[100], to[sizeof from + 2];
+    for (size_t at = 0; at < sizeof from; at++)
+        from[at] = (char)(1 + at);
+    for (size_t size = 0; size <= sizeof from; size++) {
+        memset(to, 0, sizeof to);
+        ck_assert(span_copy(to + 1, (struct span){from, size}) == to + 1 + size);
+        ck_assert(!to[0] && memcmp(to + 1, from, size) == 0 && !to[1 + size]);
+    }
 }
 
 START_TEST(table_keeps_the_rest_when_keys_are_removed)
@@ -66,6 +102,8 @@ void add_tests(TCase *tests)
 {
     tcase_add_test(tests, buffer_grows_and_keeps_its_text);
     tcase_add_test(tests, buffer_refuses_an_absurd_size);
+    tcase_add_test(tests, digits_equal_printfs);
+    tcase_add_test(tests, a_span_of_any_size_is_copied_and_no_more);
     tcase_add_test(tests, table_keeps_the_rest_when_keys_are_removed);
     tcase_add_test(tests, selector_takes_indices_ranges_and_stars);
     tcase_add_loop_test(tests, selector_refuses_nonsense, 0,

@@ -70,6 +70,22 @@ START_TEST(lines_have_the_documented_form)
         "12.000001 ?#? b(?) t(?) + \n");
 }
 
+START_TEST(the_short_way_takes_only_one_whole_plain_line)
+{
+    static const char *const refused[] = {"", "x", "a\nb\n", "\x1b\n", "\\x41\n", "\xc3\xa9\n"};
+    struct buffer out = {0};
+    struct log_prefix prefix = {0};
+    log_prefix_set(&prefix, &(struct log_tag){7, "k#1", NULL, "a.cu:2"});
+    for (size_t i = 0; i < sizeof refused / sizeof *refused; i++)
+        ck_assert(!log_plain_line(&out, &prefix, NULL, span_of(refused[i])));
+    ck_assert(log_plain_line(&out, &prefix, (uint32_t[]){1, 2, 3}, span_of("sum=4.5\n")));
+    ck_assert(log_plain_line(&out, &prefix, NULL, span_of("\n")));
+    ck_assert_str_eq(buffer_string(&out), "0.000007 k#1 b(?) t(1,2,3) a.cu:2 | sum=4.5\n"
+                                          "0.000007 k#1 b(?) t(?) a.cu:2 | \n");
+    buffer_free(&out);
+    buffer_free(&prefix.text);
+}
+
 START_TEST(names_cannot_break_a_tag)
 {
     struct buffer site = {0};
@@ -139,6 +155,7 @@ void add_tests(TCase *tests)
                         sizeof escapes / sizeof *escapes);
     tcase_add_test(tests, any_byte_is_noticed_at_any_place);
     tcase_add_test(tests, lines_have_the_documented_form);
+    tcase_add_test(tests, the_short_way_takes_only_one_whole_plain_line);
     tcase_add_test(tests, names_cannot_break_a_tag);
     tcase_add_test(tests, a_line_past_the_limit_is_continued);
     tcase_add_test(tests, notes_keep_any_value);

@@ -1,0 +1,52 @@
+/* Decimal digits for the code that every printed line passes through, eight at a stroke. */
+#ifndef CUSCRIBE_DIGITS_H
+#define CUSCRIBE_DIGITS_H
+
+#include <endian.h>
+#include <stdint.h>
+#include <string.h>
+
+/* The functions below write whole words, so they need this much room whatever the value. */
+enum { DIGITS_ROOM = 24 };
+
+enum { DIGITS_IN_WORD = 8, DIGITS_WORD_LIMIT = 100000000 };
+
+/* A byte from 0 to 9 for each digit, the first lowest. Each step halves all groups at once; the
+ * multiplications are divisions by 100 and by 10, exact for groups of their size. */
+static inline uint64_t digits_spread(uint32_t value)
+{
+    uint64_t fours = value / 10000 | (uint64_t)(value % 10000) << 32;
+    uint64_t hundreds = fours * 10486 >> 20 & 0x7f0000007f;
+    uint64_t twos = hundreds | (fours - 100 * hundreds) << 16;
+    uint64_t tens = twos * 103 >> 10 & 0xf000f000f000f;
+    return tens | (twos - 10 * tens) << 8;
+}
+
+static inline char *digits_put_spread(char *to, uint64_t spread, size_t count)
+{
+    uint64_t text = htole64((spread | 0x3030303030303030) >> 8 * (DIGITS_IN_WORD - count));
+    memcpy(to, &text, sizeof text);
+    return to + count;
+}
+
+/* Exactly `count` digits, from 1 to 8, with leading zeros. Returns their end, as do the others. */
+static inline char *digits_put_padded(char *to, uint32_t value, size_t count)
+{
+    return digits_put_spread(to, digits_spread(value), count);
+}
+
+char *digits_put_long(char *to, uint64_t value);
+
+static inline char *digits_put(char *to, uint64_t value)
+{
+    if (value < 10) {
+        *to = (char)('0' + value);
+        return to + 1;
+    }
+    if (value >= DIGITS_WORD_LIMIT)
+        return digits_put_long(to, value);
+    uint64_t spread = digits_spread((uint32_t)value);
+    return digits_put_spread(to, spread, DIGITS_IN_WORD - (size_t)__builtin_ctzll(spread) / 8);
+}
+
+#endif
