@@ -25,7 +25,7 @@
 #include "warning.h"
 
 /* The GPU cannot wake us, so an idle ring is polled. After output, more is likely to follow. */
-#define IDLE_POLL_NS (80 * MILLISECOND)
+#define IDLE_POLL_NS (100 * MILLISECOND)
 #define SPIN_NS (200 * MICROSECOND)
 #define CHORE_INTERVAL_NS (30 * MILLISECOND)
 

@@ -10,7 +10,7 @@
 #include "run_recorders.h"
 #include "verbs.h"
 
-enum { PATIENCE_SECONDS = 3, RECHECK_MILLISECONDS = 500, LARGEST_STATUS = 255 };
+enum { PATIENCE_SECONDS = 3, RECHECK_MILLISECONDS = 1000, LARGEST_STATUS = 255 };
 
 static const struct flag own_flags[] = {
     {.id = FLAG_LONG_ONLY,
