@@ -80,6 +80,19 @@ static void *work(void *unused)
     return unused;
 }
 
+/* If no thread can be had, pool_oldest() does the work, and the next batch tries again. */
+static void start_worker(void)
+{
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, work, NULL) == 0) {
+        pthread_detach(thread);
+        return;
+    }
+    pthread_mutex_lock(&pool.lock);
+    pool.workers--;
+    pthread_mutex_unlock(&pool.lock);
+}
+
 void pool_submit(bool wake)
 {
     pthread_mutex_lock(&pool.lock);
@@ -90,11 +103,8 @@ void pool_submit(bool wake)
     pthread_mutex_unlock(&pool.lock);
     if (wake)
         pthread_cond_signal(&pool.has_work);
-
-    /* If no thread can be had, pool_oldest() does the work. */
-    pthread_t thread;
-    if (needs_worker && pthread_create(&thread, NULL, work, NULL) == 0)
-        pthread_detach(thread);
+    if (needs_worker)
+        start_worker();
 }
 
 struct batch *pool_oldest(bool wait)

@@ -13,6 +13,8 @@ $(UNIT_TESTS): $(BUILD)/unit/%: $(BUILD)/obj/unit/%.o $(BUILD)/obj/unit/main.o $
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $(filter %.o,$^) $(CORE) $(TOOL_LIBS) $(shell pkg-config --libs check)
 
+$(BUILD)/unit/test_pool: LINK += -Wl,--wrap=pthread_create
+
 .PHONY: unit-tests test-unit
 unit-tests: $(UNIT_TESTS)
 

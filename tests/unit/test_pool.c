@@ -1,0 +1,36 @@
+#include <errno.h>
+#include <pthread.h>
+#include <sched.h>
+
+#include "capture/pool.h"
+#include "unit.h"
+
+static unsigned attempts;
+
+int __wrap_pthread_create(pthread_t *thread, void *attributes, void *start, void *argument);
+int __wrap_pthread_create(pthread_t *thread, void *attributes, void *start, void *argument)
+{
+    (void)thread, (void)attributes, (void)start, (void)argument;
+    attempts++;
+    return EAGAIN;
+}
+
+START_TEST(with_no_thread_to_be_had_each_batch_is_run_and_asks_again)
+{
+    enum { BATCHES = 40 };
+    cpu_set_t cpus;
+    sched_getaffinity(0, sizeof cpus, &cpus);
+    pool_init(ECHO_OFF);
+    for (int i = 0; i < BATCHES; i++) {
+        buffer_puts(&pool_open_batch()->ready.log, "text\n");
+        pool_submit(true);
+        ck_assert_str_eq(buffer_string(&pool_oldest(true)->result.log), "text\n");
+        pool_recycle();
+    }
+    ck_assert_uint_eq(attempts, CPU_COUNT(&cpus) > 1 ? BATCHES : 0);
+}
+
+void add_tests(TCase *tests)
+{
+    tcase_add_test(tests, with_no_thread_to_be_had_each_batch_is_run_and_asks_again);
+}
