@@ -25,8 +25,17 @@ bool table_put(struct table *table, uint64_t key, void *value);
 /* Returns the value that the key had, or NULL. */
 void *table_remove(struct table *table, uint64_t key);
 
-/* The next value, or NULL at the end. Start `*cursor` at 0, and change nothing meanwhile. */
+/* The next value, or NULL at the end. Start `*cursor` at 0, and add nothing meanwhile. */
 void *table_next(const struct table *table, size_t *cursor);
+
+/* The key of the value that table_next() just gave. */
+static inline uint64_t table_current_key(const struct table *table, size_t cursor)
+{
+    return table->slots[cursor - 1].key;
+}
+
+/* Removes that value and returns it. The walk misses none of the others, but may repeat some. */
+void *table_remove_current(struct table *table, size_t *cursor);
 
 /* Calls `release`, unless it is NULL, on each value, and leaves the table empty. */
 void table_free(struct table *table, void (*release)(void *value));

@@ -66,6 +66,7 @@ void contexts_changed(void)
 static void append(struct submission_list *list, struct submission *submission)
 {
     submission->next = NULL;
+    submission->previous = list->last;
     *(list->last ? &list->last->next : &list->first) = submission;
     list->last = submission;
     list->count++;
@@ -75,8 +76,7 @@ static struct submission *take_first(struct submission_list *list)
 {
     struct submission *submission = list->first;
     list->first = submission->next;
-    if (!--list->count)
-        list->last = NULL;
+    *(--list->count ? &list->first->previous : &list->last) = NULL;
     return submission;
 }
 
@@ -118,12 +118,10 @@ struct submission *context_find_submission(const struct context *context, uint64
                                            uint64_t event)
 {
     const struct submission_list *list = table_get(&context->streams, stream);
-    if (!list || !list->last)
-        return NULL;
-    struct submission *submission = list->last->event == event ? list->last : list->first;
-    while (submission && submission->event != event)
-        submission = submission->next;
-    return submission;
+    struct submission *submission = list ? list->last : NULL;
+    while (submission && submission->event > event)
+        submission = submission->previous;
+    return submission && submission->event == event ? submission : NULL;
 }
 
 static void submission_free(struct submission *submission)
@@ -164,17 +162,14 @@ static void drop_if_empty(struct context *context, uint64_t stream)
 static void end_in_all_streams(struct context *context, uint64_t through,
                                struct submission_list *ended)
 {
-    struct buffer emptied = {0};
-    for (size_t at = 0; at < context->streams.capacity; at++) {
-        const struct table_slot *slot = &context->streams.slots[at];
-        if (slot->value && slot->key != STRAY_STREAM) {
-            end_through(slot->value, through, ended);
-            buffer_append(&emptied, &slot->key, sizeof slot->key);
-        }
+    size_t cursor = 0;
+    for (struct submission_list *list; (list = table_next(&context->streams, &cursor));) {
+        if (table_current_key(&context->streams, cursor) == STRAY_STREAM)
+            continue;
+        end_through(list, through, ended);
+        if (!list->count)
+            free(table_remove_current(&context->streams, &cursor));
     }
-    for (size_t at = 0; at < emptied.size; at += sizeof(uint64_t))
-        drop_if_empty(context, *(const uint64_t *)(emptied.data + at));
-    buffer_free(&emptied);
 }
 
 void context_end(struct context *context, const struct event_sync *sync,

@@ -39,6 +39,7 @@ void context_begin_window(struct context *context);
 struct submission *context_submit(struct context *context, uint64_t stream, uint64_t event,
                                   size_t count);
 
+/* Quick for a recent one, however many the stream holds. */
 struct submission *context_find_submission(const struct context *context, uint64_t stream,
                                            uint64_t event);
 

@@ -25,6 +25,7 @@ struct launch {
 
 struct submission {
     struct submission *next; /* In its stream, and later among the ended. */
+    struct submission *previous;
     struct context *context;
     uint64_t stream;
     uint64_t event;

@@ -9,7 +9,6 @@
 
 struct module {
     uint32_t context;
-    uint32_t id;
     size_t function_count;
     size_t cubin_size; /* 0 once the line table has been read. */
     struct line_table *lines;
@@ -28,27 +27,29 @@ void modules_add(const struct event_module *event, const char *tail, size_t size
         free(module);
         return;
     }
-    *module = (struct module){event->context, event->module, event->function_count,
+    *module = (struct module){event->context, event->function_count,
                               size - event->function_count * sizeof(struct module_function), NULL};
     memcpy(module->functions, tail, size);
 }
 
+static void module_free(struct module *module)
+{
+    if (module)
+        line_table_free(module->lines);
+    free(module);
+}
+
 void modules_remove(uint32_t module)
 {
-    struct module *own = table_remove(&modules, module);
-    if (own)
-        line_table_free(own->lines);
-    free(own);
+    module_free(table_remove(&modules, module));
 }
 
 void modules_remove_context(uint32_t context)
 {
     size_t cursor = 0;
     for (const struct module *module; (module = table_next(&modules, &cursor));)
-        if (module->context == context) {
-            modules_remove(module->id);
-            cursor--; /* Another may have moved into its slot. */
-        }
+        if (module->context == context)
+            module_free(table_remove_current(&modules, &cursor));
 }
 
 /* A return address may be the function's very end, and is never its start. */

@@ -57,7 +57,6 @@ static struct site *described_site(struct sites *sites, const struct ring_record
         site_free(site);
         return NULL;
     }
-    site->key = key;
     sites->unfiled_bytes += SITE_OVERHEAD + record->format_size;
     return site;
 }
@@ -84,10 +83,8 @@ void sites_prune(struct sites *sites)
             sites->slots[slot]->is_filed = true;
     size_t cursor = 0;
     for (struct site *site; (site = table_next(&sites->by_key, &cursor));)
-        if (!site->is_filed) {
-            site_free(table_remove(&sites->by_key, site->key));
-            cursor--; /* Another may have moved into its slot. */
-        }
+        if (!site->is_filed)
+            site_free(table_remove_current(&sites->by_key, &cursor));
     sites->unfiled_bytes = 0;
 }
 

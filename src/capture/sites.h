@@ -8,7 +8,6 @@
 #include "table.h"
 
 struct site {
-    uint64_t key;
     struct format *format;
     const struct format_facts *facts;
     size_t format_size;

@@ -98,6 +98,13 @@ void *table_next(const struct table *table, size_t *cursor)
     return NULL;
 }
 
+void *table_remove_current(struct table *table, size_t *cursor)
+{
+    uint64_t key = table_current_key(table, *cursor);
+    --*cursor; /* Another may move into its slot. */
+    return table_remove(table, key);
+}
+
 void table_free(struct table *table, void (*release)(void *value))
 {
     size_t cursor = 0;

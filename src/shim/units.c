@@ -99,9 +99,12 @@ struct unit *units_remove(const void *handle)
 
 static void forget_hearsay(void)
 {
-    for (size_t at = 0; at < kernels.capacity; at++)
-        while (kernels.slots[at].value && is_hearsay(kernels.slots[at].value))
-            drop_kernel(kernels.slots[at].key);
+    size_t cursor = 0;
+    for (const struct kernel *kernel; (kernel = table_next(&kernels, &cursor));)
+        if (is_hearsay(kernel)) {
+            silent_forget(table_current_key(&kernels, cursor));
+            free(table_remove_current(&kernels, &cursor));
+        }
 }
 
 void units_forget_context(const struct context *context)

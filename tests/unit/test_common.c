@@ -72,6 +72,20 @@ START_TEST(table_keeps_the_rest_when_keys_are_removed)
     table_free(&table, NULL);
 }
 
+START_TEST(a_walk_that_removes_misses_nothing)
+{
+    for (uint64_t count = 1; count < 300; count++) {
+        struct table table = {0};
+        for (uint64_t key = 0; key < count; key++)
+            table_put(&table, key * count, &table);
+        for (size_t cursor = 0; table_next(&table, &cursor);)
+            if (table_current_key(&table, cursor) / count % 3)
+                table_remove_current(&table, &cursor);
+        ck_assert_uint_eq(table.count, (count + 2) / 3);
+        table_free(&table, NULL);
+    }
+}
+
 START_TEST(selector_takes_indices_ranges_and_stars)
 {
     struct selector selector;
@@ -105,6 +119,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, digits_equal_printfs);
     tcase_add_test(tests, a_span_of_any_size_is_copied_and_no_more);
     tcase_add_test(tests, table_keeps_the_rest_when_keys_are_removed);
+    tcase_add_test(tests, a_walk_that_removes_misses_nothing);
     tcase_add_test(tests, selector_takes_indices_ranges_and_stars);
     tcase_add_loop_test(tests, selector_refuses_nonsense, 0,
                         sizeof bad_selectors / sizeof *bad_selectors);
