@@ -101,8 +101,7 @@ struct launch_shape {
     uint64_t kernel;
     uint32_t grid[3];
     uint32_t block[3];
-    uint32_t
-        position; /* In a graph: how many of the graph's grid ids surely come before its own. */
+    uint32_t position; /* In a graph: how many of its grid ids surely come before this one's. */
     uint16_t printing;
     uint16_t is_disabled;
 };

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "log_text.h"
+#include "range.h"
 #include "selector.h"
 
 enum { LOG_RANGE_LIMIT = 32, LOG_NO_RANK = -1 };
@@ -12,9 +13,7 @@ enum { LOG_RANGE_LIMIT = 32, LOG_NO_RANK = -1 };
 /* A set of numbers. With no ranges, it holds them all. */
 struct log_ranges {
     size_t count;
-    struct log_range {
-        uint64_t low, high;
-    } ranges[LOG_RANGE_LIMIT];
+    struct range ranges[LOG_RANGE_LIMIT];
 };
 
 /* Reads `N`, `N-M`, `N-` or `*`, or several with commas between. */

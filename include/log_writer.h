@@ -84,9 +84,6 @@ struct log_file *log_file_create(const char *dir, const char *name, uint64_t max
 
 void log_file_append(struct log_file *file, struct log_member *member, uint64_t microseconds);
 
-/* Empty if no file could be created. */
-const char *log_file_path(const struct log_file *file);
-
 struct log_counts {
     uint64_t lines; /* In the file. */
     uint64_t lost;  /* Handed over, but kept out by the disk or dropped for max_size. */

@@ -1,5 +1,4 @@
-/* The ring in pinned host memory: src/device writes it, src/capture reads it, src/shim sets it up.
- */
+/* The ring in pinned host memory: src/shim sets it up, src/device writes and src/capture reads. */
 #ifndef CUSCRIBE_RING_H
 #define CUSCRIBE_RING_H
 
@@ -26,9 +25,8 @@ struct record {
     uint64_t seal;  /* head ^ salt once finished; the complement of that until then. */
     uint32_t lanes; /* A mask. */
     uint32_t grid_low;
-    uint64_t
-        fields;     /* See record_fields(). A marker has the high half of its grid id for a time. */
-    uint64_t block; /* x, y << 32 and z << 48; in a marker, the ticket. */
+    uint64_t fields; /* See record_fields(). A marker's time is its grid id's high half. */
+    uint64_t block;  /* x, y << 32 and z << 48; in a marker, the ticket. */
 };
 
 /* What a call site's records have in common. One of them files it in a slot, and later ones only

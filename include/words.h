@@ -14,5 +14,6 @@ struct words words_count(uint64_t value, const char *noun); /* 1 launch, 2 launc
 struct words words_bytes(uint64_t value);                   /* 8.2 MiB */
 struct words words_seconds(uint64_t microseconds);
 struct words words_triple(const uint32_t value[3]);
+struct words words_cuda_version(int version); /* 13.0 for 13000 */
 
 #endif

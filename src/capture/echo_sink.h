@@ -15,8 +15,7 @@ void echo_sink_wake(void);
 /* Waits until the application has taken it all, or takes nothing for too long. */
 void echo_sink_drain(void);
 
-/* The bytes that never reached stdout; with `is_final`, also those still on their way. Warns once.
- */
+/* The bytes that never reached stdout; with `is_final`, also those on their way. Warns once. */
 uint64_t echo_sink_missed(bool is_final);
 
 #endif

@@ -113,7 +113,7 @@ static void on_load_failed(const struct event *event)
     log_note_text(note, "targets", failure->targets);
     log_note_text(note, "toolkit", failure->toolkit);
     log_note_text(note, "gpu", gpu);
-    log_note_text(note, "driver", recorder.driver_version);
+    log_note_text(note, "driver", recorder.driver_version.text);
     log_note_end(note);
 }
 

@@ -5,8 +5,7 @@
 #include "state.h"
 #include "warning.h"
 
-/* A warp finishes its record in microseconds, unless the GPU is shared and takes it off the chip.
- */
+/* A warp finishes its record in microseconds, unless a shared GPU takes it off the chip. */
 #define GAP_PATIENCE_NS (2 * SECOND)
 
 /* Once one gap has proved real, those in what was reserved by then are as good as proved. */
@@ -17,12 +16,17 @@ static uint64_t recent_head(const struct drain *drain)
     return __atomic_load_n(&drain->reader.control->recent_head, __ATOMIC_RELAXED);
 }
 
+/* The extra unit takes in a head at our own position, whose count of calls shows a miscount. */
+static bool final_head_shows_more(const struct drain *drain)
+{
+    return drain->is_exhausted && drain->known_head != drain->reader.head &&
+           ring_is_behind(&drain->reader, drain->known_head + head_step(RECORD_UNIT, 0));
+}
+
 bool gaps_more_is_coming(const struct drain *drain)
 {
     const struct ring_reader *reader = &drain->reader;
-    return ring_is_behind(reader, recent_head(drain)) ||
-           (drain->is_exhausted && drain->known_head != reader->head &&
-            ring_is_behind(reader, drain->known_head + 1)) ||
+    return ring_is_behind(reader, recent_head(drain)) || final_head_shows_more(drain) ||
            ring_look_ahead(reader, 0, HEAD_HINT_BYTES) != RING_NOTHING;
 }
 

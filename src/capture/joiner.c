@@ -4,8 +4,7 @@
 
 #include "outlet.h"
 
-/* More than the threads that a GPU runs at once need, so only those that have ended are cut short.
- */
+/* Enough for all the threads that a GPU runs at once, so only those that have ended are cut. */
 enum { MEMORY_LIMIT = 48 << 20 };
 enum { NEWLINE_PATIENCE_MICROSECONDS = 1000000 };
 

@@ -61,15 +61,13 @@ static void write_head(struct buffer *head)
     log_note_end(head);
 
     log_note_begin(head, "driver", 0);
-    log_note_text(head, "version", recorder.driver_version);
+    log_note_text(head, "version", recorder.driver_version.text);
     log_note_end(head);
 }
 
 bool log_frame_open(void)
 {
-    int version = recorder.channel->driver_version;
-    snprintf(recorder.driver_version, sizeof recorder.driver_version, "%d.%d", version / 1000,
-             version % 1000 / 10);
+    recorder.driver_version = words_cuda_version(recorder.channel->driver_version);
     struct buffer head = {0};
     struct buffer name = {0};
     write_head(&head);

@@ -4,6 +4,7 @@
 
 #include "channel.h"
 #include "report.h"
+#include "words.h"
 
 struct recorder {
     struct channel *channel;
@@ -12,7 +13,7 @@ struct recorder {
     pid_t application;
     uint64_t started;
     uint64_t heartbeat;
-    char driver_version[16];
+    struct words driver_version;
     bool is_deserted;  /* The application is gone. */
     bool is_untracked; /* Events were missed, so launches can no longer be numbered. */
     uint64_t calls;    /* Ring calls delivered. */

@@ -109,11 +109,7 @@ static void print_text(const char *before, const char *text)
 
 static struct words driver_version(const struct survey *survey)
 {
-    struct words version = {""};
-    if (survey->driver_version)
-        snprintf(version.text, sizeof version.text, "%d.%d", survey->driver_version / 1000,
-                 survey->driver_version % 1000 / 10);
-    return version;
+    return survey->driver_version ? words_cuda_version(survey->driver_version) : (struct words){""};
 }
 
 static void print_gpu(const struct findings *findings, int index)
@@ -254,11 +250,10 @@ static const struct example examples[] = {
 const struct verb doctor_verb = {
     .name = "doctor",
     .summary = "check the driver and the GPUs, and try a capture",
-    .description =
-        "Shows the driver, and each GPU with its default printf FIFO. On each GPU it then records "
-        "a "
-        "kernel that prints more than that FIFO holds, and checks every line and tag in the log.\n"
-        "It exits 0 if all is well. Otherwise it says what to do, and exits 1.",
+    .description = "Shows the driver, and each GPU with its default printf FIFO. On each GPU it "
+                   "then records a kernel that prints more than that FIFO holds, and checks every "
+                   "line and tag in the log.\n"
+                   "It exits 0 if all is well. Otherwise it says what to do, and exits 1.",
     .flags = {flags},
     .examples = examples,
     .main = doctor_main,

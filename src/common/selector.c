@@ -1,43 +1,20 @@
 #include "selector.h"
 
-#include <ctype.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
-static bool parse_index(const char **text, uint32_t *index)
-{
-    if (!isdigit((unsigned char)**text))
-        return false;
-    char *end;
-    unsigned long long value = strtoull(*text, &end, 10);
-    *text = end;
-    *index = (uint32_t)value;
-    return value <= UINT32_MAX;
-}
-
-static bool parse_range(const char **text, uint32_t *low, uint32_t *high)
-{
-    if (**text == '*') {
-        ++*text;
-        return true;
-    }
-    if (!parse_index(text, low))
-        return false;
-    if (**text != '-') {
-        *high = *low;
-        return true;
-    }
-    ++*text;
-    return !isdigit((unsigned char)**text) || (parse_index(text, high) && *low <= *high);
-}
+#include "range.h"
 
 bool selector_parse(const char *text, struct selector *selector)
 {
     struct selector parsed = SELECTOR_ALL;
     for (int axis = 0; axis < 3; axis++) {
-        if (!parse_range(&text, &parsed.low[axis], &parsed.high[axis]))
+        struct range range;
+        if (!range_take(&text, UINT32_MAX, &range))
             return false;
+        parsed.low[axis] = (uint32_t)range.low;
+        parsed.high[axis] = (uint32_t)range.high;
         if (!*text) {
             *selector = parsed;
             return true;

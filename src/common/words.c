@@ -57,3 +57,10 @@ struct words words_triple(const uint32_t value[3])
     snprintf(words.text, sizeof words.text, "%u,%u,%u", value[0], value[1], value[2]);
     return words;
 }
+
+struct words words_cuda_version(int version)
+{
+    struct words words;
+    snprintf(words.text, sizeof words.text, "%d.%d", version / 1000, version % 1000 / 10);
+    return words;
+}

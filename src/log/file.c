@@ -98,11 +98,6 @@ struct log_file *log_file_create(const char *dir, const char *name, uint64_t max
     return file;
 }
 
-const char *log_file_path(const struct log_file *file)
-{
-    return file->disk.path;
-}
-
 /* Gives up the newest members, a disk block's worth if there is so much after the head. */
 static bool make_closing_room(struct log_file *file)
 {

@@ -1,44 +1,11 @@
 #include "sieve.h"
 
-#include <ctype.h>
-#include <errno.h>
-#include <stdlib.h>
-
 #include "table.h"
-
-static bool take_bound(const char **text, uint64_t *bound)
-{
-    if (!isdigit((unsigned char)**text))
-        return false;
-    char *end;
-    errno = 0;
-    *bound = strtoull(*text, &end, 10);
-    *text = end;
-    return !errno;
-}
-
-static bool take_range(const char **text, struct log_range *range)
-{
-    *range = (struct log_range){0, UINT64_MAX};
-    if (**text == '*') {
-        ++*text;
-        return true;
-    }
-    if (!take_bound(text, &range->low))
-        return false;
-    if (**text != '-') {
-        range->high = range->low;
-        return true;
-    }
-    ++*text;
-    return !**text || **text == ',' ||
-           (take_bound(text, &range->high) && range->low <= range->high);
-}
 
 bool log_ranges_parse(const char *text, struct log_ranges *ranges)
 {
     for (ranges->count = 0; ranges->count < LOG_RANGE_LIMIT; text++) {
-        if (!take_range(&text, &ranges->ranges[ranges->count++]))
+        if (!range_take(&text, UINT64_MAX, &ranges->ranges[ranges->count++]))
             return false;
         if (*text != ',')
             return !*text;

@@ -4,8 +4,7 @@
 
 _Thread_local bool hook_is_inside;
 
-/* Another preload may stand in for the driver by its dlopen, as Nsight Compute does, or by export.
- */
+/* Another preload may stand in for the driver by export or, as Nsight Compute does, by dlopen. */
 bool hook_resolve(struct hook *hook)
 {
     if (hook->next && hook->drivers)

@@ -13,6 +13,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "log/file.h"
 #include "log_text.h"
 #include "log_writer.h"
 
@@ -146,7 +147,7 @@ int main(int argc, char **argv)
             break;
         } else {
             flush();
-            puts(log_file_path(file));
+            puts(file->disk.path);
             fflush(stdout);
         }
         if (text.size > MEMBER_SIZE)
