@@ -1,56 +1,18 @@
-/* Hooks on executable graphs: their making, their updates and their replays. */
+/* Hooks on executable graphs: their making, their updates and their end. */
 #include <stdlib.h>
 
 #include "binding.h"
-#include "graph_nodes.h"
+#include "graphs.h"
 #include "hook.h"
-#include "launch.h"
 #include "probe.h"
 #include "session.h"
 #include "turn.h"
-
-/* CUDA lets one thread at a time use a graph, so only the table needs a lock. */
-struct graph {
-    uint32_t id;
-    struct context *context;
-    struct node_list nodes;
-    uint64_t ids_after;
-    struct graph_layout layout;
-    CUevent replayed; /* Follows the last replay that could print. */
-    uint64_t last_stream;
-};
 
 struct instantiation {
     struct graph *graph;
     struct ring *ring; /* NULL if the graph's grid ids are not being followed. */
     uint64_t turn;
 };
-
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct table graphs;
-
-static struct graph *graph_of(CUgraphExec exec)
-{
-    pthread_mutex_lock(&lock);
-    struct graph *graph = table_get(&graphs, (uintptr_t)exec);
-    pthread_mutex_unlock(&lock);
-    return graph;
-}
-
-static void graph_free(struct graph *graph)
-{
-    if (graph)
-        node_list_free(&graph->nodes);
-    free(graph);
-}
-
-static bool has_node_that(const struct graph *graph, enum printing printing)
-{
-    for (size_t i = 0; i < node_list_count(&graph->nodes); i++)
-        if (node_list_shapes(&graph->nodes)[i].printing == printing)
-            return true;
-    return false;
-}
 
 /* The last grid id given out, or 0 if it cannot be told. */
 static uint64_t last_grid_id(struct context *context, bool skip_own)
@@ -115,19 +77,14 @@ static void lay_out(struct graph *graph, uint64_t ids_through)
 static void after_instantiation(const struct instantiation *made, CUresult result,
                                 const CUgraphExec *exec)
 {
-    struct graph *unused = made->graph;
     if (made->ring) {
         lay_out(made->graph, last_grid_id(made->graph->context, true));
         turn_give(made->ring, made->turn);
     }
-    if (result == CUDA_SUCCESS) {
-        pthread_mutex_lock(&lock);
-        graph_free(table_remove(&graphs, (uintptr_t)*exec)); /* It went with its context. */
-        if (made->graph && table_put(&graphs, (uintptr_t)*exec, made->graph))
-            unused = NULL;
-        pthread_mutex_unlock(&lock);
-    }
-    graph_free(unused);
+    if (result == CUDA_SUCCESS)
+        graphs_add(*exec, made->graph);
+    else
+        graph_discard(made->graph);
 }
 
 /* Gives new kernels and sizes to the nodes under `handle`, or to all if it is NULL. */
@@ -192,69 +149,13 @@ static void switched(CUresult result, CUgraphExec exec, CUgraphNode handle, unsi
 
 static void before_destruction(CUgraphExec exec)
 {
-    pthread_mutex_lock(&lock);
-    struct graph *graph = table_remove(&graphs, (uintptr_t)exec);
-    pthread_mutex_unlock(&lock);
+    struct graph *graph = graphs_remove(exec);
     if (!graph)
         return;
     if (graph->replayed && graph->context->handle)
         driver.cuEventDestroy_v2(graph->replayed);
     POST(EVENT_GRAPH_GONE, (&(struct event_gone){graph->context->id, graph->id}));
-    graph_free(graph);
-}
-
-struct replay {
-    struct launch launch;
-    struct graph *marked; /* The graph, if a marker went ahead of it. */
-};
-
-/* Nodes keep their grid ids, so a marker in the stream parts one replay's lines from the last's. */
-static struct replay before_replay(CUgraphExec exec, CUstream stream, bool per_thread)
-{
-    struct replay replay = {0};
-    struct graph *graph = graph_of(exec);
-    if (!graph || !launch_find_queue(&replay.launch, stream, per_thread, true))
-        return replay;
-    const struct ring *ring = graph->context->ring;
-    bool needs_marker = ring && has_node_that(graph, PRINTS_TO_RING);
-    replay.launch.can_print = needs_marker || (ring && graph->layout.is_opaque) ||
-                              has_node_that(graph, PRINTS_TO_FIFO) ||
-                              has_node_that(graph, PRINTS_MAYBE);
-
-    struct buffer tail = {0};
-    buffer_append(&tail, &graph->layout, sizeof graph->layout);
-    buffer_append(&tail, graph->nodes.shapes.data, graph->nodes.shapes.size);
-    /* One nameless launch stands for the kernels that we cannot see. */
-    struct launch_shape unseen = {.printing = ring ? PRINTS_TO_RING : PRINTS_MAYBE};
-    if (graph->layout.is_opaque && replay.launch.can_print)
-        buffer_append(&tail, &unseen, sizeof unseen);
-    struct event_launch event = {.graph = graph->id, .ids_after = graph->ids_after};
-    launch_announce(&replay.launch, &event, tail.data, tail.failed ? 0 : tail.size);
-    buffer_free(&tail);
-    if (!needs_marker)
-        return replay;
-
-    /* The driver makes a replay wait for the last one. The marker must wait with it. */
-    if (graph->replayed && graph->last_stream != replay.launch.queue.key)
-        driver.cuStreamWaitEvent(replay.launch.queue.stream, graph->replayed, 0);
-    struct excursion excursion = driver_enter(replay.launch.queue.context->handle);
-    launch_mark(&replay.launch, ring);
-    driver_leave(excursion);
-    replay.marked = graph;
-    return replay;
-}
-
-static void after_replay(const struct replay *replay, CUresult result)
-{
-    struct graph *graph = replay->marked;
-    if (graph && result == CUDA_SUCCESS) {
-        struct excursion excursion = driver_enter(replay->launch.queue.context->handle);
-        if (graph->replayed || !driver.cuEventCreate(&graph->replayed, CU_EVENT_DISABLE_TIMING))
-            driver.cuEventRecord(graph->replayed, replay->launch.queue.stream);
-        driver_leave(excursion);
-        graph->last_stream = replay->launch.queue.key;
-    }
-    launch_end(&replay->launch, result);
+    graph_discard(graph);
 }
 
 #define BEFORE_INSTANTIATION(flags) struct instantiation made = before_instantiation(graph, flags)
@@ -288,7 +189,4 @@ HOOK(cuGraphExecNodeSetParams, (CUgraphExec exec, CUgraphNode node, struct any_n
      (exec, node, parameters), NOTHING, updated_node(result, exec, node, parameters))
 HOOK(cuGraphNodeSetEnabled, (CUgraphExec exec, CUgraphNode node, unsigned is_enabled),
      (exec, node, is_enabled), NOTHING, switched(result, exec, node, is_enabled))
-
-HOOK_WITH_TWIN(cuGraphLaunch, _ptsz, (CUgraphExec exec, CUstream stream), (exec, stream),
-     struct replay replay = before_replay(exec, stream, per_thread), after_replay(&replay, result))
 // clang-format on

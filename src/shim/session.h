@@ -23,6 +23,8 @@ static inline struct channel *session_channel(void)
 /* Nothing will be recorded any more: start-up failed, the log is closed, or we are a fork. */
 bool session_is_over(void);
 
+bool session_recorder_is_gone(void);
+
 /* Posts `head` and `tail` as one event, and returns its number; 0 if it had to be dropped. */
 uint64_t session_post(enum event_type type, const void *head, size_t head_size, const void *tail,
                       size_t tail_size);

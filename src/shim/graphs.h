@@ -1,0 +1,27 @@
+/* The executable graphs that the application has made. */
+#ifndef CUSCRIBE_GRAPHS_H
+#define CUSCRIBE_GRAPHS_H
+
+#include "graph_nodes.h"
+
+/* CUDA lets one thread at a time use a graph, so only the table needs a lock. */
+struct graph {
+    uint32_t id;
+    struct context *context;
+    struct node_list nodes;
+    uint64_t ids_after;
+    struct graph_layout layout;
+    CUevent replayed; /* Follows the last replay that could print. */
+    uint64_t last_stream;
+};
+
+/* Takes the graph over. With NULL, or if memory runs out, the handle is left unknown. */
+void graphs_add(CUgraphExec exec, struct graph *graph);
+
+/* Both give NULL for an unknown handle. */
+struct graph *graph_of(CUgraphExec exec);
+struct graph *graphs_remove(CUgraphExec exec);
+
+void graph_discard(struct graph *graph);
+
+#endif
