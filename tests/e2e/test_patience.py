@@ -125,7 +125,16 @@ def launches_that_a_stopped_recorder_missed_get_no_false_number(play):
     assert log.notes("untracked")
 
 
+def a_module_that_a_busy_gpu_left_unbound_is_counted_and_bound_later(play):
+    run = play(*READY, "launch alpha", "sync", "launch beta", "sync", quirks="slow-binding")
+    assert_sum(run.log, 16)
+    assert reasons(run.log) == {"no-ring"}
+    assert run.log.texts == said("beta#1")
+    assert_tags(run.log)
+
+
 CASES = [
+    a_module_that_a_busy_gpu_left_unbound_is_counted_and_bound_later,
     launches_that_a_stopped_recorder_missed_get_no_false_number,
     a_stopped_recorder_costs_counted_lines_and_is_used_again,
     a_killed_recorder_gets_one_warning,

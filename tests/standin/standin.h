@@ -7,6 +7,7 @@
  *     branch-ids        each branch and join of a graph takes a grid id of its own
  *     old-driver        the calls that came after CUDA 12.2 give CUDA_ERROR_NOT_FOUND
  *     lazy-libraries    a library's image is not looked at until a context needs it
+ *     slow-binding      the second copy to the device, which ties a module to the ring, takes 4 s
  *     no-pinning        cuMemHostRegister fails
  *     no-linker         cuLinkComplete fails
  *     no-grafts         an image that defines our vprintf for its own kernels is refused

@@ -1,4 +1,6 @@
 /* Device memory is the process's own. */
+#include <unistd.h>
+
 #include "internal.h"
 
 struct pinned {
@@ -72,10 +74,18 @@ CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t size, CUstr
     return CUDA_SUCCESS;
 }
 
+static void dawdle(void *unused)
+{
+    sleep(4);
+}
+
 /* Pageable memory is read before the call returns; pinned memory when the copy's turn comes. */
 CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void *from, size_t size, CUstream stream)
 {
     ENTER_STREAM(stream);
+    static unsigned copies;
+    if (++copies == 2 && has_quirk("slow-binding"))
+        enqueue(stream, (struct work){.kind = WORK_CALL, .host_function = dawdle});
     struct work copy = {.kind = WORK_COPY, .to = (void *)to, .from = from, .size = size};
     if (!*find_pinned(from) && !stream->capture)
         copy.from = copy.staging = memcpy(allocate(size), from, size);
