@@ -23,6 +23,7 @@ struct report {
     uint64_t unfinished;        /* Those of them not known to have ended when the process did. */
     uint64_t failed_loads;
     uint64_t failed_launches;
+    bool filtered_more;  /* `filtered` may be too low: the device's last count was out of reach. */
     char error[64];      /* The first CUDA error's name, or empty. */
     char path[PATH_MAX]; /* The log, or empty if none could be created. */
 };

@@ -99,6 +99,8 @@ void log_frame_close(bool has_died)
     log_note_text(&notes, "how", has_died ? "died" : "exit");
     log_note_number(&notes, "calls", recorder.calls);
     log_note_number(&notes, "filtered", report->filtered);
+    if (report->filtered_more)
+        log_note_number(&notes, "filtered_more", 1);
     log_note_number(&notes, "lost_calls", report->lost);
     log_note_number(&notes, "cut", report->cut);
     log_note_number(&notes, "fifo_lines", report->fifo_lines);

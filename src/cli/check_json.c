@@ -58,6 +58,7 @@ void check_print_json(const struct check_report *report)
     json_number("lost_lines", ledger_lost_lines(ledger));
     json_number("cut", ledger_cut(ledger));
     json_number("filtered", ledger_closing(ledger, "filtered"));
+    json_bool("filtered_more", ledger_closing(ledger, "filtered_more"));
     json_number("unechoed_bytes", ledger->unechoed);
     json_losses(&ledger->total);
     json_string("why_empty", ledger_why_empty(ledger, process));

@@ -216,6 +216,8 @@ const char *ledger_why_empty(const struct ledger *ledger, const struct log_proce
         return NULL;
     if (ledger_closing(ledger, "filtered"))
         return "the capture filters left out every call";
+    if (ledger_closing(ledger, "filtered_more"))
+        return "the capture filters may have left out every call";
     if (notes_find(&ledger->notes, "load-failed", &note))
         return "the driver refused to load an image, so its kernels never ran";
     if (notes_find(&ledger->notes, "launch-failed", &note))

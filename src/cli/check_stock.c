@@ -171,7 +171,8 @@ static const char *doubt(const struct ledger *ledger, const struct log_process *
             return "the log is not complete; see `cuscribe check`";
     if (ledger_has(ledger, process, FINDING_FIFO))
         return "some launches used the driver's FIFO, where calls cannot be counted";
-    if (ledger_closing(ledger, "filtered") || log_field(&process->head, "kernel").size)
+    if (ledger_closing(ledger, "filtered") || ledger_closing(ledger, "filtered_more") ||
+        log_field(&process->head, "kernel").size)
         return "capture filters left calls out";
     return NULL;
 }

@@ -144,6 +144,15 @@ static void print_launches(const struct check_report *report)
     printf("%s\n", notable > LAUNCHES_SHOWN ? "; --all lists each" : "");
 }
 
+static void print_filtered(const struct ledger *ledger)
+{
+    uint64_t calls = ledger_closing(ledger, "filtered");
+    bool may_be_more = ledger_closing(ledger, "filtered_more");
+    if (calls || may_be_more)
+        printf("  capture filters left out %s%s\n", words_count(calls, "printf call").text,
+               may_be_more ? " or more; the GPU's last count could not be read" : "");
+}
+
 static void print_remarks(const struct check_report *report)
 {
     const struct ledger *ledger = report->ledger;
@@ -164,9 +173,7 @@ static void print_remarks(const struct check_report *report)
     if (notes_find(&ledger->notes, "untracked", &note))
         printf("  launch numbers are unknown from %s s on\n",
                words_seconds(note.microseconds).text);
-    if (ledger_closing(ledger, "filtered"))
-        printf("  capture filters left out %s\n",
-               words_count(ledger_closing(ledger, "filtered"), "printf call").text);
+    print_filtered(ledger);
     if (ledger->unechoed)
         printf("  %s of output are in the log but could not be echoed\n",
                words_bytes(ledger->unechoed).text);

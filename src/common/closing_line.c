@@ -14,6 +14,7 @@ void report_add(struct report_totals *totals, const struct report *report)
     sum->lost += report->lost;
     sum->cut += report->cut;
     sum->filtered += report->filtered;
+    sum->filtered_more |= report->filtered_more;
     sum->unechoed_bytes += report->unechoed_bytes;
     sum->asserts += report->asserts;
     sum->launches += report->launches;
@@ -91,6 +92,8 @@ static const char *why_no_output(const struct report *sum)
 {
     if (sum->filtered)
         return "--kernel, --block or --thread filtered out all of it";
+    if (sum->filtered_more)
+        return "--block or --thread may have filtered out all of it";
     if (sum->failed_launches)
         return "a kernel launch failed";
     /* Libraries try images that they expect to fail, so only a run with no launch blames one. */
@@ -118,7 +121,10 @@ static void put_outcome(struct buffer *out, const struct report_totals *totals)
         buffer_puts(out, ", none lost");
     else if (!totals->vanished)
         buffer_puts(out, ", no loss seen (the driver's FIFO was used, which cannot be verified)");
-    put_clause(out, sum->filtered, "call filtered out", "calls filtered out");
+    if (sum->filtered_more)
+        buffer_printf(out, ", %s or more calls filtered out", words_number(sum->filtered).text);
+    else
+        put_clause(out, sum->filtered, "call filtered out", "calls filtered out");
 }
 
 static void put_troubles(struct buffer *out, const struct report_totals *totals)

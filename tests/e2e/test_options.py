@@ -1,5 +1,7 @@
 """Capture options and the log's name."""
 
+import json
+import signal
 import socket
 
 import pytest
@@ -7,6 +9,7 @@ import pytest
 from e2e.playing import READY, assert_sum, meeting, told, wait_for_lines, warnings
 from gpu.expect import assert_captured, assert_tags, said
 from support.logs import Log
+from support.runs import verb
 
 HELLO = (*READY, "launch alpha", "sync")
 
@@ -80,6 +83,28 @@ def test_filtered_lines_are_counted_and_are_no_losses(play, filters, wanted):
 def test_filtered_calls_are_counted_at_an_exit_without_a_sync(play):
     log = play(*READY, "launch alpha", thread="0").log
     assert (log.total("calls"), log.total("filtered")) == (2, 6)
+    assert "filtered_more" not in log.note("close")
+
+
+@pytest.mark.parametrize(
+    ("ending", "settings"),
+    [
+        (("launch fault 2 4 700", "sync"), {"errors": [700]}),
+        (("launch beta", "die kill"), {"status": -signal.SIGKILL}),
+    ],
+    ids=["fault", "kill"],
+)
+def test_a_filtered_count_that_may_be_too_low_says_so(play, ending, settings):
+    run = play(*READY, "launch alpha", "sync", *ending, thread="0", **settings)
+    assert "6 or more calls filtered out" in run.stderr
+    assert "left out 6 printf calls or more" in verb("check", run.log_folder).stdout
+    assert json.loads(verb("check", "--json", run.log_folder).stdout)["filtered_more"]
+
+
+def test_an_empty_log_after_a_fault_does_not_deny_that_filtered_calls_were_made(play):
+    run = play(*READY, "launch fault 2 4 700", "sync", thread="9", errors=[700])
+    assert "--block or --thread may have filtered out all of it" in run.stderr
+    assert "may have left out every call" in verb("check", run.log_folder).stdout
 
 
 @pytest.mark.parametrize("engine", ["auto", "fifo"])
