@@ -76,7 +76,8 @@ static struct submission *take_first(struct submission_list *list)
 {
     struct submission *submission = list->first;
     list->first = submission->next;
-    *(--list->count ? &list->first->previous : &list->last) = NULL;
+    *(list->first ? &list->first->previous : &list->last) = NULL;
+    list->count--;
     return submission;
 }
 
