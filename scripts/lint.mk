@@ -3,7 +3,7 @@
 
 CLANG_TIDY ?= clang-tidy
 TIDY_FLAGS = $(OWN_CPPFLAGS) $(LAYOUT) -Isrc -Itests -Itests/standin -std=c11
-tidy_sources := $(shell find src tests -name '*.c' -not -path 'tests/gpu/*')
+tidy_sources := $(shell find $(wildcard src tests) -name '*.c' -not -path 'tests/gpu/*')
 tidy_stamps = $(tidy_sources:%=$(BUILD)/tidy/%.ok)
 
 .PHONY: tidy
