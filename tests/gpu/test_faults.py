@@ -17,7 +17,7 @@ ERRORS = {"address": 700, "trap": 719, "assert": 710}
 
 
 def assert_fault_kept_everything(run, fault):
-    assert f"error {ERRORS[fault]}\n" in run.stderr
+    assert f"error {ERRORS[fault]}\n" in run.stderr, run.log.notes("error")
     assert_logged(run.log, said("doomed#1", 32, 64, lines=2))
     assert run.log.note("error")["code"] == str(ERRORS[fault])
     assert run.log.note("close")["how"] == "died"
