@@ -34,5 +34,5 @@ def pytest_runtest_makereport(item):
     report = yield
     runner = getattr(item, "funcargs", {}).get("capture")
     if report.failed and runner:
-        report.sections += [("run", run.describe()) for run in runner.runs[-2:]]
+        report.sections += [("run", run.describe()) for run in runner.runs[-5:]]
     return report

@@ -1,6 +1,7 @@
 """Skips aloud where there is no GPU, and orders the tests for a short parallel run."""
 
 import os
+import sys
 from itertools import chain, zip_longest
 
 import pytest
@@ -18,6 +19,14 @@ def pytest_collection_modifyitems(items):
     slow = [item for item in items if item.get_closest_marker("slow")]
     quick = [item for item in items if item not in slow]
     items[:] = filter(None, chain.from_iterable(zip_longest(slow, quick)))
+
+
+def pytest_runtest_logreport(report):
+    # A GPU is often lent for a limited time, and a run that is cut short prints no summary.
+    if report.failed and "PYTEST_XDIST_WORKER" not in os.environ:
+        runs = [text for title, text in report.sections if title == "run"]
+        told = [f"\n{report.nodeid} failed:", report.longreprtext, *runs]
+        print(*told, sep="\n", file=sys.stderr, flush=True)
 
 
 def pytest_runtest_setup(item):
