@@ -12,6 +12,8 @@ from support.runs import BUILD
 
 PLAYER = BUILD / "e2e/player"
 READY = ("context", "load")
+HELLO = (*READY, "launch alpha", "sync")
+TWO_DEVICES = {"STANDIN_DEVICES": "90,90"}
 STOCK_FIFO_LINES = 33792
 
 

@@ -2,10 +2,9 @@
 
 import pytest
 
-from e2e.playing import READY, meeting, shared_segments
+from e2e.playing import READY, TWO_DEVICES, meeting, shared_segments
 from gpu.expect import assert_captured, said, said_by
 
-TWO_DEVICES = {"STANDIN_DEVICES": "90,90"}
 TAKING_TURNS = "repeat 10 use 0;launch alpha;use 1;launch beta"
 SYNC_BOTH = ("use 0", "sync", "use 1", "sync")
 

@@ -5,11 +5,9 @@ import pty
 
 import pytest
 
-from e2e.playing import READY
+from e2e.playing import HELLO, READY
 from gpu.expect import assert_logged, said
 from support.logs import parse_line
-
-HELLO = (*READY, "launch alpha", "sync")
 
 
 def test_plain_echo_is_stocks_byte_for_byte(play):

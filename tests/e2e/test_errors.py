@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from e2e.playing import READY, assert_sum, meeting, reasons, wait_for_lines
+from e2e.playing import READY, TWO_DEVICES, assert_sum, meeting, reasons, wait_for_lines
 from gpu.expect import assert_captured, assert_logged, assert_tags, said
 from support.runs import verb
 
@@ -94,6 +94,6 @@ def test_a_hung_kernels_lines_reach_the_file_and_the_wait_is_noted(play):
 def test_an_error_is_booked_to_the_context_that_failed(play):
     second = ("context primary 1", "load", "stream", "keep_stream", "launch fault 2 4 700")
     steps = (*READY, *second, "use 0", "launch alpha", "kept_stream", "sync stream")
-    log = play(*steps, env={"STANDIN_DEVICES": "90,90"}, errors=[700]).log
+    log = play(*steps, env=TWO_DEVICES, errors=[700]).log
     assert log.note("error")["context"] == "2"
     assert [note["id"] for note in log.notes("inflight")] == ["fault#1"]

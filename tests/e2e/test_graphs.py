@@ -2,7 +2,7 @@
 
 import pytest
 
-from e2e.playing import READY, told
+from e2e.playing import READY, TWO_DEVICES, told
 from gpu.expect import assert_captured, said, said_by
 
 CHAIN = ("graph", "node - alpha", "node 0 beta", "node 1 alpha")
@@ -96,5 +96,5 @@ def test_libraries_that_share_a_kernels_name(play):
 def test_a_graph_instantiated_while_another_device_is_current(play):
     second = ("context primary 1", "load", "stream", "keep_stream", *CHAIN)
     steps = (*READY, *second, "use 0", "instantiate", "kept_stream", "replay", "sync stream")
-    run = play(*steps, env={"STANDIN_DEVICES": "90,90"})
+    run = play(*steps, env=TWO_DEVICES)
     assert_captured(run, said_by({"alpha": 2, "beta": 1}))

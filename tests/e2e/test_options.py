@@ -6,12 +6,10 @@ import socket
 
 import pytest
 
-from e2e.playing import READY, assert_sum, meeting, told, wait_for_lines, warnings
+from e2e.playing import HELLO, READY, assert_sum, meeting, told, wait_for_lines, warnings
 from gpu.expect import assert_captured, assert_tags, said
 from support.logs import Log
 from support.runs import verb
-
-HELLO = (*READY, "launch alpha", "sync")
 
 
 def test_the_default_name_and_a_folder_fixed_at_start(play, each_door):

@@ -22,7 +22,7 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_runtest_logreport(report):
-    # A GPU is often lent for a limited time, and a run that is cut short prints no summary.
+    # A run that is cut short prints no summary, so each failure is told at once.
     if report.failed and "PYTEST_XDIST_WORKER" not in os.environ:
         runs = [text for title, text in report.sections if title == "run"]
         told = [f"\n{report.nodeid} failed:", report.longreprtext, *runs]

@@ -103,11 +103,8 @@ typedef void kernel_body(const struct gpu *gpu, uint64_t argument);
     X(cuLibraryUnload, (CUlibrary library)) \
     X(cuLibraryGetKernel, (CUkernel *kernel, CUlibrary library, const char *name)) \
     X(cuKernelGetFunction, (CUfunction *function, CUkernel kernel)) \
-    X(cuMemAlloc_v2, (CUdeviceptr *address, size_t size)) \
-    X(cuMemFree_v2, (CUdeviceptr address)) \
     X(cuMemcpyDtoH_v2_ptds, (void *to, CUdeviceptr from, size_t size)) \
     X(cuMemsetD8Async, (CUdeviceptr to, unsigned char value, size_t size, CUstream stream)) \
-    X(cuStreamDestroy_v2, (CUstream stream)) \
     X(cuStreamSynchronize, (CUstream stream)) \
     X(cuStreamSynchronize_ptsz, (CUstream stream)) \
     X(cuStreamQuery_ptsz, (CUstream stream)) \

@@ -44,5 +44,5 @@ START_TEST(the_line_says_what_happened)
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, the_line_says_what_happened, 0, sizeof cases / sizeof *cases);
+    tcase_add_loop_test(tests, the_line_says_what_happened, 0, COUNT(cases));
 }

@@ -121,7 +121,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, table_keeps_the_rest_when_keys_are_removed);
     tcase_add_test(tests, a_walk_that_removes_misses_nothing);
     tcase_add_test(tests, selector_takes_indices_ranges_and_stars);
-    tcase_add_loop_test(tests, selector_refuses_nonsense, 0,
-                        sizeof bad_selectors / sizeof *bad_selectors);
+    tcase_add_loop_test(tests, selector_refuses_nonsense, 0, COUNT(bad_selectors));
     tcase_add_test(tests, kernel_globs_are_a_list);
 }

@@ -7,8 +7,6 @@
 #include "support/scarce_memory.h"
 #include "unit.h"
 
-#define COUNT(array) (sizeof(array) / sizeof *(array))
-
 enum { STATE_SIZE = 40, PROLOGUE_SIZE = 128 };
 
 static const struct fake_function program[] = {

@@ -8,8 +8,6 @@
 #include "support/scarce_memory.h"
 #include "unit.h"
 
-#define COUNT(array) (sizeof(array) / sizeof *(array))
-
 static const char ptx[] =
     "// Cuda compilation tools, release 12.1, V12.1.105\n/* .target sm_50 */\n"
     ".version 8.0\n.target sm_90a\n.extern .func vprintf;\n";

@@ -9,7 +9,6 @@
 #include "support/scarce_memory.h"
 #include "unit.h"
 
-#define COUNT(array) (sizeof(array) / sizeof *(array))
 #define PICK(array) ((array)[random_below(COUNT(array))])
 
 /* One call, packed as the compiler and the device would, and what snprintf makes of it. */

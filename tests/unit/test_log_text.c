@@ -76,7 +76,7 @@ START_TEST(the_short_way_takes_only_one_whole_plain_line)
     struct buffer out = {0};
     struct log_prefix prefix = {0};
     log_prefix_set(&prefix, &(struct log_tag){7, "k#1", NULL, "a.cu:2"});
-    for (size_t i = 0; i < sizeof refused / sizeof *refused; i++)
+    for (size_t i = 0; i < COUNT(refused); i++)
         ck_assert(!log_plain_line(&out, &prefix, NULL, span_of(refused[i])));
     ck_assert(log_plain_line(&out, &prefix, (uint32_t[]){1, 2, 3}, span_of("sum=4.5\n")));
     ck_assert(log_plain_line(&out, &prefix, NULL, span_of("\n")));
@@ -151,14 +151,12 @@ START_TEST(malformed_lines_are_refused)
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, escaping_is_minimal_and_reversible, 0,
-                        sizeof escapes / sizeof *escapes);
+    tcase_add_loop_test(tests, escaping_is_minimal_and_reversible, 0, COUNT(escapes));
     tcase_add_test(tests, any_byte_is_noticed_at_any_place);
     tcase_add_test(tests, lines_have_the_documented_form);
     tcase_add_test(tests, the_short_way_takes_only_one_whole_plain_line);
     tcase_add_test(tests, names_cannot_break_a_tag);
     tcase_add_test(tests, a_line_past_the_limit_is_continued);
     tcase_add_test(tests, notes_keep_any_value);
-    tcase_add_loop_test(tests, malformed_lines_are_refused, 0,
-                        sizeof malformed / sizeof *malformed);
+    tcase_add_loop_test(tests, malformed_lines_are_refused, 0, COUNT(malformed));
 }

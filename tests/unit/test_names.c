@@ -43,7 +43,7 @@ START_TEST(short_names_keep_only_the_qualified_name)
          "__main__::hello"},
         {"triton_poi_fused_add_0", "triton_poi_fused_add_0"},
     };
-    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+    for (size_t i = 0; i < COUNT(names); i++)
         expect(name_short(names[i][0]), names[i][1]);
 }
 

@@ -7,8 +7,6 @@
 #include "options.h"
 #include "unit.h"
 
-#define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
-
 static struct options options_with(const char *variable, const char *value)
 {
     setenv(variable, value, 1);

@@ -3,6 +3,8 @@
 
 #include <check.h>
 
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+
 /* Each test file defines this; main.c runs what it adds. */
 void add_tests(TCase *tests);
 

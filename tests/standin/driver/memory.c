@@ -50,21 +50,6 @@ CUresult cuMemHostGetDevicePointer_v2(CUdeviceptr *address, void *memory, unsign
     return *find_pinned(memory) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
-CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t size)
-{
-    ENTER_CONTEXT(context);
-    TRY(check_capture(NULL));
-    *address = (uintptr_t)allocate(size);
-    return CUDA_SUCCESS;
-}
-
-CUresult cuMemFree_v2(CUdeviceptr address)
-{
-    TRY(cuCtxSynchronize());
-    free((void *)address);
-    return CUDA_SUCCESS;
-}
-
 CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t size, CUstream stream)
 {
     ENTER_STREAM(stream);

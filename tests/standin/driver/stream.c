@@ -17,14 +17,6 @@ CUresult cuGreenCtxStreamCreate(CUstream *stream, CUgreenCtx green, unsigned fla
     return CUDA_SUCCESS;
 }
 
-CUresult cuStreamDestroy_v2(CUstream stream)
-{
-    ENTER_STREAM(stream);
-    if (!stream->first)
-        stream->context = NULL;
-    return CUDA_SUCCESS;
-}
-
 CUresult cuStreamGetCtx(CUstream stream, CUcontext *context)
 {
     ENTER();
