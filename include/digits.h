@@ -49,4 +49,18 @@ static inline char *digits_put(char *to, uint64_t value)
     return digits_put_spread(to, spread, DIGITS_IN_WORD - (size_t)__builtin_ctzll(spread) / 8);
 }
 
+enum {
+    DIGITS_FRACTION = 6,
+    DIGITS_FRACTION_LIMIT = 1000000,
+    DIGITS_SECONDS_ROOM = 2 * DIGITS_ROOM
+};
+
+/* As 12.000345. */
+static inline char *digits_put_seconds(char *to, uint64_t microseconds)
+{
+    to = digits_put(to, microseconds / DIGITS_FRACTION_LIMIT);
+    *to++ = '.';
+    return digits_put_padded(to, (uint32_t)(microseconds % DIGITS_FRACTION_LIMIT), DIGITS_FRACTION);
+}
+
 #endif

@@ -41,6 +41,9 @@ extern const struct flag capture_flags[];
  * one warning on stderr and the default. `dir` is made absolute. */
 void options_from_environment(struct options *options);
 
+/* Whether --block or --thread has the GPU leave calls out, and count them in its own memory. */
+bool options_filter_on_device(const struct options *options);
+
 /* NULL if the text is a good value for one of capture_flags, or else what a good one is. */
 const char *options_check(const struct flag *flag, const char *text);
 

@@ -76,6 +76,7 @@ static inline char *span_copy(char *to, struct span span)
     return to + span.size;
 }
 
+/* As buffer_append(), for the pieces of a line. */
 static inline void span_append(struct buffer *buffer, struct span span)
 {
     char *end = buffer_reserve(buffer, span.size);

@@ -59,16 +59,11 @@ static bool rings_are_drained(void)
     return are_drained;
 }
 
-static bool filters_on_device(void)
-{
-    return !selector_matches_all(&recorder.options.block) ||
-           !selector_matches_all(&recorder.options.thread);
-}
-
 /* A launch that was never seen to end was never followed by a tally either. */
 static void retire_everything(struct context *context)
 {
-    recorder.report.filtered_more |= context->drain && context->printers && filters_on_device();
+    recorder.report.filtered_more |=
+        context->drain && context->printers && options_filter_on_device(&recorder.options);
     struct submission_list ended = {0};
     context_end(context, &(struct event_sync){.scope = SYNC_CONTEXT, .through = UINT64_MAX},
                 &ended);

@@ -89,15 +89,10 @@ static const char *sign_of(const struct field *field, bool is_negative)
 /* Zero has no digits. */
 static void put_decimal(struct digits *digits, uint64_t value)
 {
-#define PAIRS(t) t "0" t "1" t "2" t "3" t "4" t "5" t "6" t "7" t "8" t "9"
-    static const char pairs[] = PAIRS("0") PAIRS("1") PAIRS("2") PAIRS("3") PAIRS("4") PAIRS("5")
-        PAIRS("6") PAIRS("7") PAIRS("8") PAIRS("9");
-    char *at = digits->start;
-    for (; value >= 10; value /= 100)
-        at = memcpy(at - 2, pairs + 2 * (value % 100), 2);
-    if (value)
-        *--at = (char)('0' + value);
-    digits->start = at;
+    char text[DIGITS_ROOM];
+    size_t size = value ? (size_t)(digits_put(text, value) - text) : 0;
+    digits->start -= size;
+    span_copy(digits->start, (struct span){text, size});
 }
 
 static void put_bits(struct digits *digits, uint64_t value, char letter)
@@ -110,16 +105,14 @@ static void put_bits(struct digits *digits, uint64_t value, char letter)
 
 void field_integer(struct buffer *out, const struct field *field, uint64_t value)
 {
-    uint64_t mask = UINT64_MAX >> (64 - field->integer_bits);
     bool is_alternate = field->flags & FIELD_ALTERNATE;
     const char *prefix = "";
     struct digits digits;
     digits.start = digits.text + DIGITS_SIZE;
-    value &= mask;
-    if (field->letter == 'd' || field->letter == 'i') {
-        bool is_negative = value > mask / 2;
+    bool is_negative = field_take_sign(field, &value);
+    if (field_is_signed(field)) {
         prefix = sign_of(field, is_negative);
-        put_decimal(&digits, is_negative ? -value & mask : value);
+        put_decimal(&digits, value);
     } else if (field->letter == 'u') {
         put_decimal(&digits, value);
     } else {

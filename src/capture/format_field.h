@@ -24,16 +24,29 @@ struct field {
 /* Pads the text to the field's width. */
 void field_text(struct buffer *out, const struct field *field, const char *text, size_t size);
 
+static inline bool field_is_signed(const struct field *field)
+{
+    return field->letter == 'd' || field->letter == 'i';
+}
+
+/* Leaves the magnitude of an integer of the field's size, and returns whether it is negative. */
+static inline bool field_take_sign(const struct field *field, uint64_t *value)
+{
+    uint64_t mask = UINT64_MAX >> (64 - field->integer_bits);
+    bool is_negative = field_is_signed(field) && (*value & mask) > mask / 2;
+    *value = (is_negative ? -*value : *value) & mask;
+    return is_negative;
+}
+
 /* As field_integer(), for the commonest field: a decimal one with no flag, width or precision. */
 static inline void field_bare_decimal(struct buffer *out, const struct field *field, uint64_t value)
 {
-    uint64_t mask = UINT64_MAX >> (64 - field->integer_bits);
-    bool is_negative = field->letter != 'u' && (value & mask) > mask / 2;
+    bool is_negative = field_take_sign(field, &value);
     char *to = buffer_reserve(out, 1 + DIGITS_ROOM);
     if (!to)
         return;
     *to = '-';
-    to = digits_put(to + is_negative, (is_negative ? -value : value) & mask);
+    to = digits_put(to + is_negative, value);
     out->size = (size_t)(to - out->data);
 }
 

@@ -2,6 +2,7 @@
 
 #include "digits.h"
 #include "output.h"
+#include "words.h"
 
 static bool follows_value;
 static unsigned depth;
@@ -66,11 +67,7 @@ void json_bool(const char *key, bool value)
 
 void json_seconds(const char *key, uint64_t microseconds)
 {
-    static struct buffer text;
-    buffer_clear(&text);
-    log_seconds(&text, microseconds);
-    json_literal(key, buffer_string(&text));
-    need_span(&text);
+    json_literal(key, words_seconds(microseconds).text);
 }
 
 void json_known(const char *key, uint64_t value, bool known)

@@ -10,7 +10,6 @@ enum { VIEWS_SHOWN = 3, IN_FLIGHT_ENDS = 4 };
 
 struct last {
     struct reading reading;
-    bool all;
     struct table scenes;
     struct views views;
 };
@@ -27,7 +26,7 @@ static void gather(struct last *last)
         scene_add(scene_of(last, record->process), &record->entry);
     size_t cursor = 0;
     for (struct scene *scene; (scene = table_next(&last->scenes, &cursor));)
-        scene_choose(scene, last->all ? RECENT_LAUNCHES : VIEWS_SHOWN);
+        scene_choose(scene, last->views.all ? RECENT_LAUNCHES : VIEWS_SHOWN);
 
     log_reader_start(reading->reader, &reading->filter);
     for (const struct log_record *record; (record = reading_next(reading));) {
@@ -60,7 +59,7 @@ static void print_in_flight(const struct last *last, const struct scene *scene)
                    describe_flight(log_field(&note, "why")), words_seconds(note.microseconds).text);
     for (struct span rest = span_of_buffer(&scene->in_flight); notes_next(&rest, NULL, &note);
          at++) {
-        if (last->all || at < IN_FLIGHT_ENDS || at + IN_FLIGHT_ENDS >= count) {
+        if (last->views.all || at < IN_FLIGHT_ENDS || at + IN_FLIGHT_ENDS >= count) {
             printf("    ");
             print_id(&note.id);
             print_launch_shape(&note);
@@ -100,7 +99,7 @@ static void report_text(struct last *last, const struct log_process *process)
     putchar('\n');
     print_failures(&scene->failures);
     print_in_flight(last, scene);
-    print_asserts(&scene->asserts, last->all);
+    print_asserts(&scene->asserts, last->views.all);
     if (!views_print(&last->views, process, scene))
         printf("  no output lines\n");
 }
@@ -125,15 +124,15 @@ static void report_json(struct last *last, const struct log_process *process)
 static int last_main(int argc, char **argv)
 {
     struct last last = {0};
-    bool each = false;
+    bool all = false, each = false;
     struct reading *reading = &last.reading;
     reading_init(reading, &last_verb, argc, argv);
     for (int flag; (flag = reading_next_flag(reading));) {
-        last.all |= flag == 'a';
+        all |= flag == 'a';
         each |= flag == FLAG_EACH;
     }
     reading_open(reading);
-    views_init(&last.views, reading->json, last.all, each);
+    views_init(&last.views, reading->json, all, each);
     gather(&last);
     const struct log_process *process;
     for (size_t place = 0; (process = log_reader_process(reading->reader, place)); place++)

@@ -203,6 +203,11 @@ static const char *set(struct options *options, const struct flag *flag, const c
     }
 }
 
+bool options_filter_on_device(const struct options *options)
+{
+    return !selector_matches_all(&options->block) || !selector_matches_all(&options->thread);
+}
+
 const char *options_check(const struct flag *flag, const char *text)
 {
     struct options scratch;

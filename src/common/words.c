@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "clock.h"
+#include "digits.h"
 
 struct words words_number(uint64_t value)
 {
@@ -46,8 +46,7 @@ struct words words_bytes(uint64_t value)
 struct words words_seconds(uint64_t microseconds)
 {
     struct words words;
-    snprintf(words.text, sizeof words.text, "%" PRIu64 ".%06" PRIu64,
-             microseconds / (SECOND / MICROSECOND), microseconds % (SECOND / MICROSECOND));
+    *digits_put_seconds(words.text, microseconds) = '\0';
     return words;
 }
 

@@ -5,8 +5,6 @@
 
 enum {
     TRIPLE_ROOM = 3 * DIGITS_ROOM,
-    SECONDS_ROOM = 2 * DIGITS_ROOM,
-    FRACTION_DIGITS = 6,
     /* With these, no line is too long for a reader, whatever names an image holds. */
     NAME_LIMIT = 4096,
     VALUE_LIMIT = 1 << 16,
@@ -52,13 +50,9 @@ static void append_name(struct buffer *out, struct span name)
 
 void log_seconds(struct buffer *out, uint64_t microseconds)
 {
-    char *to = buffer_reserve(out, SECONDS_ROOM);
-    if (!to)
-        return;
-    to = digits_put(to, microseconds / MICROSECONDS_PER_SECOND);
-    *to++ = '.';
-    to = digits_put_padded(to, (uint32_t)(microseconds % MICROSECONDS_PER_SECOND), FRACTION_DIGITS);
-    out->size = (size_t)(to - out->data);
+    char *to = buffer_reserve(out, DIGITS_SECONDS_ROOM);
+    if (to)
+        out->size += (size_t)(digits_put_seconds(to, microseconds) - to);
 }
 
 void log_prefix_set(struct log_prefix *prefix, const struct log_tag *tag)

@@ -1,5 +1,7 @@
 #include "parse.h"
 
+#include "digits.h"
+
 /* Each take_ function consumes what it names from the front of `rest`, or returns false. */
 
 /* Sums and differences of times stay far from overflow. */
@@ -39,12 +41,11 @@ static inline bool take_number(struct span *rest, uint64_t *value)
 
 static inline bool take_seconds(struct span *rest, uint64_t *microseconds)
 {
-    enum { FRACTION_DIGITS = 6 };
     uint64_t whole, fraction;
     if (!take_number(rest, &whole) || whole >= SECONDS_LIMIT || !take_text(rest, "."))
         return false;
     size_t before = rest->size;
-    if (!take_number(rest, &fraction) || before - rest->size != FRACTION_DIGITS)
+    if (!take_number(rest, &fraction) || before - rest->size != DIGITS_FRACTION)
         return false;
     *microseconds = whole * MICROSECONDS_PER_SECOND + fraction;
     return true;

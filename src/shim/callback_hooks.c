@@ -13,7 +13,7 @@ static void await_echo(CUstream stream, CUresult status, void *unused)
     sync_flush();
 }
 
-/* Under capture, ours would become a node of the application's graph. */
+/* Under capture, the driver would refuse ours and spoil the application's capture. */
 static void before_callback(CUstream stream, bool per_thread)
 {
     const struct channel *channel = session_channel();

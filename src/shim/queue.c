@@ -16,10 +16,8 @@ struct queue queue_of(CUstream stream, bool per_thread, bool must_be_sure)
 {
     static atomic_uint threads;
     static _Thread_local uint64_t own_key;
-    uintptr_t key = (uintptr_t)stream;
-    if (!key)
-        key = per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
-    struct queue queue = {(CUstream)key, key, NULL}; // NOLINT(performance-no-int-to-ptr)
+    struct queue queue = {.stream = queue_stream(stream, per_thread)};
+    uintptr_t key = queue.key = (uintptr_t)queue.stream;
 
     CUcontext handle = NULL;
     if (must_be_sure || !(queue.context = contexts_only()))

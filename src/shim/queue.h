@@ -13,7 +13,9 @@ struct queue {
 /* The handle that means the same stream to the legacy calls that we make. */
 static inline CUstream queue_stream(CUstream stream, bool per_thread)
 {
-    return !stream && per_thread ? (CUstream)CU_STREAM_PER_THREAD : stream;
+    return stream       ? stream
+           : per_thread ? (CUstream)CU_STREAM_PER_THREAD
+                        : (CUstream)CU_STREAM_LEGACY;
 }
 
 /* Stream captures that our hooks have seen begin and not end. */

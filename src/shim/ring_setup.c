@@ -66,8 +66,7 @@ static void apply_options(struct tap_state *state, const struct options *options
     if (getrandom(&state->salt, sizeof state->salt, GRND_NONBLOCK) != sizeof state->salt)
         state->salt = table_hash(&size, sizeof size, clock_now());
     state->drops_when_full = options->on_full == ON_FULL_DROP;
-    state->filters =
-        !selector_matches_all(&options->block) || !selector_matches_all(&options->thread);
+    state->filters = options_filter_on_device(options);
     for (int axis = 0; axis < 3; axis++) {
         state->low[axis] = options->block.low[axis];
         state->high[axis] = options->block.high[axis];
