@@ -155,7 +155,8 @@ struct event_sync {
 /* Counts that live in device memory. */
 struct event_tally {
     uint32_t context;
-    uint32_t has_head; /* Only when the GPU was idle. */
+    uint16_t has_head;       /* Only when the GPU was idle. */
+    uint16_t lacks_filtered; /* The GPU was too busy to tell. */
     uint64_t head;
     uint64_t filtered;      /* Ever. */
     uint64_t unbound_calls; /* Since the last tally. */

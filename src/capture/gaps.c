@@ -139,6 +139,7 @@ void gaps_report_drops(struct drain *drain)
 
 void gaps_tally(struct drain *drain, const struct event_tally *tally)
 {
+    recorder.report.filtered_more |= tally->lacks_filtered != 0;
     if (tally->filtered > drain->filtered) {
         recorder.report.filtered += tally->filtered - drain->filtered;
         drain->filtered = tally->filtered;

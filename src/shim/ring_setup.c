@@ -19,13 +19,20 @@ static void *scratch(const struct ring *ring)
     return (char *)ring->control + RING_SCRATCH_OFFSET;
 }
 
+/* A kernel of the application's may be in our way, waiting for what the host does when we return.
+ * Before the first launch only other processes can be, and they hold up the application as well. */
+static uint64_t patience(void)
+{
+    return session_has_launched() ? 2 * SECOND : 60 * SECOND;
+}
+
 bool ring_wait(const struct ring *ring)
 {
     struct watchdog watchdog = {0};
     CUresult result;
     for (uint64_t since = clock_now();
          (result = driver.cuStreamQuery(ring->stream)) == CUDA_ERROR_NOT_READY &&
-         watchdog_stillness(&watchdog, 0) < 2 * SECOND;)
+         watchdog_stillness(&watchdog, 0) < patience();)
         clock_pause(since);
     return result == CUDA_SUCCESS;
 }
@@ -87,6 +94,14 @@ static bool pin_memory(struct ring *ring, int *memory_id)
     return driver.cuMemHostGetDevicePointer_v2(&ring->state.control, memory, 0) == CUDA_SUCCESS;
 }
 
+/* Not while a copy that we gave up on has yet to read it. */
+static void unpin_memory(const struct ring *ring)
+{
+    bool is_in_use = ring->stream && driver.cuStreamQuery(ring->stream) == CUDA_ERROR_NOT_READY;
+    if (!is_in_use && driver.cuMemHostUnregister(ring->control) == CUDA_SUCCESS)
+        shared_detach(ring->control);
+}
+
 /* The module and the stream stay until the driver frees them with the context. */
 static bool load_own_module(struct ring *ring, const struct buffer *tap, CUdeviceptr *state)
 {
@@ -109,9 +124,10 @@ static const char *set_up(struct ring *ring, const struct context *context)
     apply_options(&ring->state, &session_channel()->options);
     if (!pin_memory(ring, &event.memory_id))
         return "no pinned memory for the ring; try a smaller --ring-size";
-    if (!load_own_module(ring, tap_cubin(driver_device_sm(context->device)), &state) ||
-        !ring_write_state(ring, state, 0))
+    if (!load_own_module(ring, tap_cubin(driver_device_sm(context->device)), &state))
         return "the driver did not take our device code";
+    if (!ring_write_state(ring, state, 0))
+        return "the GPU was too busy to set up the ring";
 
     event.clock_offset = probe_survey(ring, context->handle);
     event.size = (uint64_t)ring->state.mask + 1;
@@ -129,8 +145,8 @@ static void make_ring(struct context *context)
     context->no_ring = ring ? set_up(ring, context) : "out of memory";
     if (context->no_ring) {
         warning("%s: lines get no block or thread, and losses cannot be told", context->no_ring);
-        if (ring && ring->control && driver.cuMemHostUnregister(ring->control) == CUDA_SUCCESS)
-            shared_detach(ring->control);
+        if (ring && ring->control)
+            unpin_memory(ring);
         free(ring);
     } else {
         context->ring = ring;

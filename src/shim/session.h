@@ -40,6 +40,9 @@ void session_note_no_memory(void);
 
 uint64_t session_last_event(void);
 
+/* Whether the application has launched anything yet. */
+bool session_has_launched(void);
+
 /* Waits until the recorder has dealt with the event, and until stdout has the echo up to there.
  * False if the recorder stopped responding. */
 bool session_await(uint64_t event);

@@ -11,6 +11,9 @@
 HOT_DATA static atomic_bool is_posting;
 HOT_DATA static _Atomic uint64_t last_event;
 
+/* Counting these spares the launches a count. It rises before `last_event` does. */
+static _Atomic uint64_t events_other_than_launches;
+
 /* Guarded by `is_posting`. It spares most posts a look at a line that the recorder writes. */
 HOT_DATA static size_t known_room;
 
@@ -20,6 +23,12 @@ static _Atomic uint64_t stalled_heartbeat = UINT64_MAX;
 uint64_t session_last_event(void)
 {
     return last_event;
+}
+
+bool session_has_launched(void)
+{
+    uint64_t events = last_event;
+    return events > events_other_than_launches;
 }
 
 static bool is_worth_waiting(struct channel *channel, struct watchdog *watchdog)
@@ -91,6 +100,7 @@ uint64_t session_post(enum event_type type, const void *head, size_t head_size, 
     uint64_t number = atomic_load_explicit(&last_event, memory_order_relaxed) + 1;
     struct frame frame = {.number = number, .type = (uint16_t)type, .is_first = true};
     bool is_posted = post_frames(channel, frame, head, head_size, tail, tail_size);
+    events_other_than_launches += type != EVENT_LAUNCH;
     atomic_store_explicit(&last_event, number, memory_order_release);
     atomic_store_explicit(&is_posting, false, memory_order_release);
     if (!is_posted && (type == EVENT_FIFO_TEXT || type == EVENT_TALLY))

@@ -42,11 +42,11 @@ void sync_tally(struct context *context, bool is_idle)
     struct event_tally event = {.context = context->id};
     pthread_mutex_lock(&context->setup_lock);
     struct excursion excursion = driver_enter(context->handle);
-    if (ring_copy_from_device(ring, filtered,
-                              ring->state.counters + offsetof(struct ring_counters, filtered),
-                              sizeof filtered))
-        for (size_t i = 0; i < FILTER_COUNTERS; i++)
-            event.filtered += filtered[i];
+    CUdeviceptr counters = ring->state.counters + offsetof(struct ring_counters, filtered);
+    bool is_read = ring_copy_from_device(ring, filtered, counters, sizeof filtered);
+    for (size_t i = 0; is_read && i < FILTER_COUNTERS; i++)
+        event.filtered += filtered[i];
+    event.lacks_filtered = !is_read && ring->state.filters;
     event.has_head = is_idle && ring_copy_from_device(ring, &event.head, ring->state.counters,
                                                       sizeof event.head);
     driver_leave(excursion);

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from e2e.playing import (
+    HELLO,
     READY,
     Player,
     assert_sum,
@@ -24,6 +25,7 @@ from gpu.expect import assert_captured, assert_tags, said
 from support.runs import Runner, verb
 
 PATIENCE_SECONDS = 5
+LAUNCHED = ("context", "load module silent", "launch quiet")
 FLOOD = ("launch alpha 100 100", "sync")
 
 # More text than waits for its echo in shared memory.
@@ -125,8 +127,28 @@ def launches_that_a_stopped_recorder_missed_get_no_false_number(play):
     assert log.notes("untracked")
 
 
+def a_gpu_that_others_hold_up_before_the_first_launch_is_waited_for(play):
+    run = play(*HELLO, quirks="slow-ring slow-binding")
+    assert_captured(run, said("alpha#1"))
+    assert not warnings(run)
+
+
+def a_ring_that_a_busy_gpu_held_up_after_a_launch_leaves_the_fifo_and_says_why(play):
+    run = play(*LAUNCHED, "load", "launch alpha", "sync", quirks="slow-ring")
+    assert run.log.texts == said("alpha#1")
+    assert run.log.note("fifo-module")["why"] == "the GPU was too busy to set up the ring"
+    assert len(warnings(run)) == 1
+
+
+def a_filtered_count_that_a_busy_gpu_kept_back_is_not_called_exact(play):
+    run = play(*HELLO, thread="0", quirks="slow-tallies")
+    assert len(run.log.lines) == 2
+    assert run.log.note("close")["filtered_more"] == "1"
+
+
 def a_module_that_a_busy_gpu_left_unbound_is_counted_and_bound_later(play):
-    run = play(*READY, "launch alpha", "sync", "launch beta", "sync", quirks="slow-binding")
+    steps = ("load", "launch alpha", "sync", "launch beta", "sync")
+    run = play(*LAUNCHED, *steps, quirks="slow-binding")
     assert_sum(run.log, 16)
     assert reasons(run.log) == {"no-ring"}
     assert run.log.texts == said("beta#1")
@@ -134,6 +156,9 @@ def a_module_that_a_busy_gpu_left_unbound_is_counted_and_bound_later(play):
 
 
 CASES = [
+    a_gpu_that_others_hold_up_before_the_first_launch_is_waited_for,
+    a_ring_that_a_busy_gpu_held_up_after_a_launch_leaves_the_fifo_and_says_why,
+    a_filtered_count_that_a_busy_gpu_kept_back_is_not_called_exact,
     a_module_that_a_busy_gpu_left_unbound_is_counted_and_bound_later,
     launches_that_a_stopped_recorder_missed_get_no_false_number,
     a_stopped_recorder_costs_counted_lines_and_is_used_again,

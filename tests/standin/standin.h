@@ -7,6 +7,8 @@
  *     branch-ids        each branch and join of a graph takes a grid id of its own
  *     old-driver        the calls that came after CUDA 12.2 give CUDA_ERROR_NOT_FOUND
  *     lazy-libraries    a library's image is not looked at until a context needs it
+ *     slow-ring         the first copy to the device, which sets up the ring, takes 4 s
+ *     slow-tallies      each copy from the device after the first takes 4 s
  *     slow-binding      the second copy to the device, which ties a module to the ring, takes 4 s
  *     no-pinning        cuMemHostRegister fails
  *     no-linker         cuLinkComplete fails

@@ -64,13 +64,18 @@ static void dawdle(void *unused)
     sleep(4);
 }
 
+static void stall(CUstream stream)
+{
+    enqueue(stream, (struct work){.kind = WORK_CALL, .host_function = dawdle});
+}
+
 /* Pageable memory is read before the call returns; pinned memory when the copy's turn comes. */
 CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void *from, size_t size, CUstream stream)
 {
     ENTER_STREAM(stream);
     static unsigned copies;
-    if (++copies == 2 && has_quirk("slow-binding"))
-        enqueue(stream, (struct work){.kind = WORK_CALL, .host_function = dawdle});
+    if (++copies <= 2 && has_quirk(copies == 1 ? "slow-ring" : "slow-binding"))
+        stall(stream);
     struct work copy = {.kind = WORK_COPY, .to = (void *)to, .from = from, .size = size};
     if (!*find_pinned(from) && !stream->capture)
         copy.from = copy.staging = memcpy(allocate(size), from, size);
@@ -84,6 +89,9 @@ static CUresult copy_to_host(void *to, CUdeviceptr from, size_t size, CUstream s
     TRY(resolve_stream(&stream));
     waits |= !*find_pinned(to) && !stream->capture;
     TRY(waits ? check_capture(stream) : check_context(stream->context));
+    static unsigned copies;
+    if (++copies > 1 && has_quirk("slow-tallies"))
+        stall(stream);
     submit(stream, (struct work){.kind = WORK_COPY, .to = to, .from = (void *)from, .size = size},
            NULL);
     return waits ? synchronize(moment(stream->context, stream)) : CUDA_SUCCESS;
