@@ -15,6 +15,10 @@ from support.runs import verb
 
 ERRORS = {"address": 700, "trap": 719, "assert": 710}
 
+# On a crowded GPU the driver can answer an assert with 719, with or without cuscribe: see
+# docs/reliability.md. So every test in which an assert fails has the GPU to itself.
+FAULTS = ["address", "trap", pytest.param("assert", marks=pytest.mark.exclusive)]
+
 
 def assert_fault_kept_everything(run, fault):
     assert f"error {ERRORS[fault]}\n" in run.stderr, run.log.notes("error")
@@ -49,23 +53,25 @@ SCENARIOS = {
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
-@pytest.mark.parametrize("fault", ERRORS)
+@pytest.mark.parametrize("fault", FAULTS)
 def test_fault_then_abort(capture, fault, scenario):
     SCENARIOS[scenario](capture(DISASTERS, scenario, fault, 32, 64, status=-signal.SIGABRT), fault)
 
 
 @pytest.mark.soak
 @pytest.mark.parametrize("batch", range(4))
-@pytest.mark.parametrize("fault", ERRORS)
+@pytest.mark.parametrize("fault", FAULTS)
 def test_fault_twenty_times_over(capture, fault, batch):
     door = "preload" if batch % 2 else "run"
-    runs = [
+    runs = (
         capture.start(DISASTERS, "fault", fault, 32, 64, door=door, limit=120) for _ in range(5)
-    ]
-    for run in runs:
+    )
+    one_at_a_time = fault == "assert"
+    for run in runs if one_at_a_time else list(runs):
         assert_fault_kept_everything(run.wait(-signal.SIGABRT), fault)
 
 
+@pytest.mark.exclusive
 def test_asserts_are_logged_and_still_reach_the_application(capture):
     run = capture(DISASTERS, "asserts")
     assert "error 710\n" in run.stderr

@@ -104,6 +104,7 @@ def test_jax_pallas(python):
 
 
 @needs_module("torch")
+@pytest.mark.exclusive
 def test_pytorch_index_out_of_range(python):
     run = python(FRAMEWORKS / "bad_index.py", status=1)
     assert "device-side assert triggered" in run.stderr
