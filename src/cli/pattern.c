@@ -72,12 +72,20 @@ static bool regex_matches(struct pattern *pattern)
     return pattern->last_matched;
 }
 
+/* regexec() starts afresh at each character that could begin a match, which for a class is most of
+ * them. With this in front it passes over the text once. */
+static const char *lead_in(const struct pattern *pattern)
+{
+    return !pattern->fixed && strspn(pattern->source, "[.") ? "^.*" : "";
+}
+
 const char *pattern_compile(struct pattern *pattern)
 {
     static char problem[128];
     if (!pattern->source)
         return NULL;
     struct buffer source = {0};
+    buffer_puts(&source, lead_in(pattern));
     for (const char *at = pattern->source; *at; at++)
         buffer_printf(&source, pattern->fixed && strchr(special, *at) ? "\\%c" : "%c", *at);
     int flags = REG_EXTENDED | REG_NOSUB | (pattern->ignore_case ? REG_ICASE : 0);

@@ -60,10 +60,23 @@ def test_filters(sample, options, pattern):
 
 WORDS = "a ab ac abc ABC abbc ad abcd x Xc xc bc a.c ]b 1c |c c a)"
 PATTERNS = "ab ab* ab?c ab+c a(bc)?d abc|x (ab|x)c a{0}bc ab{2} a.c a\\.c [ab]c []a]b [[:digit:]|]c"
+CLASS_FIRST = r"[bc]c$ [b]{2} [x]c|^ad .c .{4} .?d [ab](b)\1 [b]*"
 
 
 @pytest.mark.parametrize(
-    "pattern", [*PATTERNS.split(), "^$", "", "k#1", "b+?c", r"\bbc", "a)", "a.*d|^x", "x|"]
+    "pattern",
+    [
+        *PATTERNS.split(),
+        *CLASS_FIRST.split(),
+        "^$",
+        "",
+        "k#1",
+        "b+?c",
+        r"\bbc",
+        "a)",
+        "a.*d|^x",
+        "x|",
+    ],
 )
 @pytest.mark.parametrize("case", [[], ["-i"]])
 def test_patterns_match_as_in_grep(writer, pattern, case):
