@@ -19,8 +19,7 @@ static struct barrier *last_covered;
 void barriers_add(struct barrier barrier)
 {
     struct barrier *copy = malloc(sizeof *copy);
-    if (!copy) /* Its launches are never retired, and a waiting application goes on at the next. */
-        return;
+    recorder_need(copy);
     *copy = barrier;
     *(last ? &last->next : &first) = copy;
     last = copy;

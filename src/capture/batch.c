@@ -80,7 +80,7 @@ void batch_add(struct batch *batch, const struct calls *calls, const uint64_t *p
 bool batch_is_empty(const struct batch *batch)
 {
     return !batch->record_calls && !batch->ready.calls && !batch->ready.log.size &&
-           !batch->ready.echo.size;
+           !batch->ready.echo.size && !batch->ready.log.failed;
 }
 
 bool batch_is_full(const struct batch *batch)
@@ -119,6 +119,7 @@ void batch_run(struct batch *batch, struct batch_tools *tools)
     log->failed = batch->records.failed || batch->launch_ids.failed || batch->ready.log.failed;
     if (!log->failed)
         render_batch(batch, &tools->renderer);
+    log->failed |= batch->ready.echo.failed || batch->result.echo.failed;
     batch->result.calls = batch->record_calls + batch->ready.calls;
     if (log->failed || log->size < SMALLEST_MEMBER)
         return;

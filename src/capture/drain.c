@@ -156,6 +156,7 @@ bool drain_some(struct drain *drain)
     struct ring_record record;
     while (drain->reader.position - start < BYTES_PER_TURN && ring_take(&drain->reader, &record))
         take_record(drain, &record, &now);
+    recorder_need(!drain->reader.copy.failed);
     if (drain->reader.position == start)
         return false;
     recorder_beat();

@@ -42,6 +42,7 @@ static void find_author(void)
         buffer_printf(&author.id, "%s#?", only->kernel->name->text);
     else
         buffer_puts(&author.id, launch_id(only));
+    recorder_need(!author.id.failed);
     if (only && count == 1 && author.is_wanted)
         launch_note(only);
 }
@@ -72,6 +73,7 @@ void fifo_text_add(const char *text, size_t size)
                     &prefix, &(struct log_tag){line_began, buffer_string(&author.id), NULL, NULL});
             }
             buffer_append(&line, text, (size_t)((newline ? newline : end) - text));
+            recorder_need(!line.failed);
             if (newline || line.size >= LOG_TEXT_LIMIT)
                 end_line(newline);
         }

@@ -16,39 +16,32 @@ void kernels_learn(uint64_t id, const char *symbol)
     if (table_get(&kernels, id))
         return;
     struct kernel *kernel = calloc(1, sizeof *kernel);
-    char *copy = strdup(symbol);
-    if (kernel && copy && table_put(&kernels, id, kernel)) {
-        kernel->symbol = copy;
-        return;
-    }
-    free(copy);
-    free(kernel);
+    recorder_need(kernel && (kernel->symbol = strdup(symbol)) && table_put(&kernels, id, kernel));
 }
 
 /* Takes over `text`. */
 static struct kernel_name *shared_name(char *text)
 {
+    recorder_need(text);
     uint64_t key = table_hash(text, strlen(text), 0);
     struct kernel_name *name = table_get(&names, key);
-    struct kernel_name *fresh = name ? NULL : calloc(1, sizeof *fresh);
-    if (fresh && table_put(&names, key, fresh)) {
-        const char *globs = recorder.options.kernel;
-        *fresh = (struct kernel_name){text, 0, !*globs || selector_matches_kernel(globs, text)};
-        return fresh;
+    if (name) {
+        free(text);
+        return name;
     }
-    free(fresh);
-    free(text);
+    name = malloc(sizeof *name);
+    recorder_need(name && table_put(&names, key, name));
+    const char *globs = recorder.options.kernel;
+    *name = (struct kernel_name){text, 0, !*globs || selector_matches_kernel(globs, text)};
     return name;
 }
 
 struct kernel *kernels_find(uint64_t id)
 {
     struct kernel *kernel = table_get(&kernels, id);
-    if (kernel && !kernel->name) {
-        char *text = name_short(kernel->symbol);
-        kernel->name = text ? shared_name(text) : NULL;
-    }
-    return kernel && kernel->name ? kernel : NULL;
+    if (kernel && !kernel->name)
+        kernel->name = shared_name(name_short(kernel->symbol));
+    return kernel;
 }
 
 const char *kernel_signature(struct kernel *kernel)

@@ -1,6 +1,7 @@
 /* The recorder's life: it attaches, polls until the application ends, and closes the log. */
 #include "recorder.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
@@ -43,6 +44,16 @@ void recorder_beat(void)
             ring_release(&context->drain->reader, recorder.heartbeat);
 }
 
+void recorder_give_up(void)
+{
+    warning("the recorder is out of memory: GPU output from here on is lost");
+    recorder.channel->has_warned_of_stall = true;
+    outlet_flush();
+    outlet_write();
+    echo_sink_wake();
+    _exit(EXIT_FAILURE);
+}
+
 void recorder_read_events(void)
 {
     static struct buffer body;
@@ -57,14 +68,11 @@ void recorder_read_events(void)
         if (frame.is_first)
             buffer_clear(&body);
         char *end = buffer_reserve(&body, size + 1);
-        if (!end) {
-            pipe_consume(pipe, size);
-            continue;
-        }
+        recorder_need(end);
         pipe_take(pipe, end, size);
         end[size] = '\0';
         body.size += size;
-        if (!frame.is_last || body.failed)
+        if (!frame.is_last)
             continue;
         if (frame.number != last_number + 1)
             handle_missed_events();
@@ -210,7 +218,10 @@ static bool attach(const char *channel_id)
     recorder.channel_id = (int)strtol(channel_id, NULL, 10);
     struct channel *channel = shared_attach(recorder.channel_id, sizeof *channel);
     if (!channel) {
-        warning("%s is for the library's own use", RECORDER_VERB);
+        if (errno == ENOMEM)
+            warning("the recorder is out of memory");
+        else
+            warning("%s is for the library's own use", RECORDER_VERB);
         return false;
     }
     if (strncmp(channel->version, CUSCRIBE_VERSION, sizeof channel->version) != 0) {

@@ -31,6 +31,16 @@ static inline uint64_t log_time(uint64_t nanoseconds)
 /* Shows the application and the GPUs that we are alive. Any wait of ours must keep calling it. */
 void recorder_beat(void);
 
+/* Writes what is held and exits, for want of memory. The log then shows as unfinished. */
+_Noreturn void recorder_give_up(void);
+
+/* For memory without which a tag would be false, or the application would wait forever. */
+static inline void recorder_need(bool has_memory)
+{
+    if (!has_memory)
+        recorder_give_up();
+}
+
 /* Takes in the events that have been posted. It drains no ring, so a drain may call it. */
 void recorder_read_events(void);
 

@@ -31,6 +31,7 @@ struct plan {
     char *stacks;
     bool must_linger;
     int error;
+    pid_t witness;
 };
 
 /* Found at start-up, because the library's path may be relative to a folder that is later left. */
@@ -86,6 +87,7 @@ static int go_between(void *argument)
         __clone(become_recorder, plan->stacks + STACK_SIZE, CLONE_VM | CLONE_VFORK | SIGCHLD, plan);
     if (recorder < 0)
         plan->error = errno;
+    plan->witness = recorder;
     if (plan->must_linger && !plan->error) {
         descriptors_close_from(0);
         syscall(SYS_wait4, recorder, NULL, 0, NULL);
@@ -103,13 +105,15 @@ static int run_go_between(struct plan *plan)
     pthread_sigmask(SIG_SETMASK, &all, &old);
     pid_t child = __clone(go_between, plan->stacks + (size_t)2 * STACK_SIZE, flags, plan);
     int error = child < 0 ? errno : plan->error;
-    if (child > 0 && !plan->must_linger)
+    if (plan->must_linger)
+        plan->witness = child;
+    else if (child > 0)
         syscall(SYS_wait4, child, NULL, __WALL, NULL);
     pthread_sigmask(SIG_SETMASK, &old, NULL);
     return error;
 }
 
-const char *spawn_recorder(int channel_id)
+const char *spawn_recorder(int channel_id, pid_t *witness)
 {
     struct plan plan = {.must_linger = adopts_orphans()};
     if (!locate_tool(library_path, plan.tool))
@@ -118,6 +122,7 @@ const char *spawn_recorder(int channel_id)
     plan.environment = environment_without_preloads();
     plan.stacks = malloc((size_t)2 * STACK_SIZE);
     int error = plan.environment && plan.stacks ? run_go_between(&plan) : ENOMEM;
+    *witness = plan.witness;
     free(plan.stacks);
     free(plan.environment);
     return error ? strerror(error) : NULL;

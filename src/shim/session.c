@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -85,16 +86,27 @@ static void describe_process(struct channel *channel)
     driver.cuDriverGetVersion(&channel->driver_version);
 }
 
+static bool has_ended(pid_t pid)
+{
+    struct process process;
+    return process_describe(pid, &process) ? process.ended : kill(pid, 0) != 0 && errno == ESRCH;
+}
+
 /* Returns NULL, or why there is no recorder. */
 static const char *start_recorder(struct channel *channel)
 {
-    const char *failure = spawn_recorder(channel_id);
+    pid_t witness;
+    const char *failure = spawn_recorder(channel_id, &witness);
     if (failure)
         return failure;
     struct watchdog watchdog = {0};
-    for (uint64_t since = clock_now(); !channel->heartbeat; clock_pause(since))
-        if (watchdog_stillness(&watchdog, 0) > 4 * RECORDER_PATIENCE_NS)
+    for (uint64_t since = clock_now(); !channel->heartbeat; clock_pause(since)) {
+        uint64_t waited = watchdog_stillness(&watchdog, 0);
+        if (waited > 20 * MILLISECOND && has_ended(witness) && !channel->heartbeat)
+            return "it ended at once";
+        if (waited > 4 * RECORDER_PATIENCE_NS)
             return "it did not answer";
+    }
     return channel->heartbeat == CHANNEL_REFUSED ? "it is of another version" : NULL;
 }
 

@@ -24,4 +24,11 @@ $(E2E)/failing/libcuscribe.so: $(call standin_objects,tests/e2e/failing.c) $(cal
 $(E2E)/failing/cuscribe: $(BUILD)/cuscribe $(E2E)/failing/libcuscribe.so
 	cp $< $@
 
-test-programs: standin $(E2E)/player $(E2E)/player-linked $(E2E)/failing/cuscribe
+$(E2E)/failing-recorder/cuscribe: $(call standin_objects,tests/e2e/failing.c) $(call objects,cli) \
+		$(CORE) $(BUILD)/libcuscribe.so
+	@mkdir -p $(@D)
+	cp $(BUILD)/libcuscribe.so $(@D)
+	$(LINK) $(FAILING_CALLS:%=-Wl,--wrap=%) -o $@ $(filter-out %.so,$^) $(TOOL_LIBS)
+
+test-programs: standin $(E2E)/player $(E2E)/player-linked $(E2E)/failing/cuscribe \
+	$(E2E)/failing-recorder/cuscribe

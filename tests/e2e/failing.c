@@ -1,6 +1,7 @@
 /*
- * Linked into a copy of the shim, to fail its calls of the C library: the Nth with FAIL_AT=N, and
- * all later ones too with FAIL_ON=1. The first failure is told on stderr.
+ * Linked into a copy of the shim or the tool, to fail its calls of the C library in the process
+ * named FAIL_IN: the Nth with FAIL_AT=N, and all later ones too with FAIL_ON=1. The first failure
+ * is told on stderr.
  */
 #include <errno.h>
 #include <stdarg.h>
@@ -8,13 +9,23 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
 #include <sys/types.h>
+
+/* By its start, since threads have names of their own. */
+static bool is_chosen_process(void)
+{
+    const char *chosen = getenv("FAIL_IN");
+    char name[16];
+    return !chosen || (!prctl(PR_GET_NAME, name) && !strncmp(name, chosen, strlen(chosen)));
+}
 
 static bool must_fail(const char *name)
 {
     static atomic_long calls;
     const char *first = getenv("FAIL_AT");
-    long past = first ? ++calls - strtol(first, NULL, 10) : -1;
+    long past = first && is_chosen_process() ? ++calls - strtol(first, NULL, 10) : -1;
     if (!past)
         dprintf(fileno(stderr), "failed: %s\n", name);
     if (past < 0 || (past && !getenv("FAIL_ON")))
@@ -53,4 +64,5 @@ FAILING(fwrite, size_t, (const void *bytes, size_t size, size_t count, FILE *fil
         (bytes, size, count, file), 0)
 FAILING(fflush, int, (FILE *file), (file), EOF)
 FAILING(write, ssize_t, (int fd, const void *bytes, size_t size), (fd, bytes, size), -1)
+FAILING(pwrite, ssize_t, (int fd, const void *bytes, size_t size, off_t at), (fd, bytes, size, at), -1)
 // clang-format on

@@ -1,4 +1,5 @@
-"""Each allocation and write in the shim fails in turn, and the application never notices."""
+"""Each allocation and write in the shim and the recorder fails in turn, and the application
+never notices."""
 
 from itertools import count
 
@@ -14,6 +15,11 @@ SCENES = {
     "module": ("context", "load file zstd", "launch alpha", "sync", *GRAPH, "unload", "end reset"),
     "library": ("init", "load library ptx", "context", "launch alpha", "sync", *GRAPH, "unload"),
     "fifo": ("context", "load unseen", "repeat 2 launch alpha 1 1;sync", "launch beta 1 1", "sync"),
+}
+
+VICTIMS = {
+    "shim": ("failing", {}),
+    "recorder": ("failing-recorder", {"FAIL_IN": "cuscribe-"}),
 }
 
 
@@ -34,13 +40,15 @@ def untruth(run, expected):
 @pytest.mark.slow
 @pytest.mark.parametrize("onwards", [{}, {"FAIL_ON": 1}], ids=["once", "onwards"])
 @pytest.mark.parametrize("scene", SCENES)
-def test_each_call_fails_in_turn(play, scene, onwards):
+@pytest.mark.parametrize("victim", VICTIMS)
+def test_each_call_fails_in_turn(play, victim, scene, onwards):
     shape = {"grid": 1, "block": 1} if scene == "fifo" else {}
     expected = said_by({"alpha": 2, "beta": 1}, **shape)
-    tool = BUILD / "e2e/failing/cuscribe"
+    folder, only_there = VICTIMS[victim]
+    tool = BUILD / "e2e" / folder / "cuscribe"
     untruths = []
     for nth in count(1):
-        env = {"FAIL_AT": nth, **onwards}
+        env = {"FAIL_AT": nth, **onwards, **only_there}
         run = play(*SCENES[scene], "print alive", env=env, tool=tool, ring_size="64K", limit=20)
         assert "alive\n" in run.stdout
         if what := untruth(run, expected):
