@@ -13,12 +13,11 @@
 #include <sys/prctl.h>
 #include <sys/types.h>
 
-/* By its start, since threads have names of their own. */
 static bool is_chosen_process(void)
 {
     const char *chosen = getenv("FAIL_IN");
     char name[16];
-    return !chosen || (!prctl(PR_GET_NAME, name) && !strncmp(name, chosen, strlen(chosen)));
+    return !chosen || (!prctl(PR_GET_NAME, name) && !strcmp(name, chosen));
 }
 
 static bool must_fail(const char *name)

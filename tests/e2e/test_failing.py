@@ -19,7 +19,7 @@ SCENES = {
 
 VICTIMS = {
     "shim": ("failing", {}),
-    "recorder": ("failing-recorder", {"FAIL_IN": "cuscribe-"}),
+    "recorder": ("failing-recorder", {"FAIL_IN": "cuscribe-record"}),
 }
 
 
