@@ -4,14 +4,11 @@
 #include <libdeflate.h>
 #include <stdlib.h>
 
+#include "deflate.h"
 #include "log/member.h"
 
-/* Tagged text shrinks 11 to 16 times at this level. Level 5 makes that 14 to 21, at nearly twice
- * the time, and compression is what limits the recorder. */
-enum { COMPRESSION_LEVEL = 1 };
-
 struct log_packer {
-    struct libdeflate_compressor *deflater;
+    struct deflater deflater;
     char kernels[MEMBER_KERNELS_LIMIT];
     struct member_index index;
     struct span last_id;
@@ -19,18 +16,11 @@ struct log_packer {
 
 struct log_packer *log_packer_new(void)
 {
-    struct log_packer *packer = malloc(sizeof *packer);
-    if (packer && !(packer->deflater = libdeflate_alloc_compressor(COMPRESSION_LEVEL))) {
-        free(packer);
-        return NULL;
-    }
-    return packer;
+    return malloc(sizeof(struct log_packer));
 }
 
 void log_packer_free(struct log_packer *packer)
 {
-    if (packer)
-        libdeflate_free_compressor(packer->deflater);
     free(packer);
 }
 
@@ -94,18 +84,16 @@ void log_pack(struct log_packer *packer, const char *text, size_t size, struct l
     if (!size)
         return;
 
+    struct buffer *bytes = &member->bytes;
     size_t header = member_header_size(index);
-    size_t bound = libdeflate_deflate_compress_bound(packer->deflater, size);
-    char *to = size > MEMBER_TEXT_LIMIT
-                   ? NULL
-                   : buffer_reserve(&member->bytes, header + bound + MEMBER_TRAILER_SIZE);
-    if (!to) {
-        member->bytes.failed = true;
+    if (size > MEMBER_TEXT_LIMIT || !buffer_reserve(bytes, header)) {
+        bytes->failed = true;
         return;
     }
-    size_t body = libdeflate_deflate_compress(packer->deflater, text, size, to + header, bound);
+    bytes->size = header;
+    deflate_text(&packer->deflater, (struct span){text, size}, bytes);
     uint32_t trailer[] = {htole32(libdeflate_crc32(0, text, size)), htole32((uint32_t)size)};
-    memcpy(to + header + body, trailer, sizeof trailer);
-    member->bytes.size = index->size = header + body + sizeof trailer;
-    member_write_header(to, index);
+    buffer_append(bytes, trailer, sizeof trailer);
+    index->size = bytes->size;
+    member_write_header(bytes->data, index);
 }

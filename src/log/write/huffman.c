@@ -1,0 +1,69 @@
+#include "huffman.h"
+
+#include <stdbool.h>
+#include <stdlib.h>
+
+/* The leaves come first, lightest first; each inner node comes after its children. */
+struct node {
+    uint32_t weight;
+    uint16_t symbol;
+    uint16_t parent;
+    uint16_t depth;
+};
+
+static int by_weight(const void *left, const void *right)
+{
+    const struct node *a = left, *b = right;
+    return a->weight != b->weight ? (a->weight < b->weight ? -1 : 1) : a->symbol - b->symbol;
+}
+
+/* Inner nodes are made in rising order too, so the lightest node heads one of the two lists.
+ * Returns the greatest depth. */
+static unsigned grow_tree(struct node *nodes, size_t leaves)
+{
+    size_t leaf = 0, inner = leaves, root = 2 * leaves - 2;
+    for (size_t made = leaves; made <= root; made++) {
+        nodes[made] = (struct node){0};
+        for (int side = 0; side < 2; side++) {
+            bool takes_leaf =
+                leaf < leaves && (inner == made || nodes[leaf].weight <= nodes[inner].weight);
+            struct node *child = &nodes[takes_leaf ? leaf++ : inner++];
+            child->parent = (uint16_t)made;
+            nodes[made].weight += child->weight;
+        }
+    }
+    for (size_t at = root; at--;)
+        nodes[at].depth = (uint16_t)(nodes[nodes[at].parent].depth + 1);
+    return nodes[0].depth;
+}
+
+void huffman_choose_lengths(const uint32_t *counts, size_t symbols, struct huffman_code *codes)
+{
+    struct node nodes[2 * HUFFMAN_MOST_SYMBOLS];
+    for (size_t symbol = 0; symbol < symbols; symbol++)
+        nodes[symbol] = (struct node){counts[symbol] + 1, (uint16_t)symbol, 0, 0};
+    qsort(nodes, symbols, sizeof *nodes, by_weight);
+
+    /* Making the rarest symbols heavier flattens the tree, and costs next to nothing. */
+    for (uint32_t least = 2; grow_tree(nodes, symbols) > HUFFMAN_LONGEST; least *= 2)
+        for (size_t at = 0; at < symbols && nodes[at].weight < least; at++)
+            nodes[at].weight = least;
+    for (size_t at = 0; at < symbols; at++)
+        codes[nodes[at].symbol].length = nodes[at].depth;
+}
+
+static uint16_t reversed(unsigned bits, unsigned length)
+{
+    unsigned result = 0;
+    for (; length; length--, bits >>= 1)
+        result = result << 1 | (bits & 1);
+    return (uint16_t)result;
+}
+
+void huffman_assign_bits(struct huffman_code *codes, size_t symbols)
+{
+    for (unsigned length = 1, next = 0; length <= HUFFMAN_LONGEST; length++, next *= 2)
+        for (struct huffman_code *code = codes; code < codes + symbols; code++)
+            if (code->length == length)
+                code->bits = reversed(next++, length);
+}
