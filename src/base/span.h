@@ -73,7 +73,7 @@ static inline void span_copy_ends(char *to, struct span span, size_t width)
 }
 
 /* As mempcpy(), whose call would cost more than copying the short pieces that make up a line. */
-static inline char *span_copy(char *to, struct span span)
+__attribute__((always_inline)) static inline char *span_copy(char *to, struct span span)
 {
     if (span.size > 64)
         memcpy(to, span.data, span.size);

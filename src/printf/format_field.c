@@ -8,7 +8,7 @@
 
 typedef unsigned __int128 uint128;
 
-enum { DEFAULT_PRECISION = 6, DIGITS_SIZE = 48 };
+enum { DEFAULT_PRECISION = 6, DIGITS_SIZE = 48 + DIGITS_IN_WORD };
 enum { MANTISSA_BITS = 52, EXPONENT_MASK = 0x7ff, EXPONENT_BIAS = 1023 };
 
 /* A mantissa times 10^22 still fits in 127 bits, and 19 digits fit in 64. */
@@ -86,13 +86,21 @@ static const char *sign_of(const struct field *field, bool is_negative)
     return field->flags & FIELD_PLUS ? "+" : field->flags & FIELD_SPACE ? " " : "";
 }
 
-/* Zero has no digits. */
-static void put_decimal(struct digits *digits, uint64_t value)
+/* Puts the last `count` of eight digits, and spoils the rest of a word before them. */
+static inline void put_spread(struct digits *digits, uint64_t spread, size_t count)
 {
-    char text[DIGITS_ROOM];
-    size_t size = value ? (size_t)(digits_put(text, value) - text) : 0;
-    digits->start -= size;
-    span_copy(digits->start, (struct span){text, size});
+    digits_put_spread(digits->start - DIGITS_IN_WORD, spread, DIGITS_IN_WORD);
+    digits->start -= count;
+}
+
+/* Zero has no digits. */
+static inline void put_decimal(struct digits *digits, uint64_t value)
+{
+    for (; value >= DIGITS_WORD_LIMIT; value /= DIGITS_WORD_LIMIT)
+        put_spread(digits, digits_spread((uint32_t)(value % DIGITS_WORD_LIMIT)), DIGITS_IN_WORD);
+    uint64_t spread = digits_spread((uint32_t)value);
+    if (value)
+        put_spread(digits, spread, DIGITS_IN_WORD - (size_t)__builtin_ctzll(spread) / 8);
 }
 
 static void put_bits(struct digits *digits, uint64_t value, char letter)
@@ -208,17 +216,29 @@ static bool round_to_digits(struct binary value, int count, uint64_t *scaled, in
     return *scaled < powers_of_ten[count] || scale(value, count - 1 - ++*power, scaled);
 }
 
-static void put_fixed(struct digits *digits, uint64_t scaled, int decimals)
+/* Puts the last digits of `scaled`, and returns the rest. The usual count divides by a constant. */
+static uint64_t put_fraction(struct digits *digits, uint64_t scaled, int decimals)
 {
+    const uint64_t usual = powers_of_ten[DEFAULT_PRECISION];
+    if (decimals == DEFAULT_PRECISION) {
+        put_spread(digits, digits_spread((uint32_t)(scaled % usual)), DEFAULT_PRECISION);
+        return scaled / usual;
+    }
     char *at = digits->start;
     for (int i = 0; i < decimals; i++, scaled /= 10)
         *--at = (char)('0' + scaled % 10);
-    if (decimals)
-        *--at = '.';
-    if (!scaled)
-        *--at = '0';
     digits->start = at;
-    put_decimal(digits, scaled);
+    return scaled;
+}
+
+static void put_fixed(struct digits *digits, uint64_t scaled, int decimals)
+{
+    uint64_t whole = put_fraction(digits, scaled, decimals);
+    if (decimals)
+        *--digits->start = '.';
+    if (!whole)
+        *--digits->start = '0';
+    put_decimal(digits, whole);
 }
 
 /* The powers that scale() takes have at most two digits. */

@@ -135,14 +135,11 @@ static void render_exact(struct call *call, struct field field, uint64_t bits)
     field_text(call->out, &field, words.text, (size_t)size);
 }
 
-/* Returns whether all of it could be printed. */
-static bool render_conversion(struct call *call, const struct piece *piece)
+/* Returns whether all of it could be printed. Inlined, it would crowd the loop's registers. */
+__attribute__((noinline)) static bool render_conversion(struct call *call,
+                                                        const struct piece *piece)
 {
     uint64_t value = read_value(call, piece);
-    if (piece->is_bare_decimal) {
-        field_bare_decimal(call->out, &piece->field, value);
-        return true;
-    }
     struct field field = piece->field;
     if (field.letter == NO_CONVERSION || field.letter == 'n') {
         if (piece->argument == ARGUMENT_STRING && value)
@@ -175,6 +172,8 @@ static bool render(const struct format *format, const void *payload, size_t size
         span_append(out, piece->text);
         if (!size)
             buffer_append(out, piece->text.data + piece->text.size, piece->spelling_size);
+        else if (piece->is_bare_decimal && piece->arguments_end <= size)
+            field_bare_decimal(out, &piece->field, read_value(&call, piece));
         else if (piece->argument != ARGUMENT_NONE &&
                  (piece->arguments_end > size || !render_conversion(&call, piece)))
             mark_cut(&call);
