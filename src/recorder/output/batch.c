@@ -42,6 +42,21 @@ void batch_reset(struct batch *batch, enum echo_mode echo_mode)
     batch->is_packed = false;
 }
 
+/* A buffer that grows by steps is remapped, which interrupts every thread. This is only a head
+ * start, so a failure is forgotten. */
+static void make_room(struct buffer *empty)
+{
+    buffer_reserve(empty, TEXT_PER_BATCH);
+    buffer_clear(empty);
+}
+
+void batch_make_room(struct batch *batch)
+{
+    make_room(&batch->records);
+    if (batch->result.echo_mode != ECHO_OFF)
+        make_room(&batch->result.echo);
+}
+
 void batch_free(struct batch *batch)
 {
     struct buffer *buffers[] = {&batch->records,     &batch->launch_ids, &batch->ready.log,
@@ -116,9 +131,23 @@ static void render_batch(struct batch *batch, struct renderer *renderer)
     out->cut_calls += batch->ready.cut_calls;
 }
 
+static void swap(struct buffer *a, struct buffer *b)
+{
+    struct buffer was_a = *a;
+    *a = *b;
+    *b = was_a;
+}
+
+/* Text that is packed is needed no longer, so each thread uses one buffer, which stays in its cache.
+ */
 void batch_run(struct batch *batch, struct batch_tools *tools)
 {
     struct buffer *log = &batch->result.log;
+    bool is_full = batch_is_full(batch);
+    if (is_full) {
+        swap(log, &tools->text);
+        make_room(log);
+    }
     log->failed = batch->records.failed || batch->launch_ids.failed || batch->ready.log.failed;
     if (!log->failed)
         render_batch(batch, &tools->renderer);
@@ -130,13 +159,18 @@ void batch_run(struct batch *batch, struct batch_tools *tools)
     if (!tools->packer)
         tools->packer = log_packer_new();
     batch->is_packed = tools->packer != NULL;
-    if (batch->is_packed)
-        log_pack(tools->packer, log->data, log->size, &batch->member);
+    if (!batch->is_packed)
+        return;
+    log_pack(tools->packer, log->data, log->size, &batch->member);
+    clear_and_trim(log);
+    if (is_full)
+        swap(log, &tools->text);
 }
 
 void batch_tools_free(struct batch_tools *tools)
 {
     renderer_free(&tools->renderer);
+    buffer_free(&tools->text);
     log_packer_free(tools->packer);
     *tools = (struct batch_tools){0};
 }

@@ -25,11 +25,15 @@ struct batch {
 /* One thread's tools. A zeroed struct is ready for use. */
 struct batch_tools {
     struct renderer renderer;
+    struct buffer text;
     struct log_packer *packer;
 };
 
 void batch_reset(struct batch *batch, enum echo_mode echo_mode);
 void batch_free(struct batch *batch);
+
+/* For an empty batch that is likely to be filled. */
+void batch_make_room(struct batch *batch);
 
 /* For the calls added next. It is copied, as the launch may be retired before the batch is run. */
 void batch_set_launch(struct batch *batch, const char *launch);
@@ -38,8 +42,8 @@ void batch_add(struct batch *batch, const struct calls *calls, const uint64_t *p
 bool batch_is_empty(const struct batch *batch);
 bool batch_is_full(const struct batch *batch);
 
-/* Fills in `result`, and `member` if there is enough text. `result.log.failed` tells that memory
- * ran out. */
+/* Fills in `result`. If there is enough text for the log, it goes to `member` and `is_packed` is set.
+ * `result.log.failed` tells that memory ran out. */
 void batch_run(struct batch *batch, struct batch_tools *tools);
 
 void batch_tools_free(struct batch_tools *tools);

@@ -121,7 +121,7 @@ static void commit(struct output *output, struct batch *batch)
     }
     output->counts.cut_calls += result->cut_calls;
     echo_queue_put(&output->echo, result->echo.data, result->echo.size);
-    if (result->log.size < SMALLEST_MEMBER) {
+    if (!batch->is_packed && result->log.size < SMALLEST_MEMBER) {
         buffer_append(&output->held_text, result->log.data, result->log.size);
         if (output->held_text.size >= SMALLEST_MEMBER)
             output_write(output);

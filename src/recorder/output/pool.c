@@ -114,6 +114,8 @@ void pool_submit(struct pool *pool, bool wake)
         pthread_cond_signal(&pool->has_work);
     if (needs_worker)
         start_worker(pool);
+    if (wake)
+        batch_make_room(pool->open);
 }
 
 struct batch *pool_oldest(struct pool *pool, bool wait)
