@@ -4,8 +4,8 @@
 #include <pthread.h>
 #include <stdbool.h>
 
-/* With a small stack, as the usual one takes megabytes of address space. If `thread` is NULL, it is
- * never joined. False if no thread could be had. */
+/* With a small stack, as the usual one takes megabytes of address space, and deaf to signals. If
+ * `thread` is NULL, it is never joined. False if no thread could be had. */
 bool thread_start_small(pthread_t *thread, void *(*body)(void *), void *argument);
 
 #endif

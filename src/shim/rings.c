@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/thread.h"
 #include "protocol/channel.h"
 
 _Static_assert(sizeof(struct ring_control) <= RING_SCRATCH_OFFSET, "no room for the scratch area");
@@ -10,13 +11,46 @@ _Static_assert(sizeof(struct ring_control) <= RING_SCRATCH_OFFSET, "no room for 
 /* Past the probes' results, which may still be on their way. */
 enum { COPIES_OFFSET = RING_SCRATCH_SIZE / 2 };
 
+enum { PINNING_SHARES = 4, SMALLEST_SHARE = 1 << 20 };
+
 /* Keeps a ring's memory mapped while a thread that works in another context looks into it. */
 static pthread_mutex_t mapping_lock = PTHREAD_MUTEX_INITIALIZER;
+
+struct share {
+    char *start;
+    size_t size;
+    pthread_t thread;
+    bool has_thread;
+};
+
+static void *prefault_share(void *argument)
+{
+    const struct share *share = argument;
+    shared_prefault(share->start, share->size);
+    return NULL;
+}
+
+/* Nearly all of the driver's time here goes to faulting the pages in, from the first on. So other
+ * threads do that for the later shares meanwhile. */
+static bool pin(char *memory, size_t size)
+{
+    struct share shares[PINNING_SHARES] = {0};
+    size_t share_size = size / PINNING_SHARES;
+    for (size_t i = 1; i < PINNING_SHARES && share_size >= SMALLEST_SHARE; i++) {
+        shares[i] = (struct share){.start = memory + i * share_size, .size = share_size};
+        shares[i].has_thread = thread_start_small(&shares[i].thread, prefault_share, &shares[i]);
+    }
+    CUresult result = driver.cuMemHostRegister_v2(memory, size, CU_MEMHOSTREGISTER_DEVICEMAP);
+    for (size_t i = 1; i < PINNING_SHARES; i++)
+        if (shares[i].has_thread)
+            pthread_join(shares[i].thread, NULL);
+    return result == CUDA_SUCCESS;
+}
 
 void *pinned_create(size_t size, int *memory_id, CUdeviceptr *address)
 {
     void *memory = shared_create(size, memory_id);
-    if (memory && driver.cuMemHostRegister_v2(memory, size, CU_MEMHOSTREGISTER_DEVICEMAP) == 0) {
+    if (memory && pin(memory, size)) {
         if (driver.cuMemHostGetDevicePointer_v2(address, memory, 0) == CUDA_SUCCESS)
             return memory;
         driver.cuMemHostUnregister(memory);
