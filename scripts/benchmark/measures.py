@@ -156,13 +156,14 @@ def measure_steps(command: Sequence[str], plan: Plan, key: str) -> Iterator[Samp
 
 def measure_starts(command: Sequence[str], plan: Plan) -> Iterator[Sample]:
     """Each process is alone, as a context is made sooner beside another. Python's imports alone
-    vary by more than we add, so this takes several starts for each repeat."""
+    vary by more than we add, and make no CUDA call, so the added time leaves them out."""
     tools: dict[str, Path | None] = {STOCK: None, **plan.tools}
     starts: dict[str, list[float]] = {side: [] for side in tools}
     for side, tool in alternating(tools, STARTS_PER_REPEAT * plan.repeats):
         with worker(tool, command) as each:
-            starts[side].append(each.run("step").end - each.started)
-            yield "start-up", side, starts[side][-1]
+            timing = each.run("step")
+            starts[side].append(timing.end - each.started - timing.measured)
+            yield "start-up", side, timing.end - each.started
     for side in plan.tools:
         yield "start-up-added", side, 1000 * (median(starts[side]) - median(starts[STOCK]))
 
