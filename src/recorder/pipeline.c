@@ -38,6 +38,16 @@ void pipeline_add_drain(struct pipeline *pipeline, struct context *context,
     heart_add_ring(&pipeline->heart, drain->source.reader.control);
 }
 
+bool pipeline_warm_up(struct pipeline *pipeline)
+{
+    bool has_new_ring = false;
+    for (struct drain *drain = pipeline->drains; drain; drain = drain->next)
+        has_new_ring |= drain_warm_up(drain);
+    if (has_new_ring)
+        output_warm_up(&pipeline->output);
+    return has_new_ring;
+}
+
 static void remove_drain(struct pipeline *pipeline, struct drain *drain)
 {
     struct drain **link = &pipeline->drains;

@@ -31,6 +31,10 @@ struct drain *pipeline_drain(const struct pipeline *pipeline, uint32_t context);
 void pipeline_add_drain(struct pipeline *pipeline, struct context *context,
                         const struct event_ring *ring);
 
+/* A new ring may soon bring a flood, which would otherwise wait for threads to start and pages to
+ * be mapped. Returns whether there was one. */
+bool pipeline_warm_up(struct pipeline *pipeline);
+
 /* Tells the stages that keep a list of the launches in flight that it is out of date. */
 static inline void pipeline_launches_changed(struct pipeline *pipeline)
 {

@@ -164,6 +164,7 @@ static uint64_t serve(struct recorder *recorder)
         if (exit)
             return exit;
         readers_answer(&recorder->readers, &recorder->barriers);
+        has_more |= pipeline_warm_up(pipeline); /* After the answer for which the shim waits. */
 
         uint64_t now = clock_now();
         if (now - last_chores >= CHORE_INTERVAL) {

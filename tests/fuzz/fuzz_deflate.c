@@ -25,7 +25,7 @@ static void round_trip(struct span text)
     size_t used;
     assert(libdeflate_deflate_decompress_ex(inflater, out.data, out.size, back, text.size, &used,
                                             NULL) == LIBDEFLATE_SUCCESS);
-    assert(used == out.size && span_equal(text, (struct span){back, text.size}));
+    assert(used == out.size && memcmp(text.data, back, text.size) == 0);
     free(back);
     libdeflate_free_decompressor(inflater);
     buffer_free(&out);
@@ -38,7 +38,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct buffer copies = {0};
     for (size_t cut = 0; cut < size; cut += 1 + size / 16)
         span_append(&copies, span_from(text, cut));
-    round_trip(span_of_buffer(&copies));
+    if (copies.data)
+        round_trip((struct span){copies.data, copies.size});
     buffer_free(&copies);
     return 0;
 }

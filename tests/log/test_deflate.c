@@ -58,7 +58,7 @@ static void add_lines(struct buffer *text, unsigned warps)
         unsigned block = next_random() % 4096, first = 32 * (next_random() % 8);
         for (unsigned thread = first; thread < first + 32; thread++)
             buffer_printf(text, "0.%06u k#1 b(%u,0,0) t(%u,0,0) | index %u value %f\n", warp / 9,
-                          block, thread, 256 * block + thread, (256 * block + thread) * 0.37F);
+                          block, thread, 256 * block + thread, (256 * block + thread) * 0.37);
     }
 }
 

@@ -31,7 +31,22 @@ START_TEST(with_no_thread_to_be_had_each_batch_is_run_and_asks_again)
     ck_assert_uint_eq(attempts, CPU_COUNT(&cpus) > 1 ? BATCHES : 0);
 }
 
+START_TEST(a_rehearsal_leaves_room_and_no_text)
+{
+    struct batch batch = {0};
+    struct batch_tools tools = {0};
+    batch_reset(&batch, ECHO_PLAIN);
+    batch.is_rehearsal = true;
+    batch_run(&batch, &tools);
+    ck_assert(!batch.is_packed && !batch.result.log.failed);
+    ck_assert_uint_eq(batch.result.log.size + batch.result.echo.size + batch.result.calls, 0);
+    ck_assert(batch.records.capacity && batch.result.echo.capacity && tools.text.capacity);
+    batch_free(&batch);
+    batch_tools_free(&tools);
+}
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_rehearsal_leaves_room_and_no_text);
     tcase_add_test(tests, with_no_thread_to_be_had_each_batch_is_run_and_asks_again);
 }

@@ -11,7 +11,8 @@ enum { BLOCK_FIXED = 1, BLOCK_DYNAMIC = 2 };
 enum { MOST_FIXED_TOKENS = 400, FRAME_ROOM = 256 };
 
 /* Counting a part of the tokens gives nearly the same codes. They are taken in runs, since single
- * ones at a fixed step could be the same token of each line. One that was seen outweighs many that were not. */
+ * ones at a fixed step could be the same token of each line. One that was seen outweighs many that
+ * were not. */
 enum { SAMPLE_RUN = 128, SAMPLE_STEP = 1024, LEAST_SAMPLED = 8192, SEEN_WEIGHT = 16 };
 
 struct codes {

@@ -78,7 +78,8 @@ static inline size_t start_of_repeat(uint64_t equal)
     return (size_t)__builtin_ctzll(equal | UINT64_C(1) << MOST_NEW);
 }
 
-/* Notes that the word at `at` was seen there. Returns how far back a word of its hash was before. */
+/* Notes that the word at `at` was seen there. Returns how far back a word of its hash was before.
+ */
 static inline size_t swap_place(const struct search *search, const unsigned char *at)
 {
     uint32_t *place =

@@ -26,13 +26,21 @@ struct drain *drain_new(struct sink *sink, struct context *context, const struct
         free(drain);
         return NULL;
     }
-    shared_prefault(memory, RING_DATA_OFFSET + event->size);
     drain->source.sink = sink;
     drain->source.context = context;
     drain->source.sites.kernels = &sink->ledger->kernels;
     drain->clock_offset = event->clock_offset;
     ring_reader_init(&drain->source.reader, memory, event->size, event->salt);
     return drain;
+}
+
+bool drain_warm_up(struct drain *drain)
+{
+    const struct ring_reader *reader = &drain->source.reader;
+    if (drain->is_warm)
+        return false;
+    shared_prefault(reader->control, RING_DATA_OFFSET + reader->size);
+    return drain->is_warm = true;
 }
 
 void drain_free(struct drain *drain)

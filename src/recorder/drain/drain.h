@@ -15,11 +15,15 @@ struct drain {
     struct buffer lane;
     bool is_waiting; /* The next record is finished, and waits for news. */
     bool overflowed_profiler;
+    bool is_warm;
     uint64_t barrier_limit; /* For barriers.c. */
 };
 
 /* NULL if the ring cannot be attached. */
 struct drain *drain_new(struct sink *sink, struct context *context, const struct event_ring *event);
+
+/* Maps the ring's pages. False if that was done before. */
+bool drain_warm_up(struct drain *drain);
 
 /* The context's launches must have been retired. */
 void drain_free(struct drain *drain);

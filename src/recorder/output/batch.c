@@ -1,5 +1,7 @@
 #include "batch.h"
 
+#include "protocol/channel.h"
+
 /* Large enough to compress well, and small enough to stay in a core's cache. */
 enum { TEXT_PER_BATCH = 512 * 1024, TAG_ESTIMATE = 32, PREFETCH_DISTANCE = 1024 };
 
@@ -39,7 +41,7 @@ void batch_reset(struct batch *batch, enum echo_mode echo_mode)
     reset_texts(&batch->result, echo_mode);
     batch->expected_text = 0;
     batch->record_calls = 0;
-    batch->is_packed = false;
+    batch->is_rehearsal = batch->is_packed = false;
 }
 
 /* A buffer that grows by steps is remapped, which interrupts every thread. This is only a head
@@ -131,6 +133,23 @@ static void render_batch(struct batch *batch, struct renderer *renderer)
     out->cut_calls += batch->ready.cut_calls;
 }
 
+static void map_room(struct buffer *empty, size_t size)
+{
+    make_room(empty);
+    if (empty->capacity >= size)
+        shared_prefault(empty->data, size);
+}
+
+/* Records and plain echo are seldom more than half the log's text. */
+static void rehearse(struct batch *batch, struct batch_tools *tools)
+{
+    map_room(&tools->text, TEXT_PER_BATCH);
+    map_room(&batch->records, TEXT_PER_BATCH / 2);
+    map_room(&batch->member.bytes, TEXT_PER_BATCH / 8);
+    if (batch->result.echo_mode != ECHO_OFF)
+        map_room(&batch->result.echo, TEXT_PER_BATCH / 2);
+}
+
 static void swap(struct buffer *a, struct buffer *b)
 {
     struct buffer was_a = *a;
@@ -138,12 +157,15 @@ static void swap(struct buffer *a, struct buffer *b)
     *b = was_a;
 }
 
-/* Text that is packed is needed no longer, so each thread uses one buffer, which stays in its cache.
+/* Text that is packed is needed no longer, so each thread uses one buffer, which stays in its
+ * cache.
  */
 void batch_run(struct batch *batch, struct batch_tools *tools)
 {
     struct buffer *log = &batch->result.log;
     bool is_full = batch_is_full(batch);
+    if (batch->is_rehearsal)
+        rehearse(batch, tools);
     if (is_full) {
         swap(log, &tools->text);
         make_room(log);

@@ -16,6 +16,7 @@ struct batch {
     struct texts ready; /* Notes and joined lines, rendered already; they go between the records. */
     size_t expected_text;
     uint64_t record_calls;
+    bool is_rehearsal; /* It is empty, and running it maps the memory that a full one needs. */
 
     struct texts result;
     bool is_packed;
@@ -42,8 +43,8 @@ void batch_add(struct batch *batch, const struct calls *calls, const uint64_t *p
 bool batch_is_empty(const struct batch *batch);
 bool batch_is_full(const struct batch *batch);
 
-/* Fills in `result`. If there is enough text for the log, it goes to `member` and `is_packed` is set.
- * `result.log.failed` tells that memory ran out. */
+/* Fills in `result`. If there is enough text for the log, it goes to `member` and `is_packed` is
+ * set. `result.log.failed` tells that memory ran out. */
 void batch_run(struct batch *batch, struct batch_tools *tools);
 
 void batch_tools_free(struct batch_tools *tools);

@@ -164,6 +164,21 @@ void output_render(struct output *output)
         ;
 }
 
+void output_warm_up(struct output *output)
+{
+    if (output->is_warm)
+        return;
+    output->is_warm = true;
+    output_render(output);
+    while (pool_has_room(output->pool)) {
+        pool_open_batch(output->pool)->is_rehearsal = true;
+        pool_submit(output->pool, true);
+    }
+    struct channel *channel = output->echo.channel;
+    if (channel->options.echo != ECHO_OFF)
+        shared_prefault(&channel->echo, sizeof channel->echo);
+}
+
 void output_write_if_stale(struct output *output, uint64_t now)
 {
     if (now - output->last_write < 2 * MEMBER_INTERVAL)

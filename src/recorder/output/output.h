@@ -20,6 +20,7 @@ struct output {
     struct output_counts counts;
     struct frames frames;
     bool may_drop_notes; /* For --max-size. */
+    bool is_warm;
 };
 
 /* Creates the log, and writes its head. False if memory ran out. */
@@ -50,6 +51,9 @@ void output_loss(struct output *output, const char *launch, uint64_t calls, enum
 
 /* Sends the open batch on its way if it is full. */
 void output_advance(struct output *output);
+
+/* The first call starts the workers and maps their memory. Both go again if no load follows. */
+void output_warm_up(struct output *output);
 
 /* Renders and echoes all that was added. Afterwards nothing refers to any site. */
 void output_render(struct output *output);

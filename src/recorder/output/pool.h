@@ -1,4 +1,4 @@
-/* Runs batches on threads that exist only under load, and hands them back in order. */
+/* Runs batches on threads that end when they are idle, and hands them back in order. */
 #ifndef CUSCRIBE_POOL_H
 #define CUSCRIBE_POOL_H
 
