@@ -8,6 +8,7 @@ import os
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -156,14 +157,31 @@ def measure_steps(command: Sequence[str], plan: Plan, key: str) -> Iterator[Samp
 
 def measure_starts(command: Sequence[str], plan: Plan) -> Iterator[Sample]:
     """Each process is alone, as a context is made sooner beside another. Python's imports alone
-    vary by more than we add, and make no CUDA call, so the added time leaves them out."""
+    vary by more than we add, so this takes several starts for each repeat."""
     tools: dict[str, Path | None] = {STOCK: None, **plan.tools}
-    starts: dict[str, list[float]] = {side: [] for side in tools}
     for side, tool in alternating(tools, STARTS_PER_REPEAT * plan.repeats):
         with worker(tool, command) as each:
-            timing = each.run("step")
-            starts[side].append(timing.end - each.started - timing.measured)
-            yield "start-up", side, timing.end - each.started
+            yield "start-up", side, each.run("step").end - each.started
+
+
+def seconds_to_launch(tool: Path | None) -> float:
+    """Of a program that does nothing."""
+    start = time.monotonic()
+    with worker(tool, ["true"]):
+        pass
+    return time.monotonic() - start
+
+
+def measure_added_start(command: Sequence[str], plan: Plan) -> Iterator[Sample]:
+    """The launcher, and all from the imports to the end of the first step. The imports make no CUDA
+    call, and are left out for their noise."""
+    starts: dict[str, list[float]] = defaultdict(list)
+    with side_by_side(plan.tools, command, "start", large_fifo=False) as sides:
+        for side, each in alternating(sides, STARTS_PER_REPEAT * plan.repeats):
+            time.sleep(0.3)  # Until the last fork's context is gone.
+            starts[side].append(
+                seconds_to_launch(plan.tools.get(side)) + each.seconds_each("start", 1)
+            )
     for side in plan.tools:
         yield "start-up-added", side, 1000 * (median(starts[side]) - median(starts[STOCK]))
 
@@ -177,6 +195,8 @@ def measure_training(plan: Plan) -> Iterator[Sample]:
         for key in plan.keys:
             if key == "start-up":
                 yield from measure_starts(command, plan)
+            elif key == "start-up-added":
+                yield from measure_added_start(command, plan)
             else:
                 yield from measure_steps(command, plan, key)
 
@@ -251,7 +271,7 @@ GROUPS = [
     Group("pressure", ["biggraph", "biggraph-tags"], measure_big_graph),
     Group("pressure", ["setparams"], measure_pressure),
     Group("pressure", ["strs"], measure_pressure),
-    Group("pytorch", ["step", "start-up", "blame-step"], measure_training),
+    Group("pytorch", ["step", "start-up", "start-up-added", "blame-step"], measure_training),
     Group("launches", ["blame-launch"], measure_blamed_launches),
     Group("sustained", ["sustained", "memory"], measure_sustained),
     Group("idle", ["idle"], measure_idle),
