@@ -163,7 +163,7 @@ gpu-programs: $(GPU_PLAIN) $(GPU_STATIC) $(GPU_SHARED) $(GPU_IMAGES) \
 test-gpu: all
 	if nvidia-smi -L >/dev/null 2>&1; then $(MAKE) gpu-programs; fi
 	export CUSCRIBE_BUILD=$(BUILD); status=0; \
-	$(PYTEST) tests/gpu -m differential -n $(GPU_JOBS) || status=1; \
+	$(PYTEST) tests/gpu -m 'differential and not exclusive' -n $(GPU_JOBS) || status=1; \
 	$(PYTEST) tests/gpu -m 'not (differential or exclusive or soak)' -n $(GPU_JOBS) || status=1; \
 	$(PYTEST) tests/gpu -m 'soak and not exclusive' -n $(GPU_JOBS) || status=1; \
 	$(PYTEST) tests/gpu -m exclusive || status=1; \

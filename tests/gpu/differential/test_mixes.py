@@ -46,10 +46,11 @@ def assert_same_order(pair, scripts):
     [
         (1, 1, "run", 0),
         (2, 1, "run", 1),
-        (3, 2, "preload", 0),
-        (4, 4, "run", 0),
-        (5, 4, "run", 1),
-        (6, 8, "run", 0),
+        # A thread that a crowded machine keeps from the CPU loses its turn, and then its number.
+        pytest.param(3, 2, "preload", 0, marks=pytest.mark.exclusive),
+        pytest.param(4, 4, "run", 0, marks=pytest.mark.exclusive),
+        pytest.param(5, 4, "run", 1, marks=pytest.mark.exclusive),
+        pytest.param(6, 8, "run", 0, marks=pytest.mark.exclusive),
     ],
 )
 def test_mix(capture, tmp_path, seed, threads, door, blocking):
@@ -61,9 +62,9 @@ def test_mix(capture, tmp_path, seed, threads, door, blocking):
     assert_same_order(pair, scripts.values())
     log = pair.ours.log
     assert_same(log.texts, (text for text in expected if text.startswith("device")), "the log")
-    # A thread that a loaded machine keeps from the CPU loses its turn, and then its number.
+    # Blocking launches of one kernel from several threads overlap; see docs/coverage.md.
     unnumbered = [line for line in log.lines if "?" in line.tag]
     print("Lines with no launch number:", [line.text for line in unnumbered])
-    assert len(unnumbered) <= (len(log.lines) / 50 if threads > 1 else 0)
+    assert len(unnumbered) <= (len(log.lines) / 50 if threads > 1 and blocking else 0)
     assert_none((line for line in unnumbered if line.kernel != "announce"), "lines with no kernel")
     log.assert_complete()
