@@ -29,6 +29,10 @@ uint64_t timing_seconds(unsigned seconds);
 #define TURN_PATIENCE (50 * MILLISECOND)
 #define BLOCKED_TURN_PATIENCE (50 * MICROSECOND)
 
+/* A thread that finds another posting an event tries again this often, and later gives way. */
+#define POSTING_RETRY (MICROSECOND / 4)
+#define POSTING_SPIN (20 * MICROSECOND)
+
 /* A synchronising call waits no longer for output that lies behind an unfinished record. */
 #define GAP_PATIENCE timing_seconds(2)
 

@@ -11,19 +11,21 @@ _Thread_local bool is_in_hook;
 static atomic_bool is_over;
 static int channel_id;
 
-/* Not a mutex, whose release would cost every launch a second atomic operation. */
-HOT_DATA static atomic_bool is_posting;
-HOT_DATA static _Atomic uint64_t last_event;
-
-/* Guarded by `is_posting`. It spares most posts a look at a line that the recorder writes. */
-HOT_DATA static size_t known_room;
+/* In a cache line of its own: every launch reads the other hot words, and each such read would take
+ * the line from the thread that posts. */
+HOT_DATA static struct {
+    /* Not a mutex, whose release would cost every launch a second atomic operation. */
+    _Alignas(CACHE_LINE) atomic_bool is_taken;
+    _Atomic uint64_t last_event;
+    size_t known_room; /* It spares most posts a look at a line that the recorder writes. */
+} posting;
 
 /* The heartbeat at which we gave up on the recorder. Nobody waits for it again until it moves. */
 static _Atomic uint64_t stalled_heartbeat = UINT64_MAX;
 
 uint64_t session_last_event(void)
 {
-    return last_event;
+    return posting.last_event;
 }
 
 void session_begin(struct channel *channel, int id)
@@ -88,34 +90,48 @@ bool session_has_recorder(struct channel *channel)
     return heartbeat != stalled_heartbeat;
 }
 
-/* The lock is held for tens of nanoseconds, unless its holder is descheduled or the pipe full. */
-static void begin_posting(void)
+/* The lock is held for tens of nanoseconds, unless its holder is descheduled or the pipe full. A
+ * waiter keeps off it between tries: a crowd that watches it slows the holder, and so grows. */
+NOT_HOT static void await_posting(void)
 {
-    enum { SPINS = 2000 };
-    uint64_t since = 0;
-    while (atomic_exchange_explicit(&is_posting, true, memory_order_acquire))
-        for (unsigned spins = 0; atomic_load_explicit(&is_posting, memory_order_relaxed);)
-            if (++spins > SPINS)
-                clock_pause(since = since ? since : clock_now());
+    uint64_t since = clock_now();
+    do {
+        uint64_t tried = clock_now();
+        if (tried - since > POSTING_SPIN)
+            clock_pause(since);
+        while (clock_now() - tried < POSTING_RETRY)
+            ;
+    } while (atomic_exchange_explicit(&posting.is_taken, true, memory_order_acquire));
 }
 
-static bool wait_for_room(struct channel *channel, size_t size)
+static void begin_posting(void)
 {
-    if (known_room < size) {
-        size_t used = pipe_used(&channel->events);
-        known_room = used < PIPE_SIZE / 2 ? PIPE_SIZE / 2 - used : 0;
-    }
-    if (known_room >= size) {
-        known_room -= size;
-        return true;
-    }
-    known_room = 0;
+    if (atomic_exchange_explicit(&posting.is_taken, true, memory_order_acquire))
+        await_posting();
+}
+
+/* Past half, the recorder is woken, and again after each further step. Returns the room until the
+ * next look, or 0 if the recorder is not worth waiting for. */
+static size_t await_room(struct channel *channel, size_t size)
+{
+    const size_t half = PIPE_SIZE / 2, step = PIPE_SIZE / 64;
+    size_t used = pipe_used(&channel->events);
+    if (used + size <= half)
+        return half - used;
     bell_ring(&channel->recorder_bell);
     struct watchdog watchdog = {0};
-    for (uint64_t since = clock_now(); pipe_used(&channel->events) + size > PIPE_SIZE;
+    for (uint64_t since = clock_now(); pipe_used(&channel->events) + size + step > PIPE_SIZE;
          clock_pause(since))
         if (!session_is_worth_waiting(channel, &watchdog))
-            return false;
+            return 0;
+    return size + step;
+}
+
+static bool take_room(struct channel *channel, size_t size)
+{
+    if (posting.known_room < size && !(posting.known_room = await_room(channel, size)))
+        return false;
+    posting.known_room -= size;
     return true;
 }
 
@@ -127,7 +143,7 @@ static bool post_frames(struct channel *channel, struct frame frame, const void 
         size_t part = tail_size - sent < FRAME_LIMIT ? tail_size - sent : FRAME_LIMIT;
         frame.size = (uint32_t)(head_size + part);
         frame.is_last = sent + part == tail_size;
-        if (!wait_for_room(channel, sizeof frame + frame.size))
+        if (!take_room(channel, sizeof frame + frame.size))
             return false;
         pipe_put(&channel->events,
                  (struct iovec[]){{&frame, sizeof frame},
@@ -146,11 +162,11 @@ NOT_HOT uint64_t session_post(enum event_type type, const void *head, size_t hea
     if (!channel)
         return 0;
     begin_posting();
-    uint64_t number = atomic_load_explicit(&last_event, memory_order_relaxed) + 1;
+    uint64_t number = atomic_load_explicit(&posting.last_event, memory_order_relaxed) + 1;
     struct frame frame = {.number = number, .type = (uint16_t)type, .is_first = true};
     bool is_posted = post_frames(channel, frame, head, head_size, tail, tail_size);
-    atomic_store_explicit(&last_event, number, memory_order_release);
-    atomic_store_explicit(&is_posting, false, memory_order_release);
+    atomic_store_explicit(&posting.last_event, number, memory_order_release);
+    atomic_store_explicit(&posting.is_taken, false, memory_order_release);
     if (!is_posted && (type == EVENT_FIFO_TEXT || type == EVENT_TALLY))
         channel->has_missed_output = true;
     return is_posted ? number : 0;
@@ -170,17 +186,17 @@ HOT_CODE uint64_t session_post_launch(const struct event_launch *event,
     begin_posting();
     uint64_t number = 0;
     const size_t size = sizeof(struct message);
-    char *message = known_room >= size ? pipe_place(&channel->events, size) : NULL;
+    char *message = posting.known_room >= size ? pipe_place(&channel->events, size) : NULL;
     if (message) {
-        number = atomic_load_explicit(&last_event, memory_order_relaxed) + 1;
+        number = atomic_load_explicit(&posting.last_event, memory_order_relaxed) + 1;
         struct frame frame = {number, sizeof *event + sizeof *shape, EVENT_LAUNCH, true, true};
         memcpy(message, &frame, sizeof frame);
         memcpy(message + offsetof(struct message, event), event, sizeof *event);
         memcpy(message + offsetof(struct message, shape), shape, sizeof *shape);
         pipe_publish(&channel->events, size);
-        known_room -= size;
-        atomic_store_explicit(&last_event, number, memory_order_release);
+        posting.known_room -= size;
+        atomic_store_explicit(&posting.last_event, number, memory_order_release);
     }
-    atomic_store_explicit(&is_posting, false, memory_order_release);
+    atomic_store_explicit(&posting.is_taken, false, memory_order_release);
     return number ? number : session_post(EVENT_LAUNCH, event, sizeof *event, shape, sizeof *shape);
 }
