@@ -97,11 +97,17 @@ void launch_mark(struct launch *launch, const struct ring *ring)
     driver_leave(borrowing);
 }
 
-/* A default stream has no handle through which its last grid id could be read. */
-static bool has_own_grid_id(const struct launch *launch)
+/* Where the launch's stream keeps its last grid id, or NULL. A default stream has no handle to
+ * follow, and a block that our stream has too is no stream's own. */
+static const uint64_t *own_grid_id(const struct launch *launch)
 {
-    return launch->counted_in && launch->counted_in->stream_word && launch->stream &&
-           (uintptr_t)launch->queue.stream > CU_STREAM_PER_THREAD;
+    const struct ring *ring = launch->counted_in;
+    if (!ring || !ring->stream_path.own_block || !launch->stream ||
+        (uintptr_t)launch->queue.stream <= CU_STREAM_PER_THREAD)
+        return NULL;
+    const uint64_t *const *links = *(const uint64_t *const **)launch->queue.stream;
+    const uint64_t *block = links[ring->stream_path.link];
+    return block && block != ring->stream_path.own_block ? block + ring->stream_path.word : NULL;
 }
 
 static void begin_in_ring(struct launch *launch, struct ring *ring)
@@ -109,7 +115,7 @@ static void begin_in_ring(struct launch *launch, struct ring *ring)
     const uint64_t *count = launch_grid_count(ring);
     struct event_launch event = {.has_marker = !count};
     launch->counted_in = count ? ring : NULL;
-    launch->turn = has_own_grid_id(launch) ? &launch->stream->turn : &ring->turn;
+    launch->turn = own_grid_id(launch) ? &launch->stream->turn : &ring->turn;
     bool may_block =
         mode() & MODE_BLOCKING ||
         (launch->stream && checkpoint_is_far_behind(launch->queue.context->owner, launch->stream));
@@ -173,10 +179,11 @@ static void read_grid_ids(const struct launch *launch, struct event_launched *ev
     event->ids_through = driver_word(ring->grid_count);
     if (event->code)
         return;
+    const uint64_t *own = own_grid_id(launch);
     if (event->ids_through <= launch->ids_after) {
         event->refutes_count = true;
-    } else if (has_own_grid_id(launch)) {
-        uint64_t id = driver_word(*(const uint64_t **)launch->queue.stream + ring->stream_word - 1);
+    } else if (own) {
+        uint64_t id = driver_word(own);
         event->grid_id = stream_is_undisturbed(launch->stream, launch->entered) ? id : 0;
     }
 }

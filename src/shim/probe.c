@@ -7,9 +7,11 @@
 
 #include "protocol/timing.h"
 
-/* The count lies in the device's structure, to which one of the context's first words points. The
- * stream's last grid id lies in the structure to which its handle's first word points. */
-enum { CONTEXT_WORDS = 16, SEARCHED_WORDS = 8192, STREAM_WORDS = 512, MOST_SUSPECTS = 1024 };
+/* The count lies in the device's structure, to which one of the context's first words points. */
+enum { CONTEXT_WORDS = 16, SEARCHED_WORDS = 8192, MOST_SUSPECTS = 1024 };
+
+/* A stream's handle points to its structure, and that to a block which holds its last grid id. */
+enum { STREAM_WORDS = 256, BLOCK_WORDS = 64 };
 
 /* Other threads may take this many ids during one step. */
 enum { MOST_CONCURRENT_IDS = 4096, CODE_ALIGNMENT = 128 };
@@ -26,7 +28,8 @@ struct suspect {
 struct survey {
     uint64_t *starts[CONTEXT_WORDS];
     uint64_t words[CONTEXT_WORDS + 1][SEARCHED_WORDS];
-    uint64_t stream_words[STEPS][STREAM_WORDS];
+    uint64_t *stream_links[STREAM_WORDS];
+    uint64_t stream_blocks[STEPS][STREAM_WORDS][BLOCK_WORDS];
     struct suspect suspects[MOST_SUSPECTS];
     size_t count;
 };
@@ -121,11 +124,20 @@ static uint32_t find_entry_distance(const struct probe *first, const struct prob
     return 0;
 }
 
+static void read_stream(const struct ring *ring, struct survey *survey, enum step step)
+{
+    void *stream;
+    read_safely(&stream, ring->stream, sizeof stream);
+    read_safely(survey->stream_links, stream, sizeof survey->stream_links);
+    for (size_t link = 0; link < STREAM_WORDS; link++)
+        if (survey->stream_links[link])
+            read_safely(survey->stream_blocks[step][link], survey->stream_links[link],
+                        sizeof survey->stream_blocks[step][link]);
+}
+
 /* The driver gives out grid ids in the call, so none of this waits for the GPU. */
 static bool take_steps(const struct ring *ring, CUcontext context, struct survey *survey)
 {
-    void *stream = NULL;
-    read_safely(&stream, ring->stream, sizeof stream);
     read_safely(survey->starts, context, sizeof survey->starts);
     for (size_t i = 0; i < CONTEXT_WORDS; i++)
         read_safely(survey->words[i], survey->starts[i], sizeof survey->words[i]);
@@ -138,7 +150,7 @@ static bool take_steps(const struct ring *ring, CUcontext context, struct survey
             find_suspects(survey);
         else
             keep_risen(survey, step);
-        read_safely(survey->stream_words[step], stream, sizeof survey->stream_words[step]);
+        read_stream(ring, survey, step);
     }
     return true;
 }
@@ -157,20 +169,29 @@ static bool is_the_count(const struct ring *ring, const struct suspect *suspect,
     return true;
 }
 
-static size_t find_stream_word(const struct survey *survey, const struct suspect *count)
+/* Whether the word took each launch's id, and not the graph's. */
+static bool follows_launches(const struct survey *survey, const struct suspect *count, size_t link,
+                             size_t word)
 {
-    for (size_t at = 0; at < STREAM_WORDS; at++) {
-        bool follows = true;
-        for (enum step step = 0; step < STEPS; step++) {
-            enum step launch = step == INSTANTIATION ? TWIN_PROBE : step;
-            uint64_t value = survey->stream_words[step][at];
-            follows &= count->values[launch] < value && value <= count->values[launch + 1] &&
-                       value == survey->stream_words[launch][at];
-        }
-        if (follows)
-            return at + 1;
+    for (enum step step = 0; step < STEPS; step++) {
+        enum step launch = step == INSTANTIATION ? TWIN_PROBE : step;
+        uint64_t value = survey->stream_blocks[step][link][word];
+        if (value <= count->values[launch] || value > count->values[launch + 1] ||
+            value != survey->stream_blocks[launch][link][word])
+            return false;
     }
-    return 0;
+    return true;
+}
+
+/* A block that the allocator happened to put just ahead of the right one also leads to the id, but
+ * not in other streams. So the link that points nearest to it is taken. */
+static struct stream_path find_stream_path(const struct survey *survey, const struct suspect *count)
+{
+    for (size_t word = 0; word < BLOCK_WORDS; word++)
+        for (size_t link = 0; link < STREAM_WORDS; link++)
+            if (follows_launches(survey, count, link, word))
+                return (struct stream_path){link, word, survey->stream_links[link]};
+    return (struct stream_path){0};
 }
 
 uint64_t probe_survey(struct ring *ring, CUcontext context)
@@ -189,7 +210,7 @@ uint64_t probe_survey(struct ring *ring, CUcontext context)
     for (size_t i = 0; is_queued && i < survey->count && !ring->grid_count; i++)
         if (is_the_count(ring, &survey->suspects[i], have_run)) {
             ring->grid_count = survey->suspects[i].word;
-            ring->stream_word = find_stream_word(survey, &survey->suspects[i]);
+            ring->stream_path = find_stream_path(survey, &survey->suspects[i]);
         }
     free(survey);
     return offset;

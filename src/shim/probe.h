@@ -9,7 +9,7 @@
 
 /* Both need driver_enter(). */
 
-/* Sets the ring's `grid_count`, `stream_word` and `entry_distance`. Returns the GPU's clock less
+/* Sets the ring's `grid_count`, `stream_path` and `entry_distance`. Returns the GPU's clock less
  * ours. */
 uint64_t probe_survey(struct ring *ring, CUcontext context);
 

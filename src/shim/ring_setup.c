@@ -66,10 +66,13 @@ static const char *set_up(struct ring *ring, const struct context *context)
         return "the driver did not take our device code";
 
     event.clock_offset = probe_survey(ring, context->handle);
-    trace("context %u: ring of %" PRIu64 " bytes; grid ids by %s%s; kernel addresses %s",
-          context->id, event.size, ring->grid_count ? "the driver's count" : "markers",
-          ring->stream_word ? " and its streams" : "",
+    trace("context %u: ring of %" PRIu64 " bytes; grid ids by %s; kernel addresses %s", context->id,
+          event.size, ring->grid_count ? "the driver's count" : "markers",
           ring->state.entry_distance ? "found" : "not found");
+    const struct stream_path *path = &ring->stream_path;
+    if (path->own_block)
+        trace("context %u: a stream's grid id is at word %zu behind its word %zu", context->id,
+              path->word, path->link);
     if (!echo_await(POST(EVENT_RING, &event), ECHO_NONE) ||
         !__atomic_load_n(&ring->control->heartbeat, __ATOMIC_RELAXED))
         return "the recorder did not take the ring";

@@ -6,6 +6,13 @@
 #include "ring.h"
 #include "streams.h"
 
+/* The way from a stream's structure to the last grid id that was launched in it. */
+struct stream_path {
+    size_t link; /* Which of its words points to the block that has the id. */
+    size_t word;
+    const uint64_t *own_block; /* That of the ring's stream, or NULL if no way was found. */
+};
+
 struct ring {
     struct ring_control *control;
     CUstream stream;   /* Non-blocking, but it may share a hardware queue with a busy stream. */
@@ -19,7 +26,7 @@ struct ring {
 
     /* What probe_survey() has found in the driver's memory. */
     const uint64_t *grid_count; /* The last grid id that the driver gave out, or NULL. */
-    size_t stream_word;         /* Where a stream keeps its own last one, plus one; or 0. */
+    struct stream_path stream_path;
 
     struct turn turn; /* For whatever takes grid ids that only the count or markers tell apart. */
 };

@@ -91,7 +91,7 @@ bool session_has_recorder(struct channel *channel)
 }
 
 /* The lock is held for tens of nanoseconds, unless its holder is descheduled or the pipe full. A
- * waiter keeps off it between tries: a crowd that watches it slows the holder, and so grows. */
+ * waiter keeps off it between tries: a crowd that watches it slows the holder. */
 NOT_HOT static void await_posting(void)
 {
     uint64_t since = clock_now();

@@ -75,7 +75,7 @@ def test_fifo_text_is_not_given_to_the_launch_that_a_checkpoint_left(play):
     assert [line.id for line in run.log.lines] == ["?#?", "?#?"]
 
 
-@pytest.mark.parametrize("quirks", ["", "no-stream-ids", "hidden-counter"])
+@pytest.mark.parametrize("quirks", ["", "no-stream-ids", "shared-stream-ids", "hidden-counter"])
 @pytest.mark.parametrize("streams", ["in_own_stream ", ""], ids=["own streams", "one stream"])
 def test_many_threads_get_a_number_for_each_launch(play, streams, quirks):
     steps = (f"threads 32 {streams}repeat 20 launch alpha 1 1;launch quiet 1 1", "sync")
@@ -85,6 +85,11 @@ def test_many_threads_get_a_number_for_each_launch(play, streams, quirks):
     assert len(set(numbered)) == len(numbered)
     assert len(numbered) == 640 if streams and not quirks else len(numbered) > 600
     assert not log.notes("markers")
+
+
+def test_a_streams_grid_id_is_found_by_its_own_link_and_not_by_a_neighbours(play):
+    run = play(*READY, env={"CUSCRIBE_DEBUG": 1})
+    assert "a stream's grid id is at word 6 behind its word 201\n" in run.stderr
 
 
 def test_a_count_that_goes_wrong_is_given_up_aloud(play):

@@ -1,9 +1,11 @@
 """Graphs, other ways to launch, and contexts."""
 
+import re
+
 import pytest
 
 from gpu.expect import assert_captured, said, said_by, tickets
-from gpu.programs import CUBIN, DRIVER, PROGRAMS, capability, launches
+from gpu.programs import CUBIN, DRIVER, HELLO, PROGRAMS, capability, launches
 from support.logs import assert_same
 
 
@@ -42,6 +44,22 @@ def test_conditional_body_has_its_kernel_but_no_number(capture):
     assert_same(log.texts, said_by({"left": 3}), "lines in the log")
     assert {line.id for line in log.lines} == {"left#?"}
     log.assert_complete()
+
+
+def test_a_streams_grid_id_is_found_in_the_same_place_by_every_process(capture):
+    """A place that varied would be a chance of the heap's layout, and wrong for other streams."""
+    runs = [capture(HELLO, env={"CUSCRIBE_DEBUG": 1}) for _ in range(10)]
+    first, *others = (re.findall("a stream's grid id is at .*", run.stderr) for run in runs)
+    assert first and others == [first] * 9
+
+
+@pytest.mark.parametrize("process", range(3))
+def test_threads_that_launch_at_once_in_their_own_streams(capture, process):
+    log = capture(launches(), "crowd", echo="off").log
+    grids = {note["id"]: note["grid"] for note in log.notes("launch")}
+    ticket_of = tickets(log, "ping")
+    assert len(ticket_of) == 8000
+    assert grids == {name: f"{(n - 1) // 1000 + 1},1,1" for name, n in ticket_of.items()}
 
 
 def test_markers_stand_in_for_the_drivers_counter(capture):

@@ -10,6 +10,7 @@
  *     skewed-counter    after 20 ids, the count that the shim finds runs ahead of the ids
  *     shared-queue      the shim's own stream waits for all that was queued before, anywhere
  *     no-stream-ids     a stream does not keep its last grid id
+ *     shared-stream-ids all streams keep it in one place
  *     no-stream-writes  cuStreamWriteValue64 fails
  *     many-registers    each kernel has 76 registers, so a block has at most 768 threads
  *     no-pinning        cuMemHostRegister fails

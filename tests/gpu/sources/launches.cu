@@ -32,13 +32,36 @@ static void *launch_rounds(void *argument)
     return NULL;
 }
 
-static void threads(char **)
+static void in_threads(void *(*body)(void *))
 {
     pthread_t launchers[HOST_THREADS];
     for (size_t i = 0; i < HOST_THREADS; i++)
-        CHECK(pthread_create(&launchers[i], NULL, launch_rounds, (void *)i));
+        CHECK(pthread_create(&launchers[i], NULL, body, (void *)i));
     for (pthread_t launcher : launchers)
         CHECK(pthread_join(launcher, NULL));
+}
+
+static void threads(char **)
+{
+    in_threads(launch_rounds);
+}
+
+// Nearly every launch call overlaps others, so only its stream can tell which grid id it got.
+static void *launch_many(void *argument)
+{
+    const int launches = 1000;
+    int index = (int)(size_t)argument;
+    cudaStream_t stream = new_stream();
+    for (int launch = 1; launch <= launches; launch++)
+        ping<<<index + 1, 1, 0, stream>>>(index * launches + launch);
+    CHECK(cudaGetLastError());
+    CHECK(cudaStreamSynchronize(stream));
+    return NULL;
+}
+
+static void crowd(char **)
+{
+    in_threads(launch_many);
 }
 
 __global__ void locate()
@@ -296,6 +319,7 @@ static void cooperative(char **)
 int main(int, char **argv)
 {
     return run_scenario(argv, {{"threads", threads},
+                               {"crowd", crowd},
                                {"source", source},
                                {"captured", captured},
                                {"built", built},

@@ -18,7 +18,7 @@ void submit(CUstream stream, struct work work, const struct kernel_node *launch)
     if (work.kind != WORK_COPY && work.kind != WORK_CALL)
         work.grid_id = next_grid_id(stream->context->device);
     if (work.kind == WORK_KERNEL && !has_quirk("no-stream-ids"))
-        stream->words[STREAM_GRID_WORD] = work.grid_id;
+        stream->words[STREAM_GRID_LINK][STREAM_GRID_WORD] = work.grid_id;
     if (work.kind == WORK_KERNEL && strcmp(work.function->name, TAP_PROBE) == 0)
         stream->shares_queue = has_quirk("shared-queue");
     enqueue(stream, work);

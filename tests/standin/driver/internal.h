@@ -176,10 +176,10 @@ struct work {
     host_function *host_function;
 };
 
-enum { STREAM_GRID_WORD = 270, STREAM_WORDS = 512 };
+enum { STREAM_WORDS = 256, STREAM_OTHER_LINK = 30, STREAM_GRID_LINK = 201, STREAM_GRID_WORD = 6 };
 
 struct CUstream_st {
-    uint64_t *words; /* The last grid id launched in it is at STREAM_GRID_WORD. */
+    uint64_t **words; /* Its last grid id is at STREAM_GRID_WORD behind STREAM_GRID_LINK. */
     CUstream next;
     CUcontext context; /* NULL once destroyed. */
     struct work *first;

@@ -92,6 +92,20 @@ static void *serve(void *argument)
     return NULL;
 }
 
+/* As on a real heap, another of the stream's blocks lies ahead of the one with the grid id, at a
+ * distance that differs from stream to stream. */
+static uint64_t **new_words(void)
+{
+    static uint64_t shared_block[STREAM_GRID_WORD + 1];
+    static size_t made;
+    size_t distance = 4 + made++ % 16;
+    uint64_t **words = allocate(STREAM_WORDS * sizeof *words);
+    uint64_t *blocks = allocate((distance + STREAM_GRID_WORD + 1) * sizeof *blocks);
+    words[STREAM_OTHER_LINK] = blocks;
+    words[STREAM_GRID_LINK] = has_quirk("shared-stream-ids") ? shared_block : blocks + distance;
+    return words;
+}
+
 CUstream stream_new(CUcontext context, bool is_blocking)
 {
     CUstream stream = streams;
@@ -99,7 +113,7 @@ CUstream stream_new(CUcontext context, bool is_blocking)
         stream = stream->next;
     if (!stream) {
         stream = allocate(sizeof *stream);
-        stream->words = allocate(STREAM_WORDS * sizeof *stream->words);
+        stream->words = new_words();
         pthread_cond_init(&stream->has_work, NULL);
         stream->next = streams;
         streams = stream;
