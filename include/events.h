@@ -62,6 +62,7 @@ struct event_gone {
     uint64_t id;
 };
 
+/* A second one for the context, ahead of its first module, gives only a smaller size. */
 struct event_ring {
     uint32_t context;
     int memory_id;

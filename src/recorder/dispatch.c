@@ -83,8 +83,12 @@ static void on_context_end(const struct task *task)
 
 static void on_ring(const struct task *task)
 {
-    if (task->context && !drain_of(task))
-        pipeline_add_drain(task->pipeline, task->context, task->event.head);
+    const struct event_ring *ring = task->event.head;
+    struct drain *drain = drain_of(task);
+    if (drain && ring->size < drain->source.reader.size)
+        drain->source.reader.size = ring->size;
+    else if (task->context && !drain)
+        pipeline_add_drain(task->pipeline, task->context, ring);
     add_barrier(task, (struct barrier){0});
 }
 
@@ -108,9 +112,11 @@ static void on_kernel_code(const struct task *task)
 static void on_module(const struct task *task)
 {
     struct drain *drain = drain_of(task);
-    if (drain)
-        modules_add(&drain->source.sites.modules, task->event.head, task->event.tail,
-                    task->event.tail_size);
+    if (!drain)
+        return;
+    drain->source.has_had_module = true;
+    modules_add(&drain->source.sites.modules, task->event.head, task->event.tail,
+                task->event.tail_size);
 }
 
 static void on_fifo_module(const struct task *task)

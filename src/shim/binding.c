@@ -49,7 +49,7 @@ static void announce(const struct context *context, const struct unit *unit, uin
 static const char *write_order(struct context *context, const struct unit *unit,
                                struct bind_order *order)
 {
-    const struct ring *ring = ring_of(context);
+    const struct ring *ring = ring_opened(context);
     CUmodule module = unit->handle;
     size_t size;
     struct borrowing borrowing = driver_enter(context->handle);

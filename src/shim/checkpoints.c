@@ -23,15 +23,16 @@ static struct checkpoints *make(const struct context *context)
 {
     struct checkpoints *made = calloc(1, sizeof *made);
     struct event_checkpoints event = {.context = context->id};
-    if (made)
-        made->slots =
-            pinned_create(CHECKPOINT_SLOTS * sizeof *made->slots, &event.memory_id, &made->address);
-    if (made && made->slots) {
+    const size_t size = CHECKPOINT_SLOTS * sizeof *made->slots;
+    uint64_t *slots = made ? shared_create(size, &event.memory_id) : NULL;
+    if (slots && pin_memory(slots, size, &made->address)) {
+        made->slots = slots;
         echo_await(POST(EVENT_CHECKPOINTS, &event),
                    ECHO_NONE); /* Before a kill can take it away. */
         return made;
     }
     trace("context %u: no memory for checkpoints", context->id);
+    shared_detach(slots);
     free(made);
     return NULL;
 }

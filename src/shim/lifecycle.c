@@ -67,12 +67,13 @@ static bool has_ended(pid_t pid)
 }
 
 /* Returns NULL, or why there is no recorder. */
-static const char *start_recorder(const struct channel *channel, int channel_id)
+static const char *start_recorder(struct channel *channel, int channel_id)
 {
     pid_t watched;
     const char *failure = spawn_recorder(channel_id, &watched);
     if (failure)
         return failure;
+    shared_prefault(&channel->events, sizeof channel->events); /* While it starts. */
     struct watchdog watchdog = {0};
     for (uint64_t since = clock_now(); !channel->heartbeat; clock_pause(since)) {
         uint64_t waited = watchdog_stillness(&watchdog, 0);
@@ -142,7 +143,6 @@ static void start(void)
         return;
     }
     trace("recording to %s, with driver %d", channel->options.dir, channel->driver_version);
-    shared_prefault(&channel->events, sizeof channel->events);
     owner = getpid();
 
     /* A fork has neither the shared memory nor our thread, and CUDA does not work in it. */

@@ -41,7 +41,7 @@ static struct probe *probe_result(const struct ring *ring, enum step step)
 
 static bool launch_probe(const struct ring *ring, enum step step)
 {
-    CUdeviceptr area = ring->state.control + RING_SCRATCH_OFFSET + step * sizeof(struct probe);
+    CUdeviceptr area = ring->start_address + RING_SCRATCH_OFFSET + step * sizeof(struct probe);
     return driver.cuLaunchKernel(ring->probes[step == TWIN_PROBE], 1, 1, 1, 1, 1, 1, 0,
                                  ring->stream, (void *[]){&area}, NULL) == CUDA_SUCCESS;
 }

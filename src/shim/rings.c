@@ -32,7 +32,7 @@ static void *prefault_share(void *argument)
 
 /* Nearly all of the driver's time here goes to faulting the pages in, from the first on. So other
  * threads do that for the later shares meanwhile. */
-static bool pin(char *memory, size_t size)
+static bool register_memory(char *memory, size_t size)
 {
     struct share shares[PINNING_SHARES] = {0};
     size_t share_size = size / PINNING_SHARES;
@@ -47,16 +47,14 @@ static bool pin(char *memory, size_t size)
     return result == CUDA_SUCCESS;
 }
 
-void *pinned_create(size_t size, int *memory_id, CUdeviceptr *address)
+bool pin_memory(void *memory, size_t size, CUdeviceptr *address)
 {
-    void *memory = shared_create(size, memory_id);
-    if (memory && pin(memory, size)) {
-        if (driver.cuMemHostGetDevicePointer_v2(address, memory, 0) == CUDA_SUCCESS)
-            return memory;
-        driver.cuMemHostUnregister(memory);
-    }
-    shared_detach(memory);
-    return NULL;
+    if (!register_memory(memory, size))
+        return false;
+    if (driver.cuMemHostGetDevicePointer_v2(address, memory, 0) == CUDA_SUCCESS)
+        return true;
+    driver.cuMemHostUnregister(memory);
+    return false;
 }
 
 bool ring_wait(const struct ring *ring, uint64_t patience)
@@ -90,9 +88,18 @@ void ring_free(struct context *context)
     pthread_mutex_lock(&mapping_lock);
     struct ring *ring = atomic_exchange(&context->ring, NULL);
     pthread_mutex_unlock(&mapping_lock);
-    if (ring)
+    if (ring) {
         shared_detach(ring->control);
+        shared_detach(ring->start);
+    }
     free(ring);
+}
+
+void ring_shrink(struct ring *ring, uint64_t size)
+{
+    pthread_mutex_lock(&mapping_lock);
+    ring->state.mask = (uint32_t)(size - 1);
+    pthread_mutex_unlock(&mapping_lock);
 }
 
 /* The mark is read first: it cannot be overwritten until the tail has moved past it. */

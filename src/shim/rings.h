@@ -15,6 +15,12 @@ struct stream_path {
 
 struct ring {
     struct ring_control *control;
+    int memory_id;
+
+    /* A second mapping of that memory, of which only the start is pinned; see ring_setup.c. */
+    char *start;
+    CUdeviceptr start_address;
+
     CUstream stream;   /* Non-blocking, but it may share a hardware queue with a busy stream. */
     struct stream own; /* Of that stream. */
     CUfunction bind;
@@ -36,19 +42,22 @@ enum { RING_SCRATCH_SIZE = 16384, RING_SCRATCH_OFFSET = RING_DATA_OFFSET - RING_
 
 static inline char *ring_scratch(const struct ring *ring)
 {
-    return (char *)ring->control + RING_SCRATCH_OFFSET;
+    return ring->start + RING_SCRATCH_OFFSET;
 }
 
 /* Once the driver has destroyed the context. */
 void ring_free(struct context *context);
+
+/* Before any module is bound to it. */
+void ring_shrink(struct ring *ring, uint64_t size);
 
 /* Whether any ring holds output that the recorder has yet to hand over for echo. */
 bool rings_await_echo(void);
 
 /* The rest need driver_enter(). */
 
-/* Memory that the GPU and the recorder can both reach, or NULL. */
-void *pinned_create(size_t size, int *memory_id, CUdeviceptr *address);
+/* Lets the GPU reach the memory, at `address`. */
+bool pin_memory(void *memory, size_t size, CUdeviceptr *address);
 
 /* Whether our stream ran empty in that time. */
 bool ring_wait(const struct ring *ring, uint64_t patience);

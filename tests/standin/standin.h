@@ -14,6 +14,7 @@
  *     no-stream-writes  cuStreamWriteValue64 fails
  *     many-registers    each kernel has 76 registers, so a block has at most 768 threads
  *     no-pinning        cuMemHostRegister fails
+ *     scarce-pins       it fails for more than 2 MiB
  *     no-linker         cuLinkComplete fails
  *     no-grafts         an image that defines our vprintf for its own kernels is refused
  *     late-refusal      such an image loads, and its kernel `beta` is refused when it is asked for

@@ -37,7 +37,7 @@ struct drain *drain_new(struct sink *sink, struct context *context, const struct
 bool drain_warm_up(struct drain *drain)
 {
     const struct ring_reader *reader = &drain->source.reader;
-    if (drain->is_warm)
+    if (drain->is_warm || !drain->source.has_had_module)
         return false;
     shared_prefault(reader->control, RING_DATA_OFFSET + reader->size);
     return drain->is_warm = true;

@@ -22,7 +22,7 @@ struct drain {
 /* NULL if the ring cannot be attached. */
 struct drain *drain_new(struct sink *sink, struct context *context, const struct event_ring *event);
 
-/* Maps the ring's pages. False if that was done before. */
+/* Maps the ring's pages, once a module is bound to it. True the one time that it does. */
 bool drain_warm_up(struct drain *drain);
 
 /* The context's launches must have been retired. */

@@ -91,7 +91,9 @@ bool gaps_watch(struct gaps *gaps, struct source *source)
 bool gaps_step_over_last(struct gaps *gaps, struct source *source)
 {
     gaps->gpu_has_stopped = true;
-    return (!gaps->has_final_head || gaps_more_is_coming(gaps, source)) &&
+    bool may_hide_more =
+        !gaps->has_final_head && (source->has_had_module || source->sink->ledger->is_untracked);
+    return (may_hide_more || gaps_more_is_coming(gaps, source)) &&
            step_over(gaps, source, recent_head(&source->reader));
 }
 

@@ -21,7 +21,7 @@ CUresult cuMemHostRegister_v2(void *memory, size_t size, unsigned flags)
 {
     ENTER_CONTEXT(context);
     TRY(check_capture(NULL));
-    if (has_quirk("no-pinning"))
+    if (has_quirk("no-pinning") || (size > 2 << 20 && has_quirk("scarce-pins")))
         return CUDA_ERROR_OUT_OF_MEMORY;
     struct pinned *range = allocate(sizeof *range);
     *range = (struct pinned){pinned_ranges, memory, size};
