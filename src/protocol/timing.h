@@ -13,7 +13,7 @@ uint64_t timing_seconds(unsigned seconds);
 
 /* The heart beats on for this long while the recorder is held up, as by a slow disk. */
 #define DISK_PATIENCE timing_seconds(60)
-#define HEARTBEAT_INTERVAL (timing_seconds(1) / 5)
+#define HEARTBEAT_INTERVAL timing_seconds(1)
 
 /* A kernel may wait for what the host does next, so no wait of ours for the GPU is endless. */
 #define SYNC_OPTION_PATIENCE timing_seconds(5)

@@ -20,7 +20,7 @@ enum {
     TOKEN_KIND_BITS = 16,
 };
 
-enum { MOST_TOKENS = 65536, REPEAT_PLACE_BITS = 12 };
+enum { MOST_TOKENS = 32768, REPEAT_PLACE_BITS = 12 };
 
 /* Deflate writes a length or a distance as a symbol for its leading bits, and the rest as is. */
 struct split {
