@@ -140,11 +140,11 @@ static void map_room(struct buffer *empty, size_t size)
         shared_prefault(empty->data, size);
 }
 
-/* Records and plain echo are seldom more than half the log's text. */
+/* Records are mostly under a quarter of the log's text, and plain echo under half. */
 static void rehearse(struct batch *batch, struct batch_tools *tools)
 {
     map_room(&tools->text, TEXT_PER_BATCH);
-    map_room(&batch->records, TEXT_PER_BATCH / 2);
+    map_room(&batch->records, TEXT_PER_BATCH / 4);
     map_room(&batch->member.bytes, TEXT_PER_BATCH / 8);
     if (batch->result.echo_mode != ECHO_OFF)
         map_room(&batch->result.echo, TEXT_PER_BATCH / 2);
