@@ -8,7 +8,7 @@ import os
 import sys
 import tempfile
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -50,10 +50,16 @@ class Plan(NamedTuple):
     repeats: int
 
 
+def in_turn(sides: dict[str, T], turn: int) -> list[tuple[str, T]]:
+    """A B, B A, or A B C, C A B, B C A: no side gains by its place or by following itself."""
+    order = deque(sorted(sides.items()))
+    order.rotate(turn)
+    return list(order)
+
+
 def alternating(sides: dict[str, T], rounds: int) -> Iterator[tuple[str, T]]:
-    """A B B A, so that drift and order favour neither side."""
     for turn in range(rounds):
-        yield from sorted(sides.items(), reverse=turn % 2 == 1)
+        yield from in_turn(sides, turn)
 
 
 def run_until_logged(each: Worker, name: str) -> Timing:
@@ -80,7 +86,7 @@ def measure_first_floods(plan: Plan) -> Iterator[Sample]:
         name = key.removesuffix("-first")
         for turn in range(plan.repeats):
             with side_by_side(plan.tools, WORKLOADS, "line") as sides:
-                for side, each in sorted(sides.items(), reverse=turn % 2 == 1):
+                for side, each in in_turn(sides, turn):
                     timing = each.run(name) if side == STOCK else run_until_logged(each, name)
                     yield key, side, timing.end - timing.start
 
@@ -92,7 +98,7 @@ def measure_launches(plan: Plan) -> Iterator[Sample]:
             for name in plan.keys:
                 for each in sides.values() if name != "line" else ():
                     each.pin(sorted(os.sched_getaffinity(0))[-1:])
-                for side, each in alternating(sides, 16):
+                for side, each in alternating(sides, 18):
                     yield name, side, each.seconds_each(name, 400 if name == "line" else 5000)
 
 
