@@ -67,6 +67,14 @@ need_build_tools() {
     need_packages gcc g++ make libc6-dev "${LIBRARY_PACKAGES[@]}"
 }
 
+can_cross_build() {
+    [ "$(uname -m)" != aarch64 ] && command -v apt-get >/dev/null
+}
+
+need_cross_tools() {
+    need_packages make g++-aarch64-linux-gnu qemu-user
+}
+
 need_python_tools() {
     need_packages python3 python3-venv ca-certificates
     if ! cmp -s scripts/requirements.txt build/venv/requirements.txt ||

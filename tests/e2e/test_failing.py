@@ -17,6 +17,9 @@ SCENES = {
     "fifo": ("context", "load unseen", "repeat 2 launch alpha 1 1;sync", "launch beta 1 1", "sync"),
 }
 
+# A sweep is hundreds of runs, so it does without a launcher, in which nothing fails.
+SWEEP = {"door": "preload", "ring_size": "64K", "limit": 20}
+
 VICTIMS = {
     "shim": ("failing", {}),
     "recorder": ("failing-recorder", {"FAIL_IN": "cuscribe-record"}),
@@ -66,7 +69,7 @@ def test_each_call_fails_in_turn(play, victim, scene, onwards):
     untruths = []
     for nth in count(1):
         env = {"FAIL_AT": nth, **onwards, **only_there}
-        run = play(*SCENES[scene], "print alive", env=env, tool=tool, ring_size="64K", limit=20)
+        run = play(*SCENES[scene], "print alive", env=env, tool=tool, **SWEEP)
         assert "alive\n" in run.stdout
         if what := untruth(run, expected):
             untruths.append(f"FAIL_AT={nth} {told(run, 'failed')}: {what}")
@@ -84,7 +87,7 @@ def test_the_echo_of_half_a_line_is_delivered_or_reported(play):
     whole_logs = 0
     for nth in count(1):
         env = {"FAIL_AT": nth, "FAIL_IN": "cuscribe-record"}
-        run = play(*steps, env=env, tool=tool, ring_size="64K", limit=20)
+        run = play(*steps, env=env, tool=tool, **SWEEP)
         log = run.log_so_far()
         if log and log.notes("close") and log.texts == ["half"]:
             whole_logs += 1

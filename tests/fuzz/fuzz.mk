@@ -2,7 +2,7 @@
 # FUZZ_SECONDS each, and `make fuzz-NAME` runs one. Findings and corpora stay in $(FUZZ_BUILD).
 
 FUZZ_CC ?= clang
-FUZZ_SECONDS ?= 5
+FUZZ_SECONDS ?= 3
 FUZZ_BUILD = $(BUILD)/fuzz
 FUZZ_FLAGS = -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
 

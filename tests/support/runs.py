@@ -82,7 +82,8 @@ class Run:
         if door == "run":
             command = [tool, "run", *(flag(*option) for option in options.items()), "--", *command]
         elif door == "preload":
-            environment["LD_PRELOAD"] = f"{environment.get('LD_PRELOAD', '')} {SHIM}".strip()
+            shim = tool.with_name(SHIM.name)
+            environment["LD_PRELOAD"] = f"{environment.get('LD_PRELOAD', '')} {shim}".strip()
             for name, value in options.items():
                 environment[f"CUSCRIBE_{name.upper()}"] = "1" if value is True else str(value)
         self.command = [str(part) for part in command]
