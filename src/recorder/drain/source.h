@@ -20,7 +20,7 @@ struct source {
     struct context *context;
     struct ring_reader reader;
     struct sites sites;
-    bool has_had_module; /* Until then most of the ring has no pages, and reading would make them. */
+    bool has_had_module; /* Until then the ring has few pages, and reading would make the rest. */
 
     /* The shim announces a launch before it runs. So once the events have been read after a record
      * was seen, they hold all that is needed to place it. Both are positions in the ring. */
