@@ -1,11 +1,20 @@
 """Threads that race in the shim, and the recorder's workers. These also run under TSan, which
 cannot follow the stand-in's lanes, so every block has one thread."""
 
+from functools import partial
+
 import pytest
 
 from e2e.playing import READY, assert_sum, has_false_tag
 
 ONE = "launch alpha 1 1"
+
+
+@pytest.fixture
+def play(play):
+    """The GPU reaches a ring of up to 1 MiB through a second mapping. TSan goes by address, so it
+    would miss the order that a word of that ring sets between two streams."""
+    return partial(play, ring_size="2M")
 
 
 @pytest.mark.parametrize("streams", ["in_own_stream ", ""], ids=["own streams", "one stream"])

@@ -1,5 +1,6 @@
 /* Runs a grid, a warp at a time, and is all that its kernel can call. */
 #include <dlfcn.h>
+#include <pthread.h>
 #include <unistd.h>
 
 #include "internal.h"
@@ -156,9 +157,15 @@ static void mark(const struct gpu *gpu, uint64_t ticket)
     __cuscribe_mark(ticket);
 }
 
+/* Two streams that carry out one order at once can both store a word, and the later store changes
+ * nothing. TSan does not compare values, so here they take turns. It still sees a kernel that runs
+ * ahead of its binding. */
 static void bind(const struct gpu *gpu, uint64_t unused)
 {
+    static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&turn);
     __cuscribe_bind(grid->work->order);
+    pthread_mutex_unlock(&turn);
 }
 
 static void probe(const struct gpu *gpu, uint64_t address)
