@@ -34,7 +34,7 @@ def test_threads_load_and_unload_while_others_bind_every_library(play):
 
 def test_threads_end_their_contexts_while_others_meet_errors(play):
     steps = ("context", "threads 4 repeat 8 brief_faulting_context")
-    run = play(*steps, errors=[700] * 32, ring_size="64K")
+    run = play(*steps, errors=[700] * 32)
     assert len(run.log.notes("error")) == 32
     assert_sum(run.log, 64)
 
