@@ -156,7 +156,8 @@ def test_only_hooks_are_exported():
     rows = [row for row in rows if not {"UND", "HIDDEN"} & set(row)]
     names = {row[-1] for row in rows if {"GLOBAL", "WEAK"} & set(row)}
     others = {name for name in names if not re.match("cu[A-Z]|cuscribe_", name)}
-    assert others == {"dlsym", "vfprintf", "InitializeInjectionNvtx2", "__asan_default_options"}
+    nvtx = {"InitializeInjectionNvtx2", "InitializeInjectionNvtxExtension"}
+    assert others == {"dlsym", "vfprintf", "__asan_default_options", *nvtx}
 
 
 def test_no_library_of_ours_can_displace_the_applications():

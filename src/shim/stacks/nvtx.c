@@ -16,7 +16,7 @@
 #include "protocol/locate.h"
 #include "shim/loader.h"
 
-enum { MOST_RANGES = 256, NAME_SIZE = 128, MOST_REGISTERED = 1 << 16 };
+enum { MOST_RANGES = 256, NAME_SIZE = 128, NAMES_PER_TABLE = 1 << 16 };
 
 /* NVTX's ABI */
 
@@ -38,6 +38,62 @@ struct callbacks {
 
 typedef int injection(const void *(*get_export)(uint32_t id));
 
+/* That of its payload extension, in which a schema tells where an event's data has its name */
+
+enum { MODULE_PAYLOAD = 2, PAYLOAD_MAJOR_VERSION = 1, SCHEMA_STATIC = 1, SCHEMA_DYNAMIC = 2 };
+enum { SCHEMA_HAS_PACKING = 1 << 7, SCHEMA_HAS_ID = 1 << 8 };
+enum { ENTRY_POINTER = 1 << 1, ENTRY_RELATIVE = 3 << 2, ENTRY_ARRAY = 7 << 4 };
+enum {
+    ARRAY_FIXED = 1 << 4,
+    ARRAY_TERMINATED = 2 << 4,
+    ENTRY_ROLE = 3 << 10,
+    ROLE_MESSAGE = 1 << 10
+};
+enum { TYPE_CATEGORY = 68, TYPE_COLOR = 69, TYPE_STRING = 75, TYPE_UTF8 = 76, TYPE_HANDLE = 80 };
+#define FIRST_DYNAMIC_SCHEMA (UINT64_C(1) << 32)
+
+struct schema_entry {
+    uint64_t flags;
+    uint64_t type;
+    const char *labels[2];
+    uint64_t length;
+    uint64_t offset; /* 0 for the next that is aligned. */
+    const void *unused[2];
+};
+
+struct schema {
+    uint64_t fields;
+    const char *name;
+    uint64_t type;
+    uint64_t flags;
+    const struct schema_entry *entries;
+    size_t entry_count;
+    size_t size;
+    size_t packing;
+    uint64_t id;
+};
+
+struct payload {
+    uint64_t schema;
+    size_t size;
+    const char *data;
+};
+
+struct extension {
+    uint16_t nvtx_version;
+    uint16_t size;
+    uint16_t module;
+    uint16_t version;
+    size_t segment_count;
+    const struct segment {
+        size_t id;
+        size_t slot_count;
+        any_function *slots;
+    } * segments;
+};
+
+typedef int extension_injection(const struct extension *extension);
+
 /* The ranges */
 
 struct name {
@@ -53,7 +109,16 @@ struct range {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct range ranges[MOST_RANGES];
 static atomic_size_t range_count;
-static struct table registered;
+static pthread_key_t thread_end;
+static bool has_thread_end;
+
+/* Registered names, by handle. NVTX never releases one, and a program may make one for each step.
+ * So the first are kept for good, and of the others those that were used last. */
+static struct table first_names, recent_names, older_names;
+
+/* A `struct message` for each schema that has one, by domain and id. */
+static struct table messages;
+
 static pid_t main_thread; /* 0 in a fork, where another thread may have left the lock held. */
 
 static _Thread_local pid_t own_thread;
@@ -64,12 +129,17 @@ static pid_t this_thread(void)
     return own_thread ? own_thread : (own_thread = (pid_t)syscall(SYS_gettid));
 }
 
-static struct name narrow(const char *text)
+static struct name bounded(const char *text, size_t most)
 {
     struct name name = {0};
     if (text)
-        memcpy(name.text, text, strnlen(text, NAME_SIZE - 1));
+        memcpy(name.text, text, strnlen(text, most < NAME_SIZE ? most : NAME_SIZE - 1));
     return name;
+}
+
+static struct name narrow(const char *text)
+{
+    return bounded(text, SIZE_MAX);
 }
 
 static struct name wide(const wchar_t *text)
@@ -80,13 +150,38 @@ static struct name wide(const wchar_t *text)
     return name;
 }
 
-/* A handle may come from another tool, or be null, so it is only ever looked up. */
+/* Call with the lock held. */
+static void keep_name(uintptr_t handle, const struct name *name)
+{
+    if (table_get(&first_names, handle) || table_get(&recent_names, handle))
+        return;
+    if (recent_names.count == NAMES_PER_TABLE) {
+        table_free(&older_names, free);
+        older_names = recent_names;
+        recent_names = (struct table){0};
+    }
+    int saved_errno = errno;
+    size_t size = strlen(name->text) + 1;
+    char *text = table_ensure(first_names.count < NAMES_PER_TABLE ? &first_names : &recent_names,
+                              handle, size);
+    if (text)
+        memcpy(text, name->text, size);
+    errno = saved_errno;
+}
+
+/* A handle may come from another tool, so it is only ever looked up. */
 static struct name name_of_handle(const void *handle)
 {
-    if (!main_thread)
+    uintptr_t key = (uintptr_t)handle;
+    if (!main_thread || !key)
         return narrow(NULL);
     pthread_mutex_lock(&lock);
-    struct name name = narrow(table_get(&registered, (uintptr_t)handle));
+    const char *text = table_get(&first_names, key);
+    text = text ? text : table_get(&recent_names, key);
+    const char *older = text ? NULL : table_get(&older_names, key);
+    struct name name = narrow(text ? text : older ? older : "?");
+    if (older)
+        keep_name(key, &name);
     pthread_mutex_unlock(&lock);
     return name;
 }
@@ -100,11 +195,33 @@ static struct name name_of(const struct attributes *event)
                                 : narrow(type == MESSAGE_ASCII ? event->message : NULL);
 }
 
+static void remove_range(size_t index)
+{
+    memmove(&ranges[index], &ranges[index + 1], (--range_count - index) * sizeof *ranges);
+}
+
+/* Started ranges that are never ended must not keep out all later ones. So where they take up more
+ * than half of the room, the oldest gives way. */
+static void make_room(void)
+{
+    size_t started = 0;
+    size_t oldest = 0;
+    for (size_t i = range_count; i--;)
+        if (!ranges[i].thread) {
+            started++;
+            oldest = i;
+        }
+    if (started > MOST_RANGES / 2)
+        remove_range(oldest);
+}
+
 static bool add_range(pid_t thread, uintptr_t key, struct name name)
 {
     if (!main_thread)
         return false;
     pthread_mutex_lock(&lock);
+    if (range_count == MOST_RANGES)
+        make_room();
     bool fits = range_count < MOST_RANGES;
     if (fits)
         ranges[range_count++] = (struct range){thread, key, name};
@@ -121,13 +238,28 @@ static void drop_range(pid_t thread, uintptr_t key)
     while (after && (ranges[after - 1].thread != thread || ranges[after - 1].key != key))
         after--;
     if (after)
-        memmove(&ranges[after - 1], &ranges[after], (range_count-- - after) * sizeof *ranges);
+        remove_range(after - 1);
+    pthread_mutex_unlock(&lock);
+}
+
+/* When a thread ends, so do the ranges that it left pushed. */
+static void drop_own_ranges(void *unused)
+{
+    (void)unused;
+    if (!main_thread)
+        return;
+    pthread_mutex_lock(&lock);
+    for (size_t i = range_count; i--;)
+        if (ranges[i].thread == this_thread())
+            remove_range(i);
     pthread_mutex_unlock(&lock);
 }
 
 /* Pushes and pops return what they do with no tool. */
 static int push(uintptr_t domain, struct name name)
 {
+    if (has_thread_end)
+        pthread_setspecific(thread_end, ranges);
     unkept_pushes += unkept_pushes || !add_range(this_thread(), domain, name);
     return NO_PUSH_POP_TRACKING;
 }
@@ -150,21 +282,156 @@ static uint64_t start(struct name name)
 }
 
 /* Serves for domains too: one name gives one handle, as NVTX has it. */
+static uintptr_t handle_of(struct name name)
+{
+    return table_hash(name.text, strlen(name.text), 0) | 1;
+}
+
 static uintptr_t register_name(struct name name)
 {
-    uintptr_t handle = table_hash(name.text, strlen(name.text), 0) | 1;
+    uintptr_t handle = handle_of(name);
     if (!main_thread)
         return handle;
-    int saved_errno = errno;
     pthread_mutex_lock(&lock);
-    struct name *kept =
-        registered.count < MOST_REGISTERED ? table_ensure(&registered, handle, sizeof name) : NULL;
-    if (kept)
-        *kept = name;
+    keep_name(handle, &name);
     pthread_mutex_unlock(&lock);
-    errno = saved_errno;
     return handle;
 }
+
+/* Names in payloads */
+
+/* Where a payload has its range's name. */
+struct message {
+    enum { NAME_NONE, NAME_EMBEDDED, NAME_POINTER, NAME_HANDLE } form;
+    uint32_t offset;
+    uint64_t length; /* At most, of a string. */
+};
+
+static bool is_string(const struct schema_entry *entry)
+{
+    return entry->type == TYPE_STRING || entry->type == TYPE_UTF8;
+}
+
+/* A string with no flag and no length is a pointer too. */
+static bool is_pointer(const struct schema_entry *entry)
+{
+    return entry->flags & ENTRY_POINTER ||
+           (is_string(entry) && !(entry->flags & ENTRY_ARRAY) && !entry->length);
+}
+
+/* Of one element, which is also its alignment. 0 for a type that we do not know. */
+static size_t element_size(const struct schema_entry *entry)
+{
+    /* From char to char32_t, by NVTX's number for the type. */
+    static const uint8_t sizes[] = {0, 1, 1, 2, 2, 4, 4, 8,  8, 8, 8, 1, 1, 2,
+                                    2, 4, 4, 8, 8, 4, 8, 16, 8, 8, 4, 1, 2, 4};
+    if (is_pointer(entry) || entry->type == TYPE_HANDLE)
+        return sizeof(void *);
+    if (entry->type == TYPE_CATEGORY || entry->type == TYPE_COLOR)
+        return sizeof(uint32_t);
+    return entry->type < sizeof sizes ? sizes[entry->type] : is_string(entry);
+}
+
+/* 0 if it varies, or is not known. */
+static size_t entry_size(const struct schema_entry *entry)
+{
+    uint64_t array = entry->flags & ENTRY_ARRAY;
+    if (entry->flags & ENTRY_RELATIVE)
+        return 0;
+    if (is_pointer(entry) || (!array && !is_string(entry)))
+        return element_size(entry);
+    return !array || array == ARRAY_FIXED ? element_size(entry) * entry->length : 0;
+}
+
+static struct message message_at(const struct schema_entry *entry, size_t offset)
+{
+    uint64_t array = entry->flags & ENTRY_ARRAY;
+    struct message message = {NAME_NONE, (uint32_t)offset,
+                              entry->length ? entry->length : SIZE_MAX};
+    if (entry->flags & ENTRY_RELATIVE || array > ARRAY_TERMINATED)
+        return message;
+    if (is_string(entry))
+        message.form = is_pointer(entry) ? NAME_POINTER : NAME_EMBEDDED;
+    else if (entry->type == TYPE_HANDLE && !array && !is_pointer(entry))
+        message.form = NAME_HANDLE;
+    return message;
+}
+
+/* An entry that gives no offset follows the one before it, as in a struct. */
+static struct message find_message(const struct schema *schema)
+{
+    size_t packing = schema->fields & SCHEMA_HAS_PACKING ? schema->packing : 0;
+    bool is_known = true;
+    for (size_t i = 0, end = 0; i < schema->entry_count; i++) {
+        const struct schema_entry *entry = &schema->entries[i];
+        size_t alignment = packing && packing < element_size(entry) ? packing : element_size(entry);
+        size_t offset = entry->offset ? entry->offset
+                        : alignment   ? (end + alignment - 1) / alignment * alignment
+                                      : end;
+        is_known |= entry->offset != 0;
+        if (is_known && (entry->flags & ENTRY_ROLE) == ROLE_MESSAGE)
+            return message_at(entry, offset);
+        is_known &= entry_size(entry) != 0;
+        end = offset + entry_size(entry);
+    }
+    return (struct message){0};
+}
+
+static uint64_t schema_key(uintptr_t domain, uint64_t id)
+{
+    return table_hash(&id, sizeof id, id < FIRST_DYNAMIC_SCHEMA ? domain : 0);
+}
+
+/* Schemas that have their names in one place share an id, so the table does not grow with them. */
+static uint64_t register_schema(uintptr_t domain, const struct schema *schema)
+{
+    if (!main_thread || !schema)
+        return 0;
+    bool is_struct =
+        schema->entries && (schema->type == SCHEMA_STATIC || schema->type == SCHEMA_DYNAMIC);
+    struct message message = is_struct ? find_message(schema) : (struct message){0};
+    uint64_t id = schema->fields & SCHEMA_HAS_ID && schema->id
+                      ? schema->id
+                      : table_hash(&message, sizeof message, 0) | FIRST_DYNAMIC_SCHEMA;
+    int saved_errno = errno;
+    pthread_mutex_lock(&lock);
+    uint64_t key = schema_key(domain, id);
+    struct message *kept =
+        message.form ? table_ensure(&messages, key, sizeof *kept) : table_get(&messages, key);
+    if (kept)
+        *kept = message;
+    pthread_mutex_unlock(&lock);
+    errno = saved_errno;
+    return id;
+}
+
+static struct name name_of_payload(uintptr_t domain, const struct payload *payload)
+{
+    pthread_mutex_lock(&lock);
+    const struct message *kept = table_get(&messages, schema_key(domain, payload->schema));
+    struct message message = kept ? *kept : (struct message){0};
+    pthread_mutex_unlock(&lock);
+    if (!message.form || !payload->data || message.offset >= payload->size)
+        return narrow(NULL);
+    const char *at = payload->data + message.offset;
+    size_t room = payload->size - message.offset;
+    if (message.form == NAME_EMBEDDED)
+        return bounded(at, message.length < room ? message.length : room);
+    const char *pointer = NULL;
+    if (room >= sizeof pointer)
+        memcpy(&pointer, at, sizeof pointer);
+    return message.form == NAME_HANDLE ? name_of_handle(pointer) : bounded(pointer, message.length);
+}
+
+static struct name name_of_payloads(uintptr_t domain, const struct payload *payloads, size_t count)
+{
+    struct name name = {0};
+    while (main_thread && payloads && count && !*name.text)
+        name = name_of_payload(domain, &payloads[--count]);
+    return name;
+}
+
+/* The calls that NVTX passes on */
 
 /* X(module, index in its table, result, name, parameters, value) */
 // clang-format off
@@ -183,14 +450,25 @@ static uintptr_t register_name(struct name name)
     X(MODULE_DOMAINS, 5, int, pop_in, (uintptr_t domain), pop(domain)) \
     X(MODULE_DOMAINS, 10, uintptr_t, register_narrow, (ANY_DOMAIN, const char *text), register_name(narrow(text))) \
     X(MODULE_DOMAINS, 11, uintptr_t, register_wide, (ANY_DOMAIN, const wchar_t *text), register_name(wide(text))) \
-    X(MODULE_DOMAINS, 12, uintptr_t, domain_narrow, (const char *text), register_name(narrow(text))) \
-    X(MODULE_DOMAINS, 13, uintptr_t, domain_wide, (const wchar_t *text), register_name(wide(text)))
+    X(MODULE_DOMAINS, 12, uintptr_t, domain_narrow, (const char *text), handle_of(narrow(text))) \
+    X(MODULE_DOMAINS, 13, uintptr_t, domain_wide, (const wchar_t *text), handle_of(wide(text)))
 
+/* The same for the payload extension. */
+#define PAYLOAD_CALLS(X) \
+    X(MODULE_PAYLOAD, 0, uint64_t, add_schema, (uintptr_t domain, const struct schema *s), register_schema(domain, s)) \
+    X(MODULE_PAYLOAD, 3, int, push_payload, (uintptr_t domain, const struct payload *p, size_t n), push(domain, name_of_payloads(domain, p, n))) \
+    X(MODULE_PAYLOAD, 4, int, pop_payload, (uintptr_t domain, ANY_PAYLOADS), pop(domain)) \
+    X(MODULE_PAYLOAD, 5, uint64_t, start_payload, (uintptr_t domain, const struct payload *p, size_t n), start(name_of_payloads(domain, p, n))) \
+    X(MODULE_PAYLOAD, 6, int, end_payload, (ANY_DOMAIN, uint64_t id, ANY_PAYLOADS), (drop_range(0, id), 0))
+
+#define ANY_PAYLOADS __attribute__((unused)) const struct payload *p, __attribute__((unused)) size_t n
 #define ANY_DOMAIN __attribute__((unused)) uintptr_t domain
 #define DEFINE(module, index, result, name, parameters, value) static result name parameters { return value; }
 #define INSTALL(module, index, result, name, parameters, value) install(callbacks, module, index, (any_function)(name));
+#define INSTALL_SLOT(module, index, result, name, parameters, value) install_slot(extension->segments, index, (any_function)(name));
 // clang-format on
 CALLS(DEFINE)
+PAYLOAD_CALLS(DEFINE)
 
 static void install(const struct callbacks *callbacks, int module, unsigned index,
                     any_function function)
@@ -201,6 +479,12 @@ static void install(const struct callbacks *callbacks, int module, unsigned inde
         *table[index] = function;
 }
 
+static void install_slot(const struct segment *segment, size_t index, any_function function)
+{
+    if (index < segment->slot_count)
+        segment->slots[index] = function;
+}
+
 static void leave_to_parent(void)
 {
     main_thread = 0;
@@ -208,26 +492,47 @@ static void leave_to_parent(void)
 
 static void begin(void)
 {
+    has_thread_end = pthread_key_create(&thread_end, drop_own_ranges) == 0;
     main_thread = getpid();
     pthread_atfork(NULL, NULL, leave_to_parent);
 }
 
-/* Each library that has NVTX compiled in calls this once. If we were not asked for, the call only
- * came here because a preload hides another tool's function of this name. */
-__attribute__((visibility("default"))) injection InitializeInjectionNvtx2;
-int InitializeInjectionNvtx2(const void *(*get_export)(uint32_t id))
+/* If we were not asked for, NVTX only calls us because a preload hides another tool's function. */
+static bool begin_if_chosen(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     const char *chosen = getenv(NVTX_VARIABLE);
-    if (!chosen || strcmp(basename(chosen), LIBRARY_NAME) != 0) {
+    return chosen && strcmp(basename(chosen), LIBRARY_NAME) == 0 && pthread_once(&once, begin) == 0;
+}
+
+/* Each library that has NVTX compiled in calls this once. */
+__attribute__((visibility("default"))) injection InitializeInjectionNvtx2;
+int InitializeInjectionNvtx2(const void *(*get_export)(uint32_t id))
+{
+    if (!begin_if_chosen()) {
         injection *hidden = plain_dlsym(RTLD_NEXT, __func__);
         return hidden ? hidden(get_export) : 0;
     }
     const struct callbacks *callbacks = get_export(EXPORT_CALLBACKS);
     if (!callbacks)
         return 0;
-    pthread_once(&once, begin);
     CALLS(INSTALL)
+    return 1;
+}
+
+/* And this once for each extension that it uses. NCCL ends plain ranges with nvtxRangePopPayload.
+ */
+__attribute__((visibility("default"))) extension_injection InitializeInjectionNvtxExtension;
+int InitializeInjectionNvtxExtension(const struct extension *extension)
+{
+    if (!begin_if_chosen()) {
+        extension_injection *hidden = plain_dlsym(RTLD_NEXT, __func__);
+        return hidden ? hidden(extension) : 0;
+    }
+    if (extension->module == MODULE_PAYLOAD && extension->version >> 8 == PAYLOAD_MAJOR_VERSION &&
+        extension->segment_count) {
+        PAYLOAD_CALLS(INSTALL_SLOT)
+    }
     return 1;
 }
 
