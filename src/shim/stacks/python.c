@@ -7,14 +7,17 @@
 #include "protocol/warning.h"
 #include "shim/loader.h"
 
-enum { OLDEST_MINOR = 9, DIRECT = -1, MOST_NAME_CHARACTERS = 1024, KEYED_TABLE_BYTES = 64 };
+enum { OLDEST_MINOR = 9, DIRECT = -1, MOST_NAME_CHARACTERS = 1024 };
 
 /* Offsets that all these versions share. */
-enum { OBJECT_TYPE = 8, OBJECT_SIZE = 16, STRING_STATE = 32, BYTES_DATA = 32 };
+enum { OBJECT_TYPE = 8, OBJECT_SIZE = 16, STRING_STATE = 32, TYPE_HASH = 120 };
 enum { STATE_KIND_SHIFT = 2, STATE_COMPACT = 0x20, STATE_ASCII = 0x40 };
 
-/* A frame with this owner or a higher one only marks a call from C, and lives on the C stack. */
-enum { OWNED_BY_INTERPRETER = 3 };
+/* From 3.11, _co_firsttraceable lies at this offset from a code object's instructions. */
+enum { FIRST_TRACEABLE = -16, CODE_UNIT_SIZE = 2 };
+
+/* A frame whose owner is OWNED_BY_INTERPRETER or higher only marks a call from C. */
+enum { OWNED_BY_GENERATOR = 1, OWNED_BY_INTERPRETER = 3 };
 
 /* Offsets in CPython's structs, which stay the same within a minor version. */
 static const struct layout {
@@ -41,6 +44,7 @@ static const void *code_type;
 static int (*is_initialized)(void);
 static const char *(*this_thread)(void);
 static int (*line_of)(const char *code, int offset);
+static intptr_t (*hash_of_bytes)(const char *bytes);
 
 static void *symbol(const char *name)
 {
@@ -74,8 +78,10 @@ uintptr_t python_find(void)
     this_thread = symbol("PyGILState_GetThisThreadState");
     line_of = symbol("PyCode_Addr2Line");
     code_type = symbol("PyCode_Type");
-    if (!version || !is_initialized || !this_thread || !line_of || !code_type)
+    const char *bytes_type = symbol("PyBytes_Type");
+    if (!version || !is_initialized || !this_thread || !line_of || !code_type || !bytes_type)
         return 0;
+    memcpy(&hash_of_bytes, bytes_type + TYPE_HASH, sizeof hash_of_bytes);
     layout = layout_for(version());
     if (!layout)
         warning("--blame cannot read the stacks of this Python, %.*s",
@@ -114,6 +120,8 @@ static struct string string_at(const char *code, int offset)
                            size_of(object, MOST_NAME_CHARACTERS), state >> STATE_KIND_SHIFT & 7};
 }
 
+/* An edit can change any part of the line table. Python keeps the hash of a bytes object in the
+ * object, so a long table is read only once. */
 static uint64_t key_of(const char *code, int offset)
 {
     struct string file = string_at(code, layout->code_file);
@@ -121,8 +129,7 @@ static uint64_t key_of(const char *code, int offset)
     const char *lines = pointer_at(code, layout->code_line_table);
     uint64_t place = (uint64_t)int_at(code, layout->code_first_line) << 32 | (uint32_t)offset;
     uint64_t key = table_hash(file.data, file.length * file.width, place);
-    key = table_hash(name.data, name.length * name.width, key + size_of(lines, SIZE_MAX));
-    return table_hash(lines + BYTES_DATA, size_of(lines, KEYED_TABLE_BYTES), key);
+    return table_hash(name.data, name.length * name.width, key ^ (uint64_t)hash_of_bytes(lines));
 }
 
 /* NULL for a frame that runs no Python code. From 3.14 the reference has a tag in its low bits. */
@@ -141,6 +148,14 @@ static int offset_of(const char *frame, const char *code)
     return (int)(pointer_at(frame, layout->frame_instruction) - (code + layout->code_instructions));
 }
 
+/* As _PyFrame_IsIncomplete(), by which tracebacks pass over the interpreter's own frames, such as
+ * the one that 3.13 puts around a call of __init__. */
+static bool is_incomplete(const char *frame, const char *code, int offset)
+{
+    return layout->frame_owner && frame[layout->frame_owner] != OWNED_BY_GENERATOR &&
+           offset < CODE_UNIT_SIZE * int_at(code, layout->code_instructions + FIRST_TRACEABLE);
+}
+
 /* An interpreter that shuts down frees the state of its daemon threads, after saying so here. */
 static const char *innermost_frame(void)
 {
@@ -157,7 +172,7 @@ size_t python_stack(struct python_frame *frames, size_t most)
          frame = pointer_at(frame, layout->frame_previous)) {
         const char *code = code_of(frame);
         int offset = code ? offset_of(frame, code) : 0;
-        if (code)
+        if (code && !is_incomplete(frame, code, offset))
             frames[count++] = (struct python_frame){code, offset, key_of(code, offset)};
     }
     return count;
