@@ -1,7 +1,7 @@
 /*
  * libgcc's unwinder reads these tables anew for every frame, which takes several times as long as a
- * launch. A rule can be kept. It covers what compilers write for ordinary functions; a DWARF
- * expression, as in a signal's frame, ends the stack.
+ * launch. A rule can be kept. It covers what compilers write for ordinary functions; any other
+ * DWARF expression, as in a signal's frame, cuts the stack.
  */
 #include "unwind_rule.h"
 
@@ -14,6 +14,7 @@ enum { FRAME_POINTER = 6, STACK_POINTER = 7 };
 #endif
 
 enum { PE_UDATA4 = 0x03, PE_PCREL_SDATA4 = 0x1b, PE_DATAREL_SDATA4 = 0x3b };
+enum { OP_DEREF = 0x06, OP_BREG0 = 0x70 };
 enum { MOST_REMEMBERED = 8 };
 
 /* DW_CFA_*. The last three carry an operand in their low six bits. */
@@ -24,11 +25,16 @@ enum {
     CFA_ADVANCE_LOC4 = 0x04,
     CFA_OFFSET_EXTENDED = 0x05,
     CFA_RESTORE_EXTENDED = 0x06,
+    CFA_UNDEFINED = 0x07,
+    CFA_SAME_VALUE = 0x08,
+    CFA_REGISTER = 0x09,
     CFA_REMEMBER_STATE = 0x0a,
     CFA_RESTORE_STATE = 0x0b,
     CFA_DEF_CFA = 0x0c,
     CFA_DEF_CFA_REGISTER = 0x0d,
     CFA_DEF_CFA_OFFSET = 0x0e,
+    CFA_DEF_CFA_EXPRESSION = 0x0f,
+    CFA_EXPRESSION = 0x10,
     CFA_OFFSET_EXTENDED_SF = 0x11,
     CFA_NEGATE_RA_STATE = 0x2d,
     CFA_GNU_ARGS_SIZE = 0x2e,
@@ -82,10 +88,13 @@ static uint64_t operand(struct machine *machine)
 
 static void save(struct machine *machine, uint64_t column, int64_t offset)
 {
-    if (column == machine->return_register)
-        machine->row.rule.return_at = (int32_t)offset;
-    else if (column == FRAME_POINTER)
-        machine->row.rule.frame_pointer_at = (int32_t)offset;
+    struct unwind_rule *rule = &machine->row.rule;
+    if (column == machine->return_register) {
+        rule->return_at = (int32_t)offset;
+    } else if (column == FRAME_POINTER) {
+        rule->frame_pointer_at = (int32_t)offset;
+        rule->is_frame_pointer_chain = false;
+    }
 }
 
 static void save_factored(struct machine *machine, uint64_t column, bool is_signed)
@@ -97,6 +106,46 @@ static void restore(struct machine *machine, uint64_t column)
 {
     const struct unwind_rule *initial = &machine->initial.rule;
     save(machine, column, column == FRAME_POINTER ? initial->frame_pointer_at : initial->return_at);
+}
+
+static bool is_needed(const struct machine *machine, uint64_t column)
+{
+    return column == machine->return_register || column == FRAME_POINTER;
+}
+
+/* Passes an expression. True if it is "frame pointer + offset", with a load only if `is_loaded`. */
+static bool take_expression(struct machine *machine, bool is_loaded, int32_t *offset)
+{
+    uint64_t size = operand(machine);
+    const uint8_t *at = machine->at;
+    machine->at += size;
+    if (size < 2 || *at++ != OP_BREG0 + FRAME_POINTER)
+        return false;
+    *offset = (int32_t)take_leb(&at, true);
+    return at + is_loaded == machine->at && (!is_loaded || *at == OP_DEREF);
+}
+
+static bool save_by_expression(struct machine *machine, uint64_t column)
+{
+    int32_t offset;
+    if (!take_expression(machine, false, &offset) || offset || column != FRAME_POINTER)
+        return !is_needed(machine, column);
+    save(machine, column, 0);
+    machine->row.rule.is_frame_pointer_chain = true;
+    return true;
+}
+
+static bool save_in_register(struct machine *machine, uint64_t column)
+{
+    operand(machine);
+    return !is_needed(machine, column);
+}
+
+static void leave_unsaved(struct machine *machine, uint64_t column, bool is_undefined)
+{
+    save(machine, column, 0);
+    if (column == machine->return_register)
+        machine->row.rule.is_outermost = is_undefined;
 }
 
 /* Carries out one instruction. False for one that a rule cannot express. */
@@ -124,6 +173,14 @@ static bool step(struct machine *machine)
     case CFA_RESTORE_EXTENDED:
         restore(machine, code & 0xc0 ? code & 0x3fU : operand(machine));
         return true;
+    case CFA_UNDEFINED:
+    case CFA_SAME_VALUE:
+        leave_unsaved(machine, operand(machine), code == CFA_UNDEFINED);
+        return true;
+    case CFA_REGISTER:
+        return save_in_register(machine, operand(machine));
+    case CFA_EXPRESSION:
+        return save_by_expression(machine, operand(machine));
     case CFA_REMEMBER_STATE:
         if (machine->depth < MOST_REMEMBERED)
             machine->remembered[machine->depth] = machine->row;
@@ -139,7 +196,12 @@ static bool step(struct machine *machine)
             machine->row.cfa_register = operand(machine);
         if (code != CFA_DEF_CFA_REGISTER)
             machine->row.rule.cfa_offset = (int32_t)operand(machine);
+        machine->row.rule.is_cfa_stored = false;
         return true;
+    case CFA_DEF_CFA_EXPRESSION:
+        machine->row.cfa_register = FRAME_POINTER;
+        machine->row.rule.is_cfa_stored = true;
+        return take_expression(machine, true, &machine->row.rule.cfa_offset);
     case CFA_GNU_ARGS_SIZE:
         operand(machine);
         return true;

@@ -11,6 +11,11 @@ struct unwind_rule {
     int32_t return_at;          /* From the CFA; 0 if the stack cannot be followed from here. */
     int32_t frame_pointer_at;   /* From the CFA; 0 if the register still has the caller's value. */
     bool is_from_frame_pointer; /* The CFA is; else it is from the stack pointer. */
+    bool is_outermost;          /* The function has no caller, as a thread's first. */
+
+    /* GCC writes these two for a function that realigns the stack, as one with a CUtensorMap. */
+    bool is_cfa_stored;          /* cfa_offset leads to a word that holds the CFA. */
+    bool is_frame_pointer_chain; /* The frame pointer points to the caller's. */
 };
 
 /* For the instruction at `address` in a loaded object that has this .eh_frame_hdr. */
