@@ -164,13 +164,23 @@ struct event_launched {
     bool refutes_count; /* The count stood still. */
 };
 
+/* A gap stands for frames that are missing from a stack. */
+enum frame_kind { FRAME_NATIVE, FRAME_PYTHON, FRAME_GAP };
+
+/* A graph may be instantiated long after its capture, so the stacks of captures age apart. */
+enum frame_tree { TREE_OF_LAUNCHES, TREE_OF_CAPTURES, FRAME_TREES };
+
 /* One frame of a host stack, posted after its caller. Then the path of its program or library; or,
  * for Python, its file and its function. Each ends with a NUL. */
 struct event_frame {
     uint64_t id;
-    uint64_t caller; /* 0 for the outermost. */
-    uint64_t place;  /* The call's address in that file, or its line. */
-    uint64_t is_python;
+    uint64_t caller;  /* 0 for the outermost. */
+    uint64_t place;   /* The call's address in that file, or its line. */
+    uint64_t version; /* Of that file; see symbols/code_version.h. */
+    /* Rises when the shim forgets which frames of the tree it has posted, and posts each anew. */
+    uint32_t generation;
+    uint16_t tree;
+    uint16_t kind;
 };
 
 /* Follows each event_launch under --blame. Then the open NVTX ranges, each ended by a NUL. */

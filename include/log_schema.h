@@ -121,7 +121,7 @@ enum note_life { LIFE_OF_TEXT, LIFE_OF_LAUNCH, LIFE_OF_LOG };
     X(NOTE_LAUNCH_FAILED, "launch-failed", LIFE_OF_LOG, LAUNCH_KEYS, KEY_CODE, KEY_ERROR,          \
       KEY_LIMIT)                                                                                   \
     X(NOTE_FRAME, "frame", LIFE_OF_TEXT, KEY_FRAME, KEY_CALLER, KEY_FUNCTION, KEY_FILE, KEY_LINE,  \
-      KEY_SOURCE, KEY_OBJECT, KEY_ADDRESS)                                                         \
+      KEY_SOURCE, KEY_OBJECT, KEY_ADDRESS, KEY_CUT)                                                \
     X(NOTE_CALLER, "caller", LIFE_OF_TEXT, KEY_ID, KEY_FRAME, KEY_CAPTURE, KEY_RANGES)             \
     X(NOTE_BAD_STRING, "bad-string", LIFE_OF_LOG, KEY_ADDRESS, KEY_SITE)                           \
     X(NOTE_LOAD_FAILED, "load-failed", LIFE_OF_LOG, KEY_CODE, KEY_ERROR, KEY_TARGETS, KEY_TOOLKIT, \

@@ -30,10 +30,15 @@ static void json_origin(const struct culprit *culprit)
     for (size_t i = 0; i < culprit->range_count; i++)
         json_text(NULL, culprit->ranges[i]);
     json_close(']');
+    bool is_cut = false;
     json_open("stack", '[');
     for (size_t i = 0; i < culprit->frame_count; i++)
-        json_frame(&culprit->stack[i]);
+        if (culprit->stack[i].is_gap)
+            is_cut = true;
+        else
+            json_frame(&culprit->stack[i]);
     json_close(']');
+    json_bool("stack_cut", is_cut);
 }
 
 void json_culprit(const char *key, const struct culprit *culprit)
@@ -125,11 +130,15 @@ static void print_stack(const struct culprit *culprit, bool all)
     bool has_own = false;
     for (size_t i = 0; i < culprit->frame_count; i++)
         has_own |= !culprit->stack[i].is_library;
-    for (size_t i = 0, shown = 0; i < culprit->frame_count && (all || shown < FRAMES_SHOWN); i++) {
-        if (culprit->stack[i].is_library && has_own && !all)
+    for (size_t i = 0, shown = 0; i < culprit->frame_count; i++) {
+        const struct host_frame *frame = &culprit->stack[i];
+        if (!all && !frame->is_gap && (shown >= FRAMES_SHOWN || (frame->is_library && has_own)))
             continue;
         printf("  %-8s", shown++ ? "" : "from:");
-        print_frame(&culprit->stack[i], all);
+        if (frame->is_gap)
+            puts("(the stack is cut: frames are missing)");
+        else
+            print_frame(frame, all);
     }
 }
 

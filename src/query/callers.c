@@ -1,7 +1,5 @@
 #include "callers.h"
 
-enum { MOST_FRAMES = 1024 };
-
 /* Where a note is kept, by its type and its name. NULL if memory ran out. */
 static struct kept **place_of(struct query *query, const struct log_process *process,
                               enum log_note type, struct span name)
@@ -75,9 +73,12 @@ static bool is_stub_of(struct span function, struct span kernel)
 
 static struct host_frame frame_of(const struct log_entry *note)
 {
-    struct host_frame frame = {log_field(note, KEY_FILE), log_field(note, KEY_FUNCTION),
-                               log_field_number(note, KEY_LINE), log_field(note, KEY_SOURCE),
-                               false};
+    struct host_frame frame = {log_field(note, KEY_FILE),
+                               log_field(note, KEY_FUNCTION),
+                               log_field_number(note, KEY_LINE),
+                               log_field(note, KEY_SOURCE),
+                               false,
+                               log_field_number(note, KEY_CUT)};
     struct span object = log_field(note, KEY_OBJECT);
     frame.is_library = is_library(&frame, object);
     if (!frame.file.size)
@@ -97,14 +98,18 @@ static const struct log_entry *caller_of(struct query *query, const struct log_p
                : NULL;
 }
 
+/* The stack also ends in a gap where the log lacks a `frame` note that it refers to. */
 static void read_stack(struct query *query, const struct log_process *process, struct span number,
                        struct span kernel, struct caller *caller)
 {
     const struct log_entry *first = number.size ? find(query, process, NOTE_FRAME, number) : NULL;
     size_t count = 0;
-    for (const struct log_entry *note = first; note && count < MOST_FRAMES; count++)
-        note = caller_of(query, process, note);
-    struct host_frame *stack = count ? query_alloc(query, count * sizeof *stack) : NULL;
+    bool is_cut = number.size;
+    for (const struct log_entry *note = first; note; note = caller_of(query, process, note)) {
+        is_cut = log_field(note, KEY_CALLER).size;
+        count++;
+    }
+    struct host_frame *stack = number.size ? query_alloc(query, (count + 1) * sizeof *stack) : NULL;
     bool may_be_stub = true;
     for (const struct log_entry *note = first; stack && note && caller->frame_count < count;
          note = caller_of(query, process, note)) {
@@ -116,6 +121,8 @@ static void read_stack(struct query *query, const struct log_process *process, s
             may_be_stub = false;
         }
     }
+    if (stack && is_cut)
+        stack[caller->frame_count++] = (struct host_frame){.is_library = true, .is_gap = true};
     caller->stack = stack;
 }
 

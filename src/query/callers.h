@@ -11,6 +11,7 @@ struct host_frame {
     uint64_t line;
     struct span source; /* The text of that line. */
     bool is_library;    /* Not the user's own code, so a short report passes over it. */
+    bool is_gap;        /* Not a frame: the stack was cut here, and some are missing. */
 };
 
 struct caller {

@@ -207,8 +207,8 @@ static void on_launched(const struct task *task)
 
 static void on_frame(const struct task *task)
 {
-    frames_add(&task->output->frames, task->event.head,
-               (struct span){task->event.tail, task->event.tail_size});
+    add_caller_frame(task->output, task->ledger, task->event.head,
+                     (struct span){task->event.tail, task->event.tail_size});
 }
 
 static void on_caller(const struct task *task)

@@ -25,12 +25,13 @@ function logNames(places) {
   return names.slice(0, NAMES_SHOWN).join(" ") + (names.length > NAMES_SHOWN ? " and more" : "");
 }
 
-function wholeStack({ stack }) {
+function wholeStack({ stack, stack_cut: isCut }) {
   const rows = stack.map(({ file, line, function: name }) => {
     const place = (file || "") + (line ? `:${line}` : "");
     return [place, name].filter(Boolean).join(" in ");
   });
-  return rows.length > 0 && folded(`The host's whole stack, ${count(rows.length, "frame")}`, rows.join("\n"));
+  const title = isCut ? "The host's stack, which is cut" : "The host's whole stack";
+  return rows.length > 0 && folded(`${title}, ${count(rows.length, "frame")}`, rows.join("\n"));
 }
 
 /* With a mishap, the text starts with a headline and the culprit, which end at a blank line. */

@@ -20,7 +20,8 @@ static struct table captures;
 
 void blame_launch(const struct queue *queue, uint64_t launch)
 {
-    struct event_caller event = {queue->context->id, queue->key, launch, stack_record()};
+    struct event_caller event = {queue->context->id, queue->key, launch,
+                                 stack_record(TREE_OF_LAUNCHES)};
     char ranges[NVTX_NAMES_SIZE];
     session_post(EVENT_CALLER, &event, sizeof event, ranges, nvtx_open_ranges(ranges));
 }
@@ -44,7 +45,7 @@ void blame_capture(CUstream stream, uint64_t kernel)
     CUgraphNode node = newest_node(stream);
     if (!node)
         return;
-    uint64_t stack = stack_record();
+    uint64_t stack = stack_record(TREE_OF_CAPTURES);
     pthread_mutex_lock(&lock);
     if (captures.count == MOST_CAPTURES)
         table_free(&captures, free);

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/buffer.h"
+#include "code_version.h"
 
 struct function {
     uint64_t address;
@@ -16,35 +16,52 @@ struct function {
 };
 
 struct host_code {
+    uint64_t version;
     Elf *elf;
+    struct stat status; /* Of the file, when it was mapped. */
     bool is_read;
     struct buffer functions; /* By address. */
     Dwarf *dwarf;
+    char path[];
 };
 
-struct host_code *host_code_open(const char *path)
+static void map_file(struct host_code *code)
 {
-    struct host_code *code = calloc(1, sizeof *code);
-    int file = code ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
-    if (file >= 0) {
-        elf_version(EV_CURRENT);
-        code->elf = elf_begin(file, ELF_C_READ_MMAP, NULL);
-        elf_cntl(code->elf, ELF_C_FDDONE);
-        close(file);
-    }
-    if (code && elf_kind(code->elf) == ELF_K_ELF)
-        return code;
-    host_code_close(code);
-    return NULL;
+    int file = open(code->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (file < 0)
+        return;
+    elf_version(EV_CURRENT);
+    code->elf = fstat(file, &code->status) == 0 ? elf_begin(file, ELF_C_READ_MMAP, NULL) : NULL;
+    elf_cntl(code->elf, ELF_C_FDDONE);
+    close(file);
+}
+
+static void unmap_file(struct host_code *code)
+{
+    dwarf_end(code->dwarf);
+    elf_end(code->elf);
+    buffer_free(&code->functions);
+    code->dwarf = NULL;
+    code->elf = NULL;
+    code->is_read = false;
+}
+
+struct host_code *host_code_open(const char *path, uint64_t version)
+{
+    size_t size = strlen(path) + 1;
+    struct host_code *code = calloc(1, sizeof *code + size);
+    if (!code)
+        return NULL;
+    code->version = version;
+    memcpy(code->path, path, size);
+    map_file(code);
+    return code;
 }
 
 void host_code_close(struct host_code *code)
 {
-    if (!code)
-        return;
-    dwarf_end(code->dwarf);
-    elf_end(code->elf);
-    buffer_free(&code->functions);
+    if (code)
+        unmap_file(code);
     free(code);
 }
 
@@ -74,6 +91,20 @@ static int compare_address(const void *key, const void *element)
     return address < function->address ? -1 : address - function->address >= function->size;
 }
 
+static bool is_wanted_version(const struct host_code *code)
+{
+    size_t size = 0;
+    const char *bytes = elf_rawfile(code->elf, &size);
+    GElf_Phdr part;
+    for (int i = 0; bytes && gelf_getphdr(code->elf, i, &part); i++)
+        if (part.p_type == PT_NOTE && part.p_offset <= size &&
+            part.p_filesz <= size - part.p_offset &&
+            code_version_in_notes(bytes + part.p_offset, part.p_filesz, part.p_align) ==
+                code->version)
+            return code->version != 0;
+    return code->version == code_version_of_file(&code->status);
+}
+
 static void read_tables(struct host_code *code)
 {
     GElf_Shdr header;
@@ -86,6 +117,23 @@ static void read_tables(struct host_code *code)
               sizeof(struct function), by_address);
     code->dwarf = dwarf_begin_elf(code->elf, DWARF_C_READ, NULL);
     code->is_read = true;
+}
+
+/* A file that is written over in place, as by cp, changes under its mapping, and a read past its
+ * new end raises SIGBUS. Returns whether the tables can be used. */
+static bool prepare(struct host_code *code)
+{
+    struct stat now;
+    if (!code->elf || (stat(code->path, &now) == 0 && now.st_ino == code->status.st_ino &&
+                       code_version_of_file(&now) != code_version_of_file(&code->status))) {
+        unmap_file(code);
+        map_file(code);
+    }
+    if (!code->is_read && code->elf && is_wanted_version(code))
+        read_tables(code);
+    if (!code->is_read)
+        unmap_file(code);
+    return code->is_read;
 }
 
 static const char *symbol_at(const struct host_code *code, uint64_t address)
@@ -136,41 +184,44 @@ static struct host_place leave_inlined(Dwarf_Die *unit, Dwarf_Die *scope, struct
 
 /* An inlined function's own scopes lead to where it was defined, so those of the code are asked for
  * by a second call. */
-static size_t add_inlined(Dwarf_Die *unit, uint64_t address, struct host_place *places, size_t most)
+static void add_inlined(Dwarf_Die *unit, uint64_t address, struct host_place *place,
+                        struct buffer *places)
 {
     Dwarf_Die *innermost = NULL;
     Dwarf_Die *scopes = NULL;
     int depth = dwarf_getscopes(unit, address, &innermost) > 0
                     ? dwarf_getscopes_die(innermost, &scopes)
                     : 0;
-    size_t count = 1;
     for (int i = 0; i < depth && dwarf_tag(&scopes[i]) != DW_TAG_subprogram; i++) {
         if (dwarf_tag(&scopes[i]) != DW_TAG_inlined_subroutine)
             continue;
-        struct host_place call = leave_inlined(unit, &scopes[i], &places[count - 1]);
-        count += count < most;
-        places[count - 1] = call;
+        struct host_place call = leave_inlined(unit, &scopes[i], place);
+        buffer_append(places, place, sizeof *place);
+        *place = call;
     }
     free(innermost);
     free(scopes);
-    return count;
 }
 
-size_t host_code_find(struct host_code *code, uint64_t address, struct host_place *places,
-                      size_t most)
+static void add_lines(Dwarf_Die *unit, uint64_t address, struct host_place *place,
+                      struct buffer *places)
 {
-    if (code && !code->is_read)
-        read_tables(code);
-    *places = (struct host_place){.symbol = code ? symbol_at(code, address) : NULL};
-    Dwarf_Die unit;
-    if (!code || !code->dwarf || !find_unit(code->dwarf, address, &unit))
-        return 1;
-    Dwarf_Line *row = dwarf_getsrc_die(&unit, address);
+    Dwarf_Line *row = dwarf_getsrc_die(unit, address);
     int line;
     if (row && dwarf_lineno(row, &line) == 0 && line > 0) {
-        places->file = dwarf_linesrc(row, NULL, NULL);
-        places->line = (unsigned)line;
+        place->file = dwarf_linesrc(row, NULL, NULL);
+        place->line = (unsigned)line;
     }
-    places->folder = text_of(&unit, DW_AT_comp_dir);
-    return add_inlined(&unit, address, places, most);
+    place->folder = text_of(unit, DW_AT_comp_dir);
+    add_inlined(unit, address, place, places);
+}
+
+void host_code_find(struct host_code *code, uint64_t address, struct buffer *places)
+{
+    bool is_usable = code && prepare(code);
+    struct host_place place = {.symbol = is_usable ? symbol_at(code, address) : NULL};
+    Dwarf_Die unit;
+    if (is_usable && code->dwarf && find_unit(code->dwarf, address, &unit))
+        add_lines(&unit, address, &place, places);
+    buffer_append(places, &place, sizeof place);
 }

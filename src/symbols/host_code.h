@@ -5,9 +5,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/buffer.h"
+
 struct host_code;
 
-/* Its strings last as long as the host_code. */
+/* Its strings last until the next call for that host_code. */
 struct host_place {
     const char *symbol; /* Perhaps mangled. NULL if unknown, as the next two. */
     const char *folder; /* That a relative `file` is in. */
@@ -15,13 +17,13 @@ struct host_place {
     unsigned line;
 };
 
-/* Maps the file, so that it may then be replaced, and reads nothing yet. NULL on failure. */
-struct host_code *host_code_open(const char *path);
+/* Maps the file, so that it may then be replaced, and reads nothing yet. It is used only if it is
+ * the `version` that ran, see code_version.h. NULL if memory ran out. */
+struct host_code *host_code_open(const char *path, uint64_t version);
 void host_code_close(struct host_code *code);
 
-/* Gives one place for each function that is inlined at the address, innermost first, and then one
- * for the function that they are in. Returns how many: from 1 to `most`. `code` may be NULL. */
-size_t host_code_find(struct host_code *code, uint64_t address, struct host_place *places,
-                      size_t most);
+/* Appends a host_place for each function that is inlined at the address, innermost first, and then
+ * one for the function that they are in. `code` may be NULL. */
+void host_code_find(struct host_code *code, uint64_t address, struct buffer *places);
 
 #endif

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
+
 enum { LARGEST_SOURCE = 16 << 20 };
 
 static size_t read_line(FILE *file, uint64_t line, char text[SOURCE_LINE_SIZE])
@@ -18,11 +20,13 @@ static size_t read_line(FILE *file, uint64_t line, char text[SOURCE_LINE_SIZE])
 }
 
 /* A relative path was relative to a folder that we do not know, and a pipe could block. */
-bool source_line_read(const char *path, uint64_t line, char text[SOURCE_LINE_SIZE])
+bool source_line_read(const char *path, uint64_t line, uint64_t ran_at, char text[SOURCE_LINE_SIZE])
 {
     struct stat status;
-    bool is_source = *path == '/' && stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-                     status.st_size <= LARGEST_SOURCE;
+    bool is_source =
+        *path == '/' && stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+        status.st_size <= LARGEST_SOURCE &&
+        (uint64_t)status.st_mtim.tv_sec * SECOND + (uint64_t)status.st_mtim.tv_nsec <= ran_at;
     FILE *file = is_source ? fopen(path, "re") : NULL;
     if (!file)
         return false;

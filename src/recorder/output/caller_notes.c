@@ -4,6 +4,45 @@
 
 enum { MOST_NOTED_NODES = 256 };
 
+static void keep_nodes(struct frames *frames, const struct nodes *nodes)
+{
+    for (size_t i = 0; nodes && i < nodes->count; i++)
+        frames_keep(frames, nodes->at[i].shape.stack);
+}
+
+static void keep_submissions(struct frames *frames, const struct submission_list *list)
+{
+    for (const struct submission *each = list->first; each; each = each->next) {
+        frames_keep(frames, each->stack);
+        if (!each->next || each->next->nodes != each->nodes)
+            keep_nodes(frames, each->nodes);
+    }
+}
+
+static void keep_context(struct frames *frames, const struct context *context)
+{
+    size_t cursor = 0;
+    for (const struct stream *stream; (stream = table_next(&context->streams, &cursor));) {
+        keep_submissions(frames, &stream->silent);
+        keep_submissions(frames, &stream->printers);
+        keep_submissions(frames, &stream->unflushed);
+    }
+    cursor = 0;
+    for (const struct graph *graph; (graph = table_next(&context->grids.graphs, &cursor));)
+        keep_nodes(frames, graph->nodes);
+}
+
+void add_caller_frame(struct output *output, const struct ledger *ledger,
+                      const struct event_frame *event, struct span names)
+{
+    if (frames_need_collecting(&output->frames, event)) {
+        for (const struct context *each = ledger->contexts; each; each = each->next)
+            keep_context(&output->frames, each);
+        frames_collect(&output->frames, event);
+    }
+    frames_add(&output->frames, event, names);
+}
+
 static uint64_t note_stack(struct output *output, uint64_t id)
 {
     return frames_note(&output->frames, id, &output_texts(output)->log,

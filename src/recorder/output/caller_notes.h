@@ -3,6 +3,11 @@
 #define CUSCRIBE_CALLER_NOTES_H
 
 #include "output.h"
+#include "recorder/ledger/ledger.h"
+
+/* Takes a frame from the shim, and frees old ones that no launch or graph in the ledger needs. */
+void add_caller_frame(struct output *output, const struct ledger *ledger,
+                      const struct event_frame *event, struct span names);
 
 void note_caller(struct output *output, const struct launch *launch);
 

@@ -12,13 +12,23 @@ struct frames {
     struct table sources;
     struct table noted; /* The log's number for each id that it has. */
     uint64_t last_number;
+    uint32_t generations[FRAME_TREES];
 };
 
 /* A frame for which there is no memory is left out, and cuts short the stacks through it. */
 void frames_add(struct frames *frames, const struct event_frame *event, struct span names);
 
+/* Whether the event begins a generation of its tree. If so, call frames_keep() for each stack that
+ * is still in use, and then frames_collect(). */
+bool frames_need_collecting(const struct frames *frames, const struct event_frame *event);
+void frames_keep(struct frames *frames, uint64_t id);
+
+/* Frees the frames of the event's tree that were neither posted nor kept in the generation that
+ * has just ended. */
+void frames_collect(struct frames *frames, const struct event_frame *event);
+
 /* Appends `frame` notes for as much of the stack as the log lacks. Returns the innermost frame's
- * number, or 0 for an unknown stack. */
+ * number, or 0 if `id` is. An unknown stack is noted as one gap. */
 uint64_t frames_note(struct frames *frames, uint64_t id, struct buffer *log, uint64_t microseconds);
 
 /* For a log that may have dropped its earlier notes. */

@@ -5,12 +5,13 @@
 
 #include "base/table.h"
 #include "objects.h"
+#include "symbols/code_version.h"
 #include "unwind_rule.h"
 
 /* What is kept for each address. */
 struct place {
     struct unwind_rule rule;
-    uintptr_t object; /* Its unwind index, which tells it from the others. */
+    const struct native_object *object;
     uint64_t key;
 };
 
@@ -26,17 +27,45 @@ struct bounds {
 };
 
 static struct table places;
+static struct table objects;
+
+static uint64_t version_of(const struct object *object, const char *path)
+{
+    struct stat status;
+    return object->build_id || stat(path, &status) != 0 ? object->build_id
+                                                        : code_version_of_file(&status);
+}
+
+/* NULL if memory ran out. */
+static const struct native_object *keep_object(const struct object *object)
+{
+    struct native_object *kept = table_get(&objects, (uintptr_t)object->name);
+    if (kept)
+        return kept;
+    struct buffer path = {0};
+    object_path(object, &path);
+    if (!path.failed &&
+        (kept = table_ensure(&objects, (uintptr_t)object->name, sizeof *kept + path.size))) {
+        kept->bias = object->bias;
+        kept->version = version_of(object, path.data);
+        memcpy(kept->path, path.data, path.size);
+    }
+    buffer_free(&path);
+    return kept;
+}
 
 /* NULL for code that was made at run time, or if memory ran out. */
 static const struct place *place_of(uintptr_t address)
 {
     struct place *place = table_get(&places, address);
     struct object object;
-    if (!place && object_find(address, &object) &&
-        (place = table_ensure(&places, address, sizeof *place)))
-        *place = (struct place){unwind_rule_at(object.unwind_index, address),
-                                (uintptr_t)object.unwind_index,
-                                table_hash(object.name, strlen(object.name), address)};
+    if (place || !object_find(address, &object))
+        return place;
+    const struct native_object *kept = keep_object(&object);
+    if (kept && (place = table_ensure(&places, address, sizeof *place)))
+        *place = (struct place){
+            unwind_rule_at(object.unwind_index, address), kept,
+            table_hash(kept->path, strlen(kept->path), kept->version ^ (address - kept->bias))};
     return place;
 }
 
@@ -44,8 +73,10 @@ static void forget_unloaded(void)
 {
     static uint64_t known;
     uint64_t unloaded = objects_unloaded();
-    if (unloaded != known)
+    if (unloaded != known) {
         table_free(&places, free);
+        table_free(&objects, free);
+    }
     known = unloaded;
 }
 
@@ -76,27 +107,37 @@ static uintptr_t without_signature(uintptr_t address)
     return address;
 }
 
-static bool is_in_frame(int32_t offset, uintptr_t frame_size)
+/* Whatever a rule says, only the words between the stack pointer and `end` are read. */
+__attribute__((no_sanitize("address"))) static bool
+read_word(const struct registers *registers, uintptr_t address, uintptr_t end, uintptr_t *word)
 {
-    return offset <= 0 && (uintptr_t)(-(int64_t)offset) <= frame_size && offset % 8 == 0;
+    if (address < registers->stack_pointer || address >= end || address % sizeof *word)
+        return false;
+    *word = *(const uintptr_t *)address;
+    return true;
 }
 
-/* Whatever the rule says, this reads only between the stack pointer and the stack's end. */
-__attribute__((no_sanitize("address"))) static bool
-step_out(struct registers *registers, const struct unwind_rule *rule, uintptr_t stack_end)
+static uintptr_t plus(uintptr_t address, int32_t offset)
 {
-    uintptr_t base =
-        rule->is_from_frame_pointer ? registers->frame_pointer : registers->stack_pointer;
-    uintptr_t cfa = base + (uintptr_t)(intptr_t)rule->cfa_offset;
-    uintptr_t size = cfa - registers->stack_pointer;
-    if (!rule->return_at || cfa <= registers->stack_pointer || cfa > stack_end || cfa % 8 ||
-        !is_in_frame(rule->return_at, size) || !is_in_frame(rule->frame_pointer_at, size))
+    return address + (uintptr_t)(intptr_t)offset;
+}
+
+static bool step_out(struct registers *registers, const struct unwind_rule *rule,
+                     uintptr_t stack_end)
+{
+    uintptr_t frame_pointer = registers->frame_pointer;
+    uintptr_t cfa = plus(rule->is_from_frame_pointer ? frame_pointer : registers->stack_pointer,
+                         rule->cfa_offset);
+    if (rule->is_cfa_stored && !read_word(registers, cfa, stack_end, &cfa))
         return false;
-    const uintptr_t *words = (const uintptr_t *)cfa;
-    registers->address = without_signature(words[rule->return_at / 8]) - 1;
-    if (rule->frame_pointer_at)
-        registers->frame_pointer = words[rule->frame_pointer_at / 8];
-    registers->stack_pointer = cfa;
+    uintptr_t address;
+    if (cfa > stack_end || !read_word(registers, plus(cfa, rule->return_at), cfa, &address))
+        return false;
+    uintptr_t saved_at =
+        rule->is_frame_pointer_chain ? frame_pointer : plus(cfa, rule->frame_pointer_at);
+    if (saved_at != cfa && !read_word(registers, saved_at, cfa, &frame_pointer))
+        return false;
+    *registers = (struct registers){without_signature(address) - 1, cfa, frame_pointer};
     return true;
 }
 
@@ -117,7 +158,7 @@ __attribute__((always_inline)) static inline void read_registers(struct register
 }
 
 /* A fibre's stack has no known end, and so is not walked. */
-size_t native_stack(struct native_frame *frames, size_t most, uintptr_t boundary)
+size_t native_stack(struct native_frame *frames, size_t most, uintptr_t boundary, bool *is_cut)
 {
     struct registers registers = {0};
     read_registers(&registers);
@@ -125,13 +166,22 @@ size_t native_stack(struct native_frame *frames, size_t most, uintptr_t boundary
     forget_unloaded();
     const struct place *own = place_of(registers.address);
     const struct place *last = boundary ? place_of(boundary) : NULL;
+    *is_cut = true;
     if (!own || registers.stack_pointer < bounds.low)
         return 0;
     size_t count = 0;
-    for (const struct place *place = own;
-         count < most && step_out(&registers, &place->rule, bounds.high) &&
-         (place = place_of(registers.address)) && !(last && place->object == last->object);)
-        if (place->object != own->object)
-            frames[count++] = (struct native_frame){registers.address, place->key};
+    for (const struct place *place = own; !place->rule.is_outermost;) {
+        if (!step_out(&registers, &place->rule, bounds.high) ||
+            !(place = place_of(registers.address)))
+            return count;
+        if (last && place->object == last->object)
+            break;
+        if (place->object == own->object)
+            continue;
+        if (count == most)
+            return count;
+        frames[count++] = (struct native_frame){registers.address, place->key, place->object};
+    }
+    *is_cut = false;
     return count;
 }

@@ -4,6 +4,8 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "symbols/code_version.h"
+
 struct search {
     uintptr_t address;
     struct object *object;
@@ -38,6 +40,29 @@ static int iterate(int (*visitor)(struct dl_phdr_info *, size_t, void *), void *
     return result;
 }
 
+/* A tool that edits a library can leave a note outside all that is loaded. */
+static bool is_loaded(const struct dl_phdr_info *info, const ElfW(Phdr) * part)
+{
+    for (const ElfW(Phdr) *each = info->dlpi_phdr; each < info->dlpi_phdr + info->dlpi_phnum;
+         each++)
+        if (each->p_type == PT_LOAD && each->p_flags & PF_R && part->p_vaddr >= each->p_vaddr &&
+            part->p_vaddr + part->p_filesz <= each->p_vaddr + each->p_filesz)
+            return true;
+    return false;
+}
+
+static uint64_t build_id_of(const struct dl_phdr_info *info)
+{
+    uint64_t id = 0;
+    for (size_t i = 0; i < info->dlpi_phnum && !id; i++) {
+        const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
+        if (segment->p_type == PT_NOTE && is_loaded(info, segment))
+            id = code_version_in_notes((const char *)(info->dlpi_addr + segment->p_vaddr),
+                                       segment->p_filesz, segment->p_align);
+    }
+    return id;
+}
+
 static int visit(struct dl_phdr_info *info, size_t size, void *argument)
 {
     (void)size;
@@ -55,8 +80,10 @@ static int visit(struct dl_phdr_info *info, size_t size, void *argument)
             is_found = true;
         }
     }
-    if (is_found)
+    if (is_found) {
+        object.build_id = build_id_of(info);
         *search->object = object;
+    }
     return is_found;
 }
 

@@ -12,6 +12,7 @@ struct object {
     const char *name;            /* As the loader has it, so empty for the program. */
     uintptr_t bias;              /* An address less this is the one in the file's symbols. */
     const uint8_t *unwind_index; /* Its .eh_frame_hdr, or NULL. */
+    uint64_t build_id;           /* A hash of it, or 0 if the linker wrote none. */
     uint64_t file_offset;        /* Of the address. */
     bool is_writable;            /* There, so that memory may differ from the file. */
 };

@@ -9,81 +9,118 @@
 
 #include "base/table.h"
 #include "native.h"
-#include "objects.h"
 #include "python.h"
 #include "shim/session.h"
 
-/* A deeper stack loses its outer frames. The last bounds the memory of endless new stacks. */
-enum { MOST_NATIVE = 128, MOST_PYTHON = 128, MOST_POSTED = 1 << 20 };
+/* A deeper stack loses its outer frames. */
+enum { MOST_NATIVE = 128, MOST_PYTHON = 128, MOST_GAPS = 2 };
+
+/* Bounds the memory that endless new stacks take, here and in the recorder. */
+enum { FRAMES_PER_GENERATION = 1 << 18 };
 
 static uintptr_t interpreter;
 
 /* It guards all below, which is too large for the stack of every thread. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct table posted;
-static struct stack {
-    struct native_frame native[MOST_NATIVE];
-    struct python_frame python[MOST_PYTHON];
-    size_t native_count;
-    size_t count;
-    uint64_t ids[MOST_NATIVE + MOST_PYTHON + 1]; /* Innermost first, then 0. */
-} stack;
+
+static struct tree {
+    struct table posted;
+    uint32_t generation;
+} trees[FRAME_TREES];
+
+static struct native_frame native[MOST_NATIVE];
+static struct python_frame python[MOST_PYTHON + 1]; /* The extra one shows that there are more. */
+
+/* The stack, outermost first. */
+static size_t depth;
+static struct stack_frame {
+    uint64_t id;
+    enum frame_kind kind;
+    unsigned index; /* In `native` or `python`. */
+} frames[MOST_NATIVE + MOST_PYTHON + MOST_GAPS];
 
 static void find_interpreter(void)
 {
     interpreter = python_find();
 }
 
-static void walk(void)
+/* Returns the frame's id. */
+static uint64_t add_frame(uint64_t caller, enum frame_kind kind, size_t index, uint64_t key)
 {
-    size_t python_count = python_stack(stack.python, MOST_PYTHON);
-    stack.native_count = native_stack(stack.native, MOST_NATIVE, python_count ? interpreter : 0);
-    stack.count = stack.native_count + python_count;
-    stack.ids[stack.count] = 0;
-    for (size_t i = stack.count; i--;) {
-        uint64_t key =
-            i < stack.native_count ? stack.native[i].key : stack.python[i - stack.native_count].key;
-        uint64_t mixed = (stack.ids[i + 1] ^ key) * UINT64_C(0x9e3779b97f4a7c15);
-        stack.ids[i] = (mixed ^ mixed >> 32) | 1;
-    }
+    uint64_t mixed = (caller ^ key) * UINT64_C(0x9e3779b97f4a7c15);
+    uint64_t id = (mixed ^ mixed >> 32) | 1;
+    frames[depth++] = (struct stack_frame){id, kind, (unsigned)index};
+    return id;
 }
 
-static bool post_frame(size_t i)
+/* Returns the innermost frame's id. `which` seeds the ids, so that no frame is in both trees. */
+static uint64_t walk(enum frame_tree which)
 {
-    struct event_frame event = {stack.ids[i], stack.ids[i + 1],
-                                .is_python = i >= stack.native_count};
+    bool is_cut;
+    size_t python_count = python_stack(python, MOST_PYTHON + 1);
+    size_t native_count =
+        native_stack(native, MOST_NATIVE, python_count ? interpreter : 0, &is_cut);
+    uint64_t id = which;
+    depth = 0;
+    if (python_count > MOST_PYTHON) {
+        id = add_frame(id, FRAME_GAP, 0, FRAME_GAP);
+        python_count = MOST_PYTHON;
+    }
+    for (size_t i = python_count; i--;)
+        id = add_frame(id, FRAME_PYTHON, i, python[i].key);
+    if (is_cut)
+        id = add_frame(id, FRAME_GAP, 0, FRAME_GAP);
+    for (size_t i = native_count; i--;)
+        id = add_frame(id, FRAME_NATIVE, i, native[i].key);
+    return depth ? id : 0;
+}
+
+static bool post_frame(enum frame_tree which, size_t at)
+{
+    struct tree *tree = &trees[which];
+    const struct stack_frame *frame = &frames[at];
+    struct event_frame event = {.id = frame->id,
+                                .caller = at ? frame[-1].id : 0,
+                                .generation = tree->generation,
+                                .tree = (uint16_t)which,
+                                .kind = (uint16_t)frame->kind};
     struct buffer names = {0};
-    struct object object;
-    if (event.is_python) {
-        event.place = python_describe(&stack.python[i - stack.native_count], &names);
-    } else if (object_find(stack.native[i].address, &object)) {
-        event.place = stack.native[i].address - object.bias;
-        object_path(&object, &names);
+    if (frame->kind == FRAME_PYTHON) {
+        event.place = python_describe(&python[frame->index], &names);
+    } else if (frame->kind == FRAME_NATIVE) {
+        const struct native_object *object = native[frame->index].object;
+        event.place = native[frame->index].address - object->bias;
+        event.version = object->version;
+        buffer_append(&names, object->path, strlen(object->path) + 1);
     }
-    bool is_posted = !names.failed && posted.count < MOST_POSTED &&
-                     session_post(EVENT_FRAME, &event, sizeof event, names.data, names.size);
+    bool is_posted =
+        !names.failed && session_post(EVENT_FRAME, &event, sizeof event, names.data, names.size);
     buffer_free(&names);
-    return is_posted && table_put(&posted, event.id, &posted);
+    return is_posted && table_put(&tree->posted, event.id, tree);
 }
 
-static bool post_new_frames(void)
+/* After a failure the recorder lacks the innermost frame, and notes the stack as cut. */
+static void post_new_frames(enum frame_tree which)
 {
-    size_t fresh = 0;
-    while (fresh < stack.count && !table_get(&posted, stack.ids[fresh]))
-        fresh++;
-    while (fresh--)
-        if (!post_frame(fresh))
-            return false;
-    return true;
+    struct tree *tree = &trees[which];
+    if (tree->posted.count + depth > FRAMES_PER_GENERATION) {
+        table_free(&tree->posted, NULL);
+        tree->generation++;
+    }
+    size_t known = depth;
+    while (known && !table_get(&tree->posted, frames[known - 1].id))
+        known--;
+    while (known < depth && post_frame(which, known))
+        known++;
 }
 
-uint64_t stack_record(void)
+uint64_t stack_record(enum frame_tree which)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, find_interpreter);
     pthread_mutex_lock(&lock);
-    walk();
-    uint64_t id = post_new_frames() ? stack.ids[0] : 0;
+    uint64_t id = walk(which);
+    post_new_frames(which);
     pthread_mutex_unlock(&lock);
     return id;
 }

@@ -2,10 +2,9 @@
 #ifndef CUSCRIBE_STACKS_H
 #define CUSCRIBE_STACKS_H
 
-#include <stdint.h>
+#include "events.h"
 
-/* Posts the frames that the recorder does not have yet, and returns the innermost one's id, or 0.
- */
-uint64_t stack_record(void);
+/* Posts the frames that the recorder does not have yet, and returns the innermost one's id. */
+uint64_t stack_record(enum frame_tree which);
 
 #endif
