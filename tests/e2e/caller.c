@@ -163,6 +163,55 @@ static const void *get_nvtx_export(uint32_t id)
     return id == 1 ? &callbacks : NULL;
 }
 
+/* The same for the payload extension. */
+
+struct nvtx_entry {
+    uint64_t flags, type;
+    const char *name, *description;
+    uint64_t length, offset;
+    const void *unused[2];
+};
+
+struct nvtx_schema {
+    uint64_t fields;
+    const char *name;
+    uint64_t type, flags;
+    const struct nvtx_entry *entries;
+    size_t entry_count, size, packing;
+    uint64_t id;
+};
+
+struct nvtx_payload {
+    uint64_t schema;
+    size_t size;
+    const void *data;
+};
+
+static struct {
+    uint64_t (*register_schema)(void *domain, const struct nvtx_schema *schema);
+    void *unused[2];
+    int (*push)(void *domain, const struct nvtx_payload *payloads, size_t count);
+    int (*pop)(void *domain, const struct nvtx_payload *payloads, size_t count);
+    uint64_t (*start)(void *domain, const struct nvtx_payload *payloads, size_t count);
+    void (*end)(void *domain, uint64_t id, const struct nvtx_payload *payloads, size_t count);
+} extension;
+
+static void attach_extension(void)
+{
+    struct {
+        size_t id, slot_count;
+        void *slots;
+    } segment = {0, sizeof extension / sizeof(void *), &extension};
+    struct {
+        uint16_t nvtx_version, size, module, version;
+        size_t segment_count;
+        void *segments, *unused[2];
+    } module = {3, sizeof module, 2, 0x104, 1, &segment, {0}};
+    int (*initialize)(void *) = dlsym(RTLD_DEFAULT, "InitializeInjectionNvtxExtension");
+    if (!initialize || !initialize(&module))
+        abort();
+}
+
 static bool attach_nvtx(void)
 {
     const char *path = getenv("NVTX_INJECTION64_PATH");
@@ -171,6 +220,12 @@ static bool attach_nvtx(void)
         tool ? dlsym(tool, "InitializeInjectionNvtx2") : NULL;
     fprintf(stderr, "tool: %s\n", path ? path : "");
     return initialize && initialize(get_nvtx_export);
+}
+
+static void push_handle(void *domain, const void *handle)
+{
+    nvtx.push_in(domain,
+                 &(struct nvtx_event){3, sizeof(struct nvtx_event), .message_type = 3, handle});
 }
 
 /* Scenarios */
@@ -217,8 +272,7 @@ static void ranges(void)
         nvtx.push("say \"21\"");
         nvtx.push("popped");
         void *domain = nvtx.create_domain("library");
-        nvtx.push_in(domain, &(struct nvtx_event){3, sizeof(struct nvtx_event), .message_type = 3,
-                                                  nvtx.register_name(domain, "registered")});
+        push_handle(domain, nvtx.register_name(domain, "registered"));
         nvtx.pop();
         nvtx.end(over);
         for (int i = 0; i < 2000; i++)
@@ -229,9 +283,160 @@ static void ranges(void)
         nvtx.push("too late");
 }
 
-static void work_in_fibre(void)
+static void payloads(void)
 {
+    enum { MESSAGE = 1 << 10, POINTER = 2, CHAR = 1, STRING = 75, HANDLE = 80, HAS_ID = 1 << 8 };
+    if (!attach_nvtx())
+        return;
+    attach_extension();
+    void *domain = nvtx.create_domain("NCCL");
+    for (int i = 0; i < 1000; i++) {
+        push_handle(domain, nvtx.register_name(domain, "ncclCommInitRank"));
+        extension.pop(domain, NULL, 0);
+    }
+    extension.end(domain, nvtx.start("over"), NULL, 0);
+
+    struct {
+        char rank;
+        const char *pointer;
+        void *handle;
+        char text[8];
+    } data = {0, "pointer", nvtx.register_name(domain, "handle"), "in place"};
+    for (int i = 1; i <= 3; i++) {
+        struct nvtx_entry entries[] = {{.type = CHAR},
+                                       {POINTER, .type = STRING},
+                                       {.type = HANDLE},
+                                       {.type = STRING, .length = 8}};
+        entries[i].flags |= MESSAGE;
+        struct nvtx_schema schema = {i == 2 ? HAS_ID : 0, .type = 1, .entries = entries, 4,
+                                     .id = 1 << 24};
+        struct nvtx_payload payload = {extension.register_schema(domain, &schema), sizeof data,
+                                       &data};
+        if (i == 1)
+            extension.start(domain, &payload, 1);
+        else
+            extension.push(domain, &payload, 1);
+    }
+    extension.push(domain, NULL, 0);
+    extension.pop(domain, NULL, 0);
     launch("work", true);
+}
+
+static void names(void)
+{
+    if (!attach_nvtx())
+        return;
+    const void *handles[4] = {nvtx.register_name(NULL, "first")};
+    for (int i = 0; i <= 400000; i++) {
+        char name[32];
+        snprintf(name, sizeof name, "step %d", i);
+        handles[3] = nvtx.register_name(NULL, name);
+        if (i == 100000) {
+            handles[1] = nvtx.register_name(NULL, "in use");
+            handles[2] = nvtx.register_name(NULL, "long unused");
+        }
+        push_handle(NULL, handles[1]);
+        nvtx.pop();
+    }
+    for (int i = 0; i < 4; i++)
+        push_handle(NULL, handles[i]);
+    launch("work", true);
+}
+
+static void *push_and_end(void *unused)
+{
+    nvtx.push("of a dead thread");
+    return unused;
+}
+
+static void leaks(void)
+{
+    if (!attach_nvtx())
+        return;
+    for (int i = 0; i < 300; i++) {
+        pthread_t worker;
+        pthread_create(&worker, NULL, push_and_end, NULL);
+        pthread_join(worker, NULL);
+        nvtx.start("");
+    }
+    nvtx.push("last");
+    launch("work", true);
+}
+
+/* As a function that holds a CUtensorMap. With alloca, GCC finds its caller by an expression. */
+APART static void realigned(size_t size)
+{
+    _Alignas(64) volatile char map[128];
+    volatile char *room = alloca(size);
+    *room = *map = 0;
+    last_result = launch("work", true); /* realigned */
+}
+
+APART static void around_realigned(void)
+{
+    volatile char *room = alloca((size_t)last_result + 1);
+    *room = 0;
+    realigned((size_t)last_result + 1); /* around */
+    *room = 1;
+}
+
+static void launch_bad(void)
+{
+    last_result = launch("work", true);
+}
+
+static void launch_good(void)
+{
+    last_result = launch("work", false);
+}
+
+/* Each path has a stack of its own, which branches off near the outer end. */
+// NOLINTNEXTLINE(misc-no-recursion)
+APART static void descend(int depth, unsigned path, void (*leaf)(void))
+{
+    static void (*volatile const ways[])(int, unsigned, void (*)(void)) = {descend, descend};
+    if (!depth) {
+        leaf();
+        last_result = 0;
+    } else if (path & 1) {
+        ways[0](depth - 1, path / 2, leaf);
+        last_result = 1;
+    } else {
+        ways[1](depth - 1, path / 2, leaf);
+        last_result = 2;
+    }
+}
+
+/* Makes about 100 new frames for each path, in a stream of its own. */
+static void make_frames(unsigned paths)
+{
+    CUstream former = stream;
+    cuStreamCreate(&stream, 1);
+    for (unsigned path = 0; path < paths; path++)
+        descend(115, path, launch_good);
+    cuStreamSynchronize(stream);
+    stream = former;
+}
+
+/* The bad launch is made "before" or "after" more than 2^20 frames, or "captured" before them. */
+static void many_frames(const char *when)
+{
+    CUgraph captured;
+    CUgraphExec replayable;
+    bool is_captured = strcmp(when, "captured") == 0;
+    if (strcmp(when, "after") == 0)
+        make_frames(12000);
+    if (is_captured)
+        cuStreamBeginCapture_v2(stream, 0);
+    else
+        launch("gate", 0);
+    last_result = launch("bounds", true); /* among many */
+    if (is_captured)
+        cuStreamEndCapture(stream, &captured);
+    if (strcmp(when, "after") != 0)
+        make_frames(12000);
+    if (is_captured && !cuGraphInstantiateWithFlags(&replayable, captured, 0))
+        cuGraphLaunch(replayable, stream);
 }
 
 static void fibre(void)
@@ -242,7 +447,7 @@ static void fibre(void)
     getcontext(&inner);
     inner.uc_stack = (stack_t){.ss_sp = room, .ss_size = sizeof room};
     inner.uc_link = &outer;
-    makecontext(&inner, work_in_fibre, 0);
+    makecontext(&inner, launch_bad, 0);
     swapcontext(&outer, &inner);
 }
 
@@ -290,6 +495,18 @@ int main(int argc, char **argv)
         thread();
     else if (strcmp(name, "ranges") == 0)
         ranges();
+    else if (strcmp(name, "payloads") == 0)
+        payloads();
+    else if (strcmp(name, "names") == 0)
+        names();
+    else if (strcmp(name, "leaks") == 0)
+        leaks();
+    else if (strcmp(name, "realigned") == 0)
+        around_realigned(); /* outside */
+    else if (strcmp(name, "deep") == 0)
+        descend(300, 0, launch_bad);
+    else if (argc > 2 && strcmp(name, "frames") == 0)
+        many_frames(argv[2]);
     else if (strcmp(name, "fibre") == 0)
         fibre();
     else if (argc > 2 && strcmp(name, "graph") == 0)

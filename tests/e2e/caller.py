@@ -3,8 +3,11 @@
 Prints the stack of the launch that faults, as Python itself sees it.
 """
 
+import _ctypes
 import ctypes
 import json
+import os
+import shutil
 import sys
 import threading
 import traceback
@@ -57,10 +60,59 @@ def recycled():
         exec("pass" + "\n" * (step + 1) + f"launch({step == 21})")
 
 
+def edited():
+    """As a notebook's cell that is run again with a blank line near its end."""
+    for blanks in range(2):
+        body = "    x = is_bad\n" * 200 + "\n" * blanks + "    x = is_bad\n    launch(is_bad)\n"
+        space = {"launch": launch}
+        exec(compile("def cell(is_bad):\n" + body, "cell.py", "exec"), space)
+        space["cell"](blanks)
+
+
+class Model:
+    def __init__(self, is_bad):
+        launch(is_bad)
+
+
+def constructed():
+    """From 3.13, a call of a class that has become hot goes through a frame of Python's own."""
+    for step in range(300):
+        Model(step == 299)
+
+
+def plugins(how, path, *builds):
+    """Puts each build at the path and runs it. With "late", the last replaces a loaded one."""
+
+    def install(build):
+        if how != "overwrite" and os.path.exists(path):
+            os.unlink(path)
+        shutil.copyfile(build, path)
+
+    for build in builds[:-1] if how == "late" else builds:
+        install(build)
+        plugin = ctypes.CDLL(path)
+        if how == "late":
+            install(builds[-1])
+        plugin.run()
+        _ctypes.dlclose(plugin._handle)
+
+
+def rewritten(path):
+    """The source changes between the launch and its fault."""
+    with open(path, "w") as file:
+        file.write("launch(True)\n")
+    library.launch(b"gate", 0)
+    exec(compile("launch(True)", path, "exec"))
+    with open(path, "w") as file:
+        file.write("innocent()\n")
+    later = os.stat(path).st_mtime + 3600  # The recorder may not have seen the launch yet.
+    os.utime(path, (later, later))
+
+
 def deep(depth=300):
     return deep(depth - 1) if depth else launch(True)
 
 
 library.begin()
-globals()[sys.argv[2]]()
+globals()[sys.argv[2]](*sys.argv[3:])
 library.finish()

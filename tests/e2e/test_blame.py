@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,8 @@ from support.runs import BUILD, SHIM, verb
 
 SOURCE = Path(__file__).with_name("caller.c")
 SCRIPT = Path(__file__).with_name("caller.py")
+LIBRARY = BUILD / "e2e/libcaller.so"
+CUT = "(the stack is cut: frames are missing)"
 
 
 @pytest.fixture
@@ -48,6 +51,74 @@ def test_the_launch_and_its_stack(call, optimisation):
     assert functions[:5] == ["launch", "inlined", "with_alloca", "steps", "main"]
     quoted = f' caller.c:{line_of(SOURCE, "inlined")} in inlined    last_result = launch("work",'
     assert quoted in verb("last", run.log_folder).stdout
+    assert not culprit["stack_cut"]
+
+
+@pytest.mark.parametrize("optimisation", ["O0", "O2"])
+def test_a_frame_that_realigns_the_stack(call, optimisation):
+    culprit = culprit_of(call("realigned", program=BUILD / f"e2e/caller-{optimisation}"))
+    assert places_in(culprit, SOURCE) == lines("driver", "realigned", "around", "outside")
+    assert not culprit["stack_cut"]
+
+
+@pytest.mark.parametrize(("scenario", "kept"), [("deep", 128), ("fibre", 0)])
+def test_a_stack_that_was_cut_says_so(call, scenario, kept):
+    run = call(scenario, program=BUILD / "e2e/caller-O0")
+    culprit = culprit_of(run)
+    assert launch_of(culprit) == ("work", 1, True)
+    assert (len(culprit["stack"]), culprit["stack_cut"]) == (kept, True)
+    assert run.log.notes("frame")[0]["cut"] == "1"
+    for options in ([], ["--all"]):
+        assert verb("last", *options, run.log_folder).stdout.count(CUT) == 1
+
+
+@pytest.mark.parametrize("when", ["before", "after", "captured"])
+def test_a_stack_among_a_million_frames(call, when):
+    culprit = culprit_of(call("frames", when))
+    assert places_in(culprit, SOURCE)[:2] == lines("driver", "among many")
+    assert not culprit["stack_cut"]
+
+
+def build_plugin(path, line, is_bad, *flags, padding=0):
+    """Its launch is on that line."""
+    source = path.with_suffix(".c")
+    source.write_text(
+        "int launch(const char *, unsigned long);"
+        + "\n" * (line - 1)
+        + f'int run(void) {{ return launch("work", {int(is_bad)}) + 1; }}\n'
+        + "".join(f"int f{i}(void) {{ return {i}; }}\n" for i in range(padding))
+    )
+    subprocess.run(["cc", "-g", "-shared", "-fPIC", *flags, "-o", path, source], check=True)
+    return path
+
+
+def plugin_frame(call, how, folder, *builds):
+    run = call(
+        SCRIPT, LIBRARY, "plugins", how, folder / "plugin.so", *builds, program=sys.executable
+    )
+    return culprit_of(run)["stack"][1]
+
+
+@pytest.mark.parametrize("build_id", ["sha1", "none"])
+@pytest.mark.parametrize(("how", "padding"), [("replace", 0), ("overwrite", 500)])
+def test_a_reloaded_plugin_has_its_new_line(call, tmp_path, how, padding, build_id):
+    flag = f"-Wl,--build-id={build_id}"
+    old = build_plugin(tmp_path / "old.so", 2, False, flag, padding=padding)
+    new = build_plugin(tmp_path / "new.so", 22, True, flag)
+    frame = plugin_frame(call, how, tmp_path, old, new)
+    assert frame == {"file": str(tmp_path / "new.c"), "line": 22, "function": "run"}
+
+
+def test_a_plugin_gets_no_line_from_another_build(call, tmp_path):
+    old = build_plugin(tmp_path / "old.so", 2, True, "-Wl,--build-id")
+    new = build_plugin(tmp_path / "new.so", 22, False, "-Wl,--build-id")
+    frame = plugin_frame(call, "late", tmp_path, old, new)
+    assert (frame["file"], frame["line"]) == (str(tmp_path / "plugin.so"), None)
+
+
+def test_a_source_that_has_changed_is_not_quoted(call, tmp_path):
+    run = call(SCRIPT, LIBRARY, "rewritten", tmp_path / "job.py", program=sys.executable)
+    assert " job.py:1 in <module>\n" in verb("last", run.log_folder).stdout
 
 
 def test_no_stack_without_the_flag(call):
@@ -63,11 +134,6 @@ def test_a_program_without_symbols(call, tmp_path):
     assert first["function"] == "launch"
     assert (second["file"], second["line"]) == (str(program.resolve()), None)
     assert second["function"].startswith("0x")
-
-
-def test_a_fibre_has_no_stack(call):
-    culprit = culprit_of(call("fibre"))
-    assert (launch_of(culprit), culprit["stack"]) == (("work", 1, True), [])
 
 
 def test_a_stack_is_stored_once(play):
@@ -96,14 +162,23 @@ def test_a_stack_outlasts_the_cap_on_size(play):
     assert "main" in [frame["function"] for frame in culprit_of(run)["stack"]]
 
 
-def test_ranges(call):
-    assert culprit_of(call("ranges"))["ranges"] == ["whole run", 'say "21"', "registered"]
+@pytest.mark.parametrize(
+    ("scenario", "ranges"),
+    [
+        ("ranges", ["whole run", 'say "21"', "registered"]),
+        ("payloads", ["pointer", "handle", "in place"]),
+        ("names", ["first", "in use", "?", "step 400000"]),
+        ("leaks", ["last"]),
+    ],
+)
+def test_ranges(call, scenario, ranges):
+    assert culprit_of(call(scenario))["ranges"] == ranges
 
 
 def test_a_thread_has_its_own_stack_and_else_the_main_ranges(call):
     culprit = culprit_of(call("thread"))
     assert places_in(culprit, SOURCE) == lines("driver", "thread")
-    assert culprit["ranges"] == ["main's"]
+    assert (culprit["ranges"], culprit["stack_cut"]) == (["main's"], False)
 
 
 @pytest.mark.parametrize(
@@ -174,14 +249,18 @@ def python_path(name):
     return shutil.which(name) and subprocess.run(ask, capture_output=True, text=True).stdout
 
 
-@pytest.mark.parametrize("scenario", ["nested", "thread", "names", "recycled", "deep"])
+@pytest.mark.parametrize(
+    "scenario", ["nested", "thread", "names", "recycled", "edited", "constructed", "deep"]
+)
 @pytest.mark.parametrize("minor", range(9, 15))
 def test_a_python_stack(call, minor, scenario):
     python = python_path(f"python3.{minor}")
     if not python:
         pytest.skip(f"python3.{minor} is not on PATH")
-    run = call(SCRIPT, BUILD / "e2e/libcaller.so", scenario, program=python)
-    stack = [[each["file"], each["line"], each["function"]] for each in culprit_of(run)["stack"]]
+    run = call(SCRIPT, LIBRARY, scenario, program=python)
+    culprit = culprit_of(run)
+    assert culprit["stack_cut"] == (scenario == "deep")
+    stack = [[each["file"], each["line"], each["function"]] for each in culprit["stack"]]
     expected = json.loads(run.stdout)[:128]
     assert stack[-len(expected) :] == expected
     assert stack[0][1:] == [line_of(SOURCE, "driver"), "launch"]

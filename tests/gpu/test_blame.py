@@ -49,6 +49,20 @@ def test_an_unknown_node_has_the_stack_of_the_replay(capture):
     assert places_in(culprit, SOURCE)[0] == line_of(SOURCE, "replay")
 
 
+def test_a_stack_through_an_aligned_argument(capture):
+    culprit = culprit_of(capture(BLAME, "aligned", blame=True))
+    lines = places_in(culprit, SOURCE)
+    assert lines[lines.index(line_of(SOURCE, "with map")) + 1] == line_of(SOURCE, "aligned")
+    assert not culprit["stack_cut"]
+
+
+def test_ranges_of_the_payload_extension(capture):
+    run = capture(BLAME, "payloads", blame=True)
+    if "no payload extension" in run.stdout:
+        pytest.skip("this toolkit's NVTX has no payload extension")
+    assert culprit_of(run)["ranges"] == ["from a payload"]
+
+
 def test_a_host_string_has_its_printf_as_the_site(capture):
     run = capture(BLAME, "host-string", blame=True)
     if "error 0" in run.stderr:
@@ -89,6 +103,7 @@ class TestPyTorch:
         assert culprit["launch"] == 2 * 37 + 2
         assert culprit["ranges"] == ["step 37"]
         assert places_in(culprit, SCRIPT)[0] == line_of(SCRIPT, "places")
+        assert not culprit["stack_cut"]
 
     def test_the_line_of_a_capture(self, capture):
         culprit = torch_culprit(capture, "graph", blame=True)

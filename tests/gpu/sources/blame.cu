@@ -1,6 +1,9 @@
 // Launches for --blame to find. Tests find a line by the comment at its end.
 #include <assert.h>
 #include <nvtx3/nvToolsExt.h>
+#if __has_include(<nvtx3/nvToolsExtPayload.h>)
+#include <nvtx3/nvToolsExtPayload.h>
+#endif
 
 #include <string>
 
@@ -90,6 +93,64 @@ static void graph(char **arguments)
     finish();
 }
 
+// Aligned as a CUtensorMap, which not every toolkit has.
+struct alignas(64) Map {
+    long cells[16];
+};
+
+__global__ void with_map(const Map map, int *data)
+{
+    data[0] = data[map.cells[0]];
+}
+
+__attribute__((noinline)) static void launch_with_map()
+{
+    Map map = {{1l << 38}};
+    with_map<<<1, 1>>>(map, cells); // with map
+    finish();
+}
+
+static void aligned(char **)
+{
+    CHECK(cudaMalloc(&cells, 1 << 20));
+    launch_with_map(); // aligned
+    fflush(stderr);
+}
+
+static void payloads(char **)
+{
+#ifdef NVTX_EXT_PAYLOAD_MODULEID
+    nvtxDomainHandle_t domain = nvtxDomainCreateA("library");
+    nvtxEventAttributes_t event = {};
+    event.version = NVTX_VERSION;
+    event.size = NVTX_EVENT_ATTRIB_STRUCT_SIZE;
+    event.messageType = NVTX_MESSAGE_TYPE_ASCII;
+    event.message.ascii = "popped as by NCCL";
+    nvtxDomainRangePushEx(domain, &event);
+    nvtxRangePopPayload(domain, nullptr, 0);
+
+    struct {
+        int rank;
+        const char *name;
+    } data = {3, "from a payload"};
+    nvtxPayloadSchemaEntry_t entries[2] = {};
+    entries[0].type = NVTX_PAYLOAD_ENTRY_TYPE_INT;
+    entries[1].type = NVTX_PAYLOAD_ENTRY_TYPE_CSTRING;
+    entries[1].flags = NVTX_PAYLOAD_ENTRY_FLAG_EVENT_MESSAGE | NVTX_PAYLOAD_ENTRY_FLAG_POINTER;
+    nvtxPayloadSchemaAttr_t schema = {};
+    schema.fieldMask = 1 << 2 | 1 << 4 | 1 << 5; // The next three, whose macros were renamed.
+    schema.type = NVTX_PAYLOAD_SCHEMA_TYPE_STATIC;
+    schema.entries = entries;
+    schema.numEntries = 2;
+    nvtxPayloadData_t payload = {nvtxPayloadSchemaRegister(domain, &schema), sizeof data, &data};
+    nvtxRangeEndPayload(domain, nvtxRangeStartPayload(domain, &payload, 1), nullptr, 0);
+    nvtxRangePushPayload(domain, &payload, 1);
+    aligned(nullptr);
+#else
+    puts("no payload extension");
+#endif
+}
+
 __global__ void label(const char *text)
 {
     printf("%s\n", "checking");
@@ -152,6 +213,8 @@ int main(int, char **argv)
         {"steps", steps},
         {"crowd", crowd},
         {"graph", graph},
+        {"aligned", aligned},
+        {"payloads", payloads},
         {"host-string", host_string},
         {"good-strings", good_strings},
         {"refusals", refusals},
