@@ -25,6 +25,9 @@ uint64_t timing_seconds(unsigned seconds);
 #define PROBE_PATIENCE (500 * MILLISECOND)
 #define OWN_STREAM_PATIENCE (20 * MILLISECOND)
 
+/* A call waits this long to learn whether its context outlives another thread's call. */
+#define CONTEXT_END_TIMEOUT (500 * MILLISECOND)
+
 /* A launch waits for another thread's: briefly if that has its grid id, and is blocked. */
 #define TURN_PATIENCE (50 * MILLISECOND)
 #define BLOCKED_TURN_PATIENCE (50 * MICROSECOND)

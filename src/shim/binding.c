@@ -11,7 +11,7 @@ struct binding {
     struct unit *unit;
     struct bind_order order; /* Its module, the recorder's name for it, is 0 if binding failed. */
     struct binding *next_pending; /* In rising order of module. */
-    bool is_unloading;
+    uint32_t context_id;
     _Atomic uint64_t reported_calls;
 };
 
@@ -104,6 +104,7 @@ bool binding_ensure(struct context *context, struct unit *unit)
     struct binding *made = binding ? NULL : calloc(1, sizeof *made);
     if (made) {
         made->unit = unit;
+        made->context_id = context->id;
         const char *failure = write_order(context, unit, &made->order);
         trace("binding %p in context %u: %s", unit->handle, context->id,
               failure ? failure : "queued");
@@ -120,11 +121,11 @@ bool binding_ensure(struct context *context, struct unit *unit)
 static void ensure_libraries(struct context *context, uint64_t kernel)
 {
     struct buffer list = {0};
-    units_pin_libraries(kernel, &list);
+    units_hold_libraries(kernel, &list);
     for (size_t at = 0; at < list.size; at += sizeof(void *)) {
         struct unit *unit = *(struct unit **)(list.data + at);
         binding_ensure(context, unit);
-        unit->pins--;
+        lifetime_release(&unit->lifetime);
     }
     if (list.failed)
         session_note_no_memory();
@@ -154,19 +155,17 @@ static void drop_done(struct context *context)
             context->first_pending = each->next_pending;
 }
 
-/* Copies the first pending order past that module, and pins its unit. NULL if there is none. */
+/* Copies the first pending order past that module, and holds its unit. NULL if there is none. */
 static struct unit *next_order(struct context *context, uint32_t after, struct bind_order *order)
 {
     pthread_rwlock_wrlock(&lock);
     drop_done(context);
     const struct binding *next = context->first_pending;
-    while (next && (next->order.state.module <= after || next->is_unloading))
+    while (next && (next->order.state.module <= after || !lifetime_hold(&next->unit->lifetime)))
         next = next->next_pending;
     struct unit *unit = next ? next->unit : NULL;
-    if (unit) {
+    if (unit)
         *order = next->order;
-        unit->pins++;
-    }
     pthread_rwlock_unlock(&lock);
     return unit;
 }
@@ -181,7 +180,7 @@ void bindings_queue(struct context *context, CUstream handle, struct stream *str
         CUresult result = driver.cuLaunchKernel(owner->ring->bind, 1, 1, 1, 1, 1, 1, 0, handle,
                                                 (void *[]){&order}, NULL);
         driver_leave(borrowing);
-        unit->pins--;
+        lifetime_release(&unit->lifetime);
         if (result != CUDA_SUCCESS)
             return;
         if (stream)
@@ -194,8 +193,7 @@ void bindings_queue_aside(struct context *context, uint64_t patience)
     context = context->owner;
     if (!context->first_pending)
         return;
-    CUstream own = context->own_stream;
-    bindings_queue(context, own, &context->ring->own);
+    bindings_queue(context, context->ring->stream, &context->ring->own);
     struct borrowing borrowing = driver_enter(context->handle);
     ring_wait(context->ring, patience);
     driver_leave(borrowing);
@@ -222,10 +220,12 @@ static void count_unbound(const struct context *context, struct binding *binding
     else
         driver.cuMemcpyDtoH_v2(&calls, count, sizeof calls);
     driver_leave(borrowing);
-    struct event_tally event = {
-        context->id, .unbound_calls = calls - atomic_exchange(&binding->reported_calls, calls)};
-    if (event.unbound_calls)
-        POST(EVENT_TALLY, &event);
+    uint64_t reported = binding->reported_calls; /* Another thread may be counting too. */
+    while (reported < calls &&
+           !atomic_compare_exchange_weak(&binding->reported_calls, &reported, calls))
+        ;
+    if (reported < calls)
+        POST(EVENT_TALLY, (&(struct event_tally){context->id, .unbound_calls = calls - reported}));
 }
 
 void bindings_count_unbound(struct context *context)
@@ -234,35 +234,22 @@ void bindings_count_unbound(struct context *context)
     pthread_rwlock_rdlock(&lock);
     size_t cursor = 0;
     for (struct binding *binding; (binding = table_next(&context->bindings, &cursor));)
-        if (!binding->is_unloading && buffer_reserve(&list, sizeof(void *))) {
-            binding->unit->pins++;
+        if (buffer_reserve(&list, sizeof(void *)) && lifetime_hold(&binding->unit->lifetime))
             buffer_append(&list, &binding, sizeof(void *));
-        }
     pthread_rwlock_unlock(&lock);
     for (size_t at = 0; list.data && at < list.size; at += sizeof(void *)) {
         struct binding *binding = *(struct binding **)(list.data + at);
         count_unbound(context, binding);
-        binding->unit->pins--;
+        lifetime_release(&binding->unit->lifetime);
     }
     buffer_free(&list);
 }
 
-static struct binding *set_unloading(const struct context *context, const struct unit *unit,
-                                     bool is_unloading)
-{
-    pthread_rwlock_wrlock(&lock);
-    struct binding *binding = table_get(&context->bindings, (uintptr_t)unit);
-    if (binding)
-        binding->is_unloading = is_unloading;
-    pthread_rwlock_unlock(&lock);
-    return binding;
-}
-
-/* The driver waits for all work before it unloads code, and so for the orders already queued. */
+/* A context that is ending has counted for itself, while the unit could still be held. */
 void bindings_before_unload(const struct unit *unit)
 {
-    for (const struct context *context = contexts_first(); context; context = context->next) {
-        struct binding *binding = set_unloading(context, unit, true);
+    for (struct context *context = NULL; (context = contexts_hold_next(context));) {
+        struct binding *binding = find(context, unit);
         if (binding)
             count_unbound(context, binding);
     }
@@ -281,15 +268,15 @@ static struct binding *remove_binding(struct context *context, const struct unit
     return binding;
 }
 
-void bindings_after_unload(const struct unit *unit, bool is_unloaded)
+/* Also in a context that cannot be held: it may live on, and the lock covers all that is touched.
+ */
+void bindings_after_unload(const struct unit *unit)
 {
     for (struct context *context = contexts_first(); context; context = context->next) {
-        struct binding *binding = is_unloaded ? remove_binding(context, unit) : NULL;
-        if (!is_unloaded)
-            set_unloading(context, unit, false);
+        struct binding *binding = remove_binding(context, unit);
         if (binding && binding->order.state.module)
             POST(EVENT_MODULE_GONE,
-                 (&(struct event_gone){context->id, binding->order.state.module}));
+                 (&(struct event_gone){binding->context_id, binding->order.state.module}));
         free(binding);
     }
 }

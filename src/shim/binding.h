@@ -25,9 +25,9 @@ void bindings_queue(struct context *context, CUstream handle, struct stream *str
 /* For code that may be launched past our hooks: has our own stream bind it too. */
 void bindings_queue_aside(struct context *context, uint64_t patience);
 
-/* Before the unit is removed and unloaded, and after the driver has done that. */
+/* Before the unit is ended and unloaded, and once the driver has unloaded it. */
 void bindings_before_unload(const struct unit *unit);
-void bindings_after_unload(const struct unit *unit, bool is_unloaded);
+void bindings_after_unload(const struct unit *unit);
 
 /* Reports the calls that units made while unbound. With no ring it blocks, so the GPU should be
  * idle. */

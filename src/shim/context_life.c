@@ -3,6 +3,7 @@
 #include "binding.h"
 #include "checkpoints.h"
 #include "echo.h"
+#include "protocol/timing.h"
 #include "protocol/warning.h"
 #include "ring_setup.h"
 #include "streams.h"
@@ -37,10 +38,11 @@ static void enlarge_fifo(struct context *context, size_t floor)
 
 static struct context *take_on(CUcontext handle)
 {
-    struct context facts = {0};
+    unsigned long long id;
     struct channel *channel = handle ? session_channel() : NULL;
-    if (!channel || !identify(handle, &facts.driver_id))
+    if (!channel || !identify(handle, &id))
         return NULL;
+    struct context facts = {.driver_id = id};
     struct borrowing borrowing = driver_enter(handle);
     bool is_live = driver.cuCtxGetDevice(&facts.device) == CUDA_SUCCESS;
     if (is_live)
@@ -51,8 +53,10 @@ static struct context *take_on(CUcontext handle)
     if (is_live && !context)
         session_note_no_memory();
     /* Now, rather than at a launch, when a kernel that waits for the host may be in the way. */
-    if (context && units_have_grafted_library())
+    if (context && units_have_grafted_library() && context_hold(context)) {
         ring_of(context);
+        context_release(context);
+    }
     return context;
 }
 
@@ -62,12 +66,17 @@ struct context *context_of(CUcontext handle)
     return context ? context : take_on(handle);
 }
 
+static bool has_been_replaced(const struct context *context, CUcontext handle)
+{
+    unsigned long long id;
+    return handle && identify(handle, &id) && id != context->driver_id;
+}
+
 struct context *context_verified(CUcontext handle)
 {
-    struct context *context = context_known(handle);
-    unsigned long long id;
-    if (context && !context->owner->is_broken && identify(handle, &id) && id != context->driver_id)
-        context_close(context, context->id);
+    struct context_life life = context_life_of(handle);
+    if (life.context && !life.context->owner->is_broken && has_been_replaced(life.context, handle))
+        context_close(life);
     return context_of(handle);
 }
 
@@ -78,14 +87,34 @@ struct context *context_current(void)
     return context_verified(handle);
 }
 
+/* A context may be suspended for a release that proves not to be the last, so that is waited out.
+ */
+struct context *context_hold_current(void)
+{
+    struct watchdog watchdog = {0};
+    struct context *context;
+    for (uint64_t since = 0; (context = context_current()) && !context_hold(context);) {
+        if (watchdog_stillness(&watchdog, 0) > CONTEXT_END_TIMEOUT)
+            return NULL;
+        clock_pause(since = since ? since : clock_now());
+    }
+    return context;
+}
+
+void context_created(CUcontext handle)
+{
+    context_close(context_life_of(handle));
+    context_of(handle);
+}
+
 void context_share(CUcontext green, struct context *primary)
 {
-    struct context facts = {.device = primary->device, .owner = primary};
-    struct context *earlier = context_known(green);
-    if (earlier)
-        context_close(earlier, earlier->id);
-    if (identify(green, &facts.driver_id))
-        contexts_enlist(green, &facts, NULL);
+    unsigned long long id;
+    context_close(context_life_of(green));
+    if (identify(green, &id))
+        contexts_enlist(
+            green, &(struct context){.driver_id = id, .device = primary->device, .owner = primary},
+            NULL);
 }
 
 void context_follow_fifo_request(struct context *context)
@@ -99,18 +128,42 @@ void context_follow_fifo_request(struct context *context)
     announce(context);
 }
 
-void context_close(struct context *context, uint32_t id)
+void context_suspend(struct context_life life)
 {
-    if (!atomic_compare_exchange_strong(&context->open_id, &id, 0))
+    if (life.context)
+        lifetime_suspend(&life.context->lifetime, life.number);
+}
+
+/* A primary context may have ended after all, and have been made anew for another thread. */
+void context_resume(struct context_life life)
+{
+    if (life.context && has_been_replaced(life.context, life.context->handle))
+        context_close(life);
+    else if (life.context)
+        lifetime_resume(&life.context->lifetime, life.number);
+}
+
+static void close_greens(const struct context *primary)
+{
+    for (struct context *each = contexts_first(); each; each = each->next) {
+        uint32_t number = lifetime_current(&each->lifetime);
+        if (each->owner == primary && lifetime_end(&each->lifetime, number))
+            each->handle = NULL;
+    }
+}
+
+void context_close(struct context_life life)
+{
+    struct context *context = life.context;
+    if (!context || !lifetime_end(&context->lifetime, life.number))
         return;
     if (context->owner != context) {
         context->handle = NULL;
         return;
     }
     echo_await(POST(EVENT_CONTEXT_GONE, (&(struct event_gone){context->id, 0})), ECHO_ALL);
-    for (struct context *green = contexts_first(); green; green = green->next)
-        if (green != context && green->owner == context)
-            green->handle = NULL;
+    close_greens(context);
+    context->printer_stream = 0;
     bindings_free(context);
     ring_free(context);
     checkpoints_free(context);

@@ -14,14 +14,24 @@ struct context *context_verified(CUcontext handle);
 
 struct context *context_current(void);
 
+/* The current context with a hold on it, or NULL. */
+struct context *context_hold_current(void);
+
+/* Takes on a context that the driver has just made, perhaps with the handle of one that another
+ * thread has destroyed and has yet to close. */
+void context_created(CUcontext handle);
+
 /* Takes on a green context. */
 void context_share(CUcontext green, struct context *primary);
 
 /* After the driver has set the FIFO's size for the application, rounded as only it knows. */
 void context_follow_fifo_request(struct context *context);
 
-/* After the driver has destroyed or reset it. Another thread may have been given the same handle by
- * now, and have closed this one already; `id` is what it had before. */
-void context_close(struct context *context, uint32_t id);
+/* Around a call that may end the context; the three do nothing if the context is NULL. Suspending
+ * waits for all holds and refuses new ones. After the call, resume it, or close it if the driver
+ * has destroyed or reset it. */
+void context_suspend(struct context_life life);
+void context_resume(struct context_life life);
+void context_close(struct context_life life);
 
 #endif

@@ -8,20 +8,51 @@ HOT_DATA struct context *_Atomic newest_context;
 static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
 static uint32_t last_id;
 
-struct context *contexts_any(void)
+bool context_hold(struct context *context)
 {
-    struct context *context = newest_context;
-    while (context && !context->handle)
-        context = context->next;
-    return context;
+    if (!lifetime_hold(&context->lifetime))
+        return false;
+    if (context->owner == context || lifetime_hold(&context->owner->lifetime))
+        return true;
+    lifetime_release(&context->lifetime);
+    return false;
+}
+
+void context_release(struct context *context)
+{
+    if (context->owner != context)
+        lifetime_release(&context->owner->lifetime);
+    lifetime_release(&context->lifetime);
+}
+
+struct context *contexts_hold_next(struct context *held)
+{
+    if (held)
+        context_release(held);
+    for (struct context *each = held ? held->next : newest_context; each; each = each->next) {
+        if (!context_hold(each))
+            continue;
+        if (each->owner == each)
+            return each;
+        context_release(each);
+    }
+    return NULL;
+}
+
+/* The number is read first, so that it is never that of a later life than the handle's. */
+struct context_life context_life_of(CUcontext handle)
+{
+    for (struct context *each = handle ? newest_context : NULL; each; each = each->next) {
+        uint32_t number = lifetime_current(&each->lifetime);
+        if (number && each->handle == handle)
+            return (struct context_life){each, number};
+    }
+    return (struct context_life){0};
 }
 
 struct context *context_known(CUcontext handle)
 {
-    struct context *context = handle ? newest_context : NULL;
-    while (context && (context->handle != handle || !context->open_id))
-        context = context->next;
-    return context;
+    return context_life_of(handle).context;
 }
 
 static struct context *unused_context(void)
@@ -37,7 +68,6 @@ static struct context *unused_context(void)
     return context;
 }
 
-/* Others find it once the handle is stored. */
 struct context *contexts_enlist(CUcontext handle, const struct context *facts,
                                 void (*announce)(const struct context *context))
 {
@@ -50,18 +80,17 @@ struct context *contexts_enlist(CUcontext handle, const struct context *facts,
         context->stock_fifo = facts->stock_fifo;
         context->owner = facts->owner ? facts->owner : context;
         context->id = facts->owner ? facts->owner->id : ++last_id;
-        context->open_id = context->id;
-        context->is_broken = context->is_ending = false;
+        context->is_broken = false;
         context->attachments = 0;
         context->last_printer = context->printer_stream = 0;
         context->has_used_fifo = false;
         context->overdue = NULL;
         context->no_ring = NULL;
-        context->own_stream = NULL;
         context->lacks_checkpoints = false;
         if (announce)
             announce(context);
         context->handle = handle;
+        lifetime_begin(&context->lifetime);
     }
     pthread_mutex_unlock(&list_lock);
     return context;

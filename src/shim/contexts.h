@@ -7,24 +7,22 @@
 
 #include "base/table.h"
 #include "driver.h"
+#include "lifetime.h"
 
-/* Never freed, only reused, so that the list can be walked without a lock. */
+/* Never freed, only reused, so that the list can be walked without a lock. Of another thread's
+ * context, only the atomic fields may be read without a hold, and nothing that they point to. */
 struct context {
     struct context *next;
-    _Atomic(CUcontext) handle;    /* NULL while unused. */
-    unsigned long long driver_id; /* A reset keeps the handle and changes this. */
-    _Atomic uint32_t id;          /* The recorder's name for it. */
+    struct lifetime lifetime;
+    _Atomic(CUcontext) handle;            /* NULL while unused. */
+    _Atomic unsigned long long driver_id; /* A reset keeps the handle and changes this. */
+    _Atomic uint32_t id;                  /* The recorder's name for it. */
     CUdevice device;
     struct context
         *_Atomic owner; /* Itself, or for a green context the primary that holds its modules. */
     size_t fifo;
     size_t stock_fifo;
     atomic_bool is_broken;
-    _Atomic uint32_t open_id; /* Its id, until one thread has begun to close it. */
-
-    /* A thread that asks the driver about another's context takes a pin, and then looks at this. */
-    atomic_bool is_ending;
-    atomic_uint pins;
     atomic_int attachments; /* By cuCtxAttach. */
 
     /* Launches that can print and are not known to have ended; see sync.c. */
@@ -35,8 +33,7 @@ struct context {
 
     pthread_mutex_t setup_lock; /* Held while the ring or the checkpoints are made. */
     struct ring *_Atomic ring;
-    _Atomic(CUstream) own_stream; /* The ring's, for those who may not look into the ring. */
-    const char *no_ring;          /* Why making one failed. */
+    const char *no_ring; /* Why making one failed. */
     struct checkpoints *_Atomic checkpoints;
     atomic_bool lacks_checkpoints;
 
@@ -55,8 +52,15 @@ static inline struct context *contexts_first(void)
     return newest_context;
 }
 
-/* One that is in use, or NULL. */
-struct context *contexts_any(void);
+/* False if the context is unused or ending. Else the driver's context, and all that we keep for it,
+ * last until the release. Whoever destroys the context waits for that, so a holder must not call
+ * context_verified(), context_current() or context_close(). */
+bool context_hold(struct context *context);
+void context_release(struct context *context);
+
+/* Releases `held`, and holds the next context that is not green; with NULL, the first. NULL at the
+ * end of the list. */
+struct context *contexts_hold_next(struct context *held);
 
 /* The context in use, if there have never been two at once; else NULL. */
 static inline struct context *contexts_only(void)
@@ -65,7 +69,14 @@ static inline struct context *contexts_only(void)
     return context && !context->next && context->handle ? context : NULL;
 }
 
-/* NULL unless we know the context already. */
+/* One life of a context. Once that is over, the struct and the handle may both serve another. */
+struct context_life {
+    struct context *context;
+    uint32_t number;
+};
+
+/* Both give a NULL context unless we know it already. */
+struct context_life context_life_of(CUcontext handle);
 struct context *context_known(CUcontext handle);
 
 /* Lists the context, unless another thread just has. `announce` is called before any other thread

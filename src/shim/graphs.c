@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "context_life.h"
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct table graphs;
 
@@ -37,4 +39,12 @@ void graphs_add(CUgraphExec exec, struct graph *graph)
     if (graph && !table_put(&graphs, (uintptr_t)exec, graph))
         graph_discard(graph);
     pthread_mutex_unlock(&lock);
+}
+
+struct context *graph_hold_context(const struct graph *graph)
+{
+    if (graph && context_hold(graph->context))
+        return graph->context;
+    struct context *context = context_hold_current();
+    return context ? context : contexts_hold_next(NULL);
 }

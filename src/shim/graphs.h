@@ -32,4 +32,8 @@ struct graph *graphs_remove(CUgraphExec exec);
 
 void graph_discard(struct graph *graph);
 
+/* Holds a context for the nodes that name none: the graph's, else the current one, else any. A
+ * graph can outlive the context that it was made in. `graph` may be NULL, and so may the result. */
+struct context *graph_hold_context(const struct graph *graph);
+
 #endif

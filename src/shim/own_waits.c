@@ -107,8 +107,7 @@ void own_wait_for_context(struct context *context)
 
 void own_wait_before_exit(void)
 {
-    for (struct context *context = contexts_first(); context; context = context->next)
-        if (context->handle && context->owner == context)
-            own_wait_for_context(context);
+    for (struct context *context = NULL; (context = contexts_hold_next(context));)
+        own_wait_for_context(context);
     sync_flush();
 }

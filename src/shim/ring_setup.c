@@ -117,7 +117,6 @@ static void make_ring(struct context *context)
             release_memory(ring);
         free(ring);
     } else {
-        context->own_stream = ring->stream;
         context->ring = ring;
     }
     driver_leave(borrowing);

@@ -13,9 +13,6 @@ enum { COPIES_OFFSET = RING_SCRATCH_SIZE / 2 };
 
 enum { PINNING_SHARES = 4, SMALLEST_SHARE = 1 << 20 };
 
-/* Keeps a ring's memory mapped while a thread that works in another context looks into it. */
-static pthread_mutex_t mapping_lock = PTHREAD_MUTEX_INITIALIZER;
-
 struct share {
     char *start;
     size_t size;
@@ -85,9 +82,7 @@ bool ring_read_device(struct ring *ring, void *to, CUdeviceptr from, size_t size
 
 void ring_free(struct context *context)
 {
-    pthread_mutex_lock(&mapping_lock);
     struct ring *ring = atomic_exchange(&context->ring, NULL);
-    pthread_mutex_unlock(&mapping_lock);
     if (ring) {
         shared_detach(ring->control);
         shared_detach(ring->start);
@@ -97,9 +92,7 @@ void ring_free(struct context *context)
 
 void ring_shrink(struct ring *ring, uint64_t size)
 {
-    pthread_mutex_lock(&mapping_lock);
-    ring->state.mask = (uint32_t)(size - 1);
-    pthread_mutex_unlock(&mapping_lock);
+    __atomic_store_n(&ring->state.mask, (uint32_t)(size - 1), __ATOMIC_RELAXED);
 }
 
 /* The mark is read first: it cannot be overwritten until the tail has moved past it. */
@@ -107,19 +100,26 @@ static bool awaits_echo(const struct ring *ring)
 {
     uint64_t echoed = __atomic_load_n(&ring->control->echoed, __ATOMIC_ACQUIRE);
     const char *records = (const char *)ring->control + RING_DATA_OFFSET;
-    const uint64_t *next = (const uint64_t *)(records + (echoed & ring->state.mask & ~7U));
+    uint32_t mask = __atomic_load_n(&ring->state.mask, __ATOMIC_RELAXED);
+    const uint64_t *next = (const uint64_t *)(records + (echoed & mask & ~7U));
     uint64_t word = __atomic_load_n(next, __ATOMIC_ACQUIRE) ^ ring->state.salt;
     return ring_mark_of(word, echoed) != RING_NOTHING ||
            __atomic_load_n(&ring->control->tail, __ATOMIC_ACQUIRE) != echoed;
 }
 
+/* The ring of a context that may be ending cannot be looked into, and counts as holding output. */
 bool rings_await_echo(void)
 {
-    bool awaits = false;
-    pthread_mutex_lock(&mapping_lock);
-    for (const struct context *context = contexts_first(); context && !awaits;
-         context = context->next)
-        awaits = context->ring && awaits_echo(context->ring);
-    pthread_mutex_unlock(&mapping_lock);
-    return awaits;
+    for (struct context *context = contexts_first(); context; context = context->next) {
+        if (!context->ring)
+            continue;
+        if (!context_hold(context))
+            return true;
+        const struct ring *ring = context->ring;
+        bool awaits = ring && awaits_echo(ring);
+        context_release(context);
+        if (awaits)
+            return true;
+    }
+    return false;
 }

@@ -6,9 +6,10 @@
  *   2. a context's setup_lock, which only threads that need the same set-up wait for
  *   3. a ring's scratch_lock, across waits that are bounded
  *   4. the list of contexts
- *   5. the locks of bindings, units, streams, graphs, events and ring mappings; never two at once
+ *   5. the locks of bindings, units, streams, graphs and events; never two at once
  *   6. posting to the recorder
  * stdout's lock is only tried, and may be taken with any of the first two.
+ * A hold (lifetime.h) is no lock: only a call that ends the context or module waits for it.
  */
 #ifndef CUSCRIBE_SESSION_H
 #define CUSCRIBE_SESSION_H

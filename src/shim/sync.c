@@ -170,7 +170,8 @@ static void note_broken(struct context *context, CUresult result, const char *ca
 static CUresult state_of(const struct context *context)
 {
     struct borrowing borrowing = driver_enter(context->handle);
-    CUresult result = driver.cuStreamQuery(context->own_stream);
+    const struct ring *ring = context->ring;
+    CUresult result = driver.cuStreamQuery(ring ? ring->stream : NULL);
     driver_leave(borrowing);
     return result;
 }
@@ -180,15 +181,12 @@ void sync_note_error(CUresult result, const char *call)
 {
     if (!driver_error_is_fatal(result))
         return;
-    for (struct context *context = contexts_first(); context; context = context->next) {
-        context->pins++;
-        if (context->handle && context->owner == context && !context->is_broken &&
-            !context->is_ending) {
-            CUresult own = contexts_only() ? result : state_of(context);
-            if (driver_error_is_fatal(own))
-                note_broken(context, own, call);
-        }
-        context->pins--;
+    for (struct context *context = NULL; (context = contexts_hold_next(context));) {
+        if (context->is_broken)
+            continue;
+        CUresult own = contexts_only() ? result : state_of(context);
+        if (driver_error_is_fatal(own))
+            note_broken(context, own, call);
     }
     sync_flush();
 }

@@ -6,7 +6,9 @@
 #include "silent_kernels.h"
 
 static pthread_rwlock_t lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
-static struct table units;
+static struct table loaded; /* Every unit, by its own address. */
+static struct table
+    units; /* By handle. A dead context's may pass to a new unit before it closes. */
 static struct table kernels;
 static atomic_size_t grafted_libraries;
 
@@ -71,14 +73,19 @@ static void forget(struct unit *unit)
         if (table_get(&units, keys[i]) == unit)
             table_remove(&units, keys[i]);
     }
-    table_remove(&units, key_of(unit->handle));
+    if (table_get(&units, key_of(unit->handle)) == unit)
+        table_remove(&units, key_of(unit->handle));
     grafted_libraries -= is_grafted_library(unit);
 }
 
 bool units_add(struct unit *unit)
 {
+    lifetime_begin(&unit->lifetime);
     pthread_rwlock_wrlock(&lock);
-    bool is_added = table_put(&units, key_of(unit->handle), unit);
+    bool is_added =
+        table_put(&loaded, key_of(unit), unit) && table_put(&units, key_of(unit->handle), unit);
+    if (!is_added)
+        table_remove(&loaded, key_of(unit));
     grafted_libraries += is_added && is_grafted_library(unit);
     pthread_rwlock_unlock(&lock);
     return is_added;
@@ -89,17 +96,16 @@ struct unit *units_remove(const void *handle)
     pthread_rwlock_wrlock(&lock);
     struct unit *unit = table_get(&units, key_of(handle));
     if (unit && unit->handle == handle)
-        forget(unit);
+        forget(table_remove(&loaded, key_of(unit)));
     else
         unit = NULL;
     pthread_rwlock_unlock(&lock);
     return unit;
 }
 
-void unit_await_pins(const struct unit *unit)
+void unit_end(struct unit *unit)
 {
-    for (uint64_t since = 0; unit->pins;)
-        clock_pause(since = since ? since : clock_now());
+    lifetime_end(&unit->lifetime, lifetime_current(&unit->lifetime));
 }
 
 static void forget_unwatched(void)
@@ -114,30 +120,33 @@ static void forget_unwatched(void)
 
 void units_forget_context(const struct context *context)
 {
-    struct buffer doomed = {0};
+    struct unit *doomed = NULL;
     pthread_rwlock_wrlock(&lock);
     forget_unwatched();
     size_t cursor = 0;
-    for (struct unit *unit; (unit = table_next(&units, &cursor));)
-        if (unit->context == context)
-            buffer_append(&doomed, &unit->handle, sizeof unit->handle);
+    for (struct unit *unit; (unit = table_next(&loaded, &cursor));)
+        if (unit->context == context) {
+            forget(table_remove_current(&loaded, &cursor));
+            unit->next = doomed;
+            doomed = unit;
+        }
     pthread_rwlock_unlock(&lock);
-    for (size_t at = 0; at < doomed.size; at += sizeof(void *))
-        unit_free(units_remove(*(void **)(doomed.data + at)));
-    buffer_free(&doomed);
+    for (struct unit *unit; (unit = doomed);) {
+        doomed = unit->next;
+        unit_end(unit);
+        unit_free(unit);
+    }
 }
 
-void units_pin_libraries(uint64_t kernel, struct buffer *list)
+void units_hold_libraries(uint64_t kernel, struct buffer *list)
 {
-    pthread_rwlock_wrlock(&lock);
+    pthread_rwlock_rdlock(&lock);
     size_t cursor = 0;
-    for (struct unit *unit; (unit = table_next(&units, &cursor));)
+    for (struct unit *unit; (unit = table_next(&loaded, &cursor));)
         if (is_grafted_library(unit) &&
             (kernel ? table_get(&unit->printers, kernel) != NULL : unit->handles.size > 0) &&
-            buffer_reserve(list, sizeof(void *))) {
-            unit->pins++;
+            buffer_reserve(list, sizeof(void *)) && lifetime_hold(&unit->lifetime))
             buffer_append(list, &unit, sizeof(void *));
-        }
     pthread_rwlock_unlock(&lock);
 }
 
@@ -171,12 +180,15 @@ static bool is_filed_as(const void *handle, struct kernel facts)
     return known && known->id == facts.id && known->unit == facts.unit;
 }
 
-/* If memory runs out, the handle is left unknown, and the next launch asks the driver. */
+/* If memory runs out, or another thread has unloaded the unit that was guessed, the handle is left
+ * unknown, and the next launch asks the driver. */
 static void file_kernel(const void *handle, struct kernel facts)
 {
     if (is_filed_as(handle, facts))
         return;
     drop_kernel(key_of(handle));
+    if (facts.unit && !table_get(&loaded, key_of(facts.unit)))
+        return;
     struct kernel *kernel = malloc(sizeof *kernel);
     if (!kernel)
         return;
@@ -191,7 +203,7 @@ static struct unit *grafted_library_with(uint64_t id)
 {
     size_t cursor = 0;
     struct unit *unit;
-    while ((unit = table_next(&units, &cursor)))
+    while ((unit = table_next(&loaded, &cursor)))
         if (is_grafted_library(unit) && table_get(&unit->printers, id))
             break;
     return unit;
@@ -214,10 +226,10 @@ static struct kernel note_kernel(const void *owner, const void *handle, const ch
     pthread_rwlock_wrlock(&lock);
     struct kernel facts = describe_kernel(owner, kernel_id(symbol));
     bool is_news = !is_filed_as(handle, facts);
+    uint64_t code = is_unwatched(&facts) ? CODE_UNKNOWN : facts.unit->code;
     pthread_rwlock_unlock(&lock);
     if (is_news) {
         kernel_announce(symbol); /* Before any thread can find the handle and launch it. */
-        uint64_t code = is_unwatched(&facts) ? CODE_UNKNOWN : facts.unit->code;
         POST(EVENT_KERNEL_CODE, (&(struct event_kernel_code){facts.id, code}));
         pthread_rwlock_wrlock(&lock);
         file_kernel(handle, facts);
@@ -273,13 +285,22 @@ bool units_note_function(CUkernel kernel, CUfunction function)
     return is_news;
 }
 
+/* Nothing keeps a unit that was guessed from being unloaded, so no caller gets it. */
+static struct kernel without_guess(struct kernel kernel)
+{
+    if (kernel.is_guess)
+        kernel.unit = NULL;
+    return kernel;
+}
+
 struct kernel units_find_kernel(const void *handle)
 {
     uint64_t id = silent_kernel(key_of(handle));
-    return id ? (struct kernel){id, NULL, PRINTS_NEVER, false} : find_filed(handle, true);
+    return id ? (struct kernel){id, NULL, PRINTS_NEVER, false}
+              : without_guess(find_filed(handle, true));
 }
 
 struct kernel units_find_node_kernel(const void *handle)
 {
-    return find_filed(handle, false);
+    return without_guess(find_filed(handle, false));
 }

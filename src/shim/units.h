@@ -17,18 +17,18 @@ struct unit {
     uint64_t code;           /* See event_kernel_code. */
     struct graft graft;
     struct buffer image; /* What the driver got in place of the original; it may keep using it. */
-    struct buffer original; /* The cubin before the graft, if it has a line table. */
-    struct buffer handles;  /* Of its kernels, and of a library's modules. */
-    struct unit *earlier_untracked;
-    atomic_uint pins; /* Uses by threads that the application knows nothing of; see below. */
+    struct buffer original;   /* The cubin before the graft, if it has a line table. */
+    struct buffer handles;    /* Of its kernels, and of a library's modules. */
+    struct unit *next;        /* In a list of units that are in no table. */
+    struct lifetime lifetime; /* A hold is taken under the lock of a table that has the unit. */
     atomic_bool has_run;
 };
 
 struct kernel {
     uint64_t id;
-    struct unit *unit; /* NULL if we never saw it load, and perhaps if it cannot print. */
+    struct unit *unit; /* NULL for a guess, if we never saw it load, or perhaps if it is silent. */
     enum printing printing;
-    bool is_guess; /* The unit was picked by the kernel's name, which others may share. */
+    bool is_guess; /* It is known only by its name, which several libraries may have. */
 };
 
 uint64_t kernel_id(const char *symbol);
@@ -44,15 +44,16 @@ bool units_add(struct unit *unit);
 /* Hands back the unit that was loaded under this handle, or NULL, and forgets its kernels. */
 struct unit *units_remove(const void *handle);
 
-void unit_await_pins(const struct unit *unit);
+/* Refuses new holds, and waits for the others. units_add() undoes it. */
+void unit_end(struct unit *unit);
 
 void units_forget_context(const struct context *context);
 bool units_have_grafted_library(void);
 
 /* Appends a pointer to each grafted library that has this kernel; with 0, to each from which any
- * kernel has been taken. The application may unload these at any time, so each gets a pin, which
- * the caller takes off. */
-void units_pin_libraries(uint64_t kernel, struct buffer *list);
+ * kernel has been taken. The application may unload these at any time, so each gets a hold, which
+ * the caller releases. */
+void units_hold_libraries(uint64_t kernel, struct buffer *list);
 
 /* For a handle that the calling thread's own call keeps alive. NULL if it is unknown. */
 struct unit *units_find(const void *handle);

@@ -38,16 +38,13 @@ static CUresult synchronize(const struct context *context)
 static enum settling await_printers(void)
 {
     enum settling outcome = SETTLED;
-    for (struct context *context = contexts_first(); context; context = context->next) {
-        context->pins++;
-        if (context->handle && context->printer_stream && !context->is_ending &&
-            !context->is_broken) {
+    for (struct context *context = NULL; (context = contexts_hold_next(context));) {
+        if (context->printer_stream && !context->is_broken) {
             if (open_captures)
                 outcome = GRAPH_IS_OPEN;
             else if (synchronize(context) != CUDA_SUCCESS)
                 outcome = GPU_ERROR;
         }
-        context->pins--;
     }
     return outcome;
 }

@@ -1,5 +1,4 @@
 /* The birth and death of contexts, and their limits. */
-#include "base/clock.h"
 #include "rows.h"
 #include "shim/context_life.h"
 #include "shim/own_waits.h"
@@ -21,7 +20,7 @@ CUresult on_context_create(const struct call *call)
 {
     CUresult result = call_forward(call);
     if (result == CUDA_SUCCESS)
-        context_verified(*(CUcontext *)call->args[0]);
+        context_created(*(CUcontext *)call->args[0]);
     return result;
 }
 
@@ -57,45 +56,66 @@ CUresult on_green_create(const struct call *call)
     return result;
 }
 
-static struct context *before_end(CUcontext handle)
+static void await_printers(struct context *context)
 {
-    struct context *context = context_known(handle);
-    if (context)
+    if (context && context_hold(context)) {
         own_wait_for_context(context->owner);
-    return context;
+        context_release(context);
+    }
 }
 
-/* Makes a call that may end the context, and returns the id that it had. */
-static uint32_t forward_ending(const struct call *call, struct context *context, CUresult *result)
+static CUresult after_ending(struct context_life life, CUresult result)
 {
-    uint32_t id = context ? context->id : 0;
-    if (context)
-        context->is_ending = true;
-    for (uint64_t since = clock_now(); context && context->pins;)
-        clock_pause(since);
-    *result = call_forward(call);
-    return id;
+    if (result == CUDA_SUCCESS)
+        context_close(life);
+    else
+        context_resume(life);
+    return result;
 }
 
-static void after_ending(struct context *context, uint32_t id, bool has_ended)
+/* Makes a call that ends the context if it succeeds. */
+static CUresult end(const struct call *call, CUcontext handle)
 {
-    if (context && has_ended)
-        context_close(context, id);
-    else if (context)
-        context->is_ending = false;
+    struct context_life life = context_life_of(handle);
+    await_printers(life.context);
+    context_suspend(life);
+    return after_ending(life, call_forward(call));
 }
 
-static CUresult end(const struct call *call, struct context *context)
+/* Makes a call that gives up a reference to the primary context, of which `counted` are among its
+ * `retains`. One that is not the last is made under a hold, so that it cannot be overtaken by the
+ * last, and the context stays open to other holders. */
+static CUresult release_primary(const struct call *call, CUdevice device, int counted)
 {
-    CUresult result;
-    uint32_t id = forward_ending(call, context, &result);
-    after_ending(context, id, result == CUDA_SUCCESS);
+    struct primary *primary = primary_of(device);
+    struct context_life life = context_life_of(primary->handle);
+    bool is_held = life.context && context_hold(life.context);
+    int retains = primary->retains -= counted;
+    if (retains < 0) /* It was retained past our hooks. */
+        primary->retains += counted;
+    if (is_held && retains <= 0) {
+        own_wait_for_context(life.context->owner);
+        context_release(life.context);
+        is_held = false;
+    }
+    if (!is_held)
+        context_suspend(life);
+    CUresult result = call_forward(call);
+    unsigned flags;
+    int is_active = 1;
+    driver.cuDevicePrimaryCtxGetState(device, &flags, &is_active);
+    if (is_held)
+        context_release(life.context);
+    if (!is_active)
+        context_close(life);
+    else if (!is_held)
+        context_resume(life);
     return result;
 }
 
 CUresult on_context_destroy(const struct call *call)
 {
-    return end(call, before_end(call->args[0]));
+    return end(call, call->args[0]);
 }
 
 /* (&context, ...) */
@@ -115,37 +135,30 @@ CUresult on_context_detach(const struct call *call)
     struct context *context = context_known(handle);
     bool lives_on =
         !context || primary_of(context->device)->handle == handle || context->attachments-- > 0;
-    return end(call, lives_on ? NULL : before_end(handle));
+    return end(call, lives_on ? NULL : handle);
 }
 
+/* A green context may be all that keeps the primary one alive. */
 CUresult on_green_destroy(const struct call *call)
 {
     CUcontext handle = NULL;
     driver.cuCtxFromGreenCtx(&handle, call->args[0]);
-    return end(call, context_known(handle));
+    struct context_life life = context_life_of(handle);
+    if (!life.context)
+        return call_forward(call);
+    CUdevice device = life.context->device;
+    context_suspend(life);
+    return after_ending(life, release_primary(call, device, 0));
 }
 
 CUresult on_primary_reset(const struct call *call)
 {
-    return end(call, before_end(primary_of((CUdevice)call_int(call, 0))->handle));
+    return end(call, primary_of((CUdevice)call_int(call, 0))->handle);
 }
 
 CUresult on_primary_release(const struct call *call)
 {
-    CUdevice device = (CUdevice)call_int(call, 0);
-    struct primary *primary = primary_of(device);
-    if (--primary->retains <= 0) {
-        primary->retains = 0;
-        before_end(primary->handle);
-    }
-    struct context *context = context_known(primary->handle);
-    CUresult result;
-    uint32_t id = forward_ending(call, context, &result);
-    unsigned flags;
-    int is_active = 1;
-    driver.cuDevicePrimaryCtxGetState(device, &flags, &is_active);
-    after_ending(context, id, !is_active);
-    return result;
+    return release_primary(call, (CUdevice)call_int(call, 0), 1);
 }
 
 /* (limit, value) */

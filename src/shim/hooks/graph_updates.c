@@ -34,14 +34,22 @@ static void replace(struct graph *graph, struct launch_shape *shape, struct laun
 static void make_opaque(struct graph *graph)
 {
     graph->layout.is_opaque = graph->is_changed = true;
-    bindings_ensure_used(graph->context);
+    struct context *context = graph_hold_context(graph);
+    if (context) {
+        bindings_ensure_used(context);
+        context_release(context);
+    }
 }
 
 /* Gives the kernels and sizes of `source` to the nodes under `node`, or to all if it is NULL. */
 static void replace_from(struct graph *graph, CUgraphNode node, CUgraph source)
 {
     struct node_list fresh = {0};
-    node_list_read(&fresh, graph->context, source);
+    struct context *context = graph_hold_context(graph);
+    if (!context)
+        return;
+    node_list_read(&fresh, context, source);
+    context_release(context);
     struct launch_shape *shapes = node_list_shapes(&graph->nodes);
     struct launch_shape *first = node ? first_of(graph, node) : shapes;
     size_t start = first ? (size_t)(first - shapes) : 0;
@@ -60,7 +68,6 @@ static void replace_kernel(struct graph *graph, CUgraphNode node,
                            const struct kernel_node *parameters, bool has_context)
 {
     struct launch_shape *shape = first_of(graph, node);
-    struct context *context = graph->context;
     const void *handle =
         parameters->function || !has_context ? (void *)parameters->function : parameters->kernel;
     if (shape && shape->kernel && shape->kernel == silent_kernel((uintptr_t)handle) &&
@@ -68,7 +75,11 @@ static void replace_kernel(struct graph *graph, CUgraphNode node,
         !memcmp(shape->block, parameters->block, sizeof shape->block) &&
         shape->printing == PRINTS_NEVER)
         return;
-    struct launch_shape update = node_shape(&context, parameters, has_context);
+    struct context *context = graph_hold_context(graph);
+    if (!context)
+        return;
+    struct launch_shape update = node_shape(&(struct context *){context}, parameters, has_context);
+    context_release(context);
     if (shape)
         replace(graph, shape, update);
     else

@@ -3,7 +3,6 @@
 
 #include "rows.h"
 #include "shim/binding.h"
-#include "shim/context_life.h"
 #include "shim/graphs.h"
 #include "shim/launch.h"
 #include "shim/probe.h"
@@ -21,14 +20,9 @@ static uint64_t last_grid_id(const struct context *context, const uint64_t *coun
 }
 
 /* NULL if it cannot be recorded. */
-static struct graph *read_graph(CUgraph source, uint64_t flags)
+static struct graph *read_graph(struct context *context, CUgraph source, uint64_t flags)
 {
     static atomic_uint last_id;
-    struct context *context = context_current();
-    if (!context)
-        context = contexts_any();
-    if (!context || !source)
-        return NULL;
     struct graph *graph = calloc(1, sizeof *graph);
     if (graph)
         node_list_read(&graph->nodes, context, source);
@@ -46,8 +40,8 @@ static struct graph *read_graph(CUgraph source, uint64_t flags)
     graph->layout.is_opaque = graph->nodes.is_opaque || flags & CU_GRAPH_INSTANTIATE_DEVICE_LAUNCH;
 
     /* A replay binds only in the context of its stream. */
-    for (struct context *each = contexts_first(); each; each = each->next)
-        if (each->handle && each->owner == each && !contexts_only())
+    if (!contexts_only())
+        for (struct context *each = NULL; (each = contexts_hold_next(each));)
             bindings_queue_aside(each, 0);
     return graph;
 }
@@ -67,10 +61,12 @@ static void lay_out(struct graph *graph, uint64_t ids_through)
         node_list_shapes(&graph->nodes)[i].position = (uint32_t)i;
 }
 
-/* (&executable, graph, ...) */
+/* (&executable, graph, ...). The graph's context is the one held here, or has a kernel in it. */
 static CUresult instantiate(const struct call *call, uint64_t flags)
 {
-    struct graph *graph = read_graph(call->args[1], flags);
+    struct context *context = graph_hold_context(NULL);
+    struct graph *graph =
+        context && call->args[1] ? read_graph(context, call->args[1], flags) : NULL;
     struct ring *ring = graph ? graph->context->ring : NULL;
     const uint64_t *count = ring ? launch_grid_count(ring) : NULL;
     uint64_t ticket = ring ? turn_take(&ring->turn, count, false, &(bool){false}) : 0;
@@ -81,6 +77,8 @@ static CUresult instantiate(const struct call *call, uint64_t flags)
         lay_out(graph, last_grid_id(graph->context, count, true));
         turn_give(&ring->turn, ticket);
     }
+    if (context)
+        context_release(context);
     if (result == CUDA_SUCCESS)
         graphs_add(*(CUgraphExec *)call->args[0], graph);
     else
@@ -108,8 +106,10 @@ CUresult on_instantiate_with_parameters(const struct call *call)
 CUresult on_graph_destroy(const struct call *call)
 {
     struct graph *graph = graphs_remove(call->args[0]);
-    if (graph && graph->replayed && graph->context->handle)
-        driver.cuEventDestroy_v2(graph->replayed);
+    if (graph && graph->replayed) /* The event has gone with its context, if that has ended. */
+        for (struct context *each = NULL; (each = contexts_hold_next(each));)
+            if (each->id == graph->described_in)
+                driver.cuEventDestroy_v2(graph->replayed);
     if (graph && graph->described_in)
         POST(EVENT_GRAPH_GONE, (&(struct event_gone){graph->described_in, graph->id}));
     graph_discard(graph);

@@ -8,9 +8,12 @@
 static void bind_function(const void *function)
 {
     struct kernel kernel = units_find_kernel(function);
-    struct context *context = kernel.printing == PRINTS_TO_RING ? context_current() : NULL;
-    if (context && binding_ensure_kernel(context, kernel))
+    struct context *context = kernel.printing == PRINTS_TO_RING ? context_hold_current() : NULL;
+    if (!context)
+        return;
+    if (binding_ensure_kernel(context, kernel))
         bindings_queue_aside(context, 0);
+    context_release(context);
 }
 
 /* (&function, module, name) */
@@ -60,8 +63,8 @@ CUresult on_unified_function(const struct call *call)
 {
     CUresult result = call_forward(call);
     struct unit *unit = result == CUDA_SUCCESS ? units_find(call->args[1]) : NULL;
-    for (struct context *context = contexts_first(); unit && context; context = context->next)
-        if (unit->printing == PRINTS_TO_RING && context->handle && context->owner == context)
+    if (unit && unit->printing == PRINTS_TO_RING)
+        for (struct context *context = NULL; (context = contexts_hold_next(context));)
             binding_ensure(context, unit);
     return result;
 }

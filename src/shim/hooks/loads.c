@@ -28,7 +28,7 @@ static struct load begin(struct image image, bool is_library, struct jit_options
     struct load load = {.request = {image, options, NULL, is_library}};
     if (!image.data || !session_channel())
         return load;
-    load.request.context = context_current();
+    load.request.context = context_hold_current(); /* finish() releases it. */
     if (!is_library && !load.request.context)
         return load;
     load.unit = calloc(1, sizeof *load.unit);
@@ -114,7 +114,7 @@ static void keep_unit(const struct load *load, void *handle)
         bindings_queue_aside(load->request.context, OWN_STREAM_PATIENCE);
     }
     if (!is_tracked && grafted_image(load))
-        unit->earlier_untracked = atomic_exchange(&untracked, unit);
+        unit->next = atomic_exchange(&untracked, unit);
     else if (!is_tracked)
         unit_free(unit);
 }
@@ -141,6 +141,8 @@ static CUresult finish(const struct call *call, struct load load, any_function f
     } else if (load.unit) {
         keep_unit(&load, *handle);
     }
+    if (load.request.context)
+        context_release(load.request.context);
     buffer_free(&load.file);
     sync_flush();
     return result;
@@ -189,18 +191,17 @@ CUresult on_library_load_file(const struct call *call)
 }
 
 /* The unit is removed first, since another thread may be given its handle as soon as that is free.
- * Threads that have found it may still be binding it, and after that queueing its binding. */
+ * The driver waits for all work before it unloads code, and so for the bindings already queued. */
 CUresult on_unload(const struct call *call)
 {
     struct unit *unit = units_remove(call->args[0]);
     if (unit) {
-        unit_await_pins(unit);
         bindings_before_unload(unit);
-        unit_await_pins(unit);
+        unit_end(unit);
     }
     CUresult result = call_forward(call);
-    if (unit)
-        bindings_after_unload(unit, result == CUDA_SUCCESS);
+    if (unit && result == CUDA_SUCCESS)
+        bindings_after_unload(unit);
     if (unit && result != CUDA_SUCCESS) {
         unit->handles.size = 0;
         units_add(unit);
