@@ -39,7 +39,7 @@ static void enlarge_fifo(struct context *context, size_t floor)
 static struct context *take_on(CUcontext handle)
 {
     unsigned long long id;
-    struct channel *channel = handle ? session_channel() : NULL;
+    struct channel *channel = handle && session_is_open() ? session_channel() : NULL;
     if (!channel || !identify(handle, &id))
         return NULL;
     struct context facts = {.driver_id = id};

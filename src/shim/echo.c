@@ -134,7 +134,7 @@ void echo_flush(enum echo_effort effort)
 
 bool echo_await(uint64_t event, enum echo_effort effort)
 {
-    if (!session_channel() || !event)
+    if (!event)
         return false;
     bell_ring(&channel->recorder_bell);
     struct watchdog watchdog = {0};

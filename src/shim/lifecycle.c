@@ -89,7 +89,7 @@ static const char *start_recorder(struct channel *channel, int channel_id)
  * then completes the log by itself, as after _exit. */
 static bool may_tidy_up(void)
 {
-    return session_channel() && getpid() == owner && !is_in_hook;
+    return session_is_open() && getpid() == owner && !is_in_hook;
 }
 
 static void await_kernels(void)
@@ -104,8 +104,7 @@ static void close_log(int status, void *unused)
     if (!may_tidy_up())
         return;
     sync_flush();
-    echo_await(session_post(EVENT_EXIT, NULL, 0, NULL, 0), ECHO_ALL);
-    session_end();
+    echo_await(session_close(), ECHO_ALL);
 }
 
 /* Exit handlers and destructors may still launch kernels. Handlers run in reverse, and a library's
@@ -139,14 +138,14 @@ static void start(void)
                 failure);
         shared_detach(channel);
         close(report_begin(getpid())); /* `cuscribe run` counts this as a recorder that died. */
-        session_end();
+        session_abandon();
         return;
     }
     trace("recording to %s, with driver %d", channel->options.dir, channel->driver_version);
     owner = getpid();
 
     /* A fork has neither the shared memory nor our thread, and CUDA does not work in it. */
-    pthread_atfork(NULL, NULL, session_end);
+    pthread_atfork(NULL, NULL, session_abandon);
     echo_start(channel);
     session_begin(channel, channel_id);
 

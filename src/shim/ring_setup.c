@@ -112,7 +112,9 @@ static void make_ring(struct context *context)
     struct ring *ring = calloc(1, sizeof *ring);
     context->no_ring = ring ? set_up(ring, context) : "out of memory";
     if (context->no_ring) {
-        warning("%s: lines get no block or thread, and losses cannot be told", context->no_ring);
+        if (session_is_open())
+            warning("%s: lines get no block or thread, and losses cannot be told",
+                    context->no_ring);
         if (ring)
             release_memory(ring);
         free(ring);
@@ -127,7 +129,7 @@ struct ring *ring_of(struct context *context)
     context = context->owner;
     if (!context->ring) {
         pthread_mutex_lock(&context->setup_lock);
-        if (!context->ring && !context->no_ring && session_channel())
+        if (!context->ring && !context->no_ring && session_is_open())
             make_ring(context);
         pthread_mutex_unlock(&context->setup_lock);
     }

@@ -6,7 +6,8 @@
 #include "protocol/timing.h"
 #include "protocol/warning.h"
 
-HOT_DATA struct channel *_Atomic open_channel;
+HOT_DATA struct channel *_Atomic shared_channel;
+HOT_DATA atomic_bool is_session_open;
 _Thread_local bool is_in_hook;
 static atomic_bool is_over;
 static int channel_id;
@@ -31,13 +32,15 @@ uint64_t session_last_event(void)
 void session_begin(struct channel *channel, int id)
 {
     channel_id = id;
-    open_channel = channel;
+    shared_channel = channel;
+    is_session_open = true;
 }
 
-void session_end(void)
+void session_abandon(void)
 {
     is_over = true;
-    open_channel = NULL;
+    is_session_open = false;
+    shared_channel = NULL;
 }
 
 bool session_is_over(void)
@@ -50,7 +53,7 @@ void session_note_missed(const char *why)
     static atomic_bool has_noted;
     if (!atomic_exchange(&has_noted, true))
         warning("%s: the log may lack output", why);
-    struct channel *channel = open_channel;
+    struct channel *channel = shared_channel;
     if (channel)
         channel->has_missed_output = true;
 }
@@ -58,7 +61,8 @@ void session_note_missed(const char *why)
 static void give_up(struct channel *channel, uint64_t heartbeat, bool is_dead)
 {
     stalled_heartbeat = heartbeat;
-    if (!atomic_exchange(&channel->has_warned_of_stall, true))
+    bool has_finished = is_over && channel->answered >= posting.last_event;
+    if (!has_finished && !atomic_exchange(&channel->has_warned_of_stall, true))
         warning(is_dead
                     ? "the recorder died: GPU output from here on is lost"
                     : "the recorder does not respond: GPU output is lost once the ring is full");
@@ -104,10 +108,17 @@ NOT_HOT static void await_posting(void)
     } while (atomic_exchange_explicit(&posting.is_taken, true, memory_order_acquire));
 }
 
-static void begin_posting(void)
+/* False if the session is not open. It closes under the lock, so no event follows EVENT_EXIT. */
+static bool begin_posting(void)
 {
+    if (!is_session_open)
+        return false;
     if (atomic_exchange_explicit(&posting.is_taken, true, memory_order_acquire))
         await_posting();
+    if (is_session_open)
+        return true;
+    atomic_store_explicit(&posting.is_taken, false, memory_order_release);
+    return false;
 }
 
 /* Past half, the recorder is woken, and again after each further step. Returns the room until the
@@ -158,10 +169,11 @@ static bool post_frames(struct channel *channel, struct frame frame, const void 
 NOT_HOT uint64_t session_post(enum event_type type, const void *head, size_t head_size,
                               const void *tail, size_t tail_size)
 {
-    struct channel *channel = open_channel;
-    if (!channel)
+    if (!begin_posting())
         return 0;
-    begin_posting();
+    struct channel *channel = shared_channel;
+    if (type == EVENT_EXIT)
+        is_session_open = false;
     uint64_t number = atomic_load_explicit(&posting.last_event, memory_order_relaxed) + 1;
     struct frame frame = {.number = number, .type = (uint16_t)type, .is_first = true};
     bool is_posted = post_frames(channel, frame, head, head_size, tail, tail_size);
@@ -172,6 +184,12 @@ NOT_HOT uint64_t session_post(enum event_type type, const void *head, size_t hea
     return is_posted ? number : 0;
 }
 
+uint64_t session_close(void)
+{
+    is_over = true;
+    return session_post(EVENT_EXIT, NULL, 0, NULL, 0);
+}
+
 HOT_CODE uint64_t session_post_launch(const struct event_launch *event,
                                       const struct launch_shape *shape)
 {
@@ -180,10 +198,9 @@ HOT_CODE uint64_t session_post_launch(const struct event_launch *event,
         struct event_launch event;
         struct launch_shape shape;
     };
-    struct channel *channel = open_channel;
-    if (!channel)
+    if (!begin_posting())
         return 0;
-    begin_posting();
+    struct channel *channel = shared_channel;
     uint64_t number = 0;
     const size_t size = sizeof(struct message);
     char *message = posting.known_room >= size ? pipe_place(&channel->events, size) : NULL;

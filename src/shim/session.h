@@ -21,21 +21,34 @@
 #include "events.h"
 #include "protocol/channel.h"
 
-extern struct channel *_Atomic open_channel;
+extern struct channel *_Atomic shared_channel;
+extern atomic_bool is_session_open;
 
 /* Whether this thread is in one of our hooks. */
 extern _Thread_local bool is_in_hook __attribute__((tls_model("initial-exec")));
 
-/* The channel if the session is open, else NULL. */
+/* NULL until the session begins, and in a fork. It never turns NULL under a thread that has seen
+ * it, and stays mapped after the log is closed. */
 static inline struct channel *session_channel(void)
 {
-    return open_channel;
+    return shared_channel;
+}
+
+/* Whether events are still recorded. Another thread's exit can end that at any moment. */
+static inline bool session_is_open(void)
+{
+    return is_session_open;
 }
 
 void session_begin(struct channel *channel, int id);
 
-/* Nothing will be recorded any more: start-up failed, the log is closed, or we are a fork. */
-void session_end(void);
+/* Posts EVENT_EXIT as the last event, and returns its number. */
+uint64_t session_close(void);
+
+/* There is no session and will be none: start-up failed, or we are a fork's only thread. */
+void session_abandon(void);
+
+/* After either of these two. */
 bool session_is_over(void);
 
 /* False if the recorder is dead, or has stalled and not stirred since. */

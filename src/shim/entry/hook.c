@@ -29,7 +29,7 @@ NOT_HOT static bool open_session(const struct hook *hook)
         return false;
     if (!(hook->flags & ROW_LOOKUP))
         lifecycle_start();
-    return hook->flags & ROW_LOOKUP || session_channel();
+    return hook->flags & ROW_LOOKUP || session_is_open();
 }
 
 /* A preload behind us that asks dlsym for the driver's function gets our hook. Sending the call its
@@ -53,8 +53,8 @@ HOT_CODE CUresult hook_run(struct hook *hook, struct call *call)
         result = pass_through(hook, call);
     } else if (call->next) {
         is_in_hook = true;
-        result = session_channel() || open_session(hook) ? hook->handle(call) : call_forward(call);
-        if (result != CUDA_SUCCESS && session_channel())
+        result = session_is_open() || open_session(hook) ? hook->handle(call) : call_forward(call);
+        if (result != CUDA_SUCCESS && session_is_open())
             sync_note_error(result, hook->name);
         is_in_hook = false;
     }

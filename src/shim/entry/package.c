@@ -59,11 +59,11 @@ static bool has_unseen_context(void)
  * so far will print. `end` stays as it is if there is no log yet. */
 enum settling cuscribe_settle(bool awaits_gpu, struct log_end *end)
 {
-    const struct channel *channel = session_channel();
-    if (!channel)
+    if (!session_is_open())
         return session_is_over()                            ? NOT_RECORDING
-               : has_unseen_context() && !session_channel() ? BYPASSED
+               : has_unseen_context() && !session_is_open() ? BYPASSED
                                                             : SETTLED;
+    const struct channel *channel = session_channel();
     enum settling outcome = awaits_gpu ? await_printers() : SETTLED;
     if (!echo_await(POST(EVENT_SYNC, &(struct event_sync){.to_disk = true}), ECHO_ALL))
         return NOT_RECORDING;

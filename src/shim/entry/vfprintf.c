@@ -47,7 +47,7 @@ EXPORT int vfprintf(FILE *stream, const char *format, va_list args)
         next = (vfprintf_function)plain_dlsym(RTLD_NEXT, "vfprintf");
     if (!next)
         next = (vfprintf_function)libc_symbol("vfprintf");
-    if (!driver_owns_address(__builtin_return_address(0)) || !session_channel())
+    if (!driver_owns_address(__builtin_return_address(0)) || !session_is_open())
         return next(stream, format, args);
 
     if (stream == stderr)

@@ -26,7 +26,7 @@ struct load {
 static struct load begin(struct image image, bool is_library, struct jit_options options)
 {
     struct load load = {.request = {image, options, NULL, is_library}};
-    if (!image.data || !session_channel())
+    if (!image.data || !session_is_open())
         return load;
     load.request.context = context_hold_current(); /* finish() releases it. */
     if (!is_library && !load.request.context)
