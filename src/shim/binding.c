@@ -149,7 +149,7 @@ void bindings_ensure_used(struct context *context)
  * it. The load pairs with the release store that ends TAP_BIND. */
 static void drop_done(struct context *context)
 {
-    uint64_t done = __atomic_load_n(&context->ring->control->last_bound, __ATOMIC_ACQUIRE);
+    uint64_t done = __atomic_load_n(&context->ring->written->last_bound, __ATOMIC_ACQUIRE);
     for (const struct binding *each = context->first_pending; each; each = each->next_pending)
         if (each->order.state.module == done)
             context->first_pending = each->next_pending;
@@ -204,7 +204,7 @@ static bool may_have_run_unbound(const struct context *context, const struct bin
     const struct ring *ring = context->ring;
     return !ring || !binding->order.state.module ||
            __atomic_load_n(&ring->control->has_run_unbound, __ATOMIC_RELAXED) ||
-           __atomic_load_n(&ring->control->last_bound, __ATOMIC_RELAXED) <
+           __atomic_load_n(&ring->written->last_bound, __ATOMIC_RELAXED) <
                binding->order.state.module;
 }
 

@@ -151,6 +151,7 @@ static bool open_ring(struct ring *ring, const struct context *context)
     }
     if (size <= START_SIZE)
         ring->state.control = ring->start_address;
+    ring->written = size <= START_SIZE ? (const struct ring_control *)ring->start : ring->control;
     trace("context %u: %" PRIu64 " bytes of the ring are pinned", context->id, size);
     return true;
 }

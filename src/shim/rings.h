@@ -21,6 +21,10 @@ struct ring {
     char *start;
     CUdeviceptr start_address;
 
+    /* Whichever mapping the GPU writes through, once the ring is opened. TSan goes by address, so
+     * only there does it see that a word of the ring orders two streams. */
+    const struct ring_control *written;
+
     CUstream stream;   /* Non-blocking, but it may share a hardware queue with a busy stream. */
     struct stream own; /* Of that stream. */
     CUfunction bind;
