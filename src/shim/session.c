@@ -61,7 +61,7 @@ void session_note_missed(const char *why)
 static void give_up(struct channel *channel, uint64_t heartbeat, bool is_dead)
 {
     stalled_heartbeat = heartbeat;
-    bool has_finished = is_over && channel->answered >= posting.last_event;
+    bool has_finished = !is_session_open && channel->answered >= posting.last_event;
     if (!has_finished && !atomic_exchange(&channel->has_warned_of_stall, true))
         warning(is_dead
                     ? "the recorder died: GPU output from here on is lost"
