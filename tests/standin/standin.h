@@ -9,6 +9,9 @@
  *     lazy-libraries    a library's image is not looked at until a context needs it
  *     skewed-counter    after 20 ids, the count that the shim finds runs ahead of the ids
  *     shared-queue      the shim's own stream waits for all that was queued before, anywhere
+ *     one-queue         work starts in the order of queueing, whatever its stream, as where streams
+ *                       share a hardware queue. Event records hold nothing up
+ *     loads-wait        a module's load waits for the work of its context
  *     no-stream-ids     a stream does not keep its last grid id
  *     shared-stream-ids all streams keep it in one place
  *     no-stream-writes  cuStreamWriteValue64 fails
@@ -41,6 +44,7 @@ enum {
     CUDA_ERROR_ILLEGAL_ADDRESS = 700,
     CUDA_ERROR_CONTEXT_IS_DESTROYED = 709,
     CUDA_ERROR_ASSERT = 710,
+    CUDA_ERROR_MISALIGNED_ADDRESS = 716,
     CUDA_ERROR_LAUNCH_FAILED = 719,
     CUDA_ERROR_NOT_SUPPORTED = 801,
     CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED = 900,
@@ -50,6 +54,8 @@ enum {
 
 enum { STANDIN_SM = 90, STANDIN_VERSION = 13000, DEFAULT_FIFO_SIZE = 8650752 };
 enum { PROC_ADDRESS_PER_THREAD = 2, CU_LIBRARY_BINARY_IS_PRESERVED = 1 };
+enum { DEPENDENT_LAUNCH_ATTRIBUTE = 6 }; /* CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION */
+enum { ASK_CONTEXT = 1, ASK_MEMORY_TYPE = 2, ASK_RANGE_START = 11, ASK_RANGE_SIZE = 12 };
 
 /* What one thread of a kernel knows and can do. */
 struct gpu {
@@ -63,6 +69,7 @@ struct gpu {
     void (*fault_in_next_printf)(void);
     void (*pause_in_next_printf)(unsigned milliseconds); /* Before it seals its record. */
     void (*pause)(void);                                 /* For loops that wait. */
+    void (*await_primary)(void);                         /* cudaGridDependencySynchronize */
     /* The child runs once the calling grid has ended. */
     void (*launch)(const char *kernel, unsigned blocks, unsigned threads, uint64_t argument);
 };
@@ -80,11 +87,14 @@ typedef void kernel_body(const struct gpu *gpu, uint64_t argument);
     CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, \
     unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream, void **parameters
 
-/* The calls that only applications make. standinLoadUnseen loads as cudart 11.8 does. */
+/* The calls that only applications make. standinLoadUnseen loads as cudart 11.8 does.
+ * standinCountWrites counts the stream writes, made in a busy stream, that change what overlaps:
+ * those with no work behind them, and those directly ahead of a dependent launch. */
 #define APPLICATION_CALLS(X) \
     X(standinLoadUnseen, (CUmodule *module, const void *image)) \
     X(standinAddConditionalNode, (CUgraph graph)) \
     X(standinCountMarkers, (unsigned *count)) \
+    X(standinCountWrites, (unsigned *trailing, unsigned *splitting)) \
     X(cuInit, (unsigned flags)) \
     X(cuGetProcAddress, (const char *name, void **function, int version, uint64_t flags)) \
     X(cuGetProcAddress_v2, (const char *name, void **function, int version, uint64_t flags, \
@@ -114,6 +124,29 @@ typedef void kernel_body(const struct gpu *gpu, uint64_t argument);
                               void **jit_values, unsigned jit_count, int *options, void **values, \
                               unsigned count)) \
     X(cuMemcpyHtoDAsync_v2, (CUdeviceptr to, const void *from, size_t size, CUstream stream)) \
+    X(cuMemcpyHtoDAsync_v2_ptsz, (CUdeviceptr to, const void *from, size_t size, CUstream stream)) \
+    X(cuMemcpyDtoDAsync_v2, (CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream)) \
+    X(cuMemcpyDtoDAsync_v2_ptsz, (CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream)) \
+    X(cuMemcpyAsync, (CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream)) \
+    X(cuMemcpyAsync_ptsz, (CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream)) \
+    X(cuMemsetD8_v2, (CUdeviceptr to, unsigned char value, size_t size)) \
+    X(cuMemsetD8Async_ptsz, (CUdeviceptr to, unsigned char value, size_t size, CUstream stream)) \
+    X(cuMemsetD32Async, (CUdeviceptr to, unsigned value, size_t count, CUstream stream)) \
+    X(cuMemsetD32Async_ptsz, (CUdeviceptr to, unsigned value, size_t count, CUstream stream)) \
+    X(cuMemAlloc_v2, (CUdeviceptr *address, size_t size)) \
+    X(cuMemFree_v2, (CUdeviceptr address)) \
+    X(cuMemAllocAsync, (CUdeviceptr *address, size_t size, CUstream stream)) \
+    X(cuMemFreeAsync, (CUdeviceptr address, CUstream stream)) \
+    X(cuMemAddressReserve, (CUdeviceptr *address, size_t size, size_t alignment, \
+                            CUdeviceptr wanted, unsigned long long flags)) \
+    X(cuMemCreate, (unsigned long long *handle, size_t size, const void *properties, \
+                    unsigned long long flags)) \
+    X(cuMemMap, (CUdeviceptr address, size_t size, size_t offset, unsigned long long handle, \
+                 unsigned long long flags)) \
+    X(cuMemSetAccess, (CUdeviceptr address, size_t size, const void *access, size_t count)) \
+    X(cuMemUnmap, (CUdeviceptr address, size_t size)) \
+    X(cuPointerGetAttributes, (unsigned count, int *attributes, void **values, \
+                               CUdeviceptr address)) \
     X(cuMemFreeHost, (void *memory)) \
     X(cuStreamDestroy_v2, (CUstream stream)) \
     X(cuLibraryGetUnifiedFunction, (void **function, CUlibrary library, const char *name)) \

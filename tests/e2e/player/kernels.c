@@ -98,6 +98,24 @@ KERNEL(busy)
         gpu->pause();
 }
 
+static atomic_uint arrivals, lonely;
+
+/* Launches of one thread each, in groups of `argument`, wait for their group: for a second or so.
+ */
+KERNEL(gather)
+{
+    uint64_t wanted = (arrivals++ / argument + 1) * argument;
+    for (unsigned pauses = 0; arrivals < wanted && pauses < 2000; pauses++)
+        gpu->pause();
+    lonely += arrivals < wanted;
+}
+
+/* How many launches of `gather` gave up. */
+STEP(count_lonely)
+{
+    fprintf(stderr, "lonely: %u\n", lonely);
+}
+
 KERNEL(asserts)
 {
     SAY("asserts", 1);
@@ -186,6 +204,7 @@ static const struct fake_function functions[] = {
     PRINTER("torn", "say"),
     PRINTER("slow", "say"),
     {.name = "busy", .is_kernel = true},
+    {.name = "gather", .is_kernel = true},
     PRINTER("asserts", "say", "__assertfail"),
     PRINTER("spell", "vprintf"),
     PRINTER("turns", "vprintf"),

@@ -44,14 +44,25 @@ STEP(launch_cooperative)
     CU(cuLaunchCooperativeKernel, SHAPE(launch.node));
 }
 
-STEP(launch_ex)
+static void launch_configured(struct words words, const struct launch_attribute *attribute)
 {
     struct launch launch;
     parse_launch(&launch, words.at);
-    struct launch_config config = {.stream = current_stream};
+    struct launch_config config = {
+        .stream = current_stream, .attributes = attribute, .attribute_count = attribute != NULL};
     memcpy(config.grid, launch.node.grid, sizeof config.grid);
     memcpy(config.block, launch.node.block, sizeof config.block);
     CU(cuLaunchKernelEx, &config, launch.node.function, launch.node.parameters, NULL);
+}
+
+STEP(launch_ex)
+{
+    launch_configured(words, NULL);
+}
+
+STEP(launch_dependent)
+{
+    launch_configured(words, &(struct launch_attribute){DEPENDENT_LAUNCH_ATTRIBUTE, {1}});
 }
 
 /* From here on, the calls of a program built with a default stream per thread. */
@@ -66,6 +77,11 @@ STEP(per_thread)
     cu.cuStreamAddCallback = cu.cuStreamAddCallback_ptsz;
     cu.cuLaunchHostFunc = cu.cuLaunchHostFunc_ptsz;
     cu.cuEventRecord = cu.cuEventRecord_ptsz;
+    cu.cuMemcpyAsync = cu.cuMemcpyAsync_ptsz;
+    cu.cuMemcpyDtoDAsync_v2 = cu.cuMemcpyDtoDAsync_v2_ptsz;
+    cu.cuMemcpyHtoDAsync_v2 = cu.cuMemcpyHtoDAsync_v2_ptsz;
+    cu.cuMemsetD8Async = cu.cuMemsetD8Async_ptsz;
+    cu.cuMemsetD32Async = cu.cuMemsetD32Async_ptsz;
     cu.cuMemcpyDtoH_v2 = cu.cuMemcpyDtoH_v2_ptds;
 }
 
@@ -87,16 +103,30 @@ STEP(count_markers)
     fprintf(stderr, "markers: %u\n", count);
 }
 
-static char device_byte;
-
-STEP(memset)
+STEP(count_writes)
 {
-    CU(cuMemsetD8Async, (uintptr_t)&device_byte, 0, 1, current_stream);
+    unsigned trailing, splitting;
+    CU(standinCountWrites, &trailing, &splitting);
+    fprintf(stderr, "trailing writes: %u\nsplitting writes: %u\n", trailing, splitting);
 }
 
-STEP(upload)
+static CUevent recorded;
+
+/* Records an event, for the next two steps. */
+STEP(record)
 {
-    CU(cuMemcpyHtoDAsync_v2, (uintptr_t)&device_byte, "", 1, current_stream);
+    if (recorded || CU(cuEventCreate, &recorded, CU_EVENT_DISABLE_TIMING))
+        CU(cuEventRecord, recorded, current_stream);
+}
+
+STEP(wait_event)
+{
+    CU(cuStreamWaitEvent, current_stream, recorded, 0);
+}
+
+STEP(query_event)
+{
+    CU(cuEventQuery, recorded);
 }
 
 static void say_called(void *unused)
@@ -138,6 +168,7 @@ static void wait_for_event(void)
 STEP(sync)
 {
     const char *how = words.at[0];
+    static const char device_byte;
     char byte;
     if (is(how, "v2"))
         CU(cuCtxSynchronize_v2, NULL);

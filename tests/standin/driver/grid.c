@@ -84,6 +84,13 @@ static void wait_a_while(void)
         warp_fault();
 }
 
+static void await_primary(void)
+{
+    await_turn(grid->work);
+    if (grid->context->error)
+        warp_fault();
+}
+
 static void launch_child(const char *kernel, unsigned blocks, unsigned threads, uint64_t argument)
 {
     struct work child = {.function = module_symbol(grid->work->function->module, kernel),
@@ -105,6 +112,7 @@ static void run_thread(void *unused)
                       .fault_in_next_printf = fault_in_next_printf,
                       .pause_in_next_printf = pause_in_next_printf,
                       .pause = wait_a_while,
+                      .await_primary = await_primary,
                       .launch = launch_child};
     grid->work->function->body(&gpu, grid->work->argument);
 }

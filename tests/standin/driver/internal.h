@@ -147,7 +147,8 @@ enum work_kind {
     WORK_COPY,
     WORK_WRITE,
     WORK_WAIT,
-    WORK_CALL
+    WORK_CALL,
+    WORK_FREE
 };
 
 /* Stands for what had been queued at some moment, in one stream or else in a whole context. */
@@ -155,17 +156,22 @@ struct CUevent_st {
     CUcontext context;
     CUstream stream;
     uint64_t sequence;
+    bool is_legacy; /* As the stream was then: a destroyed one is used again. */
 };
 
 struct work {
     struct work *next;
     uint64_t sequence;
     enum work_kind kind;
+    CUstream stream;
+    bool is_dependent;
+    bool has_started;
+    bool has_ended;
     CUfunction function;
     unsigned grid[3];
     unsigned block[3];
     uint64_t grid_id;
-    uint64_t argument; /* A kernel's, or the byte to fill with. */
+    uint64_t argument; /* A kernel's, the value to write, or four bytes to fill with. */
     struct bind_order order;
     void *to;
     const void *from;
@@ -190,6 +196,7 @@ struct CUstream_st {
     bool is_blocking;
     bool shares_queue;
     bool is_destroyed; /* It is used again once its work is done. */
+    unsigned trailing_writes;
     CUgraph capture;
 };
 
@@ -203,10 +210,19 @@ bool has_passed(struct CUevent_st event);
 /* Lets go of the lock meanwhile, flushes the FIFO, and returns the context's sticky error. */
 CUresult synchronize(struct CUevent_st event);
 
+/* Called without the lock: waits until all that is ahead of the work in its stream has ended. */
+void await_turn(const struct work *work);
+
 static inline CUstream per_thread(CUstream stream)
 {
     return stream ? stream : (CUstream)CU_STREAM_PER_THREAD;
 }
+
+/* memory.c */
+
+/* Whether the address is of memory that has been freed or unmapped. */
+bool has_vanished(const void *address);
+void vanish(const void *address);
 
 /* launch.c */
 

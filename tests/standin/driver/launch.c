@@ -40,20 +40,39 @@ CUresult kernel_work(struct work *work, CUcontext context, const struct kernel_n
     return CUDA_SUCCESS;
 }
 
-CUresult cuLaunchKernel(LAUNCH_PARAMETERS, void **extra)
+static bool is_dependent(const struct launch_config *config)
 {
+    for (unsigned i = 0; i < config->attribute_count; i++)
+        if (config->attributes[i].id == DEPENDENT_LAUNCH_ATTRIBUTE)
+            return config->attributes[i].value[0];
+    return false;
+}
+
+CUresult cuLaunchKernelEx(const struct launch_config *config, CUfunction function,
+                          void **parameters, void **extra)
+{
+    CUstream stream = config->stream;
     ENTER_STREAM(stream);
-    struct kernel_node launch = {.function = function,
-                                 .grid = {grid_x, grid_y, grid_z},
-                                 .block = {block_x, block_y, block_z},
-                                 .shared_bytes = shared_bytes,
-                                 .parameters = parameters};
+    struct kernel_node launch = {
+        .function = function, .shared_bytes = config->shared_bytes, .parameters = parameters};
+    memcpy(launch.grid, config->grid, sizeof launch.grid);
+    memcpy(launch.block, config->block, sizeof launch.block);
     struct work work;
     TRY(kernel_work(&work, stream->context, &launch));
+    work.is_dependent = is_dependent(config);
     submit(stream, work, &launch);
     const char *blocking = getenv("CUDA_LAUNCH_BLOCKING");
     bool waits = blocking && *blocking == '1' && !stream->capture;
     return waits ? synchronize(moment(stream->context, stream)) : CUDA_SUCCESS;
+}
+
+CUresult cuLaunchKernel(LAUNCH_PARAMETERS, void **extra)
+{
+    struct launch_config config = {.grid = {grid_x, grid_y, grid_z},
+                                   .block = {block_x, block_y, block_z},
+                                   .shared_bytes = shared_bytes,
+                                   .stream = stream};
+    return cuLaunchKernelEx(&config, function, parameters, extra);
 }
 
 #define LAUNCH_IN(stream)                                                                     \
@@ -63,14 +82,6 @@ CUresult cuLaunchKernel(LAUNCH_PARAMETERS, void **extra)
 FORWARD(cuLaunchKernel_ptsz, (LAUNCH_PARAMETERS, void **extra), LAUNCH_IN(per_thread(stream)))
 FORWARD(cuLaunchCooperativeKernel, (LAUNCH_PARAMETERS), LAUNCH_IN(stream))
 FORWARD(cuLaunchCooperativeKernel_ptsz, (LAUNCH_PARAMETERS), LAUNCH_IN(per_thread(stream)))
-
-CUresult cuLaunchKernelEx(const struct launch_config *config, CUfunction function,
-                          void **parameters, void **extra)
-{
-    return cuLaunchKernel(function, config->grid[0], config->grid[1], config->grid[2],
-                          config->block[0], config->block[1], config->block[2],
-                          config->shared_bytes, config->stream, parameters, extra);
-}
 
 CUresult cuLaunchKernelEx_ptsz(const struct launch_config *config, CUfunction function,
                                void **parameters, void **extra)

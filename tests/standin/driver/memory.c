@@ -1,10 +1,13 @@
-/* Device memory is the process's own. */
+/* Device memory is the process's own. Once freed, its addresses are never used again. */
+#include <sys/mman.h>
+
 #include "internal.h"
 
 struct pinned {
     struct pinned *next;
     char *start;
     size_t size;
+    CUcontext context;
 };
 
 static struct pinned *pinned_ranges;
@@ -17,6 +20,163 @@ static struct pinned **find_pinned(const void *memory)
     return link;
 }
 
+/* Of device memory. */
+struct range {
+    struct range *next;
+    char *start;
+    size_t size;
+    CUcontext context; /* NULL for mapped and pooled memory. */
+    bool has_vanished;
+};
+
+static struct range *device_ranges; /* The newest first, so that a mapping hides older ones. */
+
+static struct range *find_range(const void *address)
+{
+    struct range *range = device_ranges;
+    while (range && (uintptr_t)address - (uintptr_t)range->start >= range->size)
+        range = range->next;
+    return range;
+}
+
+static void add_range(CUdeviceptr start, size_t size, CUcontext context, bool has_vanished)
+{
+    struct range *range = allocate(sizeof *range);
+    *range = (struct range){device_ranges, (char *)start, size, context, has_vanished};
+    device_ranges = range;
+}
+
+static CUresult reserve(CUdeviceptr *address, size_t size, CUcontext context, bool has_vanished)
+{
+    void *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED)
+        return size ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_ERROR_INVALID_VALUE;
+    *address = (uintptr_t)start;
+    add_range(*address, size, context, has_vanished);
+    return CUDA_SUCCESS;
+}
+
+bool has_vanished(const void *address)
+{
+    const struct range *range = find_range(address);
+    return range && range->has_vanished;
+}
+
+void vanish(const void *address)
+{
+    struct range *range = find_range(address);
+    range->has_vanished = true;
+    madvise(range->start, range->size, MADV_DONTNEED);
+}
+
+static CUresult check_allocated(CUdeviceptr address)
+{
+    const struct range *range = find_range((void *)address);
+    return range && !range->has_vanished ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t size)
+{
+    ENTER_CONTEXT(context);
+    TRY(check_capture(NULL));
+    return reserve(address, size, context, false);
+}
+
+CUresult cuMemFree_v2(CUdeviceptr address)
+{
+    ENTER_CONTEXT(context);
+    TRY(check_capture(NULL));
+    TRY(check_allocated(address));
+    TRY(synchronize(moment(context, NULL)));
+    vanish((void *)address);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemAllocAsync(CUdeviceptr *address, size_t size, CUstream stream)
+{
+    ENTER_STREAM(stream);
+    return reserve(address, size, NULL, false);
+}
+
+CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream)
+{
+    ENTER_STREAM(stream);
+    TRY(check_allocated(address));
+    enqueue(stream, (struct work){.kind = WORK_FREE, .to = (void *)address});
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemAddressReserve(CUdeviceptr *address, size_t size, size_t alignment,
+                             CUdeviceptr wanted, unsigned long long flags)
+{
+    ENTER();
+    return reserve(address, size, NULL, true);
+}
+
+CUresult cuMemCreate(unsigned long long *handle, size_t size, const void *properties,
+                     unsigned long long flags)
+{
+    ENTER();
+    *handle = 1;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemMap(CUdeviceptr address, size_t size, size_t offset, unsigned long long handle,
+                  unsigned long long flags)
+{
+    ENTER();
+    if (!has_vanished((void *)address))
+        return CUDA_ERROR_INVALID_VALUE;
+    add_range(address, size, NULL, false);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemSetAccess(CUdeviceptr address, size_t size, const void *access, size_t count)
+{
+    ENTER();
+    return check_allocated(address);
+}
+
+/* Does not wait for the work that uses the memory. */
+CUresult cuMemUnmap(CUdeviceptr address, size_t size)
+{
+    ENTER();
+    TRY(check_allocated(address));
+    vanish((void *)address);
+    return CUDA_SUCCESS;
+}
+
+/* An address that the driver does not know gives zeroes. */
+CUresult cuPointerGetAttributes(unsigned count, int *attributes, void **values, CUdeviceptr address)
+{
+    enum { HOST = 1, DEVICE = 2 };
+    ENTER();
+    const struct pinned *pinned = *find_pinned((void *)address);
+    struct range range = {0};
+    unsigned type = 0;
+    if (pinned) {
+        range = (struct range){
+            .start = pinned->start, .size = pinned->size, .context = pinned->context};
+        type = HOST;
+    } else if (!check_allocated(address)) {
+        range = *find_range((void *)address);
+        type = DEVICE;
+    }
+    for (unsigned i = 0; i < count; i++) {
+        if (attributes[i] == ASK_CONTEXT)
+            *(CUcontext *)values[i] = range.context;
+        else if (attributes[i] == ASK_MEMORY_TYPE)
+            *(unsigned *)values[i] = type;
+        else if (attributes[i] == ASK_RANGE_START)
+            *(CUdeviceptr *)values[i] = (uintptr_t)range.start;
+        else if (attributes[i] == ASK_RANGE_SIZE)
+            *(size_t *)values[i] = range.size;
+        else
+            return CUDA_ERROR_INVALID_VALUE;
+    }
+    return CUDA_SUCCESS;
+}
+
 CUresult cuMemHostRegister_v2(void *memory, size_t size, unsigned flags)
 {
     ENTER_CONTEXT(context);
@@ -24,7 +184,7 @@ CUresult cuMemHostRegister_v2(void *memory, size_t size, unsigned flags)
     if (has_quirk("no-pinning") || (size > 2 << 20 && has_quirk("scarce-pins")))
         return CUDA_ERROR_OUT_OF_MEMORY;
     struct pinned *range = allocate(sizeof *range);
-    *range = (struct pinned){pinned_ranges, memory, size};
+    *range = (struct pinned){pinned_ranges, memory, size, context};
     pinned_ranges = range;
     return CUDA_SUCCESS;
 }
@@ -48,7 +208,7 @@ CUresult cuMemHostGetDevicePointer_v2(CUdeviceptr *address, void *memory, unsign
     return *find_pinned(memory) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
-CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t size, CUstream stream)
+static CUresult fill(CUdeviceptr to, uint32_t value, size_t size, CUstream stream)
 {
     ENTER_STREAM(stream);
     submit(stream,
@@ -95,6 +255,47 @@ static CUresult copy_to_host(void *to, CUdeviceptr from, size_t size, CUstream s
     return waits ? synchronize(moment(stream->context, stream)) : CUDA_SUCCESS;
 }
 
+CUresult cuMemcpyDtoDAsync_v2(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream)
+{
+    ENTER_STREAM(stream);
+    submit(stream,
+           (struct work){.kind = WORK_COPY, .to = (void *)to, .from = (void *)from, .size = size},
+           NULL);
+    return CUDA_SUCCESS;
+}
+
+static bool is_on_device(CUdeviceptr address)
+{
+    pthread_mutex_lock(&driver_lock);
+    bool is_found = find_range((void *)address);
+    pthread_mutex_unlock(&driver_lock);
+    return is_found;
+}
+
+CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream)
+{
+    if (!is_on_device(to))
+        return copy_to_host((void *)to, from, size, stream, false);
+    return is_on_device(from) ? cuMemcpyDtoDAsync_v2(to, from, size, stream)
+                              : cuMemcpyHtoDAsync_v2(to, (void *)from, size, stream);
+}
+
+FORWARD(cuMemsetD8Async, (CUdeviceptr to, unsigned char value, size_t size, CUstream stream),
+        fill(to, value * 0x01010101U, size, stream))
+FORWARD(cuMemsetD32Async, (CUdeviceptr to, unsigned value, size_t count, CUstream stream),
+        fill(to, value, 4 * count, stream))
+FORWARD(cuMemsetD8_v2, (CUdeviceptr to, unsigned char value, size_t size),
+        cuMemsetD8Async(to, value, size, NULL))
+FORWARD(cuMemsetD8Async_ptsz, (CUdeviceptr to, unsigned char value, size_t size, CUstream stream),
+        cuMemsetD8Async(to, value, size, per_thread(stream)))
+FORWARD(cuMemsetD32Async_ptsz, (CUdeviceptr to, unsigned value, size_t count, CUstream stream),
+        cuMemsetD32Async(to, value, count, per_thread(stream)))
+FORWARD(cuMemcpyAsync_ptsz, (CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream),
+        cuMemcpyAsync(to, from, size, per_thread(stream)))
+FORWARD(cuMemcpyDtoDAsync_v2_ptsz, (CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream),
+        cuMemcpyDtoDAsync_v2(to, from, size, per_thread(stream)))
+FORWARD(cuMemcpyHtoDAsync_v2_ptsz, (CUdeviceptr to, const void *from, size_t size, CUstream stream),
+        cuMemcpyHtoDAsync_v2(to, from, size, per_thread(stream)))
 FORWARD(cuMemcpyDtoHAsync_v2, (void *to, CUdeviceptr from, size_t size, CUstream stream),
         copy_to_host(to, from, size, stream, false))
 FORWARD(cuMemcpyDtoH_v2, (void *to, CUdeviceptr from, size_t size),

@@ -124,6 +124,8 @@ CUresult module_load(CUmodule *module, CUcontext context, const void *image)
 CUresult cuModuleLoadData(CUmodule *module, const void *image)
 {
     ENTER_CONTEXT(context);
+    if (has_quirk("loads-wait"))
+        TRY(synchronize(moment(context, NULL)));
     return module_load(module, context, image);
 }
 
