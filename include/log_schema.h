@@ -60,6 +60,7 @@ enum value_type { VALUE_UNKNOWN, VALUE_TEXT, VALUE_NUMBER, VALUE_TRIPLE, VALUE_L
     X(KEY_NODES, "nodes", VALUE_NUMBER)                         \
     X(KEY_OBJECT, "object", VALUE_TEXT)                         \
     X(KEY_MARK, "mark", VALUE_NUMBER)                           \
+    X(KEY_OP, "op", VALUE_TEXT)                                 \
     X(KEY_ORIGIN, "origin", VALUE_TEXT)                         \
     X(KEY_PID, "pid", VALUE_NUMBER)                             \
     X(KEY_PRINTING_LAUNCHES, "printing_launches", VALUE_NUMBER) \
@@ -77,6 +78,7 @@ enum value_type { VALUE_UNKNOWN, VALUE_TEXT, VALUE_NUMBER, VALUE_TRIPLE, VALUE_L
     X(KEY_STOCK_FIFO, "stock_fifo", VALUE_NUMBER)               \
     X(KEY_STOP_AT, "stop_at", VALUE_TEXT)                       \
     X(KEY_STREAM, "stream", VALUE_TEXT)                         \
+    X(KEY_SWALLOWED, "swallowed", VALUE_NUMBER)                 \
     X(KEY_TARGETS, "targets", VALUE_TEXT)                       \
     X(KEY_TEXT, "text", VALUE_TEXT)                             \
     X(KEY_THREAD, "thread", VALUE_TRIPLE)                       \
@@ -112,9 +114,10 @@ enum note_life { LIFE_OF_TEXT, LIFE_OF_LAUNCH, LIFE_OF_LOG };
     X(NOTE_MARKERS, "markers", LIFE_OF_LOG, KEY_WHY)                                               \
     X(NOTE_ASSERT, "assert", LIFE_OF_LOG, KEY_ID, KEY_BLOCK, KEY_THREAD, KEY_FILE, KEY_LINE,       \
       KEY_FUNCTION, KEY_TEXT)                                                                      \
-    X(NOTE_ERROR, "error", LIFE_OF_LOG, KEY_CODE, KEY_NAME, KEY_CALL, KEY_CONTEXT)                 \
+    X(NOTE_ERROR, "error", LIFE_OF_LOG, KEY_CODE, KEY_NAME, KEY_CALL, KEY_CONTEXT, KEY_SWALLOWED,  \
+      KEY_ADDRESS)                                                                                 \
     X(NOTE_INFLIGHT, "inflight", LIFE_OF_TEXT, LAUNCH_KEYS, KEY_WHY, KEY_PRINTS, KEY_NODES,        \
-      KEY_RUNNING)                                                                                 \
+      KEY_RUNNING, KEY_OP, KEY_BYTES)                                                              \
     X(NOTE_LEFT_OUT, "left-out", LIFE_OF_TEXT, KEY_WHY, KEY_LISTED, KEY_QUEUED, KEY_UNLISTED)      \
     X(NOTE_CORE, "core", LIFE_OF_LOG, KEY_WHY, KEY_BYTES)                                          \
     X(NOTE_RESUMED, "resumed", LIFE_OF_TEXT, KEY_NONE)                                             \
