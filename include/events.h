@@ -22,7 +22,6 @@ enum event_type {
     EVENT_FRAME,
     EVENT_CALLER,
     EVENT_CHECKPOINTS,
-    EVENT_CHECKPOINT,
     EVENT_STREAM_GONE,
     EVENT_GRAPH,
     EVENT_GRAPH_GONE,
@@ -137,6 +136,26 @@ struct launch_shape {
 /* Streams go by their handle, except these. Each thread's own stream has its own odd number. */
 enum { STREAM_LEGACY = 1 };
 
+/* After an EVENT_STREAM_GONE the stream goes by this, as its handle may be given to another. */
+static inline uint64_t destroyed_stream_key(uint64_t gone_event)
+{
+    return UINT64_C(1) << 63 | gone_event;
+}
+
+/* A checkpoint is a write that the shim queues directly ahead of a launch: of `ticket`, to word
+ * `ticket % CHECKPOINT_SLOTS` of the context's checkpoint memory. Once it is written, the launches
+ * that the stream had by event `through` have ended. Until then, this launch has not started. */
+struct checkpoint {
+    uint64_t ticket; /* 0 if the launch has none. */
+    uint64_t through;
+    bool is_exact; /* No other thread was launching, so all later launches are behind it too. */
+};
+
+enum { CHECKPOINT_SLOTS = 8192, LAUNCHES_PER_CHECKPOINT = 32 };
+
+/* A copy or a memset is posted like a launch, if it can fault; see shim/hooks/copies.c. */
+enum operation { OPERATION_KERNEL, OPERATION_COPY, OPERATION_MEMSET };
+
 /* Then the shape, unless it is a graph's replay. A launch that can print is posted before the
  * driver is called, since lines can arrive before it returns. Most others are posted afterwards. */
 struct event_launch {
@@ -147,8 +166,12 @@ struct event_launch {
     uint64_t ids_after; /* The driver's count of grid ids before the call, unless `has_marker`. */
     bool is_accepted;   /* The driver has it already, and no event_launched follows. */
     bool has_marker;
-    bool raced;    /* Another thread was launching too, so the marker proves nothing. */
-    uint32_t mark; /* From the Python package, or 0. */
+    bool raced;        /* Another thread was launching too, so the marker proves nothing. */
+    bool is_dependent; /* It may start before the launch ahead of it ends. */
+    uint32_t mark;     /* From the Python package, or 0. */
+    enum operation operation;
+    uint64_t bytes; /* Of a copy or a memset; 0 if unknown. */
+    struct checkpoint checkpoint;
 };
 
 /* Then, if the driver refused the launch, the error's name, a NUL and the limit that it broke. A
@@ -181,22 +204,11 @@ struct event_caller {
     uint64_t stack; /* The innermost frame's id, or 0. */
 };
 
-/* A checkpoint is a write that the shim queues in a stream, of a ticket to word `ticket %
- * CHECKPOINT_SLOTS` of this shared memory. A slot is used again only once it has been written. */
+/* The shared memory to which the GPU writes checkpoints. A slot is used again only once it has
+ * been written. */
 struct event_checkpoints {
     uint32_t context;
     int memory_id;
-};
-
-enum { CHECKPOINT_SLOTS = 8192, LAUNCHES_PER_CHECKPOINT = 32 };
-
-/* Once it is written, the launches that the stream had by event `through` have ended. */
-struct event_checkpoint {
-    uint32_t context;
-    uint32_t is_exact; /* No other thread was launching, so all later launches are behind it. */
-    uint64_t stream;
-    uint64_t ticket;
-    uint64_t through;
 };
 
 struct graph_layout {

@@ -8,4 +8,7 @@
  * `thread` is NULL, it is never joined. False if no thread could be had. */
 bool thread_start_small(pthread_t *thread, void *(*body)(void *), void *argument);
 
+/* The same with a stack of the usual size, for a thread that calls into other people's code. */
+bool thread_start(pthread_t *thread, void *(*body)(void *), void *argument);
+
 #endif

@@ -69,6 +69,29 @@ void bell_ring(struct bell *bell);
 /* Read `rings` before testing the condition, so that no ring falls between test and sleep. */
 void bell_wait(struct bell *bell, uint32_t rings, uint64_t nanoseconds);
 
+enum activity {
+    ACTIVITY_NONE,
+    ACTIVITY_CALL, /* In a driver call, which may be busy on the CPU or blocked on the GPU. */
+    ACTIVITY_WAIT, /* In a call whose purpose is to wait for the GPU. */
+};
+
+#define ALL_STREAMS UINT64_MAX
+
+/* What one thread of the application is doing in the driver. Only that thread writes it, and the
+ * recorder looks now and then, to tell a hang; see recorder/waits.c. */
+struct thread_state {
+    _Alignas(CACHE_LINE) _Atomic(enum activity) activity;
+    _Atomic uint32_t context; /* With `stream`, what the call surely waits for; 0 if unknown. */
+    _Atomic uint64_t stream;  /* Or ALL_STREAMS. */
+    _Atomic uint64_t calls;   /* That have returned. */
+    _Atomic uint64_t unready_polls; /* Queries of a stream or an event that found it busy. */
+    _Atomic uint64_t advances;      /* Calls that end a run of those: see thread_leave_call(). */
+    atomic_bool is_taken;
+};
+
+/* The waits of any further thread go unseen. */
+enum { MOST_WATCHED_THREADS = 4096 };
+
 struct channel {
     /* These two keep their place in every version. */
     char version[32];
@@ -84,10 +107,10 @@ struct channel {
     bool ends_with_application; /* As under a PID 1, whose end kills all in its container. */
 
     /* Written by the shim. */
-    _Alignas(CACHE_LINE) _Atomic uint64_t waits_begun; /* Synchronising calls. */
-    _Atomic uint64_t waits_ended;
-    _Atomic uint64_t ready_polls, unready_polls; /* Queries of a stream or an event. */
-    atomic_bool has_overlaps; /* A launch was allowed to start before the one ahead of it ends. */
+    _Alignas(CACHE_LINE) _Atomic uint64_t
+        monitor_rounds;                 /* It stands still in a stopped process. */
+    _Atomic uint32_t thread_count;      /* Of `threads` that were ever taken. */
+    atomic_bool lacks_end_events;       /* A launch that should have had an end event has none. */
     _Atomic uint64_t profiled_launches; /* Under way in a profiler, which may run them again. */
     atomic_bool has_missed_output;      /* Some may have gone past the log, to the FIFO. */
     _Atomic uint64_t discarded_echo;    /* Bytes that a closed stdout did not take. */
@@ -96,6 +119,7 @@ struct channel {
     _Alignas(CACHE_LINE) _Atomic uint64_t answered; /* Events up to this number have had effect. */
     _Atomic uint64_t echo_owed; /* Bytes of echo, ever: those in the pipe, and those that wait. */
     _Alignas(CACHE_LINE) atomic_bool wants_markers; /* The driver's count of grid ids was wrong. */
+    bool follows_every_launch; /* Each gets a checkpoint and an end event. Set before it starts. */
 
     /* The log as of the last wait for it. The path is empty while none can be created. */
     _Atomic uint64_t log_size, log_members;
@@ -106,6 +130,7 @@ struct channel {
     struct bell recorder_bell;
     struct bell answer_bell;
     struct bell echo_bell;
+    struct thread_state threads[MOST_WATCHED_THREADS];
     struct pipe events;
     struct pipe echo;
 };

@@ -20,6 +20,17 @@ uint64_t timing_seconds(unsigned seconds);
 #define EXIT_QUIET_PATIENCE timing_seconds(3) /* With no output. */
 #define EXIT_PATIENCE timing_seconds(10)
 
+/* For kernels that cannot print, which matter only if they are about to fault. */
+#define EXIT_FAULT_PATIENCE (250 * MILLISECOND)
+
+/* The monitor asks for faults this often, and for end events up to that often. */
+#define MONITOR_IDLE_INTERVAL (100 * MILLISECOND)
+#define MONITOR_BUSY_INTERVAL MILLISECOND
+
+/* The monitor leaves a fault to the application for this long, so that the log can name the call
+ * that met it. Launch calls that are under way get as long to be posted. */
+#define FAULT_REPORT_DELAY (50 * MILLISECOND)
+
 /* For work in our own stream, which may share a hardware queue with the application's. Nothing is
  * lost when they run out. */
 #define PROBE_PATIENCE (500 * MILLISECOND)

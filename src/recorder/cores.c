@@ -21,17 +21,18 @@ static bool write_to_pipe(const char *path)
     return is_written;
 }
 
-void cores_watch(struct cores *cores, struct pipeline *pipeline, uint64_t stillness)
+void cores_watch(struct cores *cores, struct pipeline *pipeline, uint64_t stalled_for)
 {
     uint32_t seconds = cores->request.seconds;
-    if (!seconds || stillness < seconds * SECOND)
+    if (!seconds || stalled_for < seconds * SECOND)
         return;
     cores->request.seconds = 0;
     if (access(buffer_string(&cores->request.file), F_OK) == 0) /* A fault is being dumped. */
         return;
     if (!(cores->has_called = write_to_pipe(buffer_string(&cores->request.pipe))))
         return;
-    warning("no progress on the GPU for %u s: taking a core dump, which ends the application",
+    warning("the application has waited %u s for one launch: taking a core dump, which ends the "
+            "application",
             seconds);
     output_note_why(&pipeline->output, NOTE_CORE, "hang");
 }

@@ -11,8 +11,8 @@ struct cores {
     bool has_dump;
 };
 
-/* Calls for a dump if a wait has made no progress for as long as was requested. */
-void cores_watch(struct cores *cores, struct pipeline *pipeline, uint64_t stillness);
+/* Calls for a dump if a launch has held the application up for as long as was requested. */
+void cores_watch(struct cores *cores, struct pipeline *pipeline, uint64_t stalled_for);
 
 /* Once the application is gone: notes the dump, if there is one. */
 void cores_note(struct cores *cores, struct pipeline *pipeline);

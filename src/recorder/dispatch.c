@@ -175,6 +175,11 @@ static void on_launch(const struct task *task)
         drain->gaps.has_final_head = false;
     if (submission && submission->may_use_fifo)
         note_first_fifo_launches(task->output, submission);
+    if (submission && submission->ticket) {
+        struct submission_list ended = {0};
+        ledger_pass_stream(task->context, submission->stream, &ended);
+        barriers_add_ended(task->barriers, task->context, ended);
+    }
 }
 
 static void on_launched(const struct task *task)
@@ -225,14 +230,6 @@ static void on_checkpoints(const struct task *task)
         task->context->checkpoints =
             shared_attach(facts->memory_id, CHECKPOINT_SLOTS * sizeof(uint64_t));
     barriers_add(task->barriers, (struct barrier){.event = task->event.number});
-}
-
-static void on_checkpoint(const struct task *task)
-{
-    struct submission_list ended = {0};
-    if (task->context)
-        ledger_add_checkpoint(task->context, task->event.head, task->event.number, &ended);
-    barriers_add_ended(task->barriers, task->context, ended);
 }
 
 static void on_stream_gone(const struct task *task)
@@ -307,7 +304,6 @@ static const struct handler {
     [EVENT_FRAME] = {on_frame, sizeof(struct event_frame), false},
     [EVENT_CALLER] = {on_caller, sizeof(struct event_caller), true},
     [EVENT_CHECKPOINTS] = {on_checkpoints, sizeof(struct event_checkpoints), true},
-    [EVENT_CHECKPOINT] = {on_checkpoint, sizeof(struct event_checkpoint), true},
     [EVENT_STREAM_GONE] = {on_stream_gone, sizeof(struct event_gone), true},
     [EVENT_GRAPH] = {on_graph, sizeof(struct event_graph), true},
     [EVENT_GRAPH_GONE] = {on_gone, sizeof(struct event_gone), true},

@@ -105,7 +105,8 @@ static void do_chores(struct recorder *recorder, uint64_t now)
     }
     expire_open_lines(pipeline, now);
     if (!recorder->is_deserted && !recorder->cores.has_called)
-        cores_watch(&recorder->cores, pipeline, waits_watch(&recorder->waits, pipeline));
+        cores_watch(&recorder->cores, pipeline,
+                    waits_watch(&recorder->waits, pipeline, recorder->intake.last_number));
     echo_queue_missed(&pipeline->output.echo);
     if (!recorder->is_deserted &&
         (recorder->is_deserted = shared_is_deserted(recorder->channel_id)))
@@ -202,7 +203,8 @@ static bool has_hung(struct recorder *recorder, bool has_died)
 {
     const struct cores *cores = &recorder->cores;
     return cores->has_called ||
-           (waits_end(&recorder->waits, &recorder->pipeline) && has_died && !cores->has_dump);
+           (waits_end(&recorder->waits, &recorder->pipeline, recorder->intake.last_number) &&
+            has_died && !cores->has_dump);
 }
 
 static void finish(struct recorder *recorder, bool has_died)
@@ -276,6 +278,7 @@ void recorder_main(const char *channel_id)
         exit(EXIT_FAILURE);
     recorder.application = channel->job.pid;
     core_find_request(recorder.application, &recorder.cores.request);
+    channel->follows_every_launch = pipeline->options.blame || recorder.cores.request.seconds;
     recorder.intake.pipe = &channel->events;
     int listener = report_begin(recorder.application);
     readers_start(&recorder.readers, pipeline);

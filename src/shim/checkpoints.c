@@ -27,8 +27,8 @@ static struct checkpoints *make(const struct context *context)
     uint64_t *slots = made ? shared_create(size, &event.memory_id) : NULL;
     if (slots && pin_memory(slots, size, &made->address)) {
         made->slots = slots;
-        echo_await(POST(EVENT_CHECKPOINTS, &event),
-                   ECHO_NONE); /* Before a kill can take it away. */
+        /* Wait until the recorder has attached: the memory vanishes if we are killed first. */
+        echo_await(POST(EVENT_CHECKPOINTS, &event), ECHO_NONE);
         return made;
     }
     trace("context %u: no memory for checkpoints", context->id);
@@ -66,30 +66,30 @@ static uint64_t take_ticket(struct checkpoints *checkpoints)
     return 0;
 }
 
-void checkpoint_queue(struct context *context, CUstream handle, uint64_t key, struct stream *stream,
-                      uint64_t entered)
+struct checkpoint checkpoint_queue(const struct queue *queue, struct stream *stream)
 {
-    CUcontext own = context->handle;
-    context = context->owner;
+    struct context *context = queue->context->owner;
     struct checkpoints *checkpoints = context->lacks_checkpoints ? NULL : checkpoints_of(context);
-    struct event_checkpoint event = {context->id, .stream = key,
-                                     .ticket = checkpoints ? take_ticket(checkpoints) : 0,
-                                     .through = session_last_event()};
-    if (!event.ticket)
-        return;
-    CUdeviceptr slot = checkpoints->address + event.ticket % CHECKPOINT_SLOTS * sizeof(uint64_t);
-    struct borrowing borrowing = driver_enter(own);
-    CUresult result = driver.cuStreamWriteValue64_v2(handle, slot, event.ticket, 0);
+    uint64_t traffic = stream->traffic;
+    struct checkpoint checkpoint = {checkpoints ? take_ticket(checkpoints) : 0,
+                                    .through = session_last_event()};
+    uint64_t before = atomic_exchange(&stream->checkpointed, stream_calls(traffic));
+    if (!checkpoint.ticket)
+        return checkpoint;
+    CUdeviceptr slot =
+        checkpoints->address + checkpoint.ticket % CHECKPOINT_SLOTS * sizeof(uint64_t);
+    struct borrowing borrowing = driver_enter(queue->context->handle);
+    CUresult result = driver.cuStreamWriteValue64_v2(queue->stream, slot, checkpoint.ticket, 0);
     driver_leave(borrowing);
     if (result != CUDA_SUCCESS) {
         trace("context %u: no more checkpoints: %s", context->id, driver_error_name(result));
         context->lacks_checkpoints = true;
-        return;
+        return (struct checkpoint){0};
     }
-    if (entered / STREAM_CALL % LONG_QUEUE == 0)
-        stream->old_tickets[0] = atomic_exchange(&stream->old_tickets[1], event.ticket);
-    event.is_exact = stream_is_undisturbed(stream, entered);
-    POST(EVENT_CHECKPOINT, &event);
+    if (before / LONG_QUEUE != stream_calls(traffic) / LONG_QUEUE)
+        stream->old_tickets[0] = atomic_exchange(&stream->old_tickets[1], checkpoint.ticket);
+    checkpoint.is_exact = traffic % STREAM_CALL == 0 && stream->traffic == traffic;
+    return checkpoint;
 }
 
 bool checkpoint_is_far_behind(const struct context *context, const struct stream *stream)

@@ -1,14 +1,23 @@
-/* Has the GPU report how far each stream has got, in memory that outlives a fault or a kill. */
+/*
+ * Has the GPU report how far each stream has got, in memory that outlives a fault or a kill.
+ *
+ * Streams share a few hardware queues, and a stream's write makes its whole queue wait for the
+ * kernel before it. So a checkpoint may go only directly ahead of a launch that would wait there
+ * anyway: never behind a launch, ahead of a dependent launch, or ahead of a copy.
+ */
 #ifndef CUSCRIBE_CHECKPOINTS_H
 #define CUSCRIBE_CHECKPOINTS_H
 
-#include "contexts.h"
+#include "events.h"
 #include "streams.h"
 
-/* Queues one behind all that the stream has by now. `entered` is from the stream_enter() of a call
- * that has not left yet. The stream must not be under capture. */
-void checkpoint_queue(struct context *context, CUstream handle, uint64_t key, struct stream *stream,
-                      uint64_t entered);
+static inline bool checkpoint_is_due(const struct stream *stream)
+{
+    return stream_calls(stream->traffic) - stream->checkpointed >= LAUNCHES_PER_CHECKPOINT;
+}
+
+/* Before stream_enter(), in a stream that is not under capture. The ticket is 0 on failure. */
+struct checkpoint checkpoint_queue(const struct queue *queue, struct stream *stream);
 
 /* Whether the stream holds hundreds of launches, so that the driver may block the next. */
 bool checkpoint_is_far_behind(const struct context *context, const struct stream *stream);

@@ -80,6 +80,18 @@ struct context *context_verified(CUcontext handle)
     return context_of(handle);
 }
 
+bool context_hold_life(struct context_life life)
+{
+    struct context *context = life.context;
+    if (!context_hold(context))
+        return false;
+    if (lifetime_current(&context->lifetime) == life.number &&
+        !has_been_replaced(context, context->handle))
+        return true;
+    context_release(context);
+    return false;
+}
+
 struct context *context_current(void)
 {
     CUcontext handle = NULL;

@@ -85,6 +85,7 @@ struct context *contexts_enlist(CUcontext handle, const struct context *facts,
         context->last_printer = context->printer_stream = 0;
         context->has_used_fifo = false;
         context->overdue = NULL;
+        context->fault_probe = NULL;
         context->no_ring = NULL;
         context->lacks_checkpoints = false;
         if (announce)

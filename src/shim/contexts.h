@@ -23,7 +23,9 @@ struct context {
     size_t fifo;
     size_t stock_fifo;
     atomic_bool is_broken;
-    atomic_int attachments; /* By cuCtxAttach. */
+    _Atomic uint64_t fault_event; /* That told the recorder of it. */
+    _Atomic(CUevent) fault_probe; /* Never recorded; see sync_ask_for_fault(). */
+    atomic_int attachments;       /* By cuCtxAttach. */
 
     /* Launches that can print and are not known to have ended; see sync.c. */
     _Atomic uint64_t last_printer;   /* An event's number; 0 if there never was one. */

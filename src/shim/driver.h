@@ -139,6 +139,7 @@ struct any_node {
     X(cuMemHostGetDevicePointer_v2, (CUdeviceptr *address, void *memory, unsigned flags)) \
     X(cuMemcpyDtoHAsync_v2, (void *to, CUdeviceptr from, size_t size, CUstream stream)) \
     X(cuMemcpyDtoH_v2, (void *to, CUdeviceptr from, size_t size)) \
+    X(cuPointerGetAttributes, (unsigned count, int *names, void **values, CUdeviceptr address)) \
     X(cuStreamCreate, (CUstream *stream, unsigned flags)) \
     X(cuStreamQuery, (CUstream stream)) \
     X(cuStreamGetCtx, (CUstream stream, CUcontext *context)) \

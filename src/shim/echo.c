@@ -4,13 +4,13 @@
 #include <limits.h>
 #include <poll.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdio_ext.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/thread.h"
 #include "protocol/timing.h"
 
 enum { FILE_CHUNK = 256 * 1024, MOST_HELD_BACK = 128 << 20 };
@@ -158,11 +158,19 @@ bool echo_await(uint64_t event, enum echo_effort effort)
     return true;
 }
 
+static bool is_any_thread_waiting(void)
+{
+    for (size_t i = 0; i < channel->thread_count && i < MOST_WATCHED_THREADS; i++)
+        if (channel->threads[i].activity == ACTIVITY_WAIT)
+            return true;
+    return false;
+}
+
 /* A host that waits in mid-line for a hung kernel will never finish its line. */
 static bool may_split_line(uint64_t last_write)
 {
     return channel->echo_owed - channel->echo.read > MOST_HELD_BACK ||
-           (channel->waits_begun > channel->waits_ended && clock_now() - last_write > LONG_WAIT);
+           (clock_now() - last_write > LONG_WAIT && is_any_thread_waiting());
 }
 
 /* A line that the host has flushed in part cannot be seen, so a trickle is written only seldom. */
@@ -190,14 +198,6 @@ static void *echo_forever(void *unused)
 void echo_start(struct channel *new_channel)
 {
     channel = new_channel;
-    if (channel->options.echo == ECHO_OFF)
-        return;
-    sigset_t all;
-    sigset_t old;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &old);
-    pthread_t thread;
-    if (pthread_create(&thread, NULL, echo_forever, NULL) == 0)
-        pthread_detach(thread);
-    pthread_sigmask(SIG_SETMASK, &old, NULL);
+    if (channel->options.echo != ECHO_OFF)
+        thread_start(NULL, echo_forever, NULL);
 }

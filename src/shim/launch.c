@@ -7,15 +7,18 @@
 #include "blame.h"
 #include "checkpoints.h"
 #include "context_life.h"
+#include "end_events.h"
 #include "hot.h"
 #include "marks.h"
 #include "own_waits.h"
+#include "protocol/timing.h"
 #include "refusal.h"
 #include "session.h"
 #include "silent_kernels.h"
 #include "sync.h"
+#include "threads.h"
 
-enum { MODE_KNOWN = 1, MODE_BLOCKING = 2, MODE_PROFILED = 4, MODE_BLAME = 8 };
+enum { MODE_KNOWN = 1, MODE_BLOCKING = 2, MODE_PROFILED = 4, MODE_BLAME = 8, MODE_FOLLOW = 16 };
 
 HOT_DATA static atomic_int known_mode;
 
@@ -27,7 +30,8 @@ NOT_HOT static int mode(void)
         const struct channel *channel = session_channel();
         known_mode = MODE_KNOWN | (blocking && strtol(blocking, NULL, 10) ? MODE_BLOCKING : 0) |
                      (getenv("NV_COMPUTE_PROFILER_PERFWORKS_DIR") ? MODE_PROFILED : 0) |
-                     (channel && channel->options.blame ? MODE_BLAME : 0);
+                     (channel && channel->options.blame ? MODE_BLAME : 0) |
+                     (channel && channel->follows_every_launch ? MODE_FOLLOW : 0);
     }
     return known_mode;
 }
@@ -67,6 +71,10 @@ static void post(struct launch *launch, struct event_launch *event,
 {
     event->context = launch->queue.context->id;
     event->stream = launch->queue.key;
+    event->is_dependent = launch->is_dependent;
+    event->operation = launch->operation;
+    event->bytes = launch->bytes;
+    event->checkpoint = launch->checkpoint;
     launch->event = shape ? session_post_launch(event, shape) : POST(EVENT_LAUNCH, event);
     if (known_mode != MODE_KNOWN && mode() & MODE_BLAME)
         blame_launch(&launch->queue, launch->event);
@@ -84,12 +92,14 @@ void launch_announce(struct launch *launch, struct event_launch *event,
     launch->is_announced = true;
     if (channel && launch->can_print && mode() & MODE_PROFILED)
         channel->profiled_launches++;
-    if (mode() & MODE_BLOCKING)
-        launch->wait = sync_begin();
+    if ((launch->is_blocking = mode() & MODE_BLOCKING))
+        sync_begin(launch->queue.context, launch->queue.key);
 }
 
 void launch_mark(struct launch *launch, const struct ring *ring)
 {
+    if ((launch->lacks_marker = launch->is_dependent)) /* It would make the launch wait. */
+        return;
     struct borrowing borrowing = driver_enter(launch->queue.context->handle);
     launch->lacks_marker =
         driver.cuLaunchKernel(ring->mark, 1, 1, 1, 1, 1, 1, 0, launch->queue.stream,
@@ -126,6 +136,25 @@ static void begin_in_ring(struct launch *launch, struct ring *ring)
         launch_mark(launch, ring);
 }
 
+NOT_HOT static void queue_checkpoint(struct launch *launch)
+{
+    if (!launch->is_dependent && !queue_is_capturing(launch->queue.stream, false, true))
+        launch->checkpoint = checkpoint_queue(&launch->queue, launch->stream);
+}
+
+/* A binding's kernel would make a dependent launch wait, so our own stream gets the first try. */
+void launch_prepare_stream(struct launch *launch)
+{
+    const struct queue *queue = &launch->queue;
+    launch->stream = streams_find(queue->context, queue->key);
+    if (launch->stream && (mode() & MODE_FOLLOW || checkpoint_is_due(launch->stream)))
+        queue_checkpoint(launch);
+    if (launch->is_dependent && launch->can_print)
+        bindings_queue_aside(queue->context, OWN_STREAM_PATIENCE);
+    if (!launch->is_dependent || launch->can_print)
+        bindings_queue(queue->context, queue->stream, launch->stream);
+}
+
 NOT_HOT static void begin_slowly(struct launch *launch, const void *handle, CUstream stream,
                                  bool per_thread)
 {
@@ -142,8 +171,7 @@ NOT_HOT static void begin_slowly(struct launch *launch, const void *handle, CUst
     launch->is_first_of_library =
         library && !library->has_run && !atomic_exchange(&library->has_run, true);
     launch->shape = launch_shape_of(context, kernel, launch->shape.grid, launch->shape.block);
-    launch->stream = streams_find(context, launch->queue.key);
-    bindings_queue(context, launch->queue.stream, launch->stream);
+    launch_prepare_stream(launch);
     if (launch->shape.printing == PRINTS_TO_RING)
         begin_in_ring(launch, context->owner->ring);
     else if (launch->can_print || mode() & MODE_BLOCKING)
@@ -167,6 +195,8 @@ HOT_CODE void launch_begin(struct launch *launch, const void *handle, const unsi
         known_mode == MODE_KNOWN && (uintptr_t)own != CU_STREAM_PER_THREAD &&
         (launch->stream = streams_find(context, (uintptr_t)own))) {
         launch->queue = (struct queue){own, (uintptr_t)own, context};
+        if (checkpoint_is_due(launch->stream))
+            queue_checkpoint(launch);
         launch->entered = stream_enter(launch->stream);
     } else {
         begin_slowly(launch, handle, stream, per_thread);
@@ -204,7 +234,7 @@ static uint64_t post_refusal(const struct launch *launch, const struct event_lau
 static uint64_t post_answer(struct launch *launch, CUresult result)
 {
     bool is_fatal = result != CUDA_SUCCESS && driver_error_is_fatal(result);
-    bool has_run = is_fatal && launch->wait && !launch->queue.context->owner->is_broken;
+    bool has_run = is_fatal && launch->is_blocking && !launch->queue.context->owner->is_broken;
     struct event_launched event = {launch->queue.context->id, has_run ? CUDA_SUCCESS : result,
                                    launch->queue.key, launch->event,
                                    .lacks_marker = launch->lacks_marker};
@@ -216,26 +246,37 @@ static uint64_t post_answer(struct launch *launch, CUresult result)
                                               : post_refusal(launch, &event);
 }
 
+NOT_HOT static void record_end(const struct launch *launch, bool is_movable)
+{
+    if (!queue_is_capturing(launch->queue.stream, false, true))
+        end_event_record(&launch->queue, is_movable);
+}
+
+/* End events stand in for checkpoints in a run of dependent launches or copies, and in a stream
+ * that goes with its thread, when it is too late to record one. */
 static void leave_stream(const struct launch *launch, CUresult result)
 {
-    const struct queue *queue = &launch->queue;
-    if (!launch->stream)
+    struct stream *stream = launch->stream;
+    if (!stream)
         return;
-    if ((launch->entered / STREAM_CALL % LAUNCHES_PER_CHECKPOINT == 0 || known_mode & MODE_BLAME) &&
-        !driver_error_is_fatal(result) && !queue_is_capturing(queue->stream, false, true))
-        checkpoint_queue(queue->context, queue->stream, queue->key, launch->stream,
-                         launch->entered);
-    stream_leave(launch->stream);
+    bool is_kept = known_mode & MODE_FOLLOW ||
+                   (stream_calls(launch->entered) % LAUNCHES_PER_CHECKPOINT == 0 &&
+                    stream_calls(launch->entered) > stream->checkpointed + LAUNCHES_PER_CHECKPOINT);
+    if (result == CUDA_SUCCESS &&
+        (is_kept || ((uintptr_t)launch->queue.stream == CU_STREAM_PER_THREAD &&
+                     thread_takes_stream_along(launch->queue.key))))
+        record_end(launch, !is_kept);
+    stream_leave(stream);
 }
 
 /* CUDA_LAUNCH_BLOCKING makes a launch a flush point. Whether it has ended is asked, since not every
- * kind of launch blocks; a checkpoint behind it may leave that open. */
+ * kind of launch blocks. */
 static void end_blocking(const struct launch *launch, CUresult result, uint64_t answer)
 {
     struct borrowing borrowing = driver_enter(launch->queue.context->handle);
     bool has_ended = result == CUDA_SUCCESS && !driver.cuStreamQuery(launch->queue.stream);
     driver_leave(borrowing);
-    sync_end_unproven(launch->wait);
+    sync_end_unproven();
     if (has_ended)
         sync_reached(&launch->queue, answer, false);
     else
@@ -256,7 +297,7 @@ NOT_HOT static void end_slowly(struct launch *launch, CUresult result)
         if (channel && channel->options.sync)
             own_wait_for_launch(&launch->queue, session_last_event());
     }
-    if (launch->wait)
+    if (launch->is_blocking)
         end_blocking(launch, result, answer);
 }
 
@@ -277,4 +318,33 @@ HOT_CODE void launch_end(struct launch *launch, CUresult result)
     }
     if (launch->is_first_of_library) /* The driver has loaded it only now, which flushes. */
         sync_flush();
+}
+
+static uint64_t transfer_names[3];
+
+static void announce_transfer_names(void)
+{
+    static const char *const names[] = {
+        [OPERATION_COPY] = "cuMemcpy", [OPERATION_MEMSET] = "cuMemset"};
+    for (size_t i = OPERATION_COPY; i <= OPERATION_MEMSET; i++) {
+        kernel_announce(names[i]);
+        transfer_names[i] = kernel_id(names[i]);
+    }
+}
+
+void launch_begin_transfer(struct launch *launch)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, announce_transfer_names);
+    launch->shape.kernel = transfer_names[launch->operation];
+    if ((launch->stream = streams_find(launch->queue.context, launch->queue.key)))
+        launch->entered = stream_enter(launch->stream);
+}
+
+void launch_end_transfer(struct launch *launch, bool may_run)
+{
+    if (may_run)
+        launch_end(launch, CUDA_SUCCESS);
+    else if (launch->stream)
+        stream_leave(launch->stream);
 }

@@ -11,6 +11,7 @@
 #include "base/process.h"
 #include "driver.h"
 #include "echo.h"
+#include "monitor.h"
 #include "own_waits.h"
 #include "protocol/report.h"
 #include "protocol/timing.h"
@@ -94,6 +95,8 @@ static bool may_tidy_up(void)
 
 static void await_kernels(void)
 {
+    if (getpid() == owner)
+        monitor_stop();
     if (may_tidy_up())
         own_wait_before_exit();
 }
@@ -148,6 +151,7 @@ static void start(void)
     pthread_atfork(NULL, NULL, session_abandon);
     echo_start(channel);
     session_begin(channel, channel_id);
+    monitor_start();
 
     /* This comes before the handler with which cuInit ends the driver. */
     atexit(await_kernels);

@@ -17,7 +17,7 @@ static CUresult await_event(const struct context *context, CUevent event, uint64
         CUresult result = driver.cuEventQuery(event);
         if (result != CUDA_ERROR_NOT_READY) {
             driver.cuEventSynchronize(event); /* Makes the driver print its FIFO. */
-            sync_note_error(result, "cuEventQuery");
+            sync_note_error(result, NULL);
             return result;
         }
         const struct ring *ring = context->ring;
@@ -68,12 +68,12 @@ void own_wait_for_launch(const struct queue *queue, uint64_t through)
 }
 
 /* Before CUDA 12.5, an event can cover no more than the blocking streams. */
-static void await_context(struct context *context)
+static void await_context(struct context *context, uint64_t limit)
 {
     CUevent event;
     CUresult result = driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING);
     if (result != CUDA_SUCCESS) {
-        sync_note_error(result, "cuEventCreate");
+        sync_note_error(result, NULL);
         return;
     }
     struct event_sync sync = {.scope = SYNC_CONTEXT, .through = session_last_event()};
@@ -84,21 +84,21 @@ static void await_context(struct context *context)
         result = driver.cuEventRecord(event, NULL);
     }
     if (result != CUDA_SUCCESS)
-        sync_note_error(result, "cuCtxRecordEvent");
-    else if (await_event(context, event, EXIT_QUIET_PATIENCE, EXIT_PATIENCE) == CUDA_SUCCESS)
+        sync_note_error(result, NULL);
+    else if (await_event(context, event, EXIT_QUIET_PATIENCE, limit) == CUDA_SUCCESS)
         sync_post(context, sync);
     driver.cuEventDestroy_v2(event);
 }
 
 void own_wait_for_context(struct context *context)
 {
+    if (context->is_broken)
+        return;
+    struct borrowing borrowing = driver_enter(context->handle);
+    await_context(context, context->printer_stream ? EXIT_PATIENCE : EXIT_FAULT_PATIENCE);
+    driver_leave(borrowing);
     if (!context->last_printer || context->is_broken)
         return;
-    if (context->printer_stream) {
-        struct borrowing borrowing = driver_enter(context->handle);
-        await_context(context);
-        driver_leave(borrowing);
-    }
     bool is_idle = !context->printer_stream;
     sync_tally(context, is_idle);
     if (is_idle)

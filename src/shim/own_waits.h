@@ -8,8 +8,8 @@
  */
 void own_wait_for_launch(const struct queue *queue, uint64_t through);
 
-/* These let kernels that can print end, before their context or the process does. The caller of
- * own_wait_for_context() holds the context. */
+/* These let kernels that can print end, and others fault, before their context or the process ends.
+ * The caller of own_wait_for_context() holds the context. */
 void own_wait_for_context(struct context *context);
 void own_wait_before_exit(void);
 

@@ -2,6 +2,7 @@
 
 #include "context_life.h"
 #include "hot.h"
+#include "threads.h"
 
 /* Only the second version takes a green context's stream. */
 static CUcontext context_of_stream(CUstream stream)
@@ -18,8 +19,6 @@ static CUcontext context_of_stream(CUstream stream)
 
 struct queue queue_of(CUstream stream, bool per_thread, bool must_be_sure)
 {
-    static atomic_uint threads;
-    static _Thread_local uint64_t own_key;
     struct queue queue = {.stream = queue_stream(stream, per_thread)};
     uintptr_t key = queue.key = (uintptr_t)queue.stream;
 
@@ -28,7 +27,7 @@ struct queue queue_of(CUstream stream, bool per_thread, bool must_be_sure)
         queue.context = context_of(handle = context_of_stream(stream));
 
     if (key == CU_STREAM_PER_THREAD)
-        queue.key = own_key = own_key ? own_key : 2 * (uint64_t)++threads + 1;
+        queue.key = thread_stream_key();
     else if (key == CU_STREAM_LEGACY && queue.context && queue.context->owner != queue.context)
         queue.key = (uintptr_t)handle; /* A green context has a default stream of its own. */
     return queue;

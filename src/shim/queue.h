@@ -1,14 +1,8 @@
-/* One of the application's streams, and its context. */
+/* Finds out which stream, of which context, the application's call is about. */
 #ifndef CUSCRIBE_QUEUE_H
 #define CUSCRIBE_QUEUE_H
 
-#include "contexts.h"
-
-struct queue {
-    CUstream stream; /* Means the same to the legacy calls that we make. */
-    uint64_t key;    /* As events name it. */
-    struct context *context;
-};
+#include "streams.h"
 
 /* The handle that means the same stream to the legacy calls that we make. */
 static inline CUstream queue_stream(CUstream stream, bool per_thread)

@@ -32,6 +32,7 @@ static void set_aside(struct stream *stream)
     stream->identity = 0;
     stream->traffic = 0;
     stream->bound_through = 0;
+    stream->checkpointed = 0;
     stream->old_tickets[0] = 0;
     stream->old_tickets[1] = 0;
     stream->next_unused = first_unused;
@@ -73,6 +74,24 @@ void streams_forget(struct stream *stream)
     if (table_remove(&streams, stream->identity))
         set_aside(stream);
     pthread_mutex_unlock(&lock);
+}
+
+static bool has_open_call(const struct context *context)
+{
+    pthread_mutex_lock(&lock);
+    size_t cursor = 0;
+    const struct stream *stream;
+    while ((stream = table_next(&streams, &cursor)) &&
+           (stream->context != context || stream->traffic % STREAM_CALL == 0))
+        ;
+    pthread_mutex_unlock(&lock);
+    return stream != NULL;
+}
+
+void streams_await_calls(const struct context *context, uint64_t limit)
+{
+    for (uint64_t since = clock_now(); has_open_call(context) && clock_now() - since < limit;)
+        clock_pause(since);
 }
 
 void streams_forget_context(const struct context *context)

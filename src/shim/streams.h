@@ -5,13 +5,21 @@
 #include "contexts.h"
 #include "turn.h"
 
+/* One of the application's streams, and its context. */
+struct queue {
+    CUstream stream; /* Means the same to the legacy calls that we make. */
+    uint64_t key;    /* As events name it. */
+    struct context *context;
+};
+
 /* Never freed, only reused, so that a look-up mostly needs no lock. */
 struct stream {
     _Atomic uint64_t identity; /* 0 while unused. */
     const struct context *context;
     struct stream *next_unused;
     _Atomic uint64_t old_tickets[2]; /* See checkpoint_is_far_behind(). */
-    uint64_t apart[3];               /* Every thread reads the identity of the first stream. */
+    _Atomic uint64_t checkpointed;   /* How many launch calls were ahead of its last checkpoint. */
+    uint64_t apart[2];               /* Every thread reads the identity of the first stream. */
     _Atomic uint64_t traffic; /* Launch calls begun, times STREAM_CALL, plus those not returned. */
     _Atomic uint32_t bound_through; /* The last module whose binding has been queued in it. */
     struct turn turn;
@@ -24,6 +32,14 @@ struct stream *streams_find(const struct context *context, uint64_t key);
 
 void streams_forget(struct stream *stream);
 void streams_forget_context(const struct context *context);
+
+/* Waits, for so long at most, until no launch call is under way in the context. */
+void streams_await_calls(const struct context *context, uint64_t limit);
+
+static inline uint64_t stream_calls(uint64_t traffic)
+{
+    return traffic / STREAM_CALL;
+}
 
 /* Around a launch call. stream_enter() returns the traffic, with this call counted. */
 static inline uint64_t stream_enter(struct stream *stream)

@@ -5,6 +5,8 @@
 #include "echo.h"
 #include "protocol/timing.h"
 #include "rings.h"
+#include "streams.h"
+#include "threads.h"
 
 static atomic_bool has_fifo_text;
 
@@ -16,6 +18,7 @@ void sync_expect_echo(void)
 static void flush_through(uint64_t event, enum echo_effort effort)
 {
     const struct channel *channel = session_channel();
+    thread_end_wait();
     if (!channel || (channel->options.echo == ECHO_OFF && !channel->ends_with_application))
         return;
     bool has_text = has_fifo_text && atomic_exchange(&has_fifo_text, false);
@@ -105,34 +108,22 @@ void sync_reached(const struct queue *queue, uint64_t through, bool is_query)
                       is_query ? ECHO_UNTIL_BLOCKED : ECHO_ALL);
 }
 
-uint64_t sync_begin(void)
+uint64_t sync_begin(const struct context *context, uint64_t stream)
 {
-    struct channel *channel = session_channel();
-    uint64_t through = channel ? session_last_event() : 0;
-    if (through)
-        channel->waits_begun++;
-    return through;
+    thread_begin_wait(context, stream);
+    return session_last_event();
 }
 
-/* A wait that began before the session did has nothing to end. */
+/* A wait that began before the session did proves nothing. */
 static bool end_wait(uint64_t through)
 {
-    struct channel *channel = session_channel();
-    if (channel && through)
-        channel->waits_ended++;
-    return channel && through;
+    thread_end_wait();
+    return through != 0;
 }
 
-void sync_note_poll(CUresult result)
+void sync_end_unproven(void)
 {
-    struct channel *channel = session_channel();
-    if (channel)
-        ++*(result == CUDA_ERROR_NOT_READY ? &channel->unready_polls : &channel->ready_polls);
-}
-
-void sync_end_unproven(uint64_t through)
-{
-    end_wait(through);
+    thread_end_wait();
 }
 
 void sync_end_stream(CUresult result, uint64_t through, CUstream stream, bool per_thread)
@@ -157,23 +148,39 @@ void sync_end(CUresult result, uint64_t through, CUcontext handle, enum sync_sco
     flush_through(matters ? sync_post(context, event) : 0, ECHO_ALL);
 }
 
-static void note_broken(struct context *context, CUresult result, const char *call)
+/* A launch that cannot print is posted after the driver has it, and may be the one that faulted.
+ * The lock makes a second thread wait too, before it tells an application that may abort. */
+void sync_report_fault(struct context *context, CUresult result, const char *call)
 {
-    if (atomic_exchange(&context->owner->is_broken, true))
-        return;
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     struct event_error event = {.context = context->id, .code = result};
     snprintf(event.error, sizeof event.error, "%s", driver_error_name(result));
-    snprintf(event.call, sizeof event.call, "%s", call);
-    echo_await(POST(EVENT_ERROR, &event), ECHO_ALL);
+    snprintf(event.call, sizeof event.call, "%s", call ? call : "");
+    pthread_mutex_lock(&lock);
+    if (!context->is_broken) {
+        streams_await_calls(context, FAULT_REPORT_DELAY);
+        context->fault_event = POST(EVENT_ERROR, &event);
+        context->is_broken = true;
+    }
+    pthread_mutex_unlock(&lock);
+    echo_await(context->fault_event, call ? ECHO_ALL : ECHO_NONE);
 }
 
-static CUresult state_of(const struct context *context)
+/* Any event answers with the context's error. Waiting for one that was never recorded takes no
+ * time, and has the driver print the asserts that failed. */
+CUresult sync_ask_for_fault(struct context *context)
 {
     struct borrowing borrowing = driver_enter(context->handle);
-    const struct ring *ring = context->ring;
-    CUresult result = driver.cuStreamQuery(ring ? ring->stream : NULL);
+    CUevent probe = atomic_exchange(&context->fault_probe, NULL);
+    CUresult result = probe ? CUDA_SUCCESS : driver.cuEventCreate(&probe, CU_EVENT_DISABLE_TIMING);
+    if (result == CUDA_SUCCESS) {
+        if (driver_error_is_fatal(result = driver.cuEventQuery(probe)))
+            driver.cuEventSynchronize(probe);
+        if ((probe = atomic_exchange(&context->fault_probe, probe)))
+            driver.cuEventDestroy_v2(probe);
+    }
     driver_leave(borrowing);
-    return result;
+    return driver_error_is_fatal(result) ? result : CUDA_SUCCESS;
 }
 
 /* The call may have been about a stream or an event of any context, so each is asked itself. */
@@ -184,9 +191,9 @@ void sync_note_error(CUresult result, const char *call)
     for (struct context *context = NULL; (context = contexts_hold_next(context));) {
         if (context->is_broken)
             continue;
-        CUresult own = contexts_only() ? result : state_of(context);
-        if (driver_error_is_fatal(own))
-            note_broken(context, own, call);
+        CUresult own = contexts_only() ? result : sync_ask_for_fault(context);
+        if (own != CUDA_SUCCESS)
+            sync_report_fault(context, own, call);
     }
     sync_flush();
 }

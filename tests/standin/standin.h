@@ -145,8 +145,6 @@ typedef void kernel_body(const struct gpu *gpu, uint64_t argument);
                  unsigned long long flags)) \
     X(cuMemSetAccess, (CUdeviceptr address, size_t size, const void *access, size_t count)) \
     X(cuMemUnmap, (CUdeviceptr address, size_t size)) \
-    X(cuPointerGetAttributes, (unsigned count, int *attributes, void **values, \
-                               CUdeviceptr address)) \
     X(cuMemFreeHost, (void *memory)) \
     X(cuStreamDestroy_v2, (CUstream stream)) \
     X(cuLibraryGetUnifiedFunction, (void **function, CUlibrary library, const char *name)) \

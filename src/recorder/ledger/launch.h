@@ -56,7 +56,10 @@ struct submission {
     uint32_t mark;
     enum origin origin;
     enum submission_state state;
-    bool precedes_checkpoint; /* Directly, and it had not been reached when last asked. */
+    enum operation operation;
+    uint64_t bytes;  /* Of a copy or a memset; 0 if unknown. */
+    uint64_t ticket; /* Of the checkpoint directly ahead of it, or 0. */
+    bool is_dependent;
     bool can_print;
     bool may_use_fifo;
     struct bracket bracket;

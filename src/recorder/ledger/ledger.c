@@ -6,9 +6,6 @@
 /* A stray that is dropped early only gets a second `launch` note if it prints again. */
 enum { MOST_STRAYS = 16384 };
 
-/* Added to an event's number, it makes a key that no stream's handle is. */
-#define RETIRED_STREAM_KEY (UINT64_C(1) << 63)
-
 struct context *ledger_context(const struct ledger *ledger, uint32_t id)
 {
     struct context *context = ledger->contexts;
@@ -134,7 +131,7 @@ struct submission *ledger_submit(struct ledger *ledger, const struct event_launc
         return NULL;
     }
     struct launch_counts counts = number_launches(ledger, submission, shape);
-    ledger->counts.launches += counts.all;
+    ledger->counts.launches += event->operation == OPERATION_KERNEL ? counts.all : 0;
     ledger->counts.printing_launches += counts.printing;
     ledger->counts.fifo_launches += counts.fifo;
 
@@ -144,6 +141,10 @@ struct submission *ledger_submit(struct ledger *ledger, const struct event_launc
     submission->accepted = event->is_accepted || ledger->is_untracked ? number : UINT64_MAX;
     submission->time = event->time;
     submission->mark = event->mark;
+    submission->operation = event->operation;
+    submission->bytes = event->bytes;
+    submission->ticket = context->checkpoints ? event->checkpoint.ticket : 0;
+    submission->is_dependent = event->is_dependent;
     submission->can_print = counts.printing;
     submission->may_use_fifo = counts.may_use_fifo;
     submission->bracket = (struct bracket){
@@ -158,6 +159,8 @@ struct submission *ledger_submit(struct ledger *ledger, const struct event_launc
     if (counts.uses_ring)
         grids_submitted(&context->grids, submission);
     stream_add(stream, submission);
+    if (submission->ticket)
+        stream_add_checkpoint(stream, &event->checkpoint, number);
     return submission;
 }
 
@@ -223,7 +226,7 @@ static bool advance(struct context *context, struct stream *stream, const struct
 {
     size_t before = stream->printers.count;
     if (context->checkpoints)
-        context->checkpoints_passed += stream_pass_checkpoints(stream, context->checkpoints, ended);
+        stream_pass_checkpoints(stream, context->checkpoints, ended);
     if (sync)
         stream_end_through(stream, sync->through, !sync->is_query, ended);
     context->open_printers -= before - stream->printers.count;
@@ -252,14 +255,11 @@ void ledger_sync(struct ledger *ledger, struct context *context, const struct ev
     context->lacks_tally |= context->open_printers > 0;
 }
 
-void ledger_add_checkpoint(struct context *context, const struct event_checkpoint *event,
-                           uint64_t number, struct submission_list *ended)
+void ledger_pass_stream(struct context *context, uint64_t stream, struct submission_list *ended)
 {
-    struct stream *stream = context->checkpoints ? open_stream(context, event->stream) : NULL;
-    if (!stream)
-        return;
-    stream_add_checkpoint(stream, event, number);
-    advance(context, stream, NULL, ended);
+    struct stream *own = table_get(&context->streams, stream);
+    if (own)
+        advance(context, own, NULL, ended);
 }
 
 void ledger_pass_checkpoints(struct context *context, struct submission_list *ended)
@@ -270,7 +270,7 @@ void ledger_pass_checkpoints(struct context *context, struct submission_list *en
 void ledger_retire_stream(struct context *context, uint64_t stream, uint64_t number)
 {
     struct stream *own = table_get(&context->streams, stream);
-    if (own && table_put(&context->streams, RETIRED_STREAM_KEY + number, own))
+    if (own && table_put(&context->streams, destroyed_stream_key(number), own))
         table_remove(&context->streams, stream);
 }
 

@@ -24,7 +24,6 @@ struct context {
     size_t printers;      /* Submissions by the host that can print and have not been retired. */
     size_t open_printers; /* Those of them that have not been handed out as ended. */
     const uint64_t *checkpoints; /* CHECKPOINT_SLOTS words that the GPU writes, or NULL. */
-    uint64_t checkpoints_passed;
     struct grids grids;
     uint64_t filtered_on_device;
     bool lacks_tally; /* The device may have run on since it told that. */
@@ -78,8 +77,7 @@ void ledger_refuse(const struct ledger *ledger, struct submission *submission,
                    struct submission_list *ended);
 void ledger_sync(struct ledger *ledger, struct context *context, const struct event_sync *sync,
                  struct submission_list *ended);
-void ledger_add_checkpoint(struct context *context, const struct event_checkpoint *event,
-                           uint64_t number, struct submission_list *ended);
+void ledger_pass_stream(struct context *context, uint64_t stream, struct submission_list *ended);
 void ledger_pass_checkpoints(struct context *context, struct submission_list *ended);
 
 /* The handle may now be given to another stream, whose progress says nothing of this one's. */

@@ -75,13 +75,12 @@ void stream_end_through(struct stream *stream, uint64_t through, bool is_flushed
         move(first, &stream->unflushed, ended);
 }
 
-void stream_add_checkpoint(struct stream *stream, const struct event_checkpoint *facts,
-                           uint64_t event)
+void stream_add_checkpoint(struct stream *stream, const struct checkpoint *facts, uint64_t event)
 {
-    struct checkpoint *checkpoint = malloc(sizeof *checkpoint);
+    struct pending_checkpoint *checkpoint = malloc(sizeof *checkpoint);
     if (!checkpoint)
         return;
-    *checkpoint = (struct checkpoint){NULL, *facts, event};
+    *checkpoint = (struct pending_checkpoint){NULL, *facts, event};
     *(stream->first_checkpoint ? &stream->last_checkpoint->next : &stream->first_checkpoint) =
         checkpoint;
     stream->last_checkpoint = checkpoint;
@@ -89,7 +88,7 @@ void stream_add_checkpoint(struct stream *stream, const struct event_checkpoint 
 
 static void drop_first_checkpoint(struct stream *stream)
 {
-    struct checkpoint *first = stream->first_checkpoint;
+    struct pending_checkpoint *first = stream->first_checkpoint;
     stream->first_checkpoint = first->next;
     free(first);
 }
@@ -102,29 +101,36 @@ static bool is_written(const uint64_t *slots, uint64_t ticket)
     return lead % CHECKPOINT_SLOTS == 0 && lead <= UINT32_MAX;
 }
 
-size_t stream_pass_checkpoints(struct stream *stream, const uint64_t *slots,
-                               struct submission_list *ended)
+void stream_pass_checkpoints(struct stream *stream, const uint64_t *slots,
+                             struct submission_list *ended)
 {
-    size_t passed = 0;
     while (stream->first_checkpoint && is_written(slots, stream->first_checkpoint->facts.ticket)) {
         stream_end_through(stream, stream->first_checkpoint->facts.through, false, ended);
         drop_first_checkpoint(stream);
-        passed++;
     }
-    return passed;
+}
+
+struct submission *stream_head(const struct stream *stream)
+{
+    struct submission *silent = stream->silent.first, *printer = stream->printers.first;
+    return !silent || (printer && printer->event < silent->event) ? printer : silent;
+}
+
+bool submission_has_started(const struct submission *submission, const uint64_t *slots)
+{
+    return slots && submission->ticket && is_written(slots, submission->ticket);
 }
 
 void stream_list(const struct stream *stream, struct buffer *submissions)
 {
-    const struct checkpoint *unreached = stream->first_checkpoint;
+    const struct pending_checkpoint *unreached = stream->first_checkpoint;
     while (unreached && !unreached->facts.is_exact)
         unreached = unreached->next;
     struct submission *firsts[] = {stream->silent.first, stream->printers.first};
     for (size_t i = 0; i < 2; i++)
         for (struct submission *each = firsts[i]; each; each = each->next) {
-            bool is_queued = unreached && each->event > unreached->event;
+            bool is_queued = unreached && each->event >= unreached->event;
             each->state = is_queued ? SUBMISSION_QUEUED : SUBMISSION_OPEN;
-            each->precedes_checkpoint = unreached && unreached->facts.through == each->accepted;
             buffer_append(submissions, &each, sizeof(void *));
         }
 }

@@ -4,10 +4,10 @@
 
 #include "launch.h"
 
-struct checkpoint {
-    struct checkpoint *next;
-    struct event_checkpoint facts;
-    uint64_t event;
+struct pending_checkpoint {
+    struct pending_checkpoint *next;
+    struct checkpoint facts;
+    uint64_t event; /* Of the launch behind it. */
 };
 
 /* A zeroed struct is an empty stream. Lists are in order of event. */
@@ -15,10 +15,15 @@ struct stream {
     struct submission_list silent;
     struct submission_list printers;
     struct submission_list unflushed; /* Ended, but the driver's FIFO may still hold their text. */
-    struct checkpoint *first_checkpoint;
-    struct checkpoint *last_checkpoint;
+    struct pending_checkpoint *first_checkpoint;
+    struct pending_checkpoint *last_checkpoint;
     uint64_t forgotten; /* Silent ones that were dropped, with no proof, to bound the memory. */
     uint64_t forgotten_through;
+
+    /* Kept by waits.c. */
+    uint64_t position; /* Changes when the stream's head starts or ends. */
+    uint64_t moved_at;
+    bool is_stalled;
 };
 
 void stream_add(struct stream *stream, struct submission *submission);
@@ -36,15 +41,20 @@ void stream_end_through(struct stream *stream, uint64_t through, bool is_flushed
                         struct submission_list *ended);
 
 /* A checkpoint for which there is no memory is only a proof less. */
-void stream_add_checkpoint(struct stream *stream, const struct event_checkpoint *facts,
-                           uint64_t event);
+void stream_add_checkpoint(struct stream *stream, const struct checkpoint *facts, uint64_t event);
 
-/* Ends those before the checkpoints that the GPU has written to `slots`. Returns their count. */
-size_t stream_pass_checkpoints(struct stream *stream, const uint64_t *slots,
-                               struct submission_list *ended);
+/* Ends those before the checkpoints that the GPU has written to `slots`. */
+void stream_pass_checkpoints(struct stream *stream, const uint64_t *slots,
+                             struct submission_list *ended);
 
 /* Appends a pointer to each that has not ended, after setting its state to QUEUED or OPEN. */
 void stream_list(const struct stream *stream, struct buffer *submissions);
+
+/* The oldest submission that has not ended, or NULL. */
+struct submission *stream_head(const struct stream *stream);
+
+/* Whether the GPU has written the checkpoint ahead of it. `slots` may be NULL. */
+bool submission_has_started(const struct submission *submission, const uint64_t *slots);
 
 bool stream_is_empty(const struct stream *stream);
 

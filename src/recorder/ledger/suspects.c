@@ -9,11 +9,14 @@ static int by_event(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-static void list_context(const struct context *context, struct suspects *suspects)
+static void list_context(const struct context *context, bool only_stalled,
+                         struct suspects *suspects)
 {
     struct buffer *list = &suspects->submissions;
     size_t cursor = 0;
     for (const struct stream *stream; (stream = table_next(&context->streams, &cursor));) {
+        if (only_stalled && !stream->is_stalled)
+            continue;
         size_t start = list->size;
         stream_list(stream, list);
         if (list->size > start)
@@ -28,7 +31,13 @@ void suspects_list(const struct ledger *ledger, const struct context *context,
 {
     for (const struct context *each = ledger->contexts; each; each = each->next)
         if (!context || each == context)
-            list_context(each, suspects);
+            list_context(each, false, suspects);
+}
+
+void suspects_list_stalled(const struct ledger *ledger, struct suspects *suspects)
+{
+    for (const struct context *each = ledger->contexts; each; each = each->next)
+        list_context(each, true, suspects);
 }
 
 void author_add(struct author *author, struct submission *submission, size_t index)

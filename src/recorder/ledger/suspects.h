@@ -14,6 +14,9 @@ struct suspects {
 void suspects_list(const struct ledger *ledger, const struct context *context,
                    struct suspects *suspects);
 
+/* The same, for the streams of all contexts that waits.c has found stalled. */
+void suspects_list_stalled(const struct ledger *ledger, struct suspects *suspects);
+
 /* Who can have printed something, as far as that is certain. A zeroed struct has no candidate. */
 struct author {
     struct submission *submission; /* With `index`, the last candidate. */

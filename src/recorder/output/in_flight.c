@@ -4,6 +4,9 @@
 #include "launch_notes.h"
 #include "recorder/ledger/suspects.h"
 
+/* More than the driver lets a stream hold, so that all of a run of dependent launches is listed. */
+enum { MOST_LISTED_PER_STREAM = 2048 };
+
 /* A replay goes by its first node; if it can print, by the first that can. */
 static struct launch representative(struct submission *submission)
 {
@@ -24,7 +27,15 @@ static bool has_printed(const struct submission *submission)
     return launch != NULL;
 }
 
-static void note_one(struct output *output, struct submission *submission, const char *why)
+static bool has_started(const struct ledger *ledger, const struct submission *submission)
+{
+    return has_printed(submission) ||
+           submission_has_started(submission,
+                                  ledger_context(ledger, submission->context)->checkpoints);
+}
+
+static void note_one(struct output *output, struct submission *submission, const char *why,
+                     bool is_running)
 {
     struct launch launch = representative(submission);
     struct buffer *note = note_about(output, &launch, NOTE_INFLIGHT);
@@ -33,8 +44,12 @@ static void note_one(struct output *output, struct submission *submission, const
         log_note_number(note, KEY_PRINTS, 1);
     if (submission->nodes)
         log_note_number(note, KEY_NODES, submission->nodes->counts.all);
-    if (submission->precedes_checkpoint && has_printed(submission))
+    if (is_running)
         log_note_number(note, KEY_RUNNING, 1);
+    if (submission->operation != OPERATION_KERNEL)
+        log_note_text(note, KEY_OP, submission->operation == OPERATION_COPY ? "copy" : "memset");
+    if (submission->bytes)
+        log_note_number(note, KEY_BYTES, submission->bytes);
     log_note_end(note);
     note_caller(output, &launch);
     if (strcmp(why, "error") == 0 || strcmp(why, "died") == 0)
@@ -57,9 +72,17 @@ static bool share_a_stream(const struct submission *a, const struct submission *
     return a->stream == b->stream && a->context == b->context;
 }
 
-static void note_oldest(struct output *output, struct suspects *suspects, const char *why,
-                        bool only_printers)
+enum listing {
+    LIST_SUSPECTS,
+    LIST_RUNNING,  /* The same, where a launch that has started is known not to have ended. */
+    LIST_PRINTERS, /* Also those that had not started. */
+};
+
+static void note_oldest(struct output *output, const struct ledger *ledger,
+                        struct suspects *suspects, const char *why, enum listing listing)
 {
+    bool only_printers = listing == LIST_PRINTERS;
+    size_t most = only_printers ? LAUNCHES_PER_CHECKPOINT : MOST_LISTED_PER_STREAM;
     struct submission **list = (struct submission **)suspects->submissions.data;
     uint64_t listed = 0, queued = 0;
     uint64_t unlisted = only_printers ? 0 : suspects->forgotten;
@@ -69,8 +92,8 @@ static void note_oldest(struct output *output, struct suspects *suspects, const 
         bool is_queued = list[i]->state == SUBMISSION_QUEUED;
         if (only_printers && !list[i]->can_print)
             continue;
-        if ((only_printers || !is_queued) && noted++ < LAUNCHES_PER_CHECKPOINT) {
-            note_one(output, list[i], why);
+        if ((only_printers || !is_queued) && noted++ < most) {
+            note_one(output, list[i], why, listing == LIST_RUNNING && has_started(ledger, list[i]));
             listed++;
         } else {
             ++*(is_queued ? &queued : &unlisted);
@@ -88,7 +111,7 @@ void note_suspects(struct output *output, const struct ledger *ledger,
 {
     struct suspects suspects = {0};
     suspects_list(ledger, context, &suspects);
-    note_oldest(output, &suspects, why, false);
+    note_oldest(output, ledger, &suspects, why, LIST_SUSPECTS);
 }
 
 /* Only for a hang: a launch can start, and print, before a wild store of the last is reported. */
@@ -99,21 +122,20 @@ static void drop_those_before_a_printer(struct suspects *suspects)
     for (size_t i = 0; i < suspects->submissions.size / sizeof(void *); i++) {
         if (kept && !share_a_stream(list[i], list[kept - 1]))
             stream_start = kept;
-        bool has_started = has_printed(list[i]);
-        while (has_started && kept > stream_start && list[kept - 1]->accepted <= list[i]->event)
+        bool ends_earlier = has_printed(list[i]) && !list[i]->is_dependent;
+        while (ends_earlier && kept > stream_start && list[kept - 1]->accepted <= list[i]->event)
             kept--;
         list[kept++] = list[i];
     }
     suspects->submissions.size = kept * sizeof(void *);
 }
 
-void note_holdups(struct output *output, const struct ledger *ledger, bool may_overlap)
+void note_holdups(struct output *output, const struct ledger *ledger, bool knows_ends)
 {
     struct suspects suspects = {0};
-    suspects_list(ledger, NULL, &suspects);
-    if (!may_overlap)
-        drop_those_before_a_printer(&suspects);
-    note_oldest(output, &suspects, "waiting", false);
+    suspects_list_stalled(ledger, &suspects);
+    drop_those_before_a_printer(&suspects);
+    note_oldest(output, ledger, &suspects, "waiting", knows_ends ? LIST_RUNNING : LIST_SUSPECTS);
 }
 
 void note_unfinished_printers(struct output *output, const struct ledger *ledger,
@@ -121,5 +143,5 @@ void note_unfinished_printers(struct output *output, const struct ledger *ledger
 {
     struct suspects suspects = {0};
     suspects_list(ledger, context, &suspects);
-    note_oldest(output, &suspects, "exit", true);
+    note_oldest(output, ledger, &suspects, "exit", LIST_PRINTERS);
 }

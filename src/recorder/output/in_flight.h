@@ -9,8 +9,9 @@
 void note_suspects(struct output *output, const struct ledger *ledger,
                    const struct context *context, const char *why);
 
-/* The same in all contexts, for a wait that makes no progress. */
-void note_holdups(struct output *output, const struct ledger *ledger, bool may_overlap);
+/* The same for the stalled streams of all contexts. `knows_ends` tells that every launch has an end
+ * event, so that one which has started and is still listed is running. */
+void note_holdups(struct output *output, const struct ledger *ledger, bool knows_ends);
 
 /* For a process or a context that ends by choice, where only launches that can print matter. */
 void note_unfinished_printers(struct output *output, const struct ledger *ledger,

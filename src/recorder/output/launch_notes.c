@@ -15,7 +15,8 @@ static void add_stream(struct buffer *note, uint64_t stream)
 
 static struct buffer *describe(struct buffer *note, const struct launch *launch, const char *id)
 {
-    const char *signature = launch->kernel ? kernel_signature(launch->kernel) : NULL;
+    bool is_kernel = launch->kernel && launch->submission->operation == OPERATION_KERNEL;
+    const char *signature = is_kernel ? kernel_signature(launch->kernel) : NULL;
     log_note_text(note, KEY_ID, id);
     if (signature)
         log_note_text(note, KEY_NAME, signature);

@@ -6,6 +6,7 @@
 #include "shim/lifecycle.h"
 #include "shim/session.h"
 #include "shim/sync.h"
+#include "shim/threads.h"
 
 /* Another preload may stand in for the driver by export or, as Nsight Compute does, by dlopen. */
 NOT_HOT bool hook_resolve(struct hook *hook)
@@ -41,6 +42,16 @@ static CUresult pass_through(const struct hook *hook, struct call *call)
     return call_forward(call);
 }
 
+static CUresult handle(const struct hook *hook, const struct call *call)
+{
+    thread_enter_call();
+    CUresult result = hook->handle(call);
+    thread_leave_call(result, hook->handle == on_plain);
+    if (result != CUDA_SUCCESS && session_is_open())
+        sync_note_error(result, hook->name);
+    return result;
+}
+
 HOT_CODE CUresult hook_run(struct hook *hook, struct call *call)
 {
     int saved_errno = errno;
@@ -48,14 +59,16 @@ HOT_CODE CUresult hook_run(struct hook *hook, struct call *call)
     if (!hook->next)
         hook_resolve(hook);
     call->next = (driver_function *)hook->next;
+    call->flags = hook->flags;
     call->per_thread = hook->flags & ROW_PER_THREAD;
     if (call->next && is_in_hook) {
         result = pass_through(hook, call);
     } else if (call->next) {
         is_in_hook = true;
-        result = session_is_open() || open_session(hook) ? hook->handle(call) : call_forward(call);
-        if (result != CUDA_SUCCESS && session_is_open())
-            sync_note_error(result, hook->name);
+        if (session_is_open() || open_session(hook))
+            result = hook->flags & ROW_LOOKUP ? hook->handle(call) : handle(hook, call);
+        else
+            result = call_forward(call);
         is_in_hook = false;
     }
     errno = saved_errno;

@@ -13,6 +13,7 @@ typedef CUresult driver_function(void *, void *, void *, void *, void *, void *,
 struct call {
     driver_function *next; /* What lies behind the hook. */
     bool per_thread;       /* Whether stream 0 is the thread's own. */
+    unsigned flags;        /* Of its row. */
     void *args[MOST_ARGUMENTS];
 };
 

@@ -63,10 +63,10 @@ static struct milestone milestone_of(CUevent event)
 CUresult on_event_wait(const struct call *call)
 {
     struct milestone milestone = milestone_of(call->args[0]);
-    uint64_t through = sync_begin();
+    uint64_t through = sync_begin(NULL, 0);
     CUresult result = call_forward(call);
     if (result == CUDA_SUCCESS && milestone.queue.context) {
-        sync_end_unproven(through);
+        sync_end_unproven();
         sync_reached(&milestone.queue, milestone.through, false);
     } else {
         sync_end(result, through, NULL, SYNC_NOTHING);
@@ -78,7 +78,6 @@ CUresult on_event_query(const struct call *call)
 {
     struct milestone milestone = milestone_of(call->args[0]);
     CUresult result = call_forward(call);
-    sync_note_poll(result);
     if (result == CUDA_SUCCESS)
         sync_reached(&milestone.queue, milestone.through, true);
     return result;

@@ -1,6 +1,5 @@
 /* The launch of a graph. */
 #include "rows.h"
-#include "shim/binding.h"
 #include "shim/graphs.h"
 #include "shim/launch.h"
 #include "shim/session.h"
@@ -44,8 +43,7 @@ static void begin_replay(struct launch *launch, struct graph *graph)
         (graph->layout.is_opaque && !graph->can_print && graph->context->ring))
         describe(graph, queue->context);
     launch->can_print = graph->can_print;
-    launch->stream = streams_find(queue->context, queue->key);
-    bindings_queue(queue->context, queue->stream, launch->stream);
+    launch_prepare_stream(launch);
     launch_announce(launch,
                     &(struct event_launch){.graph = graph->id, .has_marker = graph->needs_marker},
                     NULL);

@@ -6,9 +6,14 @@
 #define CUSCRIBE_ROWS_H
 
 #include "call.h"
+#include "plain_rows.h"
 
 /* With ROW_WIDE the call has more than six parameters. A ROW_LOOKUP starts no recorder. */
 enum { ROW_PER_THREAD = 1, ROW_WIDE = 2, ROW_LOOKUP = 4 };
+
+/* A copy's or a memset's stream is its argument of this index. Without one, it is the default. */
+#define ROW_STREAM(index) ((index) << 3 | ((index) > 5 ? ROW_WIDE : 0))
+#define ROW_STREAM_INDEX(flags) ((flags) >> 3)
 
 /* A call and its twin for programs built with a default stream per thread. */
 #define TWINS(X, symbol, suffix, handler, flags) \
@@ -85,29 +90,48 @@ enum { ROW_PER_THREAD = 1, ROW_WIDE = 2, ROW_LOOKUP = 4 };
     X(cuCtxSynchronize_v2, on_context_wait_v2, 0) \
     TWINS(X, cuStreamSynchronize, _ptsz, on_stream_wait, 0) \
     TWINS(X, cuStreamQuery, _ptsz, on_stream_query, 0) \
-    TWINS(X, cuMemcpyDtoH_v2, _ptds, on_copy_to_host, 0) \
-    TWINS(X, cuMemcpyDtoHAsync_v2, _ptsz, on_maybe_blocking, 0) \
-    TWINS(X, cuMemcpyAsync, _ptsz, on_maybe_blocking, 0) \
     \
-    TWINS(X, cuMemcpy, _ptds, on_flush_point, 0) \
-    TWINS(X, cuMemcpyHtoD_v2, _ptds, on_flush_point, 0) \
-    TWINS(X, cuMemcpyDtoD_v2, _ptds, on_flush_point, 0) \
-    TWINS(X, cuMemcpyDtoA_v2, _ptds, on_flush_point, 0) \
-    TWINS(X, cuMemcpyAtoD_v2, _ptds, on_flush_point, 0) \
-    TWINS(X, cuMemcpyHtoA_v2, _ptds, on_flush_point, 0) \
-    TWINS(X, cuMemcpyAtoH_v2, _ptds, on_flush_point, 0) \
-    TWINS(X, cuMemcpyAtoA_v2, _ptds, on_flush_point, 0) \
-    TWINS(X, cuMemcpy2D_v2, _ptds, on_flush_point, 0) \
-    TWINS(X, cuMemcpy2DUnaligned_v2, _ptds, on_flush_point, 0) \
-    TWINS(X, cuMemcpy3D_v2, _ptds, on_flush_point, 0) \
-    TWINS(X, cuMemcpyPeer, _ptds, on_flush_point, 0) \
-    TWINS(X, cuMemcpy3DPeer, _ptds, on_flush_point, 0) \
-    TWINS(X, cuMemsetD8_v2, _ptds, on_possible_flush, 0) \
-    TWINS(X, cuMemsetD16_v2, _ptds, on_possible_flush, 0) \
-    TWINS(X, cuMemsetD32_v2, _ptds, on_possible_flush, 0) \
-    TWINS(X, cuMemsetD2D8_v2, _ptds, on_possible_flush, 0) \
-    TWINS(X, cuMemsetD2D16_v2, _ptds, on_possible_flush, 0) \
-    TWINS(X, cuMemsetD2D32_v2, _ptds, on_possible_flush, 0) \
+    TWINS(X, cuMemcpy, _ptds, on_copy, 0) \
+    TWINS(X, cuMemcpyAsync, _ptsz, on_copy, ROW_STREAM(3)) \
+    TWINS(X, cuMemcpyDtoH_v2, _ptds, on_copy_to_host, 0) \
+    TWINS(X, cuMemcpyDtoHAsync_v2, _ptsz, on_copy_to_host, ROW_STREAM(3)) \
+    TWINS(X, cuMemcpyHtoD_v2, _ptds, on_copy_from_host, 0) \
+    TWINS(X, cuMemcpyHtoDAsync_v2, _ptsz, on_copy_from_host, ROW_STREAM(3)) \
+    TWINS(X, cuMemcpyDtoD_v2, _ptds, on_copy_on_device, 0) \
+    TWINS(X, cuMemcpyDtoDAsync_v2, _ptsz, on_copy_on_device, ROW_STREAM(3)) \
+    TWINS(X, cuMemcpyDtoA_v2, _ptds, on_other_copy, 0) \
+    TWINS(X, cuMemcpyAtoD_v2, _ptds, on_other_copy, 0) \
+    TWINS(X, cuMemcpyHtoA_v2, _ptds, on_other_copy, 0) \
+    TWINS(X, cuMemcpyAtoH_v2, _ptds, on_other_copy, 0) \
+    TWINS(X, cuMemcpyAtoA_v2, _ptds, on_other_copy, 0) \
+    TWINS(X, cuMemcpy2D_v2, _ptds, on_other_copy, 0) \
+    TWINS(X, cuMemcpy2DUnaligned_v2, _ptds, on_other_copy, 0) \
+    TWINS(X, cuMemcpy3D_v2, _ptds, on_other_copy, 0) \
+    TWINS(X, cuMemcpyPeer, _ptds, on_other_copy, 0) \
+    TWINS(X, cuMemcpy3DPeer, _ptds, on_other_copy, 0) \
+    TWINS(X, cuMemcpyHtoAAsync_v2, _ptsz, on_other_copy, ROW_STREAM(4)) \
+    TWINS(X, cuMemcpyAtoHAsync_v2, _ptsz, on_other_copy, ROW_STREAM(4)) \
+    TWINS(X, cuMemcpyPeerAsync, _ptsz, on_other_copy, ROW_STREAM(5)) \
+    TWINS(X, cuMemcpyBatchAsync, _ptsz, on_other_copy, ROW_STREAM(8)) \
+    TWINS(X, cuMemcpyBatchAsync_v2, _ptsz, on_other_copy, ROW_STREAM(7)) \
+    TWINS(X, cuMemcpy2DAsync_v2, _ptsz, on_other_copy, ROW_STREAM(1)) \
+    TWINS(X, cuMemcpy3DAsync_v2, _ptsz, on_other_copy, ROW_STREAM(1)) \
+    TWINS(X, cuMemcpy3DPeerAsync, _ptsz, on_other_copy, ROW_STREAM(1)) \
+    TWINS(X, cuMemcpy3DBatchAsync, _ptsz, on_other_copy, ROW_STREAM(4)) \
+    TWINS(X, cuMemcpy3DBatchAsync_v2, _ptsz, on_other_copy, ROW_STREAM(3)) \
+    TWINS(X, cuMemsetD8_v2, _ptds, on_memset_8, 0) \
+    TWINS(X, cuMemsetD8Async, _ptsz, on_memset_8, ROW_STREAM(3)) \
+    TWINS(X, cuMemsetD2D8_v2, _ptds, on_other_memset, 0) \
+    TWINS(X, cuMemsetD2D8Async, _ptsz, on_other_memset, ROW_STREAM(5)) \
+    TWINS(X, cuMemsetD16_v2, _ptds, on_memset_16, 0) \
+    TWINS(X, cuMemsetD16Async, _ptsz, on_memset_16, ROW_STREAM(3)) \
+    TWINS(X, cuMemsetD2D16_v2, _ptds, on_other_memset, 0) \
+    TWINS(X, cuMemsetD2D16Async, _ptsz, on_other_memset, ROW_STREAM(5)) \
+    TWINS(X, cuMemsetD32_v2, _ptds, on_memset_32, 0) \
+    TWINS(X, cuMemsetD32Async, _ptsz, on_memset_32, ROW_STREAM(3)) \
+    TWINS(X, cuMemsetD2D32_v2, _ptds, on_other_memset, 0) \
+    TWINS(X, cuMemsetD2D32Async, _ptsz, on_other_memset, ROW_STREAM(5)) \
+    \
     X(cuMemFree_v2, on_flush_point, 0) \
     X(cuMemFreeHost, on_flush_point, 0) \
     X(cuMemHostUnregister, on_flush_point, 0) \
@@ -118,7 +142,9 @@ enum { ROW_PER_THREAD = 1, ROW_WIDE = 2, ROW_LOOKUP = 4 };
     X(cuCtxEnablePeerAccess, on_possible_flush, 0) \
     X(cuCtxDisablePeerAccess, on_possible_flush, 0) \
     X(cuLibraryGetGlobal, on_possible_flush, 0) \
-    X(cuLibraryGetManaged, on_possible_flush, 0)
+    X(cuLibraryGetManaged, on_possible_flush, 0) \
+    \
+    PLAIN_ROWS(X)
 // clang-format on
 
 // NOLINTBEGIN(readability-redundant-declaration): rows share handlers.

@@ -1,10 +1,10 @@
 /* The calls that end a stream, or turn it to capture and back. */
+#include "shim/streams.h"
 #include "rows.h"
-#include "shim/checkpoints.h"
+#include "shim/end_events.h"
 #include "shim/queue.h"
-#include "shim/session.h"
 
-/* Its work goes on, and only a checkpoint can tell any more when that has ended. */
+/* Its work goes on, and only an end event can tell any more when that has ended. */
 CUresult on_stream_destroy(const struct call *call)
 {
     CUstream handle = call->args[0];
@@ -12,10 +12,9 @@ CUresult on_stream_destroy(const struct call *call)
     struct queue queue = is_created ? queue_of(handle, false, true) : (struct queue){0};
     struct stream *stream = queue.context ? streams_find(queue.context, queue.key) : NULL;
     if (stream) {
-        if (stream->traffic / STREAM_CALL % LAUNCHES_PER_CHECKPOINT &&
-            !queue_is_capturing(handle, false, true))
-            checkpoint_queue(queue.context, handle, queue.key, stream, stream_enter(stream));
-        POST(EVENT_STREAM_GONE, (&(struct event_gone){queue.context->id, queue.key}));
+        if (stream->traffic && !queue_is_capturing(handle, false, true))
+            end_event_record(&queue, false);
+        end_events_close_stream(queue.context, queue.key);
         streams_forget(stream);
     }
     return call_forward(call);

@@ -3,19 +3,16 @@
 #include "shim/session.h"
 #include "shim/sync.h"
 
-static CUresult wait_in(const struct call *call, CUcontext context, enum sync_scope scope)
+/* Waiting for a green context is not waiting for all the streams of its primary. */
+static CUresult wait_in(const struct call *call, CUcontext handle, enum sync_scope scope)
 {
-    uint64_t through = sync_begin();
+    if (!handle && scope == SYNC_CONTEXT)
+        driver.cuCtxGetCurrent(&handle);
+    const struct context *context = context_known(handle);
+    uint64_t through =
+        sync_begin(context && context->owner == context ? context : NULL, ALL_STREAMS);
     CUresult result = call_forward(call);
-    sync_end(result, through, context, scope);
-    return result;
-}
-
-static CUresult wait_for_stream(const struct call *call, CUstream stream)
-{
-    uint64_t through = sync_begin();
-    CUresult result = call_forward(call);
-    sync_end_stream(result, through, stream, call->per_thread);
+    sync_end(result, through, handle, scope);
     return result;
 }
 
@@ -31,14 +28,17 @@ CUresult on_context_wait_v2(const struct call *call)
 
 CUresult on_stream_wait(const struct call *call)
 {
-    return wait_for_stream(call, call->args[0]);
+    struct queue queue = queue_of(call->args[0], call->per_thread, false);
+    uint64_t through = sync_begin(queue.context, queue.key);
+    CUresult result = call_forward(call);
+    sync_end_stream(result, through, call->args[0], call->per_thread);
+    return result;
 }
 
 CUresult on_stream_query(const struct call *call)
 {
     uint64_t through = session_last_event();
     CUresult result = call_forward(call);
-    sync_note_poll(result);
     if (result == CUDA_SUCCESS && through) {
         struct queue queue = queue_of(call->args[0], call->per_thread, true);
         sync_reached(&queue, through, true);
@@ -61,17 +61,8 @@ CUresult on_possible_flush(const struct call *call)
     return result;
 }
 
-/* (to, from, size). A copy of nothing waits for nothing. */
-CUresult on_copy_to_host(const struct call *call)
+/* Such a call matters only if it fails or blocks, which hook_run() sees. */
+CUresult on_plain(const struct call *call)
 {
-    return call_size(call, 2) ? wait_for_stream(call, NULL) : on_flush_point(call);
-}
-
-/* A copy into pageable memory blocks, and so it is where PyTorch meets a hang or an error. */
-CUresult on_maybe_blocking(const struct call *call)
-{
-    uint64_t through = sync_begin();
-    CUresult result = call_forward(call);
-    sync_end_unproven(through);
-    return result;
+    return call_forward(call);
 }

@@ -1,0 +1,237 @@
+#include "end_events.h"
+
+#include <stdlib.h>
+
+#include "context_life.h"
+#include "session.h"
+
+/* Several times what the driver lets a stream hold, so only a starved monitor lets it come to this.
+ */
+enum { MOST_PENDING = 4096 };
+
+struct end_event {
+    struct end_event *next;
+    CUevent event;
+    uint64_t through; /* Once it completes, the launches that the driver had by then have ended. */
+    bool is_movable;
+};
+
+/* An event never passes to another stream. So if one is recorded anew while the monitor asks about
+ * it, its completion still proves what it stood for before. Only the monitor frees a stream. */
+struct polled_stream {
+    struct context_life life;
+    uint64_t key;
+    bool is_closed;
+    struct end_event *oldest, *newest;
+    size_t pending;
+    struct end_event *spare;
+};
+
+struct bell end_event_bell;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct table streams;
+
+static uint64_t identity_of(struct context_life life, uint64_t key)
+{
+    uint64_t words[] = {(uintptr_t)life.context, life.number, key};
+    return table_hash(words, sizeof words, 0);
+}
+
+static struct context_life life_of(const struct context *context)
+{
+    return (struct context_life){(struct context *)context, lifetime_current(&context->lifetime)};
+}
+
+static struct end_event *add_event(struct polled_stream *stream, struct end_event *event)
+{
+    event->next = NULL;
+    *(stream->pending++ ? &stream->newest->next : &stream->oldest) = event;
+    return stream->newest = event;
+}
+
+/* Takes a spare one off the stream, or leaves `*moved` as the pending one to record anew. */
+static struct end_event *take_event(uint64_t identity, CUevent *moved)
+{
+    pthread_mutex_lock(&lock);
+    struct polled_stream *stream = table_get(&streams, identity);
+    struct end_event *spare = NULL;
+    if (stream && stream->pending &&
+        (stream->newest->is_movable || stream->pending >= MOST_PENDING))
+        *moved = stream->newest->event;
+    else if (stream && (spare = stream->spare))
+        stream->spare = spare->next;
+    pthread_mutex_unlock(&lock);
+    return spare;
+}
+
+/* The monitor may have found the event complete, and made it spare, since take_event(). */
+static struct end_event *find_moved(struct polled_stream *stream, CUevent moved)
+{
+    if (stream->pending && stream->newest->event == moved)
+        return stream->newest;
+    struct end_event **link = &stream->spare;
+    while (*link && (*link)->event != moved)
+        link = &(*link)->next;
+    struct end_event *event = *link;
+    if (event)
+        *link = event->next;
+    return event ? add_event(stream, event) : NULL;
+}
+
+static bool file_event(struct context_life life, uint64_t key, struct end_event *own,
+                       struct end_event facts)
+{
+    pthread_mutex_lock(&lock);
+    struct polled_stream *stream = table_ensure(&streams, identity_of(life, key), sizeof *stream);
+    bool was_idle = stream && !stream->pending;
+    if (stream && !stream->life.context)
+        *stream = (struct polled_stream){life, .key = key};
+    if (stream)
+        own = own ? add_event(stream, own) : find_moved(stream, facts.event);
+    if (stream && own)
+        *own = facts;
+    pthread_mutex_unlock(&lock);
+    if (was_idle)
+        bell_ring(&end_event_bell);
+    return stream != NULL;
+}
+
+void end_event_record(const struct queue *queue, bool is_movable)
+{
+    struct channel *channel = session_channel();
+    struct context_life life = life_of(queue->context);
+    struct end_event facts = {.through = session_last_event(), .is_movable = is_movable};
+    struct end_event *own = take_event(identity_of(life, queue->key), &facts.event);
+    CUresult result = CUDA_SUCCESS;
+    struct borrowing borrowing = driver_enter(queue->context->handle);
+    if (own)
+        facts.event = own->event;
+    else if (!facts.event)
+        result = (own = malloc(sizeof *own))
+                     ? driver.cuEventCreate(&facts.event, CU_EVENT_DISABLE_TIMING)
+                     : CUDA_ERROR_OUT_OF_MEMORY;
+    if (result == CUDA_SUCCESS)
+        result = driver.cuEventRecord(facts.event, queue->stream);
+    driver_leave(borrowing);
+    if (result == CUDA_SUCCESS && file_event(life, queue->key, own, facts))
+        return;
+    if (own && facts.event)
+        driver.cuEventDestroy_v2(facts.event);
+    free(own);
+    if (!driver_error_is_fatal(result))
+        channel->lacks_end_events = true;
+}
+
+/* The lock keeps the monitor from posting under the old key after the recorder has dropped it. */
+void end_events_close_stream(const struct context *context, uint64_t key)
+{
+    struct context_life life = life_of(context);
+    pthread_mutex_lock(&lock);
+    uint64_t gone = POST(EVENT_STREAM_GONE, (&(struct event_gone){context->id, key}));
+    struct polled_stream *stream = gone ? table_remove(&streams, identity_of(life, key)) : NULL;
+    if (stream) {
+        stream->key = destroyed_stream_key(gone);
+        stream->is_closed = true;
+        if (!table_put(&streams, identity_of(life, stream->key), stream))
+            session_channel()->lacks_end_events = true;
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+/* A copy of the stream's oldest or newest pending event; all zeroes if it has none. */
+static struct end_event peek(const struct polled_stream *stream, bool is_newest)
+{
+    pthread_mutex_lock(&lock);
+    struct end_event event = {0};
+    if (stream->pending)
+        event = is_newest ? *stream->newest : *stream->oldest;
+    pthread_mutex_unlock(&lock);
+    return event;
+}
+
+static bool poll_one(struct polled_stream *stream, bool is_newest)
+{
+    struct end_event asked = peek(stream, is_newest);
+    if (!asked.event || driver.cuEventQuery(asked.event) != CUDA_SUCCESS)
+        return false;
+    pthread_mutex_lock(&lock);
+    for (struct end_event *done; stream->pending && stream->oldest->through <= asked.through;) {
+        done = stream->oldest;
+        stream->oldest = done->next;
+        stream->pending--;
+        done->next = stream->spare;
+        stream->spare = done;
+    }
+    POST(EVENT_SYNC, (&(struct event_sync){stream->life.context->id, SYNC_STREAM, .is_query = true,
+                                           .stream = stream->key, .through = asked.through}));
+    pthread_mutex_unlock(&lock);
+    return true;
+}
+
+static void free_events(struct end_event *first, bool has_context)
+{
+    for (struct end_event *next; first; first = next) {
+        next = first->next;
+        if (has_context)
+            driver.cuEventDestroy_v2(first->event);
+        free(first);
+    }
+}
+
+/* A context that has ended took its events along. */
+static bool free_if_done(struct polled_stream *stream, bool has_context)
+{
+    pthread_mutex_lock(&lock);
+    bool is_done = !has_context || (stream->is_closed && !stream->pending);
+    if (is_done)
+        table_remove(&streams, identity_of(stream->life, stream->key));
+    pthread_mutex_unlock(&lock);
+    if (!is_done)
+        return false;
+    free_events(stream->pending ? stream->oldest : NULL, has_context);
+    free_events(stream->spare, has_context);
+    free(stream);
+    return true;
+}
+
+static enum end_events poll_stream(struct polled_stream *stream)
+{
+    struct context_life life = stream->life;
+    struct context *context = life.context;
+    if (!context_hold_life(life)) {
+        bool has_ended = lifetime_current(&context->lifetime) != life.number;
+        return has_ended && free_if_done(stream, false) ? END_EVENTS_NONE : END_EVENTS_PENDING;
+    }
+    enum end_events found = END_EVENTS_NONE;
+    if (!context->owner->is_broken) {
+        struct borrowing borrowing = driver_enter(context->handle);
+        bool has_completed = poll_one(stream, true);
+        for (size_t i = 0; i < MOST_PENDING && poll_one(stream, false); i++)
+            has_completed = true;
+        found = has_completed ? END_EVENTS_COMPLETED : END_EVENTS_PENDING;
+        free_if_done(stream, true);
+        driver_leave(borrowing);
+    }
+    context_release(context);
+    return found;
+}
+
+enum end_events end_events_poll(void)
+{
+    struct buffer list = {0};
+    pthread_mutex_lock(&lock);
+    size_t cursor = 0;
+    for (struct polled_stream *each; (each = table_next(&streams, &cursor));)
+        if (each->pending || each->is_closed ||
+            lifetime_current(&each->life.context->lifetime) != each->life.number)
+            buffer_append(&list, &each, sizeof(void *));
+    pthread_mutex_unlock(&lock);
+
+    enum end_events found = END_EVENTS_NONE;
+    for (size_t i = 0; i < list.size / sizeof(void *); i++) {
+        enum end_events own = poll_stream(((struct polled_stream **)list.data)[i]);
+        found = own > found ? own : found;
+    }
+    buffer_free(&list);
+    return found;
+}

@@ -1,0 +1,144 @@
+/*
+ * Copies and memsets. One can fault like a kernel, when its memory is unmapped or returned to a
+ * pool before it runs, so it is posted like a launch and can be a suspect. Most need not be: memory
+ * from cuMemAlloc, or pinned, goes only by a call that first waits for the context's work.
+ */
+#include "rows.h"
+#include "shim/launch.h"
+#include "shim/session.h"
+#include "shim/sync.h"
+
+struct transfer {
+    enum operation operation;
+    unsigned operands;    /* How many of the first arguments are addresses; 0 if not so simple. */
+    unsigned may_be_host; /* A bit for each of those that may be in pageable memory. */
+    uint64_t bytes;
+    bool is_awaited; /* Without a stream, the call returns only when the copy is done. */
+};
+
+/* The driver stages pageable memory, which it knows nothing of, on the CPU. Mapped and pooled
+ * memory belongs to no context. A context that has faulted starts nothing more. */
+static bool is_safe(const struct context *context, const void *address, uint64_t bytes,
+                    bool may_be_host)
+{
+    enum { CONTEXT = 1, MEMORY_TYPE = 2, RANGE_START = 11, RANGE_SIZE = 12 };
+    int names[] = {CONTEXT, MEMORY_TYPE, RANGE_START, RANGE_SIZE};
+    CUcontext holder = NULL;
+    unsigned type = 0;
+    CUdeviceptr start = 0;
+    size_t size = 0;
+    CUresult result = driver.cuPointerGetAttributes(
+        4, names, (void *[]){&holder, &type, &start, &size}, (uintptr_t)address);
+    if (result != CUDA_SUCCESS)
+        return driver_error_is_fatal(result);
+    if (!type)
+        return may_be_host;
+    uint64_t offset = (uintptr_t)address - start;
+    return holder == context->owner->handle && offset <= size && bytes <= size - offset;
+}
+
+static bool can_fault(const struct call *call, const struct transfer *transfer,
+                      const struct context *context)
+{
+    if (context->owner->is_broken || (transfer->operands && !transfer->bytes))
+        return false;
+    for (unsigned i = 0; i < transfer->operands; i++)
+        if (!is_safe(context, call->args[i], transfer->bytes, transfer->may_be_host >> i & 1))
+            return true;
+    return !transfer->operands;
+}
+
+/* Stock CUDA prints its FIFO at a copy without a stream, and at such a memset only in some cases.
+ * A copy in a stream blocks if its memory is pageable, which is where PyTorch meets a hang. */
+static CUresult forward(const struct call *call, const struct transfer *transfer,
+                        const struct queue *queue, bool has_stream)
+{
+    if (transfer->operation == OPERATION_MEMSET)
+        return has_stream ? call_forward(call) : on_possible_flush(call);
+    if (!has_stream && !(transfer->is_awaited && transfer->bytes))
+        return on_flush_point(call);
+    uint64_t through = sync_begin(queue->context, queue->key);
+    CUresult result = call_forward(call);
+    if (has_stream)
+        sync_end_unproven();
+    else
+        sync_end_stream(result, through, NULL, call->per_thread);
+    return result;
+}
+
+static CUresult transfer(const struct call *call, struct transfer facts)
+{
+    unsigned stream_at = ROW_STREAM_INDEX(call->flags);
+    CUstream stream = stream_at ? call->args[stream_at] : NULL;
+    struct launch launch = {.operation = facts.operation, .bytes = facts.bytes};
+    bool is_posted = launch_find_queue(&launch, stream, call->per_thread, false) &&
+                     can_fault(call, &facts, launch.queue.context);
+    if (is_posted)
+        launch_begin_transfer(&launch);
+    CUresult result = forward(call, &facts, &launch.queue, stream_at);
+    bool is_under_way = result == CUDA_SUCCESS && (stream_at || !facts.is_awaited);
+    if (is_posted)
+        launch_end_transfer(&launch, is_under_way || driver_error_is_fatal(result));
+    return result;
+}
+
+/* (to, from, bytes, ...) */
+static CUresult copy(const struct call *call, bool may_be_to_host, bool may_be_from_host)
+{
+    return transfer(call,
+                    (struct transfer){OPERATION_COPY, 2,
+                                      (may_be_to_host ? 1U : 0) | (may_be_from_host ? 2U : 0),
+                                      call_size(call, 2), may_be_to_host && !may_be_from_host});
+}
+
+CUresult on_copy(const struct call *call)
+{
+    return copy(call, true, true);
+}
+
+CUresult on_copy_to_host(const struct call *call)
+{
+    return copy(call, true, false);
+}
+
+CUresult on_copy_from_host(const struct call *call)
+{
+    return copy(call, false, true);
+}
+
+CUresult on_copy_on_device(const struct call *call)
+{
+    return copy(call, false, false);
+}
+
+CUresult on_other_copy(const struct call *call)
+{
+    return transfer(call, (struct transfer){.operation = OPERATION_COPY});
+}
+
+/* (to, value, count, ...) */
+static CUresult set(const struct call *call, unsigned width)
+{
+    return transfer(call,
+                    (struct transfer){OPERATION_MEMSET, 1, .bytes = width * call_size(call, 2)});
+}
+
+CUresult on_memset_8(const struct call *call)
+{
+    return set(call, 1);
+}
+
+CUresult on_memset_16(const struct call *call)
+{
+    return set(call, 2);
+}
+
+CUresult on_memset_32(const struct call *call)
+{
+    return set(call, 4);
+}
+
+CUresult on_other_memset(const struct call *call)
+{
+    return transfer(call, (struct transfer){.operation = OPERATION_MEMSET});
+}
