@@ -97,9 +97,21 @@ CUresult cuCtxDestroy_v2(CUcontext context)
     return CUDA_SUCCESS;
 }
 
+/* destroy() gives up the driver's lock while it waits, and no retain may come in between. */
+static pthread_mutex_t primary_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void leave_primary(const int *unused)
+{
+    pthread_mutex_unlock(&primary_lock);
+}
+
+#define ENTER_PRIMARY(found, ordinal)                                                     \
+    __attribute__((cleanup(leave_primary))) int lock_ = pthread_mutex_lock(&primary_lock); \
+    ENTER_DEVICE(found, ordinal)
+
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
 {
-    ENTER_DEVICE(found, device);
+    ENTER_PRIMARY(found, device);
     if (!found->primary)
         found->primary = create(found);
     if (!found->primary->id)
@@ -111,7 +123,7 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
 
 CUresult cuDevicePrimaryCtxRelease_v2(CUdevice device)
 {
-    ENTER_DEVICE(found, device);
+    ENTER_PRIMARY(found, device);
     if (!found->retains)
         return CUDA_ERROR_INVALID_CONTEXT;
     if (!--found->retains)
@@ -121,7 +133,7 @@ CUresult cuDevicePrimaryCtxRelease_v2(CUdevice device)
 
 CUresult cuDevicePrimaryCtxReset_v2(CUdevice device)
 {
-    ENTER_DEVICE(found, device);
+    ENTER_PRIMARY(found, device);
     destroy(found->primary);
     return CUDA_SUCCESS;
 }
@@ -158,8 +170,9 @@ CUresult cuCtxFromGreenCtx(CUcontext *context, CUgreenCtx green)
 
 CUresult cuGreenCtxDestroy(CUgreenCtx green)
 {
+    CUdevice device = context_of(green)->device->ordinal;
     TRY(cuCtxDestroy_v2(context_of(green)));
-    return cuDevicePrimaryCtxRelease_v2(context_of(green)->device->ordinal);
+    return cuDevicePrimaryCtxRelease_v2(device);
 }
 
 CUresult cuCtxGetCurrent(CUcontext *context)
