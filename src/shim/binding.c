@@ -228,7 +228,18 @@ static void count_unbound(const struct context *context, struct binding *binding
         POST(EVENT_TALLY, (&(struct event_tally){context->id, .unbound_calls = calls - reported}));
 }
 
-void bindings_count_unbound(struct context *context)
+/* With no ring we have no stream or pinned memory, so a copy would wait for the default stream. */
+static bool would_block(const struct context *context)
+{
+    if (context->ring)
+        return false;
+    struct borrowing borrowing = driver_enter(context->handle);
+    bool is_busy = driver.cuStreamQuery(NULL) == CUDA_ERROR_NOT_READY;
+    driver_leave(borrowing);
+    return is_busy;
+}
+
+void bindings_count_unbound(struct context *context, bool may_block)
 {
     struct buffer list = {0};
     pthread_rwlock_rdlock(&lock);
@@ -239,7 +250,10 @@ void bindings_count_unbound(struct context *context)
     pthread_rwlock_unlock(&lock);
     for (size_t at = 0; list.data && at < list.size; at += sizeof(void *)) {
         struct binding *binding = *(struct binding **)(list.data + at);
-        count_unbound(context, binding);
+        if (may_block || !would_block(context))
+            count_unbound(context, binding);
+        else
+            session_note_missed("the GPU was too busy at exit to tell how many calls were lost");
         lifetime_release(&binding->unit->lifetime);
     }
     buffer_free(&list);

@@ -29,9 +29,8 @@ void bindings_queue_aside(struct context *context, uint64_t patience);
 void bindings_before_unload(const struct unit *unit);
 void bindings_after_unload(const struct unit *unit);
 
-/* Reports the calls that units made while unbound. With no ring it blocks, so the GPU should be
- * idle. */
-void bindings_count_unbound(struct context *context);
+/* Reports the calls that units made while unbound, or that it would have had to block for that. */
+void bindings_count_unbound(struct context *context, bool may_block);
 
 void bindings_free(struct context *context);
 

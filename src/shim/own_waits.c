@@ -90,7 +90,7 @@ static void await_context(struct context *context)
     driver.cuEventDestroy_v2(event);
 }
 
-void own_wait_for_context(struct context *context)
+static void settle(struct context *context, bool may_block)
 {
     if (!context->last_printer || context->is_broken)
         return;
@@ -102,12 +102,18 @@ void own_wait_for_context(struct context *context)
     bool is_idle = !context->printer_stream;
     sync_tally(context, is_idle);
     if (is_idle)
-        bindings_count_unbound(context);
+        bindings_count_unbound(context, may_block);
+}
+
+/* The call that ends the context is about to wait for all its work anyway. */
+void own_wait_for_context(struct context *context)
+{
+    settle(context, true);
 }
 
 void own_wait_before_exit(void)
 {
     for (struct context *context = NULL; (context = contexts_hold_next(context));)
-        own_wait_for_context(context);
+        settle(context, false);
     sync_flush();
 }
