@@ -108,7 +108,7 @@ bool binding_ensure(struct context *context, struct unit *unit)
         const char *failure = write_order(context, unit, &made->order);
         trace("binding %p in context %u: %s", unit->handle, context->id,
               failure ? failure : "queued");
-        if (failure)
+        if (failure && !session_is_exiting())
             session_post(EVENT_FIFO_MODULE, NULL, 0, failure, strlen(failure));
         if ((binding = file(context, made, !failure)) != made)
             free(made);

@@ -112,7 +112,7 @@ static void make_ring(struct context *context)
     struct ring *ring = calloc(1, sizeof *ring);
     context->no_ring = ring ? set_up(ring, context) : "out of memory";
     if (context->no_ring) {
-        if (session_is_open())
+        if (!session_is_exiting())
             warning("%s: lines get no block or thread, and losses cannot be told",
                     context->no_ring);
         if (ring)
@@ -142,6 +142,8 @@ static bool open_ring(struct ring *ring, const struct context *context)
     uint64_t size = size_of(ring);
     if (size > START_SIZE &&
         !pin_memory(ring->control, RING_DATA_OFFSET + size, &ring->state.control)) {
+        if (session_is_exiting())
+            return false;
         warning("no pinned memory for a ring of %s: it has %s, so a flood will be slower",
                 words_bytes(size).text, words_bytes(START_SIZE).text);
         if (!echo_await(POST(EVENT_RING, (&(struct event_ring){context->id, .size = START_SIZE})),

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "driver.h"
 #include "hot.h"
 #include "protocol/timing.h"
 #include "protocol/warning.h"
@@ -46,6 +47,12 @@ void session_abandon(void)
 bool session_is_over(void)
 {
     return is_over;
+}
+
+bool session_is_exiting(void)
+{
+    int devices;
+    return !is_session_open || driver.cuDeviceGetCount(&devices) != CUDA_SUCCESS;
 }
 
 void session_note_missed(const char *why)

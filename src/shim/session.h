@@ -51,6 +51,10 @@ void session_abandon(void);
 /* After either of these two. */
 bool session_is_over(void);
 
+/* Whether another thread's exit has closed the log or ended the driver. That makes any set-up of
+ * ours fail, and as no kernel will run, the failure is not worth a word. */
+bool session_is_exiting(void);
+
 /* False if the recorder is dead, or has stalled and not stirred since. */
 bool session_has_recorder(struct channel *channel);
 
