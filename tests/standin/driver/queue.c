@@ -55,6 +55,19 @@ static void call_host(CUstream stream, const struct work *work)
         work->host_function(work->to);
 }
 
+/* A GPU lets a copy read whole words that another stream's kernel is counting in. */
+static void copy(const struct work *work)
+{
+    size_t words = (uintptr_t)work->from % sizeof(uint64_t) ? 0 : work->size / sizeof(uint64_t);
+    for (size_t i = 0; i < words; i++) {
+        uint64_t word = __atomic_load_n((const uint64_t *)work->from + i, __ATOMIC_RELAXED);
+        memcpy((char *)work->to + i * sizeof word, &word, sizeof word);
+    }
+    size_t done = words * sizeof(uint64_t);
+    if (done < work->size)
+        memcpy((char *)work->to + done, (const char *)work->from + done, work->size - done);
+}
+
 static void perform(CUstream stream, const struct work *work)
 {
     if (work->kind == WORK_KERNEL)
@@ -62,7 +75,7 @@ static void perform(CUstream stream, const struct work *work)
     else if (work->kind == WORK_FILL)
         memset(work->to, (int)work->argument, work->size);
     else if (work->kind == WORK_COPY)
-        memcpy(work->to, work->from, work->size);
+        copy(work);
     else if (work->kind == WORK_WRITE)
         __atomic_store_n((uint64_t *)work->to, work->argument, __ATOMIC_RELEASE);
     else if (work->kind == WORK_CALL)
