@@ -112,12 +112,13 @@ static void make_ring(struct context *context)
     struct ring *ring = calloc(1, sizeof *ring);
     context->no_ring = ring ? set_up(ring, context) : "out of memory";
     if (context->no_ring) {
-        warning("%s: lines get no block or thread, and losses cannot be told", context->no_ring);
+        if (!session_is_exiting())
+            warning("%s: lines get no block or thread, and losses cannot be told",
+                    context->no_ring);
         if (ring)
             release_memory(ring);
         free(ring);
     } else {
-        context->own_stream = ring->stream;
         context->ring = ring;
     }
     driver_leave(borrowing);
@@ -128,7 +129,7 @@ struct ring *ring_of(struct context *context)
     context = context->owner;
     if (!context->ring) {
         pthread_mutex_lock(&context->setup_lock);
-        if (!context->ring && !context->no_ring && session_channel())
+        if (!context->ring && !context->no_ring && session_is_open())
             make_ring(context);
         pthread_mutex_unlock(&context->setup_lock);
     }
@@ -141,6 +142,8 @@ static bool open_ring(struct ring *ring, const struct context *context)
     uint64_t size = size_of(ring);
     if (size > START_SIZE &&
         !pin_memory(ring->control, RING_DATA_OFFSET + size, &ring->state.control)) {
+        if (session_is_exiting())
+            return false;
         warning("no pinned memory for a ring of %s: it has %s, so a flood will be slower",
                 words_bytes(size).text, words_bytes(START_SIZE).text);
         if (!echo_await(POST(EVENT_RING, (&(struct event_ring){context->id, .size = START_SIZE})),
@@ -150,6 +153,7 @@ static bool open_ring(struct ring *ring, const struct context *context)
     }
     if (size <= START_SIZE)
         ring->state.control = ring->start_address;
+    ring->written = size <= START_SIZE ? (const struct ring_control *)ring->start : ring->control;
     trace("context %u: %" PRIu64 " bytes of the ring are pinned", context->id, size);
     return true;
 }
