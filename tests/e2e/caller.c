@@ -319,6 +319,13 @@ static void payloads(void)
     }
     extension.push(domain, NULL, 0);
     extension.pop(domain, NULL, 0);
+
+    /* With no flag and no length, nothing says that these bytes are a pointer. */
+    struct nvtx_entry vague = {MESSAGE, .type = STRING};
+    struct nvtx_schema schema = {.type = 1, .entries = &vague, 1};
+    extension.push(
+        domain, &(struct nvtx_payload){extension.register_schema(domain, &schema), 8, "no address"},
+        1);
     launch("work", true);
 }
 

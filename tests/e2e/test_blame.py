@@ -166,7 +166,7 @@ def test_a_stack_outlasts_the_cap_on_size(play):
     ("scenario", "ranges"),
     [
         ("ranges", ["whole run", 'say "21"', "registered"]),
-        ("payloads", ["pointer", "handle", "in place"]),
+        ("payloads", ["pointer", "handle", "in place", "?"]),
         ("names", ["first", "in use", "?", "step 400000"]),
         ("leaks", ["last"]),
     ],

@@ -13,10 +13,12 @@
 #include <wchar.h>
 
 #include "base/table.h"
+#include "nvtx_payloads.h"
 #include "protocol/locate.h"
 #include "shim/loader.h"
 
 enum { MOST_RANGES = 256, NAME_SIZE = 128, NAMES_PER_TABLE = 1 << 16 };
+#define UNKNOWN_NAME "?"
 
 /* NVTX's ABI */
 
@@ -38,46 +40,7 @@ struct callbacks {
 
 typedef int injection(const void *(*get_export)(uint32_t id));
 
-/* That of its payload extension, in which a schema tells where an event's data has its name */
-
-enum { MODULE_PAYLOAD = 2, PAYLOAD_MAJOR_VERSION = 1, SCHEMA_STATIC = 1, SCHEMA_DYNAMIC = 2 };
-enum { SCHEMA_HAS_PACKING = 1 << 7, SCHEMA_HAS_ID = 1 << 8 };
-enum { ENTRY_POINTER = 1 << 1, ENTRY_RELATIVE = 3 << 2, ENTRY_ARRAY = 7 << 4 };
-enum {
-    ARRAY_FIXED = 1 << 4,
-    ARRAY_TERMINATED = 2 << 4,
-    ENTRY_ROLE = 3 << 10,
-    ROLE_MESSAGE = 1 << 10
-};
-enum { TYPE_CATEGORY = 68, TYPE_COLOR = 69, TYPE_STRING = 75, TYPE_UTF8 = 76, TYPE_HANDLE = 80 };
-#define FIRST_DYNAMIC_SCHEMA (UINT64_C(1) << 32)
-
-struct schema_entry {
-    uint64_t flags;
-    uint64_t type;
-    const char *labels[2];
-    uint64_t length;
-    uint64_t offset; /* 0 for the next that is aligned. */
-    const void *unused[2];
-};
-
-struct schema {
-    uint64_t fields;
-    const char *name;
-    uint64_t type;
-    uint64_t flags;
-    const struct schema_entry *entries;
-    size_t entry_count;
-    size_t size;
-    size_t packing;
-    uint64_t id;
-};
-
-struct payload {
-    uint64_t schema;
-    size_t size;
-    const char *data;
-};
+enum { MODULE_PAYLOAD = 2, PAYLOAD_MAJOR_VERSION = 1 };
 
 struct extension {
     uint16_t nvtx_version;
@@ -115,9 +78,6 @@ static bool has_thread_end;
 /* Registered names, by handle. NVTX never releases one, and a program may make one for each step.
  * So the first are kept for good, and of the others those that were used last. */
 static struct table first_names, recent_names, older_names;
-
-/* A `struct message` for each schema that has one, by domain and id. */
-static struct table messages;
 
 static pid_t main_thread; /* 0 in a fork, where another thread may have left the lock held. */
 
@@ -179,7 +139,7 @@ static struct name name_of_handle(const void *handle)
     const char *text = table_get(&first_names, key);
     text = text ? text : table_get(&recent_names, key);
     const char *older = text ? NULL : table_get(&older_names, key);
-    struct name name = narrow(text ? text : older ? older : "?");
+    struct name name = narrow(text ? text : older ? older : UNKNOWN_NAME);
     if (older)
         keep_name(key, &name);
     pthread_mutex_unlock(&lock);
@@ -298,137 +258,22 @@ static uintptr_t register_name(struct name name)
     return handle;
 }
 
-/* Names in payloads */
-
-/* Where a payload has its range's name. */
-struct message {
-    enum { NAME_NONE, NAME_EMBEDDED, NAME_POINTER, NAME_HANDLE } form;
-    uint32_t offset;
-    uint64_t length; /* At most, of a string. */
-};
-
-static bool is_string(const struct schema_entry *entry)
+static uint64_t register_schema(uintptr_t domain, const struct nvtx_schema *schema)
 {
-    return entry->type == TYPE_STRING || entry->type == TYPE_UTF8;
+    return main_thread && schema ? nvtx_schema_add(domain, schema) : 0;
 }
 
-/* A string with no flag and no length is a pointer too. */
-static bool is_pointer(const struct schema_entry *entry)
+static struct name name_of_payloads(uintptr_t domain, const struct nvtx_payload *payloads,
+                                    size_t count)
 {
-    return entry->flags & ENTRY_POINTER ||
-           (is_string(entry) && !(entry->flags & ENTRY_ARRAY) && !entry->length);
-}
-
-/* Of one element, which is also its alignment. 0 for a type that we do not know. */
-static size_t element_size(const struct schema_entry *entry)
-{
-    /* From char to char32_t, by NVTX's number for the type. */
-    static const uint8_t sizes[] = {0, 1, 1, 2, 2, 4, 4, 8,  8, 8, 8, 1, 1, 2,
-                                    2, 4, 4, 8, 8, 4, 8, 16, 8, 8, 4, 1, 2, 4};
-    if (is_pointer(entry) || entry->type == TYPE_HANDLE)
-        return sizeof(void *);
-    if (entry->type == TYPE_CATEGORY || entry->type == TYPE_COLOR)
-        return sizeof(uint32_t);
-    return entry->type < sizeof sizes ? sizes[entry->type] : is_string(entry);
-}
-
-/* 0 if it varies, or is not known. */
-static size_t entry_size(const struct schema_entry *entry)
-{
-    uint64_t array = entry->flags & ENTRY_ARRAY;
-    if (entry->flags & ENTRY_RELATIVE)
-        return 0;
-    if (is_pointer(entry) || (!array && !is_string(entry)))
-        return element_size(entry);
-    return !array || array == ARRAY_FIXED ? element_size(entry) * entry->length : 0;
-}
-
-static struct message message_at(const struct schema_entry *entry, size_t offset)
-{
-    uint64_t array = entry->flags & ENTRY_ARRAY;
-    struct message message = {NAME_NONE, (uint32_t)offset,
-                              entry->length ? entry->length : SIZE_MAX};
-    if (entry->flags & ENTRY_RELATIVE || array > ARRAY_TERMINATED)
-        return message;
-    if (is_string(entry))
-        message.form = is_pointer(entry) ? NAME_POINTER : NAME_EMBEDDED;
-    else if (entry->type == TYPE_HANDLE && !array && !is_pointer(entry))
-        message.form = NAME_HANDLE;
-    return message;
-}
-
-/* An entry that gives no offset follows the one before it, as in a struct. */
-static struct message find_message(const struct schema *schema)
-{
-    size_t packing = schema->fields & SCHEMA_HAS_PACKING ? schema->packing : 0;
-    bool is_known = true;
-    for (size_t i = 0, end = 0; i < schema->entry_count; i++) {
-        const struct schema_entry *entry = &schema->entries[i];
-        size_t alignment = packing && packing < element_size(entry) ? packing : element_size(entry);
-        size_t offset = entry->offset ? entry->offset
-                        : alignment   ? (end + alignment - 1) / alignment * alignment
-                                      : end;
-        is_known |= entry->offset != 0;
-        if (is_known && (entry->flags & ENTRY_ROLE) == ROLE_MESSAGE)
-            return message_at(entry, offset);
-        is_known &= entry_size(entry) != 0;
-        end = offset + entry_size(entry);
+    while (main_thread && payloads && count) {
+        struct nvtx_message message = nvtx_payload_message(domain, &payloads[--count]);
+        if (message.handle)
+            return name_of_handle(message.handle);
+        if (message.text)
+            return bounded(message.text, message.most);
     }
-    return (struct message){0};
-}
-
-static uint64_t schema_key(uintptr_t domain, uint64_t id)
-{
-    return table_hash(&id, sizeof id, id < FIRST_DYNAMIC_SCHEMA ? domain : 0);
-}
-
-/* Schemas that have their names in one place share an id, so the table does not grow with them. */
-static uint64_t register_schema(uintptr_t domain, const struct schema *schema)
-{
-    if (!main_thread || !schema)
-        return 0;
-    bool is_struct =
-        schema->entries && (schema->type == SCHEMA_STATIC || schema->type == SCHEMA_DYNAMIC);
-    struct message message = is_struct ? find_message(schema) : (struct message){0};
-    uint64_t id = schema->fields & SCHEMA_HAS_ID && schema->id
-                      ? schema->id
-                      : table_hash(&message, sizeof message, 0) | FIRST_DYNAMIC_SCHEMA;
-    int saved_errno = errno;
-    pthread_mutex_lock(&lock);
-    uint64_t key = schema_key(domain, id);
-    struct message *kept =
-        message.form ? table_ensure(&messages, key, sizeof *kept) : table_get(&messages, key);
-    if (kept)
-        *kept = message;
-    pthread_mutex_unlock(&lock);
-    errno = saved_errno;
-    return id;
-}
-
-static struct name name_of_payload(uintptr_t domain, const struct payload *payload)
-{
-    pthread_mutex_lock(&lock);
-    const struct message *kept = table_get(&messages, schema_key(domain, payload->schema));
-    struct message message = kept ? *kept : (struct message){0};
-    pthread_mutex_unlock(&lock);
-    if (!message.form || !payload->data || message.offset >= payload->size)
-        return narrow(NULL);
-    const char *at = payload->data + message.offset;
-    size_t room = payload->size - message.offset;
-    if (message.form == NAME_EMBEDDED)
-        return bounded(at, message.length < room ? message.length : room);
-    const char *pointer = NULL;
-    if (room >= sizeof pointer)
-        memcpy(&pointer, at, sizeof pointer);
-    return message.form == NAME_HANDLE ? name_of_handle(pointer) : bounded(pointer, message.length);
-}
-
-static struct name name_of_payloads(uintptr_t domain, const struct payload *payloads, size_t count)
-{
-    struct name name = {0};
-    while (main_thread && payloads && count && !*name.text)
-        name = name_of_payload(domain, &payloads[--count]);
-    return name;
+    return narrow(UNKNOWN_NAME);
 }
 
 /* The calls that NVTX passes on */
@@ -453,15 +298,15 @@ static struct name name_of_payloads(uintptr_t domain, const struct payload *payl
     X(MODULE_DOMAINS, 12, uintptr_t, domain_narrow, (const char *text), handle_of(narrow(text))) \
     X(MODULE_DOMAINS, 13, uintptr_t, domain_wide, (const wchar_t *text), handle_of(wide(text)))
 
-/* The same for the payload extension. */
+/* The payload extension has a table of its own. */
 #define PAYLOAD_CALLS(X) \
-    X(MODULE_PAYLOAD, 0, uint64_t, add_schema, (uintptr_t domain, const struct schema *s), register_schema(domain, s)) \
-    X(MODULE_PAYLOAD, 3, int, push_payload, (uintptr_t domain, const struct payload *p, size_t n), push(domain, name_of_payloads(domain, p, n))) \
+    X(MODULE_PAYLOAD, 0, uint64_t, add_schema, (uintptr_t domain, const struct nvtx_schema *s), register_schema(domain, s)) \
+    X(MODULE_PAYLOAD, 3, int, push_payload, (uintptr_t domain, const struct nvtx_payload *p, size_t n), push(domain, name_of_payloads(domain, p, n))) \
     X(MODULE_PAYLOAD, 4, int, pop_payload, (uintptr_t domain, ANY_PAYLOADS), pop(domain)) \
-    X(MODULE_PAYLOAD, 5, uint64_t, start_payload, (uintptr_t domain, const struct payload *p, size_t n), start(name_of_payloads(domain, p, n))) \
+    X(MODULE_PAYLOAD, 5, uint64_t, start_payload, (uintptr_t domain, const struct nvtx_payload *p, size_t n), start(name_of_payloads(domain, p, n))) \
     X(MODULE_PAYLOAD, 6, int, end_payload, (ANY_DOMAIN, uint64_t id, ANY_PAYLOADS), (drop_range(0, id), 0))
 
-#define ANY_PAYLOADS __attribute__((unused)) const struct payload *p, __attribute__((unused)) size_t n
+#define ANY_PAYLOADS __attribute__((unused)) const struct nvtx_payload *p, __attribute__((unused)) size_t n
 #define ANY_DOMAIN __attribute__((unused)) uintptr_t domain
 #define DEFINE(module, index, result, name, parameters, value) static result name parameters { return value; }
 #define INSTALL(module, index, result, name, parameters, value) install(callbacks, module, index, (any_function)(name));
@@ -520,8 +365,8 @@ int InitializeInjectionNvtx2(const void *(*get_export)(uint32_t id))
     return 1;
 }
 
-/* And this once for each extension that it uses. NCCL ends plain ranges with nvtxRangePopPayload.
- */
+/* A library calls this once for each extension that it uses. NCCL ends plain ranges with the
+ * payload extension's nvtxRangePopPayload. */
 __attribute__((visibility("default"))) extension_injection InitializeInjectionNvtxExtension;
 int InitializeInjectionNvtxExtension(const struct extension *extension)
 {
