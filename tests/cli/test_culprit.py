@@ -153,3 +153,22 @@ def test_an_earlier_error_is_not_laid_on_a_later_assert(writer):
 
 def test_a_long_wait_before_an_exit_is_no_hang(writer):
     assert culprit(list_suspects(writer(), "slow#1", why="waiting").close()) is None
+
+
+@pytest.mark.parametrize(
+    ("outermost", "functions", "is_cut"),
+    [
+        ({"frame": 1, "function": "main"}, ["inner", "main"], False),
+        ({"frame": 1, "cut": 1}, ["inner"], True),
+        ({"frame": 7, "function": "unrelated"}, ["inner"], True),
+    ],
+    ids=["whole", "gap", "note is missing"],
+)
+def test_a_stack_that_lacks_frames_says_so(writer, outermost, functions, is_cut):
+    log = fail(writer()).note("frame", **outermost)
+    log.note("frame", frame=2, caller=1, function="inner").note("caller", id="a#1", frame=2)
+    path = list_suspects(log, "a#1").close()
+    found = objects("last", path)[0]["culprit"]
+    assert [frame["function"] for frame in found["stack"]] == functions
+    assert found["stack_cut"] == is_cut
+    assert ("the stack is cut" in out("last", path)) == is_cut

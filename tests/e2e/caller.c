@@ -446,6 +446,18 @@ static void many_frames(const char *when)
         cuGraphLaunch(replayable, stream);
 }
 
+static void launch_in_handler(int number)
+{
+    (void)number;
+    last_result = launch("work", true); /* handler */
+}
+
+static void handler(void)
+{
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = launch_in_handler}, NULL);
+    raise(SIGUSR1);
+}
+
 static void fibre(void)
 {
     static char room[1 << 20];
@@ -514,6 +526,8 @@ int main(int argc, char **argv)
         descend(300, 0, launch_bad);
     else if (argc > 2 && strcmp(name, "frames") == 0)
         many_frames(argv[2]);
+    else if (strcmp(name, "handler") == 0)
+        handler();
     else if (strcmp(name, "fibre") == 0)
         fibre();
     else if (argc > 2 && strcmp(name, "graph") == 0)

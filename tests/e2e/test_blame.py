@@ -72,6 +72,12 @@ def test_a_stack_that_was_cut_says_so(call, scenario, kept):
         assert verb("last", *options, run.log_folder).stdout.count(CUT) == 1
 
 
+def test_a_stack_is_cut_at_a_signal_handler(call):
+    culprit = culprit_of(call("handler"))
+    assert places_in(culprit, SOURCE) == lines("driver", "handler")
+    assert culprit["stack_cut"]
+
+
 @pytest.mark.parametrize("when", ["before", "after", "captured"])
 def test_a_stack_among_a_million_frames(call, when):
     culprit = culprit_of(call("frames", when))
@@ -152,7 +158,7 @@ def test_a_hang_has_its_stack_while_it_lasts_and_after_a_kill(play):
     os.kill(pid, signal.SIGKILL)
     for culprit in (live, culprit_of(run.wait(-signal.SIGKILL))):
         assert (culprit["launch"], len(culprit["suspects"])) == (1, 1)
-        assert culprit["stack"][0]["function"] == "step_launch_ex"
+        assert culprit["stack"][0]["function"] == "launch_configured"
 
 
 def test_a_stack_outlasts_the_cap_on_size(play):

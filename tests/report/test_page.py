@@ -5,8 +5,9 @@ import shlex
 
 import pytest
 
+from cli.test_culprit import fail, list_suspects
 from cli.test_tile import attention
-from cli.writer import objects, out
+from cli.writer import Writer, objects, out
 from support.runs import ROOT
 
 SAMPLES = ROOT / "tests/samples"
@@ -37,6 +38,13 @@ def test_the_culprit_comes_first(page, name):
         assert frame["function"] in tab.texts("#states details pre")[0]
     assert "◇" in tab.texts("#marks pre")[0]
     assert sorted(rows(tab)) == sorted(shown(path))
+
+
+def test_a_stack_that_is_cut_is_not_called_whole(page, tmp_path):
+    log = fail(Writer(tmp_path)).note("frame", frame=1, cut=1)
+    log.note("frame", frame=2, caller=1, function="inner").note("caller", id="a#1", frame=2)
+    tab = page(list_suspects(log, "a#1").close())
+    assert tab.texts("#states summary")[0] == "The host's stack, which is cut, 1 frame"
 
 
 def test_losses_are_told_and_marked(page):

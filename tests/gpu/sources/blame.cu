@@ -103,9 +103,18 @@ __global__ void with_map(const Map map, int *data)
     data[0] = data[map.cells[0]];
 }
 
+// As cuTensorMapEncodeTiled, it takes arguments on the stack. GCC then describes the frame of its
+// caller by a DWARF expression.
+static void fill(Map *map, ...)
+{
+    map->cells[0] = 1l << 38;
+}
+static void (*volatile encode)(Map *, ...) = fill;
+
 __attribute__((noinline)) static void launch_with_map()
 {
-    Map map = {{1l << 38}};
+    Map map = {};
+    encode(&map, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11);
     with_map<<<1, 1>>>(map, cells); // with map
     finish();
 }
