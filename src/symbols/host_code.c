@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <gelf.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "code_version.h"
@@ -17,22 +18,26 @@ struct function {
 
 struct host_code {
     uint64_t version;
-    Elf *elf;
+    char *bytes;        /* The mapped file, or NULL. */
     struct stat status; /* Of the file, when it was mapped. */
+    Elf *elf;
     bool is_read;
     struct buffer functions; /* By address. */
     Dwarf *dwarf;
     char path[];
 };
 
+/* Touches no page, since the file may be being written over. libelf may write to its copy. */
 static void map_file(struct host_code *code)
 {
     int file = open(code->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (file < 0)
         return;
-    elf_version(EV_CURRENT);
-    code->elf = fstat(file, &code->status) == 0 ? elf_begin(file, ELF_C_READ_MMAP, NULL) : NULL;
-    elf_cntl(code->elf, ELF_C_FDDONE);
+    void *bytes = fstat(file, &code->status) == 0
+                      ? mmap(NULL, (size_t)code->status.st_size, PROT_READ | PROT_WRITE,
+                             MAP_PRIVATE | MAP_NORESERVE, file, 0)
+                      : MAP_FAILED;
+    code->bytes = bytes == MAP_FAILED ? NULL : bytes;
     close(file);
 }
 
@@ -41,6 +46,9 @@ static void unmap_file(struct host_code *code)
     dwarf_end(code->dwarf);
     elf_end(code->elf);
     buffer_free(&code->functions);
+    if (code->bytes)
+        munmap(code->bytes, (size_t)code->status.st_size);
+    code->bytes = NULL;
     code->dwarf = NULL;
     code->elf = NULL;
     code->is_read = false;
@@ -93,13 +101,12 @@ static int compare_address(const void *key, const void *element)
 
 static bool is_wanted_version(const struct host_code *code)
 {
-    size_t size = 0;
-    const char *bytes = elf_rawfile(code->elf, &size);
+    size_t size = (size_t)code->status.st_size;
     GElf_Phdr part;
-    for (int i = 0; bytes && gelf_getphdr(code->elf, i, &part); i++)
+    for (int i = 0; gelf_getphdr(code->elf, i, &part); i++)
         if (part.p_type == PT_NOTE && part.p_offset <= size &&
             part.p_filesz <= size - part.p_offset &&
-            code_version_in_notes(bytes + part.p_offset, part.p_filesz, part.p_align) ==
+            code_version_in_notes(code->bytes + part.p_offset, part.p_filesz, part.p_align) ==
                 code->version)
             return code->version != 0;
     return code->version == code_version_of_file(&code->status);
@@ -124,13 +131,17 @@ static void read_tables(struct host_code *code)
 static bool prepare(struct host_code *code)
 {
     struct stat now;
-    if (!code->elf || (stat(code->path, &now) == 0 && now.st_ino == code->status.st_ino &&
-                       code_version_of_file(&now) != code_version_of_file(&code->status))) {
+    if (!code->bytes || (stat(code->path, &now) == 0 && now.st_ino == code->status.st_ino &&
+                         code_version_of_file(&now) != code_version_of_file(&code->status))) {
         unmap_file(code);
         map_file(code);
     }
-    if (!code->is_read && code->elf && is_wanted_version(code))
-        read_tables(code);
+    if (code->bytes && !code->is_read) {
+        elf_version(EV_CURRENT);
+        code->elf = elf_memory(code->bytes, (size_t)code->status.st_size);
+        if (elf_kind(code->elf) == ELF_K_ELF && is_wanted_version(code))
+            read_tables(code);
+    }
     if (!code->is_read)
         unmap_file(code);
     return code->is_read;

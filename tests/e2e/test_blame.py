@@ -115,6 +115,11 @@ def test_a_reloaded_plugin_has_its_new_line(call, tmp_path, how, padding, build_
     assert frame == {"file": str(tmp_path / "new.c"), "line": 22, "function": "run"}
 
 
+def test_compressed_line_information(call, tmp_path):
+    frame = plugin_frame(call, "replace", tmp_path, build_plugin(tmp_path / "z.so", 9, True, "-gz"))
+    assert frame == {"file": str(tmp_path / "z.c"), "line": 9, "function": "run"}
+
+
 def test_a_plugin_gets_no_line_from_another_build(call, tmp_path):
     old = build_plugin(tmp_path / "old.so", 2, True, "-Wl,--build-id")
     new = build_plugin(tmp_path / "new.so", 22, False, "-Wl,--build-id")
