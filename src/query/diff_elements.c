@@ -12,7 +12,7 @@ struct walk {
     bool by_rank;
     struct sorter *sides[SIDES];
     struct buffer array, element; /* The keys that are being compared; the first is a prefix. */
-    struct buffer texts[SIDES];
+    struct buffer copies[SIDES];  /* The element's texts, as key_put_text() writes them. */
     struct element_difference in_array;
 };
 
@@ -76,21 +76,47 @@ static struct span next_key(const struct walk *walk)
     return has_b ? b->key : span_of("");
 }
 
-/* Keeps a side's first copy of the element, unless another of its copies differs from `other`. */
-static uint64_t take_copies(struct walk *walk, int which, struct span other)
+/* Takes a side's copies of the element, and returns the time of the earliest. */
+static uint64_t take_copies(struct walk *walk, int which)
 {
     struct sorter *side = walk->sides[which];
+    struct buffer *copies = &walk->copies[which];
     uint64_t earliest = UINT64_MAX;
-    buffer_clear(&walk->texts[which]);
+    buffer_clear(copies);
     for (; sorter_peek(side) && span_equal(side->key, span_of_buffer(&walk->element));
          sorter_take(side)) {
         struct span text = side->value;
         uint64_t microseconds = key_take_number(&text);
-        if (earliest == UINT64_MAX || !texts_agree(text, other, walk->tolerance))
-            span_assign(&walk->texts[which], text);
+        key_put_text(copies, text);
         earliest = microseconds < earliest ? microseconds : earliest;
     }
     return earliest;
+}
+
+/* Looks through `*rest` and then round from the start of `all`, and leaves `*rest` at the match: the
+ * sides tend to have their copies in the same order. */
+static bool find_copy(const struct walk *walk, struct span text, struct span all, struct span *rest)
+{
+    for (size_t seen = 0; seen < all.size;) {
+        struct span after = *rest;
+        if (texts_agree(text, key_take_text(&after), walk->tolerance))
+            return true;
+        seen += rest->size - after.size;
+        *rest = after.size ? after : all;
+    }
+    return false;
+}
+
+/* Finds the first of `own` that agrees with none of `others`. Without one, gives the first. */
+static bool find_unmatched(const struct walk *walk, struct span own, struct span others,
+                           struct span *found)
+{
+    struct span first = own;
+    for (struct span rest = others; own.size;)
+        if (!find_copy(walk, *found = key_take_text(&own), others, &rest))
+            return true;
+    *found = first.size ? key_take_text(&first) : span_of("");
+    return false;
 }
 
 static void keep_difference(struct walk *walk, struct span texts[SIDES], bool is_in_first)
@@ -114,21 +140,18 @@ static void keep_difference(struct walk *walk, struct span texts[SIDES], bool is
         found->element.index[axis] = (uint32_t)key_take_number(&key);
 }
 
-/* Every copy of each side is held against the other side, so a single bad warp shows. */
+/* Each copy needs its like on the other side, so a single bad warp shows. */
 static bool compare_element(struct walk *walk, bool is_first)
 {
     struct query *query = &walk->diff->query;
-    struct sorter *b = walk->sides[1];
-    struct span other = span_of("");
-    if (sorter_peek(b) && span_equal(b->key, span_of_buffer(&walk->element))) {
-        other = b->value;
-        key_take_number(&other);
-    }
-    uint64_t time_a = take_copies(walk, 0, other);
-    struct span texts[SIDES] = {query_span(query, &walk->texts[0])};
-    uint64_t time_b = take_copies(walk, 1, texts[0]);
-    texts[1] = query_span(query, &walk->texts[1]);
-    if (texts_agree(texts[0], texts[1], walk->tolerance))
+    uint64_t time_a = take_copies(walk, 0), time_b = take_copies(walk, 1);
+    struct span a = query_span(query, &walk->copies[0]), b = query_span(query, &walk->copies[1]);
+    if (query->error)
+        return true;
+    struct span texts[SIDES];
+    bool a_has_more = find_unmatched(walk, a, b, &texts[0]);
+    bool b_has_more = find_unmatched(walk, b, a, &texts[1]);
+    if (!a_has_more && !b_has_more)
         return true;
     if (is_first)
         keep_difference(walk, texts, texts[0].size);
@@ -171,8 +194,8 @@ static void compare_runs(struct walk *walk)
     }
     buffer_free(&walk->array);
     buffer_free(&walk->element);
-    buffer_free(&walk->texts[0]);
-    buffer_free(&walk->texts[1]);
+    buffer_free(&walk->copies[0]);
+    buffer_free(&walk->copies[1]);
 }
 
 struct diff_elements *diff_elements_read(struct log_reader *const logs[SIDES],

@@ -226,6 +226,18 @@ def test_one_bad_copy_or_a_missing_element_is_a_difference(writer):
     assert (report["first"]["a"], report["first"]["b"], report["other_lines"]) == (None, "v 2", 1)
 
 
+def test_copies_that_disagree_are_compared_as_a_set(writer):
+    def copies(*values):
+        return plain(writer, *(triton_text(0, [0], "x", value) for value in values))
+
+    path = copies(1.0, 2.0)
+    assert "no difference" in out("diff", "--elements", path, path)
+    assert "no difference" in out("diff", "--elements", path, copies(2.0, 2.0, 1.0))
+    assert "no difference" in out("diff", "--elements", "--atol", 0.2, path, copies(2.1, 0.9))
+    assert "- 2.0\n+ 3.0\n" in out("diff", "--elements", path, copies(1.0, 3.0), status=1)
+    assert "- 1.0\n+ 2.0\n" in out("diff", "--elements", path, copies(2.0), status=1)
+
+
 def test_stats_tell_prints_on_one_line_apart(writer):
     sites = objects("stats", attention(writer))[0]["sites"]
     assert [(row["site"], row["label"], row["lines"]) for row in sites] == [
