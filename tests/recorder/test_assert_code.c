@@ -73,6 +73,24 @@ START_TEST(a_namesake_in_unknown_code_rules_nothing_out)
     ck_assert_int_eq(assert_code_fit(&known, KERNEL, "k", "a.cu", "x"), FIT_THIS_ASSERT);
 }
 
+START_TEST(a_kernel_that_launches_grids_is_known_by_its_calls)
+{
+    static const struct fake_function functions[] = {
+        {"parent", {"__cudaCDP2LaunchDeviceV2"}, .is_kernel = true},
+        {"child", {"__assertfail"}, .is_kernel = true},
+    };
+    struct buffer cubin = {0};
+    fake_cubin(&cubin, 90, functions, 2);
+    struct event_code event = {.id = CODE + 1, .kind = CODE_CUBIN, .size = cubin.size};
+    assert_code_add(&known, &event, span_of_buffer(&cubin));
+    assert_code_add_kernel(&known, &(struct event_kernel_code){KERNEL + 1, CODE + 1});
+    add_code_in_file();
+    ck_assert(assert_code_launches_grids(&known, KERNEL + 1, "a.cu", "x"));
+    ck_assert(!assert_code_launches_grids(&known, KERNEL, "a.cu", "x"));
+    unlink(path);
+    buffer_free(&cubin);
+}
+
 /* A cubin that calls nothing, followed by zeros up to `size`. */
 static void add_copy(uint64_t id, size_t size)
 {
@@ -112,6 +130,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_kernel_fits_by_its_calls_and_the_strings_of_its_module);
     tcase_add_test(tests, a_file_that_has_changed_rules_nothing_out);
     tcase_add_test(tests, a_namesake_in_unknown_code_rules_nothing_out);
+    tcase_add_test(tests, a_kernel_that_launches_grids_is_known_by_its_calls);
     tcase_add_test(tests, code_that_is_loaded_again_is_kept_once);
     tcase_add_test(tests, code_past_the_limit_on_copies_rules_nothing_out);
 }

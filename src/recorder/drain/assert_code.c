@@ -7,6 +7,9 @@
 #include "image/cubin.h"
 #include "image/fatbin.h"
 
+/* Part of the name of each call with which a kernel launches another. */
+#define DEVICE_LAUNCH_CALLS "LaunchDevice"
+
 struct known_code {
     struct event_code facts;
     struct table readings; /* By a hash of the assert's file and text. */
@@ -16,7 +19,7 @@ struct known_code {
 /* What the code says about one assert. */
 struct reading {
     enum assert_fit fit;
-    bool knows_callers;
+    bool knows_callers, launches_grids;
     struct graft callers; /* The functions that can reach ASSERT_FUNCTION. */
 };
 
@@ -77,17 +80,21 @@ static bool contains(const struct buffer *bytes, const char *text)
 static void read_code(struct reading *reading, const struct code *code, const char *file,
                       const char *text)
 {
-    struct buffer cubin = {0};
+    struct buffer unpacked = {0};
     if (!code_may_import(code, ASSERT_FUNCTION)) {
         reading->fit = FIT_CANNOT_ASSERT;
-    } else if (code->kind == CODE_CUBIN && !code_unpack(code, &cubin) &&
-               !cubin_is_relocatable(cubin.data, cubin.size) &&
-               !cubin_list_asserters(cubin.data, cubin.size, &reading->callers)) {
+        return;
+    }
+    bool is_unpacked = !code_unpack(code, &unpacked);
+    reading->launches_grids = is_unpacked && contains(&unpacked, DEVICE_LAUNCH_CALLS);
+    if (is_unpacked && code->kind == CODE_CUBIN &&
+        !cubin_is_relocatable(unpacked.data, unpacked.size) &&
+        !cubin_list_asserters(unpacked.data, unpacked.size, &reading->callers)) {
         reading->knows_callers = true;
-        if (!contains(&cubin, file) || !contains(&cubin, text))
+        if (!contains(&unpacked, file) || !contains(&unpacked, text))
             reading->fit = FIT_OTHER_ASSERTS;
     }
-    buffer_free(&cubin);
+    buffer_free(&unpacked);
 }
 
 /* NULL if memory ran out. */
@@ -136,4 +143,17 @@ enum assert_fit assert_code_fit(struct assert_code *known, uint64_t kernel, cons
         best = fit > best ? fit : best;
     }
     return best;
+}
+
+bool assert_code_launches_grids(struct assert_code *known, uint64_t kernel, const char *file,
+                                const char *text)
+{
+    for (const struct kernel_code *each = table_get(&known->kernels, kernel); each;
+         each = each->next) {
+        struct known_code *code = table_get(&known->codes, each->code);
+        const struct reading *reading = code ? reading_of(code, file, text) : NULL;
+        if (reading && reading->launches_grids)
+            return true;
+    }
+    return false;
 }

@@ -28,4 +28,8 @@ enum assert_fit { FIT_CANNOT_ASSERT, FIT_OTHER_ASSERTS, FIT_THIS_ASSERT };
 enum assert_fit assert_code_fit(struct assert_code *known, uint64_t kernel, const char *symbol,
                                 const char *file, const char *text);
 
+/* Whether the kernel's module is known to have asserts, and to launch grids from the device. */
+bool assert_code_launches_grids(struct assert_code *known, uint64_t kernel, const char *file,
+                                const char *text);
+
 #endif

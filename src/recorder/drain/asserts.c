@@ -58,26 +58,6 @@ static bool has_thread(const struct launch *launch, const struct failure *failur
     return true;
 }
 
-static bool is_name_character(char c)
-{
-    return isalnum((unsigned char)c) || c == '_';
-}
-
-/* The function is given by its bare name, or by its whole signature. */
-static bool is_the_function(const struct launch *launch, const char *function)
-{
-    if (!launch->kernel)
-        return false;
-    const char *name = launch->kernel->name->text;
-    const char *last_scope = strrchr(name, ':');
-    name = last_scope ? last_scope + 1 : name;
-    size_t size = strlen(name);
-    for (const char *at = function; size && (at = strstr(at, name)); at++)
-        if ((at == function || !is_name_character(at[-1])) && strchr("(<", at[size]))
-            return true;
-    return false;
-}
-
 static bool has_code(struct asserts *asserts, const struct launch *launch,
                      const struct failure *failure, enum assert_fit least)
 {
@@ -86,8 +66,17 @@ static bool has_code(struct asserts *asserts, const struct launch *launch,
                            failure->file, failure->text) >= least;
 }
 
+/* A grid that a kernel launches from the device has a shape of its own. */
+static bool can_have_thread(struct asserts *asserts, const struct launch *launch,
+                            const struct failure *failure)
+{
+    return has_thread(launch, failure) ||
+           (launch->kernel && assert_code_launches_grids(&asserts->code, launch->shape.kernel,
+                                                         failure->file, failure->text));
+}
+
 static struct author find_among(struct asserts *asserts, const struct failure *failure,
-                                enum assert_fit least, bool must_be_function)
+                                enum assert_fit least)
 {
     const struct suspects *suspects = &asserts->suspects;
     struct author author = {0};
@@ -96,8 +85,9 @@ static struct author find_among(struct asserts *asserts, const struct failure *f
         for (size_t node = 0; list[i]->state == SUBMISSION_OPEN && node < submission_size(list[i]);
              node++) {
             struct launch launch = submission_peek(list[i], node);
-            if (launch.shape.is_disabled || !has_thread(&launch, failure) ||
-                (must_be_function && !is_the_function(&launch, failure->function)) ||
+            bool adds_nothing = author.count > 1 && launch.kernel == author.kernel;
+            if (adds_nothing || launch.shape.is_disabled ||
+                !can_have_thread(asserts, &launch, failure) ||
                 !has_code(asserts, &launch, failure, least))
                 continue;
             author_add(&author, list[i], node);
@@ -108,14 +98,14 @@ static struct author find_among(struct asserts *asserts, const struct failure *f
 }
 
 /* The driver does not name the kernel. It is the one in flight that has such a thread; of several,
- * the one whose code has this assert, or else any assert, as the strings can be made at run time;
- * and of those, the one in whose own body the assert stands. */
+ * the one whose code has this assert, or else any assert, as the strings can be made at run time.
+ * The function's name in the message proves nothing: a device function can share a kernel's. */
 static struct author find_author(struct asserts *asserts, const struct failure *failure)
 {
     for (enum assert_fit least = FIT_THIS_ASSERT;; least--) {
-        struct author author = find_among(asserts, failure, least, false);
+        struct author author = find_among(asserts, failure, least);
         if (author.count || least == FIT_CANNOT_ASSERT)
-            return author.kernel ? author : find_among(asserts, failure, least, true);
+            return author;
     }
 }
 
