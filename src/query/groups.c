@@ -1,6 +1,5 @@
 #include "groups.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 
@@ -70,41 +69,15 @@ static int odd_first(const void *left, const void *right)
     return a->blocks.runs[0].first < b->blocks.runs[0].first ? -1 : 1;
 }
 
-static bool is_parting_word(struct span word)
-{
-    static const char *const words[] = {"done",    "end",      "ended",    "ends",  "exit",
-                                        "exiting", "exits",    "finished", "leave", "leaves",
-                                        "leaving", "complete", "completed"};
-    for (size_t i = 0; i < sizeof words / sizeof *words; i++)
-        if (word.size == strlen(words[i]) && strncasecmp(word.data, words[i], word.size) == 0)
-            return true;
-    return false;
-}
-
-/* As in `tile 7 done`; but `waiting until tile 6 is done` is no farewell. */
-static bool says_farewell(const struct last_line *last)
-{
-    bool has_word = false;
-    for (size_t at = 0, size; at < last->text_size; at += size + 1) {
-        for (size = 0;
-             at + size < last->text_size && isalpha((unsigned char)last->text[at + size]);)
-            size++;
-        if (size >= strlen("wait") && strncasecmp(last->text + at, "wait", strlen("wait")) == 0)
-            return false;
-        has_word |= is_parting_word((struct span){last->text + at, size});
-    }
-    return has_word;
-}
-
 static bool is_behind(const struct block_group *group, const struct block_group *leader)
 {
     return group->sample.lines && group->most_lines < leader->fewest_lines;
 }
 
-/* Where each block waits for another, the few are those that got through. A log does not tell that
- * a block has left, so the signs are that those who printed most said so, or that the others fill
- * the GPU and the grid's last blocks have not started. */
-static void mark_stuck(struct block_group *groups, size_t count, bool has_unstarted)
+/* Where each block waits for the one before it, the few are those that got through. The signs are
+ * that the grid's first blocks printed most, that those behind them can fill a GPU, and that the
+ * grid's last blocks have printed nothing. */
+static void mark_chain(struct block_group *groups, size_t count)
 {
     struct block_group *leader = groups;
     for (size_t i = 1; i < count; i++)
@@ -113,15 +86,13 @@ static void mark_stuck(struct block_group *groups, size_t count, bool has_unstar
     uint64_t behind = 0;
     for (size_t i = 0; i < count; i++)
         behind += is_behind(&groups[i], leader) ? groups[i].blocks.count : 0;
-    if (!behind || !(says_farewell(&leader->sample) || (has_unstarted && behind >= FULL_GPU)))
+    const struct block_run *first = leader->blocks.runs;
+    if (behind < FULL_GPU || first->first || !first->last)
         return;
     leader->odd = false;
-    for (size_t i = 0; i < count; i++) {
-        if (is_behind(&groups[i], leader))
-            groups[i].odd = !says_farewell(&groups[i].sample);
-        else if (!groups[i].sample.lines && has_unstarted && behind >= FULL_GPU)
-            groups[i].odd = false;
-    }
+    for (size_t i = 0; i < count; i++)
+        if (is_behind(&groups[i], leader) || !groups[i].sample.lines)
+            groups[i].odd = groups[i].sample.lines;
 }
 
 static void rank_groups(struct buffer *list, const struct grouping_facts *facts, bool has_unstarted)
@@ -133,8 +104,8 @@ static void rank_groups(struct buffer *list, const struct grouping_facts *facts,
     qsort(groups, count, sizeof *groups, odd_first);
     for (size_t i = 0; i < count; i++)
         groups[i].odd = is_odd_size(groups[i].blocks.count, groups[count - 1].blocks.count);
-    if (facts->is_unfinished)
-        mark_stuck(groups, count, has_unstarted);
+    if (facts->is_unfinished && has_unstarted)
+        mark_chain(groups, count);
     qsort(groups, count, sizeof *groups, odd_first);
 }
 
