@@ -5,6 +5,7 @@
 
 #include "check_stock.h"
 #include "query/check.h"
+#include "query/suspects.h"
 
 enum { FLAG_STOCK = FLAG_OWN, LAUNCHES_SHOWN = 20 };
 
@@ -142,12 +143,16 @@ static void explain_edit(const struct summary *log)
     printf("; check the original");
 }
 
-static void explain_interruption(const struct notes *unfinished)
+static void explain_interruption(const struct summary *log)
 {
+    const struct log_entry *first = &log->unfinished.first->entry;
     printf("the process ended while ");
-    print_id(&unfinished->first->entry.id);
-    if (unfinished->count > 1)
-        printf(" and %s", words_count(unfinished->count - 1, "later launch").text);
+    if (work_kind_of(first) == WORK_REPLAY)
+        printf("a graph's replay");
+    else
+        print_id(&first->id);
+    if (log->total.interruptions > 1)
+        printf(" and %s", words_count(log->total.interruptions - 1, "other launch").text);
     printf(" could still print; the log has every call made until then");
 }
 
@@ -169,7 +174,7 @@ static void explain(const struct summary *log, enum finding finding)
         printf("%s reached a limit; look for [cuscribe: cut]",
                words_count(log->cut, "printf call").text);
     else if (finding == FINDING_INTERRUPTED)
-        explain_interruption(&log->unfinished);
+        explain_interruption(log);
     else if (finding == FINDING_RUNNING)
         printf("the log is being written; `cuscribe show -f` follows it");
     else
@@ -218,12 +223,17 @@ static void print_launches(struct check *check, const struct summary *log, bool 
 
 static void print_remarks(const struct summary *log)
 {
+    static const char *const deaths[] = {
+        [DEATH_UNEXPLAINED] = "the application was killed or skipped its exit handlers",
+        [DEATH_BY_DUMP] = "the application ended with a core dump",
+        [DEATH_BY_SWALLOWED_FAULT] =
+            "cuscribe ended the application at a fault that the driver hid",
+    };
     if (log->verdict.why_empty.full)
         printf("  no output: %s\n", log->verdict.why_empty.full);
     print_failures(&log->failures);
     if (log->verdict.ending == ENDING_DIED)
-        printf(
-            "  the application was killed or skipped its exit handlers; the log was completed\n");
+        printf("  %s; the log was completed\n", deaths[log->death]);
     struct span said = span_of("");
     for (const struct kept *note = log->remarks.first; note; note = note->next) {
         struct span why = log_field(&note->entry, KEY_WHY);
@@ -252,7 +262,7 @@ static void print_mishap(const struct summary *log)
         return;
     print_label(log->process);
     print_styled(STYLE_BAD, "GPU %s", mishap_name(mishap));
-    if (error && mishap != MISHAP_HANG)
+    if (error && mishap != MISHAP_HANG && log_field(error, KEY_NAME).size)
         printf(", %.*s", FIELD_ARGS(error, KEY_NAME));
     printf(": `cuscribe last` shows where\n");
 }

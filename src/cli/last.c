@@ -31,6 +31,41 @@ static void json_assert(const struct failed_assert *failed)
     json_close('}');
 }
 
+/* Gives each its `inflight` note back, with the time of the list. */
+static void json_in_flight(const char *key, const struct flight *flight)
+{
+    struct buffer fields = {0};
+    json_open(key, '[');
+    for (size_t i = 0; i < flight->launches.count; i++) {
+        const struct suspect *each = &flight->launches.items[i];
+        buffer_clear(&fields);
+        buffer_printf(&fields, " id=%.*s%.*s", SPAN_ARGS(each->work->fields),
+                      SPAN_ARGS(*each->stream));
+        json_open(NULL, '{');
+        json_note(&(struct log_entry){.note = NOTE_INFLIGHT,
+                                      .type = span_of("inflight"),
+                                      .microseconds = flight->microseconds,
+                                      .id = suspect_id(each),
+                                      .text = need_span(&fields)});
+        json_close('}');
+    }
+    json_close(']');
+    buffer_free(&fields);
+}
+
+static void json_hiding(const char *key, const struct last_log *log)
+{
+    json_open(key, '[');
+    for (size_t i = 0; i < log->hiding_count; i++) {
+        json_open(NULL, '{');
+        json_string("verb", log->hiding[i].verb);
+        json_string("option", log->hiding[i].option);
+        json_bool("certain", log->hiding[i].certain);
+        json_close('}');
+    }
+    json_close(']');
+}
+
 static void json_log(const struct view *view, const struct last_log *log)
 {
     json_open_log(log->summary.process);
@@ -38,8 +73,9 @@ static void json_log(const struct view *view, const struct last_log *log)
     json_seconds("time", log->summary.latest_time);
     json_number("unread_lines", log->summary.process->health.unread_lines);
     json_notes("failures", &log->summary.failures);
-    json_notes("in_flight", &log->flight.launches);
-    json_culprit("culprit", &log->culprit);
+    json_in_flight("in_flight", &log->flight);
+    json_culprit("culprit", &log->culprit, true);
+    json_hiding("hidden_by", log);
     json_open("asserts", '[');
     for (const struct failed_assert *failed = log->asserts.first; failed; failed = failed->next)
         json_assert(failed);
@@ -51,27 +87,31 @@ static void json_log(const struct view *view, const struct last_log *log)
     json_close('}');
 }
 
-static void print_in_flight(const struct notes *in_flight, bool all)
+static void print_in_flight(const struct flight *flight, bool all)
 {
-    size_t at = 0;
-    for (const struct kept *kept = in_flight->first; kept; kept = kept->next, at++) {
-        const struct log_entry *note = &kept->entry;
-        if (!at)
-            printf("  in flight when the process ended (%s s), oldest first:\n",
-                   words_seconds(note->microseconds).text);
-        if (all || at < IN_FLIGHT_ENDS || at + IN_FLIGHT_ENDS >= in_flight->count) {
-            printf("    ");
-            print_id(&note->id);
-            print_launch_shape(note);
-            putchar('\n');
-        } else if (at == IN_FLIGHT_ENDS) {
+    size_t count = flight->launches.count;
+    if (count)
+        printf("  in flight when the process ended (%s s), each stream's oldest first:\n",
+               words_seconds(flight->microseconds).text);
+    for (size_t at = 0; at < count; at++) {
+        if (all || at < IN_FLIGHT_ENDS || at + IN_FLIGHT_ENDS >= count)
+            print_suspect(&flight->launches.items[at]);
+        else if (at == IN_FLIGHT_ENDS)
             printf("    (%s more; --all lists them)\n",
-                   words_number(in_flight->count - 2 * IN_FLIGHT_ENDS).text);
-        }
+                   words_number(count - 2 * IN_FLIGHT_ENDS).text);
     }
 }
 
-static void print_assert(const struct failed_assert *failed, bool all)
+/* A dump can know better than the note of the first assert. */
+static const struct log_id *author_of(const struct last_log *log,
+                                      const struct failed_assert *failed)
+{
+    const struct culprit *culprit = &log->culprit;
+    bool is_dumped = culprit->core.is_assert && culprit->core.place.kernel.size;
+    return is_dumped && failed == log->asserts.first ? &culprit->id : &failed->note->entry.id;
+}
+
+static void print_assert(const struct failed_assert *failed, const struct log_id *author, bool all)
 {
     const struct log_entry *note = &failed->note->entry;
     print_styled(STYLE_BAD, "  assert failed");
@@ -82,7 +122,7 @@ static void print_assert(const struct failed_assert *failed, bool all)
     printf(":%.*s in ", FIELD_ARGS(note, KEY_LINE));
     print_readable(log_field(note, KEY_FUNCTION), 4);
     printf("\n    by %s of ", words_count(failed->repeats.count, "thread").text);
-    print_id(&note->id);
+    print_id(author);
     printf(" b(%s) t(%s)\n", words_extent(&failed->repeats.blocks).text,
            words_extent(&failed->repeats.threads).text);
     uint64_t count = 0;
@@ -96,6 +136,24 @@ static void print_assert(const struct failed_assert *failed, bool all)
         printf("      and %s more; --all lists them\n", words_number(count - PRINTS_SHOWN).text);
 }
 
+static const char *ending_words(const struct summary *summary)
+{
+    if (summary->death == DEATH_BY_DUMP)
+        return "ended with a core dump at";
+    if (summary->death == DEATH_BY_SWALLOWED_FAULT)
+        return "was ended by cuscribe, for that fault, at";
+    return endings[summary->verdict.ending].words;
+}
+
+static void print_hiding(const struct last_log *log)
+{
+    for (size_t i = 0; i < log->hiding_count; i++)
+        print_styled(STYLE_WARNING, "  `%s %s` %s out whatever the %s threads printed\n",
+                     log->hiding[i].verb, log->hiding[i].option,
+                     log->hiding[i].certain ? "left" : "may have left",
+                     log->culprit.mishap == MISHAP_HANG ? "stuck" : "failing");
+}
+
 void last_print_log(const struct view *view, const struct last_log *log)
 {
     const struct summary *summary = &log->summary;
@@ -103,17 +161,18 @@ void last_print_log(const struct view *view, const struct last_log *log)
     print_culprit(&log->culprit, view->all);
     print_process(summary->process);
     printf(": ");
-    print_styled(endings[ending].style, "%s %s s", endings[ending].words,
+    print_styled(endings[ending].style, "%s %s s", ending_words(summary),
                  words_seconds(summary->latest_time).text);
     putchar('\n');
     print_failures(&summary->failures);
-    if (summary->verdict.mishap == MISHAP_HANG)
+    if (summary->verdict.mishap == MISHAP_HANG && summary->is_waiting)
         printf("  the host was found waiting for the GPU at %s s, with no progress since\n",
                words_seconds(summary->wait_time).text);
     if (!summary->verdict.mishap && log->flight.cause != FLIGHT_WAITING)
-        print_in_flight(&log->flight.launches, view->all);
+        print_in_flight(&log->flight, view->all);
+    print_hiding(log);
     for (const struct failed_assert *failed = log->asserts.first; failed; failed = failed->next)
-        print_assert(failed, view->all);
+        print_assert(failed, author_of(log, failed), view->all);
     if (log->asserts.left_out)
         printf("  and %s more; `cuscribe show --notes` has them\n",
                words_count(log->asserts.left_out, "assert").text);
@@ -210,7 +269,7 @@ const struct verb last_verb = {
         "the source line and the host's stack where the run recorded them. Then come "
         "failed asserts with what their threads last printed, and the last line of each "
         "block and warp of the latest launches. Ranks, blocks and warps that ended alike "
-        "are grouped, and the odd or stuck ones come first, marked with >. It works "
+        "are grouped, and the odd ones come first, marked with >. It works "
         "while the job is running.",
     .flags = {own_flags, launch_flags, input_flags},
     .examples = {{"cuscribe last", "Which block is stuck, or which assert failed?"},

@@ -4,15 +4,44 @@
 #include "common/text.h"
 #include "last_core.h"
 
-enum { SUSPECT_ROWS_SHOWN = 32, FRAMES_SHOWN = 3, MESSAGE_INDENT = 3 };
+enum { FRAMES_SHOWN = 3, MESSAGE_INDENT = 3 };
 
-static void json_suspect(const struct suspect *suspect)
+static const struct {
+    const char *one, *several;
+} kind_names[] = {
+    [WORK_LAUNCH] = {"launch", "launches"},
+    [WORK_REPLAY] = {"replay", "replays"},
+    [WORK_COPY] = {"copy", "copies"},
+    [WORK_MEMSET] = {"memset", "memsets"},
+};
+
+static void json_count(const char *key, struct span value)
 {
-    json_open(NULL, '{');
-    json_id(&suspect->id);
-    json_name("name", suspect->note ? log_field(suspect->note, KEY_NAME) : span_of(""));
-    json_known("nodes", suspect->nodes, suspect->nodes);
-    json_close('}');
+    json_known(key, log_parse_number(value), value.size);
+}
+
+/* `transfer` is NULL for a kernel. */
+static void json_who(struct log_id id, const struct work *transfer)
+{
+    if (transfer)
+        id.kernel = span_of("");
+    json_id(&id);
+    json_string("op", transfer ? kind_names[transfer->kind].one : NULL);
+    json_count("bytes", transfer ? work_field(transfer, KEY_BYTES) : span_of(""));
+}
+
+static void json_suspects(const char *key, const struct suspects *suspects)
+{
+    json_open(key, '[');
+    for (size_t i = 0; i < suspects->count; i++) {
+        const struct work *work = suspects->items[i].work;
+        json_open(NULL, '{');
+        json_who(suspect_id(&suspects->items[i]), work_is_transfer(work) ? work : NULL);
+        json_name("name", work_field(work, KEY_NAME));
+        json_count("nodes", work_field(work, KEY_NODES));
+        json_close('}');
+    }
+    json_close(']');
 }
 
 static void json_frame(const struct host_frame *frame)
@@ -36,7 +65,7 @@ static void json_origin(const struct culprit *culprit)
     json_close(']');
 }
 
-void json_culprit(const char *key, const struct culprit *culprit)
+void json_culprit(const char *key, const struct culprit *culprit, bool with_suspects)
 {
     if (!culprit->mishap) {
         json_null(key);
@@ -45,12 +74,12 @@ void json_culprit(const char *key, const struct culprit *culprit)
     json_open(key, '{');
     json_string("kind", mishap_name(culprit->mishap));
     json_name("error", culprit->error);
-    json_id(&culprit->id);
+    json_bool("swallowed", culprit->is_swallowed);
+    json_name("address", culprit->address);
+    json_who(culprit->id, culprit->transfer);
     json_bool("certain", culprit->certain);
-    json_open("suspects", '[');
-    for (size_t i = 0; i < culprit->suspect_count; i++)
-        json_suspect(&culprit->suspects[i]);
-    json_close(']');
+    if (with_suspects)
+        json_suspects("suspects", &culprit->suspects);
     json_bool("exhaustive", culprit->is_exhaustive);
     json_number("queued", culprit->queued);
     json_number("unlisted", culprit->unlisted);
@@ -72,19 +101,63 @@ static void print_what(const struct culprit *culprit)
         printf(" (%.*s)", SPAN_ARGS(culprit->core.exception));
 }
 
+/* `a copy of 64.0 MiB, cuMemcpy#3` */
+static void print_transfer(const struct suspect *suspect)
+{
+    struct span bytes = work_field(suspect->work, KEY_BYTES);
+    struct log_id id = suspect_id(suspect);
+    printf("a %s", kind_names[suspect->work->kind].one);
+    if (bytes.size)
+        printf(" of %s", words_bytes(log_parse_number(bytes)).text);
+    printf(", ");
+    print_id(&id);
+}
+
+/* `launches, copies and memsets` */
+static void print_kinds(const struct suspects *suspects)
+{
+    const char *names[3];
+    size_t count = 0;
+    if (suspects_have(suspects, WORK_LAUNCH) || suspects_have(suspects, WORK_REPLAY))
+        names[count++] = kind_names[WORK_LAUNCH].several;
+    for (enum work_kind kind = WORK_COPY; kind <= WORK_MEMSET; kind++)
+        if (suspects_have(suspects, kind))
+            names[count++] = kind_names[kind].several;
+    for (size_t i = 0; i < count; i++)
+        printf("%s%s", !i ? "" : i + 1 < count ? ", " : " and ", names[i]);
+}
+
+static void print_sole_suspect(const struct suspect *suspect)
+{
+    struct log_id id = suspect_id(suspect);
+    if (work_is_transfer(suspect->work))
+        print_transfer(suspect);
+    else if (suspect->work->kind == WORK_REPLAY)
+        printf("a graph's replay");
+    else
+        print_id(&id);
+}
+
 static void print_who(const struct culprit *culprit)
 {
-    const char *hedge = culprit->is_exhaustive ? "" : ", perhaps";
+    const struct suspects *suspects = &culprit->suspects;
+    /* A wait can be for something that is not listed, such as a callback. */
+    bool is_guess = culprit->mishap == MISHAP_HANG && !culprit->core.group_count;
+    const char *hedge = !culprit->is_exhaustive ? ", perhaps" : is_guess ? ", probably" : "";
     if (culprit->id.kernel.size) {
-        printf("%s in ", culprit->id.number && !culprit->certain ? ", probably" : "");
-        print_id(&culprit->id);
-    } else if (culprit->suspect_count > 1) {
-        printf("%s in one of %s", hedge, words_count(culprit->suspect_count, "launch").text);
-    } else if (culprit->suspect_count && culprit->suspects[0].nodes) {
-        printf("%s in a graph's replay", hedge);
-    } else if (culprit->suspect_count) {
+        printf("%s in ", !culprit->certain && (culprit->id.number || is_guess) ? ", probably" : "");
+        if (culprit->transfer)
+            print_transfer(suspects->items);
+        else
+            print_id(&culprit->id);
+    } else if (suspects->count > 1) {
+        printf("%s in one of %s ", hedge, words_number(suspects->count).text);
+        print_kinds(suspects);
+    } else if (suspects->count) {
         printf("%s in ", hedge);
-        print_id(&culprit->suspects[0].id);
+        print_sole_suspect(suspects->items);
+    } else if (culprit->core.has_no_warp) {
+        printf(", with no kernel running");
     } else {
         printf(", with no launch %sin flight", culprit->is_exhaustive ? "" : "known to be ");
     }
@@ -145,6 +218,11 @@ static void print_where(const struct culprit *culprit, bool all)
         print_readable(culprit->site, 0);
         putchar('\n');
     }
+    if (culprit->address.size)
+        printf("  page:   %.*s\n", SPAN_ARGS(culprit->address));
+    if (culprit->is_swallowed)
+        printf("  the driver hid this fault and wrote no dump, so launches that seemed to end may "
+               "have caused it\n");
     for (size_t i = 0; i < culprit->range_count; i++) {
         printf("%s", i ? " > " : "  during: ");
         print_readable(culprit->ranges[i], 0);
@@ -153,59 +231,97 @@ static void print_where(const struct culprit *culprit, bool all)
     print_stack(culprit, all);
 }
 
-static bool share_a_row(const struct suspect *a, const struct suspect *b)
+static void print_fields(struct span fields)
 {
-    static const enum log_key keys[] = {KEY_NAME, KEY_GRID, KEY_BLOCK, KEY_DEVICE, KEY_STREAM};
-    bool same =
-        a->note && b->note && a->nodes == b->nodes && span_equal(a->id.kernel, b->id.kernel);
-    for (size_t i = 0; same && i < sizeof keys / sizeof *keys; i++)
-        same = span_equal(log_field(a->note, keys[i]), log_field(b->note, keys[i]));
-    return same;
+    print_launch_shape(&(struct log_entry){.text = fields});
 }
 
-static bool starts_a_row(const struct suspect *suspects, size_t at)
+/* `k#3`, or `k#3 to #9 (4 launches)` */
+static void print_numbers(const struct suspect_row *row)
 {
-    for (size_t i = 0; i < at; i++)
-        if (share_a_row(&suspects[i], &suspects[at]))
-            return false;
-    return true;
+    const struct work *work = row->first->work;
+    print_id(&(struct log_id){.kernel = work->kernel, .number = row->lowest});
+    if (row->lowest && row->highest > row->lowest)
+        printf(" to #%" PRIu64, row->highest);
+    if (row->count > 1)
+        printf(" (%s %s)", words_number(row->count).text, kind_names[work->kind].several);
 }
 
-/* Takes in those up to `end` that differ from the first only in their numbers. */
-static void print_row(const struct suspect *first, const struct suspect *end)
+static void print_replays(const struct suspect_row *row)
 {
-    const struct suspect *last = first;
-    size_t count = 1;
-    for (const struct suspect *each = first + 1; each < end; each++)
-        if (share_a_row(first, each)) {
-            last = each;
-            count++;
-        }
+    uint64_t nodes = log_parse_number(work_field(row->first->work, KEY_NODES));
+    if (nodes) {
+        printf("a graph of %s, such as ", words_count(nodes, "kernel").text);
+        print_numbers(row);
+    } else {
+        printf("a graph with no kernel");
+        if (row->count > 1)
+            printf(" (%s)", words_count(row->count, "replay").text);
+    }
+}
+
+static void print_transfers(const struct suspect_row *row)
+{
+    struct span bytes = work_field(row->first->work, KEY_BYTES);
+    if (row->count == 1) {
+        print_transfer(row->first);
+        return;
+    }
+    print_numbers(row);
+    if (bytes.size && !row->sizes_differ)
+        printf(" of %s each", words_bytes(log_parse_number(bytes)).text);
+}
+
+static void print_row(const struct suspect_row *row)
+{
+    const struct work *work = row->first->work;
     printf("    ");
-    if (first->nodes)
-        printf("a graph of %s, such as ", words_count(first->nodes, "kernel").text);
-    print_id(&first->id);
-    if (count > 1 && last->id.number)
-        printf(" to #%" PRIu64, last->id.number);
-    if (count > 1)
-        printf(" (%s)", words_count(count, first->nodes ? "replay" : "launch").text);
-    printf("%s", first->arguments.size ? " " : "");
-    print_readable(first->arguments, 0);
-    if (first->note && !first->nodes)
-        print_launch_shape(first->note);
-    putchar('\n');
+    if (work->kind == WORK_REPLAY) {
+        print_replays(row);
+    } else if (work_is_transfer(work)) {
+        print_transfers(row);
+    } else {
+        print_numbers(row);
+        if (row->needs_arguments && work->arguments.size) {
+            putchar(' ');
+            print_readable(work->arguments, 0);
+        }
+        print_fields(work->fields);
+    }
+    if (row->streams_differ)
+        printf(" in several streams");
+    else
+        print_fields(*row->first->stream);
+    printf("%s\n", log_parse_number(work_field(work, KEY_RUNNING)) ? ", running" : "");
+}
+
+void print_suspect(const struct suspect *suspect)
+{
+    print_row(&(struct suspect_row){suspect, 1, suspect->number, .needs_arguments = true});
+}
+
+static void print_rows(const struct suspects *suspects)
+{
+    struct suspect_rows rows;
+    suspects_fold(suspects, &rows);
+    for (size_t i = 0; i < rows.count; i++)
+        print_row(&rows.items[i]);
+    if (rows.left_out)
+        printf("    and %s more; --all lists them\n", words_number(rows.left_out).text);
 }
 
 static void print_suspects(const struct culprit *culprit, bool all)
 {
-    const struct suspect *suspects = culprit->suspects;
-    size_t count = culprit->suspect_count, rows = 0;
-    printf("%s", count ? "  suspects, oldest first:\n" : "");
-    for (size_t i = 0; i < count; i++)
-        if (all || (starts_a_row(suspects, i) && ++rows <= SUSPECT_ROWS_SHOWN))
-            print_row(&suspects[i], suspects + (all ? i + 1 : count));
-    if (rows > SUSPECT_ROWS_SHOWN)
-        printf("    and more; --all lists them\n");
+    const struct suspects *suspects = &culprit->suspects;
+    bool share_a_stream = true;
+    for (size_t i = 1; i < suspects->count; i++)
+        share_a_stream &= suspects->items[i].stream == suspects->items[0].stream;
+    if (suspects->count)
+        printf("  suspects%s:\n", share_a_stream ? ", oldest first" : "");
+    for (size_t i = 0; all && i < suspects->count; i++)
+        print_suspect(&suspects->items[i]);
+    if (!all)
+        print_rows(suspects);
     if (culprit->queued)
         printf("  %s had not started\n", words_count(culprit->queued, "later launch").text);
     if (culprit->unlisted)
@@ -216,15 +332,17 @@ static void print_suspects(const struct culprit *culprit, bool all)
 
 static void print_advice(const struct culprit *culprit)
 {
-    bool has_replay = false;
-    for (size_t i = 0; i < culprit->suspect_count; i++)
-        has_replay |= culprit->suspects[i].nodes != 0;
     bool is_hang = culprit->mishap == MISHAP_HANG;
-    if (!culprit->certain && !has_replay && !culprit->has_callers)
-        printf("  `cuscribe run --blame` would name the %shost line that made %s\n",
-               culprit->id.number ? "" : "launch, and the ",
-               culprit->id.number ? "the launch" : "it");
-    if (!culprit->site.size && !culprit->core.is_expected)
+    if (culprit->is_swallowed) {
+        printf("  without --core the driver reports such a fault, and --blame narrows it down\n");
+        return;
+    }
+    if (!culprit->certain && !suspects_have(&culprit->suspects, WORK_REPLAY) &&
+        !culprit->has_callers)
+        printf("  `cuscribe run --blame` would %s\n",
+               culprit->id.number ? "name the host line that made it"
+                                  : "narrow the suspects, and name the host line of a sole one");
+    if (!culprit->site.size && !culprit->core.is_expected && !culprit->transfer)
         printf("  `cuscribe run %s` would %s\n", is_hang ? "--core-after=SECONDS" : "--core",
                culprit->certain || (!is_hang && culprit->id.kernel.size)
                    ? "name the source line"
@@ -240,7 +358,7 @@ void print_culprit(const struct culprit *culprit, bool all)
     print_core(&culprit->core, all);
     if (!culprit->certain)
         print_suspects(culprit, all);
-    if (culprit->suspect_count || !culprit->is_exhaustive)
+    if (culprit->suspects.count || !culprit->is_exhaustive)
         print_advice(culprit);
     putchar('\n');
 }

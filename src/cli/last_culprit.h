@@ -6,6 +6,9 @@
 
 /* Prints nothing, or null, if nothing went wrong. */
 void print_culprit(const struct culprit *culprit, bool all);
-void json_culprit(const char *key, const struct culprit *culprit);
+void json_culprit(const char *key, const struct culprit *culprit, bool with_suspects);
+
+/* One indented line. */
+void print_suspect(const struct suspect *suspect);
 
 #endif

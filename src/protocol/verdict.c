@@ -40,6 +40,9 @@ static struct why_empty why_empty(const struct report *counts, struct circumstan
     if (counts->failed_loads && !counts->launches)
         return because("the driver refused to load an image, so its kernels never ran",
                        "the driver refused to load the GPU code");
+    if (mishap_of(counts) && counts->fifo_launches)
+        return because("the driver's FIFO gave none, but a fault or a hang can strand lines there",
+                       "any lines are stranded in the driver's FIFO");
     if (mishap_of(counts) == MISHAP_HANG && known.ending != ENDING_RUNNING)
         return because("the GPU hung before any printf", NULL);
     if (mishap_of(counts) != MISHAP_HANG && mishap_of(counts) != MISHAP_NONE)

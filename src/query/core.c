@@ -61,6 +61,8 @@ static void read_fault(struct query *query, struct core_dump *dump, struct core 
     const char *name = core_exception_name(fault.exception);
     core->exception = name ? span_of(name) : query_format(query, "exception %u", fault.exception);
     core->is_assert = fault.exception == CORE_EXCEPTION_ASSERT;
+    core->is_trap = span_is(core->exception, "trap");
+    core->is_illegal_address = span_is(core->exception, "illegal address");
     core->place = describe(query, &fault.stop);
     core->has_block = fault.stop.has_block;
     core->has_thread = fault.stop.has_thread;
@@ -130,8 +132,9 @@ static void read_hang(struct query *query, struct core_dump *dump, struct core *
 {
     struct grouping grouping = {.query = query};
     core_dump_stops(dump, add_stop, &grouping);
-    if (!grouping.groups.count)
-        core->problem = span_of("shows no warp: what the host waited for was no kernel");
+    core->has_no_warp = !grouping.groups.count;
+    if (core->has_no_warp)
+        core->problem = span_of("shows no warp: no kernel was running when it was taken");
     else if ((core->groups = query_alloc(query, grouping.groups.count * sizeof *core->groups))) {
         size_t cursor = 0;
         for (const struct counted_group *each; (each = table_next(&grouping.groups, &cursor));)
@@ -143,14 +146,14 @@ static void read_hang(struct query *query, struct core_dump *dump, struct core *
     table_free(&grouping.groups, free);
 }
 
-static void read_bytes(struct query *query, struct span bytes, bool is_hang, struct core *core)
+static void read_bytes(struct query *query, struct span bytes, struct core *core)
 {
     const char *problem;
     struct core_dump *dump = core_dump_open(bytes, &problem);
     if (!dump)
         core->problem = span_of(problem);
     else
-        (is_hang ? read_hang : read_fault)(query, dump, core);
+        (core->is_of_hang ? read_hang : read_fault)(query, dump, core);
     core_dump_close(dump);
 }
 
@@ -177,8 +180,7 @@ static void read_file(struct query *query, const char *path, const struct log_en
         !(core->problem = check_size(query, (uint64_t)status.st_size, size)).size)
         bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0);
     if (bytes != MAP_FAILED) {
-        read_bytes(query, (struct span){bytes, size}, span_is(log_field(note, KEY_WHY), "hang"),
-                   core);
+        read_bytes(query, (struct span){bytes, size}, core);
         munmap(bytes, size);
     } else if (!core->problem.size) {
         core->problem = query_format(query, "cannot be read: %s", strerror(errno));
@@ -192,6 +194,7 @@ void core_read(struct query *query, const struct kept *note, struct core *core)
     struct buffer shown = {0}, path = {0};
     core_path_beside(note->process->path, &shown);
     core->is_expected = true;
+    core->is_of_hang = span_is(log_field(&note->entry, KEY_WHY), "hang");
     core->path = query_format(query, "%s", buffer_string(&shown));
     log_unescape(&path, query_span(query, &shown));
     if (!log_field_number(&note->entry, KEY_BYTES))

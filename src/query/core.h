@@ -22,13 +22,13 @@ struct warp_group {
 
 /* A zeroed struct is of a log that has no dump. */
 struct core {
-    bool is_expected;
+    bool is_expected, is_of_hang;
     struct span path;
     struct span problem; /* Completes "the dump ...". With one, the rest is empty. */
 
     /* Of a fault. For a hang, the place has the kernel, if all warps were of one. */
     struct span exception;
-    bool is_assert;
+    bool is_assert, is_trap, is_illegal_address;
     struct core_place place;
     bool has_block, has_thread;
     uint32_t block[3], warp, thread[3];
@@ -36,6 +36,7 @@ struct core {
     /* Of a hang; the smallest first. */
     struct warp_group *groups;
     size_t group_count;
+    bool has_no_warp; /* No kernel was running, which `problem` says too. */
 };
 
 /* `note` is the log's last `core` note. */

@@ -1,5 +1,7 @@
 #include "culprit.h"
 
+#include <inttypes.h>
+
 static bool is_same_assert(const struct log_entry *a, const struct log_entry *b)
 {
     return span_equal(a->id.text, b->id.text) &&
@@ -32,50 +34,76 @@ void culprit_add(struct query *query, struct culprit *culprit, const struct log_
 /* Given the kernel, the launch is known only if the suspects that are left agree on both. */
 static void settle_id(struct culprit *culprit)
 {
-    struct log_id common = suspects_common_id(culprit->suspects, culprit->suspect_count);
-    if (culprit->is_exhaustive && !culprit->id.number &&
-        (!culprit->id.kernel.size || span_equal(culprit->id.kernel, common.kernel)))
-        culprit->id = common;
-}
-
-/* The recorder has named the assert's launch, as far as it was sure. */
-static void use_assert(struct query *query, struct culprit *culprit, const struct log_entry *note)
-{
-    culprit->message = log_field(note, KEY_TEXT);
-    culprit->site = query_format(query, "%.*s:%.*s", SPAN_ARGS(log_field(note, KEY_FILE)),
-                                 SPAN_ARGS(log_field(note, KEY_LINE)));
-    if (!note->id.kernel.size || span_is(note->id.kernel, "?"))
+    struct log_id common = suspects_common_id(&culprit->suspects);
+    if (!culprit->is_exhaustive || culprit->id.number || !common.kernel.size ||
+        (culprit->id.kernel.size && !span_equal(culprit->id.kernel, common.kernel)))
         return;
-    struct suspect *suspects = culprit->suspects;
-    size_t count = culprit->suspect_count;
-    culprit->suspect_count =
-        note->id.number ? suspects_keep_launch(suspects, count, &note->id)
-                        : suspects_keep_kernel(suspects, count, note->id.kernel, span_of(""));
-    if (culprit->is_exhaustive)
-        culprit->id = note->id;
+    culprit->id = common;
+    if (work_is_transfer(culprit->suspects.items[0].work))
+        culprit->transfer = culprit->suspects.items[0].work;
 }
 
-static void use_core(struct query *query, struct culprit *culprit, const struct kept *note)
+/* The dump of a hang says nothing about an assert that failed before it. */
+static struct span dumped_kernel(const struct culprit *culprit)
 {
-    struct core *core = &culprit->core;
-    core_read(query, note, core);
-    if (core->is_assert)
-        culprit->mishap = MISHAP_ASSERT;
-    if (!culprit->site.size)
-        culprit->site = core->group_count ? core->groups[0].place.site : core->place.site;
+    const struct core *core = &culprit->core;
+    return core->is_of_hang == (culprit->mishap == MISHAP_HANG) ? core->place.kernel : span_of("");
+}
+
+static void use_core(struct culprit *culprit)
+{
+    const struct core *core = &culprit->core;
+    culprit->site = core->group_count ? core->groups[0].place.site : core->place.site;
     if (core->has_block && !culprit->threads.count) {
         culprit->threads.count = core->has_thread;
         extent_add(&culprit->threads.blocks, core->block, true);
         extent_add(&culprit->threads.threads, core->thread, core->has_thread);
     }
-    if (!core->place.kernel.size || culprit->id.number)
-        return;
-    culprit->id.kernel = core->place.kernel;
-    culprit->suspect_count = suspects_keep_kernel(culprit->suspects, culprit->suspect_count,
-                                                  core->place.kernel, core->place.signature);
+    if (core->has_no_warp && culprit->mishap == MISHAP_HANG)
+        suspects_drop(&culprit->suspects, WORK_LAUNCH);
+    if (dumped_kernel(culprit).size) {
+        culprit->id.kernel = core->place.kernel;
+        suspects_keep_kernel(&culprit->suspects, core->place.kernel, core->place.signature);
+    }
 }
 
-enum { ILLEGAL_ADDRESS = 700, ASSERT = 710, HARDWARE_STACK = 714, LAUNCH_FAILED = 719 };
+/* A dump is evidence, and the launch in an assert's note only the recorder's inference. */
+static bool agrees_with_dump(const struct culprit *culprit, const struct log_id *id)
+{
+    if (!dumped_kernel(culprit).size)
+        return true;
+    bool is_left = false;
+    for (size_t i = 0; i < culprit->suspects.count; i++) {
+        const struct suspect *each = &culprit->suspects.items[i];
+        is_left |= each->work->kind == WORK_REPLAY ||
+                   (each->number == id->number && span_equal(each->work->kernel, id->kernel));
+    }
+    return is_left && span_equal(id->kernel, culprit->core.place.kernel);
+}
+
+static void use_assert(struct query *query, struct culprit *culprit, const struct log_entry *note)
+{
+    culprit->message = log_field(note, KEY_TEXT);
+    culprit->site = query_format(query, "%.*s:%.*s", SPAN_ARGS(log_field(note, KEY_FILE)),
+                                 SPAN_ARGS(log_field(note, KEY_LINE)));
+    if (!note->id.kernel.size || span_is(note->id.kernel, "?") ||
+        !agrees_with_dump(culprit, &note->id))
+        return;
+    if (note->id.number)
+        suspects_keep_launch(query, &culprit->suspects, &note->id);
+    else
+        suspects_keep_kernel(&culprit->suspects, note->id.kernel, span_of(""));
+    if (culprit->is_exhaustive)
+        culprit->id = note->id;
+}
+
+enum {
+    ILLEGAL_ADDRESS = 700,
+    ASSERT = 710,
+    HARDWARE_STACK = 714,
+    LAUNCH_FAILED = 719,
+    TENSOR_MEMORY_LEAK = 721,
+};
 
 /* A process can fail twice, in two contexts. On a crowded GPU an assert can give LAUNCH_FAILED. */
 static bool is_of_the_mishap(const struct log_entry *error, enum mishap mishap)
@@ -85,23 +113,39 @@ static bool is_of_the_mishap(const struct log_entry *error, enum mishap mishap)
            (mishap == MISHAP_ASSERT && (code == ASSERT || code == LAUNCH_FAILED));
 }
 
-/* Others, such as an uncorrectable ECC error, can strike whatever runs. */
-static bool is_raised_by_kernels(const struct log_entry *error)
+/* An assert, a misaligned access, an illegal instruction and the like. */
+static bool is_raised_by_code(uint64_t code)
 {
-    uint64_t code = error ? log_field_number(error, KEY_CODE) : 0;
-    return code == ILLEGAL_ADDRESS || code == ASSERT ||
-           (code >= HARDWARE_STACK && code <= LAUNCH_FAILED);
+    return code == ASSERT || code == TENSOR_MEMORY_LEAK ||
+           (code >= HARDWARE_STACK && code < LAUNCH_FAILED);
 }
 
-/* A wait can also be for a copy, a callback or another process, with every launch long over. */
-static bool is_a_launch_to_blame(const struct culprit *culprit, const struct log_entry *error)
+/* Others, such as an uncorrectable ECC error, can strike whatever runs. */
+static bool is_raised_by_work(uint64_t code)
 {
-    if (culprit->core.place.kernel.size)
-        return span_equal(culprit->core.place.kernel, culprit->id.kernel);
+    return code == ILLEGAL_ADDRESS || code == LAUNCH_FAILED || is_raised_by_code(code);
+}
+
+static bool can_be_a_transfer(const struct culprit *culprit, uint64_t code)
+{
+    const struct core *core = &culprit->core;
+    if (culprit->mishap == MISHAP_ASSERT || dumped_kernel(culprit).size)
+        return false;
+    if (culprit->mishap == MISHAP_HANG)
+        return true;
+    return !is_raised_by_code(code) && (!core->exception.size || core->is_illegal_address);
+}
+
+/* A wait can also be for a callback or another process, with every launch long over; and a copy
+ * that stands still is held up by something else. */
+static bool is_proven(const struct culprit *culprit, uint64_t code)
+{
+    if (dumped_kernel(culprit).size)
+        return true;
     if (culprit->mishap != MISHAP_HANG)
-        return culprit->core.exception.size || culprit->first_assert || is_raised_by_kernels(error);
-    const struct log_entry *note = culprit->suspect_count ? culprit->suspects[0].note : NULL;
-    return note && log_field_number(note, KEY_RUNNING);
+        return culprit->core.exception.size || culprit->first_assert || is_raised_by_work(code);
+    return !culprit->transfer && culprit->suspects.count &&
+           log_parse_number(work_field(culprit->suspects.items[0].work, KEY_RUNNING));
 }
 
 static bool is_whole(const struct summary *summary)
@@ -116,6 +160,11 @@ static bool is_current(const struct culprit *culprit, const struct summary *summ
 {
     if (culprit->mishap == MISHAP_HANG)
         return summary->verdict.ending != ENDING_UNFINISHED;
+    /* The list is the first error's, which may be another context's. */
+    const struct log_entry *error = notes_find(&summary->failures, NOTE_ERROR);
+    if (error && !is_of_the_mishap(error, culprit->mishap) &&
+        !(culprit->first_assert && culprit->first_assert->entry.id.number))
+        return false;
     return culprit->flight.cause == FLIGHT_ERROR || culprit->flight.cause == FLIGHT_DIED;
 }
 
@@ -128,43 +177,83 @@ static void use_bad_string(struct query *query, struct culprit *culprit,
         culprit->site = log_field(note, KEY_SITE);
 }
 
+static struct caller caller_of(struct query *query, const struct log_process *process,
+                               struct log_id id, bool is_the_node)
+{
+    id.text = query_format(query, "%.*s#%" PRIu64, SPAN_ARGS(id.kernel), id.number);
+    if (!id.number)
+        id.text = query_format(query, "%.*s#?", SPAN_ARGS(id.kernel));
+    return callers_find(query, process, &id, is_the_node);
+}
+
 static void use_caller(struct query *query, struct culprit *culprit,
                        const struct log_process *process)
 {
     struct caller caller = {0};
     if (culprit->id.number)
-        caller = callers_find(query, process, &culprit->id, true);
-    if (!caller.frame_count && culprit->suspect_count == 1 && culprit->suspects[0].note)
-        caller = callers_find(query, process, &culprit->suspects[0].note->id, false);
+        caller = caller_of(query, process, culprit->id, true);
+    if (!caller.frame_count && culprit->suspects.count == 1 && !culprit->is_swallowed)
+        caller = caller_of(query, process, suspect_id(culprit->suspects.items), false);
     culprit->ranges = caller.ranges;
     culprit->range_count = caller.range_count;
     culprit->stack = caller.stack;
     culprit->frame_count = caller.frame_count;
 }
 
+/* One kernel can fault while another fails an assert, and the dump is then of the fault. */
+static void read_core(struct query *query, struct culprit *culprit, const struct kept *note)
+{
+    struct core *core = &culprit->core;
+    core_read(query, note, core);
+    if (core->is_assert) {
+        culprit->mishap = MISHAP_ASSERT;
+    } else if (culprit->first_assert && core->exception.size && !core->is_trap &&
+               core->place.kernel.size &&
+               !span_equal(core->place.kernel, culprit->first_assert->entry.id.kernel)) {
+        culprit->mishap = MISHAP_FAULT;
+        culprit->first_assert = NULL;
+        culprit->threads = (struct repeats){0};
+    }
+}
+
+/* Returns its code, or 0. */
+static uint64_t use_error(struct culprit *culprit, const struct log_entry *error)
+{
+    if (!error || !is_of_the_mishap(error, culprit->mishap))
+        return 0;
+    culprit->error = log_field(error, KEY_NAME);
+    culprit->is_swallowed = log_field_number(error, KEY_SWALLOWED);
+    culprit->address = log_field(error, KEY_ADDRESS);
+    return log_field_number(error, KEY_CODE);
+}
+
+static void take_suspects(struct culprit *culprit, const struct summary *summary, uint64_t code)
+{
+    const struct flight *list = culprit->mishap == MISHAP_HANG ? &culprit->wait : &culprit->flight;
+    culprit->suspects = list->launches;
+    culprit->queued = list->queued;
+    culprit->unlisted = list->unlisted;
+    culprit->is_exhaustive = flight_is_exhaustive(list) && is_whole(summary) &&
+                             is_current(culprit, summary) && !culprit->is_swallowed;
+    if (!can_be_a_transfer(culprit, code)) {
+        suspects_drop(&culprit->suspects, WORK_COPY);
+        suspects_drop(&culprit->suspects, WORK_MEMSET);
+    }
+}
+
 void culprit_finish(struct query *query, struct culprit *culprit, const struct summary *summary)
 {
     if (!(culprit->mishap = summary->verdict.mishap))
         return;
-    const struct log_entry *error = notes_find(&summary->failures, NOTE_ERROR);
-    if (error && is_of_the_mishap(error, culprit->mishap))
-        culprit->error = log_field(error, KEY_NAME);
-    if (culprit->mishap == MISHAP_HANG)
-        culprit->flight = culprit->wait;
-    culprit->queued = culprit->flight.queued;
-    culprit->unlisted = culprit->flight.unlisted;
-    culprit->is_exhaustive =
-        flight_is_exhaustive(&culprit->flight) && is_whole(summary) && is_current(culprit, summary);
-    if (!(culprit->suspects = suspects_from_notes(query, &culprit->flight.launches)))
-        return;
-    culprit->suspect_count = culprit->flight.launches.count;
+    if (summary->core)
+        read_core(query, culprit, summary->core);
+    uint64_t code = use_error(culprit, notes_find(&summary->failures, NOTE_ERROR));
+    take_suspects(culprit, summary, code);
+    use_core(culprit);
     if (culprit->first_assert)
         use_assert(query, culprit, &culprit->first_assert->entry);
-    if (summary->core)
-        use_core(query, culprit, summary->core);
-    suspects_tell_apart(culprit->suspects, culprit->suspect_count);
     settle_id(culprit);
-    culprit->certain = culprit->id.number && is_a_launch_to_blame(culprit, error);
+    culprit->certain = culprit->id.number && is_proven(culprit, code);
     const struct log_entry *bad_string = callers_bad_string(query, summary->process);
     if (bad_string && culprit->mishap == MISHAP_FAULT)
         use_bad_string(query, culprit, bad_string);

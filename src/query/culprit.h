@@ -14,10 +14,14 @@ struct culprit {
     enum mishap mishap; /* With none, the rest is empty. */
     struct span error;  /* CUDA's name for it. */
 
+    /* The driver hid the fault, so the culprit may be a launch that had seemed to end. */
+    bool is_swallowed;
+    struct span address; /* Of the page that faulted. */
+
     struct log_id id; /* The kernel is empty, and the number 0, unless all suspects agree. */
+    const struct work *transfer; /* If `id` is that of a copy or a memset, and not of a kernel. */
     bool certain;     /* It was that launch, or a grid that it launched, and nothing else. */
-    struct suspect *suspects; /* By stream, the oldest first. */
-    size_t suspect_count;
+    struct suspects suspects;
     bool is_exhaustive;        /* No other launch can be the culprit. */
     uint64_t queued, unlisted; /* As in struct flight. */
 

@@ -10,10 +10,10 @@ static enum flight_cause cause_of(const struct log_entry *note)
     return span_is(why, "died") ? FLIGHT_DIED : FLIGHT_EXIT;
 }
 
-static void restart(struct query *query, struct flight *flight, enum flight_cause cause)
+static void restart(struct flight *flight, enum flight_cause cause)
 {
-    notes_clear(query, &flight->launches);
-    *flight = (struct flight){.cause = cause, .is_open = cause != FLIGHT_NONE};
+    struct suspects room = {flight->launches.items, .capacity = flight->launches.capacity};
+    *flight = (struct flight){cause, room, .is_open = cause != FLIGHT_NONE};
 }
 
 /* A list is an unbroken row of notes with one cause; but at a death each context adds its own. */
@@ -33,10 +33,9 @@ static void add_to_list(struct query *query, struct flight *flight, const struct
         flight->unlisted += log_field_number(note, KEY_UNLISTED);
         return;
     }
-    size_t kept = flight->launches.count;
-    notes_add(query, &flight->launches, record);
-    flight->unlisted += flight->launches.count == kept;
-    flight->seen++;
+    if (!flight->launches.count)
+        flight->microseconds = note->microseconds;
+    suspects_add(query, &flight->launches, note);
 }
 
 void flight_add(struct query *query, struct flight *flight, const struct log_record *note)
@@ -46,11 +45,11 @@ void flight_add(struct query *query, struct flight *flight, const struct log_rec
     if (type == NOTE_INFLIGHT || type == NOTE_LEFT_OUT) {
         enum flight_cause cause = cause_of(&note->entry);
         if (!continues(flight, cause) && !is_final)
-            restart(query, flight, cause);
+            restart(flight, cause);
         if (continues(flight, cause))
             add_to_list(query, flight, note);
     } else if (!is_final && (type == NOTE_ERROR || type == NOTE_RESUMED)) {
-        restart(query, flight, type == NOTE_ERROR ? FLIGHT_ERROR : FLIGHT_NONE);
+        restart(flight, type == NOTE_ERROR ? FLIGHT_ERROR : FLIGHT_NONE);
     } else if (type != NOTE_CALLER && type != NOTE_FRAME && type != NOTE_BAD_STRING) {
         flight->is_open = false;
     }
@@ -64,5 +63,5 @@ void flight_add_wait(struct query *query, struct flight *flight, const struct lo
 
 bool flight_is_exhaustive(const struct flight *flight)
 {
-    return flight->is_counted && flight->seen == flight->promised && !flight->unlisted;
+    return flight->is_counted && flight->launches.count == flight->promised && !flight->unlisted;
 }

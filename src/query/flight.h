@@ -2,19 +2,20 @@
 #ifndef CUSCRIBE_QUERY_FLIGHT_H
 #define CUSCRIBE_QUERY_FLIGHT_H
 
-#include "query.h"
+#include "suspects.h"
 
 enum flight_cause { FLIGHT_NONE, FLIGHT_WAITING, FLIGHT_EXIT, FLIGHT_DIED, FLIGHT_ERROR };
 
 /* A zeroed struct has seen no list. */
 struct flight {
     enum flight_cause cause;
-    struct notes launches;
+    struct suspects launches;
+    uint64_t microseconds; /* Of the list's first note. */
     uint64_t queued;   /* Left out, and proven not to have started. */
     uint64_t unlisted; /* Left out, though they may have run. */
 
     /* Working state. */
-    uint64_t seen, promised;
+    uint64_t promised;
     bool is_open, is_counted;
 };
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "log/escape.h"
 #include "log/read/spool.h"
 
 enum { GROUPS_WITH_WARPS = 256, TAIL_LINES = 100000 };
@@ -53,29 +54,57 @@ static struct recent_launch *touch(struct last *last, struct last_log *log,
     return launch;
 }
 
+/* A replay's note is named after its first node, which may be long over. */
+static struct recent_launch *latest_node(struct last_log *log, uint64_t stream)
+{
+    struct recent_launch *latest = NULL;
+    for (struct recent_launch *each = log->launches; each < log->launches + log->launch_count;
+         each++)
+        if (each->graph_stream == stream && !each->ended &&
+            (!latest || each->recency > latest->recency))
+            latest = each;
+    return latest;
+}
+
+static struct recent_launch *subject_of(struct last *last, struct last_log *log,
+                                        const struct log_record *record)
+{
+    const struct log_entry *note = &record->entry;
+    if (note->note == NOTE_LAUNCH)
+        return touch(last, log, record);
+    if (note->note == NOTE_INFLIGHT && work_kind_of(note) == WORK_REPLAY)
+        return latest_node(log, stream_key(record));
+    return find(log, note->id.text);
+}
+
 static void add_note(struct last *last, struct last_log *log, const struct log_record *record)
 {
     enum log_note type = record->entry.note;
     flight_add(&last->query, &log->flight, record);
     if (type == NOTE_ASSERT)
         asserts_add_note(&last->query, &log->asserts, &last->asserting_threads, record);
-    struct recent_launch *launch =
-        type == NOTE_LAUNCH ? touch(last, log, record) : find(log, record->entry.id.text);
+    struct recent_launch *launch = subject_of(last, log, record);
     if (!launch)
         return;
     if (type == NOTE_LAUNCH) {
         grid_from_note(&launch->grid, &record->entry);
         log_parse_triple(log_field(&record->entry, KEY_BLOCK), launch->block_size);
+        if (span_is(log_field(&record->entry, KEY_ORIGIN), "graph"))
+            launch->graph_stream = stream_key(record);
     }
     launch->in_flight |= type == NOTE_INFLIGHT && log->flight.cause != FLIGHT_WAITING;
     launch->ended |= type == NOTE_END;
     launch->asserted |= type == NOTE_ASSERT;
 }
 
-static void focus_on_list(struct query *query, const struct flight *flight)
+static void focus_on_list(struct query *query, size_t place, const struct flight *flight)
 {
-    for (const struct kept *note = flight->launches.first; note; note = note->next)
-        log_reader_widen_focus(query->logs, note->process->place, &note->entry.id);
+    for (size_t i = 0; i < flight->launches.count; i++) {
+        const struct suspect *each = &flight->launches.items[i];
+        struct log_id id = suspect_id(each);
+        if (!work_is_transfer(each->work))
+            log_reader_widen_focus(query->logs, place, &id);
+    }
 }
 
 static void focus_on_flights(struct query *query)
@@ -84,8 +113,8 @@ static void focus_on_flights(struct query *query)
     for (size_t place = 0;
          log_reader_process(query->logs, place) && (log = query_item(query, place, sizeof *log));
          place++) {
-        focus_on_list(query, &log->culprit.flight);
-        focus_on_list(query, &log->culprit.wait);
+        focus_on_list(query, place, &log->culprit.flight);
+        focus_on_list(query, place, &log->culprit.wait);
     }
 }
 
@@ -148,6 +177,89 @@ static void choose(struct last *last, struct last_log *log, size_t most)
     }
 }
 
+/* With a NUL after it. */
+static struct span unescaped(struct query *query, struct span text)
+{
+    buffer_clear(&query->value);
+    log_unescape(&query->value, text);
+    return query_format(query, "%.*s", SPAN_ARGS(query_span(query, &query->value)));
+}
+
+enum hiding { HIDES_NOTHING, MAY_HIDE, HIDES_ALL };
+
+static enum hiding hiding_of_indices(const struct selector *filter, const struct extent *failed)
+{
+    if (!failed->known)
+        return selector_matches_all(filter) ? HIDES_NOTHING : MAY_HIDE;
+    for (int axis = 0; axis < 3; axis++)
+        if (failed->box.high[axis] < filter->low[axis] || failed->box.low[axis] > filter->high[axis])
+            return HIDES_ALL;
+    return selector_matches(filter, failed->box.low) && selector_matches(filter, failed->box.high)
+               ? HIDES_NOTHING
+               : MAY_HIDE;
+}
+
+/* `kernel` has a NUL after it. */
+static enum hiding hiding_of_kernels(const char *globs, struct span kernel)
+{
+    if (!globs || (kernel.size && selector_matches_kernel(globs, kernel.data)))
+        return HIDES_NOTHING;
+    return kernel.size ? HIDES_ALL : MAY_HIDE;
+}
+
+static enum hiding hiding_of_launches(const struct ranges *filter, const struct culprit *culprit)
+{
+    uint64_t number = culprit->id.number;
+    if (!filter->count || (culprit->certain && ranges_overlap(filter, number, number)))
+        return HIDES_NOTHING;
+    return culprit->certain ? HIDES_ALL : MAY_HIDE;
+}
+
+static void add_hiding(struct last_log *log, const char *verb, const char *option,
+                       enum hiding hiding)
+{
+    if (hiding && log->hiding_count < MOST_HIDING_FILTERS)
+        log->hiding[log->hiding_count++] = (struct hiding_filter){verb, option, hiding == HIDES_ALL};
+}
+
+static void check_filter(struct query *query, struct last_log *log, const char *verb,
+                         const struct log_filter *filter)
+{
+    const struct culprit *culprit = &log->culprit;
+    bool knows_kernel = culprit->certain || culprit->mishap != MISHAP_HANG;
+    struct span kernel = knows_kernel && culprit->id.kernel.size
+                             ? unescaped(query, culprit->id.kernel)
+                             : span_of("");
+    add_hiding(log, verb, "--kernel", hiding_of_kernels(filter->kernels, kernel));
+    add_hiding(log, verb, "--launch", hiding_of_launches(&filter->launches, culprit));
+    add_hiding(log, verb, "--block", hiding_of_indices(&filter->block, &culprit->threads.blocks));
+    add_hiding(log, verb, "--thread",
+               hiding_of_indices(&filter->thread, &culprit->threads.threads));
+}
+
+static struct log_filter capture_filter(struct query *query, const struct log_entry *head)
+{
+    struct log_filter filter = LOG_FILTER_ALL;
+    if (log_field(head, KEY_KERNEL).size)
+        filter.kernels = unescaped(query, log_field(head, KEY_KERNEL)).data;
+    if (log_field(head, KEY_LAUNCH_FILTER).size)
+        ranges_parse(unescaped(query, log_field(head, KEY_LAUNCH_FILTER)).data, &filter.launches);
+    if (log_field(head, KEY_BLOCK_FILTER).size)
+        selector_parse(unescaped(query, log_field(head, KEY_BLOCK_FILTER)).data, &filter.block);
+    if (log_field(head, KEY_THREAD_FILTER).size)
+        selector_parse(unescaped(query, log_field(head, KEY_THREAD_FILTER)).data, &filter.thread);
+    return filter;
+}
+
+static void find_hiding_filters(struct query *query, struct last_log *log)
+{
+    if (!log->culprit.mishap || log->culprit.transfer)
+        return;
+    struct log_filter capture = capture_filter(query, &log->summary.process->head);
+    check_filter(query, log, "run", &capture);
+    check_filter(query, log, "last", &query->filter.tags);
+}
+
 /* Where the block's size is not known, x alone tells the warp. */
 static uint32_t warp_of(const struct recent_launch *launch, const struct log_entry *line)
 {
@@ -195,6 +307,7 @@ struct last *last_read(struct log_reader *logs, const struct filter *filter, siz
     struct last_log *log;
     for (size_t place = 0; (log = summary_finish(query, sizeof *log, place)); place++) {
         culprit_finish(query, &log->culprit, &log->summary);
+        find_hiding_filters(query, log);
         choose(last, log, most);
     }
     query_restart(query, query->filter.tags);
@@ -261,7 +374,9 @@ static void add_parties(struct last *last, FILE *blocks, struct block_group *gro
 static void keep_groups(struct last *last, struct recent_launch *launch, FILE *blocks)
 {
     struct query *query = &last->query;
-    struct grouping_facts facts = {launch->grid, selector_matches_all(&query->filter.tags.block),
+    bool has_all_blocks = selector_matches_all(&query->filter.tags.block) &&
+                          !log_field(&launch->record->process->head, KEY_BLOCK_FILTER).size;
+    struct grouping_facts facts = {launch->grid, has_all_blocks,
                                    !launch->ended || launch->in_flight};
     buffer_clear(&query->value);
     if ((query->error = group_blocks(blocks, &facts, &query->value)) || !query->value.size ||

@@ -13,6 +13,7 @@ struct recent_launch {
     struct grid grid;
     uint32_t block_size[3]; /* Zeros if it is not known. */
     uint64_t recency;       /* Orders launches by their latest line or note. */
+    uint64_t graph_stream;  /* Of a graph's node, a hash of its stream; else 0. */
     bool printed, ended, in_flight, asserted;
     uint64_t serial;            /* Among the chosen launches of all logs, from 1; or 0. */
     struct last_line *untagged; /* Of its lines with no block, once its blocks have been read. */
@@ -21,11 +22,21 @@ struct recent_launch {
     size_t group_count;
 };
 
+enum { MOST_HIDING_FILTERS = 7 };
+
+/* A filter that has left out what the culprit's threads printed, or may have. */
+struct hiding_filter {
+    const char *verb, *option; /* `run` or `last`, and such as `--block`. */
+    bool certain;
+};
+
 struct last_log {
     struct summary summary;
     struct culprit culprit; /* No filter has a say in it. */
     struct flight flight;
     struct asserts asserts;
+    struct hiding_filter hiding[MOST_HIDING_FILTERS];
+    size_t hiding_count;
 
     /* The launch that printed last, and then those that never ended well. */
     struct recent_launch *chosen[RECENT_LAUNCHES];

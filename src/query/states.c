@@ -13,15 +13,20 @@ static uint64_t add_number(uint64_t hash, uint64_t number)
     return table_hash(&number, sizeof number, hash);
 }
 
+static uint64_t add_suspects(uint64_t hash, const struct suspects *suspects)
+{
+    uint64_t sum = 0; /* The order of streams is chance. */
+    for (size_t i = 0; i < suspects->count; i++)
+        sum += add_number(add_span(0, suspects->items[i].work->kernel), suspects->items[i].number);
+    return add_number(hash, sum);
+}
+
 static uint64_t add_culprit(uint64_t hash, const struct culprit *culprit)
 {
     hash = add_span(add_number(hash, culprit->mishap), culprit->error);
     hash = add_span(add_span(hash, culprit->site), culprit->id.kernel);
     hash = add_span(hash, culprit->core.problem);
-    uint64_t suspects = 0; /* A sum, since the order of streams is chance. */
-    for (size_t i = 0; i < culprit->suspect_count; i++)
-        suspects += add_span(0, culprit->suspects[i].id.text);
-    return add_number(hash, suspects);
+    return add_suspects(hash, &culprit->suspects);
 }
 
 /* The numbers in a line are left out, since the rank is often one of them. */
@@ -41,9 +46,8 @@ static uint64_t key_of(struct last *last, const struct last_log *log)
 {
     uint64_t hash = add_culprit(log->summary.verdict.ending, &log->culprit);
     hash = add_number(add_number(hash, log->summary.failures.count), log->asserts.count);
-    for (const struct kept *each = log->flight.launches.first; each && !log->culprit.mishap;
-         each = each->next)
-        hash = add_span(hash, each->entry.id.text);
+    if (!log->culprit.mishap)
+        hash = add_suspects(hash, &log->flight.launches);
     for (size_t i = 0; i < log->chosen_count; i++)
         hash = add_launch(hash, last, log->chosen[i]);
     return hash;

@@ -8,11 +8,18 @@ static void add_loss(struct counts *counts, const struct log_entry *note)
     counts->lost_lines[reason] += log_field_number(note, KEY_LINES);
 }
 
-static bool could_print_at_the_end(const struct log_entry *note)
+bool could_print_at_the_end(const struct log_entry *note)
 {
     struct span why = log_field(note, KEY_WHY);
     return note->note == NOTE_INFLIGHT && log_field_number(note, KEY_PRINTS) &&
            (span_is(why, "exit") || span_is(why, "died"));
+}
+
+uint64_t stream_key(const struct log_record *note)
+{
+    struct span stream = log_field(&note->entry, KEY_STREAM);
+    uint64_t owner[] = {note->process->place, log_field_number(&note->entry, KEY_DEVICE)};
+    return table_hash(stream.data, stream.size, table_hash(owner, sizeof owner, 0));
 }
 
 bool counts_add(struct counts *counts, const struct log_entry *entry)
@@ -104,6 +111,17 @@ static enum ending ending_of(const struct summary *summary)
     return died ? ENDING_DIED : ENDING_EXITED;
 }
 
+static enum death death_of(const struct summary *summary)
+{
+    const struct log_entry *error = notes_find(&summary->failures, NOTE_ERROR);
+    if (ending_of(summary) != ENDING_DIED)
+        return DEATH_UNEXPLAINED;
+    if (summary->core && log_field(&summary->core->entry, KEY_BYTES).size)
+        return DEATH_BY_DUMP;
+    return error && log_field_number(error, KEY_SWALLOWED) ? DEATH_BY_SWALLOWED_FAULT
+                                                           : DEATH_UNEXPLAINED;
+}
+
 static struct circumstances circumstances_of(const struct summary *summary)
 {
     const struct log_process *process = summary->process;
@@ -176,5 +194,6 @@ void *summary_finish(struct query *query, size_t size, size_t place)
     summary->filtered = closing(summary, KEY_FILTERED, 0);
     summary->filtered_more = closing(summary, KEY_FILTERED_MORE, 0);
     summary->verdict = judge(summary);
+    summary->death = death_of(summary);
     return summary;
 }

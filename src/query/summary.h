@@ -8,6 +8,7 @@
 /* Of one launch, or of a whole process. All members add up. */
 struct counts {
     uint64_t lines, fifo_lines, fifo_launches, cut, ends, interruptions;
+    uint64_t doubts; /* Of a graph's node: its replay was not seen to end. */
     uint64_t losses[LOSS_REASON_COUNT]; /* How many notes. */
     uint64_t lost_calls[LOSS_REASON_COUNT], lost_lines[LOSS_REASON_COUNT];
 };
@@ -15,6 +16,15 @@ struct counts {
 /* False if the entry is of a kind that is not counted. */
 bool counts_add(struct counts *counts, const struct log_entry *entry);
 uint64_t counts_sum(const uint64_t by_reason[LOSS_REASON_COUNT]);
+
+/* Whether it is an `inflight` note of something that could still print when the process ended. */
+bool could_print_at_the_end(const struct log_entry *note);
+
+/* A hash of the log, the device and the stream that a note names. */
+uint64_t stream_key(const struct log_record *note);
+
+/* What is known to have ended a process that died. */
+enum death { DEATH_UNEXPLAINED, DEATH_BY_DUMP, DEATH_BY_SWALLOWED_FAULT };
 
 struct summary {
     struct counts total;
@@ -35,6 +45,7 @@ struct summary {
     uint64_t lines_written, lost_calls, lost_lines, cut, filtered;
     bool filtered_more;
     struct verdict verdict;
+    enum death death;
 };
 
 /* Adds a record to its log's summary. That starts an item of `size` bytes, which is returned. */

@@ -1,33 +1,85 @@
-/* The launches that can be behind a crash or a hang, and ways to narrow them down. */
+/* The launches, replays and copies that can be behind a crash or a hang, and ways to narrow them
+ * down. A list can hold millions, so what they have in common is kept once. */
 #ifndef CUSCRIBE_QUERY_SUSPECTS_H
 #define CUSCRIBE_QUERY_SUSPECTS_H
 
 #include "query.h"
 
-struct suspect {
-    struct log_id id;             /* Of a graph's replay, that of one node, perhaps innocent. */
-    uint64_t nodes;               /* 0 unless it is a replay. */
-    struct span arguments;        /* `<float, 4>`, if a namesake among the suspects has others. */
-    const struct log_entry *note; /* Its `inflight` note, or NULL. */
+enum work_kind { WORK_LAUNCH, WORK_REPLAY, WORK_COPY, WORK_MEMSET };
+
+/* What `inflight` notes share that differ only in their numbers and streams. */
+struct work {
+    enum work_kind kind;
+    struct span kernel;    /* The name in the id. Of a replay, that of one node, perhaps innocent. */
+    struct span fields;    /* The note's, but for `id`, `device` and `stream`. */
+    struct span arguments; /* `<float, 4>`, if the kernel is a template. */
+    uint64_t row_key;      /* The same for copies that differ only in size. */
 };
 
-/* One for each `inflight` note, with room for one at least. NULL if memory ran out. */
-struct suspect *suspects_from_notes(struct query *query, const struct notes *launches);
+struct suspect {
+    const struct work *work;
+    const struct span *stream; /* The note's `device` and `stream` fields. */
+    uint64_t number;           /* 0 for `?`. */
+};
 
-/* These return how many are left. */
+/* By stream, the oldest first. A zeroed struct is empty. */
+struct suspects {
+    struct suspect *items;
+    size_t count, capacity;
+};
+
+static inline bool work_is_transfer(const struct work *work)
+{
+    return work->kind == WORK_COPY || work->kind == WORK_MEMSET;
+}
+
+static inline struct span work_field(const struct work *work, enum log_key key)
+{
+    return log_field(&(struct log_entry){.text = work->fields}, key);
+}
+
+/* It has no `text`. */
+static inline struct log_id suspect_id(const struct suspect *suspect)
+{
+    return (struct log_id){span_of(""), suspect->work->kernel, suspect->number};
+}
+
+enum work_kind work_kind_of(const struct log_entry *inflight);
+
+void suspects_add(struct query *query, struct suspects *suspects, const struct log_entry *inflight);
+
+/* Whether any is of that kind. */
+bool suspects_have(const struct suspects *suspects, enum work_kind kind);
+
+void suspects_drop(struct suspects *suspects, enum work_kind kind);
 
 /* Drops those known to be of another kernel; a graph's replay can hold any. `signature` may be
  * empty. If that would leave none, as when a grid of the device's own is meant, all stay. */
-size_t suspects_keep_kernel(struct suspect *suspects, size_t count, struct span kernel,
-                            struct span signature);
+void suspects_keep_kernel(struct suspects *suspects, struct span kernel, struct span signature);
 
 /* Leaves this launch alone, which may be a node of a replay, and so not have been listed. */
-size_t suspects_keep_launch(struct suspect *suspects, size_t count, const struct log_id *id);
+void suspects_keep_launch(struct query *query, struct suspects *suspects, const struct log_id *id);
 
-/* Fills in the template arguments that are needed. */
-void suspects_tell_apart(struct suspect *suspects, size_t count);
+/* As much of an id as all of them have in common. A copy has one only if it is alone. */
+struct log_id suspects_common_id(const struct suspects *suspects);
 
-/* As much of an id as all of them have in common. */
-struct log_id suspects_common_id(const struct suspect *suspects, size_t count);
+/* Suspects that are alike. */
+struct suspect_row {
+    const struct suspect *first;
+    uint64_t count, lowest, highest; /* The last two are of their numbers. */
+    bool streams_differ, sizes_differ;
+    bool needs_arguments; /* Another row has a namesake with other template arguments. */
+};
+
+enum { MOST_SUSPECT_ROWS = 32 };
+
+struct suspect_rows {
+    struct suspect_row items[MOST_SUSPECT_ROWS];
+    size_t count;
+    uint64_t left_out; /* Suspects for which there was no row. */
+};
+
+/* Each stream has rows of its own, unless that takes too many. */
+void suspects_fold(const struct suspects *suspects, struct suspect_rows *rows);
 
 #endif

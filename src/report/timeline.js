@@ -28,7 +28,7 @@ function currentMarks() {
 function describeMark(mark) {
   const { log, note, time, kernel, launch, ...fields } = mark;
   const rest = Object.entries(fields).map(([name, value]) => `${name}=${value}`);
-  const id = (kernel || launch) && launchName(mark);
+  const id = "nodes" in mark ? "a graph's replay" : (kernel || launch) && launchName(mark);
   return [markSign(mark).sign, time.toFixed(6), logName(log), note, id, ...rest].filter(Boolean).join(" ");
 }
 

@@ -74,6 +74,26 @@ def test_killed_application_with_a_completed_log(writer):
     assert statuses(report) == {"k#1": "interrupted"}
 
 
+def test_an_interrupted_replay_is_not_laid_on_its_first_node(writer):
+    log, nodes = writer(), {192: 10, **dict.fromkeys(range(193, 199), 20)}
+    for number, replayed in nodes.items():
+        log.send("note", "launch", replayed, "id", f"k#{number}", "stream", 1, "origin", "graph")
+        log.line("a", f"k#{number}")
+    log.note("inflight", id="k#193", stream=1, why="died", prints=1, nodes=24)
+    for number in nodes:
+        log.note("end", id=f"k#{number}")
+    path = log.close(how="died")
+    assert statuses(verdict(path)) == {
+        "k#192": "complete",
+        **{f"k#{number}": "uncertain" for number in range(193, 198)},
+        "k#198": "interrupted",
+    }
+    text = out("check", path, status=1)
+    assert "while a graph's replay could still print" in text and "k#193" not in text
+    assert [each["launch"] for each in objects("last", path)[0]["launches"]] == [198]
+    assert "a graph of 24 kernels, such as k#193" in out("last", path)
+
+
 def test_killed_application_whose_launches_had_ended(writer):
     path = writer().line("a").note("end", id="k#1").close(how="died")
     assert verdict(path, 0)["ended"] == "died"

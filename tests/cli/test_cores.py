@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from cli.dumps import BARE, BARRIER, CALL, HELPER, KERNEL, OTHER, Warp, dump
-from cli.test_culprit import answer, culprit, list_suspects
+from cli.test_culprit import COPY, answer, behind_a_copy, culprit, list_suspects
 from cli.writer import out
 from support.runs import ROOT
 
@@ -149,3 +149,46 @@ def test_a_dump_that_is_another_runs_too_large_or_gone(writer):
     assert "too large to read: 1.0 TiB, and the limit is 16.0 GiB" in out("last", path)
     beside(path).unlink()
     assert "cannot be read: No such file" in out("last", path)
+
+
+def dumped(log, data):
+    path = log.note("core", why="fault", bytes=len(data)).close(how="died")
+    beside(path).write_bytes(data)
+    return path
+
+
+def test_the_abort_after_a_dump_is_no_kill(writer):
+    path = crashed(writer, dump(FAULT))
+    for text in out("last", path), out("check", path), out("report", "-o", "-", path):
+        assert "was killed" not in text
+    assert "ended with a core dump at" in out("last", path)
+    assert "the application ended with a core dump" in out("check", path)
+
+
+def test_a_dump_that_names_a_kernel_clears_the_copies(writer):
+    log = writer().note("inflight", id="cuMemcpy#1", why="died", **COPY)
+    log.note("inflight", id="gather#1", why="died").note("left-out", why="died", listed=2)
+    assert answer(dumped(log, dump(FAULT))) == ("gather", 1, True)
+
+
+def test_a_hang_with_no_warp_clears_the_kernels(writer):
+    data = dump()
+    log = behind_a_copy(writer(), "waiting").note("core", why="hang", bytes=len(data))
+    path = log.close(how="died")
+    beside(path).write_bytes(data)
+    assert out("last", path).startswith("Hang, probably in a copy of 64.0 MiB, cuMemcpy#3\n")
+
+
+@pytest.mark.parametrize(
+    ("exception", "kind", "site", "author"),
+    [(12, "assert", "b.cu:7", "gather#2"), (14, "fault", "a.cu:12", "smooth#1")],
+    ids=["the assert's", "another kernel's fault"],
+)
+def test_a_dump_outranks_the_launch_in_an_asserts_note(writer, exception, kind, site, author):
+    place = {"block": (37, 0, 0), "thread": (64, 0, 0), "file": "b.cu", "line": 7}
+    log = writer().note("assert", id="smooth#1", text="i < n", **place)
+    data = dump(Warp((KERNEL + 0x80,), exception=exception, error_pc=KERNEL + 0x20))
+    path = dumped(list_suspects(log, "smooth#1", "gather#2", why="died"), data)
+    assert answer(path) == ("gather", 2, True)
+    assert (culprit(path)["kind"], culprit(path)["site"]) == (kind, site)
+    assert f"by 1 thread of {author} " in out("last", path)

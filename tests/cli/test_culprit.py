@@ -1,13 +1,22 @@
 """The answer that `last` opens with, and above all when it may call itself certain."""
 
 import gzip
+import re
 
 import pytest
 
 from cli.writer import objects, out
 from support.runs import ROOT
 
-ERRORS = {700: "ILLEGAL_ADDRESS", 710: "ASSERT", 214: "ECC_UNCORRECTABLE"}
+ERRORS = {
+    214: "ECC_UNCORRECTABLE",
+    700: "ILLEGAL_ADDRESS",
+    710: "ASSERT",
+    715: "ILLEGAL_INSTRUCTION",
+    716: "MISALIGNED_ADDRESS",
+    719: "LAUNCH_FAILED",
+}
+COPY = {"op": "copy", "bytes": 64 << 20, "device": 0, "stream": "0x10"}
 
 
 def fail(log, code=700):
@@ -153,3 +162,134 @@ def test_an_earlier_error_is_not_laid_on_a_later_assert(writer):
 
 def test_a_long_wait_before_an_exit_is_no_hang(writer):
     assert culprit(list_suspects(writer(), "slow#1", why="waiting").close()) is None
+
+
+def test_an_earlier_errors_suspect_is_not_named_for_a_later_assert(writer):
+    log = fail_assert(list_suspects(fail(writer()), "wild#1"), "?#?")
+    assert answer(log.close()) == (None, None, False)
+
+
+def behind_a_copy(log, why="error"):
+    log.note("inflight", id="cuMemcpy#3", why=why, **COPY).note("inflight", id="k#1", why=why)
+    return log.note("left-out", why=why, listed=2)
+
+
+@pytest.mark.parametrize("code", [700, 719, 214])
+def test_a_kernel_behind_a_copy_is_one_of_two_suspects(writer, code):
+    path = behind_a_copy(fail(writer(), code)).close()
+    assert answer(path) == (None, None, False)
+    assert [(s["kernel"], s["launch"], s["op"], s["bytes"]) for s in culprit(path)["suspects"]] == [
+        (None, 3, "copy", 64 << 20),
+        ("k", 1, None, None),
+    ]
+    text = out("last", path)
+    assert " in one of 2 launches and copies\n" in text
+    assert "    a copy of 64.0 MiB, cuMemcpy#3 device 0 stream 0x10\n    k#1\n" in text
+
+
+@pytest.mark.parametrize("code", [710, 715, 716])
+def test_a_copy_is_no_suspect_of_what_only_code_can_do(writer, code):
+    assert answer(behind_a_copy(fail(writer(), code)).close()) == ("k", 1, True)
+
+
+def test_a_sole_copy_is_named_as_a_copy(writer):
+    path = list_suspects(fail(writer()), "cuMemcpy#3", **COPY).close()
+    found = culprit(path)
+    assert answer(path) == (None, 3, True)
+    assert (found["op"], found["bytes"]) == ("copy", 64 << 20)
+    text = out("last", path)
+    assert text.startswith("CUDA_ERROR_ILLEGAL_ADDRESS in a copy of 64.0 MiB, cuMemcpy#3\n")
+    assert "--core" not in text
+
+
+def test_copies_have_no_kernel_in_common(writer):
+    path = list_suspects(fail(writer()), "cuMemcpy#3", "cuMemcpy#4", **COPY).close()
+    assert answer(path) == (None, None, False)
+    text = out("last", path)
+    assert " in one of 2 copies\n" in text and "#3 to #4 (2 copies) of 64.0 MiB each" in text
+
+
+def test_a_memset_is_never_the_certain_culprit_of_a_hang(writer):
+    path = list_suspects(writer(), "cuMemset#1", why="waiting", op="memset", running=1).flush().path
+    assert (culprit(path)["certain"], culprit(path)["bytes"]) == (False, None)
+    assert out("last", path).startswith("Hang, probably in a memset, cuMemset#1\n")
+
+
+def test_a_graph_with_no_kernel_is_a_suspect(writer):
+    log = fail(writer()).note("inflight", id="?#?", why="error", nodes=0)
+    path = log.note("inflight", id="k#1", why="error").note("left-out", why="error", listed=2).close()
+    assert answer(path) == (None, None, False)
+    assert [each["nodes"] for each in culprit(path)["suspects"]] == [0, None]
+    assert "    a graph with no kernel\n" in out("last", path)
+
+
+def test_a_fault_that_no_call_met(writer):
+    log = writer().note("error", code=700, name="CUDA_ERROR_ILLEGAL_ADDRESS")
+    path = list_suspects(log, "k#1").close()
+    assert answer(path) == ("k", 1, True)
+    assert "(700), which no call of the application met\n" in out("last", path)
+
+
+def test_a_swallowed_fault_rules_nothing_out(writer):
+    log = writer().note("error", code=700, name="E", swallowed=1, address="0x100000")
+    path = list_suspects(log, "k#9").close(how="died")
+    found = culprit(path)
+    assert answer(path) == (None, None, False)
+    assert (found["exhaustive"], found["swallowed"], found["address"]) == (False, True, "0x100000")
+    assert out("last", path).startswith("E, perhaps in k#9\n  page:   0x100000\n  the driver hid")
+    for verb in ("last", "check"):
+        assert "killed" not in out(verb, path) and "run --core" not in out(verb, path)
+
+
+def test_numbers_rise_in_a_row_of_streams_that_had_one_handle(writer):
+    path = list_suspects(fail(writer()), "k#284", "k#290", "k#283", stream="0x10").close()
+    assert "    k#283 to #290 (3 launches) stream 0x10\n" in out("last", path)
+
+
+def test_a_long_list_stays_exhaustive_and_short(tmp_path):
+    streams, each = 300, 500
+    rows = ["# cuscribe time=0.000000 format=1", "# error time=1.000000 code=700 name=E call=c"]
+    for n in range(streams * each):
+        kernel = "rare" if n == 99999 else "common"
+        fields = f"id={kernel}#{n + 1} device=0 stream={n // each:#x} why=error"
+        rows.append(f"# inflight time=1.000000 {fields}")
+    rows.append(f"# left-out time=1.000000 why=error listed={streams * each}")
+    path = tmp_path / "long.log"
+    path.write_text("\n".join([*rows, "# close time=2.000000 how=exit lines=0", ""]))
+    (report,) = objects("last", path)
+    assert report["culprit"]["exhaustive"]
+    assert len(report["culprit"]["suspects"]) == len(report["in_flight"]) == streams * each
+    assert out("last", path).startswith(
+        "E in one of 150,000 launches\n  suspects:\n"
+        "    common#1 to #150000 (149,999 launches) in several streams\n"
+        "    rare#100000 device 0 stream 0xc7\n  `"
+    )
+
+
+def hiding(path, *options):
+    pattern = r"`(.*)` (left|may have left) out whatever the failing threads printed"
+    found = [(name, verb == "left") for name, verb in re.findall(pattern, out("last", *options, path))]
+    listed = objects("last", *options, path)[0]["hidden_by"]
+    assert found == [(f"{each['verb']} {each['option']}", each["certain"]) for each in listed]
+    return found
+
+
+@pytest.mark.parametrize(
+    ("option", "keeps", "drops"),
+    [("kernel", "b*", "a"), ("launch", "2-5", "1"), ("block", "3", "0-2"), ("thread", "0-9", "0")],
+)
+def test_a_filter_that_dropped_the_failing_threads_lines(writer, option, keeps, drops):
+    def failed(**filters):
+        return list_suspects(fail_assert(writer(**filters), "b#4", threads=(5, 6)), "b#4").close()
+
+    assert hiding(failed(**{option: keeps})) == []
+    assert hiding(failed(**{option: drops})) == [(f"run --{option}", True)]
+    if option != "thread":
+        assert hiding(failed(), f"--{option}", drops) == [(f"last --{option}", True)]
+    path = list_suspects(fail(writer(**{option: drops})), "a#1", "b#4").close()
+    assert hiding(path) == [(f"run --{option}", False)]
+
+
+def test_an_empty_fifo_does_not_prove_that_nothing_was_printed(writer):
+    path = list_suspects(fail(writer().launch("k#1", engine="fifo")), "k#1").close()
+    assert "can strand lines there" in out("check", path, status=1)

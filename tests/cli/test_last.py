@@ -124,20 +124,32 @@ def test_blocks_that_a_filter_leaves_out_are_not_called_silent(writer):
     assert [each["blocks"]["count"] for each in groups(path, "--block", "30-39")] == [1, 9]
 
 
-@pytest.mark.parametrize(
-    ("grid", "started", "farewell"),
-    [(4000, 1094, "tile {} published"), (200, 200, "tile {} done"), (60, 60, "tile {} done")],
-    ids=["a full GPU", "few got through", "most got through"],
-)
-def test_in_a_chain_the_stuck_are_marked_and_not_the_finished(writer, grid, started, farewell):
-    log = writer().launch("k#1", (grid, 1, 1))
+def test_in_a_chain_that_fills_the_gpu_the_stuck_are_marked_and_not_the_finished(writer):
+    log, started = writer().launch("k#1", (4000, 1, 1)), 1094
     for block in range(started):
         log.line(f"tile {block} waits", "k#1", block)
         if block < 38:
-            log.line(farewell.format(block), "k#1", block)
+            log.line(f"tile {block} published", "k#1", block)
     first, *others = groups(log.flush().path)
     assert first["blocks"]["runs"] == [{"first": [38, 0, 0], "last": [started - 1, 0, 0]}]
     assert first["odd"] and not any(each["odd"] for each in others)
+
+
+@pytest.mark.parametrize("word", ["ready=0", "done=0", "exit"])
+@pytest.mark.parametrize(("grid", "stuck"), [(64, 3), (70, 3), (70, 0)])
+def test_no_word_tells_that_a_block_has_left(writer, word, grid, stuck):
+    log = writer().launch("k#1", (grid, 1, 1))
+    for block in range(64):
+        for text in [f"iter {n} {word}" for n in range(5)] if block == stuck else ["stored"]:
+            log.line(text, "k#1", block)
+    found = groups(log.close(how="died"))
+    marked = [each["last_line"]["text"] for each in found if each["odd"] and each["last_line"]]
+    assert marked == [f"iter 4 {word}"]
+
+
+def test_blocks_that_a_capture_filter_left_out_are_not_called_silent(writer):
+    path = writer(block="0").launch("k#1", (64, 1, 1)).line("a").close()
+    assert [each["blocks"]["count"] for each in groups(path)] == [1]
 
 
 def test_a_block_with_one_more_thing_to_say_is_still_the_odd_one(writer):

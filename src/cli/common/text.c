@@ -139,10 +139,13 @@ static void print_failure(const struct log_entry *note)
                  is_error  ? "first error"
                  : is_load ? "load failed"
                            : "launch failed");
-    printf(" at %s s: %.*s (%.*s)", words_seconds(note->microseconds).text,
-           FIELD_ARGS(note, is_error ? KEY_NAME : KEY_ERROR), FIELD_ARGS(note, KEY_CODE));
+    printf(" at %s s", words_seconds(note->microseconds).text);
+    print_if_known(note, is_error ? KEY_NAME : KEY_ERROR, ": ", "");
+    print_if_known(note, KEY_CODE, " (", ")");
     if (is_error) {
         print_if_known(note, KEY_CALL, ", reported by ", "");
+        if (!log_field(note, KEY_CALL).size)
+            printf(", which no call of the application met");
     } else if (is_load) {
         print_if_known(note, KEY_TARGETS, "\n    the image is for ", "");
         print_if_known(note, KEY_TOOLKIT, ", from CUDA ", "");

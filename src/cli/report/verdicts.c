@@ -6,7 +6,7 @@
 #include "query/states.h"
 #include "sections.h"
 
-enum { LAUNCHES_SHOWN = 3 };
+enum { LAUNCHES_SHOWN = 3, MOST_SUSPECTS = 256 };
 
 static void write_log(size_t place, const struct summary *summary, const struct digest_log *digest)
 {
@@ -68,7 +68,7 @@ static bool write_state(const struct state *state, bool with_culprit, struct spa
     json_close(']');
     json_bytes("text", text);
     if (with_culprit)
-        json_culprit("culprit", culprit);
+        json_culprit("culprit", culprit, culprit->suspects.count <= MOST_SUSPECTS);
     json_close('}');
     return page_add_row();
 }
