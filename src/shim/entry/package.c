@@ -38,16 +38,13 @@ static CUresult synchronize(const struct context *context)
 static enum settling await_printers(void)
 {
     enum settling outcome = SETTLED;
-    for (struct context *context = contexts_first(); context; context = context->next) {
-        context->pins++;
-        if (context->handle && context->printer_stream && !context->is_ending &&
-            !context->is_broken) {
+    for (struct context *context = NULL; (context = contexts_hold_next(context));) {
+        if (context->printer_stream && !context->is_broken) {
             if (open_captures)
                 outcome = GRAPH_IS_OPEN;
             else if (synchronize(context) != CUDA_SUCCESS)
                 outcome = GPU_ERROR;
         }
-        context->pins--;
     }
     return outcome;
 }
@@ -62,11 +59,11 @@ static bool has_unseen_context(void)
  * so far will print. `end` stays as it is if there is no log yet. */
 enum settling cuscribe_settle(bool awaits_gpu, struct log_end *end)
 {
-    const struct channel *channel = session_channel();
-    if (!channel)
+    if (!session_is_open())
         return session_is_over()                            ? NOT_RECORDING
-               : has_unseen_context() && !session_channel() ? BYPASSED
+               : has_unseen_context() && !session_is_open() ? BYPASSED
                                                             : SETTLED;
+    const struct channel *channel = session_channel();
     enum settling outcome = awaits_gpu ? await_printers() : SETTLED;
     if (!echo_await(POST(EVENT_SYNC, &(struct event_sync){.to_disk = true}), ECHO_ALL))
         return NOT_RECORDING;
