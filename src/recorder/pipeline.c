@@ -85,7 +85,8 @@ static void note_error(struct pipeline *pipeline, const struct event_error *erro
     struct buffer *note = output_note(&pipeline->output, NOTE_ERROR);
     log_note_number(note, KEY_CODE, (uint64_t)error->code);
     log_note_text(note, KEY_NAME, error->error);
-    log_note_text(note, KEY_CALL, error->call);
+    if (*error->call)
+        log_note_text(note, KEY_CALL, error->call);
     log_note_number(note, KEY_CONTEXT, error->context);
     log_note_end(note);
     ledger_count_error(&pipeline->ledger, error->error);

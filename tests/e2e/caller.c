@@ -38,14 +38,14 @@ KERNEL(work)
         gpu->fault(CUDA_ERROR_ILLEGAL_ADDRESS);
 }
 
-/* The stand-in gives the symbol as the assert's function, so a mangled one gives nothing away. */
 KERNEL(_Z6boundsv)
 {
     if (argument)
         gpu->fail_assert("index < size", "bounds.cu", 41);
 }
 
-KERNEL(_Z6shapesv)
+/* The stand-in gives the symbol as the assert's function, a likeness that must not count. */
+KERNEL(shapes)
 {
     if (argument)
         gpu->fail_assert("made at run time", "nowhere.cu", 7);
@@ -77,7 +77,7 @@ static const struct fake_function first_module[] = {
 };
 
 static const struct fake_function second_module[] = {
-    {"_Z6shapesv", {"__assertfail"}, .is_kernel = true}};
+    {"shapes", {"__assertfail"}, .is_kernel = true}};
 
 /* The driver */
 
@@ -110,9 +110,7 @@ APART int launch(const char *kernel, uint64_t argument)
     void *parameters[] = {&argument};
     cuCtxSetCurrent(context);
     bool is_second = strcmp(kernel, "shapes") == 0;
-    const char *symbol = is_second                       ? "_Z6shapesv"
-                         : strcmp(kernel, "bounds") != 0 ? kernel
-                                                         : "_Z6boundsv";
+    const char *symbol = strcmp(kernel, "bounds") == 0 ? "_Z6boundsv" : kernel;
     if (cuModuleGetFunction(&f, modules[is_second], symbol))
         return -1;
     return last_result = cuLaunchKernel(f, 1, 1, 1, 1, 1, 1, 0, stream, parameters, 0); /* driver */

@@ -1,6 +1,7 @@
 """--blame, and what is known of an assert or a refused launch without it."""
 
 import json
+import signal
 import sys
 
 import pytest
@@ -34,6 +35,24 @@ def test_the_launch_its_line_and_its_ranges(capture, how, kernel):
 @exclusive
 def test_an_assert_among_kernels_that_cannot_assert(capture):
     assert launch_of(culprit_of(capture(BLAME, "crowd"))) == ("insist", 1, True)
+
+
+@exclusive
+def test_a_kernel_is_not_blamed_for_the_name_of_the_asserting_function(capture):
+    culprit = culprit_of(capture(BLAME, "namesake"))
+    assert launch_of(culprit) == (None, None, False)
+    assert [each["kernel"] for each in culprit["suspects"]] == ["reduce", "softmax"]
+    dumped = capture(BLAME, "namesake", core=True, status=-signal.SIGABRT)
+    assert launch_of(culprit_of(dumped)) == ("softmax", 1, True)
+
+
+@pytest.mark.parametrize("options", [{}, {"blame": True}], ids=["plain", "blame"])
+@pytest.mark.parametrize("op", ["copy", "memset"])
+def test_a_kernel_is_not_blamed_for_a_transfer_ahead_of_it(capture, op, options):
+    run = capture(BLAME, "stale", op, **options)
+    culprit = culprit_of(run)
+    assert "error 700" in run.stderr and culprit["kernel"] is None
+    assert (op, 64 << 20) in [(each["op"], each["bytes"]) for each in culprit["suspects"]]
 
 
 @exclusive
@@ -95,13 +114,13 @@ class TestPyTorch:
         assert culprit["launch"] == 1 + 4
         assert places_in(culprit, SCRIPT)[0] == line_of(SCRIPT, "capture")
 
-    def test_an_assert_has_its_number_by_default(self, capture):
-        culprit = torch_culprit(capture, "label")
+    def test_an_assert_that_two_kernels_of_a_module_can_reach(self, capture):
+        culprit = torch_culprit(capture, "label", blame=True)
         assert "nll_loss_forward" in culprit["kernel"]
         assert culprit["launch"] == 4
 
     @pytest.mark.slow
-    def test_also_when_compiled(self, capture):
+    def test_a_compiled_assert_has_its_number_by_default(self, capture):
         culprit = torch_culprit(capture, "compiled")
         assert "index" in culprit["kernel"]
         assert culprit["launch"] == 2

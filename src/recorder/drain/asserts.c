@@ -75,15 +75,23 @@ static bool can_have_thread(struct asserts *asserts, const struct launch *launch
                                                          failure->file, failure->text));
 }
 
+static bool may_have_run_code(const struct submission *submission)
+{
+    return submission->state == SUBMISSION_OPEN && submission->operation == OPERATION_KERNEL;
+}
+
 static struct author find_among(struct asserts *asserts, const struct failure *failure,
                                 enum assert_fit least)
 {
     const struct suspects *suspects = &asserts->suspects;
     struct author author = {0};
     struct submission **list = (struct submission **)suspects->submissions.data;
-    for (size_t i = 0; i < suspects->submissions.size / sizeof(void *); i++)
-        for (size_t node = 0; list[i]->state == SUBMISSION_OPEN && node < submission_size(list[i]);
-             node++) {
+    for (size_t i = 0; i < suspects->submissions.size / sizeof(void *); i++) {
+        if (!may_have_run_code(list[i]))
+            continue;
+        if (list[i]->nodes && list[i]->nodes->layout.is_opaque) /* It can hold any kernel. */
+            return (struct author){.count = 2};
+        for (size_t node = 0; node < submission_size(list[i]); node++) {
             struct launch launch = submission_peek(list[i], node);
             bool adds_nothing = author.count > 1 && launch.kernel == author.kernel;
             if (adds_nothing || launch.shape.is_disabled ||
@@ -94,6 +102,7 @@ static struct author find_among(struct asserts *asserts, const struct failure *f
             if (!author.kernel)
                 return author;
         }
+    }
     return author;
 }
 
@@ -169,7 +178,7 @@ void asserts_keep_suspects(struct asserts *asserts, const struct ledger *ledger,
     struct submission **list = (struct submission **)suspects.submissions.data;
     bool is_whole = !suspects.submissions.failed;
     for (size_t i = 0; is_whole && i < suspects.submissions.size / sizeof(void *); i++) {
-        if (list[i]->state != SUBMISSION_OPEN)
+        if (!may_have_run_code(list[i]))
             continue;
         struct submission *copy =
             buffer_reserve(&asserts->kept, sizeof(void *)) ? submission_copy(list[i]) : NULL;

@@ -48,6 +48,11 @@ STEP(node)
     CU(cuGraphAddKernelNode_v2, &nodes[node_count++], graph, after, count, &launch.node);
 }
 
+STEP(conditional_node)
+{
+    CU(standinAddConditionalNode, graph);
+}
+
 /* Makes the graph node 0 of a new one. */
 STEP(nest)
 {

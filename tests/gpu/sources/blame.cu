@@ -1,7 +1,9 @@
 // Launches for --blame to find. Tests find a line by the comment at its end.
 #include <assert.h>
 #include <nvtx3/nvToolsExt.h>
+#include <unistd.h>
 
+#include <atomic>
 #include <string>
 
 #include "scenario.h"
@@ -67,6 +69,60 @@ static void crowd(char **)
     insist<<<4, 64>>>(cells, true);
     while (cudaPeekAtLastError() == cudaSuccess)
         idle<<<4, 64>>>(cells);
+    finish();
+}
+
+struct Row {
+    __device__ void reduce(int index) const
+    {
+        assert(index < 4);
+    }
+};
+
+__global__ void reduce(int index)
+{
+    assert(index >= 0);
+}
+
+__global__ void softmax(int index)
+{
+    Row().reduce(index);
+}
+
+// The assert that fails is in a function with the name of an innocent kernel.
+static void namesake(char **)
+{
+    reduce<<<1, 1>>>(7);
+    softmax<<<1, 1>>>(7);
+    finish();
+}
+
+// copy|memset: its memory goes back to the driver while it waits, with a kernel behind it.
+static void stale(char **arguments)
+{
+    constexpr size_t SIZE = 64 << 20;
+    static std::atomic<bool> is_freed;
+    cudaStream_t stream, other;
+    void *pooled;
+    CHECK(cudaMalloc(&cells, SIZE));
+    CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    CHECK(cudaStreamCreateWithFlags(&other, cudaStreamNonBlocking));
+    idle<<<1, 1, 0, stream>>>(cells);
+    CHECK(cudaMallocAsync(&pooled, SIZE, other));
+    CHECK(cudaDeviceSynchronize());
+    auto hold = [](void *) {
+        for (int i = 0; i < 5000 && !is_freed; i++)
+            usleep(1000);
+    };
+    CHECK(cudaLaunchHostFunc(stream, hold, nullptr));
+    if (same(arguments[0], "copy"))
+        CHECK(cudaMemcpyAsync(cells, pooled, SIZE, cudaMemcpyDeviceToDevice, stream));
+    else
+        CHECK(cudaMemsetAsync(pooled, 0, SIZE, stream));
+    idle<<<1, 1, 0, stream>>>(cells);
+    CHECK(cudaFreeAsync(pooled, other));
+    CHECK(cudaStreamSynchronize(other));
+    is_freed = true;
     finish();
 }
 
@@ -151,6 +207,8 @@ int main(int, char **argv)
     static const Scenario scenarios[] = {
         {"steps", steps},
         {"crowd", crowd},
+        {"namesake", namesake},
+        {"stale", stale},
         {"graph", graph},
         {"host-string", host_string},
         {"good-strings", good_strings},
