@@ -142,7 +142,7 @@ static void print_who(const struct culprit *culprit)
 {
     const struct suspects *suspects = &culprit->suspects;
     /* A wait can be for something that is not listed, such as a callback. */
-    bool is_guess = culprit->mishap == MISHAP_HANG && !culprit->core.group_count;
+    bool is_guess = culprit->mishap == MISHAP_HANG && !culprit->is_seen_running;
     const char *hedge = !culprit->is_exhaustive ? ", perhaps" : is_guess ? ", probably" : "";
     if (culprit->id.kernel.size) {
         printf("%s in ", !culprit->certain && (culprit->id.number || is_guess) ? ", probably" : "");

@@ -50,17 +50,35 @@ static struct span dumped_kernel(const struct culprit *culprit)
     return core->is_of_hang == (culprit->mishap == MISHAP_HANG) ? core->place.kernel : span_of("");
 }
 
+/* The dump of a hang also has the warps of streams that were making progress. */
+static void use_warps(struct culprit *culprit)
+{
+    struct core *core = &culprit->core;
+    for (size_t i = 0; i < core->group_count && !culprit->is_seen_running; i++) {
+        const struct core_place *place = &core->groups[i].place;
+        culprit->is_seen_running =
+            !culprit->is_exhaustive || suspects_may_run(&culprit->suspects, place->kernel);
+        if (culprit->is_seen_running)
+            culprit->site = place->site;
+    }
+    if (!culprit->is_seen_running)
+        core->place = (struct core_place){0};
+    if (core->has_no_warp)
+        suspects_drop(&culprit->suspects, WORK_LAUNCH);
+}
+
 static void use_core(struct culprit *culprit)
 {
     const struct core *core = &culprit->core;
-    culprit->site = core->group_count ? core->groups[0].place.site : core->place.site;
+    if (!core->is_of_hang)
+        culprit->site = core->place.site;
+    else if (culprit->mishap == MISHAP_HANG)
+        use_warps(culprit);
     if (core->has_block && !culprit->threads.count) {
         culprit->threads.count = core->has_thread;
         extent_add(&culprit->threads.blocks, core->block, true);
         extent_add(&culprit->threads.threads, core->thread, core->has_thread);
     }
-    if (core->has_no_warp && culprit->mishap == MISHAP_HANG)
-        suspects_drop(&culprit->suspects, WORK_LAUNCH);
     if (dumped_kernel(culprit).size) {
         culprit->id.kernel = core->place.kernel;
         suspects_keep_kernel(&culprit->suspects, core->place.kernel, core->place.signature);
@@ -113,27 +131,21 @@ static bool is_of_the_mishap(const struct log_entry *error, enum mishap mishap)
            (mishap == MISHAP_ASSERT && (code == ASSERT || code == LAUNCH_FAILED));
 }
 
-/* An assert, a misaligned access, an illegal instruction and the like. */
-static bool is_raised_by_code(uint64_t code)
-{
-    return code == ASSERT || code == TENSOR_MEMORY_LEAK ||
-           (code >= HARDWARE_STACK && code < LAUNCH_FAILED);
-}
-
 /* Others, such as an uncorrectable ECC error, can strike whatever runs. */
 static bool is_raised_by_work(uint64_t code)
 {
-    return code == ILLEGAL_ADDRESS || code == LAUNCH_FAILED || is_raised_by_code(code);
+    return code == ILLEGAL_ADDRESS || code == ASSERT || code == TENSOR_MEMORY_LEAK ||
+           (code >= HARDWARE_STACK && code <= LAUNCH_FAILED);
 }
 
+/* `code` is 0 where a dump ended the process before any call returned the error. */
 static bool can_be_a_transfer(const struct culprit *culprit, uint64_t code)
 {
     const struct core *core = &culprit->core;
-    if (culprit->mishap == MISHAP_ASSERT || dumped_kernel(culprit).size)
-        return false;
-    if (culprit->mishap == MISHAP_HANG)
-        return true;
-    return !is_raised_by_code(code) && (!core->exception.size || core->is_illegal_address);
+    if (culprit->mishap != MISHAP_FAULT)
+        return culprit->mishap == MISHAP_HANG;
+    return (!code || code == ILLEGAL_ADDRESS || code == LAUNCH_FAILED) &&
+           (!core->exception.size || core->is_illegal_address);
 }
 
 /* A wait can also be for a callback or another process, with every launch long over; and a copy

@@ -20,8 +20,9 @@ struct culprit {
 
     struct log_id id; /* The kernel is empty, and the number 0, unless all suspects agree. */
     const struct work *transfer; /* If `id` is that of a copy or a memset, and not of a kernel. */
-    bool certain;     /* It was that launch, or a grid that it launched, and nothing else. */
+    bool certain; /* It was that launch, or a grid that it launched, and nothing else. */
     struct suspects suspects;
+    bool is_seen_running;      /* The dump of a hang has a warp that can be a suspect's. */
     bool is_exhaustive;        /* No other launch can be the culprit. */
     uint64_t queued, unlisted; /* As in struct flight. */
 

@@ -93,8 +93,8 @@ static uint64_t take_copies(struct walk *walk, int which)
     return earliest;
 }
 
-/* Looks through `*rest` and then round from the start of `all`, and leaves `*rest` at the match: the
- * sides tend to have their copies in the same order. */
+/* Looks through `*rest` and then round from the start of `all`, and leaves `*rest` at the match:
+ * the sides tend to have their copies in the same order. */
 static bool find_copy(const struct walk *walk, struct span text, struct span all, struct span *rest)
 {
     for (size_t seen = 0; seen < all.size;) {

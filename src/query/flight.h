@@ -11,8 +11,8 @@ struct flight {
     enum flight_cause cause;
     struct suspects launches;
     uint64_t microseconds; /* Of the list's first note. */
-    uint64_t queued;   /* Left out, and proven not to have started. */
-    uint64_t unlisted; /* Left out, though they may have run. */
+    uint64_t queued;       /* Left out, and proven not to have started. */
+    uint64_t unlisted;     /* Left out, though they may have run. */
 
     /* Working state. */
     uint64_t promised;

@@ -192,7 +192,8 @@ static enum hiding hiding_of_indices(const struct selector *filter, const struct
     if (!failed->known)
         return selector_matches_all(filter) ? HIDES_NOTHING : MAY_HIDE;
     for (int axis = 0; axis < 3; axis++)
-        if (failed->box.high[axis] < filter->low[axis] || failed->box.low[axis] > filter->high[axis])
+        if (failed->box.high[axis] < filter->low[axis] ||
+            failed->box.low[axis] > filter->high[axis])
             return HIDES_ALL;
     return selector_matches(filter, failed->box.low) && selector_matches(filter, failed->box.high)
                ? HIDES_NOTHING
@@ -219,7 +220,8 @@ static void add_hiding(struct last_log *log, const char *verb, const char *optio
                        enum hiding hiding)
 {
     if (hiding && log->hiding_count < MOST_HIDING_FILTERS)
-        log->hiding[log->hiding_count++] = (struct hiding_filter){verb, option, hiding == HIDES_ALL};
+        log->hiding[log->hiding_count++] =
+            (struct hiding_filter){verb, option, hiding == HIDES_ALL};
 }
 
 static void check_filter(struct query *query, struct last_log *log, const char *verb,

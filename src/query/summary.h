@@ -8,7 +8,7 @@
 /* Of one launch, or of a whole process. All members add up. */
 struct counts {
     uint64_t lines, fifo_lines, fifo_launches, cut, ends, interruptions;
-    uint64_t doubts; /* Of a graph's node: its replay was not seen to end. */
+    uint64_t doubts;                    /* Of a graph's node: its replay was not seen to end. */
     uint64_t losses[LOSS_REASON_COUNT]; /* How many notes. */
     uint64_t lost_calls[LOSS_REASON_COUNT], lost_lines[LOSS_REASON_COUNT];
 };

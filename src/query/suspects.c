@@ -73,7 +73,8 @@ static void split_fields(struct span fields, struct buffer *of_work, struct buff
 {
     buffer_clear(of_work);
     buffer_clear(of_stream);
-    for (struct span rest = fields, key, value; log_take_field(&rest, &key, &value); fields = rest) {
+    for (struct span rest = fields, key, value; log_take_field(&rest, &key, &value);
+         fields = rest) {
         bool is_of_stream = span_equal(key, log_keys[KEY_DEVICE].name) ||
                             span_equal(key, log_keys[KEY_STREAM].name);
         if (!span_equal(key, log_keys[KEY_ID].name))
@@ -129,8 +130,20 @@ static bool is_one_kernel(const struct work *work)
     return work->kind == WORK_LAUNCH && !span_is(work->kernel, "?");
 }
 
+bool suspects_may_run(const struct suspects *suspects, struct span kernel)
+{
+    for (size_t i = 0; i < suspects->count; i++) {
+        const struct work *work = suspects->items[i].work;
+        if (is_one_kernel(work) ? span_equal(work->kernel, kernel) : !work_is_transfer(work))
+            return true;
+    }
+    return false;
+}
+
 void suspects_keep_kernel(struct suspects *suspects, struct span kernel, struct span signature)
 {
+    if (!suspects_may_run(suspects, kernel))
+        return;
     /* Another machine's demangler may spell a signature otherwise, so it counts only if found. */
     bool is_found = false;
     for (size_t i = 0; i < suspects->count && signature.size && !is_found; i++)
@@ -141,7 +154,7 @@ void suspects_keep_kernel(struct suspects *suspects, struct span kernel, struct 
         struct span own = work_field(work, KEY_NAME);
         bool fits = span_equal(work->kernel, kernel) &&
                     (!is_found || !own.size || span_equal(own, signature));
-        if (fits || !is_one_kernel(work))
+        if (is_one_kernel(work) ? fits : !work_is_transfer(work))
             suspects->items[kept++] = suspects->items[i];
     }
     if (kept)
@@ -169,7 +182,8 @@ struct log_id suspects_common_id(const struct suspects *suspects)
     if (suspects->count == 1 && (is_one_kernel(first->work) || work_is_transfer(first->work)))
         return suspect_id(first);
     for (size_t i = 0; i < suspects->count; i++)
-        if (!is_one_kernel(first[i].work) || !span_equal(first[i].work->kernel, first->work->kernel))
+        if (!is_one_kernel(first[i].work) ||
+            !span_equal(first[i].work->kernel, first->work->kernel))
             return common;
     if (suspects->count)
         common.kernel = first->work->kernel;

@@ -10,8 +10,8 @@ enum work_kind { WORK_LAUNCH, WORK_REPLAY, WORK_COPY, WORK_MEMSET };
 /* What `inflight` notes share that differ only in their numbers and streams. */
 struct work {
     enum work_kind kind;
-    struct span kernel;    /* The name in the id. Of a replay, that of one node, perhaps innocent. */
-    struct span fields;    /* The note's, but for `id`, `device` and `stream`. */
+    struct span kernel; /* The name in the id. Of a replay, that of one node, perhaps innocent. */
+    struct span fields; /* The note's, but for `id`, `device` and `stream`. */
     struct span arguments; /* `<float, 4>`, if the kernel is a template. */
     uint64_t row_key;      /* The same for copies that differ only in size. */
 };
@@ -53,8 +53,11 @@ bool suspects_have(const struct suspects *suspects, enum work_kind kind);
 
 void suspects_drop(struct suspects *suspects, enum work_kind kind);
 
-/* Drops those known to be of another kernel; a graph's replay can hold any. `signature` may be
- * empty. If that would leave none, as when a grid of the device's own is meant, all stay. */
+/* Whether any is a launch of that kernel, or can hold one, as a graph's replay can. */
+bool suspects_may_run(const struct suspects *suspects, struct span kernel);
+
+/* Keeps those that may run the kernel. `signature` may be empty. If none may, all stay: the kernel
+ * can be one that the device launched, or one with which the driver does a copy. */
 void suspects_keep_kernel(struct suspects *suspects, struct span kernel, struct span signature);
 
 /* Leaves this launch alone, which may be a node of a replay, and so not have been listed. */

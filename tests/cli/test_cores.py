@@ -192,3 +192,25 @@ def test_a_dump_outranks_the_launch_in_an_asserts_note(writer, exception, kind, 
     assert answer(path) == ("gather", 2, True)
     assert (culprit(path)["kind"], culprit(path)["site"]) == (kind, site)
     assert f"by 1 thread of {author} " in out("last", path)
+
+
+def test_a_kernel_that_nobody_launched_clears_no_suspect(writer):
+    path = dumped(behind_a_copy(writer(), "died"), dump(FAULT))
+    assert answer(path) == ("gather", None, False)
+    assert [each["op"] for each in culprit(path)["suspects"]] == ["copy", None]
+
+
+def stalled_in_smooth(writer, *warps):
+    data = dump(*warps)
+    log = list_suspects(writer(), "smooth#1", why="waiting")
+    path = log.note("core", why="hang", bytes=len(data)).close(how="died")
+    beside(path).write_bytes(data)
+    return path
+
+
+def test_a_hang_is_not_laid_on_the_warps_of_a_busy_stream(writer):
+    text = out("last", stalled_in_smooth(writer, Warp((KERNEL,))))
+    assert text.startswith("Hang, probably in smooth#1\n  where the warps stood")
+    assert "1 warp at a.cu:10 in gather" in text
+    stuck = [Warp((OTHER,), kernel=OTHER, number=n) for n in range(2)]
+    assert culprit(stalled_in_smooth(writer, Warp((KERNEL,)), *stuck))["site"] == "a.cu:26"

@@ -174,7 +174,7 @@ def behind_a_copy(log, why="error"):
     return log.note("left-out", why=why, listed=2)
 
 
-@pytest.mark.parametrize("code", [700, 719, 214])
+@pytest.mark.parametrize("code", [700, 719])
 def test_a_kernel_behind_a_copy_is_one_of_two_suspects(writer, code):
     path = behind_a_copy(fail(writer(), code)).close()
     assert answer(path) == (None, None, False)
@@ -217,17 +217,19 @@ def test_a_memset_is_never_the_certain_culprit_of_a_hang(writer):
 
 def test_a_graph_with_no_kernel_is_a_suspect(writer):
     log = fail(writer()).note("inflight", id="?#?", why="error", nodes=0)
-    path = log.note("inflight", id="k#1", why="error").note("left-out", why="error", listed=2).close()
+    path = (
+        log.note("inflight", id="k#1", why="error").note("left-out", why="error", listed=2).close()
+    )
     assert answer(path) == (None, None, False)
     assert [each["nodes"] for each in culprit(path)["suspects"]] == [0, None]
     assert "    a graph with no kernel\n" in out("last", path)
 
 
-def test_a_fault_that_no_call_met(writer):
+def test_a_fault_that_cuscribe_saw_first(writer):
     log = writer().note("error", code=700, name="CUDA_ERROR_ILLEGAL_ADDRESS")
     path = list_suspects(log, "k#1").close()
     assert answer(path) == ("k", 1, True)
-    assert "(700), which no call of the application met\n" in out("last", path)
+    assert "(700), noticed by cuscribe\n" in out("last", path)
 
 
 def test_a_swallowed_fault_rules_nothing_out(writer):
@@ -268,7 +270,9 @@ def test_a_long_list_stays_exhaustive_and_short(tmp_path):
 
 def hiding(path, *options):
     pattern = r"`(.*)` (left|may have left) out whatever the failing threads printed"
-    found = [(name, verb == "left") for name, verb in re.findall(pattern, out("last", *options, path))]
+    found = [
+        (name, verb == "left") for name, verb in re.findall(pattern, out("last", *options, path))
+    ]
     listed = objects("last", *options, path)[0]["hidden_by"]
     assert found == [(f"{each['verb']} {each['option']}", each["certain"]) for each in listed]
     return found

@@ -145,7 +145,7 @@ static void print_failure(const struct log_entry *note)
     if (is_error) {
         print_if_known(note, KEY_CALL, ", reported by ", "");
         if (!log_field(note, KEY_CALL).size)
-            printf(", which no call of the application met");
+            printf(", noticed by cuscribe");
     } else if (is_load) {
         print_if_known(note, KEY_TARGETS, "\n    the image is for ", "");
         print_if_known(note, KEY_TOOLKIT, ", from CUDA ", "");
