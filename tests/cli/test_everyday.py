@@ -58,11 +58,21 @@ def test_last_launch(sample):
 
 
 @pytest.mark.parametrize(
-    "command",
-    ["diff -l 1 -l 2", "show -g a --grep b", "show -k a -l b#1", "run --dir a --dir b true"],
+    ("repeated", "last"),
+    [
+        ("-k scale -k ns::*", "-k ns::*"),
+        ("-l 1 -l 2", "-l 2"),
+        ("-l last -l 1", "-l 1"),
+        ("-l 1 -l last", "-l last"),
+        ("-l scale#2 -l 1", "-l 1"),
+        ("-k scale -l ns::*#1", "-l ns::*#1"),
+        ("-k scale -l ns::*#1 -l 2", "-l scale#2"),
+        ("-b 0,1 -b 1", "-b 1"),
+        ("-g scale --grep reduce", "-g reduce"),
+    ],
 )
-def test_a_second_value_does_not_silently_win(command):
-    assert "given twice" in run(*command.split(), status=2).stderr
+def test_the_last_value_of_a_flag_wins(sample, repeated, last):
+    assert texts(sample, *repeated.split()) == texts(sample, *last.split()) != []
 
 
 def test_a_harmless_repeat_is_taken(sample):

@@ -3,8 +3,7 @@
 #include <getopt.h>
 #include <stdarg.h>
 #include <stdlib.h>
-
-#include "base/table.h"
+#include <string.h>
 
 enum { MOST_FLAGS = 63 };
 
@@ -14,7 +13,6 @@ static struct {
     char **words;
     const struct flag *flag; /* The one just read. */
     struct option names[MOST_FLAGS + 1];
-    uint64_t values[MOST_FLAGS]; /* Hashed, since verbs cut them up; 0 for a flag not yet seen. */
     char letters[2 * MOST_FLAGS + 3];
 } args;
 
@@ -56,19 +54,6 @@ static _Noreturn void refuse_flag(const char *word)
     usage_error("--%s %s value", flag->name, flag->value ? "needs a" : "takes no");
 }
 
-/* The second value would silently take the place of the first. */
-static void refuse_repeat(const struct flag *flag)
-{
-    int index = 0;
-    while (verb_flag(args.verb, index) != flag)
-        index++;
-    const char *value = optarg ? optarg : "on";
-    uint64_t hash = table_hash(value, strlen(value), 0) | 1;
-    if (args.values[index] && args.values[index] != hash)
-        usage_error("--%s is given twice, with different values", flag->name);
-    args.values[index] = hash;
-}
-
 const struct flag *args_next_flag(void)
 {
     int code = getopt_long(args.count, args.words, args.letters, args.names, NULL);
@@ -81,8 +66,6 @@ const struct flag *args_next_flag(void)
         help_print_verb(args.verb);
         exit(EXIT_SUCCESS);
     }
-    if (args.flag)
-        refuse_repeat(args.flag);
     return args.flag;
 }
 

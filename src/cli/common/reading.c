@@ -78,24 +78,18 @@ static uint64_t take_time(void)
     return (uint64_t)(args_number() * MICROSECONDS_PER_SECOND + 0.5);
 }
 
-static void take_kernels(struct log_filter *tags, const char *kernels)
-{
-    if (tags->kernels && strcmp(tags->kernels, kernels) != 0)
-        usage_error("the kernel is given twice, as '%s' and as '%s'", tags->kernels, kernels);
-    tags->kernels = kernels;
-}
-
 void reading_take_launch(struct reading *reading)
 {
     char *hash = strrchr(optarg, '#');
     const char *numbers = hash ? hash + 1 : optarg;
+    reading->filter.tags.launches.count = 0;
     reading->wants_last = strcmp(numbers, "last") == 0;
     args_expect(reading->wants_last || ranges_parse(numbers, &reading->filter.tags.launches),
                 "numbers such as 3, 3-5 or 1,7, or last, or KERNEL#N");
-    if (hash && hash > optarg) {
+    bool names_kernels = hash && hash > optarg;
+    if (names_kernels)
         *hash = '\0';
-        take_kernels(&reading->filter.tags, optarg);
-    }
+    reading->filter.tags.kernels = names_kernels ? optarg : reading->kernel_flag;
 }
 
 static void take_run(struct log_inputs *inputs)
@@ -112,7 +106,7 @@ static bool take_shared_flag(struct reading *reading, int id)
     else if (id == FLAG_COLOR)
         args_expect(output_set_color(optarg), "auto, always or never");
     else if (id == 'k')
-        take_kernels(tags, optarg);
+        tags->kernels = reading->kernel_flag = optarg;
     else if (id == 'l')
         reading_take_launch(reading);
     else if (id == 'b' || id == 't')

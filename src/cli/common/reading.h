@@ -36,6 +36,7 @@ struct reading {
     struct filter filter;
     struct pattern pattern;
     struct log_reader *logs;
+    const char *kernel_flag; /* The value of --kernel, which a later --launch KERNEL#N outranks. */
     bool wants_last; /* Opening the logs narrows the filter to the launch that printed last. */
     struct buffer last_kernel;
     bool stopped_early; /* The verb did not need the rest of the logs. */

@@ -30,6 +30,11 @@ def test_flags_become_variables_and_outrank_them(tmp_path):
     assert [seen[f"CUSCRIBE_{name}"] for name in names] == ["off", "on", "off", "1-2,*", "kept"]
 
 
+def test_the_last_value_of_a_flag_wins():
+    seen = variables_seen("--echo", "off", "--echo", "plain", "--sync", "--sync=off")
+    assert (seen["CUSCRIBE_ECHO"], seen["CUSCRIBE_SYNC"]) == ("plain", "off")
+
+
 def test_the_default_folder_is_fixed_before_the_application_moves(tmp_path):
     assert variables_seen()["CUSCRIBE_DIR"] == f"{tmp_path}/cuscribe-logs"
     assert not list(tmp_path.iterdir())
