@@ -1,6 +1,7 @@
 #include "readers.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -8,18 +9,23 @@
 #include "log/doorbell.h"
 #include "log/write/file.h"
 
+enum { RETRY_MILLISECONDS = 50 };
+
 static void *take_calls(void *argument)
 {
     struct readers *readers = argument;
-    for (int caller;
-         (caller = (int)TEMP_FAILURE_RETRY(accept4(readers->listener, NULL, NULL, SOCK_CLOEXEC))) >=
-         0;
-         close(caller)) {
+    for (;;) {
+        int caller = accept4(readers->listener, NULL, NULL, SOCK_CLOEXEC);
+        if (caller < 0) {
+            /* A lack of descriptors or memory passes, and the reader waits in the backlog. */
+            poll(NULL, 0, RETRY_MILLISECONDS);
+            continue;
+        }
         readers->has_caller = true;
         bell_ring(&readers->channel->recorder_bell);
         TEMP_FAILURE_RETRY(sem_wait(&readers->answer));
+        close(caller);
     }
-    close(readers->listener);
     return NULL;
 }
 
