@@ -31,6 +31,7 @@ void report_add(struct report_totals *totals, const struct report *report)
         memcpy(sum->error, report->error, sizeof sum->error - 1);
     if (!sum->path[0])
         memcpy(sum->path, report->path, sizeof sum->path - 1);
+    totals->past_hooks += report->fifo_lines && !report->fifo_launches;
     totals->reports++;
     totals->logs += report->path[0] != '\0';
 }
@@ -153,6 +154,14 @@ static void put_troubles(struct buffer *out, const struct report_totals *totals)
                "processes still being recorded");
 }
 
+static void put_front_advice(struct buffer *out, const struct report_totals *totals)
+{
+    struct verdict verdict = judge(totals);
+    bool saw_nothing = verdict.why_empty.brief && !verdict.mishap && !totals->sum.filtered;
+    if (totals->suggests_front && (saw_nothing || totals->past_hooks))
+        buffer_puts(out, ". If a library or a child goes past the preload, run with --front");
+}
+
 static const char *next_verb(const struct report_totals *totals)
 {
     const struct report *sum = &totals->sum;
@@ -188,7 +197,9 @@ static void put_why_no_report(struct buffer *out, const struct report_totals *to
     } else {
         buffer_puts(
             out, "no GPU output seen: no process here created a CUDA context in our sight (OpenCL, "
-                 "and a child with an environment of its own, escape). Next: cuscribe doctor");
+                 "and a child with an environment of its own, escape)");
+        put_front_advice(out, totals);
+        buffer_puts(out, ". Next: cuscribe doctor");
     }
 }
 
@@ -201,6 +212,7 @@ void report_closing_line(const struct report_totals *totals, bool quiet, struct 
         put_mishap(out, totals);
         put_outcome(out, totals);
         put_troubles(out, totals);
+        put_front_advice(out, totals);
         put_next_command(out, totals);
     } else {
         put_why_no_report(out, totals);

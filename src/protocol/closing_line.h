@@ -12,7 +12,9 @@ struct report_totals {
     unsigned logs;
     unsigned vanished;      /* Recorders that died without reporting. */
     unsigned still_running; /* Recorded processes that were not waited for. */
+    unsigned past_hooks;    /* Processes with output of launches that no hook saw. */
     const char *bypass;     /* Why the program cannot have loaded the library, or NULL. */
+    bool suggests_front;    /* The line is that of a `run` without --front. */
 };
 
 void report_add(struct report_totals *totals, const struct report *report);

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 
 #define LIBRARY_NAME "libcuscribe.so"
+#define DRIVER_LIBRARY "libcuda.so.1"
 
 /* NVTX loads the one tool that this names. */
 #define NVTX_VARIABLE "NVTX_INJECTION64_PATH"

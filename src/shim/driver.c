@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 
 #include "loader.h"
-#include "protocol/front_path.h"
+#include "protocol/locate.h"
 
 struct driver driver;
 

@@ -19,16 +19,22 @@ DEEP = "import ctypes, os, sys; exit(ctypes.CDLL(sys.argv[1], os.RTLD_DEEPBIND).
 
 @pytest.fixture(autouse=True)
 def settings(capture):
-    capture.defaults.update(limit=40)
+    capture.defaults.update(limit=40, front=True)
 
 
 def test_run_offers_a_front(capture):
-    run = capture("sh", "-c", 'echo "$LD_LIBRARY_PATH"', env={"CUSCRIBE_DEBUG": 1})
+    run = capture("sh", "-c", 'echo "$LD_LIBRARY_PATH"')
     assert "/cuscribe/front-" in run.stdout, f"HOME is {os.environ.get('HOME')}"
 
 
 def test_a_library_opened_with_deepbind(capture):
     assert_captured(capture(sys.executable, "-c", DEEP, PROGRAMS / "reach.so"), GREETING)
+
+
+def test_without_the_front_the_closing_line_names_it(capture):
+    run = capture(sys.executable, "-c", DEEP, PROGRAMS / "reach.so", no_front=True)
+    assert sorted(run.stdout.splitlines()) == GREETING
+    assert "run with --front" in run.stderr
 
 
 def test_a_child_that_replaces_the_preload(capture):

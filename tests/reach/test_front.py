@@ -43,7 +43,8 @@ pytestmark = needs_plain_build
 
 
 @pytest.fixture(autouse=True)
-def own_cache(monkeypatch, tmp_path):
+def with_front(capture, monkeypatch, tmp_path):
+    capture.defaults["front"] = True
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
 
 
@@ -108,6 +109,23 @@ def test_what_escapes_is_printed_and_not_vouched_for(play):
     assert not run.log_paths
     assert "no GPU output seen: " in run.stderr
     assert "OpenCL" in run.stderr
+    assert "run with --front" in run.stderr
+
+
+def test_the_closing_line_names_the_front_where_launches_went_past_the_hooks(play, capture):
+    own_context = "import ctypes; cuda = ctypes.CDLL('libcuda.so.1'); cuda.cuInit(0)\n"
+    own_context += "cuda.cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), 0)\n"
+    command = (sys.executable, "-c", own_context + DEEP, REACH / "player.so", "dlsym", *HELLO)
+    run = capture(*command, no_front=True)
+    assert sorted(run.stdout.splitlines()) == ALPHA
+    assert f"{len(ALPHA)} lines" in run.stderr
+    assert "run with --front" in run.stderr
+
+
+def test_the_closing_line_does_not_name_the_front_in_vain(play):
+    assert "--front" not in play(*HELLO, no_front=True).stderr
+    assert "--front" not in play(*READY).stderr
+    assert "--front" in play(*READY, no_front=True).stderr
 
 
 @needs_no_driver
@@ -143,19 +161,12 @@ def test_a_driver_that_a_script_puts_first_is_the_one_used(whose, other_driver):
     assert whose("libcuda.so.1", "cuInit", before=script) == [str(other_driver)]
 
 
-def only_the_front(and_then=""):
-    """Leaves the front last in the search path, as when the driver is in the loader's cache."""
-    return ("sh", "-c", f'LD_LIBRARY_PATH=${{LD_LIBRARY_PATH%%:*}}{and_then} exec "$@"', "-")
-
-
-def test_a_driver_that_a_script_puts_last_is_not_hidden(whose, other_driver):
-    before = only_the_front(f":{other_driver.parent}")
-    assert whose("libcuda.so.1", "cuInit", before=before) == [str(other_driver)]
-
-
-def test_a_programs_own_driver_is_not_hidden(play, capture):
-    command = (*only_the_front(), REACH / "player-runpath", "linked", *HELLO, "meet look")
-    run = capture.start(*command)
+def test_by_default_a_programs_own_driver_is_not_hidden(capture):
+    del capture.defaults["front"]
+    # As when the driver that `run` finds is in the loader's cache, which RUNPATH outranks.
+    drop_driver = ("sh", "-c", f'LD_LIBRARY_PATH=${{LD_LIBRARY_PATH%{STANDIN}}} exec "$@"', "-")
+    command = (*drop_driver, REACH / "player-runpath", "linked", *HELLO, "meet look")
+    run = capture.start(*command, env={"LD_LIBRARY_PATH": STANDIN})
     with meeting(run, "look") as pid:
         maps = Path(f"/proc/{pid}/maps").read_text()
     assert "own/libcuda.so.1" in maps and "standin/libcuda" not in maps
@@ -164,26 +175,41 @@ def test_a_programs_own_driver_is_not_hidden(play, capture):
 
 def test_the_front_keeps_every_folders_turn_and_is_there_once(capture):
     env = {"LD_LIBRARY_PATH": f"/first::{STANDIN}:/last"}
-    folders = capture(TOOL, "run", *SHOW_PATH, env=env).stdout.strip().split(":")
+    folders = capture(TOOL, "run", "--front", *SHOW_PATH, env=env).stdout.strip().split(":")
     assert "/cuscribe/front-" in folders.pop(2)
     assert folders == ["/first", "", str(STANDIN), "/last"]
 
 
-@pytest.mark.parametrize("how", ["command", "child", "outside", "flag", "no-cache"])
-def test_no_front_for_profilers_or_when_it_cannot_be_had(play, capture, tmp_path, how):
-    tool = tmp_path / "ncu"
-    tool.symlink_to(shutil.which("env"))
-    before = {"command": [tool], "child": ["env", tool]}.get(how, [])
-    env = {"outside": {"CUDA_INJECTION64_PATH": "x"}, "no-cache": {"XDG_CACHE_HOME": "/dev/null"}}
-    settings = {"no_front": True} if how == "flag" else {}
-    run = capture(
-        *before, *SHOW_PATH, env={"LD_LIBRARY_PATH": STANDIN, **env.get(how, {})}, **settings
-    )
+@pytest.mark.parametrize(
+    ("flags", "has_front"),
+    [("", False), ("--front --no-front", False), ("--no-front --front", True)],
+)
+def test_the_front_is_there_only_on_request(play, capture, flags, has_front):
+    path = capture(TOOL, "run", *flags.split(), *SHOW_PATH).stdout.strip()
+    assert (path != str(STANDIN)) == ("/cuscribe/front-" in path) == has_front
+
+
+def test_a_front_that_cannot_be_had_is_told_of(capture):
+    run = capture(*SHOW_PATH, env={"LD_LIBRARY_PATH": STANDIN, "XDG_CACHE_HOME": "/dev/null"})
     assert run.stdout == f"{STANDIN}\n"
+    assert "going on without --front: " in run.stderr
+
+
+def test_workers_find_the_driver_after_cuscribe_is_removed(play, capture, tmp_path):
+    installed = tmp_path / "installed"
+    installed.mkdir()
+    for file in TOOL, SHIM:
+        shutil.copy(file, installed)
+    script = '"$@"; rm -r "$0"; "$@"'
+    worker = (*WITHOUT_PRELOAD, PLAYER, "dlsym", *HELLO)
+    run = capture("sh", "-c", script, installed, *worker, tool=installed / TOOL.name)
+    assert sorted(run.stdout.splitlines()) == sorted(2 * ALPHA)
+    assert sorted(run.log.texts) == ALPHA
 
 
 def test_a_child_that_outlives_run_still_finds_the_driver(play, capture):
     path = capture(*SHOW_PATH).stdout.strip()
+    del capture.defaults["front"]
     run = capture(PLAYER, "dlsym", *HELLO, door="preload", env={"LD_LIBRARY_PATH": path})
     assert_captured(run, ALPHA)
 

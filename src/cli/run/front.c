@@ -1,6 +1,7 @@
 #include "front.h"
 
 #include <dlfcn.h>
+#include <err.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
@@ -12,14 +13,16 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/span.h"
 #include "base/table.h"
 #include "front_file.h"
-#include "protocol/front_path.h"
 #include "protocol/locate.h"
 #include "protocol/version.h"
-#include "protocol/warning.h"
 
 #define SHORT_NAME "libcuda.so"
+#define SEARCH_VARIABLE "LD_LIBRARY_PATH"
+#define FRONT_FOLDER "/cuscribe/front-"
+#define FILES_FOLDER "/files"
 
 /* The loader looks in these parts of a folder: `tls` up to glibc 2.36, the other from 2.33. Build
  * tools that search LD_LIBRARY_PATH for a driver to link with, as Triton does, do not. */
@@ -95,10 +98,11 @@ static void make_folders(char *path)
  * not in /tmp, where another user could then take its name. */
 static bool choose_folder(const struct front *front, char folder[PATH_MAX])
 {
+    static const char layout[] = CUSCRIBE_VERSION FILES_FOLDER;
     const char *cache = getenv("XDG_CACHE_HOME");
     bool has_cache = cache && *cache == '/';
     const char *base = has_cache ? cache : getenv("HOME");
-    uint64_t key = table_hash(CUSCRIBE_VERSION, strlen(CUSCRIBE_VERSION), front->has_short_name);
+    uint64_t key = table_hash(layout, strlen(layout), front->has_short_name);
     key = table_hash(front->library, strlen(front->library), key);
     key = table_hash(front->driver, strlen(front->driver), key);
     struct stat status;
@@ -109,20 +113,73 @@ static bool choose_folder(const struct front *front, char folder[PATH_MAX])
                     has_cache ? "" : "/.cache", key) < PATH_MAX - NAME_MAX;
 }
 
-/* The link comes last, and so shows that the folder is complete. */
+/* A front whose library is gone would fail every load of the driver. So the link leads through the
+ * library's folder, and dangles once cuscribe is removed: the loader then goes on to the driver. */
+static bool link_to_front(const struct front *front, const char *files, const char *shelf,
+                          const char *name)
+{
+    struct buffer target = {0}, link = {0};
+    buffer_append(&target, front->library, (size_t)(strrchr(front->library, '/') - front->library));
+    for (const char *slash = front->library; (slash = strchr(slash + 1, '/'));)
+        buffer_puts(&target, "/..");
+    buffer_printf(&target, "%s/%s", files, name);
+    buffer_printf(&link, "%s/%s", shelf, name);
+    bool is_linked = symlink(buffer_string(&target), buffer_string(&link)) == 0 || errno == EEXIST;
+    buffer_free(&target);
+    buffer_free(&link);
+    return is_linked;
+}
+
+/* A shelf's link to DRIVER_LIBRARY comes last, and so shows that the shelf is complete. */
 static bool stock_folder(const struct front *front, const char *folder)
 {
-    char link[2 * PATH_MAX], shelf[2 * PATH_MAX];
-    snprintf(link, sizeof link, "%s/" FRONT_DRIVER_LINK, folder);
-    if (is_same_file(link, front->driver))
-        return true;
+    char files[2 * PATH_MAX], shelf[2 * PATH_MAX], link[3 * PATH_MAX];
+    snprintf(files, sizeof files, "%s" FILES_FOLDER, folder);
+    bool is_written = false;
     for (const char *const *name = shelves; *name; name++) {
         snprintf(shelf, sizeof shelf, "%s%s", folder, *name);
+        snprintf(link, sizeof link, "%s/" DRIVER_LIBRARY, shelf);
+        if (access(link, R_OK) == 0)
+            continue;
+        make_folders(files);
         make_folders(shelf);
-        if (!front_write(front, shelf))
+        is_written = is_written || front_write(front, files);
+        if (!is_written ||
+            (front->has_short_name && !link_to_front(front, files, shelf, SHORT_NAME)) ||
+            !link_to_front(front, files, shelf, DRIVER_LIBRARY))
             return false;
     }
-    return symlink(front->driver, link) == 0 || errno == EEXIST;
+    return true;
+}
+
+/* Takes the first folder off a search path. At the end `*list` becomes NULL. */
+static struct span search_path_take(const char **list)
+{
+    struct span folder = {*list, strcspn(*list, ":;")};
+    *list = folder.data[folder.size] ? folder.data + folder.size + 1 : NULL;
+    return folder;
+}
+
+static void set_search_path(struct buffer *value)
+{
+    const char *text = buffer_string(value);
+    if (value->failed || setenv(SEARCH_VARIABLE, text, 1) != 0)
+        warnx("cannot set " SEARCH_VARIABLE ": out of memory");
+    buffer_free(value);
+}
+
+void front_withdraw(void)
+{
+    const char *list = getenv(SEARCH_VARIABLE);
+    if (!list || !strstr(list, FRONT_FOLDER))
+        return;
+    struct buffer value = {0};
+    for (size_t kept = 0; list;) {
+        struct span folder = search_path_take(&list);
+        if (!memmem(folder.data, folder.size, FRONT_FOLDER, strlen(FRONT_FOLDER)))
+            buffer_printf(&value, "%s%.*s", kept++ ? ":" : "", SPAN_ARGS(folder));
+    }
+    set_search_path(&value);
 }
 
 /* Just ahead of the driver's own folder, or last, so that all other folders keep their turn. */
@@ -143,27 +200,7 @@ static void add_to_search_path(const char *folder, const char *driver)
         buffer_printf(&value, "%.*s%s:%s", (int)(place - whole), whole, folder, place);
     else
         buffer_printf(&value, "%s%s%s", whole, *whole ? ":" : "", folder);
-    const char *text = buffer_string(&value);
-    if (!value.failed)
-        setenv(SEARCH_VARIABLE, text, 1);
-    buffer_free(&value);
-}
-
-/* Whether one of NVIDIA's tools has started `run` itself. */
-static bool is_under_tool(void)
-{
-    static const char *const signs[] = {"CUDA_INJECTION64_PATH=",
-                                        "NV_COMPUTE_PROFILER_",
-                                        "NV_NSIGHT_INJECTION_",
-                                        "NV_SANITIZER_",
-                                        "NSYS_PROFILING_",
-                                        "NVIDIA_PROCESS_INJECTION_",
-                                        NULL};
-    for (char **variable = environ; *variable; variable++)
-        for (const char *const *sign = signs; *sign; sign++)
-            if (strncmp(*variable, *sign, strlen(*sign)) == 0)
-                return true;
-    return false;
+    set_search_path(&value);
 }
 
 /* Under `ulimit -f`, a write would otherwise end `run`. */
@@ -176,15 +213,19 @@ static bool stock_folder_safely(const struct front *front, const char *folder)
     return is_stocked;
 }
 
-void front_offer(const char *command)
+void front_offer(void)
 {
     struct front front;
     char folder[PATH_MAX];
-    if (front_is_unwelcome_to(command) || is_under_tool() || !locate_library(front.library) ||
-        !front_find_driver(&front))
-        return;
-    if (choose_folder(&front, folder) && stock_folder_safely(&front, folder))
-        add_to_search_path(folder, front.driver);
+    if (!locate_library(front.library))
+        return; /* preload_library() says so. */
+    if (!front_find_driver(&front))
+        warnx("going on without --front: there is no " DRIVER_LIBRARY " to load");
+    else if (!choose_folder(&front, folder))
+        warnx("going on without --front: XDG_CACHE_HOME or HOME must name a folder of your own, "
+              "with no colon, semicolon or $ in its path");
+    else if (!stock_folder_safely(&front, folder))
+        warn("going on without --front: cannot write it to %s", folder);
     else
-        trace("no front for %s, for want of a cache folder", front.driver);
+        add_to_search_path(folder, front.driver);
 }

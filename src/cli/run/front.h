@@ -20,7 +20,10 @@ bool front_find_driver(struct front *front);
 /* Writes libcuda.so.1, and perhaps libcuda.so, to a folder that exists. */
 bool front_write(const struct front *front, const char *folder);
 
-/* Puts a front in LD_LIBRARY_PATH for this command, if that can be done without harm. */
-void front_offer(const char *command);
+/* Puts a front in LD_LIBRARY_PATH, or says on stderr why not. */
+void front_offer(void);
+
+/* Takes the front of an outer `run` out of LD_LIBRARY_PATH. */
+void front_withdraw(void);
 
 #endif

@@ -8,7 +8,7 @@
 #include "front.h"
 #include "preload.h"
 #include "protocol/core_files.h"
-#include "protocol/front_path.h"
+#include "protocol/locate.h"
 #include "protocol/options.h"
 #include "recorders.h"
 
@@ -19,12 +19,12 @@ enum {
     LONGEST_WAIT = 1000000
 };
 
-enum { FLAG_ERROR_EXITCODE = FLAG_LONG_ONLY, FLAG_CORE, FLAG_CORE_AFTER, FLAG_NO_FRONT };
+enum { FLAG_ERROR_EXITCODE = FLAG_LONG_ONLY, FLAG_CORE, FLAG_CORE_AFTER, FLAG_FRONT, FLAG_NO_FRONT };
 
 struct wishes {
     int status_for_losses; /* Or 0. */
     bool core;
-    bool no_front;
+    bool front;
     uint32_t core_after;
 };
 
@@ -45,10 +45,12 @@ static const struct flag own_flags[] = {
      .help = "Exit with this status, from 1 to 255, when the application succeeded but lines were "
              "lost.",
      .preset = "none"},
-    {.id = FLAG_NO_FRONT,
-     .name = "no-front",
-     .help = "Use only the preload, and leave LD_LIBRARY_PATH as it is. Libraries opened with "
-             "RTLD_DEEPBIND and children that replace LD_PRELOAD then escape."},
+    {.id = FLAG_FRONT,
+     .name = "front",
+     .help = "Also reach what goes past a preload, such as Taichi, other libraries opened with "
+             "RTLD_DEEPBIND and children that replace LD_PRELOAD. It puts a " DRIVER_LIBRARY " of "
+             "ours in LD_LIBRARY_PATH, which outranks a driver that a RUNPATH names."},
+    {.id = FLAG_NO_FRONT, .name = "no-front", .help = "Undo an earlier --front."},
     {0},
 };
 
@@ -83,8 +85,8 @@ static struct wishes read_flags(void)
     for (const struct flag *flag; (flag = args_next_flag());) {
         if (flag->variable)
             pass_on_flag(flag, optarg ? optarg : "on");
-        else if (flag->id == FLAG_NO_FRONT)
-            wishes.no_front = true;
+        else if (flag->id == FLAG_FRONT || flag->id == FLAG_NO_FRONT)
+            wishes.front = flag->id == FLAG_FRONT;
         else if (flag->id == FLAG_CORE)
             wishes.core = true;
         else if (flag->id == FLAG_CORE_AFTER)
@@ -114,7 +116,7 @@ static void wait_for_logs(struct child *child, struct recorders *recorders, bool
     }
 }
 
-static int supervise(char **command, bool quiet, int status_for_losses)
+static int supervise(char **command, const struct options *options, const struct wishes *wishes)
 {
     struct recorders *recorders = recorders_new();
     if (!recorders)
@@ -125,16 +127,17 @@ static int supervise(char **command, bool quiet, int status_for_losses)
         recorders_serve(recorders, child.signals, RECHECK_MILLISECONDS);
         child_attend(&child);
     }
-    wait_for_logs(&child, recorders, quiet);
+    wait_for_logs(&child, recorders, options->quiet);
     struct report_totals totals;
     recorders_close(recorders, &totals);
     if (failure)
         return failure;
 
     totals.bypass = totals.reports ? NULL : preload_obstacle(command[0]);
-    report_print(&totals, quiet);
+    totals.suggests_front = !wishes->front;
+    report_print(&totals, options->quiet);
     int status = child_pass_on_status(&child);
-    return status == 0 && report_has_losses(&totals) ? status_for_losses : status;
+    return status == 0 && report_has_losses(&totals) ? wishes->status_for_losses : status;
 }
 
 static int run_main(void)
@@ -147,14 +150,14 @@ static int run_main(void)
         wishes.core || wishes.core_after ? core_request(options.dir, wishes.core_after) : NULL;
     if (obstacle)
         usage_error("cannot ask for core dumps: %s", obstacle);
-    front_path_remove(); /* An outer run's. */
-    if (!wishes.no_front)
-        front_offer(*args_operands());
+    front_withdraw();
+    if (wishes.front)
+        front_offer();
     if (!preload_library())
         return EXIT_USAGE;
     if (options.blame)
         preload_offer_to_nvtx();
-    return supervise(args_operands(), options.quiet, wishes.status_for_losses);
+    return supervise(args_operands(), &options, &wishes);
 }
 
 const struct verb run_verb = {

@@ -23,9 +23,10 @@ static struct link_map *object_at(const void *address)
     return dladdr1(address, &info, (void **)&object, RTLD_DL_LINKMAP) ? object : NULL;
 }
 
-bool front_is_preloaded(void)
+/* As opposed to brought in by the front, which puts us behind libc in every search. */
+static bool is_preloaded(void)
 {
-    const struct link_map *object = object_at((const void *)front_is_preloaded);
+    const struct link_map *object = object_at((const void *)is_preloaded);
     while (object && !strstr(object->l_name, "/libc.so."))
         object = object->l_next;
     return object != NULL;
@@ -113,7 +114,7 @@ void cuscribe_front_loaded(void)
     int saved_errno = errno;
     if (driver_symbol("cuInit") && !atomic_exchange(&is_done, true)) {
         withdraw_extra_hooks();
-        if (!front_is_preloaded())
+        if (!is_preloaded())
             divert_printing();
     }
     dlerror();
