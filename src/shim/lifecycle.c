@@ -13,6 +13,7 @@
 #include "echo.h"
 #include "own_waits.h"
 #include "protocol/report.h"
+#include "protocol/secrets.h"
 #include "protocol/timing.h"
 #include "protocol/version.h"
 #include "protocol/warning.h"
@@ -24,8 +25,10 @@ static char first_folder[PATH_MAX];
 
 static void describe_command(char *command, size_t size)
 {
-    struct buffer words = {0};
-    process_find(getpid(), "cmdline", "", &words);
+    struct buffer given = {0}, words = {0};
+    process_find(getpid(), "cmdline", "", &given);
+    secrets_mask(&words, span_of_buffer(&given));
+    buffer_free(&given);
     for (size_t at = 0; at + 1 < words.size && at + 1 < size; at++)
         command[at] = (char)(words.data[at] ? words.data[at] : ' ');
     buffer_free(&words);

@@ -10,6 +10,7 @@
 #include "log/escape.h"
 #include "log/lock.h"
 #include "plain.h"
+#include "protocol/secrets.h"
 
 enum { ORIGIN_LIMIT = 1 << 16 };
 
@@ -83,6 +84,31 @@ static struct log_process *parse(struct source *source, struct span line)
     return process;
 }
 
+/* A log of 0.1.0 has the command line as it was typed. False if memory ran out. */
+static bool mask_command(struct source *source)
+{
+    struct log_entry *head = &source->record.entry;
+    struct span command = log_field(head, KEY_COMMAND);
+    if (!command.size)
+        return true;
+    struct buffer given = {0}, masked = {0}, line = {0};
+    log_unescape(&given, command);
+    secrets_mask(&masked, span_of_buffer(&given));
+    size_t start = (size_t)(command.data - head->whole.data);
+    buffer_append(&line, head->whole.data, start);
+    escape_with(&line, span_of_buffer(&masked), command.data[-1] == '"' ? "\"" : "\" ");
+    span_append(&line, span_from(head->whole, start + command.size));
+    bool is_whole = !given.failed && !masked.failed && !line.failed;
+    buffer_free(&given);
+    buffer_free(&masked);
+    buffer_free(&source->cleaned);
+    source->cleaned = line;
+    source->tag_start.text.size = 0;
+    if (is_whole)
+        log_parse(span_of_buffer(&line), head);
+    return is_whole;
+}
+
 static bool take_head(struct source *source, struct log_process *process)
 {
     const struct log_entry *note = &source->record.entry;
@@ -95,7 +121,8 @@ static bool take_head(struct source *source, struct log_process *process)
             (unsigned long long)format, LOG_FORMAT_VERSION);
         return fail(source, problem);
     }
-    return process->has_head || process_set_head(process, note) || fail(source, strerror(ENOMEM));
+    return (mask_command(source) && (process->has_head || process_set_head(process, note))) ||
+           fail(source, strerror(ENOMEM));
 }
 
 static bool observe_note(struct source *source, struct log_process *process)

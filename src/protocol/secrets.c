@@ -1,0 +1,228 @@
+#include "secrets.h"
+
+#include <strings.h>
+
+#define MASK "***"
+#define BLANKS " \t\r\n"
+#define QUOTES "\"'"
+#define DIGITS "0123456789"
+#define LOWER "abcdefghijklmnopqrstuvwxyz"
+#define UPPER "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define NAME_CHARACTERS LOWER UPPER DIGITS "_.-"
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+enum { LONGEST_COUNT = 7 }; /* Digits. A longer number may well be a key. */
+
+enum secrecy { PUBLIC, SECRET_UNLESS_COUNT, SECRET };
+
+/* Each word of the command ends in a NUL, so the string functions stay within one. */
+struct scan {
+    struct buffer *out;
+    const char *copied;           /* The text before this is in `out`. */
+    const char *word, *next_word; /* `next_word` is NULL in the last. */
+    bool is_script;               /* Blanks in `word` part the words of another command. */
+};
+
+static bool is_among(char character, const char *set)
+{
+    return character && strchr(set, character);
+}
+
+static bool ends_with_any(struct span part, const char *const *endings)
+{
+    for (; *endings; endings++) {
+        size_t size = strlen(*endings);
+        if (part.size >= size && strncasecmp(part.data + part.size - size, *endings, size) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Takes `api` off `--api-key`, `api_key` or `apiKey`. Empty at the end of the name. */
+static struct span take_part(const char **name, const char *end)
+{
+    while (*name < end && !is_among(**name, LOWER UPPER))
+        ++*name;
+    const char *start = *name;
+    *name += strspn(*name, UPPER);
+    *name += strspn(*name, LOWER);
+    return (struct span){start, (size_t)(*name - start)};
+}
+
+/* Models have many settings such as --max-tokens, --tokenizer, --key-dim and --eos-token-id. */
+static enum secrecy secrecy_of(struct span name)
+{
+    enum secrecy secrecy = PUBLIC;
+    bool says_password = false;
+    const char *rest = name.data;
+    for (struct span part; (part = take_part(&rest, name.data + name.size)).size;) {
+        says_password |= ends_with_any(
+            part, WORDS("secret", "secrets", "password", "passwords", "passwd", "passphrase"));
+        bool says_key = ends_with_any(part, WORDS("key", "keys", "token")) &&
+                        !ends_with_any(part, WORDS("monkey", "donkey", "turkey", "hockey"));
+        if (ends_with_any(part, WORDS("path", "dir", "folder", "stdin")) ||
+            (ends_with_any(part, WORDS("file")) && !ends_with_any(part, WORDS("profile"))))
+            secrecy = PUBLIC;
+        else if (says_password || says_key)
+            secrecy = SECRET;
+        else if (secrecy == SECRET)
+            secrecy = SECRET_UNLESS_COUNT;
+    }
+    return secrecy;
+}
+
+/* Returns `end`. */
+static const char *mask(struct scan *scan, const char *start, const char *end)
+{
+    if (start >= scan->copied) {
+        buffer_append(scan->out, scan->copied, (size_t)(start - scan->copied));
+        buffer_puts(scan->out, MASK);
+    }
+    scan->copied = end > scan->copied ? end : scan->copied;
+    return end;
+}
+
+static const char *mask_value(struct scan *scan, enum secrecy secrecy, const char *start,
+                              const char *end)
+{
+    bool is_count = end - start <= LONGEST_COUNT && start + strspn(start, DIGITS ".") >= end;
+    return secrecy == SECRET || !is_count ? mask(scan, start, end) : start;
+}
+
+/* The quote that ends the text at `at`, or else the end of the word. */
+static const char *closing_quote(const char *at, char quote)
+{
+    while (*at && *at != quote)
+        at += at[0] == '\\' && at[1] && quote == '"' ? 2 : 1;
+    return at;
+}
+
+/* As a shell would read it, less the punctuation that closes something around it. */
+static const char *end_of_shell_word(const char *start)
+{
+    const char *end = start;
+    while (*end && !is_among(*end, BLANKS)) {
+        if (is_among(*end, QUOTES) && (end == start || *closing_quote(end + 1, *end)))
+            end = closing_quote(end + 1, *end);
+        else if (*end == '\\')
+            end++;
+        end += *end != '\0';
+    }
+    while (end > start + 1 && is_among(end[-1], ";,)}"))
+        end--;
+    return end;
+}
+
+/* `before` is the character in front of the name. */
+static const char *end_of_assignment(const struct scan *scan, const char *value, char before)
+{
+    if (is_among(before, "?&") && strstr(scan->word, "://"))
+        return value + strcspn(value, "&#" BLANKS QUOTES);
+    if (is_among(before, QUOTES))
+        return closing_quote(value, before);
+    return scan->is_script ? end_of_shell_word(value) : strchr(value, '\0');
+}
+
+static bool is_option(const char *word)
+{
+    return word[0] == '-' && (word[1] == '-' || !word[1] || !word[2] || is_among(word[2], BLANKS));
+}
+
+/* `--token VALUE`. Returns where the scan goes on. */
+static const char *mask_argument(struct scan *scan, enum secrecy secrecy, const char *name_end)
+{
+    if (!*name_end && scan->next_word && !is_option(scan->next_word))
+        mask_value(scan, secrecy, scan->next_word, strchr(scan->next_word, '\0'));
+    const char *value = name_end;
+    while (is_among(*value, BLANKS) || (value[0] == '\\' && value[1] == '\n'))
+        value++;
+    if (value == name_end || !*value || is_option(value))
+        return name_end;
+    return mask_value(scan, secrecy, value, end_of_shell_word(value));
+}
+
+/* Masks what the name gives a value to. Returns where the scan goes on. */
+static const char *mask_after_name(struct scan *scan, struct span name)
+{
+    const char *end = name.data + name.size;
+    char before = (char)(name.data > scan->word ? name.data[-1] : ' ');
+    if (span_is(name, "Bearer") && *end == ' ')
+        return mask_value(scan, SECRET, end + 1, end + 1 + strcspn(end + 1, BLANKS QUOTES));
+    enum secrecy secrecy = secrecy_of(name);
+    if (secrecy == PUBLIC || span_starts_with(name, "--no-"))
+        return end;
+
+    /* As in JSON, Python and HTTP headers: "token": "VALUE", token = 'VALUE', Token: VALUE */
+    const char *sign = end + strspn(end, QUOTES "\\ ");
+    const char *value = is_among(*sign, "=:") ? sign + 1 + strspn(sign + 1, " ") : "";
+    bool is_assignment = end[0] == '=' && (end[1] != '=' || *name.data == '-');
+    if (is_assignment && !(scan->is_script && end[1] == ' ')) {
+        const char *value_end = end_of_assignment(scan, end + 1, before);
+        return value_end > end + 1 ? mask_value(scan, secrecy, end + 1, value_end) : end;
+    }
+    const char *quote = value + (*value == '\\');
+    if (!is_assignment && is_among(*quote, QUOTES))
+        return mask_value(scan, secrecy, quote + 1,
+                          quote > value ? strchrnul(quote + 1, '\\')
+                                        : closing_quote(quote + 1, *quote));
+    if (*value && end[0] == ':' && end[1] == ' ')
+        return mask_value(scan, secrecy, value, value + strcspn(value, BLANKS QUOTES));
+    bool is_flag = *name.data == '-' && is_among(before, BLANKS QUOTES "=");
+    return is_flag ? mask_argument(scan, secrecy, end) : end;
+}
+
+/* A user's name alone is often a token. A password may have a / that nobody escaped. */
+static const char *mask_credentials(struct scan *scan, const char *authority)
+{
+    size_t size = strcspn(authority, "/?#\"" BLANKS);
+    const char *colon = memchr(authority, ':', size);
+    if (colon && *authority != '[' && !memchr(authority, '@', size) &&
+        colon + 1 + strspn(colon + 1, DIGITS) < authority + size)
+        size = strcspn(authority, "\"" BLANKS);
+    const char *at_sign = memrchr(authority, '@', size);
+    return at_sign ? mask(scan, authority, at_sign) : authority;
+}
+
+static void mask_word(struct scan *scan)
+{
+    for (const char *at = scan->word; *at;) {
+        size_t size = strspn(at, NAME_CHARACTERS);
+        if (size)
+            at = mask_after_name(scan, (struct span){at, size});
+        else if (strncmp(at, "://", strlen("://")) == 0)
+            at = mask_credentials(scan, at + strlen("://"));
+        else
+            at++;
+    }
+}
+
+/* As sh -c, bash -lc and python -c have. */
+static bool announces_script(const char *word)
+{
+    return word[0] == '-' && word[1] != '-' && span_ends_with(span_of(word), "c");
+}
+
+/* `NAME=a b` and `--name=a b` are one value. Any other word with blanks may be a command. */
+static bool is_one_assignment(const char *word)
+{
+    return word[strcspn(word, "=" BLANKS)] == '=';
+}
+
+void secrets_mask(struct buffer *out, struct span command)
+{
+    struct buffer copy = {0};
+    span_append(&copy, command);
+    const char *text = buffer_string(&copy);
+    const char *end = text + (copy.failed ? 0 : copy.size);
+    struct scan scan = {.out = out, .copied = text, .word = text};
+    for (bool is_announced = true; scan.word; scan.word = scan.next_word) {
+        const char *word_end = strchr(scan.word, '\0');
+        scan.next_word = word_end + 1 < end ? word_end + 1 : NULL;
+        scan.is_script = is_announced || !is_one_assignment(scan.word);
+        is_announced = announces_script(scan.word);
+        mask_word(&scan);
+    }
+    buffer_append(out, scan.copied, (size_t)(end - scan.copied));
+    out->failed |= copy.failed;
+    buffer_free(&copy);
+}
