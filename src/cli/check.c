@@ -314,6 +314,7 @@ static int check_logs(struct reading *reading, bool all)
 static int check_main(void)
 {
     struct reading reading = READING_DEFAULTS;
+    reading.needs_latest_run = true;
     bool stock = false, all = false;
     for (int flag; (flag = reading_next_flag(&reading));)
         *(flag == FLAG_STOCK ? &stock : &all) = true;

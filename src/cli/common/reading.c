@@ -254,5 +254,7 @@ int reading_close(struct reading *reading, struct query *result, int status)
     if (reading->filter.text == &reading->pattern)
         pattern_free(&reading->pattern);
     buffer_free(&reading->last_kernel);
+    if (!status && reading->needs_latest_run && log_reader_lacks_latest_run(reading->logs))
+        status = EXIT_FINDING;
     return log_reader_close(reading->logs) ? status : EXIT_USAGE;
 }

@@ -39,7 +39,8 @@ struct reading {
     const char *kernel_flag; /* The value of --kernel, which a later --launch KERNEL#N outranks. */
     bool wants_last; /* Opening the logs narrows the filter to the launch that printed last. */
     struct buffer last_kernel;
-    bool stopped_early; /* The verb did not need the rest of the logs. */
+    bool needs_latest_run; /* It is a finding if a folder's latest run has left no log. */
+    bool stopped_early;    /* The verb did not need the rest of the logs. */
 };
 
 #define READING_DEFAULTS ((struct reading){.filter = FILTER_ALL})

@@ -6,8 +6,10 @@
 #include "child.h"
 #include "cli/common/args.h"
 #include "front.h"
+#include "log/run_marker.h"
 #include "preload.h"
 #include "protocol/core_files.h"
+#include "protocol/launcher.h"
 #include "protocol/locate.h"
 #include "protocol/options.h"
 #include "recorders.h"
@@ -19,7 +21,13 @@ enum {
     LONGEST_WAIT = 1000000
 };
 
-enum { FLAG_ERROR_EXITCODE = FLAG_LONG_ONLY, FLAG_CORE, FLAG_CORE_AFTER, FLAG_FRONT, FLAG_NO_FRONT };
+enum {
+    FLAG_ERROR_EXITCODE = FLAG_LONG_ONLY,
+    FLAG_CORE,
+    FLAG_CORE_AFTER,
+    FLAG_FRONT,
+    FLAG_NO_FRONT
+};
 
 struct wishes {
     int status_for_losses; /* Or 0. */
@@ -116,11 +124,21 @@ static void wait_for_logs(struct child *child, struct recorders *recorders, bool
     }
 }
 
+/* A run's own marker stays unless a log is known to stand in its place. */
+static void retire_markers(const char *folder, struct run_marker own,
+                           const struct report_totals *totals)
+{
+    bool has_log = strncmp(totals->sum.path, folder, strlen(folder)) == 0;
+    if (own.start)
+        run_markers_remove(folder, has_log ? own.start + 1 : own.start);
+}
+
 static int supervise(char **command, const struct options *options, const struct wishes *wishes)
 {
     struct recorders *recorders = recorders_new();
     if (!recorders)
         err(EXIT_USAGE, "cannot listen for reports");
+    struct run_marker marker = run_marker_create(options->dir, launcher_run_id());
     struct child child;
     int failure = child_start(&child, command);
     while (!failure && !child.ended) {
@@ -130,6 +148,7 @@ static int supervise(char **command, const struct options *options, const struct
     wait_for_logs(&child, recorders, options->quiet);
     struct report_totals totals;
     recorders_close(recorders, &totals);
+    retire_markers(options->dir, marker, &totals);
     if (failure)
         return failure;
 

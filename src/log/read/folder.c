@@ -3,9 +3,14 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+
+#include "log/run_marker.h"
+
+#define NO_LATEST_LOG "the latest run has left no log"
 
 /* A file, known by its first log's head. */
 struct candidate {
@@ -67,6 +72,19 @@ static char *pick_run(const struct candidate *candidates, size_t count, unsigned
     return NULL;
 }
 
+/* One rank of a job may use no GPU, while others with the same id do. */
+static bool is_latest_run(struct run_marker marker, const struct candidate *candidates,
+                          size_t count)
+{
+    char id[sizeof "0123456789abcdef"];
+    snprintf(id, sizeof id, "%016" PRIx64, marker.run);
+    for (size_t i = 0; i < count; i++)
+        if (candidates[i].start >= marker.start ||
+            (candidates[i].run && strcmp(candidates[i].run, id) == 0))
+            return false;
+    return marker.start && count;
+}
+
 /* An unreadable file is a failure unless it is older than the run, and so no part of it. */
 static bool open_run(struct folder *folder, struct candidate *candidates, size_t count,
                      struct source_list *sources)
@@ -74,8 +92,13 @@ static bool open_run(struct folder *folder, struct candidate *candidates, size_t
     for (size_t i = 0; i < count; i++)
         identify(&candidates[i], sources->problems);
     qsort(candidates, count, sizeof *candidates, newest_first);
-    if (!folder->run)
-        folder->run = pick_run(candidates, count, folder->nth_run);
+    if (!folder->run) {
+        unsigned unlogged =
+            count && is_latest_run(run_marker_latest(folder->path), candidates, count);
+        folder->lacks_latest_run = unlogged && folder->nth_run == 1;
+        if (!folder->lacks_latest_run)
+            folder->run = pick_run(candidates, count, folder->nth_run - unlogged);
+    }
     bool sound = true;
     size_t unreadable = 0;
     for (size_t i = 0; i < count; i++) {
@@ -94,9 +117,14 @@ static bool open_candidates(struct folder *folder, struct candidate *candidates,
 {
     if (folder->run || folder->nth_run)
         return open_run(folder, candidates, count, sources);
+    struct run_marker marker = count ? run_marker_latest(folder->path) : (struct run_marker){0};
     bool sound = true;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         sound &= sources_open(sources, candidates[i].path, false);
+        if (marker.start)
+            identify(&candidates[i], (struct problem_sink){0});
+    }
+    folder->lacks_latest_run = is_latest_run(marker, candidates, count);
     return sound;
 }
 
@@ -138,7 +166,13 @@ bool folder_open_new(struct folder *folder, struct source_list *sources, bool pa
     if (!sound)
         problem_tell(sources->problems, folder->path, strerror(ENOMEM));
     sound = sound && open_candidates(folder, candidates, count, sources);
-    if (sources->count == before && !patient && (sound || count)) {
+    if (folder->lacks_latest_run) {
+        problem_tell(sources->problems, folder->path,
+                     !folder->nth_run ? NO_LATEST_LOG "; these logs are of earlier runs"
+                     : patient        ? NO_LATEST_LOG " so far; waiting for one"
+                                      : NO_LATEST_LOG "; --run=previous reads the run before it");
+        sound &= patient || !folder->nth_run;
+    } else if (sources->count == before && !patient && (sound || count)) {
         problem_tell(sources->problems, folder->path, why_nothing(folder, count));
         sound = false;
     }

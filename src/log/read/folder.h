@@ -6,9 +6,10 @@
 
 struct folder {
     const char *path;
-    char *run;         /* Only the logs of this run, if set. */
-    unsigned nth_run;  /* Sets `run`, once there are logs. */
-    struct table seen; /* The names dealt with. */
+    char *run;             /* Only the logs of this run, if set. */
+    unsigned nth_run;      /* Sets `run`, once there are logs. */
+    bool lacks_latest_run; /* All the logs are older than a run that has left none. */
+    struct table seen;     /* The names dealt with. */
 };
 
 /* Adds the logs that have appeared since the last call. False after any trouble. With `patient`,

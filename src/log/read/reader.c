@@ -340,6 +340,14 @@ size_t log_reader_unopened(const struct log_reader *reader)
     return reader->sources.unopened;
 }
 
+bool log_reader_lacks_latest_run(const struct log_reader *reader)
+{
+    for (size_t i = 0; i < reader->folder_count; i++)
+        if (reader->folders[i].lacks_latest_run)
+            return true;
+    return false;
+}
+
 bool log_reader_lacked_memory(const struct log_reader *reader)
 {
     return reader->lacked_memory;

@@ -55,6 +55,9 @@ void log_reader_restore_health(struct log_reader *reader, struct span saved);
 /* How many files are not among the processes because they could not be opened as logs. */
 size_t log_reader_unopened(const struct log_reader *reader);
 
+/* Whether the latest run into one of the folders has left no log there. */
+bool log_reader_lacks_latest_run(const struct log_reader *reader);
+
 /* Whether reading has ended early for want of memory. */
 bool log_reader_lacked_memory(const struct log_reader *reader);
 
