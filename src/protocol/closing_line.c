@@ -6,6 +6,8 @@
 
 #include "base/words.h"
 
+#define UNLOGGED " with GPU output that went past our hooks and is NOT LOGGED"
+
 void report_add(struct report_totals *totals, const struct report *report)
 {
     struct report *sum = &totals->sum;
@@ -44,7 +46,7 @@ static struct verdict judge(const struct report_totals *totals)
 
 bool report_has_losses(const struct report_totals *totals)
 {
-    return judge(totals).gravest <= FINDING_LOST;
+    return judge(totals).gravest <= FINDING_LOST || totals->unlogged;
 }
 
 static void put_count(struct buffer *out, uint64_t count, const char *one, const char *many)
@@ -119,18 +121,19 @@ static void put_outcome(struct buffer *out, const struct report_totals *totals)
 {
     const struct report *sum = &totals->sum;
     struct verdict verdict = judge(totals);
-    if (verdict.why_empty.brief && !verdict.mishap) {
+    if (verdict.why_empty.brief && !verdict.mishap && !totals->unlogged) {
         buffer_printf(out, "no GPU output %s: %s", totals->still_running ? "yet" : "seen",
                       verdict.why_empty.brief);
         return;
     }
+    bool has_all_logs = !totals->vanished && !totals->unlogged;
     put_count(out, sum->lines, "line", "lines");
     put_clause(out, sum->capped, "older dropped for --max-size", "older dropped for --max-size");
     if (sum->lost > sum->capped)
         put_clause(out, sum->lost - sum->capped, "LOST", "LOST");
-    else if (!totals->vanished && !verdict.has[FINDING_FIFO])
+    else if (has_all_logs && !verdict.has[FINDING_FIFO])
         buffer_puts(out, sum->capped ? "" : ", none lost");
-    else if (!totals->vanished)
+    else if (has_all_logs)
         buffer_puts(out, ", no loss seen (the driver's FIFO was used, which cannot be verified)");
     if (sum->is_stopped)
         buffer_puts(out, ", --stop-at matched");
@@ -145,6 +148,7 @@ static void put_troubles(struct buffer *out, const struct report_totals *totals)
     const struct report *sum = &totals->sum;
     put_clause(out, totals->vanished, "log left UNFINISHED by a recorder that died",
                "logs left UNFINISHED by recorders that died");
+    put_clause(out, totals->unlogged, "process" UNLOGGED, "processes" UNLOGGED);
     put_clause(out, sum->cut, "call cut short", "calls cut short");
     put_clause(out, sum->unechoed_bytes, "byte not echoed", "bytes not echoed");
     put_clause(out, sum->unfinished, "launch unfinished", "launches unfinished");
@@ -158,7 +162,11 @@ static void put_front_advice(struct buffer *out, const struct report_totals *tot
 {
     struct verdict verdict = judge(totals);
     bool saw_nothing = verdict.why_empty.brief && !verdict.mishap && !totals->sum.filtered;
-    if (totals->suggests_front && (saw_nothing || totals->past_hooks))
+    if (!totals->suggests_front)
+        return;
+    if (totals->unlogged)
+        buffer_puts(out, ". To record it, run with --front");
+    else if (saw_nothing || totals->past_hooks)
         buffer_puts(out, ". If a library or a child goes past the preload, run with --front");
 }
 
@@ -188,7 +196,12 @@ static void put_next_command(struct buffer *out, const struct report_totals *tot
 
 static void put_why_no_report(struct buffer *out, const struct report_totals *totals)
 {
-    if (totals->still_running) {
+    if (totals->unlogged) {
+        put_count(out, totals->unlogged, "process" UNLOGGED, "processes" UNLOGGED);
+        put_clause(out, totals->still_running, "process still being recorded",
+                   "processes still being recorded");
+        put_front_advice(out, totals);
+    } else if (totals->still_running) {
         put_count(out, totals->still_running, "process is", "processes are");
         buffer_puts(out, " still being recorded. Next: cuscribe show -f");
     } else if (totals->bypass) {
@@ -205,7 +218,7 @@ static void put_why_no_report(struct buffer *out, const struct report_totals *to
 
 void report_closing_line(const struct report_totals *totals, bool quiet, struct buffer *out)
 {
-    if (quiet && judge(totals).gravest > FINDING_CUT)
+    if (quiet && judge(totals).gravest > FINDING_CUT && !totals->unlogged)
         return;
     buffer_puts(out, "cuscribe: ");
     if (totals->reports || totals->vanished) {

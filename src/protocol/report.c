@@ -73,7 +73,7 @@ static int greet(const struct report_address *run, enum report_route route,
     return -1;
 }
 
-int report_begin(pid_t application)
+static int announce(pid_t application, bool is_unlogged)
 {
     const char *text = getenv(REPORT_SOCKET_VARIABLE);
     struct report_address run;
@@ -87,8 +87,21 @@ int report_begin(pid_t application)
     greeting.secret = run.secret;
     greeting.started = process.started;
     greeting.application = application;
+    greeting.is_unlogged = is_unlogged;
     int connection = greet(&run, REPORT_BY_FILE, &greeting);
     return connection >= 0 ? connection : greet(&run, REPORT_BY_ABSTRACT_NAME, &greeting);
+}
+
+int report_begin(pid_t application)
+{
+    return announce(application, false);
+}
+
+void report_unlogged_output(void)
+{
+    int connection = announce(getpid(), true);
+    if (connection >= 0)
+        close(connection);
 }
 
 void report_finish(int listener, const struct report *report, bool quiet)

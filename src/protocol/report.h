@@ -11,6 +11,9 @@
  * Returns a descriptor for report_finish(), or -1 under bare preload. */
 int report_begin(pid_t application);
 
+/* Tells the `cuscribe run` above this process, if any, that it has GPU output and no recorder. */
+void report_unlogged_output(void);
+
 /* Hands the totals to `cuscribe run`, or with none listening prints the closing line on stderr. */
 void report_finish(int listener, const struct report *report, bool quiet);
 
@@ -34,6 +37,7 @@ struct report_greeting {
     uint64_t secret;
     uint64_t started; /* Tells the application from a later process with the same pid. */
     pid_t application;
+    bool is_unlogged; /* From report_unlogged_output(), so no report follows. */
 };
 
 /* A listening, non-blocking socket, or -1. */

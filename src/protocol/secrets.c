@@ -215,7 +215,7 @@ void secrets_mask(struct buffer *out, struct span command)
     const char *text = buffer_string(&copy);
     const char *end = text + (copy.failed ? 0 : copy.size);
     struct scan scan = {.out = out, .copied = text, .word = text};
-    for (bool is_announced = true; scan.word; scan.word = scan.next_word) {
+    for (bool is_announced = true; scan.word < end; scan.word += strlen(scan.word) + 1) {
         const char *word_end = strchr(scan.word, '\0');
         scan.next_word = word_end + 1 < end ? word_end + 1 : NULL;
         scan.is_script = is_announced || !is_one_assignment(scan.word);

@@ -34,6 +34,7 @@ def test_a_library_opened_with_deepbind(capture):
 def test_without_the_front_the_closing_line_names_it(capture):
     run = capture(sys.executable, "-c", DEEP, PROGRAMS / "reach.so", no_front=True)
     assert sorted(run.stdout.splitlines()) == GREETING
+    assert "NOT LOGGED" in run.stderr
     assert "run with --front" in run.stderr
 
 

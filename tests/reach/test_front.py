@@ -122,6 +122,30 @@ def test_the_closing_line_names_the_front_where_launches_went_past_the_hooks(pla
     assert "run with --front" in run.stderr
 
 
+@pytest.mark.parametrize("beside", ["true", "play"])
+def test_output_past_the_preload_is_reported_as_a_loss(play, capture, beside):
+    first = f"{PLAYER} dlsym context load 'launch alpha' sync" if beside == "play" else "true"
+    deep = (sys.executable, "-c", DEEP, REACH / "player.so", "dlsym", *HELLO)
+    settings = {"no_front": True, "quiet": True, "error_exitcode": 3, "status": 3}
+    run = capture("sh", "-c", f'{first}; "$@"', "-", *deep, **settings)
+    assert sorted(run.stdout.splitlines()) == sorted(ALPHA * (1 + len(run.logs)))
+    assert len(run.logs) == (beside == "play")
+    assert "1 process with GPU output that went past our hooks and is NOT LOGGED" in run.stderr
+    assert "run with --front" in run.stderr
+    assert "none lost" not in run.stderr
+
+
+def test_a_programs_own_vfprintf_is_no_gpu_output(capture, tmp_path):
+    (tmp_path / "main.c").write_text(
+        "#include <stdarg.h>\n#include <stdio.h>\n"
+        "void say(char *s, ...) { va_list a; va_start(a, s); vfprintf(stdout, s, a); va_end(a); }\n"
+        'int main(void) { say("%d", 1); say("%d", 2); }'
+    )
+    capture("cc", "-U_FORTIFY_SOURCE", "-o", tmp_path / "main", tmp_path / "main.c", door="stock")
+    run = capture(tmp_path / "main", quiet=True, no_front=True)
+    assert (run.stdout, run.stderr) == ("12", "")
+
+
 def test_the_closing_line_does_not_name_the_front_in_vain(play):
     assert "--front" not in play(*HELLO, no_front=True).stderr
     assert "--front" not in play(*READY).stderr

@@ -77,6 +77,10 @@ static enum progress receive(struct recorders *recorders, struct recorder *recor
             return size < 0 && errno == EAGAIN ? MORE_TO_COME : HUNG_UP;
         recorder->greeting = message.greeting;
         recorder->trusted |= message.greeting.secret == recorders->address.secret;
+        if (message.greeting.is_unlogged && recorder->trusted) {
+            recorders->totals.unlogged++;
+            return REPORTED;
+        }
     }
 }
 

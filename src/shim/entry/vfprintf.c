@@ -2,12 +2,19 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <stdatomic.h>
 #include <stdlib.h>
+#include <unistd.h>
 
+#include "base/process.h"
+#include "base/span.h"
+#include "protocol/report.h"
 #include "shim/driver.h"
 #include "shim/loader.h"
 #include "shim/session.h"
 #include "shim/sync.h"
+
+enum { MOST_CALLERS = 32 };
 
 const vfprintf_function own_vfprintf = vfprintf; /* Bound by -Bsymbolic-functions. */
 
@@ -39,6 +46,42 @@ __attribute__((format(printf, 2, 0))) static int post_text(enum event_type type,
     return size;
 }
 
+/* dladdr() would take the loader's lock, under whichever locks the caller holds. */
+static bool is_in_driver_file(uintptr_t address)
+{
+    struct buffer maps = {0};
+    process_find(getpid(), "maps", "", &maps);
+    bool is_inside = false;
+    for (struct span rest = span_of(buffer_string(&maps)), row; span_take_line(&rest, &row);) {
+        char *dash;
+        if (strtoull(row.data, &dash, 16) <= address && address < strtoull(dash + 1, NULL, 16)) {
+            const char *name = memrchr(row.data, '/', row.size);
+            is_inside = name && strncmp(name, "/libcuda.so", strlen("/libcuda.so")) == 0;
+        }
+    }
+    buffer_free(&maps);
+    return is_inside;
+}
+
+/* A library that found the driver past our hooks still has the driver print through us. Only the
+ * first MOST_CALLERS places that call are looked up, each once. */
+static void notice_unhooked_driver(const void *caller)
+{
+    static const void *_Atomic callers[MOST_CALLERS];
+    static atomic_bool is_reported;
+    for (size_t i = 0; i < MOST_CALLERS && !is_reported && callers[i] != caller; i++) {
+        const void *none = NULL;
+        if (callers[i] || !atomic_compare_exchange_strong(&callers[i], &none, caller))
+            continue;
+        int saved_errno = errno;
+        if (getenv(REPORT_SOCKET_VARIABLE) && is_in_driver_file((uintptr_t)caller) &&
+            !atomic_exchange(&is_reported, true))
+            report_unlogged_output();
+        errno = saved_errno;
+        return;
+    }
+}
+
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved names.
 EXPORT int vfprintf(FILE *stream, const char *format, va_list args)
 {
@@ -47,7 +90,10 @@ EXPORT int vfprintf(FILE *stream, const char *format, va_list args)
         next = (vfprintf_function)plain_dlsym(RTLD_NEXT, "vfprintf");
     if (!next)
         next = (vfprintf_function)libc_symbol("vfprintf");
-    if (!driver_owns_address(__builtin_return_address(0)) || !session_channel())
+    bool is_from_driver = driver_owns_address(__builtin_return_address(0));
+    if (!is_from_driver && stream == stdout)
+        notice_unhooked_driver(__builtin_return_address(0));
+    if (!is_from_driver || !session_channel())
         return next(stream, format, args);
 
     if (stream == stderr)
