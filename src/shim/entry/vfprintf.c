@@ -14,7 +14,7 @@
 #include "shim/session.h"
 #include "shim/sync.h"
 
-enum { MOST_CALLERS = 32 };
+enum { MOST_CALLERS = 1024 };
 
 const vfprintf_function own_vfprintf = vfprintf; /* Bound by -Bsymbolic-functions. */
 
@@ -90,10 +90,10 @@ EXPORT int vfprintf(FILE *stream, const char *format, va_list args)
         next = (vfprintf_function)plain_dlsym(RTLD_NEXT, "vfprintf");
     if (!next)
         next = (vfprintf_function)libc_symbol("vfprintf");
-    bool is_from_driver = driver_owns_address(__builtin_return_address(0));
-    if (!is_from_driver && stream == stdout)
-        notice_unhooked_driver(__builtin_return_address(0));
-    if (!is_from_driver || !session_channel())
+    const void *caller = __builtin_return_address(0);
+    if (stream == stdout && !session_channel() && !session_is_over())
+        notice_unhooked_driver(caller);
+    if (!driver_owns_address(caller) || !session_is_open())
         return next(stream, format, args);
 
     if (stream == stderr)
