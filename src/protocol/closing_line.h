@@ -13,7 +13,7 @@ struct report_totals {
     unsigned vanished;      /* Recorders that died without reporting. */
     unsigned still_running; /* Recorded processes that were not waited for. */
     unsigned past_hooks;    /* Processes with output of launches that no hook saw. */
-    unsigned unlogged;      /* Processes with GPU output, in which no hook ever ran. */
+    unsigned unlogged;      /* Processes with GPU output from a context that no hook saw. */
     const char *bypass;     /* Why the program cannot have loaded the library, or NULL. */
     bool suggests_front;    /* The line is that of a `run` without --front. */
 };

@@ -65,7 +65,7 @@ static enum secrecy secrecy_of(struct span name)
             secrecy = PUBLIC;
         else if (says_password || says_key)
             secrecy = SECRET;
-        else if (secrecy == SECRET)
+        else if (secrecy == SECRET || ends_with_any(part, WORDS("tokens")))
             secrecy = SECRET_UNLESS_COUNT;
     }
     return secrecy;
@@ -85,7 +85,7 @@ static const char *mask(struct scan *scan, const char *start, const char *end)
 static const char *mask_value(struct scan *scan, enum secrecy secrecy, const char *start,
                               const char *end)
 {
-    bool is_count = end - start <= LONGEST_COUNT && start + strspn(start, DIGITS ".") >= end;
+    bool is_count = end - start <= LONGEST_COUNT && start + strspn(start, DIGITS ".-") >= end;
     return secrecy == SECRET || !is_count ? mask(scan, start, end) : start;
 }
 

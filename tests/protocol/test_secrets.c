@@ -18,6 +18,7 @@ static const struct {
     {"a|--apiKey|X|--APIKEY=X|-Ddb.password=X", "a|--apiKey|***|--APIKEY=***|-Ddb.password=***"},
     {"a|--env=HF_TOKEN=X|+wandb.key=X", "a|--env=HF_TOKEN=***|+wandb.key=***"},
     {"a|--token-value|X|KEY_ID=123456789", "a|--token-value|***|KEY_ID=***"},
+    {"a|--auth-tokens|X,Y|max_tokens=-1", "a|--auth-tokens|***|max_tokens=-1"},
     {"sh|-c|HF_TOKEN=X a --key X in", "sh|-c|HF_TOKEN=*** a --key *** in"},
     {"sh|-ec|export KEY='X Y'; a --token \"X \\\" Y\" in",
      "sh|-ec|export KEY=***; a --token *** in"},

@@ -135,6 +135,15 @@ def test_output_past_the_preload_is_reported_as_a_loss(play, capture, beside):
     assert "none lost" not in run.stderr
 
 
+def test_a_hooked_look_at_the_driver_does_not_hide_that_loss(play, capture):
+    look = "import ctypes as c; c.CDLL('libcuda.so.1').cuGetProcAddress_v2("
+    look += "b'cuInit', c.byref(c.c_void_p()), 12000, c.c_uint64(0), None)\n"
+    command = (sys.executable, "-c", look + DEEP, REACH / "player.so", "dlsym", *HELLO)
+    run = capture(*command, no_front=True)
+    assert sorted(run.stdout.splitlines()) == ALPHA
+    assert "NOT LOGGED. To record it, run with --front" in run.stderr
+
+
 def test_a_programs_own_vfprintf_is_no_gpu_output(capture, tmp_path):
     (tmp_path / "main.c").write_text(
         "#include <stdarg.h>\n#include <stdio.h>\n"
