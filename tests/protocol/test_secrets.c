@@ -50,7 +50,8 @@ static char *masked(const char *command, char between_words)
         buffer_append(&words, *at == '|' ? &between_words : at, 1);
     secrets_mask(&out, span_of_buffer(&words));
     for (size_t at = 0; at < out.size; at++)
-        out.data[at] = out.data[at] ? out.data[at] : '|';
+        if (!out.data[at])
+            out.data[at] = '|';
     buffer_free(&words);
     buffer_string(&out);
     return out.data;
@@ -81,9 +82,9 @@ START_TEST(any_text_keeps_its_words)
                                          ";",  "key", "--key", "Bearer", "key_id"};
     unsigned seed = 1;
     for (int round = 0; round < 20000; round++) {
-        char command[128] = "";
+        char command[128], *end = command;
         for (int i = 0; i < 12; i++)
-            strcat(command, pieces[rand_r(&seed) % COUNT(pieces)]);
+            end = stpcpy(end, pieces[rand_r(&seed) % COUNT(pieces)]);
         char *text = masked(command, '\0');
         int lost_words = 0;
         for (const char *at = command; *at; at++)
