@@ -6,9 +6,11 @@
 #include "child.h"
 #include "cli/common/args.h"
 #include "front.h"
+#include "log/run_marker.h"
 #include "preload.h"
 #include "protocol/core_files.h"
-#include "protocol/front_path.h"
+#include "protocol/launcher.h"
+#include "protocol/locate.h"
 #include "protocol/options.h"
 #include "recorders.h"
 
@@ -19,12 +21,18 @@ enum {
     LONGEST_WAIT = 1000000
 };
 
-enum { FLAG_ERROR_EXITCODE = FLAG_LONG_ONLY, FLAG_CORE, FLAG_CORE_AFTER, FLAG_NO_FRONT };
+enum {
+    FLAG_ERROR_EXITCODE = FLAG_LONG_ONLY,
+    FLAG_CORE,
+    FLAG_CORE_AFTER,
+    FLAG_FRONT,
+    FLAG_NO_FRONT
+};
 
 struct wishes {
     int status_for_losses; /* Or 0. */
     bool core;
-    bool no_front;
+    bool front;
     uint32_t core_after;
 };
 
@@ -45,10 +53,12 @@ static const struct flag own_flags[] = {
      .help = "Exit with this status, from 1 to 255, when the application succeeded but lines were "
              "lost.",
      .preset = "none"},
-    {.id = FLAG_NO_FRONT,
-     .name = "no-front",
-     .help = "Use only the preload, and leave LD_LIBRARY_PATH as it is. Libraries opened with "
-             "RTLD_DEEPBIND and children that replace LD_PRELOAD then escape."},
+    {.id = FLAG_FRONT,
+     .name = "front",
+     .help = "Also reach what goes past a preload, such as Taichi, other libraries opened with "
+             "RTLD_DEEPBIND and children that replace LD_PRELOAD. It puts a " DRIVER_LIBRARY " of "
+             "ours in LD_LIBRARY_PATH, which outranks a driver that a RUNPATH names."},
+    {.id = FLAG_NO_FRONT, .name = "no-front", .help = "Undo an earlier --front."},
     {0},
 };
 
@@ -83,8 +93,8 @@ static struct wishes read_flags(void)
     for (const struct flag *flag; (flag = args_next_flag());) {
         if (flag->variable)
             pass_on_flag(flag, optarg ? optarg : "on");
-        else if (flag->id == FLAG_NO_FRONT)
-            wishes.no_front = true;
+        else if (flag->id == FLAG_FRONT || flag->id == FLAG_NO_FRONT)
+            wishes.front = flag->id == FLAG_FRONT;
         else if (flag->id == FLAG_CORE)
             wishes.core = true;
         else if (flag->id == FLAG_CORE_AFTER)
@@ -114,27 +124,39 @@ static void wait_for_logs(struct child *child, struct recorders *recorders, bool
     }
 }
 
-static int supervise(char **command, bool quiet, int status_for_losses)
+/* A run's own marker stays unless a log is known to stand in its place. */
+static void retire_markers(const char *folder, struct run_marker own,
+                           const struct report_totals *totals)
+{
+    bool has_log = strncmp(totals->sum.path, folder, strlen(folder)) == 0;
+    if (own.start)
+        run_markers_remove(folder, has_log ? own.start + 1 : own.start);
+}
+
+static int supervise(char **command, const struct options *options, const struct wishes *wishes)
 {
     struct recorders *recorders = recorders_new();
     if (!recorders)
         err(EXIT_USAGE, "cannot listen for reports");
+    struct run_marker marker = run_marker_create(options->dir, launcher_run_id());
     struct child child;
     int failure = child_start(&child, command);
     while (!failure && !child.ended) {
         recorders_serve(recorders, child.signals, RECHECK_MILLISECONDS);
         child_attend(&child);
     }
-    wait_for_logs(&child, recorders, quiet);
+    wait_for_logs(&child, recorders, options->quiet);
     struct report_totals totals;
     recorders_close(recorders, &totals);
+    retire_markers(options->dir, marker, &totals);
     if (failure)
         return failure;
 
     totals.bypass = totals.reports ? NULL : preload_obstacle(command[0]);
-    report_print(&totals, quiet);
+    totals.suggests_front = !wishes->front;
+    report_print(&totals, options->quiet);
     int status = child_pass_on_status(&child);
-    return status == 0 && report_has_losses(&totals) ? status_for_losses : status;
+    return status == 0 && report_has_losses(&totals) ? wishes->status_for_losses : status;
 }
 
 static int run_main(void)
@@ -147,14 +169,14 @@ static int run_main(void)
         wishes.core || wishes.core_after ? core_request(options.dir, wishes.core_after) : NULL;
     if (obstacle)
         usage_error("cannot ask for core dumps: %s", obstacle);
-    front_path_remove(); /* An outer run's. */
-    if (!wishes.no_front)
-        front_offer(*args_operands());
+    front_withdraw();
+    if (wishes.front)
+        front_offer();
     if (!preload_library())
         return EXIT_USAGE;
     if (options.blame)
         preload_offer_to_nvtx();
-    return supervise(args_operands(), options.quiet, wishes.status_for_losses);
+    return supervise(args_operands(), &options, &wishes);
 }
 
 const struct verb run_verb = {
