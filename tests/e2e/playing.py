@@ -78,6 +78,13 @@ def recorder_of(run):
     return run.wait_for(lambda: recorders(run.log_folder), "a recorder started")[0]
 
 
+def driver_path(pid, variable):
+    """The file that the driver would make, by one of its variables for core dumps."""
+    rows = Path(f"/proc/{pid}/environ").read_text().split("\0")
+    (template,) = (row.partition("=")[2] for row in rows if row.startswith(f"{variable}="))
+    return Path(template.replace("%h", os.uname().nodename).replace("%p", str(pid)))
+
+
 def state_of(pid):
     return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
 

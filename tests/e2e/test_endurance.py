@@ -41,3 +41,16 @@ def test_the_application_stays_flat_and_the_recorder_small(play, cycle):
     assert len(run.log.lines) == WARM_UP + CYCLES
     assert 0 < application < warm_application + 1024
     assert 0 < recorder < RECORDER_KIBIBYTES
+
+
+@pytest.mark.parametrize("wait", ["sync event", "sync stream", "flush"])
+def test_a_thread_for_each_request_leaves_nothing_behind(play, wait):
+    def requests(count):
+        return f"repeat {count} threads 1 request {wait}"
+
+    steps = (requests(WARM_UP), "sync", "meet warm", requests(6000), "meet done")
+    run = play.start(*READY, "per_thread", *steps)
+    _, warm = private_kibibytes(run, "warm")
+    _, recorder = private_kibibytes(run, "done")
+    assert finish(run).log.total("launches") == 20 * (WARM_UP + 6000)
+    assert 0 < recorder < warm + 4096

@@ -6,6 +6,7 @@ import pytest
 
 from e2e.playing import READY, TWO_DEVICES, assert_sum, meeting, reasons, wait_for_lines
 from gpu.expect import assert_captured, assert_logged, assert_tags, said
+from support.blame import culprit_of
 from support.runs import verb
 
 ABORTED = -signal.SIGABRT
@@ -40,6 +41,30 @@ def test_a_fault_that_the_application_never_asks_about(play):
     log = play(*READY, "launch fault 2 4 700").log
     assert_logged(log, said("fault#1"))
     assert log.note("error")["code"] == "700"
+
+
+@pytest.mark.parametrize(
+    "call", ["allocate", "allocate pooled", "memset", "upload", "copy", "wait_event", "limit"]
+)
+def test_a_fault_has_a_culprit_whichever_call_meets_it(play, call):
+    steps = ("allocate", "record", "launch crash 1 1 700", f"until_error {call}", "die _exit")
+    run = play(*READY, *steps, errors=[700])
+    assert run.log.note("error")["code"] == "700"
+    assert (culprit_of(run)["kernel"], culprit_of(run)["certain"]) == ("crash", True)
+
+
+def test_a_fault_that_no_call_meets_is_reported_while_the_program_runs(play):
+    run = play.start(*READY, "launch crash 1 1 716", "meet idle", "die kill")
+    with meeting(run, "idle"):
+        run.wait_for(lambda: (log := run.log_so_far()) and log.notes("error"), "the fault")
+    error = run.wait(-signal.SIGKILL).log.note("error")
+    assert (error["code"], error.get("call")) == ("716", None)
+    assert (culprit_of(run)["kernel"], culprit_of(run)["certain"]) == ("crash", True)
+
+
+@pytest.mark.parametrize("end", ["flush", "end reset"])
+def test_a_fault_of_a_silent_kernel_just_before_the_end(play, end):
+    assert culprit_of(play(*READY, "launch crash 1 1 700", end))["kernel"] == "crash"
 
 
 @pytest.mark.parametrize(("end", "status"), [("die abort", ABORTED), ("flush", 0)])

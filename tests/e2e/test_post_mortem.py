@@ -3,9 +3,8 @@
 import json
 import os
 import signal
-from pathlib import Path
 
-from e2e.playing import READY, meeting
+from e2e.playing import READY, driver_path, meeting
 from support.runs import verb
 
 KILLED = -signal.SIGKILL
@@ -14,12 +13,6 @@ KILLED = -signal.SIGKILL
 def scene(run):
     report = verb("last", "--json", run.log_folder).stdout
     return json.loads(report) if report else {"culprit": None}
-
-
-def driver_path(pid, variable):
-    rows = Path(f"/proc/{pid}/environ").read_text().split("\0")
-    (template,) = (row.partition("=")[2] for row in rows if row.startswith(f"{variable}="))
-    return Path(template.replace("%h", os.uname().nodename).replace("%p", str(pid)))
 
 
 def pid_of(run):

@@ -48,13 +48,13 @@ def test_a_hang_is_found_after_a_kill_with_no_wait(play):
 
 
 def test_without_checkpoints_the_unlisted_are_counted(play):
-    steps = ("launch busy 1 1", "repeat 99 launch quiet", "die kill")
+    steps = ("launch busy 1 1", "repeat 2115 launch quiet", "die kill")
     log = play(*READY, *steps, quirks="no-stream-writes", status=KILLED).log
-    assert len(suspects(log)) == 32
+    assert len(suspects(log)) == 2048
     assert (log.note("left-out")["queued"], log.note("left-out")["unlisted"]) == ("0", "68")
 
 
-def test_a_destroyed_stream_is_ended_by_its_last_checkpoint(play):
+def test_a_destroyed_stream_is_ended_by_its_end_event(play):
     steps = ("repeat 50 stream;launch alpha 1 1;destroy_stream", "meet destroyed", "die kill")
     run = play.start(*READY, *steps)
     with meeting(run, "destroyed"):
@@ -63,7 +63,8 @@ def test_a_destroyed_stream_is_ended_by_its_last_checkpoint(play):
 
 
 def test_a_checkpoint_does_not_make_the_filtered_count_exact(play):
-    run = play.start(*READY, "repeat 32 launch alpha", "meet launched", "die kill", thread="0")
+    steps = ("repeat 32 launch alpha", "launch busy", "meet launched", "die kill")
+    run = play.start(*READY, *steps, thread="0")
     with meeting(run, "launched"):
         run.wait_for(lambda: (log := run.log_so_far()) and len(log.notes("end")) == 32, "the ends")
     assert finish(run, KILLED).log.note("close")["filtered_more"] == "1"

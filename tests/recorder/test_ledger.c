@@ -72,25 +72,29 @@ static void end(void)
     kernels_free(&model.ledger.kernels);
 }
 
-static void queue_checkpoint(size_t stream)
+static struct checkpoint queue_checkpoint(size_t stream)
 {
-    struct event_checkpoint event = {CONTEXT, true, key_of(stream), ++model.last_ticket,
-                                     model.last_event};
-    struct submission_list ended = {0};
-    model.queues[stream][model.queued[stream]++] = (struct work){.ticket = event.ticket};
-    ledger_add_checkpoint(model.context, &event, ++model.last_event, &ended);
-    retire(&ended, true);
+    if (!model.launched[stream]++ || model.launched[stream] % LAUNCHES_PER_CHECKPOINT != 1)
+        return (struct checkpoint){0};
+    model.queues[stream][model.queued[stream]++] = (struct work){.ticket = ++model.last_ticket};
+    return (struct checkpoint){model.last_ticket, model.last_event, .is_exact = true};
 }
 
 /* Unseen work, such as a memset, may take grid ids on either side of the launch's own. */
 static void launch(size_t stream)
 {
     uint64_t kernel = 1 + below(KERNELS);
+    struct checkpoint checkpoint = queue_checkpoint(stream);
     struct work work = {++model.last_event, kernel, ++model.numbers[kernel], 0, 0};
     struct launch_shape shape = {kernel,
                                  .printing = kernel == SILENT ? PRINTS_NEVER : PRINTS_TO_RING};
-    struct event_launch event = {
-        CONTEXT, 0, key_of(stream), 1, model.last_grid_id, .is_accepted = kernel == SILENT};
+    struct event_launch event = {CONTEXT,
+                                 0,
+                                 key_of(stream),
+                                 1,
+                                 model.last_grid_id,
+                                 .is_accepted = kernel == SILENT,
+                                 .checkpoint = checkpoint};
     work.grid_id = model.last_grid_id += 1 + below(2);
     model.last_grid_id += below(2);
     ledger_submit(&model.ledger, &event, work.event, &shape);
@@ -105,8 +109,9 @@ static void launch(size_t stream)
         model.printers++;
     }
     model.queues[stream][model.queued[stream]++] = work;
-    if (++model.launched[stream] % LAUNCHES_PER_CHECKPOINT == 0)
-        queue_checkpoint(stream);
+    struct submission_list ended = {0};
+    ledger_pass_stream(model.context, key_of(stream), &ended);
+    retire(&ended, true);
 }
 
 static void print(const struct work *work)

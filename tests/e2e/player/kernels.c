@@ -1,4 +1,6 @@
 /* The kernels, and images that name them. */
+#include <unistd.h>
+
 #include "player.h"
 #include "support/fake_cubin.h"
 
@@ -96,6 +98,18 @@ KERNEL(busy)
 {
     while (!is_released)
         gpu->pause();
+}
+
+/* The argument is in milliseconds. */
+KERNEL(nap)
+{
+    usleep((useconds_t)(1000 * argument));
+}
+
+/* Fails as `fault` does, but cannot print. */
+KERNEL(crash)
+{
+    gpu->fault((CUresult)argument);
 }
 
 static atomic_uint arrivals, lonely;
@@ -204,6 +218,8 @@ static const struct fake_function functions[] = {
     PRINTER("torn", "say"),
     PRINTER("slow", "say"),
     {.name = "busy", .is_kernel = true},
+    {.name = "nap", .is_kernel = true},
+    {.name = "crash", .is_kernel = true},
     {.name = "gather", .is_kernel = true},
     PRINTER("asserts", "say", "__assertfail"),
     PRINTER("spell", "vprintf"),

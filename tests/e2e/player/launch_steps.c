@@ -44,7 +44,9 @@ STEP(launch_cooperative)
     CU(cuLaunchCooperativeKernel, SHAPE(launch.node));
 }
 
-static void launch_configured(struct words words, const struct launch_attribute *attribute)
+/* Inlined, so that a stack begins at the step. */
+__attribute__((always_inline)) static inline void
+launch_configured(struct words words, const struct launch_attribute *attribute)
 {
     struct launch launch;
     parse_launch(&launch, words.at);
@@ -206,6 +208,13 @@ static void *run_errand(void *argument)
 STEP(in_own_stream)
 {
     play("stream");
+    play(words.text);
+}
+
+/* request STEP: what a server's thread does. */
+STEP(request)
+{
+    play("repeat 20 launch quiet 1 1");
     play(words.text);
 }
 

@@ -1,15 +1,19 @@
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include "player.h"
 
 struct calls cu;
+static _Thread_local bool has_failed;
 
 bool succeeded(CUresult result, const char *call)
 {
     if (errno != EDOM)
         fprintf(stderr, "errno: changed by %s\n", call);
-    if (result)
+    if (result) {
+        has_failed = true;
         fprintf(stderr, "error %d in %s\n", result, call);
+    }
     return !result;
 }
 
@@ -41,6 +45,16 @@ STEP(repeat)
         for (char *rest = steps; rest;)
             play(strsep(&rest, ";"));
         free(steps);
+    }
+}
+
+/* until_error STEP: for 10 s at most. */
+STEP(until_error)
+{
+    has_failed = false;
+    for (int left = 10000; left && !has_failed; left--) {
+        play(words.text);
+        usleep(1000);
     }
 }
 
