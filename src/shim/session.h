@@ -5,8 +5,8 @@
  *   1. a turn (turn.h), which a waiter takes over rather than wait for long
  *   2. a context's setup_lock, which only threads that need the same set-up wait for
  *   3. a ring's scratch_lock, across waits that are bounded
- *   4. the list of contexts
- *   5. the locks of bindings, units, streams, graphs and events; never two at once
+ *   4. the list of contexts, or the lock of sync_report_fault()
+ *   5. the locks of bindings, units, streams, graphs, events and end events; never two at once
  *   6. posting to the recorder
  * stdout's lock is only tried, and may be taken with any of the first two.
  * A hold (lifetime.h) is no lock: only a call that ends the context or module waits for it.
