@@ -111,7 +111,7 @@ static uintptr_t without_signature(uintptr_t address)
 __attribute__((no_sanitize("address"))) static bool
 read_word(const struct registers *registers, uintptr_t address, uintptr_t end, uintptr_t *word)
 {
-    if (address < registers->stack_pointer || address >= end || address % sizeof *word)
+    if (!address || address < registers->stack_pointer || address >= end || address % sizeof *word)
         return false;
     *word = *(const uintptr_t *)address;
     return true;
