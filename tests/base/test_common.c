@@ -3,8 +3,10 @@
 
 #include "base/buffer.h"
 #include "base/digits.h"
+#include "base/range.h"
 #include "base/span.h"
 #include "base/table.h"
+#include "base/vector.h"
 #include "protocol/selector.h"
 #include "unit.h"
 
@@ -23,6 +25,20 @@ START_TEST(buffer_refuses_an_absurd_size)
     struct buffer buffer = {0};
     ck_assert_ptr_null(buffer_reserve(&buffer, SIZE_MAX - 1));
     ck_assert(buffer.failed);
+}
+
+START_TEST(vector_grows_and_keeps_its_items)
+{
+    VECTOR(struct range) ranges = {0};
+    for (uint64_t i = 0; i < 1000; i++)
+        vector_push(&ranges, (struct range){ranges.count, 2 * i});
+    ck_assert(!vector_reserve(&ranges, SIZE_MAX / 4) && ranges.failed);
+    uint64_t seen = 0;
+    VECTOR_EACH (each, &ranges)
+        ck_assert(each->low == seen && each->high == 2 * seen++);
+    ck_assert_uint_eq(seen, 1000);
+    vector_free(&ranges);
+    ck_assert(!ranges.count && !ranges.failed);
 }
 
 static void compare_digits(uint64_t value)
@@ -116,6 +132,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_test(tests, buffer_grows_and_keeps_its_text);
     tcase_add_test(tests, buffer_refuses_an_absurd_size);
+    tcase_add_test(tests, vector_grows_and_keeps_its_items);
     tcase_add_test(tests, digits_equal_printfs);
     tcase_add_test(tests, a_span_of_any_size_is_copied_and_no_more);
     tcase_add_test(tests, table_keeps_the_rest_when_keys_are_removed);
