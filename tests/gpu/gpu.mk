@@ -66,6 +66,14 @@ $(GPU)/reach.so: reach.cu $(GPU_HEADERS) | $(GPU_RUNTIME)
 $(GPU)/quota.so: tests/reach/quota.c | $(GPU_RUNTIME)
 	$(CC) -shared -fPIC -D_GNU_SOURCE -o $@ $< -ldl
 
+$(GPU)/interpreter: tests/planted/interpreter.c tests/planted/orders.h tests/standin/standin.h \
+		| $(GPU_RUNTIME)
+	$(CC) -O1 $(OWN_CPPFLAGS) -DON_GPU -Itests/standin $(WARNINGS) -Wno-unused-parameter -pthread \
+		-o $@ $< -L$(CUDA_ROOT)/lib64/stubs -lcuda
+
+$(GPU)/planted.cubin: tests/planted/kernels.cu tests/planted/orders.h | $(GPU_RUNTIME)
+	$(NVCC) -cubin -lineinfo -arch=$(GPU_ARCH) -o $@ $<
+
 # Not every toolkit has the libnvvm that this needs, and the test skips without the program.
 $(GPU)/launches-lto-shared: launches.cu $(GPU_HEADERS) | $(GPU_RUNTIME)
 	-$(NVCC) -arch=$(GPU_ARCH) -rdc=true -dlto $(CUDART_shared) -o $@ $<
@@ -155,6 +163,7 @@ $(GPU)/old_runtime: $(GPU_SOURCES)/old_runtime.cpp $(GPU_HEADERS) | $(GPU_RUNTIM
 gpu-programs: $(GPU_PLAIN) $(GPU_STATIC) $(GPU_SHARED) $(GPU_IMAGES) \
 	$(GPU_CHOICES) $(addprefix $(GPU)/,reach reach.so quota.so) $(GPU)/group.fatbin \
 	$(addprefix $(GPU)/,driver check_flood few_registers.cubin no_peeking.so launches-lto-shared) \
+	$(GPU)/interpreter $(GPU)/planted.cubin \
 	$(if $(JDK),$(GPU_JAVA)) $(if $(CUDART_11),$(GPU)/old_runtime)
 
 # With no GPU there is nothing to build, and every test skips aloud. The soak tests get a pass of

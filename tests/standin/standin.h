@@ -65,6 +65,8 @@ struct gpu {
     /* The same, from a call at that offset in a function; one that the module lacks is inlined. */
     int (*printf_at)(const char *function, unsigned offset, const char *format, ...);
     void (*fail_assert)(const char *expression, const char *file, unsigned line);
+    void (*fail_assert_in)(const char *function, const char *expression, const char *file,
+                           unsigned line);
     void (*fault)(CUresult error);
     void (*fault_in_next_printf)(void);
     void (*pause_in_next_printf)(unsigned milliseconds); /* Before it seals its record. */

@@ -65,12 +65,18 @@ static void push_assert(const char *format, ...)
     fifo_push(&grid->context->fifo, true, format, packed);
 }
 
-static void fail_assert(const char *expression, const char *file, unsigned line)
+static void fail_assert_in(const char *function, const char *expression, const char *file,
+                           unsigned line)
 {
     push_assert("%s:%u: %s: block: [%d,%d,%d], thread: [%d,%d,%d] Assertion `%s` failed.\n", file,
-                line, grid->work->function->name, block_x(), block_y(), block_z(), thread_x(),
-                thread_y(), thread_z(), expression);
+                line, function, block_x(), block_y(), block_z(), thread_x(), thread_y(), thread_z(),
+                expression);
     fault(CUDA_ERROR_ASSERT);
+}
+
+static void fail_assert(const char *expression, const char *file, unsigned line)
+{
+    fail_assert_in(grid->work->function->name, expression, file, line);
 }
 
 /* The real driver has a thread that drains the FIFO while a kernel runs for long. */
@@ -108,6 +114,7 @@ static void run_thread(void *unused)
                       .printf = print_in_kernel,
                       .printf_at = print_at,
                       .fail_assert = fail_assert,
+                      .fail_assert_in = fail_assert_in,
                       .fault = fault,
                       .fault_in_next_printf = fault_in_next_printf,
                       .pause_in_next_printf = pause_in_next_printf,

@@ -1,0 +1,1 @@
+"""Seeded GPU programs, each with one planted fault or hang."""

@@ -1,0 +1,138 @@
+"""Runs a generated program on stock and under cuscribe, and lists what is wrong."""
+
+import json
+import os
+import re
+import signal
+import time
+
+from planted.generator import MOVES
+from support.runs import SANITIZER_REPORT, Runner, verb
+
+GATE_PASSED = "host: gate passed 1\n"
+MOST_SHOWN = 6
+
+
+def scene(run):
+    report = verb("last", "--json", run.log_folder).stdout
+    return json.loads(report) if report else {"culprit": None}
+
+
+def outcome(program, run):
+    """The status, the host's lines, and those of the kernels that a wait has surely flushed."""
+    printed = re.findall(r"line (\d+) block (\d+)\n", run.stdout)
+    settled = sorted(each for each in printed if int(each[0]) not in program.unsettled)
+    return run.process.returncode, re.findall(r"host: (.*)\n", run.stdout), settled
+
+
+def kill_when_stuck(run):
+    run.wait_for(lambda: GATE_PASSED in run.stdout, "the hang began")
+    pid = run.process.pid
+    if run.door != "stock":
+        deadline = time.monotonic() + 8
+        while not (now := scene(run))["culprit"] and time.monotonic() < deadline:
+            time.sleep(0.1)
+        pid = now["pid"]
+    os.kill(pid, signal.SIGKILL)
+
+
+def is_named(program, suspect):
+    """Whether `last` means the culprit's kernel. It adds template arguments to tell twins apart."""
+    kernel, _, arguments = (suspect["kernel"] or "").partition("<")
+    own_arguments = "int>" if "IiE" in program.symbol else "float>"
+    return kernel == program.culprit[0] and arguments in ("", own_arguments)
+
+
+def is_culprit(program, suspect):
+    if program.fault in MOVES:
+        return suspect.get("op") == program.fault
+    if program.replayed and suspect["nodes"]:
+        kernel = (suspect["kernel"] or "").partition("<")[0]
+        return any(
+            kernel == name and suspect["launch"] in (n, None) for name, n in program.replayed
+        )
+    return is_named(program, suspect) and suspect["launch"] == program.culprit[1]
+
+
+def names_another(program, verdict):
+    if program.fault in MOVES:
+        return verdict["kernel"] != {"copy": "cuMemcpy", "memset": "cuMemset"}[program.fault]
+    numbers = [program.culprit[1]] if verdict["certain"] else [program.culprit[1], None]
+    return not is_named(program, verdict) or verdict["launch"] not in numbers
+
+
+def tag(suspect):
+    return f"{suspect['kernel']}#{suspect['launch']}" + (
+        " (replay)" if suspect.get("nodes") else ""
+    )
+
+
+def wrongs_of_verdict(program, verdict, blame):
+    if not verdict:
+        yield "no culprit"
+        return
+    suspects = verdict["suspects"]
+    listed = f"{len(suspects)} suspects: {' '.join(map(tag, suspects[:MOST_SHOWN]))}"
+    if verdict["kind"] != program.kind:
+        yield f"wrong kind: {verdict['kind']}"
+    if not any(is_culprit(program, suspect) for suspect in suspects):
+        yield f"culprit not suspected: {listed}"
+    if (verdict["certain"] or verdict["kernel"]) and names_another(program, verdict):
+        yield f"{'certain of' if verdict['certain'] else 'names'} an innocent: {tag(verdict)}"
+    if blame and program.is_simple and not verdict["certain"]:
+        yield f"not certain: {listed}"
+
+
+class Judge:
+    """`command` runs a script whose path takes the place of None. `settings` are those of a Run."""
+
+    def __init__(self, folder, command, **settings):
+        self.folder = folder
+        self.command = command
+        self.settings = settings
+
+    def wrongs(self, program, *option_sets):
+        """Runs it on stock once, and under cuscribe with each set of options."""
+        script = self.folder / f"seed-{program.seed}"
+        script.write_text("".join(f"{line}\n" for line in program.lines))
+        runner = Runner(self.folder, limit=40, ring_size="1M", **self.settings)
+
+        def run(**options):
+            started = runner.start(*(word or script for word in self.command), **options)
+            if program.kind == "hang" and "core_after" not in options:
+                kill_when_stuck(started)
+            return started.wait(None)
+
+        found, side = [], "stock"
+        try:
+            stock = outcome(program, run(door="stock"))
+            if stock[0] != program.status or stock[1][:1] != ["gate passed 1"]:
+                return [f"stock: not as planned: status {stock[0]}, {stock[1]}"]
+            for options in option_sets:
+                side = " ".join(f"--{name}" for name in options) or "no flag"
+                wrongs = self.wrongs_of_run(program, stock, run(**options), options)
+                found += [f"{side}: {wrong}" for wrong in wrongs]
+        except (AssertionError, KeyError, OSError, ValueError) as error:
+            found.append(f"{side}: did not end well: {error!r}")
+        finally:
+            runner.stop()
+        return found
+
+    @staticmethod
+    def wrongs_of_run(program, stock, run, options):
+        status, said, printed = outcome(program, run)
+        if "core_after" in options:  # It ends the program, in the driver's way.
+            if not list(run.log_folder.glob("*.core")):
+                yield "no core dump"
+        elif (status, said) != stock[:2]:
+            yield f"ends differently: {status} {said}, on stock {stock[0]} {stock[1]}"
+        if printed != stock[2]:
+            yield f"prints differently: {len(printed)} lines, on stock {len(stock[2])}"
+        if SANITIZER_REPORT.search(run.stderr):
+            yield f"sanitizer report: {run.stderr[:2000]}"
+        yield from wrongs_of_verdict(program, scene(run)["culprit"], "blame" in options)
+
+
+def describe(program, wrongs, with_script=True):
+    script = ["script: " + "; ".join(program.lines)] * with_script
+    return "\n    ".join([str(program), *wrongs, *script])
