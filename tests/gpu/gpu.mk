@@ -29,6 +29,7 @@ $(GPU_RUNTIME):
 # Programs with one build.
 
 GPU_PLAIN = $(addprefix $(GPU)/,blame hello grid formats printing disasters children \
+	late_faults overlap stalls \
 	backlogs flush_points format_cases host_functions mixes outcomes post_mortem pressure values \
 	workloads)
 GPU_FLAGS_blame = -lineinfo -g -O2 -ldl
@@ -38,6 +39,8 @@ GPU_FLAGS_post_mortem = -lineinfo
 GPU_FLAGS_children = -rdc=true
 GPU_FLAGS_flush_points = -lcuda
 GPU_FLAGS_host_functions = -lcuda -ldl
+GPU_FLAGS_late_faults = -lcuda
+GPU_FLAGS_stalls = -lcuda
 GPU_FLAGS_pressure = -I$(GPU_SOURCES)
 GPU_FLAGS_workloads = -I$(GPU_SOURCES)
 vpath %.cu examples $(GPU_SOURCES) scripts/workloads
@@ -47,8 +50,8 @@ $(GPU_PLAIN): $(GPU)/%: %.cu $(GPU_HEADERS) | $(GPU_RUNTIME)
 
 $(GPU)/pressure $(GPU)/workloads: scripts/workloads/serve.h
 
-$(GPU)/driver: $(GPU_SOURCES)/driver.cpp $(GPU_HEADERS) | $(GPU_RUNTIME)
-	$(CXX) -O1 -Wall -I$(CUDA_ROOT)/include -o $@ $< -L$(CUDA_ROOT)/lib64/stubs -lcuda
+$(GPU)/driver $(GPU)/exits: $(GPU)/%: $(GPU_SOURCES)/%.cpp $(GPU_HEADERS) | $(GPU_RUNTIME)
+	$(CXX) -O1 -Wall -pthread -I$(CUDA_ROOT)/include -o $@ $< -L$(CUDA_ROOT)/lib64/stubs -lcuda
 
 $(GPU)/check_flood: $(GPU_SOURCES)/check_flood.c | $(GPU_RUNTIME)
 	$(CC) -O2 $(WARNINGS) -o $@ $<
@@ -163,7 +166,7 @@ $(GPU)/old_runtime: $(GPU_SOURCES)/old_runtime.cpp $(GPU_HEADERS) | $(GPU_RUNTIM
 gpu-programs: $(GPU_PLAIN) $(GPU_STATIC) $(GPU_SHARED) $(GPU_IMAGES) \
 	$(GPU_CHOICES) $(addprefix $(GPU)/,reach reach.so quota.so) $(GPU)/group.fatbin \
 	$(addprefix $(GPU)/,driver check_flood few_registers.cubin no_peeking.so launches-lto-shared) \
-	$(GPU)/interpreter $(GPU)/planted.cubin \
+	$(addprefix $(GPU)/,exits interpreter planted.cubin) \
 	$(if $(JDK),$(GPU_JAVA)) $(if $(CUDART_11),$(GPU)/old_runtime)
 
 # With no GPU there is nothing to build, and every test skips aloud. The soak tests get a pass of

@@ -1,13 +1,12 @@
 """`last` names the culprit of each crash and hang. POST_MORTEM_REPEATS=20 runs each that often."""
 
-import json
 import os
 import signal
 
 import pytest
 
 from gpu.programs import PROGRAMS, SOURCES
-from support.runs import verb
+from support.runs import scene
 
 POST_MORTEM = PROGRAMS / "post_mortem"
 ROWS = (SOURCES / "post_mortem.cu").read_text().splitlines()
@@ -25,11 +24,6 @@ def _repeat():
 def site_of(mark):
     (number,) = (n for n, row in enumerate(ROWS, 1) if row.endswith(f"// {mark}"))
     return f"post_mortem.cu:{number}"
-
-
-def scene(run):
-    report = verb("last", "--json", run.log_folder).stdout
-    return json.loads(report) if report else {"culprit": None}
 
 
 def answer(culprit):

@@ -1,21 +1,15 @@
 """Runs a generated program on stock and under cuscribe, and lists what is wrong."""
 
-import json
 import os
 import re
 import signal
 import time
 
 from planted.generator import MOVES
-from support.runs import SANITIZER_REPORT, Runner, verb
+from support.runs import SANITIZER_REPORT, Runner, scene
 
 GATE_PASSED = "host: gate passed 1\n"
 MOST_SHOWN = 6
-
-
-def scene(run):
-    report = verb("last", "--json", run.log_folder).stdout
-    return json.loads(report) if report else {"culprit": None}
 
 
 def outcome(program, run):

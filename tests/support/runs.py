@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import re
 import signal
@@ -40,6 +41,12 @@ def verb(*arguments: object) -> subprocess.CompletedProcess[str]:
     """Runs a reading verb, as in verb("check", run.log_folder)."""
     command = [str(part) for part in (TOOL, *arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
+
+
+def scene(run: Run) -> Any:
+    """What `last --json` says of the run so far."""
+    report = verb("last", "--json", run.log_folder).stdout
+    return json.loads(report) if report else {"culprit": None}
 
 
 def flag(name: str, value: object) -> str:
