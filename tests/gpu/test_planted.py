@@ -1,6 +1,7 @@
 """Generated programs on the GPU. PLANTED_FIRST and PLANTED_COUNT choose the seeds."""
 
 import os
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
@@ -39,10 +40,14 @@ def test_programs_end_as_on_stock_and_their_culprits_are_found(tmp_path, capsys)
 
     # Failures are told at once, since a run that is cut short prints no summary.
     with capsys.disabled():
+        start = time.monotonic()
         with ThreadPoolExecutor(int(os.environ.get("PLANTED_JOBS", "16"))) as pool:
             list(pool.map(try_one, (each for each in programs if not runs_alone(each))))
-        for program in filter(runs_alone, programs):
+        alone = list(filter(runs_alone, programs))
+        print(f"\n{len(programs) - len(alone)} programs ran in {time.monotonic() - start:.0f} s")
+        for program in alone:
             try_one(program)
+        print(f"with {len(alone)} more that ran alone, {time.monotonic() - start:.0f} s")
 
     if failures:
         kinds = Counter(wrong.split(": ")[1] for _, wrongs in failures for wrong in wrongs)

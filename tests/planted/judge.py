@@ -9,6 +9,7 @@ from planted.generator import MOVES
 from support.runs import SANITIZER_REPORT, Runner, scene
 
 GATE_PASSED = "host: gate passed 1\n"
+DOOMED_BYTES = 2 << 20  # MAPPING in interpreter.c. Innocent copies and memsets are smaller.
 MOST_SHOWN = 6
 
 
@@ -39,7 +40,7 @@ def is_named(program, suspect):
 
 def is_culprit(program, suspect):
     if program.fault in MOVES:
-        return suspect.get("op") == program.fault
+        return (suspect["op"], suspect["bytes"]) == (program.fault, DOOMED_BYTES)
     if program.replayed and suspect["nodes"]:
         kernel = (suspect["kernel"] or "").partition("<")[0]
         return any(
@@ -50,15 +51,14 @@ def is_culprit(program, suspect):
 
 def names_another(program, verdict):
     if program.fault in MOVES:
-        return verdict["kernel"] != {"copy": "cuMemcpy", "memset": "cuMemset"}[program.fault]
+        return not is_culprit(program, verdict)
     numbers = [program.culprit[1]] if verdict["certain"] else [program.culprit[1], None]
     return not is_named(program, verdict) or verdict["launch"] not in numbers
 
 
 def tag(suspect):
-    return f"{suspect['kernel']}#{suspect['launch']}" + (
-        " (replay)" if suspect.get("nodes") else ""
-    )
+    replay = " (replay)" if suspect.get("nodes") else ""
+    return f"{suspect['kernel'] or suspect['op']}#{suspect['launch']}{replay}"
 
 
 def wrongs_of_verdict(program, verdict, blame):
@@ -71,7 +71,8 @@ def wrongs_of_verdict(program, verdict, blame):
         yield f"wrong kind: {verdict['kind']}"
     if not any(is_culprit(program, suspect) for suspect in suspects):
         yield f"culprit not suspected: {listed}"
-    if (verdict["certain"] or verdict["kernel"]) and names_another(program, verdict):
+    names_one = verdict["certain"] or verdict["kernel"] or verdict["op"]
+    if names_one and names_another(program, verdict):
         yield f"{'certain of' if verdict['certain'] else 'names'} an innocent: {tag(verdict)}"
     if blame and program.is_simple and not verdict["certain"]:
         yield f"not certain: {listed}"
