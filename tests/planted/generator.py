@@ -158,7 +158,7 @@ class Program:
         self.unsettled.clear()
 
     def begin(self):
-        """A kernel's first launch can wait for an idle GPU, so each has it before the gate shuts."""
+        """A kernel's first launch can wait for an idle GPU, so it comes before the culprit's."""
         for event in range(4):
             self.add("event", event, self.rng.choice((0, DISABLE_TIMING)))
         if "mapped" in self.features:

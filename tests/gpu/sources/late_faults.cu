@@ -97,8 +97,9 @@ static void hold(void *)
 static void queue_transfer(const char *operation, void *doomed)
 {
     CHECK(cudaLaunchHostFunc(stream, hold, NULL));
-    CHECK(same(operation, "copy") ? cudaMemcpyAsync(on_host, doomed, SIZE, cudaMemcpyDefault, stream)
-                                  : cudaMemsetAsync(doomed, 0, SIZE, stream));
+    CHECK(same(operation, "copy")
+              ? cudaMemcpyAsync(on_host, doomed, SIZE, cudaMemcpyDefault, stream)
+              : cudaMemsetAsync(doomed, 0, SIZE, stream));
     innocent<<<1, 1, 0, stream>>>();
 }
 
