@@ -6,6 +6,8 @@
 
 #include "base/words.h"
 
+#define UNLOGGED " with GPU output that went past our hooks and is NOT LOGGED"
+
 void report_add(struct report_totals *totals, const struct report *report)
 {
     struct report *sum = &totals->sum;
@@ -31,6 +33,7 @@ void report_add(struct report_totals *totals, const struct report *report)
         memcpy(sum->error, report->error, sizeof sum->error - 1);
     if (!sum->path[0])
         memcpy(sum->path, report->path, sizeof sum->path - 1);
+    totals->past_hooks += report->fifo_lines && !report->fifo_launches;
     totals->reports++;
     totals->logs += report->path[0] != '\0';
 }
@@ -43,7 +46,7 @@ static struct verdict judge(const struct report_totals *totals)
 
 bool report_has_losses(const struct report_totals *totals)
 {
-    return judge(totals).gravest <= FINDING_LOST;
+    return judge(totals).gravest <= FINDING_LOST || totals->unlogged;
 }
 
 static void put_count(struct buffer *out, uint64_t count, const char *one, const char *many)
@@ -118,18 +121,19 @@ static void put_outcome(struct buffer *out, const struct report_totals *totals)
 {
     const struct report *sum = &totals->sum;
     struct verdict verdict = judge(totals);
-    if (verdict.why_empty.brief && !verdict.mishap) {
+    if (verdict.why_empty.brief && !verdict.mishap && !totals->unlogged) {
         buffer_printf(out, "no GPU output %s: %s", totals->still_running ? "yet" : "seen",
                       verdict.why_empty.brief);
         return;
     }
+    bool has_all_logs = !totals->vanished && !totals->unlogged;
     put_count(out, sum->lines, "line", "lines");
     put_clause(out, sum->capped, "older dropped for --max-size", "older dropped for --max-size");
     if (sum->lost > sum->capped)
         put_clause(out, sum->lost - sum->capped, "LOST", "LOST");
-    else if (!totals->vanished && !verdict.has[FINDING_FIFO])
+    else if (has_all_logs && !verdict.has[FINDING_FIFO])
         buffer_puts(out, sum->capped ? "" : ", none lost");
-    else if (!totals->vanished)
+    else if (has_all_logs)
         buffer_puts(out, ", no loss seen (the driver's FIFO was used, which cannot be verified)");
     if (sum->is_stopped)
         buffer_puts(out, ", --stop-at matched");
@@ -144,6 +148,7 @@ static void put_troubles(struct buffer *out, const struct report_totals *totals)
     const struct report *sum = &totals->sum;
     put_clause(out, totals->vanished, "log left UNFINISHED by a recorder that died",
                "logs left UNFINISHED by recorders that died");
+    put_clause(out, totals->unlogged, "process" UNLOGGED, "processes" UNLOGGED);
     put_clause(out, sum->cut, "call cut short", "calls cut short");
     put_clause(out, sum->unechoed_bytes, "byte not echoed", "bytes not echoed");
     put_clause(out, sum->unfinished, "launch unfinished", "launches unfinished");
@@ -151,6 +156,18 @@ static void put_troubles(struct buffer *out, const struct report_totals *totals)
         put_clause(out, sum->failed_launches, "failed launch", "failed launches");
     put_clause(out, totals->still_running, "process still being recorded",
                "processes still being recorded");
+}
+
+static void put_front_advice(struct buffer *out, const struct report_totals *totals)
+{
+    struct verdict verdict = judge(totals);
+    bool saw_nothing = verdict.why_empty.brief && !verdict.mishap && !totals->sum.filtered;
+    if (!totals->suggests_front)
+        return;
+    if (totals->unlogged)
+        buffer_puts(out, ". To record it, run with --front");
+    else if (saw_nothing || totals->past_hooks)
+        buffer_puts(out, ". If a library or a child goes past the preload, run with --front");
 }
 
 static const char *next_verb(const struct report_totals *totals)
@@ -179,7 +196,12 @@ static void put_next_command(struct buffer *out, const struct report_totals *tot
 
 static void put_why_no_report(struct buffer *out, const struct report_totals *totals)
 {
-    if (totals->still_running) {
+    if (totals->unlogged) {
+        put_count(out, totals->unlogged, "process" UNLOGGED, "processes" UNLOGGED);
+        put_clause(out, totals->still_running, "process still being recorded",
+                   "processes still being recorded");
+        put_front_advice(out, totals);
+    } else if (totals->still_running) {
         put_count(out, totals->still_running, "process is", "processes are");
         buffer_puts(out, " still being recorded. Next: cuscribe show -f");
     } else if (totals->bypass) {
@@ -188,19 +210,22 @@ static void put_why_no_report(struct buffer *out, const struct report_totals *to
     } else {
         buffer_puts(
             out, "no GPU output seen: no process here created a CUDA context in our sight (OpenCL, "
-                 "and a child with an environment of its own, escape). Next: cuscribe doctor");
+                 "and a child with an environment of its own, escape)");
+        put_front_advice(out, totals);
+        buffer_puts(out, ". Next: cuscribe doctor");
     }
 }
 
 void report_closing_line(const struct report_totals *totals, bool quiet, struct buffer *out)
 {
-    if (quiet && judge(totals).gravest > FINDING_CUT)
+    if (quiet && judge(totals).gravest > FINDING_CUT && !totals->unlogged)
         return;
     buffer_puts(out, "cuscribe: ");
     if (totals->reports || totals->vanished) {
         put_mishap(out, totals);
         put_outcome(out, totals);
         put_troubles(out, totals);
+        put_front_advice(out, totals);
         put_next_command(out, totals);
     } else {
         put_why_no_report(out, totals);
