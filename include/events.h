@@ -242,6 +242,10 @@ struct event_error {
     int code;
     char error[EVENT_NAME_SIZE];
     char call[EVENT_NAME_SIZE];
+
+    /* No call returned it: the driver's fault queue gave the page. `context` is 0 if unknown. */
+    bool is_swallowed;
+    uint64_t address;
 };
 
 #endif

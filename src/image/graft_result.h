@@ -18,6 +18,8 @@ struct graft {
     struct buffer cubin;
     struct graft_function *functions;
     size_t function_count;
+    uint32_t added_stack;   /* To what each kernel that can print is said to need. */
+    bool has_growing_stack; /* Such a kernel may need more than is said. */
     bool has_line_table;
     bool has_addresses; /* Whether TAP_ADDRESSES and the return address could be provided. */
 };

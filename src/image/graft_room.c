@@ -21,6 +21,8 @@ static void raise_attributes(struct surgery *surgery)
         if (!span_read(attribute.payload, 0, &entry, sizeof entry) ||
             !printers_include(surgery->graft, entry.symbol))
             continue;
+        if (attribute.header.kind == EIATTR_MIN_STACK_SIZE && entry.value == UINT32_MAX)
+            surgery->graft->has_growing_stack = true;
         entry.value = with_room_for_tap(&surgery->tap, attribute.header.kind, entry.value);
         memcpy(info->data + (attribute.payload.data - old.data), &entry, sizeof entry);
     }
@@ -55,8 +57,42 @@ static void declare_block_z(struct surgery *surgery)
     }
 }
 
+/* Counts the arithmetic instructions that set R1, the stack pointer, other than from a constant
+ * bank as a kernel's first does. The encoding is that of sm_70 and later. */
+static unsigned count_stack_moves(struct span code)
+{
+    enum { INSTRUCTION_SIZE = 16, STACK_POINTER = 1, FIRST_NOT_ARITHMETIC = 0x80 };
+    enum { FROM_CONSTANT = 3, FROM_CONSTANT_SECOND = 5 };
+    unsigned moves = 0;
+    uint32_t word;
+    for (size_t at = 0; span_read(code, at, &word, sizeof word); at += INSTRUCTION_SIZE) {
+        uint32_t operation = word & 0x1ff;
+        uint32_t form = word >> 9 & 7;
+        uint32_t destination = word >> 16 & 0xff;
+        moves += operation < FIRST_NOT_ARITHMETIC && destination == STACK_POINTER &&
+                 form != FROM_CONSTANT && form != FROM_CONSTANT_SECOND;
+    }
+    return moves;
+}
+
+/* No attribute tells of alloca, or of recursion among the functions inside a kernel's own section.
+ * Without them a kernel moves the stack pointer once, and a function there and back. An inner
+ * function with a frame counts whether it recurses or not, which only costs memory. */
+static void find_growing_stack(struct surgery *surgery)
+{
+    const struct elf_file *app = &surgery->app;
+    struct graft *graft = surgery->graft;
+    for (size_t i = 0; i < graft->function_count && !graft->has_growing_stack; i++) {
+        const struct graft_function *function = &graft->functions[i];
+        struct span code = elf_file_data(app, elf_file_symbol(app, function->symbol).st_shndx);
+        graft->has_growing_stack = count_stack_moves(code) > (function->is_kernel ? 1 : 2);
+    }
+}
+
 void graft_make_room(struct surgery *surgery)
 {
+    surgery->graft->added_stack = surgery->tap.stack;
+    find_growing_stack(surgery);
     raise_attributes(surgery);
     raise_section_registers(surgery);
     if (surgery->tap.uses_block_z)

@@ -13,7 +13,8 @@
 #define FILE_VARIABLE "CUDA_COREDUMP_FILE"
 #define PIPE_VARIABLE "CUDA_COREDUMP_PIPE"
 
-/* Never skip_abort: with it the driver swallows the error, and the application runs on. */
+/* Never skip_abort: with it the driver swallows the error, and the application runs on. Drivers
+ * such as 535 ignore these flags, and read CUDA_ENABLE_LIGHTWEIGHT_COREDUMP. */
 #define LIGHT_DUMP                                                        \
     "skip_nonrelocated_elf_images,skip_global_memory,skip_shared_memory," \
     "skip_local_memory,skip_constbank_memory"
@@ -51,7 +52,10 @@ const char *core_request(const char *dir, uint32_t seconds)
     buffer_printf(&number, "%u", seconds);
     bool is_set = set_text(REQUEST_VARIABLE, &number) && set_path(FILE_VARIABLE, dir, "core") &&
                   setenv("CUDA_ENABLE_COREDUMP_ON_EXCEPTION", "1", 1) == 0 &&
-                  setenv("CUDA_COREDUMP_GENERATION_FLAGS", LIGHT_DUMP, 1) == 0;
+                  setenv("CUDA_COREDUMP_GENERATION_FLAGS", LIGHT_DUMP, 1) == 0 &&
+                  setenv("CUDA_ENABLE_LIGHTWEIGHT_COREDUMP", "1", 1) == 0;
+    /* Python's buffers cannot be flushed at the abort if a thread in CUDA holds its lock. */
+    is_set = is_set && setenv("PYTHONUNBUFFERED", "1", 1) == 0;
     if (is_set && seconds)
         is_set = set_path(PIPE_VARIABLE, scratch, "pipe") &&
                  setenv("CUDA_ENABLE_USER_TRIGGERED_COREDUMP", "1", 1) == 0;

@@ -72,6 +72,13 @@ uint64_t timing_seconds(unsigned seconds);
 /* A reading verb shows its progress after this long. */
 #define PROGRESS_DELAY timing_seconds(2)
 
+/* After a fault under --core: the wait for the driver's dump to begin, and for it to grow. */
+#define DUMP_START_TIMEOUT timing_seconds(10)
+#define DUMP_GROWTH_TIMEOUT timing_seconds(120)
+
+/* Before the abort, the wait for files whose locks another thread may hold. */
+#define ABORT_FLUSH_TIMEOUT (3 * SECOND)
+
 /* A kernel runs on for a moment after its process has been killed. */
 #define AFTER_DEATH_QUIET (100 * MILLISECOND)
 #define AFTER_DEATH_LIMIT SECOND

@@ -65,6 +65,8 @@ static bool take_effect(struct pipeline *pipeline, struct barrier *barrier)
 {
     struct context *context = ledger_context(&pipeline->ledger, barrier->context);
     struct drain *drain = pipeline_drain(pipeline, barrier->context);
+    if (!context && barrier->error.is_swallowed)
+        pipeline_note_error(pipeline, &barrier->error);
     if (!context)
         return barrier->type == EVENT_SYNC && barrier->to_disk;
     if (barrier->type == EVENT_SYNC) {

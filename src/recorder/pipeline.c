@@ -1,5 +1,8 @@
 #include "pipeline.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 #include "drain/bad_strings.h"
 #include "output/in_flight.h"
 #include "output/launch_notes.h"
@@ -80,13 +83,21 @@ void pipeline_retire(struct pipeline *pipeline, struct context *context,
     retire_each(pipeline, context, ended);
 }
 
-static void note_error(struct pipeline *pipeline, const struct event_error *error)
+void pipeline_note_error(struct pipeline *pipeline, const struct event_error *error)
 {
     struct buffer *note = output_note(&pipeline->output, NOTE_ERROR);
     log_note_number(note, KEY_CODE, (uint64_t)error->code);
     log_note_text(note, KEY_NAME, error->error);
-    log_note_text(note, KEY_CALL, error->call);
-    log_note_number(note, KEY_CONTEXT, error->context);
+    if (*error->call)
+        log_note_text(note, KEY_CALL, error->call);
+    if (error->context)
+        log_note_number(note, KEY_CONTEXT, error->context);
+    if (error->is_swallowed) {
+        char address[sizeof "0x" + 2 * sizeof error->address];
+        snprintf(address, sizeof address, "0x%" PRIx64, error->address);
+        log_note_number(note, KEY_SWALLOWED, 1);
+        log_note_text(note, KEY_ADDRESS, address);
+    }
     log_note_end(note);
     ledger_count_error(&pipeline->ledger, error->error);
 }
@@ -103,7 +114,7 @@ void pipeline_end_context(struct pipeline *pipeline, struct context *context, en
     if (error && drain && pipeline->options.blame)
         note_bad_strings(&drain->source, error);
     if (error)
-        note_error(pipeline, error);
+        pipeline_note_error(pipeline, error);
     if (how == END_BY_FAULT || how == END_BY_DEATH)
         note_suspects(&pipeline->output, ledger, context, error ? "error" : "died");
     else

@@ -50,4 +50,7 @@ enum context_end { END_BY_FAULT, END_BY_DEATH, END_BY_DESTRUCTION, END_BY_EXIT }
 void pipeline_end_context(struct pipeline *pipeline, struct context *context, enum context_end how,
                           const struct event_error *error);
 
+/* pipeline_end_context() does this for an error whose context is known. */
+void pipeline_note_error(struct pipeline *pipeline, const struct event_error *error);
+
 #endif

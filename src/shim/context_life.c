@@ -2,9 +2,11 @@
 
 #include "binding.h"
 #include "checkpoints.h"
+#include "core_abort.h"
 #include "echo.h"
 #include "protocol/warning.h"
 #include "ring_setup.h"
+#include "stack_limit.h"
 #include "streams.h"
 
 /* Drivers before CUDA 12 have no ids, and there only our hooks tell of a reset. */
@@ -50,6 +52,10 @@ static struct context *take_on(CUcontext handle)
     struct context *context = is_live ? contexts_enlist(handle, &facts, announce) : NULL;
     if (is_live && !context)
         session_note_no_memory();
+    if (context) {
+        core_abort_prepare();
+        stack_limit_fit(context);
+    }
     /* Now, rather than at a launch, when a kernel that waits for the host may be in the way. */
     if (context && units_have_grafted_library())
         ring_of(context);

@@ -59,6 +59,7 @@ struct context *contexts_enlist(CUcontext handle, const struct context *facts,
         context->no_ring = NULL;
         context->own_stream = NULL;
         context->lacks_checkpoints = false;
+        context->our_stack = 0;
         if (announce)
             announce(context);
         context->handle = handle;

@@ -40,6 +40,9 @@ struct context {
     struct checkpoints *_Atomic checkpoints;
     atomic_bool lacks_checkpoints;
 
+    /* See stack_limit.h. `our_stack` is 0 while the driver's limit is stock's. */
+    _Atomic size_t our_stack, stock_stack;
+
     /* See binding.c. */
     struct table bindings;
     struct binding *_Atomic first_pending;

@@ -5,6 +5,7 @@
 #include "blame.h"
 #include "context_life.h"
 #include "launch.h"
+#include "stack_limit.h"
 
 size_t node_list_count(const struct node_list *list)
 {
@@ -26,12 +27,13 @@ struct launch_shape node_shape(struct context **context, const struct kernel_nod
                                bool has_context)
 {
     bool is_function = node->function || !has_context;
-    struct kernel kernel =
-        units_find_node_kernel(is_function ? (void *)node->function : node->kernel);
+    const void *handle = is_function ? (void *)node->function : node->kernel;
+    struct kernel kernel = units_find_node_kernel(handle);
     struct context *own = is_function ? NULL : context_of(node->context);
     if (kernel.unit && kernel.unit->context)
         own = kernel.unit->context;
     *context = own ? own : *context;
+    stack_limit_note_kernel(*context, kernel, handle);
     return launch_shape_of(*context, kernel, node->grid, node->block);
 }
 

@@ -13,6 +13,7 @@
 #include "refusal.h"
 #include "session.h"
 #include "silent_kernels.h"
+#include "stack_limit.h"
 #include "sync.h"
 
 enum { MODE_KNOWN = 1, MODE_BLOCKING = 2, MODE_PROFILED = 4, MODE_BLAME = 8 };
@@ -141,6 +142,7 @@ NOT_HOT static void begin_slowly(struct launch *launch, const void *handle, CUst
         kernel.unit && !kernel.is_guess && !kernel.unit->context ? kernel.unit : NULL;
     launch->is_first_of_library =
         library && !library->has_run && !atomic_exchange(&library->has_run, true);
+    stack_limit_note_kernel(context, kernel, handle);
     launch->shape = launch_shape_of(context, kernel, launch->shape.grid, launch->shape.block);
     launch->stream = streams_find(context, launch->queue.key);
     bindings_queue(context, launch->queue.stream, launch->stream);
@@ -163,7 +165,7 @@ HOT_CODE void launch_begin(struct launch *launch, const void *handle, const unsi
                                           .printing = PRINTS_NEVER};
     struct context *context = contexts_only();
     CUstream own = queue_stream(stream, per_thread);
-    if (launch->shape.kernel && context && !context->first_pending && !open_captures &&
+    if (launch->shape.kernel && context && !context->first_pending && !context->our_stack && !open_captures &&
         known_mode == MODE_KNOWN && (uintptr_t)own != CU_STREAM_PER_THREAD &&
         (launch->stream = streams_find(context, (uintptr_t)own))) {
         launch->queue = (struct queue){own, (uintptr_t)own, context};

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/process.h"
+#include "core_abort.h"
 #include "driver.h"
 #include "echo.h"
 #include "own_waits.h"
@@ -94,8 +95,10 @@ static bool may_tidy_up(void)
 
 static void await_kernels(void)
 {
-    if (may_tidy_up())
-        own_wait_before_exit();
+    if (!may_tidy_up())
+        return;
+    core_abort_if_faulted(CUDA_SUCCESS);
+    own_wait_before_exit();
 }
 
 static void close_log(int status, void *unused)
@@ -103,6 +106,7 @@ static void close_log(int status, void *unused)
     (void)status, (void)unused;
     if (!may_tidy_up())
         return;
+    core_abort_if_faulted(CUDA_SUCCESS);
     sync_flush();
     echo_await(session_post(EVENT_EXIT, NULL, 0, NULL, 0), ECHO_ALL);
     session_end();

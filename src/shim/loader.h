@@ -19,4 +19,10 @@ void *libc_symbol(const char *name);
 void *plain_dlsym(void *handle, const char *name);
 void *plain_dlopen(const char *name, int flags);
 
+/* The program or library that holds this address, or NULL. */
+struct link_map *loader_object_at(const void *address);
+
+/* Makes the library that holds the address `inside` call `function` where it calls `name`. */
+void loader_divert_import(const void *inside, const char *name, any_function function);
+
 #endif

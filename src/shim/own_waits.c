@@ -1,6 +1,7 @@
 #include "own_waits.h"
 
 #include "binding.h"
+#include "core_abort.h"
 #include "echo.h"
 #include "protocol/timing.h"
 #include "rings.h"
@@ -17,6 +18,7 @@ static CUresult await_event(const struct context *context, CUevent event, uint64
         CUresult result = driver.cuEventQuery(event);
         if (result != CUDA_ERROR_NOT_READY) {
             driver.cuEventSynchronize(event); /* Makes the driver print its FIFO. */
+            core_abort_if_faulted(result);
             sync_note_error(result, "cuEventQuery");
             return result;
         }

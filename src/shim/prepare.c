@@ -4,6 +4,7 @@
 #include "jit_rules.h"
 #include "ring_setup.h"
 #include "session.h"
+#include "stack_limit.h"
 
 #define JIT_IS_DISABLED \
     "a graft needs the compiler that CUDA_DISABLE_PTX_JIT or CUDA_DISABLE_JIT turned off"
@@ -160,6 +161,8 @@ static const char *graft(struct work *work, struct unit *unit)
                                        : "the driver could not compile our device code";
     const char *failure =
         cubin_graft(work->cubin.data, work->cubin.size, tap->data, tap->size, &unit->graft);
+    if (!failure)
+        stack_limit_note_graft(context, &unit->graft);
     return failure ? failure : package(work, unit);
 }
 

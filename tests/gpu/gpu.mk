@@ -30,7 +30,7 @@ $(GPU_RUNTIME):
 
 GPU_PLAIN = $(addprefix $(GPU)/,blame hello grid formats printing disasters children \
 	backlogs flush_points format_cases host_functions mixes outcomes post_mortem pressure values \
-	workloads)
+	workloads stack_depth swallowed)
 GPU_FLAGS_blame = -lineinfo -g -O2 -ldl
 GPU_FLAGS_hello = -lineinfo
 GPU_FLAGS_disasters = -lineinfo
@@ -44,6 +44,11 @@ vpath %.cu examples $(GPU_SOURCES) scripts/workloads
 
 $(GPU_PLAIN): $(GPU)/%: %.cu $(GPU_HEADERS) | $(GPU_RUNTIME)
 	$(NVCC) $(GPU_SASS) $(CUDART_shared) -o $@ $< $(GPU_FLAGS_$*)
+
+$(GPU)/stack_depth-fixed: stack_depth.cu $(GPU_HEADERS) | $(GPU_RUNTIME)
+	$(NVCC) $(GPU_SASS) $(CUDART_shared) -DFIXED_STACKS -o $@ $<
+
+$(GPU)/stack_depth: | $(GPU)/stack_depth-fixed
 
 $(GPU)/pressure $(GPU)/workloads: scripts/workloads/serve.h
 

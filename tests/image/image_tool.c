@@ -45,6 +45,18 @@ static const char *graft_file(const struct buffer *cubin, char **arguments)
     return error;
 }
 
+/* stack CUBIN TAP: prints whether a kernel that can print may outgrow its stated stack. */
+static const char *describe_stack(const struct buffer *cubin, char **arguments)
+{
+    struct buffer tap = read_file(arguments[0]);
+    struct graft graft;
+    const char *error = cubin_graft(cubin->data, cubin->size, tap.data, tap.size, &graft);
+    puts(graft.has_growing_stack ? "growing" : "fixed");
+    graft_free(&graft);
+    buffer_free(&tap);
+    return error;
+}
+
 /* pick IMAGE SM OUT: takes the image as a load from memory does, with no length. */
 static const char *pick(const struct buffer *file, char **arguments)
 {
@@ -149,6 +161,7 @@ int main(int argc, char **argv)
         int argc;
         const char *(*run)(const struct buffer *file, char **arguments);
     } verbs[] = {{"graft", 5, graft_file},
+                 {"stack", 4, describe_stack},
                  {"pick", 5, pick},
                  {"describe", 3, describe},
                  {"wrap", 5, wrap},

@@ -2,6 +2,7 @@
 #ifndef CUSCRIBE_CALL_H
 #define CUSCRIBE_CALL_H
 
+#include "shim/core_abort.h"
 #include "shim/driver.h"
 
 /* Every parameter of the hooked calls is an integer or a pointer, and so travels as one word. */
@@ -23,7 +24,9 @@ typedef CUresult handler(const struct call *call);
 static inline CUresult call_forward(const struct call *call)
 {
     void *const *a = call->args;
-    return call->next(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10]);
+    CUresult result = call->next(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10]);
+    core_abort_if_faulted(result);
+    return result;
 }
 
 /* For a 32-bit parameter, above which the word holds anything. */

@@ -35,6 +35,7 @@ enum { ROW_PER_THREAD = 1, ROW_WIDE = 2, ROW_LOOKUP = 4 };
     X(cuGreenCtxCreate, on_green_create, 0) \
     X(cuGreenCtxDestroy, on_green_destroy, 0) \
     X(cuCtxSetLimit, on_set_limit, 0) \
+    X(cuCtxGetLimit, on_get_limit, 0) \
     \
     X(cuModuleLoad, on_module_load_file, 0) \
     X(cuModuleLoadData, on_module_load, 0) \

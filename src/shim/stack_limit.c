@@ -1,0 +1,90 @@
+#include "stack_limit.h"
+
+enum { STACK_ALIGNMENT = 16 };
+
+/* Our frame, once a kernel whose stack can grow has been grafted. Each byte costs GPU memory for
+ * every thread that can be resident, so other programs go without. */
+static _Atomic size_t margin;
+
+/* Held only to change a limit, which the driver does for one thread at a time anyway. */
+static pthread_mutex_t change_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static size_t larger(size_t a, size_t b)
+{
+    return a > b ? a : b;
+}
+
+static size_t aligned(size_t size)
+{
+    return (size + STACK_ALIGNMENT - 1) / STACK_ALIGNMENT * STACK_ALIGNMENT;
+}
+
+static size_t driver_limit(void)
+{
+    size_t limit = 0;
+    driver.cuCtxGetLimit(&limit, CU_LIMIT_STACK_SIZE);
+    return limit;
+}
+
+/* A limit above the one that we expect was raised for a kernel that we did not see. */
+size_t stack_limit_on_stock(const struct context *context, size_t limit)
+{
+    const struct context *owner = context->owner;
+    return owner->our_stack && limit <= owner->our_stack ? owner->stock_stack : limit;
+}
+
+/* The context is current, and a kernel is about to need this much, on stock CUDA and with us. */
+static void fit(struct context *owner, size_t stock_need, size_t our_need)
+{
+    size_t limit = driver_limit();
+    size_t stock = stack_limit_on_stock(owner, limit);
+    if (stock_need <= stock && our_need <= limit && stock + margin <= limit)
+        return;
+    pthread_mutex_lock(&change_lock);
+    limit = driver_limit();
+    stock = larger(stack_limit_on_stock(owner, limit), aligned(stock_need));
+    size_t wanted = aligned(stock + margin);
+    size_t ours = larger(limit, aligned(our_need));
+    owner->stock_stack = stock;
+    owner->our_stack = larger(ours, wanted); /* First, for a thread that reads the limit now. */
+    if (margin && ours < wanted && driver.cuCtxSetLimit(CU_LIMIT_STACK_SIZE, wanted) == 0)
+        ours = wanted;
+    owner->our_stack = ours > stock ? ours : 0;
+    pthread_mutex_unlock(&change_lock);
+}
+
+static void fit_context(struct context *context, size_t stock_need, size_t our_need)
+{
+    struct borrowing borrowing = driver_enter(context->owner->handle);
+    fit(context->owner, stock_need, our_need);
+    driver_leave(borrowing);
+}
+
+void stack_limit_note_graft(struct context *context, const struct graft *graft)
+{
+    if (!graft->has_growing_stack)
+        return;
+    margin = larger(margin, graft->added_stack);
+    if (context)
+        fit_context(context, 0, 0);
+}
+
+void stack_limit_fit(struct context *context)
+{
+    if (margin)
+        fit_context(context, 0, 0);
+}
+
+void stack_limit_note_kernel(struct context *context, struct kernel kernel, const void *handle)
+{
+    bool is_grafted = kernel.printing == PRINTS_TO_RING && kernel.unit;
+    int need = 0;
+    if (!is_grafted && !context->owner->our_stack)
+        return;
+    if (driver.cuFuncGetAttribute(&need, CU_FUNC_LOCAL_SIZE, (CUfunction)handle) &&
+        driver.cuKernelGetAttribute(&need, CU_FUNC_LOCAL_SIZE, (CUkernel)handle, context->device))
+        return;
+    size_t ours = need > 0 ? (size_t)need : 0;
+    size_t added = is_grafted ? kernel.unit->graft.added_stack : 0;
+    fit_context(context, ours > added ? ours - added : 0, ours);
+}
