@@ -209,7 +209,20 @@ struct event_caller {
 struct event_checkpoints {
     uint32_t context;
     int memory_id;
+    int fault_queue_id; /* Shared memory that starts with a struct fault_cursors, or -1. */
 };
+
+/* Indexes into the driver's queue of page faults; see shim/fault_queue.h. The driver moves
+ * `put_behind` once an entry is whole. */
+struct fault_cursors {
+    uint32_t get_ahead, get_behind, put_ahead, put_behind;
+};
+
+static inline bool has_queued_faults(const struct fault_cursors *cursors)
+{
+    return cursors && __atomic_load_n(&cursors->put_behind, __ATOMIC_ACQUIRE) !=
+                          __atomic_load_n(&cursors->get_behind, __ATOMIC_RELAXED);
+}
 
 struct graph_layout {
     uint64_t ids_after; /* Its grid ids are the `id_count` above this one. */

@@ -226,9 +226,12 @@ static void on_caller(const struct task *task)
 static void on_checkpoints(const struct task *task)
 {
     const struct event_checkpoints *facts = task->event.head;
-    if (task->context && !task->context->checkpoints)
-        task->context->checkpoints =
-            shared_attach(facts->memory_id, CHECKPOINT_SLOTS * sizeof(uint64_t));
+    struct context *context = task->context;
+    if (context && !context->checkpoints) {
+        context->checkpoints = shared_attach(facts->memory_id, CHECKPOINT_SLOTS * sizeof(uint64_t));
+        if (facts->fault_queue_id >= 0)
+            context->faults = shared_attach(facts->fault_queue_id, sizeof *context->faults);
+    }
     barriers_add(task->barriers, (struct barrier){.event = task->event.number});
 }
 

@@ -130,5 +130,6 @@ void pipeline_end_context(struct pipeline *pipeline, struct context *context, en
     if (drain)
         remove_drain(pipeline, drain);
     shared_detach((void *)context->checkpoints);
+    shared_detach((void *)context->faults);
     ledger_close_context(ledger, context, drain && options_filter_on_device(&pipeline->options));
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "echo.h"
+#include "fault_queue.h"
 #include "protocol/warning.h"
 #include "rings.h"
 
@@ -22,7 +23,7 @@ struct checkpoints {
 static struct checkpoints *make(const struct context *context)
 {
     struct checkpoints *made = calloc(1, sizeof *made);
-    struct event_checkpoints event = {.context = context->id};
+    struct event_checkpoints event = {.context = context->id, .fault_queue_id = fault_queue_id};
     const size_t size = CHECKPOINT_SLOTS * sizeof *made->slots;
     uint64_t *slots = made ? shared_create(size, &event.memory_id) : NULL;
     if (slots && pin_memory(slots, size, &made->address)) {

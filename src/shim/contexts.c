@@ -88,7 +88,7 @@ struct context *contexts_enlist(CUcontext handle, const struct context *facts,
         context->fault_probe = NULL;
         context->no_ring = NULL;
         context->lacks_checkpoints = false;
-        context->our_stack = 0;
+        context->our_stack = context->stock_stack = 0;
         if (announce)
             announce(context);
         context->handle = handle;

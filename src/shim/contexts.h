@@ -39,7 +39,8 @@ struct context {
     struct checkpoints *_Atomic checkpoints;
     atomic_bool lacks_checkpoints;
 
-    /* See stack_limit.h. `our_stack` is 0 while the driver's limit is stock's. */
+    /* See stack_limit.h. `our_stack` is 0 while the driver's limit is stock's. `stock_stack`
+     * is never more than stock's limit, and may be less while `our_stack` is 0. */
     _Atomic size_t our_stack, stock_stack;
 
     /* See binding.c. */

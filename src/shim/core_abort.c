@@ -96,13 +96,21 @@ static _Noreturn void flush_and_abort(void)
     abort();
 }
 
+/* The driver has written a dump. It has stopped the GPU, so the checkpoints can be trusted. */
+static _Noreturn void abort_for_driver(void)
+{
+    fault_queue_clear();
+    echo_await(POST(EVENT_SYNC, &(struct event_sync){0}), ECHO_ALL);
+    flush_and_abort();
+}
+
 static void prepare(void)
 {
     core_find_request(getpid(), &request);
     if (!request.file.size)
         return;
     buffer_string(&request.file);
-    loader_divert_import(driver_symbol("cuInit"), "abort", flush_and_abort);
+    loader_divert_import(driver_symbol("cuInit"), "abort", abort_for_driver);
     const char *failure = fault_queue_open();
     if (failure)
         warning("--core may hide a bad store or atomic at the end of a kernel: the driver can then "
@@ -116,31 +124,21 @@ void core_abort_prepare(void)
     pthread_once(&once, prepare);
 }
 
-/* The queue does not say whose fault it was, so only a sole context can be named. */
-static struct context *sole_context(void)
+/* The queue does not say whose fault it was, so only a sole context can be named. Holds it. */
+static struct context *hold_sole_context(void)
 {
-    struct context *sole = NULL;
-    for (struct context *context = contexts_first(); context; context = context->next) {
-        if (!context->handle || context->owner != context)
-            continue;
-        if (sole)
-            return NULL;
-        sole = context;
-    }
-    return sole;
+    size_t count = 0;
+    for (const struct context *each = contexts_first(); each; each = each->next)
+        count += each->handle && each->owner == each;
+    return count == 1 ? contexts_hold_next(NULL) : NULL;
 }
 
-/* An event behind all the work of the sole context, if that is this thread's; else NULL. */
-static CUevent follow_all_work(CUresult *result)
+/* An event behind all the work of the context, which is current; else NULL. */
+static CUevent follow_all_work(const struct context *context, CUresult *result)
 {
-    const struct context *context = sole_context();
-    CUcontext current = NULL;
     CUevent event = NULL;
-    driver.cuCtxGetCurrent(&current);
-    if (!context || current != context->handle)
-        return NULL;
     *result = driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING);
-    if (*result == CUDA_SUCCESS && (*result = driver.cuCtxRecordEvent(current, event)) != 0)
+    if (*result == CUDA_SUCCESS && (*result = driver.cuCtxRecordEvent(context->handle, event)))
         driver.cuEventDestroy_v2(event);
     return *result == CUDA_SUCCESS ? event : NULL;
 }
@@ -150,11 +148,11 @@ static CUevent follow_all_work(CUresult *result)
  * is dumping never ends, so a context that runs dry proves that no dump is coming. Failing that, we
  * give up when none begins, or it stops growing. Returns the context's error, if it has one.
  */
-static CUresult await_driver(bool *has_dump)
+static CUresult await_driver(const struct context *context, bool *has_dump)
 {
     CUresult result = CUDA_SUCCESS;
-    struct borrowing borrowing = driver_enter(NULL);
-    CUevent event = follow_all_work(&result);
+    struct borrowing borrowing = driver_enter(context ? context->handle : NULL);
+    CUevent event = context ? follow_all_work(context, &result) : NULL;
     struct watchdog watchdog = {0};
     for (uint64_t since = clock_now(); !driver_error_is_fatal(result); clock_pause(since)) {
         if (event)
@@ -175,9 +173,8 @@ static CUresult await_driver(bool *has_dump)
     return result;
 }
 
-static void report(uint64_t page)
+static void report(const struct context *context, uint64_t page)
 {
-    const struct context *context = sole_context();
     struct event_error event = {.context = context ? context->id : 0,
                                 .code = ILLEGAL_ADDRESS,
                                 .error = "CUDA_ERROR_ILLEGAL_ADDRESS",
@@ -193,19 +190,22 @@ void core_abort_unless_reported(CUresult result)
 {
     static atomic_bool is_aborting;
     static _Thread_local bool is_inside; /* Another preload may send our calls to our hooks. */
-    uint64_t page;
+    struct page_fault fault;
     bool has_dump = false;
-    if (is_inside || !fault_queue_peek(&page))
+    if (is_inside || !fault_queue_peek(&fault))
         return;
     is_inside = true;
-    if (driver_error_is_fatal(result) || driver_error_is_fatal(await_driver(&has_dump))) {
+    struct context *context = hold_sole_context();
+    if (driver_error_is_fatal(result) || driver_error_is_fatal(await_driver(context, &has_dump))) {
         fault_queue_clear(); /* The application gets the error, as it would without us. */
+        if (context)
+            context_release(context);
         is_inside = false;
         return;
     }
     while (atomic_exchange(&is_aborting, true))
         pause();
     if (!has_dump)
-        report(page);
+        report(context, fault.page);
     flush_and_abort();
 }

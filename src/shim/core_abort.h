@@ -18,7 +18,7 @@ void core_abort_unless_reported(CUresult result);
  * for a good one. */
 static inline void core_abort_if_faulted(CUresult result)
 {
-    if (__builtin_expect(fault_queue_has_entries(), false))
+    if (__builtin_expect(has_queued_faults(fault_cursors), false))
         core_abort_unless_reported(result);
 }
 

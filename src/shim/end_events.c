@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "context_life.h"
+#include "core_abort.h"
 #include "session.h"
 
 /* Several times what the driver lets a stream hold, so only a starved monitor lets it come to this.
@@ -154,6 +155,7 @@ static bool poll_one(struct polled_stream *stream, bool is_newest)
     struct end_event asked = peek(stream, is_newest);
     if (!asked.event || driver.cuEventQuery(asked.event) != CUDA_SUCCESS)
         return false;
+    core_abort_if_faulted(CUDA_SUCCESS);
     pthread_mutex_lock(&lock);
     for (struct end_event *done; stream->pending && stream->oldest->through <= asked.through;) {
         done = stream->oldest;

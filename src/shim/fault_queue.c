@@ -8,6 +8,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "hot.h"
 #include "protocol/channel.h"
 
 #define UVM_DEVICE "/dev/nvidia-uvm"
@@ -32,7 +33,11 @@ struct fault_memory {
     char spare[ENTRIES * sizeof(struct fault_entry)]; /* For a driver with larger entries. */
 };
 
-struct fault_cursors *_Atomic fault_cursors;
+HOT_DATA struct fault_cursors *_Atomic fault_cursors;
+atomic_int fault_queue_id = -1;
+
+/* Held to move the reading cursors. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* Returns the descriptor that keeps the subscription, or -1. */
 static int subscribe(struct fault_memory *memory, int uvm)
@@ -71,9 +76,9 @@ static const char *subscribe_to_libcuda(struct fault_memory *memory)
     const char *failure = "the driver does not use " UVM_DEVICE;
     for (const struct dirent *entry; failure && (entry = readdir(descriptors));)
         if (is_uvm_descriptor(descriptors, entry->d_name))
-            failure = subscribe(memory, (int)strtol(entry->d_name, NULL, 10)) < 0
-                          ? TOOLS_DEVICE " is missing or refuses us"
-                          : NULL;
+            failure = subscribe(memory, (int)strtol(entry->d_name, NULL, 10)) < 0 ? TOOLS_DEVICE
+                          " is missing or refuses us"
+                                                                                  : NULL;
     closedir(descriptors);
     return failure;
 }
@@ -88,28 +93,55 @@ const char *fault_queue_open(void)
     int id;
     struct fault_memory *memory = shared_create(sizeof *memory, &id);
     const char *failure = memory ? subscribe_to_libcuda(memory) : "out of shared memory";
-    if (!failure && pthread_atfork(NULL, NULL, forget_queue) == 0) /* A fork lacks the memory. */
-        fault_cursors = &memory->cursors;
-    else
+    if (!failure && pthread_atfork(NULL, NULL, forget_queue)) /* A fork lacks the memory. */
+        failure = "out of memory";
+    if (failure) {
         shared_detach(memory);
-    return failure || fault_cursors ? failure : "out of memory";
+        return failure;
+    }
+    fault_queue_id = id;
+    fault_cursors = &memory->cursors;
+    return NULL;
 }
 
-bool fault_queue_peek(uint64_t *page)
+/* The queue also has the CPU's faults on managed memory, and a bad prefetch harms no kernel. */
+static bool is_gpu_fault(const struct fault_entry *entry)
 {
-    const struct fault_memory *memory = (const struct fault_memory *)fault_cursors;
-    if (!memory)
-        return false;
-    uint32_t oldest = memory->cursors.get_behind;
-    if (oldest == memory->cursors.put_behind)
-        return false;
-    *page = memory->entries[oldest % ENTRIES].address;
-    return true;
+    enum { CPU = 0 };
+    return entry->event == UVM_EVENT_FATAL_FAULT && entry->processor != CPU &&
+           entry->access >= FAULT_READ && entry->access <= FAULT_ATOMIC;
+}
+
+static void read_up_to(struct fault_cursors *cursors, uint32_t index)
+{
+    __atomic_store_n(&cursors->get_ahead, index, __ATOMIC_RELEASE);
+    __atomic_store_n(&cursors->get_behind, index, __ATOMIC_RELEASE);
+}
+
+bool fault_queue_peek(struct page_fault *fault)
+{
+    struct fault_memory *memory = (struct fault_memory *)fault_cursors;
+    bool is_found = false;
+    pthread_mutex_lock(&lock);
+    for (size_t i = 0; memory && i < ENTRIES && !is_found && has_queued_faults(&memory->cursors);
+         i++) {
+        uint32_t oldest = memory->cursors.get_behind % ENTRIES;
+        const struct fault_entry *entry = &memory->entries[oldest];
+        if ((is_found = is_gpu_fault(entry)))
+            *fault = (struct page_fault){entry->address, (enum fault_access)entry->access};
+        else
+            read_up_to(&memory->cursors, (oldest + 1) % ENTRIES);
+    }
+    pthread_mutex_unlock(&lock);
+    return is_found;
 }
 
 void fault_queue_clear(void)
 {
     struct fault_cursors *cursors = fault_cursors;
-    if (cursors)
-        cursors->get_behind = cursors->get_ahead = cursors->put_behind;
+    if (!cursors)
+        return;
+    pthread_mutex_lock(&lock);
+    read_up_to(cursors, __atomic_load_n(&cursors->put_behind, __ATOMIC_ACQUIRE));
+    pthread_mutex_unlock(&lock);
 }

@@ -5,28 +5,25 @@
 #define CUSCRIBE_FAULT_QUEUE_H
 
 #include <stdatomic.h>
-#include <stdbool.h>
-#include <stdint.h>
 
-/* Indexes of entries. The driver moves `put_behind` once an entry is whole. */
-struct fault_cursors {
-    _Atomic uint32_t get_ahead, get_behind, put_ahead, put_behind;
+#include "events.h"
+
+enum fault_access { FAULT_READ = 1, FAULT_WRITE, FAULT_ATOMIC };
+
+struct page_fault {
+    uint64_t page; /* The address, rounded down to 4 KiB. */
+    enum fault_access access;
 };
 
-/* NULL unless the queue is open. */
+/* NULL and -1 unless the queue is open. The id is that of its shared memory. */
 extern struct fault_cursors *_Atomic fault_cursors;
+extern atomic_int fault_queue_id;
 
-/* Needs a context to exist. Returns NULL, or why the queue cannot be had. */
+/* Call it once, when a context exists. Returns NULL, or why the queue cannot be had. */
 const char *fault_queue_open(void);
 
-static inline bool fault_queue_has_entries(void)
-{
-    const struct fault_cursors *cursors = fault_cursors;
-    return cursors && cursors->put_behind != cursors->get_behind;
-}
-
-/* Gives the page of the oldest fault, and leaves that in the queue. False if there is none. */
-bool fault_queue_peek(uint64_t *page);
+/* Gives the oldest fault, and leaves it in the queue. False if there is none. */
+bool fault_queue_peek(struct page_fault *fault);
 
 void fault_queue_clear(void);
 

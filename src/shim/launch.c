@@ -193,8 +193,8 @@ HOT_CODE void launch_begin(struct launch *launch, const void *handle, const unsi
                                           .printing = PRINTS_NEVER};
     struct context *context = contexts_only();
     CUstream own = queue_stream(stream, per_thread);
-    if (launch->shape.kernel && context && !context->first_pending && !context->our_stack && !open_captures &&
-        known_mode == MODE_KNOWN && (uintptr_t)own != CU_STREAM_PER_THREAD &&
+    if (launch->shape.kernel && context && !context->first_pending && !context->our_stack &&
+        !open_captures && known_mode == MODE_KNOWN && (uintptr_t)own != CU_STREAM_PER_THREAD &&
         (launch->stream = streams_find(context, (uintptr_t)own))) {
         launch->queue = (struct queue){own, (uintptr_t)own, context};
         if (checkpoint_is_due(launch->stream))

@@ -90,7 +90,7 @@ static void overwrite(uintptr_t slot, any_function function)
 }
 
 static void divert_in(const struct link_map *object, ElfW(Sxword) table, ElfW(Sxword) size,
- const char *name, any_function function)
+                      const char *name, any_function function)
 {
     const ElfW(Sym) *symbols = dynamic_address(object, DT_SYMTAB);
     const char *names = dynamic_address(object, DT_STRTAB);

@@ -2,6 +2,7 @@
 
 #include "base/thread.h"
 #include "context_life.h"
+#include "core_abort.h"
 #include "end_events.h"
 #include "protocol/timing.h"
 #include "session.h"
@@ -56,6 +57,7 @@ static void *monitor(void *unused)
         is_in_driver = true;
         if (is_stopped)
             break;
+        core_abort_if_faulted(CUDA_SUCCESS);
         enum end_events found = end_events_poll();
         uint64_t now = clock_now();
         if (now >= next_look) {

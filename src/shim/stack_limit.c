@@ -1,5 +1,7 @@
 #include "stack_limit.h"
 
+#include "protocol/warning.h"
+
 enum { STACK_ALIGNMENT = 16 };
 
 /* Our frame, once a kernel whose stack can grow has been grafted. Each byte costs GPU memory for
@@ -36,13 +38,9 @@ size_t stack_limit_on_stock(const struct context *context, size_t limit)
 /* The context is current, and a kernel is about to need this much, on stock CUDA and with us. */
 static void fit(struct context *owner, size_t stock_need, size_t our_need)
 {
-    size_t limit = driver_limit();
-    size_t stock = stack_limit_on_stock(owner, limit);
-    if (stock_need <= stock && our_need <= limit && stock + margin <= limit)
-        return;
     pthread_mutex_lock(&change_lock);
-    limit = driver_limit();
-    stock = larger(stack_limit_on_stock(owner, limit), aligned(stock_need));
+    size_t limit = driver_limit();
+    size_t stock = larger(stack_limit_on_stock(owner, limit), aligned(stock_need));
     size_t wanted = aligned(stock + margin);
     size_t ours = larger(limit, aligned(our_need));
     owner->stock_stack = stock;
@@ -50,13 +48,18 @@ static void fit(struct context *owner, size_t stock_need, size_t our_need)
     if (margin && ours < wanted && driver.cuCtxSetLimit(CU_LIMIT_STACK_SIZE, wanted) == 0)
         ours = wanted;
     owner->our_stack = ours > stock ? ours : 0;
+    trace("context %u: stack limit of %zu bytes, for stock's %zu", owner->id, ours, stock);
     pthread_mutex_unlock(&change_lock);
 }
 
 static void fit_context(struct context *context, size_t stock_need, size_t our_need)
 {
-    struct borrowing borrowing = driver_enter(context->owner->handle);
-    fit(context->owner, stock_need, our_need);
+    struct context *owner = context->owner;
+    size_t stock = owner->stock_stack;
+    if (stock_need <= stock && larger(our_need, stock + margin) <= larger(owner->our_stack, stock))
+        return;
+    struct borrowing borrowing = driver_enter(owner->handle);
+    fit(owner, stock_need, our_need);
     driver_leave(borrowing);
 }
 
@@ -71,15 +74,15 @@ void stack_limit_note_graft(struct context *context, const struct graft *graft)
 
 void stack_limit_fit(struct context *context)
 {
-    if (margin)
-        fit_context(context, 0, 0);
+    context->owner->our_stack = context->owner->stock_stack = 0;
+    fit_context(context, 0, 0);
 }
 
 void stack_limit_note_kernel(struct context *context, struct kernel kernel, const void *handle)
 {
     bool is_grafted = kernel.printing == PRINTS_TO_RING && kernel.unit;
     int need = 0;
-    if (!is_grafted && !context->owner->our_stack)
+    if (!context || (!is_grafted && !context->owner->our_stack))
         return;
     if (driver.cuFuncGetAttribute(&need, CU_FUNC_LOCAL_SIZE, (CUfunction)handle) &&
         driver.cuKernelGetAttribute(&need, CU_FUNC_LOCAL_SIZE, (CUkernel)handle, context->device))

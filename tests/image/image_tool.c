@@ -160,14 +160,10 @@ int main(int argc, char **argv)
         const char *name;
         int argc;
         const char *(*run)(const struct buffer *file, char **arguments);
-    } verbs[] = {{"graft", 5, graft_file},
-                 {"stack", 4, describe_stack},
-                 {"pick", 5, pick},
-                 {"describe", 3, describe},
-                 {"wrap", 5, wrap},
-                 {"drop-cubins", 4, drop_cubins},
-                 {"lines", 3, lines},
-                 {"names", 3, names}};
+    } verbs[] = {{"graft", 5, graft_file}, {"stack", 4, describe_stack},
+                 {"pick", 5, pick},        {"describe", 3, describe},
+                 {"wrap", 5, wrap},        {"drop-cubins", 4, drop_cubins},
+                 {"lines", 3, lines},      {"names", 3, names}};
     for (size_t i = 0; i < sizeof verbs / sizeof *verbs; i++) {
         if (argc != verbs[i].argc || strcmp(argv[1], verbs[i].name) != 0)
             continue;

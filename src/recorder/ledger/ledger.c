@@ -226,7 +226,7 @@ static bool advance(struct context *context, struct stream *stream, const struct
 {
     size_t before = stream->printers.count;
     if (context->checkpoints)
-        stream_pass_checkpoints(stream, context->checkpoints, ended);
+        stream_pass_checkpoints(stream, context->checkpoints, context->faults, ended);
     if (sync)
         stream_end_through(stream, sync->through, !sync->is_query, ended);
     context->open_printers -= before - stream->printers.count;

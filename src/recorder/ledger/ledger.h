@@ -23,7 +23,8 @@ struct context {
         strays;           /* Grids that printed, and that the host was not seen to launch. */
     size_t printers;      /* Submissions by the host that can print and have not been retired. */
     size_t open_printers; /* Those of them that have not been handed out as ended. */
-    const uint64_t *checkpoints; /* CHECKPOINT_SLOTS words that the GPU writes, or NULL. */
+    const uint64_t *checkpoints;        /* CHECKPOINT_SLOTS words that the GPU writes, or NULL. */
+    const struct fault_cursors *faults; /* Of the driver's fault queue, or NULL. */
     struct grids grids;
     uint64_t filtered_on_device;
     bool lacks_tally; /* The device may have run on since it told that. */

@@ -102,9 +102,10 @@ static bool is_written(const uint64_t *slots, uint64_t ticket)
 }
 
 void stream_pass_checkpoints(struct stream *stream, const uint64_t *slots,
-                             struct submission_list *ended)
+                             const struct fault_cursors *faults, struct submission_list *ended)
 {
-    while (stream->first_checkpoint && is_written(slots, stream->first_checkpoint->facts.ticket)) {
+    while (stream->first_checkpoint && is_written(slots, stream->first_checkpoint->facts.ticket) &&
+           !has_queued_faults(faults)) {
         stream_end_through(stream, stream->first_checkpoint->facts.through, false, ended);
         drop_first_checkpoint(stream);
     }
@@ -121,10 +122,10 @@ bool submission_has_started(const struct submission *submission, const uint64_t 
     return slots && submission->ticket && is_written(slots, submission->ticket);
 }
 
-void stream_list(const struct stream *stream, struct buffer *submissions)
+void stream_list(const struct stream *stream, const uint64_t *slots, struct buffer *submissions)
 {
     const struct pending_checkpoint *unreached = stream->first_checkpoint;
-    while (unreached && !unreached->facts.is_exact)
+    while (unreached && (!unreached->facts.is_exact || is_written(slots, unreached->facts.ticket)))
         unreached = unreached->next;
     struct submission *firsts[] = {stream->silent.first, stream->printers.first};
     for (size_t i = 0; i < 2; i++)

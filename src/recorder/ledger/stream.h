@@ -43,12 +43,13 @@ void stream_end_through(struct stream *stream, uint64_t through, bool is_flushed
 /* A checkpoint for which there is no memory is only a proof less. */
 void stream_add_checkpoint(struct stream *stream, const struct checkpoint *facts, uint64_t event);
 
-/* Ends those before the checkpoints that the GPU has written to `slots`. */
+/* Ends those before the checkpoints that the GPU has written to `slots`. None ends while
+ * `faults` has one: a GPU whose driver has swallowed that runs on past the culprit. */
 void stream_pass_checkpoints(struct stream *stream, const uint64_t *slots,
-                             struct submission_list *ended);
+                             const struct fault_cursors *faults, struct submission_list *ended);
 
 /* Appends a pointer to each that has not ended, after setting its state to QUEUED or OPEN. */
-void stream_list(const struct stream *stream, struct buffer *submissions);
+void stream_list(const struct stream *stream, const uint64_t *slots, struct buffer *submissions);
 
 /* The oldest submission that has not ended, or NULL. */
 struct submission *stream_head(const struct stream *stream);

@@ -18,7 +18,7 @@ static void list_context(const struct context *context, bool only_stalled,
         if (only_stalled && !stream->is_stalled)
             continue;
         size_t start = list->size;
-        stream_list(stream, list);
+        stream_list(stream, context->checkpoints, list);
         if (list->size > start)
             qsort(list->data + start, (list->size - start) / sizeof(void *), sizeof(void *),
                   by_event);

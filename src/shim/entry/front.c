@@ -58,7 +58,8 @@ void cuscribe_front_loaded(void)
     int saved_errno = errno;
     if (driver_symbol("cuInit") && !atomic_exchange(&is_done, true)) {
         withdraw_extra_hooks();
-        if (!front_is_preloaded()) /* Then the driver has libc's vfprintf, and no assert is logged. */
+        if (!front_is_preloaded()) /* Then the driver has libc's vfprintf, and no assert is logged.
+                                    */
             loader_divert_import(driver_symbol("cuInit"), "vfprintf", (any_function)own_vfprintf);
     }
     dlerror();

@@ -169,10 +169,8 @@ CUresult on_set_limit(const struct call *call)
     CUresult result = on_flush_point(call);
     if (result == CUDA_SUCCESS && context && call_int(call, 0) == CU_LIMIT_PRINTF_FIFO_SIZE)
         context_follow_fifo_request(context->owner);
-    if (result == CUDA_SUCCESS && context && call_int(call, 0) == CU_LIMIT_STACK_SIZE) {
-        context->owner->our_stack = 0;
+    if (result == CUDA_SUCCESS && context && call_int(call, 0) == CU_LIMIT_STACK_SIZE)
         stack_limit_fit(context);
-    }
     return result;
 }
 
@@ -182,7 +180,8 @@ CUresult on_get_limit(const struct call *call)
     size_t *value = call->args[0];
     CUresult result = call_forward(call);
     const struct context *context =
-        result == CUDA_SUCCESS && call_int(call, 1) == CU_LIMIT_STACK_SIZE ? context_current() : NULL;
+        result == CUDA_SUCCESS && call_int(call, 1) == CU_LIMIT_STACK_SIZE ? context_current()
+                                                                           : NULL;
     if (context)
         *value = stack_limit_on_stock(context, *value);
     return result;

@@ -23,6 +23,7 @@ def deepest(run):
         "recursive 512 deepen:allocating",
         "recursive silent-1100 deepen:allocating",
         "recursive graph:silent-4000 deepen:recursive",
+        "graph:recursive deepen:recursive",
         "printing-3000 deepen:allocating",
     ],
 )

@@ -44,11 +44,14 @@ static Kernel *kernel_named(const char *name)
         const char *name;
         Kernel *kernel;
     } kernels[] = {
-        {"silent-1100", framed<1100, false>},  {"silent-4000", framed<4000, false>},
-        {"printing-16", framed<16, true>},     {"printing-960", framed<960, true>},
+        {"silent-1100", framed<1100, false>},
+        {"silent-4000", framed<4000, false>},
+        {"printing-16", framed<16, true>},
+        {"printing-960", framed<960, true>},
         {"printing-3000", framed<3000, true>},
 #ifndef FIXED_STACKS
-        {"recursive", recursive},              {"allocating", allocating},
+        {"recursive", recursive},
+        {"allocating", allocating},
 #endif
     };
     for (const auto &each : kernels)

@@ -25,7 +25,24 @@ __global__ void prefetch(int *wild, int *)
     asm volatile("prefetch.global.L2 [%0];" : : "l"(wild));
 }
 
-// swallowed KERNEL sync|exit|polled
+__global__ void innocent(int *good)
+{
+    *good = 1;
+}
+
+// Lets the host queue the launches behind it.
+__global__ void linger()
+{
+    for (int i = 0; i < 100; i++)
+        __nanosleep(1000000);
+}
+
+__global__ void greet()
+{
+    printf("kernel\n");
+}
+
+// swallowed KERNEL sync|exit|idle|polled|queued
 int main(int, char **argv)
 {
     int *good;
@@ -48,7 +65,21 @@ int main(int, char **argv)
                   : same(argv[1], "add")  ? add
                   : same(argv[1], "load") ? load
                                           : prefetch;
-    kernel<<<1, 1>>>(wild, good);
+    int others = same(argv[2], "queued") ? 200 : 0;
+    cudaFuncAttributes loaded;
+    CHECK(cudaFuncGetAttributes(&loaded, kernel));
+    CHECK(cudaFuncGetAttributes(&loaded, innocent));
+    greet<<<1, 1>>>();
+    CHECK(cudaDeviceSynchronize());
+    if (others)
+        linger<<<1, 1>>>();
+    for (int i = 0; i <= 2 * others; i++)
+        if (i == others)
+            kernel<<<1, 1>>>(wild, good);
+        else
+            innocent<<<1, 1>>>(good);
+    if (same(argv[2], "idle"))
+        sleep(60);
     if (same(argv[2], "exit"))
         return usleep(500000);
     fprintf(stderr, "went on with %d\n", cudaDeviceSynchronize());
