@@ -13,7 +13,7 @@ $(E2E)/player $(E2E)/player-linked: $(PLAYER_OBJECTS) $(CORE)
 	@mkdir -p $(@D)
 	$(LINK) -rdynamic -o $@ $(filter-out $(CORE),$^) $(CORE) $(SHIM_LIBS)
 
-$(E2E)/early.so: $(call standin_objects,tests/e2e/early.c)
+$(E2E)/early.so $(E2E)/uvm.so: $(E2E)/%.so: $(call standin_objects,tests/e2e/%.c)
 	@mkdir -p $(@D)
 	$(LINK) -shared -o $@ $^
 
@@ -44,4 +44,4 @@ $(E2E)/failing-recorder/cuscribe: $(call standin_objects,tests/e2e/failing.c) $(
 	$(LINK) $(FAILING_CALLS:%=-Wl,--wrap=%) -o $@ $(filter-out %.so,$^) $(TOOL_LIBS)
 
 test-programs: standin $(CALLERS) $(E2E)/early.so $(E2E)/player $(E2E)/player-linked $(E2E)/failing/cuscribe \
-	$(E2E)/failing-recorder/cuscribe
+	$(E2E)/failing-recorder/cuscribe $(E2E)/uvm.so

@@ -121,3 +121,14 @@ def test_unfit_cubins_are_refused(toolkit, image_tool):
     assert "relocatable" in refusal(
         toolkit.compile("paths.cu", "cubin", "-arch=sm_90", "-rdc=true")
     )
+
+
+@pytest.mark.parametrize(
+    ("sm", "flag"),
+    [(75, "-lineinfo"), (90, "-lineinfo"), (120, "-lineinfo"), (90, "-G"), (90, "-rdc=true")],
+)
+@pytest.mark.parametrize("shape", ["FIXED", "RECURSIVE", "ALLOCATING"])
+def test_a_stack_that_can_grow_is_told_from_a_fixed_one(toolkit, image_tool, sm, flag, shape):
+    cubin = toolkit.cubin("stacks.cu", sm, flag, f"-D{shape}")
+    expected = "fixed" if shape == "FIXED" else "growing"
+    assert image_tool("stack", cubin, toolkit.tap(sm)) == [expected]
