@@ -42,6 +42,7 @@ struct context {
     /* See stack_limit.h. `our_stack` is 0 while the driver's limit is stock's. `stock_stack`
      * is never more than stock's limit, and may be less while `our_stack` is 0. */
     _Atomic size_t our_stack, stock_stack;
+    atomic_bool lacks_stack_margin;
 
     /* See binding.c. */
     struct table bindings;

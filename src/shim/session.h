@@ -3,7 +3,8 @@
  *
  * The shim's locks, outermost first. Only the first three are ever held across a driver call.
  *   1. a turn (turn.h), which a waiter takes over rather than wait for long
- *   2. a context's setup_lock, which only threads that need the same set-up wait for
+ *   2. a context's setup_lock, which only threads that need the same set-up wait for; or the lock
+ *      for changing a stack limit
  *   3. a ring's scratch_lock, across waits that are bounded
  *   4. the list of contexts
  *   5. the locks of bindings, units, streams, graphs and events; never two at once

@@ -1,6 +1,7 @@
 #include "stack_limit.h"
 
 #include "protocol/warning.h"
+#include "session.h"
 
 enum { STACK_ALIGNMENT = 16 };
 
@@ -35,17 +36,34 @@ size_t stack_limit_on_stock(const struct context *context, size_t limit)
     return owner->our_stack && limit <= owner->our_stack ? owner->stock_stack : limit;
 }
 
+static size_t margin_of(const struct context *owner)
+{
+    return owner->lacks_stack_margin ? 0 : margin;
+}
+
+/* A refusal is remembered, since each try waits for the GPU. */
+static bool raise_limit(struct context *owner, size_t limit)
+{
+    CUresult result = driver.cuCtxSetLimit(CU_LIMIT_STACK_SIZE, limit);
+    owner->lacks_stack_margin = result != CUDA_SUCCESS;
+    if (result != CUDA_SUCCESS && !driver_error_is_fatal(result) && !session_is_exiting())
+        warning("the driver refused a stack limit of %zu bytes (%s): recursion that prints has up "
+                "to %zu bytes less room than without cuscribe",
+                limit, driver_error_name(result), (size_t)margin);
+    return result == CUDA_SUCCESS;
+}
+
 /* The context is current, and a kernel is about to need this much, on stock CUDA and with us. */
 static void fit(struct context *owner, size_t stock_need, size_t our_need)
 {
     pthread_mutex_lock(&change_lock);
     size_t limit = driver_limit();
     size_t stock = larger(stack_limit_on_stock(owner, limit), aligned(stock_need));
-    size_t wanted = aligned(stock + margin);
+    size_t wanted = aligned(stock + margin_of(owner));
     size_t ours = larger(limit, aligned(our_need));
     owner->stock_stack = stock;
     owner->our_stack = larger(ours, wanted); /* First, for a thread that reads the limit now. */
-    if (margin && ours < wanted && driver.cuCtxSetLimit(CU_LIMIT_STACK_SIZE, wanted) == 0)
+    if (margin_of(owner) && ours < wanted && raise_limit(owner, wanted))
         ours = wanted;
     owner->our_stack = ours > stock ? ours : 0;
     trace("context %u: stack limit of %zu bytes, for stock's %zu", owner->id, ours, stock);
@@ -56,7 +74,8 @@ static void fit_context(struct context *context, size_t stock_need, size_t our_n
 {
     struct context *owner = context->owner;
     size_t stock = owner->stock_stack;
-    if (stock_need <= stock && larger(our_need, stock + margin) <= larger(owner->our_stack, stock))
+    if (stock_need <= stock &&
+        larger(our_need, stock + margin_of(owner)) <= larger(owner->our_stack, stock))
         return;
     struct borrowing borrowing = driver_enter(owner->handle);
     fit(owner, stock_need, our_need);
@@ -75,6 +94,7 @@ void stack_limit_note_graft(struct context *context, const struct graft *graft)
 void stack_limit_fit(struct context *context)
 {
     context->owner->our_stack = context->owner->stock_stack = 0;
+    context->owner->lacks_stack_margin = false;
     fit_context(context, 0, 0);
 }
 
