@@ -16,9 +16,10 @@
 // NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 extern const ElfW(Ehdr) __ehdr_start __attribute__((visibility("hidden")));
 
-bool front_is_preloaded(void)
+/* As opposed to brought in by the front, which puts us behind libc in every search. */
+static bool is_preloaded(void)
 {
-    const struct link_map *object = loader_object_at((const void *)front_is_preloaded);
+    const struct link_map *object = loader_object_at((const void *)is_preloaded);
     while (object && !strstr(object->l_name, "/libc.so."))
         object = object->l_next;
     return object != NULL;
@@ -58,8 +59,8 @@ void cuscribe_front_loaded(void)
     int saved_errno = errno;
     if (driver_symbol("cuInit") && !atomic_exchange(&is_done, true)) {
         withdraw_extra_hooks();
-        if (!front_is_preloaded()) /* Then the driver has libc's vfprintf, and no assert is logged.
-                                    */
+        /* Without a preload, the driver's vfprintf is libc's, and asserts would miss the log. */
+        if (!is_preloaded())
             loader_divert_import(driver_symbol("cuInit"), "vfprintf", (any_function)own_vfprintf);
     }
     dlerror();
