@@ -27,7 +27,8 @@ def swallow(play, *steps, **settings):
 def test_a_swallowed_fault_ends_an_idle_program_with_its_output_written(play):
     run = swallow(play, *HELLO, "launch beta", "print buffered")
     assert "buffered" in run.stdout
-    assert json.loads(verb("last", "--json", run.log_folder).stdout)["culprit"]["kernel"] == "beta"
+    culprit = json.loads(verb("last", "--json", run.log_folder).stdout)["culprit"]
+    assert [each["kernel"] for each in culprit["suspects"]] == ["beta"]
 
 
 def test_of_two_contexts_neither_is_named(play):
