@@ -133,6 +133,8 @@ struct log_counts log_file_close(struct log_file *file, struct buffer *last_note
     append_text(file, (struct span){notes.data, finished});
 
     struct span open_note = {notes.data + finished, notes.size - finished};
+    if (last_notes->failed)
+        file_warn(file, OUT_OF_MEMORY);
     if (file_prepare(file) && !last_notes->failed)
         for (int attempt = 1; !write_close(file, open_note); attempt++)
             if (attempt == CLOSING_ATTEMPTS || !make_closing_room(file))

@@ -16,7 +16,7 @@ bool output_open(struct output *output, struct channel *channel)
     struct buffer name = {0};
     log_frame_head(&head, channel);
     job_expand_name(&channel->job, options->name, &name);
-    if (output->pool && output->packer && !head.failed &&
+    if (output->pool && output->packer && !head.failed && !name.failed &&
         buffer_reserve(&output->held_text, (size_t)2 * SMALLEST_MEMBER))
         output->file =
             log_file_create(options->dir, buffer_string(&name), options->max_size, &head);
