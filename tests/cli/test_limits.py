@@ -1,8 +1,10 @@
 """More logs than the process has descriptors or memory for."""
 
 import gzip
+import re
 import resource
 import subprocess
+from collections import Counter
 
 import pytest
 
@@ -32,13 +34,22 @@ def copies(path, count):
     return path.parent
 
 
+def tagged(shown):
+    """How often `show` gave each line, from its launch on."""
+    return Counter(re.search(r"\S+#\d+ .*", row)[0] for row in shown.splitlines())
+
+
 @pytest.mark.parametrize(
     "verb", ["show", "show -f", "show --sort", "check", "stats", "last", "map", "runs", "export"]
 )
 def test_more_logs_than_descriptors(sample, verb):
     folder = copies(sample, LOGS)
     plenty, few = run(*verb.split(), folder), run(*verb.split(), folder, **FEW_FILES)
-    assert (few.stdout, few.stderr) == (plenty.stdout, plenty.stderr)
+    assert (few.stdout, few.stderr) == (plenty.stdout, "")
+    if verb.startswith("show"):
+        assert tagged(few.stdout) == dict.fromkeys(tagged(out("show", sample)), LOGS)
+    else:
+        assert few.stdout not in ("", out(*verb.split(), sample))
 
 
 def test_logs_that_cannot_be_opened_are_counted(sample):
@@ -56,23 +67,25 @@ def test_a_log_that_vanishes_is_not_called_damaged(writer):
     folder = copies(writer().grid("k#1", 80, 4, 32).close(), LOGS)
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen([TOOL, "show", "-t0", folder], **pipes, **FEW_FILES) as show:
-        show.stdout.readline()
+        first = show.stdout.readline()
         (folder / "copy59.log.gz").unlink()
-        problems = show.communicate()[1].decode()
+        shown, problems = (first + show.stdout.read()).decode(), show.stderr.read().decode()
     assert problems == f"cuscribe: {folder}/copy59.log.gz: No such file or directory\n"
     assert show.returncode == 2
+    counts = tagged(shown)
+    assert counts.keys() == tagged(out("show", "-t0", folder / "copy1.log.gz")).keys()
+    assert set(counts.values()) <= {LOGS - 1, LOGS}
 
 
 def test_a_merge_needs_no_member_of_each_log(writer):
     need_address_limit()
     log = writer().line("x" * 300_000).grid("k#1", 80, 4, 32).close()
-    lines = out("show", "--text", "--thread", "0", log).splitlines()
+    lines = tagged(out("show", "--thread", "0", log))
     folder = copies(log, LOGS)
     merged = run("show", "--thread", "0", folder, **limited(resource.RLIMIT_AS, 32 * MIB))
     assert merged.stderr == ""
-    rows = [row.split() for row in merged.stdout.splitlines()]
-    assert len(rows) == LOGS * len(lines)
-    assert sorted(row[-1] for row in rows) == sorted(LOGS * [line.split()[-1] for line in lines])
+    assert len(lines) == 1 + 80 * 4
+    assert tagged(merged.stdout) == dict.fromkeys(lines, LOGS)
 
 
 @pytest.mark.parametrize("verb", ["show", "check", "stats", "last", "map"])
@@ -81,11 +94,15 @@ def test_want_of_memory_is_not_damage(writer, verb):
     log = writer().line("x" * 1_000_000).close()
     right, seen = out(verb, log), set()
     for size in [*range(2 * MIB, 12 * MIB, MIB // 2), 64 * MIB]:
-        result = run(verb, log, status=None, **limited(resource.RLIMIT_AS, size))
+        limit = limited(resource.RLIMIT_AS, size)
+        if not seen and run("--version", status=None, **limit).returncode:
+            continue  # The program cannot even be loaded.
+        result = run(verb, log, status=None, **limit)
         if result.returncode == 0:
             assert (result.stdout, result.stderr) == (right, "")
-        elif result.returncode == 2:
-            assert all("memory" in line for line in result.stderr.splitlines())
+        else:
+            assert result.returncode == 2, f"with {size} bytes: {result.stderr}"
+            assert result.stderr and all("memory" in line for line in result.stderr.splitlines())
             assert right.startswith(result.stdout)
         seen.add(result.returncode)
-    assert {0, 2} <= seen and 1 not in seen
+    assert seen == {0, 2}

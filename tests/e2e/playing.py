@@ -103,9 +103,9 @@ def assert_sum(log, calls):
 
 def has_false_tag(line):
     """For lines that start with their true tag. To say `?` is not false."""
-    kernel, _, number = line.id.partition("#")
-    start = f"{kernel}#" if number == "?" else f"{line.id} "
-    return kernel != "?" and not line.text.startswith(start)
+    given = (*line.id.rsplit("#", 1), line.block, line.thread)
+    true = re.match(r"(\S+)#(\d+) b\((\S+)\) t\((\S+)\)", line.text)
+    return not true or any(part not in ("?", fact) for part, fact in zip(given, true.groups()))
 
 
 def reasons(log):

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from e2e.playing import has_false_tag
+from e2e.playing import assert_sum, has_false_tag
 from gpu.expect import assert_tags
 from support.logs import assert_none, assert_same
 
@@ -65,7 +65,15 @@ def test_a_random_program(play, tracking, seed):
     assert run.stdout == play(*steps, door="stock").stdout
     assert_same(run.log.texts, run.stdout.splitlines(), "lines in the log")
     run.log.assert_complete()
-    if seed % 2:  # Two nodes of one kernel cannot always be told apart, but none is mistaken.
-        assert_none(filter(has_false_tag, run.log.lines), "lines with a false tag")
-    else:
-        assert_tags(run.log)
+    assert run.log.lines
+    assert_sum(run.log, len(run.log.lines))
+    assert_none(filter(has_false_tag, run.log.lines), "lines with a false tag")
+    if seed % 2:  # Two nodes of one kernel cannot always be told apart, but all else can.
+        unnumbered = [note for note in run.log.notes("launch") if note["id"].endswith("#?")]
+        assert {note.get("origin") for note in unnumbered} <= {"graph"}
+        excused = {note["id"] for note in unnumbered if note["id"] != "?#?"}
+        run.log.lines = [
+            line._replace(id=line.text.split()[0]) if line.id in excused else line
+            for line in run.log.lines
+        ]
+    assert_tags(run.log)

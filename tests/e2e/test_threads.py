@@ -5,7 +5,9 @@ from functools import partial
 
 import pytest
 
-from e2e.playing import READY, assert_sum, has_false_tag
+from e2e.playing import READY, assert_sum
+from gpu.expect import assert_captured, assert_tags, said, said_by, tickets
+from support.logs import assert_same
 
 ONE = "launch alpha 1 1"
 
@@ -17,30 +19,45 @@ def play(play):
     return partial(play, ring_size="2M")
 
 
+def assert_one_line_each(run, launches):
+    """Kernels in several streams count themselves in another order than their launches'."""
+    assert_sum(run.log, launches)
+    run.log.assert_complete()
+    assert_same(run.log.texts, said_by({"alpha": launches}, grid=1, block=1), "lines in the log")
+    assert_same(run.stdout.splitlines(), run.log.texts, "lines on stdout")
+    assert len(tickets(run.log, "alpha")) == launches
+
+
 @pytest.mark.parametrize("streams", ["in_own_stream ", ""], ids=["own streams", "one stream"])
 @pytest.mark.parametrize("wait", ["stream", "event", "query", "v2"])
 def test_threads_launch_and_wait(play, tracking, streams, wait):
     rounds = f"repeat 40 {ONE};launch quiet 1 1;sync {wait}"
     run = play("context", "load library", f"threads 6 {streams}{rounds}", quirks=tracking)
-    assert_sum(run.log, 240)
-    assert len(run.stdout.splitlines()) == len(run.log.lines) == 240
+    assert_one_line_each(run, 240)
+    if not streams:
+        assert_tags(run.log)
 
 
 def test_threads_load_and_unload_while_others_bind_every_library(play):
     run = play("context", "threads 6 repeat 30 brief_library")
-    assert_sum(run.log, 180)
-    assert len(run.log.lines) == 180
+    assert_one_line_each(run, 180)
+    assert_tags(run.log)
 
 
 def test_threads_end_their_contexts_while_others_meet_errors(play):
     steps = ("context", "threads 4 repeat 8 brief_faulting_context")
     run = play(*steps, errors=[700] * 32)
-    assert len(run.log.notes("error")) == 32
+    errors = run.log.notes("error")
+    assert {error["code"] for error in errors} == {"700"}
+    assert len({error["context"] for error in errors}) == len(errors) == 32
     assert_sum(run.log, 64)
+    assert_same(run.log.texts, said_by({"fault": 32}, block=1), "lines in the log")
+    assert_same(run.stdout.splitlines(), run.log.texts, "lines on stdout")
+    assert len(tickets(run.log, "fault")) == 32
 
 
 def test_the_workers_keep_the_order(play):
     run = play(*READY, "launch alpha 1 1 60000", "sync")
-    assert run.log.texts == [f"alpha#1 b(0,0,0) t(0,0,0) {n}" for n in range(60000)]
-    assert run.stdout.splitlines() == run.log.texts
-    assert not any(map(has_false_tag, run.log.lines))
+    expected = said("alpha#1", grid=1, block=1, lines=60000)
+    assert run.log.texts == run.stdout.splitlines() == expected
+    assert_captured(run, expected)
