@@ -1,6 +1,7 @@
 #include "package.h"
 
 #include <err.h>
+#include <limits.h>
 #include <stdlib.h>
 
 #include "common/reading.h"
@@ -46,6 +47,18 @@ static void read_marks(struct table *marks)
     free(line);
 }
 
+static void copy_record(const struct log_record *record, FILE *copy)
+{
+    fwrite(record->entry.whole.data, 1, record->entry.whole.size, copy);
+    putc('\n', copy);
+}
+
+static void close_copy(FILE *copy, const char *path)
+{
+    if (copy && ferror(copy) | fclose(copy))
+        err(EXIT_USAGE, "cannot write to '%s'", path);
+}
+
 static void copy_records(struct excerpt *excerpt, FILE *copy)
 {
     const struct log_entry *head = &log_reader_process(excerpt->query.logs, 0)->head;
@@ -54,8 +67,7 @@ static void copy_records(struct excerpt *excerpt, FILE *copy)
     for (const struct log_record *record; (record = excerpt_next(excerpt));) {
         if (record->entry.note == NOTE_HEAD)
             continue;
-        fwrite(record->entry.whole.data, 1, record->entry.whole.size, copy);
-        putc('\n', copy);
+        copy_record(record, copy);
         if (record->entry.note == NOTE_ERROR)
             json_name(NULL, log_field(&record->entry, KEY_NAME));
     }
@@ -83,8 +95,7 @@ static int excerpt_main(void)
         need_result(excerpt_new(reading_open(&reading), &reading.filter, &marks));
     json_open(NULL, '{');
     copy_records(excerpt, copy);
-    if (ferror(copy) | fclose(copy))
-        err(EXIT_USAGE, "cannot write to '%s'", output);
+    close_copy(copy, output);
     json_number("lines", excerpt->lines);
     json_number("fifo_lines", excerpt->fifo_lines);
     json_number("lost", excerpt->lost);
@@ -103,11 +114,45 @@ static const struct flag excerpt_flags[] = {
     {0},
 };
 
+/* --narrow [filters] --output=FOLDER LOG...: copies what passes the filters, as a text file for
+ * each log. */
+static int narrow_main(void)
+{
+    struct reading reading = READING_DEFAULTS;
+    const char *folder = "";
+    while (reading_next_flag(&reading))
+        folder = optarg;
+    struct query *query =
+        need_result(query_new(sizeof *query, reading_open(&reading), &reading.filter));
+    const struct log_process *process = NULL;
+    char path[PATH_MAX] = "";
+    FILE *copy = NULL;
+    for (const struct log_record *record; (record = query_next(query));) {
+        if (!copy || record->process != process) {
+            close_copy(copy, path);
+            process = record->process;
+            snprintf(path, sizeof path, "%s/%09zu.log", folder, process->place);
+            if (!(copy = fopen(path, "ae")))
+                err(EXIT_USAGE, "cannot write to '%s'", path);
+        }
+        copy_record(record, copy);
+    }
+    close_copy(copy, path);
+    return reading_close(&reading, query, reading_warn(&reading, query));
+}
+
+static const struct flag narrow_flags[] = {
+    {.id = 'o', .name = "output", .value = "FOLDER", .help = "Where to write."},
+    {0},
+};
+
 #define OWN_USE .summary = "for the Python package's own use", .description = ""
 
 static const struct verb verbs[] = {
     {"--start", .operands = "[FOLDER]", OWN_USE, .flags = {capture_flags}, .main = start_main},
     {"--excerpt", .operands = "LOG", OWN_USE, .flags = {excerpt_flags}, .main = excerpt_main},
+    {"--narrow", .operands = READING_OPERANDS, OWN_USE,
+     .flags = {narrow_flags, launch_flags, line_flags, input_flags}, .main = narrow_main},
 };
 
 const struct verb *package_verb(const char *name)

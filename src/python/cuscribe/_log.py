@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import itertools
 import json
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from cuscribe import _tables, _tool
@@ -18,10 +19,9 @@ if TYPE_CHECKING:
     import pandas
     import pyarrow
 
-FILTERS = (
-    *("kernel", "launch", "block", "thread", "rank", "run", "since", "until"),
-    *("grep", "fixed", "ignore_case", "invert"),
-)
+PATTERN_FILTERS = ("grep", "fixed", "ignore_case", "invert")
+LINE_FILTERS = ("block", "thread", "since", "until", *PATTERN_FILTERS)
+FILTERS = ("kernel", "launch", "rank", "run", *LINE_FILTERS)
 SUMMARY_ROWS = 40
 
 Self = TypeVar("Self", bound="View")
@@ -50,9 +50,37 @@ def line_from(row: bytes) -> Line:
 
 
 def checked(filters: dict[str, object]) -> dict[str, object]:
+    """Those that have an effect."""
     for name in filters.keys() - FILTERS:
         raise TypeError(f"unknown filter '{name}': expected one of {', '.join(FILTERS)}")
-    return filters
+    return {name: x for name, x in filters.items() if x is not None and x is not False}
+
+
+def subjects(filters: dict[str, object]) -> set[str]:
+    """The flags that these filters occupy. A launch of KERNEL#N or `last` also picks a kernel."""
+    names = {"grep" if name in PATTERN_FILTERS else name for name in filters}
+    launch = _tool.spell(filters.get("launch"))
+    return names | {"kernel"} if "#" in launch or "last" in launch else names
+
+
+def can_join(earlier: dict[str, object], later: dict[str, object]) -> bool:
+    """Whether one command with both gives what `later` leaves of what `earlier` leaves."""
+    taken, wanted = subjects(earlier), subjects(later)
+    if later.get("launch") == "last" and "kernel" not in later:
+        wanted.remove("kernel")  # It is the last launch of the kernels that were picked.
+    if "last" in _tool.spell(later.get("launch")):
+        wanted.update(LINE_FILTERS)  # The tool picks that launch before it applies these.
+    return taken.isdisjoint(wanted)
+
+
+def joined(stages: Iterable[dict[str, object]]) -> list[dict[str, object]]:
+    """The same filters in as few commands as can be, and at least one."""
+    commands: list[dict[str, object]] = [{}]
+    for stage in stages:
+        if not can_join(commands[-1], stage):
+            commands.append({})
+        commands[-1].update(stage)
+    return commands
 
 
 class View:
@@ -60,28 +88,48 @@ class View:
 
     _warns = True
 
-    def __init__(self, filters: dict[str, object]) -> None:
-        self._filters = checked(filters)
+    def __init__(self) -> None:
+        self._stages: tuple[dict[str, object], ...] = ()  # The filters of each filter() call.
 
     def _inputs(self) -> list[str]:
         """The tool's operands; none if there is nothing to read."""
         raise NotImplementedError
 
-    def _command(self, *words: str) -> list[str]:
-        return [*words, *_tool.flags(self._filters), "--", *self._inputs()]
+    def _all_stages(self) -> Iterable[dict[str, object]]:
+        return self._stages
+
+    @contextlib.contextmanager
+    def _selection(self) -> Iterator[tuple[list[str], bool]]:
+        """A verb's filters and operands, or none for no lines; and whether to heed its warnings.
+
+        A verb takes each filter once, so one that comes again reads a copy of what the earlier
+        ones leave.
+        """
+        *earlier, final = joined(self._all_stages())
+        inputs, warns = self._inputs(), self._warns
+        with contextlib.ExitStack() as folders:
+            for filters in earlier:
+                if inputs:
+                    folder = folders.enter_context(tempfile.TemporaryDirectory(prefix="cuscribe-"))
+                    flags = _tool.flags({**filters, "output": folder})
+                    _tool.run(["--narrow", *flags, "--", *inputs], warn=warns)
+                    inputs, warns = [folder] if os.listdir(folder) else [], False
+            yield [*_tool.flags(final), "--", *inputs] if inputs else [], warns
 
     def _rows(self, *words: str) -> Iterator[bytes]:
-        if self._inputs():
-            with _tool.output_of(self._command(*words), warn=self._warns) as output:
-                yield from output
+        with self._selection() as (selection, warns):
+            if selection:
+                with _tool.output_of([*words, *selection], warn=warns) as output:
+                    yield from output
 
     def __iter__(self) -> Iterator[Line]:
         return map(line_from, self._rows("show", "--json"))
 
     def filter(self: Self, **filters: object) -> Self:
-        """A view with these of `show`'s filters too. Each replaces an earlier one of its name."""
+        """A view of those of this view's lines that pass these filters of `show`."""
         other = copy.copy(self)
-        other._filters = {**self._filters, **checked(filters)}
+        if stage := checked(filters):
+            other._stages += (stage,)
         return other
 
     def summary(self, rows: int = SUMMARY_ROWS) -> str:
@@ -114,19 +162,21 @@ class View:
 
         if label is None and not first_nan:
             raise TypeError("tile() needs a label, or first_nan=True")
-        if not self._inputs():
-            raise Error("there are no lines to make a tile of")
         wishes = {"step": step, "field": field, "all_blocks": all_blocks, "first_nan": first_nan}
-        with tempfile.TemporaryDirectory(prefix="cuscribe-") as folder:
+        scratch = tempfile.TemporaryDirectory(prefix="cuscribe-")
+        with scratch as folder, self.filter(**filters)._selection() as (selection, warns):
+            if not selection:
+                raise Error("there are no lines to make a tile of")
             path = os.path.join(folder, "tile.npy")
             flags = _tool.flags({**wishes, "label": label, "output": path})
-            _tool.write(self.filter(**filters)._command("tile", *flags), path, warn=self._warns)
+            _tool.write(["tile", *flags, *selection], path, warn=warns)
             return _tile.load(path, label or "")
 
     def _csv(self) -> bytes:
-        if not self._inputs():
-            return _tables.NO_ROWS
-        return _tool.run(self._command("export", "--format=csv"), warn=self._warns)
+        with self._selection() as (selection, warns):
+            if not selection:
+                return _tables.NO_ROWS
+            return _tool.run(["export", "--format=csv", *selection], warn=warns)
 
     def to_pandas(self) -> pandas.DataFrame:
         """A row for each line, with the columns of `cuscribe export`."""
@@ -140,17 +190,37 @@ class View:
 class Log(View):
     """One or more logs, finished or running."""
 
-    def __init__(self, paths: list[str], filters: dict[str, object]) -> None:
-        super().__init__(filters)
+    def __init__(self, paths: list[str], default_run: str | None) -> None:
+        super().__init__()
         self._paths = paths
+        self._default_run = default_run
 
     def _inputs(self) -> list[str]:
         return self._paths
 
-    def _report(self, verb: str, *filters: str) -> list[dict[str, Any]]:
-        flags = _tool.flags({name: self._filters.get(name) for name in ("rank", "run", *filters)})
-        rows = _tool.run([verb, "--json", *flags, "--", *self._paths], warn=False).splitlines()
-        return [json.loads(row) for row in rows]
+    def _all_stages(self) -> Iterable[dict[str, object]]:
+        if not self._default_run or any("run" in stage for stage in self._stages):
+            return self._stages
+        return ({"run": self._default_run}, *self._stages)
+
+    def _joined(self, *names: str) -> list[dict[str, object]]:
+        return joined({k: v for k, v in x.items() if k in names} for x in self._all_stages())
+
+    def _report(self, verb: str, *names: str) -> list[dict[str, Any]]:
+        """These verbs judge whole logs, so they cannot read a narrowed copy."""
+        launches, *more = self._joined(*names)
+        if more:
+            raise ValueError(f"{verb}() takes one filter of kernels and one of launches")
+
+        def reports(logs: dict[str, object]) -> list[dict[str, Any]]:
+            words = [verb, "--json", *_tool.flags({**logs, **launches}), "--", *self._paths]
+            return [json.loads(row) for row in _tool.run(words, warn=False).splitlines()]
+
+        kept, *others = map(reports, self._joined("rank", "run"))
+        for other in others:
+            logs = {(report["path"], report["pid"]) for report in other}
+            kept = [report for report in kept if (report["path"], report["pid"]) in logs]
+        return kept
 
     def check(self) -> list[dict[str, Any]]:
         """What `cuscribe check --json` gives for each log. Only rank and run filter it."""
@@ -161,8 +231,9 @@ class Log(View):
         return self._report("last", "kernel", "launch")
 
     def __repr__(self) -> str:
-        words = [*map(repr, self._paths), *(f"{k}={v!r}" for k, v in self._filters.items())]
-        return f"cuscribe.read({', '.join(words)})"
+        first, *later = ([f"{k}={v!r}" for k, v in x.items()] for x in joined(self._all_stages()))
+        calls = [[*map(repr, self._paths), *first], *later]
+        return "cuscribe.read" + ".filter".join(f"({', '.join(words)})" for words in calls)
 
 
 def read(*paths: str | os.PathLike[str], **filters: object) -> Log:
@@ -170,10 +241,9 @@ def read(*paths: str | os.PathLike[str], **filters: object) -> Log:
 
     With no path, it is the newest run in $CUSCRIBE_DIR or ./cuscribe-logs.
     """
-    if not paths:
-        paths = (os.environ.get("CUSCRIBE_DIR") or "cuscribe-logs",)
-        filters = {"run": "newest", **filters}
+    default_run = None if paths else "newest"
+    paths = paths or (os.environ.get("CUSCRIBE_DIR") or "cuscribe-logs",)
     for path in paths:
         if not os.path.exists(path):
             raise Error(f"{os.fspath(path)}: no such log or folder")
-    return Log([os.path.abspath(path) for path in paths], filters)
+    return Log([os.path.abspath(path) for path in paths], default_run).filter(**filters)
