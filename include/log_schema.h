@@ -114,7 +114,7 @@ enum note_life { LIFE_OF_TEXT, LIFE_OF_LAUNCH, LIFE_OF_LOG };
       KEY_FUNCTION, KEY_TEXT)                                                                      \
     X(NOTE_ERROR, "error", LIFE_OF_LOG, KEY_CODE, KEY_NAME, KEY_CALL, KEY_CONTEXT)                 \
     X(NOTE_INFLIGHT, "inflight", LIFE_OF_TEXT, LAUNCH_KEYS, KEY_WHY, KEY_PRINTS, KEY_NODES,        \
-      KEY_RUNNING)                                                                                 \
+      KEY_RUNNING, KEY_MARK)                                                                       \
     X(NOTE_LEFT_OUT, "left-out", LIFE_OF_TEXT, KEY_WHY, KEY_LISTED, KEY_QUEUED, KEY_UNLISTED)      \
     X(NOTE_CORE, "core", LIFE_OF_LOG, KEY_WHY, KEY_BYTES)                                          \
     X(NOTE_RESUMED, "resumed", LIFE_OF_TEXT, KEY_NONE)                                             \

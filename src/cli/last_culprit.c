@@ -12,6 +12,8 @@ static void json_suspect(const struct suspect *suspect)
     json_id(&suspect->id);
     json_name("name", suspect->note ? log_field(suspect->note, KEY_NAME) : span_of(""));
     json_known("nodes", suspect->nodes, suspect->nodes);
+    uint64_t mark = suspect->note ? log_field_number(suspect->note, KEY_MARK) : 0;
+    json_known("mark", mark, mark);
     json_close('}');
 }
 

@@ -67,6 +67,7 @@ static void post(struct launch *launch, struct event_launch *event,
 {
     event->context = launch->queue.context->id;
     event->stream = launch->queue.key;
+    event->mark = current_mark();
     launch->event = shape ? session_post_launch(event, shape) : POST(EVENT_LAUNCH, event);
     if (known_mode != MODE_KNOWN && mode() & MODE_BLAME)
         blame_launch(&launch->queue, launch->event);
@@ -78,7 +79,6 @@ void launch_announce(struct launch *launch, struct event_launch *event,
     struct channel *channel = session_channel();
     if (launch->stream)
         launch->entered = stream_enter(launch->stream);
-    event->mark = current_mark();
     event->time = launch->can_print ? clock_now() : 0;
     post(launch, event, shape);
     launch->is_announced = true;

@@ -31,6 +31,8 @@ static void note_one(struct output *output, struct submission *submission, const
     log_note_text(note, KEY_WHY, why);
     if (submission->can_print)
         log_note_number(note, KEY_PRINTS, 1);
+    if (submission->mark)
+        log_note_number(note, KEY_MARK, submission->mark);
     if (submission->nodes)
         log_note_number(note, KEY_NODES, submission->nodes->counts.all);
     if (submission->precedes_checkpoint && has_printed(submission))
