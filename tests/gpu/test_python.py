@@ -1,5 +1,6 @@
 """The Python package, from an installed wheel and with no preload."""
 
+import re
 import subprocess
 import sys
 
@@ -19,6 +20,30 @@ def test_lines(gpu_lines):
 
 def test_bad_index():
     torch.zeros(4, device="cuda")[torch.tensor([7], device="cuda")].cpu()
+"""
+
+POISON = """
+import cupy
+
+scatter = cupy.RawKernel('''
+extern "C" __global__ void scatter(float *to, long long at) {
+    for (long long start = clock64(); clock64() - start < 1000000000;) {}
+    to[at] = 1;
+}''', "scatter")
+to = cupy.zeros(4, "f")
+
+def test_fine():
+    scatter((1,), (1,), (to, cupy.int64(0)))
+    assert to.get()[0] == 1
+
+def test_guilty():
+    scatter((1,), (1,), (to, cupy.int64(1 << 38)))
+
+def test_innocent():
+    cupy.cuda.Device().synchronize()
+
+def test_later():
+    assert cupy.arange(5).sum() == 10
 """
 
 
@@ -63,3 +88,12 @@ def test_the_pytest_plugin_names_the_culprit(python, tmp_path):
     )
     assert "1 failed, 1 passed" in run.stdout, run.stdout[-3000:]
     assert "index out of bounds" in run.stdout.partition("GPU culprit")[2], run.stdout[-3000:]
+
+
+@needs_module("cupy")
+def test_the_pytest_plugin_names_a_test_that_did_not_wait(python, tmp_path):
+    (tmp_path / "test_kernels.py").write_text(POISON)
+    run = python("-m", "pytest", "--cuscribe", "--tb=short", tmp_path / "test_kernels.py", status=1)
+    assert "2 failed, 2 passed" in run.stdout, run.stdout[-3000:]
+    named = re.findall(r"in a launch by:\n  \S*::(\w+)", run.stdout)
+    assert named == ["test_guilty"] * 2, run.stdout[-3000:]

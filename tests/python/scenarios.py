@@ -1,8 +1,12 @@
 """scenarios.py NAME: one use of the package, which needs a process of its own."""
 
+import asyncio
 import contextlib
+import contextvars
 import ctypes
+import multiprocessing
 import os
+import pickle
 import sys
 import threading
 import warnings
@@ -133,6 +137,143 @@ def threads():
     with cuscribe.capture() as helpers:
         play("threads 3 launch alpha")
     assert len(helpers) == 24
+
+
+async def launch_in_turns(*kernels):
+    for kernel in kernels:
+        await asyncio.sleep(0)
+        play(f"launch {kernel} 1 1")
+
+
+@scenario()
+def tasks():
+    def in_a_thread(kernel):
+        play("use 0", f"launch {kernel} 1 1")
+
+    async def work(kernel, variables):
+        with cuscribe.capture() as own:
+            for number in range(variables):
+                contextvars.ContextVar(str(number)).set([number])
+            await launch_in_turns(kernel, kernel)
+            await asyncio.gather(launch_in_turns(kernel), launch_in_turns(kernel))
+            await asyncio.to_thread(in_a_thread, kernel)
+        return [line.kernel for line in own]
+
+    async def main():
+        with cuscribe.capture() as outer:
+            seen = await asyncio.gather(work("alpha", 0), work("beta", 999), launch_in_turns("gamma"))
+        assert seen == [["alpha"] * 5, ["beta"] * 5, None], seen
+        assert len(outer) == 11
+
+    play("sync")
+    asyncio.run(main())
+
+
+@scenario()
+def a_task_that_outlives_its_capture():
+    async def main():
+        with cuscribe.capture() as outer:
+            with cuscribe.capture() as first:
+                early = asyncio.create_task(launch_in_turns("alpha"))
+            with cuscribe.capture() as second:
+                await early
+            late = asyncio.create_task(launch_in_turns("beta"))
+        with cuscribe.capture() as next_one:
+            await late
+        assert [launches(x) for x in (first, second, outer)] == [[], [], ["alpha#1"]]
+        assert launches(next_one) == ["beta#1"]
+
+    asyncio.run(main())
+
+
+@scenario()
+def many_tasks():
+    async def work(threads):
+        with cuscribe.capture() as own:
+            await asyncio.sleep(0)
+            play(f"launch alpha 1 {threads}")
+            await asyncio.sleep(0)
+        return len(own)
+
+    async def main():
+        return await asyncio.gather(*map(work, range(1, 201)))
+
+    assert asyncio.run(main()) == list(range(1, 201))
+
+
+def capture_in_worker(threads):
+    with cuscribe.capture() as lines:
+        play(f"launch alpha 2 {threads}")
+    return lines.filter(block=1)
+
+
+@scenario()
+def lines_from_workers():
+    pool = multiprocessing.get_context("fork").Pool(2)
+    results = pool.map(capture_in_worker, [1, 2, 3, 4], 1)
+    pool.close()
+    pool.join()
+    for threads, lines in enumerate(results, 1):
+        assert [(x.block[0], x.thread[0]) for x in lines] == [(1, t) for t in range(threads)]
+        assert len(lines.filter(thread=0)) == 1
+    assert len(pickle.loads(pickle.dumps(capture_in_worker(5)))) == 5
+
+
+@scenario()
+def each_filter_narrows():
+    with cuscribe.capture() as lines:
+        for text in ("a nan", "a ok", "b NAN", "b nan"):
+            say(text)
+        play("launch alpha 4 1", "launch beta 2 1")
+    for view in (lines, cuscribe.read(), cuscribe.read(own_log())):
+
+        def left(*stages, view=view):
+            for stage in stages:
+                view = view.filter(**stage)
+            return [x.text.removesuffix(" t(0,0,0) 0") for x in view]
+
+        assert left({"grep": "^a"}, {"grep": "nan"}) == ["a nan"]
+        assert left({"grep": "^a", "invert": True}, {"grep": "nan"}) == ["b nan"]
+        assert left({"grep": "^B", "ignore_case": True}, {"grep": "NAN"}) == ["b NAN"]
+        assert left({"grep": "a"}, {"grep": "n"}, {"grep": "b"}) == ["b nan"]
+        assert left({"grep": "ok"}, {"grep": None}) == ["a ok"]
+        assert left({"block": "0-2"}, {"block": "2-3"}) == ["alpha#1 b(2,0,0)"]
+        assert left({"launch": "1-2"}, {"launch": "2-3"}) == ["a ok"]
+        assert left({"kernel": "[ac]*"}, {"launch": "custom#4"}) == ["b nan"]
+        assert left({"kernel": "custom"}, {"launch": "last"}) == ["b nan"]
+        assert left({"grep": "^a "}, {"launch": "last"}) == ["a ok"]
+        assert left({"launch": "last"}, {"kernel": "alpha"}) == []
+        assert left({"kernel": "alpha"}, {"kernel": "beta"}) == []
+        assert left({"since": 9999}, {"since": 0}) == []
+        assert list(view.filter(grep="a").filter(grep=".")) == list(view.filter(grep="a"))
+
+
+@scenario(starts=False)
+def filters_narrow_several_logs():
+    samples = Path(__file__).parents[1] / "samples"
+    both = cuscribe.read(samples / "rank0.log.gz", samples / "rank1.log.gz")
+    twice = both.filter(grep=".").filter(grep=".")
+    assert {x.rank for x in both} == {0, 1}
+    assert list(twice) == list(both) and twice.summary() == both.summary()
+    assert repr(twice).endswith("rank1.log.gz', grep='.').filter(grep='.')")
+    one = both.filter(rank=1).filter(rank="0-1")
+    assert {x.rank for x in one} == {1}
+    assert [x["rank"] for x in one.check()] == [x["rank"] for x in one.last()] == [1]
+    with raises(ValueError, "one filter of kernels"):
+        both.filter(kernel="a*").filter(kernel="*b").last()
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        assert list(cuscribe.read(samples / "drops.log.gz", grep=".").filter(grep="."))
+    assert ["drops.log.gz: some output was lost" in str(x.message) for x in caught] == [True]
+
+
+@scenario()
+def a_log_that_moves_or_is_deleted():
+    for upset in (lambda: None, lambda: own_log().unlink(), lambda: os.rename("logs", "moved")):
+        upset()
+        with cuscribe.capture() as lines:
+            play("launch alpha")
+        assert len(lines) == 8
 
 
 @scenario()
@@ -320,7 +461,7 @@ def tables():
         for text in TEXTS:
             say(text)
     assert [line.text for line in lines] == TEXTS
-    for view in (lines, cuscribe.read()):
+    for view in (lines, cuscribe.read(), lines.filter(launch="1-7").filter(launch="1-9")):
         frame, table = view.to_pandas(), view.to_arrow()
         assert frame["text"].tolist() == table["text"].to_pylist() == TEXTS
         assert frame["launch"].tolist() == table["launch"].to_pylist() == list(range(1, 8))
@@ -337,6 +478,7 @@ def tiles():
     assert lines.tile("s").tolist() == [1] * 4
     assert lines.tile("u").tolist() == [[0, 100, 200], [1, 101, 201]]
     assert lines.tile("u", block=1).tolist() == [1, 101, 201]
+    assert lines.filter(block=1).tile("u", block="0-1").tolist() == [1, 101, 201]
     assert cuscribe.read().tile("u").sum() == 603
     with raises(cuscribe.Error, "absent"):
         lines.tile("absent")

@@ -43,20 +43,50 @@ def test_suffers():
     assert False
 """
 
+# `busy` holds the fault back until test_meets_it lets it go.
+POISON = """
+from standin import play
+
+def test_fine():
+    play("launch quiet", "sync")
+
+def test_guilty():
+    play("stream", "launch busy 1 1", *{guilty})
+
+def test_between():
+    pass
+
+def test_meets_it():
+    play(*{innocent}, "release", "sync")
+    assert False
+
+def test_later():
+    play("launch quiet")
+    assert False
+"""
+FAULT = "launch fault 2 1 700"
+UNKNOWN = "work that no test is known to have launched"
+
 
 @pytest.fixture
 def run_tests(python, tmp_path):
-    def run(source, *flags, conftest="", status=1):
+    def run(source, *flags, conftest="", status=1, **settings):
         (tmp_path / "test_kernels.py").write_text(source)
         (tmp_path / "conftest.py").write_text(conftest)
         plugins = ("-p", "cuscribe.pytest_plugin", "-p", "no:cacheprovider", "--basetemp=tmp")
-        return python("-m", "pytest", *plugins, *flags, tmp_path / "test_kernels.py", status=status)
+        words = ("-m", "pytest", *plugins, *flags, tmp_path / "test_kernels.py")
+        return python(*words, status=status, **settings)
 
     return run
 
 
 def report_of(run, test):
     return run.stdout.partition(f"_ {test} _")[2].partition("\n___")[0]
+
+
+def blamed_in(run, test):
+    rows = report_of(run, test).partition("the GPU failed with")[2].partition("\nsee `")[0]
+    return [row.strip().rpartition("::")[2] for row in rows.splitlines() if row.startswith("  ")]
 
 
 @pytest.mark.parametrize("flags", [(), ("-n", 2)], ids=["alone", "xdist"])
@@ -76,9 +106,63 @@ def test_the_culprit_is_shown_for_the_test_that_broke_the_context(run_tests):
     run = run_tests(FAULTS, "--cuscribe")
     culprit = report_of(run, "test_breaks").partition("GPU culprit")[2]
     assert "asserts#1" in culprit and "bounds.cu:41" in culprit, run.stdout
-    later = report_of(run, "test_suffers")
-    assert "the GPU failed earlier" in later and "test_breaks" in later, run.stdout
-    assert "GPU culprit" not in later
+    assert blamed_in(run, "test_breaks") == blamed_in(run, "test_suffers") == ["test_breaks"]
+    assert "GPU culprit" not in report_of(run, "test_suffers")
+
+
+@pytest.mark.parametrize(
+    "guilty",
+    [
+        [FAULT],
+        ["capture", FAULT, "end_capture", "instantiate", "replay"],
+        [FAULT, "release", "sync"],
+    ],
+    ids=["launch", "replay", "met by a test that passes"],
+)
+def test_a_fault_is_laid_on_the_test_that_launched_it(run_tests, guilty):
+    run = run_tests(POISON.format(guilty=guilty, innocent=[]), "--cuscribe")
+    assert "2 failed, 3 passed" in run.stdout
+    assert blamed_in(run, "test_meets_it") == blamed_in(run, "test_later") == ["test_guilty"]
+    assert "fault#1" in report_of(run, "test_meets_it").partition("GPU culprit")[2]
+    assert "GPU culprit" not in report_of(run, "test_later")
+
+
+@pytest.mark.parametrize("blame", ["off", "on"])
+def test_a_test_that_queued_behind_the_fault_is_never_named_alone(run_tests, blame):
+    source = POISON.format(guilty=[FAULT], innocent=["launch quiet"])
+    run = run_tests(source, "--cuscribe", env={"CUSCRIBE_BLAME": blame})
+    can_have = [["test_guilty"]] + [["test_guilty", "test_meets_it"]] * (blame == "off")
+    assert blamed_in(run, "test_meets_it") == blamed_in(run, "test_later")
+    assert blamed_in(run, "test_later") in can_have, run.stdout
+
+
+def test_a_launch_from_before_the_tests_is_laid_on_none(run_tests):
+    source = f"from standin import play\nplay('launch busy 1 1', '{FAULT}')\n"
+    source += "def test_meets_it(): play('release', 'sync'); assert False"
+    assert blamed_in(run_tests(source, "--cuscribe"), "test_meets_it") == [UNKNOWN]
+
+
+def test_a_second_fault_is_not_passed_off_as_the_first(run_tests):
+    source = "from standin import play\n"
+    source += f"def test_recovers(): play('{FAULT}', 'sync', 'end destroy', 'context', 'load')\n"
+    source += "def test_again(): play('launch fault 2 1 719', 'sync'); assert False"
+    run = run_tests(source, "--cuscribe")
+    assert blamed_in(run, "test_again") == ["test_recovers"]
+    assert "it failed again with CUDA_ERROR_LAUNCH_FAILED" in run.stdout, run.stdout
+
+
+def test_it_keeps_no_launch_from_a_capture(run_tests):
+    source = """
+import contextvars, cuscribe, standin
+
+def test_opened_in_another_context():
+    capture, context = cuscribe.capture(), contextvars.Context()
+    lines = context.run(capture.__enter__)
+    standin.play("launch alpha")
+    context.run(capture.__exit__, None, None, None)
+    assert len(lines) == 8
+"""
+    assert "1 passed" in run_tests(source, "--cuscribe", status=0).stdout
 
 
 def test_it_is_idle_without_the_option(run_tests):

@@ -27,15 +27,28 @@ class Excerpt:
     """A temporary copy, as text, of what the launches with certain marks wrote to the log."""
 
     def __init__(self, begin: _library.LogEnd, log: str, marks: set[int]) -> None:
-        file, self.path = tempfile.mkstemp(prefix="cuscribe-", suffix=".log")
-        os.close(file)
-        weakref.finalize(self, remove_own, self.path, os.getpid())
+        self.create_file(b"")
         where = _tool.flags({"member": begin.members, "offset": begin.size, "output": self.path})
         with tempfile.TemporaryFile() as listed:
             listed.write("".join(f"{mark}\n" for mark in marks).encode())
             listed.seek(0)
             answer = _tool.run(["--excerpt", *where, "--", log], stdin=listed)
         self.counts: dict[str, Any] = json.loads(answer)
+
+    def create_file(self, text: bytes) -> None:
+        descriptor, self.path = tempfile.mkstemp(prefix="cuscribe-", suffix=".log")
+        weakref.finalize(self, remove_own, self.path, os.getpid())
+        with open(descriptor, "wb") as file:
+            file.write(text)
+
+    def __getstate__(self) -> tuple[bytes, dict[str, Any]]:
+        """A pickle holds the text, since it outlasts the file."""
+        with open(self.path, "rb") as file:
+            return file.read(), self.counts
+
+    def __setstate__(self, state: tuple[bytes, dict[str, Any]]) -> None:
+        text, self.counts = state
+        self.create_file(text)
 
 
 def remove_own(path: str, owner: int) -> None:
@@ -50,7 +63,7 @@ class Lines(View, Sequence[Line]):
     _warns = False  # The tool would call every excerpt unfinished.
 
     def __init__(self) -> None:
-        super().__init__({})
+        super().__init__()
         self._is_open = True
         self._excerpt: Excerpt | None = None
 
@@ -63,13 +76,12 @@ class Lines(View, Sequence[Line]):
     def _lines(self) -> list[Line]:
         return list(super().__iter__())
 
-    def __copy__(self) -> Lines:
-        other = Lines()
-        other._is_open, other._excerpt = self._is_open, self._excerpt
-        return other
+    def __getstate__(self) -> dict[str, Any]:
+        """For filter()'s copies too, which must not inherit the cached lines."""
+        return {name: value for name, value in vars(self).items() if name != "_lines"}
 
     def __len__(self) -> int:
-        if self._inputs() and self._excerpt and not self._filters:
+        if self._inputs() and self._excerpt and not self._stages:
             return int(self._excerpt.counts["lines"])
         return len(self._lines)
 
@@ -95,11 +107,11 @@ class Lines(View, Sequence[Line]):
 class Window:
     """A capture that is open from its making, and that can be read at any time."""
 
-    def __init__(self, all_threads: bool = False) -> None:
+    def __init__(self, *, all_threads: bool = False, is_onlooker: bool = False) -> None:
         self.begin, _ = _library.settle(awaits_gpu=False)
-        self.claim = Claim(all_threads)
-        self.log = ""
-        self.trouble: Error | None = None  # As of the last reading.
+        self.claim = Claim(all_threads, is_onlooker)
+        self.end = self.begin  # As of the last reading, like `trouble`.
+        self.trouble: Error | None = None
         self.has_fifo_lines = False
 
     def close(self) -> None:
@@ -108,7 +120,7 @@ class Window:
     def read(self, lines: Lines, awaits_gpu: bool = True) -> Lines:
         lines._is_open = False
         end, has_failed = _library.settle(awaits_gpu)
-        self.log = end.path
+        self.end = end
         counts: dict[str, Any] = {}
         if end.members > self.begin.members:
             lines._excerpt = Excerpt(self.begin, end.path, set(self.claim.marks))
@@ -125,7 +137,7 @@ class Window:
         is_late = waiter.is_alive()
         lines = self.read(Lines(), awaits_gpu=False)
         if is_late and not self.trouble:
-            self.trouble = Error(f"kernels are still running; see `cuscribe last {self.log}`")
+            self.trouble = Error(f"kernels are still running; see `cuscribe last {self.end.path}`")
         return lines
 
 
@@ -151,10 +163,11 @@ def trouble_in(counts: dict[str, Any], has_failed: bool, log: str) -> Error | No
 def capture(*, all_threads: bool = False) -> Iterator[Lines]:
     """Collects all that the launches made inside the block print, and waits for them at its end.
 
-    It takes the launches of its own thread, and of threads that have no capture of their own open;
-    with `all_threads`, of every thread. Raises LinesLostError or GpuError if lines are missing.
+    It takes the launches of its own thread or task, of the tasks that the block starts, and of
+    threads and tasks that are in no capture; with `all_threads`, every launch. Raises
+    LinesLostError or GpuError if lines are missing.
     """
-    window, lines = Window(all_threads), Lines()
+    window, lines = Window(all_threads=all_threads), Lines()
     try:
         yield lines
     except BaseException as error:

@@ -111,8 +111,9 @@ def start(**options: object) -> None:
             _library = load(options)
 
 
-def set_marks(of_process: int, of_thread: int) -> None:
-    library().cuscribe_set_marks(ctypes.c_uint32(of_process), ctypes.c_uint32(of_thread))
+def set_marks(of_process: int, layout: ctypes.Structure | None) -> None:
+    pointer = None if layout is None else ctypes.byref(layout)
+    library().cuscribe_set_marks(ctypes.c_uint32(of_process), pointer)
 
 
 def settle(awaits_gpu: bool) -> tuple[LogEnd, bool]:

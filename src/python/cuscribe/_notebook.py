@@ -21,7 +21,7 @@ class Cells:
 
     def pre_run_cell(self, info: object = None) -> None:
         try:
-            self.windows.append(Window(all_threads=True))
+            self.windows.append(Window(is_onlooker=True))
         except Error as error:
             self.windows.append(error)
 

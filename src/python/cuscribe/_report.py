@@ -12,14 +12,17 @@ CULPRIT_ROWS = 30
 def describe_lines(window: Window, lines: Lines) -> str:
     text = lines.summary()
     if len(lines) > len(text.splitlines()):
-        text += f"\n{len(lines):,} lines in all, in {window.log}"
+        text += f"\n{len(lines):,} lines in all, in {window.end.path}"
     return text
 
 
+def describe_culprit(log: str) -> str:
+    """The start of what `last` says, which is the culprit."""
+    last = _tool.run(["last", "--color=never", "--", log], warn=False)
+    return "\n".join(last.decode(errors="replace").splitlines()[:CULPRIT_ROWS])
+
+
 def describe_trouble(window: Window) -> str:
-    """Losses in a line, and a fault as `last` tells it, which starts with the culprit."""
-    if not isinstance(window.trouble, GpuError):
-        return str(window.trouble or "")
-    last = _tool.run(["last", "--color=never", "--", window.log], warn=False)
-    rows = last.decode(errors="replace").splitlines()
-    return "\n".join([*rows[:CULPRIT_ROWS], str(window.trouble)])
+    if isinstance(window.trouble, GpuError):
+        return f"{describe_culprit(window.end.path)}\n{window.trouble}"
+    return str(window.trouble or "")

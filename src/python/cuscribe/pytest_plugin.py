@@ -11,10 +11,10 @@ from typing import Any
 import pytest
 
 from cuscribe import _report
-from cuscribe._capture import Lines, Window
+from cuscribe._capture import Excerpt, Lines, Window
 from cuscribe._errors import Error, GpuError
-from cuscribe._library import start
-from cuscribe._log import Line
+from cuscribe._library import LogEnd, start
+from cuscribe._log import Line, read
 
 OFF = "gpu_lines needs pytest's option --cuscribe"
 REPORT_PATIENCE = 10  # Seconds.
@@ -58,23 +58,70 @@ class GpuLines(Sequence[Line]):
         return "<gpu_lines>"
 
 
+class Faults:
+    """This process's GPU faults, and the tests behind them.
+
+    A fault surfaces at any time after its launch, so the test that is then running proves nothing.
+    The marks on the suspects do.
+    """
+
+    def __init__(self) -> None:
+        self.tests: dict[int, str] = {}  # By mark.
+        self.searched = LogEnd("", 0, 0)
+        self.errors: list[str] = []
+        self.culprit: dict[str, Any] = {}  # Of the first error.
+        self.is_shown = False
+
+    def search(self, end: LogEnd) -> None:
+        if end.members > self.searched.members:
+            self.errors += Excerpt(self.searched, end.path, set()).counts["errors"]
+            self.searched = end
+        if self.errors and not self.culprit:
+            self.culprit = read(end.path).last()[0]["culprit"] or {}
+
+    def makers(self) -> list[str | None]:
+        """The tests that made the suspects, oldest first; with None if others can have."""
+        marks = sorted(suspect["mark"] or 0 for suspect in self.culprit.get("suspects", ()))
+        is_whole = marks and (self.culprit["exhaustive"] or self.culprit["certain"])
+        tests = dict.fromkeys(map(self.tests.get, marks))
+        return [*filter(None, tests), *([None] if None in tests or not is_whole else [])]
+
+    def sections(self, test: str) -> dict[str, str]:
+        makers = self.makers()
+        names = [name or "work that no test is known to have launched" for name in makers]
+        cause = "one of:" if len(names) > 1 else "a launch by:" if makers[0] else ""
+        rows = [f"the GPU failed with {self.errors[0]}, in {cause}".rstrip()]
+        rows += [f"  {name}" for name in names]
+        if later := self.errors[1:]:
+            rows.append(f"it failed again with {', '.join(dict.fromkeys(later))}, by work unknown")
+        rows.append(f"see `cuscribe last {self.searched.path}`")
+        if self.is_shown and test not in makers:
+            return {"Earlier GPU fault": "\n".join(rows)}
+        self.is_shown = True
+        return {"GPU culprit": "\n".join([*rows, "", _report.describe_culprit(self.searched.path)])}
+
+
 class Watcher:
     """The hooks that are registered only under --cuscribe."""
 
     def __init__(self) -> None:
         self.window: Window | None = None
         self.obstacle = ""
-        self.breaker = ""  # The test during which the GPU failed.
+        self.faults = Faults()
 
     @pytest.hookimpl(hookwrapper=True)
-    def pytest_runtest_protocol(self) -> Generator[None, None, None]:
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, None, None]:
         try:
-            self.window = Window(all_threads=True)
+            self.window = Window(is_onlooker=True)
         except Error as error:
             self.window, self.obstacle = None, str(error)
         yield
         if self.window:
             self.window.close()
+            self.note_marks(self.window, item.nodeid)
+
+    def note_marks(self, window: Window, test: str) -> None:
+        self.faults.tests.update(dict.fromkeys(set(window.claim.marks), test))
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, None]:
@@ -91,13 +138,14 @@ class Watcher:
             raise Error(self.obstacle)
         # The test may have failed by a time limit, with its kernel still running.
         lines = self.window.read_within(REPORT_PATIENCE)
-        trouble = _report.describe_trouble(self.window)
-        if isinstance(self.window.trouble, GpuError):
-            self.breaker = self.breaker or test
-        elif self.breaker:
-            trouble = f"the GPU failed earlier in this process, during {self.breaker}"
-        title = "GPU culprit" if isinstance(self.window.trouble, GpuError) else "cuscribe"
-        return {"Captured GPU lines": _report.describe_lines(self.window, lines), title: trouble}
+        sections = {"Captured GPU lines": _report.describe_lines(self.window, lines)}
+        self.note_marks(self.window, test)
+        self.faults.search(self.window.end)
+        if self.faults.errors:
+            sections.update(self.faults.sections(test))
+        if not (self.faults.errors and isinstance(self.window.trouble, GpuError)):
+            sections["cuscribe"] = str(self.window.trouble or "")
+        return sections
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

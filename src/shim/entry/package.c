@@ -13,13 +13,12 @@ struct log_end {
     char path[PATH_MAX];
 };
 
-EXPORT void cuscribe_set_marks(uint32_t of_process, uint32_t of_thread);
+EXPORT void cuscribe_set_marks(uint32_t of_process, const struct python_layout *layout);
 EXPORT enum settling cuscribe_settle(bool awaits_gpu, struct log_end *end);
 
-void cuscribe_set_marks(uint32_t of_process, uint32_t of_thread)
+void cuscribe_set_marks(uint32_t of_process, const struct python_layout *layout)
 {
-    process_mark = of_process;
-    thread_mark = of_thread;
+    marks_set(of_process, layout);
 }
 
 /* Through our own hook, so that it counts as the application's wait. */
