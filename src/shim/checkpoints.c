@@ -74,6 +74,7 @@ struct checkpoint checkpoint_queue(const struct queue *queue, struct stream *str
     struct checkpoint checkpoint = {checkpoints ? take_ticket(checkpoints) : 0,
                                     .through = session_last_event()};
     uint64_t before = atomic_exchange(&stream->checkpointed, stream_calls(traffic));
+    stream->marking = marking;
     if (!checkpoint.ticket)
         return checkpoint;
     CUdeviceptr slot =

@@ -9,11 +9,15 @@
 #define CUSCRIBE_CHECKPOINTS_H
 
 #include "events.h"
+#include "marks.h"
 #include "streams.h"
 
+/* Also when a capture or a test has begun or ended, so that a fault's suspects in one stream are
+ * of one test. */
 static inline bool checkpoint_is_due(const struct stream *stream)
 {
-    return stream_calls(stream->traffic) - stream->checkpointed >= LAUNCHES_PER_CHECKPOINT;
+    return stream_calls(stream->traffic) - stream->checkpointed >= LAUNCHES_PER_CHECKPOINT ||
+           stream->marking != marking;
 }
 
 /* Before stream_enter(), in a stream that is not under capture. The ticket is 0 on failure. */

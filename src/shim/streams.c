@@ -33,6 +33,7 @@ static void set_aside(struct stream *stream)
     stream->traffic = 0;
     stream->bound_through = 0;
     stream->checkpointed = 0;
+    stream->marking = 0;
     stream->old_tickets[0] = 0;
     stream->old_tickets[1] = 0;
     stream->next_unused = first_unused;

@@ -19,7 +19,8 @@ struct stream {
     struct stream *next_unused;
     _Atomic uint64_t old_tickets[2]; /* See checkpoint_is_far_behind(). */
     _Atomic uint64_t checkpointed;   /* How many launch calls were ahead of its last checkpoint. */
-    uint64_t apart[2];               /* Every thread reads the identity of the first stream. */
+    _Atomic uint64_t marking;        /* The process's, at that checkpoint. */
+    uint64_t apart;                  /* Every thread reads the identity of the first stream. */
     _Atomic uint64_t traffic; /* Launch calls begun, times STREAM_CALL, plus those not returned. */
     _Atomic uint32_t bound_through; /* The last module whose binding has been queued in it. */
     struct turn turn;

@@ -40,6 +40,7 @@ def test_guilty():
     scatter((1,), (1,), (to, cupy.int64(1 << 38)))
 
 def test_innocent():
+    scatter((1,), (1,), (to, cupy.int64(0)))
     cupy.cuda.Device().synchronize()
 
 def test_later():

@@ -128,12 +128,17 @@ def test_a_fault_is_laid_on_the_test_that_launched_it(run_tests, guilty):
 
 
 @pytest.mark.parametrize("blame", ["off", "on"])
-def test_a_test_that_queued_behind_the_fault_is_never_named_alone(run_tests, blame):
-    source = POISON.format(guilty=[FAULT], innocent=["launch quiet"])
+def test_a_test_that_queued_behind_the_fault_is_not_named(run_tests, blame):
+    source = POISON.format(guilty=["launch quiet", FAULT], innocent=["launch quiet"] * 3)
     run = run_tests(source, "--cuscribe", env={"CUSCRIBE_BLAME": blame})
-    can_have = [["test_guilty"]] + [["test_guilty", "test_meets_it"]] * (blame == "off")
-    assert blamed_in(run, "test_meets_it") == blamed_in(run, "test_later")
-    assert blamed_in(run, "test_later") in can_have, run.stdout
+    assert blamed_in(run, "test_meets_it") == blamed_in(run, "test_later") == ["test_guilty"]
+
+
+def test_tests_with_launches_in_different_streams_are_both_named(run_tests):
+    source = POISON.format(guilty=[FAULT], innocent=["stream", "launch busy 1 1"])
+    run = run_tests(source, "--cuscribe")
+    assert blamed_in(run, "test_meets_it") == ["test_guilty", "test_meets_it"], run.stdout
+    assert "in one of:" in report_of(run, "test_meets_it")
 
 
 def test_a_launch_from_before_the_tests_is_laid_on_none(run_tests):
