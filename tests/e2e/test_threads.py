@@ -12,11 +12,10 @@ from support.logs import assert_same
 ONE = "launch alpha 1 1"
 
 
-@pytest.fixture
-def play(play):
-    """The GPU reaches a ring of up to 1 MiB through a second mapping. TSan goes by address, so it
-    would miss the order that a word of that ring sets between two streams."""
-    return partial(play, ring_size="2M")
+@pytest.fixture(params=["64K", "2M"])
+def play(play, request):
+    """The GPU reaches a ring of up to 1 MiB through a second mapping, and can fill a small one."""
+    return partial(play, ring_size=request.param)
 
 
 def assert_one_line_each(run, launches):
