@@ -68,7 +68,7 @@ def assert_closed_log(run, log, expected, victim):
         assert not unechoed, "lines missing from stdout"
     if lost:
         assert_verdict(run, 1, "lost")
-    elif log.notes("fifo-module"):
+    elif log.notes("fifo-module") or log.total("fifo_lines"):
         assert_verdict(run, 1, "unverifiable")
     else:
         assert_verdict(run, 0, "complete")

@@ -12,4 +12,7 @@ void make_seeds(void);
 
 void add_seed(const void *data, size_t size);
 
+/* Adds the first `most` bytes of each gzip file that matches, both as it is and unpacked. */
+void add_sample_seeds(const char *pattern, unsigned most);
+
 #endif

@@ -1,8 +1,10 @@
-# Each tests/fuzz/fuzz_NAME.c is a libFuzzer target; see fuzz.h. `make fuzz` runs them all for
-# FUZZ_SECONDS each, and `make fuzz-NAME` runs one. Findings and corpora stay in $(FUZZ_BUILD).
+# Each tests/fuzz/fuzz_NAME.c is a libFuzzer target; see fuzz.h. `make fuzz` runs them all, and
+# `make fuzz-NAME` runs one. A run starts from the target's seeds alone and is bounded by a count,
+# not by time, so that it can be repeated. Findings and the last corpus stay in $(FUZZ_BUILD).
 
 FUZZ_CC ?= clang
-FUZZ_SECONDS ?= 3
+FUZZ_SEED ?= 1
+FUZZ_RUNS ?= 10000
 FUZZ_BUILD = $(BUILD)/fuzz
 FUZZ_FLAGS = -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
 
@@ -27,9 +29,9 @@ $(fuzz_programs): $(FUZZ_BUILD)/%: $(FUZZ_BUILD)/tests/fuzz/%.o $(FUZZ_BUILD)/te
 fuzz: $(fuzz_names:%=fuzz-%)
 
 $(fuzz_names:%=fuzz-%): fuzz-%: $(FUZZ_BUILD)/fuzz_%
-	@mkdir -p $<.corpus
-	@FUZZ_SEEDS=$<.corpus $< -max_total_time=$(FUZZ_SECONDS) -timeout=30 -artifact_prefix=$<. \
-		$<.corpus >$<.log 2>&1 || { tail -n 60 $<.log; exit 1; }
-	@echo "fuzz_$*: $$(tail -n 1 $<.log)"
+	@rm -rf $<.corpus && mkdir $<.corpus
+	@FUZZ_CORPUS=$<.corpus $< -seed=$(FUZZ_SEED) -runs=$(FUZZ_RUNS) -reload=0 -len_control=0 \
+		-timeout=30 -artifact_prefix=$<. $<.corpus >$<.log 2>&1 || { tail -n 60 $<.log; exit 1; }
+	@echo "fuzz_$*: $$(grep DONE $<.log)"
 
 -include $(wildcard $(FUZZ_BUILD)/*/*/*.d $(FUZZ_BUILD)/*/*/*/*.d)

@@ -1,29 +1,12 @@
 /* Takes the input for a core dump of the driver's. */
 #include <assert.h>
-#include <err.h>
-#include <glob.h>
-#include <stdlib.h>
-#include <zlib.h>
 
 #include "fuzz.h"
 #include "symbols/core_dump.h"
 
-enum { LARGEST_SEED = 1 << 20 };
-
 void make_seeds(void)
 {
-    static char bytes[LARGEST_SEED];
-    glob_t found;
-    if (glob("tests/samples/cores/*.core.gz", 0, NULL, &found) != 0)
-        errx(EXIT_FAILURE, "no samples: run this from the top of the tree");
-    for (size_t i = 0; i < found.gl_pathc; i++) {
-        gzFile file = gzopen(found.gl_pathv[i], "rb");
-        int size = gzread(file, bytes, sizeof bytes);
-        if (size <= 0 || gzclose(file) != Z_OK)
-            errx(EXIT_FAILURE, "cannot read %s", found.gl_pathv[i]);
-        add_seed(bytes, (size_t)size);
-    }
-    globfree(&found);
+    add_sample_seeds("tests/samples/cores/*.core.gz", 1 << 20);
 }
 
 /* Reads each string to its end, for the sanitizer to judge. */

@@ -13,6 +13,7 @@ void make_seeds(void)
         buffer_printf(&text, "0.000001 k#1 b(0,0,0) t(%d,0,0) | x %f\n", thread, thread / 7.0);
     add_seed(text.data, text.size);
     buffer_free(&text);
+    add_sample_seeds("tests/samples/*.log.gz", 8192);
 }
 
 static void round_trip(struct span text)

@@ -58,6 +58,8 @@ void make_seeds(void)
     buffer_printf(&file, "\xef\xbb\xbf%s\r\n--\na.log.gz:12:%s", head, body);
     add_plain_and_gzipped(&file);
     buffer_free(&file);
+    add_sample_seeds("tests/samples/*.log.gz", 8192);
+    add_sample_seeds("tests/samples/cores/*.log.gz", 8192);
 }
 
 static void read_all(struct log_reader *reader, const struct log_filter *filter)
