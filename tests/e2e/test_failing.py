@@ -66,7 +66,8 @@ def assert_closed_log(run, log, expected, victim):
     if not log.notes("unechoed"):
         unechoed = set(log.texts).intersection(expected) - set(run.stdout.splitlines())
         assert not unechoed, "lines missing from stdout"
-    if lost:
+    if log.notes("lost"):
+        assert lost or warned(run, "out of memory", "cannot write to"), "notes lost in silence"
         assert_verdict(run, 1, "lost")
     elif log.notes("fifo-module") or log.total("fifo_lines"):
         assert_verdict(run, 1, "unverifiable")

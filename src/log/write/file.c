@@ -61,6 +61,11 @@ void log_file_append(struct log_file *file, struct log_member *member, uint64_t 
     }
 }
 
+void log_file_warn_of_memory(struct log_file *file)
+{
+    file_warn(file, OUT_OF_MEMORY);
+}
+
 struct log_file_facts log_file_describe(const struct log_file *file)
 {
     return (struct log_file_facts){file->disk.path, file->log_key, file->disk.size,

@@ -24,6 +24,9 @@ struct log_file_facts log_file_describe(const struct log_file *file);
 
 void log_file_append(struct log_file *file, struct log_member *member, uint64_t microseconds);
 
+/* For text that memory ran out on before it was a member. The caller counts the loss. */
+void log_file_warn_of_memory(struct log_file *file);
+
 /* Writes `last_notes`, which end in an open `close` note; this adds the counts to it and ends it.
  * Frees the file. `path`, of PATH_MAX bytes, receives its final path. */
 struct log_counts log_file_close(struct log_file *file, struct buffer *last_notes,

@@ -65,6 +65,6 @@ bool fifo_text_add(struct fifo_text *fifo, struct sink *sink, const char *text, 
 
 void fifo_text_flush(struct fifo_text *fifo, struct sink *sink, uint64_t microseconds)
 {
-    if (fifo->line.size && fifo->line_began < microseconds)
+    if (fifo->line.size && !fifo->line.failed && fifo->line_began < microseconds)
         end_line(fifo, sink, false);
 }

@@ -111,6 +111,7 @@ static void commit(struct output *output, struct batch *batch)
 {
     struct texts *result = &batch->result;
     if (result->log.failed) {
+        log_file_warn_of_memory(output->file); /* It may hold only notes, which no count shows. */
         rescue_echo(output, &batch->ready.echo);
         output->counts.unrendered_calls += result->calls;
         output->counts.unrendered_fifo_lines += result->fifo_lines;
