@@ -4,7 +4,9 @@
 
 FUZZ_CC ?= clang
 FUZZ_SEED ?= 1
-FUZZ_RUNS ?= 10000
+FUZZ_RUNS = 20000
+# These take milliseconds for each input.
+fuzz-core fuzz-deflate fuzz-fatbin fuzz-log: FUZZ_RUNS = 1500
 FUZZ_BUILD = $(BUILD)/fuzz
 FUZZ_FLAGS = -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
 

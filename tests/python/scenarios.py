@@ -161,7 +161,8 @@ def tasks():
 
     async def main():
         with cuscribe.capture() as outer:
-            seen = await asyncio.gather(work("alpha", 0), work("beta", 999), launch_in_turns("gamma"))
+            uncaptured = launch_in_turns("gamma")
+            seen = await asyncio.gather(work("alpha", 0), work("beta", 999), uncaptured)
         assert seen == [["alpha"] * 5, ["beta"] * 5, None], seen
         assert len(outer) == 11
 
