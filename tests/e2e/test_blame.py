@@ -1,9 +1,7 @@
 """--blame, and what is known of an assert or a refused launch without it."""
 
-import functools
 import json
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -13,6 +11,7 @@ import pytest
 
 from e2e.playing import READY, finish, meeting, told
 from support.blame import culprit_of, line_of, places_in
+from support.builds import python_path
 from support.runs import BUILD, SHIM, verb
 
 SOURCE = Path(__file__).with_name("caller.c")
@@ -251,13 +250,6 @@ def test_a_refusal_gives_the_limit(play, sizes, code, limit):
     assert run.log.note("launch-failed")["limit"] == limit
     for name in ("check", "last"):
         assert limit in verb(name, run.log_folder).stdout
-
-
-@functools.cache
-def python_path(name):
-    """A version manager's stand-in can be on PATH without the version."""
-    ask = [name, "-c", "import ctypes, sys; print(sys.executable, end='')"]
-    return shutil.which(name) and subprocess.run(ask, capture_output=True, text=True).stdout
 
 
 @pytest.mark.parametrize(

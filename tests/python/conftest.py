@@ -30,7 +30,7 @@ def python(request, capture):
         "CUSCRIBE_RING_SIZE": "1M",
     }
 
-    def run(*arguments, env=None, door="stock", **settings):
-        return capture(sys.executable, *arguments, env=usual | (env or {}), door=door, **settings)
+    def run(*arguments, env=None, door="stock", program=sys.executable, **settings):
+        return capture(program, *arguments, env=usual | (env or {}), door=door, **settings)
 
     return run

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from gpu.expect import assert_captured, said_by
-from support.builds import needs_no_driver, needs_plain_build
+from support.builds import needs_no_driver, needs_plain_build, python_path
 from support.runs import BUILD
 
 SCENARIOS = Path(__file__).with_name("scenarios.py")
@@ -36,6 +36,16 @@ def test_scenario(python, tmp_path, name):
     (tmp_path / "tmp").mkdir()
     python(SCENARIOS, name, env={"TMPDIR": tmp_path / "tmp"})
     assert list((tmp_path / "tmp").iterdir()) == []
+
+
+@pytest.mark.parametrize("version", [*(f"3.{minor}" for minor in range(9, 15)), "3.14t"])
+def test_threads_and_tasks_in_each_python(python, version):
+    """The library reads context variables by a layout that differs between versions."""
+    program = python_path(f"python{version}")
+    if not program:
+        pytest.skip(f"python{version} is not on PATH")
+    for name in ("threads", "tasks", "a_task_that_outlives_its_capture"):
+        python(SCENARIOS, name, program=program)
 
 
 @pytest.mark.parametrize("via", ["dlsym", "cudart11", "linked"])

@@ -1,5 +1,7 @@
 """What a test needs of the build under test, and of the machine."""
 
+import functools
+import shutil
 import subprocess
 import sys
 
@@ -19,3 +21,10 @@ def needs_no_driver(test):
     probe = [sys.executable, "-c", "import ctypes; ctypes.CDLL('libcuda.so.1')"]
     found = subprocess.run(probe, env={}, capture_output=True).returncode == 0
     return pytest.mark.skipif(found, reason="this machine has a driver")(test)
+
+
+@functools.cache
+def python_path(name):
+    """A version manager's stand-in can be on PATH without the version."""
+    ask = [name, "-c", "import ctypes, sys; print(sys.executable, end='')"]
+    return shutil.which(name) and subprocess.run(ask, capture_output=True, text=True).stdout
