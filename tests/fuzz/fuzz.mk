@@ -4,6 +4,8 @@
 
 FUZZ_CC ?= clang
 FUZZ_SEED ?= 1
+# Learning from comparisons pays in a long run, but some compare addresses, which vary.
+FUZZ_USE_CMP ?= 0
 FUZZ_RUNS = 20000
 # These take milliseconds for each input.
 fuzz-core fuzz-deflate fuzz-fatbin fuzz-log: FUZZ_RUNS = 1500
@@ -23,9 +25,11 @@ $(FUZZ_BUILD)/core.a: $(fuzz_sources:%.c=$(FUZZ_BUILD)/%.o)
 	rm -f $@
 	$(AR) qcs $@ $^
 
+# -no-pie, since the seeds of fuzz_record hold addresses of strings.
 $(fuzz_programs): $(FUZZ_BUILD)/%: $(FUZZ_BUILD)/tests/fuzz/%.o $(FUZZ_BUILD)/tests/fuzz/seeds.o \
 		$(FUZZ_BUILD)/core.a
-	$(FUZZ_CC) $(FUZZ_FLAGS) -fsanitize=fuzzer -o $@ $(filter %.o,$^) $(filter %.a,$^) $(TOOL_LIBS)
+	$(FUZZ_CC) $(FUZZ_FLAGS) -fsanitize=fuzzer -no-pie -o $@ $(filter %.o,$^) \
+		$(filter %.a,$^) $(TOOL_LIBS)
 
 .PHONY: fuzz $(fuzz_names:%=fuzz-%)
 fuzz: $(fuzz_names:%=fuzz-%)
@@ -33,7 +37,7 @@ fuzz: $(fuzz_names:%=fuzz-%)
 $(fuzz_names:%=fuzz-%): fuzz-%: $(FUZZ_BUILD)/fuzz_%
 	@rm -rf $<.corpus && mkdir $<.corpus
 	@FUZZ_CORPUS=$<.corpus $< -seed=$(FUZZ_SEED) -runs=$(FUZZ_RUNS) -reload=0 -len_control=0 \
-		-timeout=30 -artifact_prefix=$<. $<.corpus >$<.log 2>&1 || { tail -n 60 $<.log; exit 1; }
+		-use_cmp=$(FUZZ_USE_CMP) -timeout=30 -artifact_prefix=$<. $<.corpus >$<.log 2>&1 || { tail -n 60 $<.log; exit 1; }
 	@echo "fuzz_$*: $$(grep DONE $<.log)"
 
 -include $(wildcard $(FUZZ_BUILD)/*/*/*.d $(FUZZ_BUILD)/*/*/*/*.d)

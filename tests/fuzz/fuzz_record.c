@@ -20,9 +20,10 @@ static void print_strings(void *string)
 
 static void add_ring(uint32_t lanes, void (*body)(void *argument), bool has_fault)
 {
+    static char text[] = "text";
     struct rig *rig = rig_new(RING_SIZE);
     rig->state.drops_when_full = 1;
-    struct warp warp = rig_warp(rig, lanes, body, (char[]){"text"});
+    struct warp warp = rig_warp(rig, lanes, body, text);
     for (int i = 0; i < 3; i++) {
         warp.faults_before_sealing = has_fault && i == 1;
         warp_run(&warp);

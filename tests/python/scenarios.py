@@ -126,7 +126,7 @@ def threads():
     workers = [threading.Thread(target=work, args=[kernel]) for kernel in ("alpha", "beta")]
     with cuscribe.capture(all_threads=True) as everything, cuscribe.capture() as main:
         for worker in workers:
-            worker.start()
+            contextvars.Context().run(worker.start)  # A free-threaded Python passes ours on.
         together.wait()
         play("launch gamma")
         together.wait()
