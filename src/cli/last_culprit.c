@@ -39,6 +39,7 @@ static void json_suspects(const char *key, const struct suspects *suspects)
         json_who(suspect_id(&suspects->items[i]), work_is_transfer(work) ? work : NULL);
         json_name("name", work_field(work, KEY_NAME));
         json_count("nodes", work_field(work, KEY_NODES));
+        json_count("mark", work_field(work, KEY_MARK));
         json_close('}');
     }
     json_close(']');

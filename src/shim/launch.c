@@ -72,6 +72,7 @@ static void post(struct launch *launch, struct event_launch *event,
 {
     event->context = launch->queue.context->id;
     event->stream = launch->queue.key;
+    event->mark = current_mark();
     event->is_dependent = launch->is_dependent;
     event->operation = launch->operation;
     event->bytes = launch->bytes;
@@ -87,7 +88,6 @@ void launch_announce(struct launch *launch, struct event_launch *event,
     struct channel *channel = session_channel();
     if (launch->stream)
         launch->entered = stream_enter(launch->stream);
-    event->mark = current_mark();
     event->time = launch->can_print ? clock_now() : 0;
     post(launch, event, shape);
     launch->is_announced = true;

@@ -61,6 +61,11 @@ void log_file_append(struct log_file *file, struct log_member *member, uint64_t 
     }
 }
 
+void log_file_warn_of_memory(struct log_file *file)
+{
+    file_warn(file, OUT_OF_MEMORY);
+}
+
 struct log_file_facts log_file_describe(const struct log_file *file)
 {
     return (struct log_file_facts){file->disk.path, file->log_key, file->disk.size,
@@ -133,6 +138,8 @@ struct log_counts log_file_close(struct log_file *file, struct buffer *last_note
     append_text(file, (struct span){notes.data, finished});
 
     struct span open_note = {notes.data + finished, notes.size - finished};
+    if (last_notes->failed)
+        file_warn(file, OUT_OF_MEMORY);
     if (file_prepare(file) && !last_notes->failed)
         for (int attempt = 1; !write_close(file, open_note); attempt++)
             if (attempt == CLOSING_ATTEMPTS || !make_closing_room(file))

@@ -16,7 +16,7 @@ bool output_open(struct output *output, struct channel *channel)
     struct buffer name = {0};
     log_frame_head(&head, channel);
     job_expand_name(&channel->job, options->name, &name);
-    if (output->pool && output->packer && !head.failed &&
+    if (output->pool && output->packer && !head.failed && !name.failed &&
         buffer_reserve(&output->held_text, (size_t)2 * SMALLEST_MEMBER))
         output->file =
             log_file_create(options->dir, buffer_string(&name), options->max_size, &head);
@@ -111,6 +111,7 @@ static void commit(struct output *output, struct batch *batch)
 {
     struct texts *result = &batch->result;
     if (result->log.failed) {
+        log_file_warn_of_memory(output->file); /* It may hold only notes, which no count shows. */
         rescue_echo(output, &batch->ready.echo);
         output->counts.unrendered_calls += result->calls;
         output->counts.unrendered_fifo_lines += result->fifo_lines;
