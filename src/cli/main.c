@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/args.h"
-#include "common/output.h"
+#include "cli/args/args.h"
+#include "cli/render/output.h"
 #include "doctor/probe.h"
 #include "package.h"
 #include "protocol/channel.h"

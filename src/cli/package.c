@@ -4,9 +4,9 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "common/reading.h"
+#include "cli/args/reading.h"
 #include "protocol/options.h"
-#include "query/excerpt.h"
+#include "query/lines/excerpt.h"
 #include "run/front.h"
 #include "run/preload.h"
 

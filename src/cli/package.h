@@ -2,7 +2,7 @@
 #ifndef CUSCRIBE_PACKAGE_H
 #define CUSCRIBE_PACKAGE_H
 
-#include "common/args.h"
+#include "cli/args/args.h"
 
 /* NULL if the word names neither. */
 const struct verb *package_verb(const char *name);

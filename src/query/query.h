@@ -8,9 +8,9 @@
 #define CUSCRIBE_QUERY_H
 
 #include "base/pattern.h"
-#include "key.h"
 #include "log/read/reader.h"
-#include "tally.h"
+#include "query/sort/key.h"
+#include "query/sort/tally.h"
 
 struct filter {
     struct log_filter tags;

@@ -5,12 +5,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "query/check.h"
-#include "query/diff.h"
-#include "query/last.h"
-#include "query/map.h"
-#include "query/stats.h"
-#include "query/stock.h"
+#include "query/check/check.h"
+#include "query/check/stock.h"
+#include "query/diff/diff.h"
+#include "query/lines/map.h"
+#include "query/lines/stats.h"
+#include "query/postmortem/last.h"
 #include "scarce_memory.h"
 #include "unit.h"
 

@@ -1,7 +1,7 @@
 /* The sorter against qsort(), in memory and through scratch files. */
 #include <stdlib.h>
 
-#include "query/sorter.h"
+#include "query/sort/sorter.h"
 #include "unit.h"
 
 static const struct shape {

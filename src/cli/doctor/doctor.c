@@ -1,8 +1,8 @@
 /* `cuscribe doctor`: says whether capture works on this machine, and if not, what to do. */
 #include <stdlib.h>
 
-#include "cli/common/args.h"
-#include "cli/common/output.h"
+#include "cli/args/args.h"
+#include "cli/render/output.h"
 #include "protocol/locate.h"
 #include "report.h"
 

@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cli/common/args.h"
+#include "cli/args/args.h"
 #include "cli/run/preload.h"
 #include "log/read/reader.h"
 #include "protocol/options.h"

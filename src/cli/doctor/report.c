@@ -1,7 +1,7 @@
 #include "report.h"
 
-#include "cli/common/json.h"
-#include "cli/common/output.h"
+#include "cli/render/json.h"
+#include "cli/render/output.h"
 #include "log/escape.h"
 #include "protocol/version.h"
 

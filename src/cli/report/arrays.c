@@ -1,5 +1,5 @@
 /* The printed arrays: the first NaN, the list, and of each some prints for the page's slider. */
-#include "cli/tile.h"
+#include "cli/verbs/tile.h"
 #include "page.h"
 #include "sections.h"
 

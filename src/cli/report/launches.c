@@ -1,6 +1,6 @@
 /* The timeline, and the grids of as many of its launches as there is room and time for. */
-#include "cli/check.h"
-#include "cli/map.h"
+#include "cli/verbs/check.h"
+#include "cli/verbs/map.h"
 #include "page.h"
 #include "sections.h"
 

@@ -3,8 +3,8 @@
 #include <err.h>
 #include <sys/random.h>
 
-#include "cli/common/args.h"
-#include "cli/common/output.h"
+#include "cli/args/args.h"
+#include "cli/render/output.h"
 
 /* From assets.S. */
 extern const char report_html[], report_css[], report_js[];

@@ -1,8 +1,8 @@
 /* cuscribe report: writes one page that shows a run, to look at or to attach to a bug. */
 #include <err.h>
 
-#include "cli/common/destination.h"
-#include "cli/common/progress.h"
+#include "cli/args/destination.h"
+#include "cli/render/progress.h"
 #include "page.h"
 #include "sections.h"
 

@@ -3,9 +3,9 @@
 #ifndef CUSCRIBE_REPORT_SECTIONS_H
 #define CUSCRIBE_REPORT_SECTIONS_H
 
-#include "cli/common/reading.h"
-#include "query/digest.h"
-#include "query/milestones.h"
+#include "cli/args/reading.h"
+#include "digest.h"
+#include "milestones.h"
 
 enum { MAPS_MOST = 200 };
 

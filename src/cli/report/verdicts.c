@@ -1,9 +1,9 @@
 /* What `check` says of each log, and `last` of each group of logs, in their own words. */
-#include "cli/check.h"
-#include "cli/last.h"
-#include "cli/last_culprit.h"
+#include "cli/verbs/check.h"
+#include "cli/verbs/last/culprit.h"
+#include "cli/verbs/last/last.h"
 #include "page.h"
-#include "query/states.h"
+#include "query/postmortem/states.h"
 #include "sections.h"
 
 enum { LAUNCHES_SHOWN = 3, MOST_SUSPECTS = 256 };

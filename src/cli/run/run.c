@@ -4,7 +4,7 @@
 #include <time.h>
 
 #include "child.h"
-#include "cli/common/args.h"
+#include "cli/args/args.h"
 #include "front.h"
 #include "log/run_marker.h"
 #include "preload.h"

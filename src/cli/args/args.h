@@ -1,0 +1,30 @@
+/* The command line of the one verb that this process runs. What is wrong with it ends the process.
+ */
+#ifndef CUSCRIBE_CLI_ARGS_ARGS_H
+#define CUSCRIBE_CLI_ARGS_ARGS_H
+
+#include <stdint.h>
+#include <unistd.h>
+
+#include "help.h"
+
+enum { EXIT_FINDING = 1, EXIT_USAGE = 2 };
+
+/* argv[0] is the verb. Returns its exit status. */
+int args_run(const struct verb *verb, int argc, char **argv);
+
+/* The next flag, with its value in `optarg`; NULL after the last. Answers --help itself. */
+const struct flag *args_next_flag(void);
+
+/* What follows the flags, and then NULL. */
+char **args_operands(void);
+
+/* These check the value of the flag just read. A number is never negative. */
+void args_expect(bool valid, const char *what);
+uint32_t args_count(uint32_t least, uint32_t most);
+double args_number(void);
+
+/* Says what is wrong, points to --help and exits with EXIT_USAGE. */
+_Noreturn void usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+#endif

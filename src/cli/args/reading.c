@@ -1,0 +1,260 @@
+#include "reading.h"
+
+#include <err.h>
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+
+#include "cli/render/progress.h"
+#include "log/escape.h"
+#include "protocol/options.h"
+#include "query/lines/lines.h"
+
+enum { FLAG_SINCE = FLAG_SHARED, FLAG_UNTIL, FLAG_RUN };
+
+const struct flag launch_flags[] = {
+    {.id = 'k',
+     .name = "kernel",
+     .value = "GLOBS",
+     .help = "Only kernels whose name matches one of these globs, with commas between."},
+    {.id = 'l',
+     .name = "launch",
+     .value = "[KERNEL#]N",
+     .help = "Only these launch numbers: 3, 3-5, 3- or 1,7; reduce#3 with the kernel; or last, the "
+             "launch that printed last."},
+    {0},
+};
+
+const struct flag line_flags[] = {
+    BLOCK_FLAG,
+    {.id = 't', .name = "thread", .value = "X[,Y[,Z]]", .help = "Only these threads, likewise."},
+    {.id = FLAG_SINCE,
+     .name = "since",
+     .value = "SECONDS",
+     .help = "Only lines from this time on."},
+    {.id = FLAG_UNTIL, .name = "until", .value = "SECONDS", .help = "Only lines up to this time."},
+    {.id = 'g',
+     .name = "grep",
+     .value = "PATTERN",
+     .help = "Only lines whose text matches this extended regular expression."},
+    {.id = 'F', .name = "fixed", .help = "Take the pattern literally."},
+    {.id = 'i', .name = "ignore-case", .help = "Let the pattern match either case."},
+    {.id = 'v', .name = "invert", .help = "Only lines that the pattern does not match."},
+    {0},
+};
+
+const struct flag input_flags[] = {
+    {.id = 'r', .name = "rank", .value = "RANKS", .help = "Only these ranks: 0, 0-3 or 1,5."},
+    {.id = FLAG_RUN,
+     .name = "run",
+     .value = "ID",
+     .help = "Of a folder, read only the run with this id, or `newest` or `previous`.",
+     .preset = "all of a folder that is named, and otherwise the newest"},
+    {0},
+};
+
+/* A log that cannot keep a descriptor is opened for each read, which is slower. */
+static void allow_many_files(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+static void print_problem(void *context, const char *path, const char *problem)
+{
+    (void)context;
+    struct buffer printable = {0};
+    escape_remainder(&printable, span_of(path));
+    fprintf(stderr, "cuscribe: %s: %s\n", buffer_string(&printable), problem);
+    buffer_free(&printable);
+}
+
+static uint64_t take_time(void)
+{
+    return (uint64_t)(args_number() * MICROSECONDS_PER_SECOND + 0.5);
+}
+
+void reading_take_launch(struct reading *reading)
+{
+    char *hash = strrchr(optarg, '#');
+    const char *numbers = hash ? hash + 1 : optarg;
+    reading->filter.tags.launches.count = 0;
+    reading->wants_last = strcmp(numbers, "last") == 0;
+    args_expect(reading->wants_last || ranges_parse(numbers, &reading->filter.tags.launches),
+                "numbers such as 3, 3-5 or 1,7, or last, or KERNEL#N");
+    bool names_kernels = hash && hash > optarg;
+    if (names_kernels)
+        *hash = '\0';
+    reading->filter.tags.kernels = names_kernels ? optarg : reading->kernel_flag;
+}
+
+static void take_run(struct log_inputs *inputs)
+{
+    inputs->nth_run = strcmp(optarg, "newest") == 0 ? 1 : strcmp(optarg, "previous") == 0 ? 2 : 0;
+    inputs->run = inputs->nth_run ? NULL : optarg;
+}
+
+static bool take_shared_flag(struct reading *reading, int id)
+{
+    struct log_filter *tags = &reading->filter.tags;
+    if (id == FLAG_JSON)
+        reading->json = true;
+    else if (id == FLAG_COLOR)
+        args_expect(output_set_color(optarg), "auto, always or never");
+    else if (id == 'k')
+        tags->kernels = reading->kernel_flag = optarg;
+    else if (id == 'l')
+        reading_take_launch(reading);
+    else if (id == 'b' || id == 't')
+        args_expect(selector_parse(optarg, id == 'b' ? &tags->block : &tags->thread),
+                    "an index such as 2,1,0 or 0-31 or *,3");
+    else if (id == FLAG_SINCE || id == FLAG_UNTIL)
+        *(id == FLAG_SINCE ? &tags->since : &tags->until) = take_time();
+    else if (id == 'g')
+        reading->pattern.source = optarg;
+    else if (id == 'F')
+        reading->pattern.fixed = true;
+    else if (id == 'i')
+        reading->pattern.ignore_case = true;
+    else if (id == 'v')
+        reading->pattern.invert = true;
+    else if (id == 'r')
+        args_expect(ranges_parse(optarg, &reading->inputs.ranks), "numbers such as 0, 0-3 or 1,5");
+    else if (id == FLAG_RUN)
+        take_run(&reading->inputs);
+    else
+        return false;
+    return true;
+}
+
+static void take_operands(struct log_inputs *inputs, char **operands)
+{
+    static char default_folder[] = OPTIONS_DEFAULT_DIR;
+    static char *folder;
+    inputs->count = 0;
+    for (inputs->paths = operands; inputs->paths[inputs->count];)
+        inputs->count++;
+    if (inputs->count)
+        return;
+    folder = getenv(OPTIONS_DIR_VARIABLE);
+    if (!folder || !*folder)
+        folder = default_folder;
+    inputs->paths = &folder;
+    inputs->count = 1;
+    inputs->folder_expected = true;
+    if (!inputs->run && !inputs->nth_run)
+        inputs->nth_run = 1;
+}
+
+int reading_next_flag(struct reading *reading)
+{
+    for (const struct flag *flag; (flag = args_next_flag());)
+        if (!take_shared_flag(reading, flag->id))
+            return flag->id;
+    struct pattern *pattern = &reading->pattern;
+    if (!pattern->source && (pattern->fixed || pattern->ignore_case || pattern->invert))
+        usage_error("--fixed, --ignore-case and --invert need --grep PATTERN");
+    const char *problem = pattern->source ? pattern_compile(reading->filter.text = pattern) : NULL;
+    if (problem)
+        usage_error("bad --grep '%s': %s", pattern->source, problem);
+    take_operands(&reading->inputs, args_operands());
+
+    static char output_buffer[1 << 16];
+    setvbuf(stdout, output_buffer, _IOFBF, sizeof output_buffer);
+    return 0;
+}
+
+const char *reading_take_operand(struct reading *reading)
+{
+    take_operands(&reading->inputs, args_operands() + 1);
+    return *args_operands();
+}
+
+static void pick_last_launch(struct reading *reading)
+{
+    struct log_filter *tags = &reading->filter.tags;
+    struct filter of_kernels = FILTER_ALL;
+    of_kernels.tags.kernels = tags->kernels;
+    struct query *query = need_result(query_new(sizeof *query, reading->logs, &of_kernels));
+    uint64_t number = lines_last_launch(query, &reading->last_kernel);
+    query_free(need_result(query_result(query)));
+    if (reading->last_kernel.size) {
+        tags->kernels = buffer_string(&reading->last_kernel);
+        tags->launches = (struct ranges){1, {{number, number}}};
+    }
+}
+
+struct log_reader *reading_open(struct reading *reading)
+{
+    signal(SIGPIPE, SIG_DFL); /* Some parents leave it ignored; a closed pipe is no error. */
+    allow_many_files();
+    reading->inputs.on_problem = print_problem;
+    reading->inputs.progress = progress_start(!reading->inputs.on_idle);
+    if (!(reading->logs = log_reader_open(&reading->inputs)))
+        exit(EXIT_USAGE);
+    if (reading->wants_last)
+        pick_last_launch(reading);
+    return reading->logs;
+}
+
+static _Noreturn void fail(int error)
+{
+    if (error == ENOMEM)
+        errx(EXIT_USAGE, "out of memory");
+    errx(EXIT_USAGE, "cannot use a temporary file (see TMPDIR): %s", strerror(error));
+}
+
+void *need_result(void *result)
+{
+    if (!result)
+        fail(errno);
+    return result;
+}
+
+static const char *shortcoming(const struct log_process *process, bool stopped_early)
+{
+    const struct log_health *health = &process->health;
+    if (log_is_damaged(process))
+        return "the log is damaged, and some of it was skipped";
+    if (health->has_losses)
+        return "some output was lost or cut";
+    if (!process->running && !stopped_early && !process->unreadable &&
+        (health->torn || (process->has_head && !health->closed)))
+        return "the log is unfinished";
+    return health->stray ? "lines that are not of a log were skipped" : NULL;
+}
+
+int reading_warn(const struct reading *reading, const struct query *result)
+{
+    output_flush();
+    if (result->error)
+        fail(result->error);
+    int status = 0;
+    const struct log_process *process;
+    for (size_t place = 0; (process = log_reader_process(reading->logs, place)); place++) {
+        if (shortcoming(process, reading->stopped_early))
+            warnx("%s: %s; see `cuscribe check`", process->path,
+                  shortcoming(process, reading->stopped_early));
+        if (log_is_damaged(process))
+            status = EXIT_FINDING;
+    }
+    return status;
+}
+
+int reading_close(struct reading *reading, struct query *result, int status)
+{
+    output_flush();
+    int error = result ? query_free(result) : 0;
+    if (error)
+        fail(error);
+    if (reading->filter.text == &reading->pattern)
+        pattern_free(&reading->pattern);
+    buffer_free(&reading->last_kernel);
+    if (!status && reading->needs_latest_run && log_reader_lacks_latest_run(reading->logs))
+        status = EXIT_FINDING;
+    return log_reader_close(reading->logs) ? status : EXIT_USAGE;
+}

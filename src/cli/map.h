@@ -1,9 +1,0 @@
-/* What the report takes from `cuscribe map`. */
-#ifndef CUSCRIBE_CLI_MAP_H
-#define CUSCRIBE_CLI_MAP_H
-
-#include "query/map.h"
-
-void map_json(const char *key, const struct map *map);
-
-#endif

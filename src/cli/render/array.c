@@ -1,0 +1,288 @@
+#include "array.h"
+
+#include <langinfo.h>
+#include <locale.h>
+#include <math.h>
+#include <stdarg.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/shortest.h"
+#include "json.h"
+#include "output.h"
+
+enum {
+    DEFAULT_COLUMNS = 120,
+    MOST_ROWS = 64,
+    WRAPPED_COLUMNS = 64, /* Of the map of an array with one axis. */
+    WRAPPED_VALUES = 8,   /* And of its table. */
+    SHADES = 4,
+    TICK_SPACING = 8,
+};
+
+__attribute__((format(printf, 2, 3))) static void add(struct words *words, const char *format, ...)
+{
+    size_t used = strlen(words->text);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(words->text + used, sizeof words->text - used, format, arguments);
+    va_end(arguments);
+}
+
+struct words words_value(long double value, bool is_integer)
+{
+    struct words words = {""};
+    add(&words, is_integer ? "%.0Lf" : "%.6Lg", isnan(value) ? NAN : value);
+    return words;
+}
+
+struct words words_exact(long double value, bool is_integer)
+{
+    return is_integer || isnan(value) ? words_value(value, true) : words_shortest((double)value);
+}
+
+struct words words_shape(const struct shape *shape)
+{
+    struct words words = {""};
+    for (uint32_t axis = 0; axis < shape->rank; axis++)
+        add(&words, "%s%" PRIu64, axis ? "x" : "", shape->axes[axis].size);
+    return shape->rank ? words : (struct words){"scalar"};
+}
+
+struct words words_element_place(const struct element *element)
+{
+    struct words words = {""};
+    add(&words, element->per_thread ? "t(" : "idx(");
+    for (uint32_t i = 0; i < element->rank; i++)
+        add(&words, "%s%u", i ? "," : "", element->index[element->per_thread ? 2 - i : i]);
+    add(&words, ")");
+    return words;
+}
+
+struct words words_position(const struct shape *shape, uint64_t position, uint32_t axes)
+{
+    struct words words = {""};
+    uint32_t place[PLACE_SIZE];
+    shape_place(shape, position, place);
+    for (uint32_t axis = 0; axis < axes; axis++)
+        add(&words, "%s%u", axis ? "," : "", place[shape->axes[axis].part]);
+    return words;
+}
+
+void json_value(const char *key, long double value, bool known, bool is_integer)
+{
+    if (!known)
+        json_null(key);
+    else
+        (isfinite(value) ? json_literal : json_string)(key, words_exact(value, is_integer).text);
+}
+
+void json_element_place(const struct element *element)
+{
+    const uint32_t *index = element->index;
+    json_triple("thread", (uint32_t[]){index[2], index[1], index[0]}, element->per_thread);
+    if (element->per_thread) {
+        json_null("index");
+        return;
+    }
+    json_open("index", '[');
+    for (uint32_t axis = 0; axis < element->rank; axis++)
+        json_number(NULL, index[axis]);
+    json_close(']');
+}
+
+bool array_view_parse(const char *name, enum array_view *view)
+{
+    *view = !strcmp(name, "table") ? VIEW_TABLE : !strcmp(name, "map") ? VIEW_MAP : VIEW_AUTO;
+    return *view || !strcmp(name, "auto");
+}
+
+/* The array as rows and columns. One with a single axis is wrapped. */
+struct sheet {
+    const struct tile *tile;
+    bool wrapped;
+    uint64_t rows, columns;
+    int margin;
+};
+
+static struct words row_name(const struct sheet *sheet, uint64_t row)
+{
+    const struct shape *shape = &sheet->tile->shape;
+    return words_position(shape, row * sheet->columns, sheet->wrapped ? 1 : shape->rank - 1);
+}
+
+static struct words column_name(const struct sheet *sheet, uint64_t column)
+{
+    const struct shape *shape = &sheet->tile->shape;
+    struct words words = {""};
+    add(&words, "%s%" PRIu64, sheet->wrapped && sheet->rows > 1 ? "+" : "",
+        column + (sheet->wrapped && sheet->rows > 1 ? 0 : shape->axes[shape->rank - 1].first));
+    return words;
+}
+
+static struct sheet sheet_of(const struct tile *tile, uint64_t wrap)
+{
+    uint64_t last = tile->shape.axes[tile->shape.rank - 1].size;
+    struct sheet sheet = {tile, .wrapped = tile->shape.rank == 1};
+    sheet.columns = sheet.wrapped && last > wrap ? wrap : last;
+    sheet.rows = (tile->count + sheet.columns - 1) / sheet.columns;
+    sheet.margin = (int)strlen(row_name(&sheet, sheet.rows - 1).text);
+    return sheet;
+}
+
+static void print_axes(const struct shape *shape)
+{
+    if (!shape->axes[0].name)
+        return;
+    printf("%saxes:", style(STYLE_DIM));
+    for (uint32_t axis = 0; axis < shape->rank; axis++)
+        printf(" %s", shape->axes[axis].name ? shape->axes[axis].name : "idx");
+    printf("%s\n", style(STYLE_PLAIN));
+}
+
+static enum style style_of(long double value)
+{
+    return isnan(value) ? STYLE_BAD : isinf(value) ? STYLE_WARNING : STYLE_PLAIN;
+}
+
+/* Capitals make NaN and inf stand out among digits where there is no colour. */
+static struct words cell_text(const struct tile *tile, uint64_t position)
+{
+    long double value = tile->values[position];
+    struct words words = {""};
+    add(&words, "%s%s", tile->states[position] == TILE_DISPUTED ? "!" : "",
+        !tile->states[position] ? "."
+        : isnan(value)          ? "NaN"
+        : isinf(value)          ? (value < 0 ? "-INF" : "INF")
+                                : words_value(value, !tile->spread.has_reals).text);
+    return words;
+}
+
+static int cell_width(const struct sheet *sheet)
+{
+    size_t width = strlen(column_name(sheet, sheet->columns - 1).text);
+    for (uint64_t position = 0; position < sheet->tile->count; position++) {
+        size_t size = strlen(cell_text(sheet->tile, position).text);
+        width = size > width ? size : width;
+    }
+    return (int)width + 1;
+}
+
+static void print_table(const struct sheet *sheet)
+{
+    const struct tile *tile = sheet->tile;
+    int width = cell_width(sheet);
+    printf("%s%*s ", style(STYLE_DIM), sheet->margin, "");
+    for (uint64_t column = 0; column < sheet->columns; column++)
+        printf("%*s", width, column_name(sheet, column).text);
+    printf("%s\n", style(STYLE_PLAIN));
+    for (uint64_t at = 0; at < tile->count; at++) {
+        if (at % sheet->columns == 0)
+            print_styled(STYLE_DIM, "%*s ", sheet->margin,
+                         row_name(sheet, at / sheet->columns).text);
+        print_styled(tile->states[at] ? style_of(tile->values[at]) : STYLE_DIM, "%*s", width,
+                     cell_text(tile, at).text);
+        if ((at + 1) % sheet->columns == 0 || at + 1 == tile->count)
+            putchar('\n');
+    }
+}
+
+static const char *shade(int level)
+{
+    static const char *const shades[][SHADES] = {{".", ":", "o", "#"}, {"░", "▒", "▓", "█"}};
+    return shades[strcmp(nl_langinfo(CODESET), "UTF-8") == 0][level];
+}
+
+/* A single NaN or inf takes the whole cell, so that none is averaged away. */
+static void print_map_cell(const struct sheet *sheet, uint64_t row, uint64_t column,
+                           const uint64_t size[2])
+{
+    const struct tile *tile = sheet->tile;
+    long double sum = 0, worst = 0, count = 0;
+    for (uint64_t y = row; y < row + size[0]; y++) {
+        for (uint64_t x = column; x < column + size[1] && x < sheet->columns; x++) {
+            uint64_t at = y * sheet->columns + x;
+            if (at >= tile->count || !tile->states[at])
+                continue;
+            worst = isfinite(tile->values[at]) || isnan(worst) ? worst : tile->values[at];
+            sum += isfinite(tile->values[at]) ? tile->values[at] : 0;
+            count++;
+        }
+    }
+    long double range = tile->spread.most - tile->spread.least;
+    int level = count > 0 && isfinite(worst) && range > 0
+                    ? (int)((sum / count - tile->spread.least) / range * SHADES)
+                    : 0;
+    if (!isfinite(worst))
+        print_styled(style_of(worst), "%c", isnan(worst) ? 'N' : worst < 0 ? '-' : '+');
+    else
+        fputs(count > 0 ? shade(level < 0 ? 0 : level < SHADES ? level : SHADES - 1) : " ", stdout);
+}
+
+static void print_legend(const struct tile *tile, const uint64_t size[2])
+{
+    const struct spread *spread = &tile->spread;
+    const char *gap = "";
+    if (spread->finite) {
+        printf("%s ", words_value(spread->least, !spread->has_reals).text);
+        for (int level = 0; level < SHADES; level++)
+            fputs(shade(level), stdout);
+        printf(" %s", words_value(spread->most, !spread->has_reals).text);
+        gap = "   ";
+    }
+    printf("%sN NaN   + inf   - -inf%s\n", gap, tile->missing ? "   blank: not printed" : "");
+    if (size[0] * size[1] > 1)
+        printf("each cell is the mean of %" PRIu64 "x%" PRIu64 " elements, or any NaN or inf\n",
+               size[0], size[1]);
+}
+
+static void print_heat_map(const struct sheet *sheet, uint64_t room)
+{
+    uint64_t size[] = {(sheet->rows + MOST_ROWS - 1) / MOST_ROWS, 1};
+    while (sheet->columns > size[1] * room)
+        size[1] *= 2;
+    setlocale(LC_CTYPE, ""); /* Only now, since patterns are to match bytes. */
+    printf("%s%*s ", style(STYLE_DIM), sheet->margin, "");
+    for (uint64_t column = 0, stride = TICK_SPACING * size[1]; column < sheet->columns;
+         column += stride)
+        printf("%-*s", column + stride < sheet->columns ? TICK_SPACING : 0,
+               column_name(sheet, column).text);
+    printf("%s\n", style(STYLE_PLAIN));
+    for (uint64_t row = 0; row < sheet->rows; row += size[0]) {
+        print_styled(STYLE_DIM, "%*s ", sheet->margin, row_name(sheet, row).text);
+        for (uint64_t column = 0; column < sheet->columns; column += size[1])
+            print_map_cell(sheet, row, column, size);
+        putchar('\n');
+    }
+    print_legend(sheet->tile, size);
+}
+
+/* The terminal's columns that are left beside the rows' names. */
+static uint64_t room_beside(const struct sheet *sheet)
+{
+    struct winsize terminal;
+    bool sized = ioctl(STDOUT_FILENO, TIOCGWINSZ, &terminal) == 0 && terminal.ws_col;
+    int room = (sized ? terminal.ws_col : DEFAULT_COLUMNS) - sheet->margin - 1;
+    return room > TICK_SPACING ? (uint64_t)room : TICK_SPACING;
+}
+
+static bool table_fits(const struct sheet *sheet)
+{
+    uint64_t room = room_beside(sheet);
+    return sheet->rows <= MOST_ROWS && sheet->columns <= room &&
+           sheet->columns * (uint64_t)cell_width(sheet) <= room;
+}
+
+void print_array(const struct tile *tile, enum array_view view)
+{
+    if (!tile->shape.rank) {
+        printf("%s\n", words_exact(tile->values[0], !tile->spread.has_reals).text);
+        return;
+    }
+    print_axes(&tile->shape);
+    struct sheet table = sheet_of(tile, WRAPPED_VALUES), map = sheet_of(tile, WRAPPED_COLUMNS);
+    if (view == VIEW_TABLE || (view == VIEW_AUTO && table_fits(&table)))
+        print_table(&table);
+    else
+        print_heat_map(&map, room_beside(&map));
+}

@@ -1,0 +1,12 @@
+/* What the report takes from `cuscribe check`. */
+#ifndef CUSCRIBE_CLI_VERBS_CHECK_H
+#define CUSCRIBE_CLI_VERBS_CHECK_H
+
+#include "query/check/summary.h"
+
+const char *check_status_name(enum finding finding); /* As in JSON. */
+
+/* All that `check` says of a log but its mishap and its launches. */
+void check_print_findings(const struct summary *log);
+
+#endif

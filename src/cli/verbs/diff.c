@@ -1,0 +1,368 @@
+/* cuscribe diff: the first launch and thread at which two runs printed something different. */
+#include <err.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "cli/args/reading.h"
+#include "cli/render/array.h"
+#include "query/diff/diff_elements.h"
+
+enum {
+    FLAG_TOLERANCE = FLAG_OWN,
+    FLAG_ATOL,
+    FLAG_RTOL,
+    FLAG_IGNORE_ADDRESSES,
+    FLAG_ELEMENTS,
+    FLAG_LAUNCH_A,
+    FLAG_LAUNCH_B
+};
+
+struct comparison {
+    struct reading sides[SIDES];
+    struct tolerance tolerance;
+    bool by_element;
+    struct reading launches[SIDES]; /* What --launch-a and --launch-b say. */
+    bool by_launch;
+};
+
+/* Whether every log has its floats in full. */
+static bool is_exact(const struct comparison *comparison)
+{
+    const struct log_process *process;
+    for (int which = 0; which < SIDES; which++)
+        for (size_t i = 0; (process = log_reader_process(comparison->sides[which].logs, i)); i++)
+            if (!log_field_number(&process->head, KEY_EXACT))
+                return false;
+    return true;
+}
+
+static void json_first(const struct difference *first)
+{
+    const struct kept *place = first->lines[!first->lines[0]];
+    json_open("first", '{');
+    json_process(place->process);
+    json_id(&place->entry.id);
+    json_triple("block", place->entry.block, place->entry.has_block);
+    json_triple("thread", place->entry.thread, place->entry.has_thread);
+    json_number("line", first->nth);
+    json_line_object("a", first->lines[0] ? &first->lines[0]->entry : NULL);
+    json_line_object("b", first->lines[1] ? &first->lines[1]->entry : NULL);
+    json_close('}');
+}
+
+static void json_diff(const struct diff *diff, bool exact)
+{
+    json_open(NULL, '{');
+    json_bool("same", !diff->first.nth);
+    json_number("launches", diff->launches.all);
+    json_number("differing_launches", diff->launches.differing);
+    json_number("threads", diff->threads.all);
+    json_number("differing_threads", diff->threads.differing);
+    if (diff->first.nth)
+        json_first(&diff->first);
+    else
+        json_null("first");
+    json_bool("exact", exact);
+    json_close('}');
+}
+
+static void print_first(const struct difference *first)
+{
+    const struct kept *place = first->lines[!first->lines[0]];
+    printf("first difference: ");
+    print_label(place->process);
+    print_id(&place->entry.id);
+    if (place->entry.has_thread)
+        printf(" b(%s) t(%s), the thread's line %s\n", words_triple(place->entry.block).text,
+               words_triple(place->entry.thread).text, words_number(first->nth).text);
+    else
+        printf(", among lines with no thread, in order of text\n");
+    for (int which = 0; which < SIDES; which++) {
+        const struct kept *line = first->lines[which];
+        printf("%s%c ", style(which ? STYLE_GOOD : STYLE_BAD), which ? '+' : '-');
+        if (line)
+            printf("%.*s%s| %.*s", SPAN_ARGS(line->entry.site), line->entry.site.size ? " " : "",
+                   SPAN_ARGS(line->entry.text));
+        else
+            printf("(no such line)");
+        printf("%s\n", style(STYLE_PLAIN));
+    }
+}
+
+static void print_sides(const struct comparison *comparison, const uint64_t lines[SIDES])
+{
+    for (int which = 0; which < SIDES; which++) {
+        const struct reading *side = &comparison->sides[which];
+        const struct log_filter *tags = &side->filter.tags;
+        printf("%s %s%s", which ? "+++" : "---", log_reader_process(side->logs, 0)->path,
+               log_reader_process(side->logs, 1) ? " and the rest of its run" : "");
+        if (comparison->by_launch)
+            printf(" %s#%" PRIu64, tags->kernels ? tags->kernels : "",
+                   tags->launches.ranges[0].low);
+        printf(": %s\n", words_count(lines[which], "line").text);
+    }
+    if (!is_exact(comparison))
+        printf("compared the printed digits; `cuscribe run --exact` logs floats in full\n");
+}
+
+static void print_diff(const struct diff *diff)
+{
+    if (!diff->first.nth) {
+        print_styled(STYLE_GOOD, "no difference");
+        printf(" in %s\n", words_count(diff->launches.all, "launch").text);
+        return;
+    }
+    print_first(&diff->first);
+    printf("differences in %s of %s, and in %s of their threads\n",
+           words_number(diff->launches.differing).text,
+           words_count(diff->launches.all, "launch").text,
+           words_number(diff->threads.differing).text);
+}
+
+static void json_elements(const struct diff_elements *diff, bool exact)
+{
+    const struct element_difference *first = &diff->first;
+    json_open(NULL, '{');
+    json_bool("same", !diff->arrays.differing);
+    json_number("arrays", diff->arrays.all);
+    json_number("differing_arrays", diff->arrays.differing);
+    json_number("elements", diff->elements.all);
+    json_number("differing_elements", diff->elements.differing);
+    json_number("other_lines", diff->other_lines[0] + diff->other_lines[1]);
+    if (diff->arrays.differing) {
+        json_open("first", '{');
+        json_process(first->process);
+        json_id(&first->id);
+        json_text("label", first->element.label);
+        json_triple("block", first->element.block, true);
+        json_number("step", first->step);
+        json_element_place(&first->element);
+        json_name("a", first->texts[0]);
+        json_name("b", first->texts[1]);
+        json_close('}');
+    } else {
+        json_null("first");
+    }
+    json_bool("exact", exact);
+    json_close('}');
+}
+
+static void print_first_element(const struct element_difference *first)
+{
+    printf("first difference: %.*s in ", SPAN_ARGS(first->element.label));
+    print_label(first->process);
+    print_id(&first->id);
+    printf(" b(%s) step %" PRIu64 " %s\n", words_triple(first->element.block).text, first->step,
+           words_element_place(&first->element).text);
+    for (int which = 0; which < SIDES; which++) {
+        struct span text =
+            first->texts[which].size ? first->texts[which] : span_of("(not printed)");
+        print_styled(which ? STYLE_GOOD : STYLE_BAD, "%c %.*s", which ? '+' : '-', SPAN_ARGS(text));
+        putchar('\n');
+    }
+}
+
+static void print_elements(const struct diff_elements *diff)
+{
+    if (diff->arrays.differing) {
+        print_first_element(&diff->first);
+        printf("differences in %s of %s, and in %s of %s\n",
+               words_number(diff->arrays.differing).text,
+               words_count(diff->arrays.all, "array").text,
+               words_number(diff->elements.differing).text,
+               words_count(diff->elements.all, "element").text);
+    } else {
+        print_styled(STYLE_GOOD, "no difference");
+        printf(" in %s of %s\n", words_count(diff->elements.all, "element").text,
+               words_count(diff->arrays.all, "array").text);
+    }
+    uint64_t others = diff->other_lines[0] + diff->other_lines[1];
+    if (others)
+        printf("not compared: %s with no element\n", words_count(others, "line").text);
+}
+
+static void take_launch(struct reading *launch)
+{
+    reading_take_launch(launch);
+    const struct ranges *numbers = &launch->filter.tags.launches;
+    args_expect(launch->wants_last || (numbers->count == 1 && numbers->ranges[0].low &&
+                                       numbers->ranges[0].low == numbers->ranges[0].high),
+                "one launch: N, KERNEL#N or last");
+}
+
+static bool names_launch(const struct reading *reading)
+{
+    return reading->wants_last || reading->filter.tags.launches.count;
+}
+
+static void take_flags(struct comparison *comparison)
+{
+    struct tolerance *tolerance = &comparison->tolerance;
+    for (int flag; (flag = reading_next_flag(&comparison->sides[0]));) {
+        if (flag == FLAG_ATOL || flag == FLAG_TOLERANCE)
+            tolerance->absolute = args_number();
+        if (flag == FLAG_RTOL || flag == FLAG_TOLERANCE)
+            tolerance->relative = args_number();
+        if (flag == FLAG_LAUNCH_A || flag == FLAG_LAUNCH_B)
+            take_launch(&comparison->launches[flag == FLAG_LAUNCH_B]);
+        tolerance->for_numbers |= flag == FLAG_ATOL || flag == FLAG_RTOL || flag == FLAG_TOLERANCE;
+        tolerance->ignore_addresses |= flag == FLAG_IGNORE_ADDRESSES;
+        comparison->by_element |= flag == FLAG_ELEMENTS;
+    }
+    comparison->by_launch = names_launch(&comparison->launches[0]);
+    if (comparison->by_launch != names_launch(&comparison->launches[1]))
+        usage_error("--launch-a and --launch-b go together");
+    if (comparison->by_launch && names_launch(&comparison->sides[0]))
+        usage_error("--launch does not go with --launch-a and --launch-b");
+}
+
+/* A kernel that only one of the two flags names is that of both. */
+static void narrow_to_launch(struct comparison *comparison, int which)
+{
+    struct reading *side = &comparison->sides[which];
+    const struct log_filter *own = &comparison->launches[which].filter.tags,
+                            *other = &comparison->launches[!which].filter.tags;
+    side->wants_last = comparison->launches[which].wants_last;
+    side->filter.tags.launches = own->launches;
+    if (own->kernels || other->kernels)
+        side->filter.tags.kernels = own->kernels ? own->kernels : other->kernels;
+}
+
+/* Both sides go by the first one's number; and by its name, if they name different kernels. */
+static void pair_launches(struct reading sides[SIDES])
+{
+    const char *a = sides[0].filter.tags.kernels, *b = sides[1].filter.tags.kernels;
+    if (!a != !b)
+        sides[0].filter.tags.kernels = sides[1].filter.tags.kernels = a ? a : b;
+    struct log_id alias = {.number = sides[0].filter.tags.launches.ranges[0].low};
+    if (a && b && strcmp(a, b) != 0)
+        alias.kernel = span_of(a);
+    sides[0].filter.alias = sides[1].filter.alias = alias;
+}
+
+static void open_sides(struct comparison *comparison)
+{
+    struct reading *sides = comparison->sides;
+    struct log_inputs given = sides[0].inputs;
+    struct stat status;
+    bool one_run = given.count == 1 && comparison->by_launch;
+    bool one_folder =
+        given.count == 1 && !one_run &&
+        (stat(given.paths[0], &status) != 0 ? given.folder_expected : S_ISDIR(status.st_mode));
+    if (given.count != SIDES && !one_folder && !one_run)
+        usage_error("expected two logs or folders, or one folder with two runs");
+    if (one_folder && given.run)
+        usage_error("--run needs two folders");
+    if (one_run && strcmp(given.paths[0], "-") == 0)
+        usage_error("two launches of one log need a file, since it is read twice");
+    sides[1] = sides[0];
+    for (int which = 0; which < SIDES; which++) {
+        struct log_inputs *inputs = &sides[which].inputs;
+        inputs->count = 1;
+        inputs->paths += given.count == SIDES ? which : 0;
+        if (one_folder || !given.nth_run)
+            inputs->nth_run = one_folder && !which ? 2 : 1;
+        if (comparison->by_launch)
+            narrow_to_launch(comparison, which);
+        reading_open(&sides[which]);
+    }
+    if (comparison->by_launch)
+        pair_launches(sides);
+}
+
+/* Two launches that printed nothing are more likely a slip than an agreement. */
+static void need_lines(const struct comparison *comparison, const uint64_t lines[SIDES])
+{
+    if (comparison->by_launch && !lines[0] && !lines[1])
+        errx(EXIT_USAGE, "neither of those launches has a line to compare");
+    if (!comparison->sides[0].json)
+        print_sides(comparison, lines);
+}
+
+/* Returns the result, and sets whether it found a difference. */
+static struct query *compare(const struct comparison *comparison, bool *differs)
+{
+    const struct reading *sides = comparison->sides;
+    struct log_reader *logs[] = {sides[0].logs, sides[1].logs};
+    struct filter filters[] = {sides[0].filter, sides[1].filter};
+    if (comparison->by_element) {
+        struct diff_elements *diff =
+            need_result(diff_elements_read(logs, filters, &comparison->tolerance));
+        need_lines(comparison, diff->lines);
+        if (sides[0].json)
+            json_elements(diff, is_exact(comparison));
+        else
+            print_elements(diff);
+        *differs = diff->arrays.differing;
+        return &diff->query;
+    }
+    struct diff *diff = need_result(diff_read(logs, filters, &comparison->tolerance));
+    need_lines(comparison, diff->lines);
+    if (sides[0].json)
+        json_diff(diff, is_exact(comparison));
+    else
+        print_diff(diff);
+    *differs = diff->first.nth;
+    return &diff->query;
+}
+
+static int diff_main(void)
+{
+    struct comparison comparison = {.sides = {READING_DEFAULTS}};
+    struct reading *sides = comparison.sides;
+    take_flags(&comparison);
+    open_sides(&comparison);
+    bool differs;
+    struct query *result = compare(&comparison, &differs);
+    int status = differs ? EXIT_FINDING : EXIT_SUCCESS;
+    status |= reading_warn(&sides[0], result);
+    status |= reading_warn(&sides[1], result);
+    return reading_close(&sides[1], NULL, reading_close(&sides[0], result, status));
+}
+
+static const struct flag own_flags[] = {
+    {.id = FLAG_ELEMENTS,
+     .name = "elements",
+     .help = "Compare the arrays that tile lists, by index, whichever threads printed them."},
+    {.id = FLAG_LAUNCH_A,
+     .name = "launch-a",
+     .value = "[KERNEL#]N",
+     .help = "Compare this launch with that of --launch-b: in one run, unless two are named."},
+    {.id = FLAG_LAUNCH_B, .name = "launch-b", .value = "[KERNEL#]N", .help = "The other launch."},
+    {.id = FLAG_ATOL,
+     .name = "atol",
+     .value = "X",
+     .help = "Numbers agree if they differ by X at most."},
+    {.id = FLAG_RTOL,
+     .name = "rtol",
+     .value = "X",
+     .help = "Numbers agree if they differ by X times the larger at most."},
+    {.id = FLAG_TOLERANCE,
+     .name = "tolerance",
+     .value = "X",
+     .help = "Both --atol X and --rtol X."},
+    {.id = FLAG_IGNORE_ADDRESSES,
+     .name = "ignore-addresses",
+     .help = "Any two numbers that start with 0x agree."},
+    JSON_FLAG("Print one JSON object."),
+    COLOR_FLAG,
+    {0},
+};
+
+const struct verb diff_verb = {
+    .name = "diff",
+    .operands = "[DIR | LOG|DIR|- LOG|DIR|-]",
+    .summary = "find where two runs first differ",
+    .description =
+        "Compares what each thread of each launch printed, whatever the order and times "
+        "in which threads ran. A folder stands for its newest run; with one folder, or "
+        "no argument, the two newest runs are compared.\nExits 0 if the runs agree, 1 if "
+        "they differ or a log is damaged, and 2 if one cannot be read.",
+    .flags = {own_flags, launch_flags, line_flags, input_flags},
+    .examples = {{"cuscribe diff", "Did the last run print what the one before did?"},
+                 {"cuscribe diff --rtol 1e-5 good/ bad/", "Where do results part, rounding aside?"},
+                 {"cuscribe diff --elements", "Did num_warps change any value?"},
+                 {"cuscribe diff --launch-a step#1 --launch-b step#2",
+                  "Two launches of the last run."}},
+    .main = diff_main,
+};

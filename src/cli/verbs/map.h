@@ -1,0 +1,9 @@
+/* What the report takes from `cuscribe map`. */
+#ifndef CUSCRIBE_CLI_VERBS_MAP_H
+#define CUSCRIBE_CLI_VERBS_MAP_H
+
+#include "query/lines/map.h"
+
+void map_json(const char *key, const struct map *map);
+
+#endif

@@ -1,0 +1,280 @@
+/* cuscribe show: prints the lines that pass the filters. */
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "cli/args/reading.h"
+#include "log/escape.h"
+#include "log/styled.h"
+#include "query/lines/context.h"
+#include "query/lines/lines.h"
+
+enum { FLAG_FOLD = FLAG_OWN, FLAG_TEXT, FLAG_NO_TIME, FLAG_NOTES, FLAG_TAIL, FLAG_AS_PRINTED };
+
+struct show {
+    struct reading reading;
+    bool sort, folding, text_only, no_time, notes;
+    struct fold fold;
+
+    bool as_printed, is_on_terminal;
+    bool count_only, has_context, has_tail;
+    uint32_t context, tail;
+    bool is_counting;    /* Nothing is printed. */
+    uint64_t seen;       /* Lines so far. */
+    uint64_t skip, most; /* Lines to pass over, and the number of the last to print. */
+};
+
+static void emit_json(const struct log_record *record, const struct repeats *repeats)
+{
+    json_open(NULL, '{');
+    if (record->entry.note)
+        json_note(&record->entry);
+    else
+        json_line(&record->entry);
+    if (repeats)
+        json_repeats(repeats);
+    if (record->entry.note != NOTE_HEAD)
+        json_process(record->process);
+    json_close('}');
+}
+
+static void emit_tagged(const struct show *show, const struct log_record *record,
+                        const struct repeats *repeats)
+{
+    const struct log_entry *entry = &record->entry;
+    print_label(record->process);
+    if (entry->note) {
+        print_styled(STYLE_DIM, "# %.*s time=%s%.*s", SPAN_ARGS(entry->type),
+                     words_seconds(entry->microseconds).text, SPAN_ARGS(entry->text));
+        putchar('\n');
+    } else if (entry->whole.size && entry->text.size && !record->process->shift && !show->no_time &&
+               !output_has_color()) {
+        print_span(entry->whole);
+        putchar_unlocked('\n');
+    } else {
+        print_line(entry, repeats, !show->no_time);
+    }
+}
+
+static void print_as_printed(const struct show *show, const struct log_entry *line)
+{
+    static struct buffer bytes;
+    buffer_clear(&bytes);
+    (show->is_on_terminal ? log_restore_styles : log_unescape)(&bytes, line->text);
+    print_span(need_span(&bytes));
+    if (line->ended_by_newline)
+        putchar_unlocked('\n');
+}
+
+static void print(const struct show *show, const struct log_record *record,
+                  const struct repeats *repeats)
+{
+    if (show->reading.json) {
+        emit_json(record, repeats);
+    } else if (show->as_printed) {
+        print_as_printed(show, &record->entry);
+    } else if (show->text_only) {
+        if (repeats)
+            printf("%7" PRIu64 " ", repeats->count);
+        print_span(record->entry.text);
+        putchar_unlocked('\n');
+    } else {
+        emit_tagged(show, record, repeats);
+    }
+}
+
+static void emit(void *context, const struct log_record *record, const struct repeats *repeats)
+{
+    struct show *show = context;
+    if (show->seen >= show->most)
+        return;
+    if (!show->is_counting && show->seen >= show->skip)
+        print(show, record, repeats);
+    show->seen += !record->entry.note;
+}
+
+static void emit_in_context(void *context, const struct log_record *record, bool after_gap)
+{
+    struct show *show = context;
+    if (show->seen++ && after_gap && !show->reading.json)
+        puts("--");
+    print(show, record, NULL);
+}
+
+static void pass_on(struct show *show, const struct log_record *record)
+{
+    if (show->folding)
+        fold_add(&show->fold, record);
+    else
+        emit(show, record, NULL);
+}
+
+static void show_sorted(struct show *show, struct query *query)
+{
+    lines_sort(query, false, false);
+    for (struct log_record record; sorter_take(&query->sorter); pass_on(show, &record)) {
+        uint64_t place = lines_unpack(&query->sorter.key, query->sorter.value, &record.entry);
+        record.process = log_reader_process(query->logs, place);
+    }
+}
+
+/* With nothing to write, a closed pipe would otherwise go unnoticed. */
+static bool catch_up(void *context)
+{
+    struct show *show = context;
+    fold_flush(&show->fold);
+    output_flush();
+    struct pollfd output = {.fd = STDOUT_FILENO};
+    if (poll(&output, 1, 0) > 0)
+        exit(EXIT_SUCCESS);
+    return !show->is_counting && show->seen < show->most;
+}
+
+static bool is_stream(const char *path)
+{
+    struct stat status;
+    return strcmp(path, "-") == 0 ||
+           (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode));
+}
+
+static void refuse_conflicts(const struct show *show)
+{
+    const struct log_inputs *inputs = &show->reading.inputs;
+    if (inputs->on_idle && show->sort)
+        usage_error("--sort needs the whole log, so it cannot --follow");
+    for (size_t i = 0; inputs->on_idle && i < inputs->count; i++)
+        if (is_stream(inputs->paths[i]))
+            usage_error("--follow takes logs and folders, not a pipe");
+    if (show->notes && (show->sort || show->folding || show->text_only))
+        usage_error("--notes does not go with --sort, --fold or --text");
+    if (show->reading.json && (show->text_only || show->no_time))
+        usage_error("--json does not go with --text or --no-time");
+    if (inputs->on_idle && (show->count_only || show->has_context || show->reading.wants_last))
+        usage_error("--count, --context and --launch last need the whole log, so cannot --follow");
+    if (show->as_printed && (show->reading.json || show->folding || show->notes || show->text_only))
+        usage_error("--as-printed does not go with --json, --fold, --notes or --text");
+    if (show->has_context && !show->reading.filter.text)
+        usage_error("--context needs --grep PATTERN");
+    if (show->has_context && (show->folding || show->notes || show->count_only || show->has_tail))
+        usage_error("--context does not go with --fold, --notes, --count or --tail");
+    if (show->has_tail && (show->count_only || show->most != UINT64_MAX))
+        usage_error("--tail does not go with --count or --max-count");
+}
+
+static void take_flag(struct show *show, int flag)
+{
+    show->sort |= flag == 's';
+    show->folding |= flag == FLAG_FOLD;
+    show->text_only |= flag == FLAG_TEXT;
+    show->no_time |= flag == FLAG_NO_TIME;
+    show->notes |= flag == FLAG_NOTES;
+    show->as_printed |= flag == FLAG_AS_PRINTED;
+    show->count_only |= flag == 'c';
+    show->has_context |= flag == 'C';
+    show->has_tail |= flag == FLAG_TAIL;
+    if (flag == 'f')
+        show->reading.inputs.on_idle = catch_up;
+    else if (flag == 'C')
+        show->context = args_count(0, CONTEXT_LIMIT);
+    else if (flag == FLAG_TAIL)
+        show->tail = args_count(0, UINT32_MAX);
+    else if (flag == 'm')
+        show->most = args_count(0, UINT32_MAX);
+}
+
+/* One pass over the logs. */
+static struct query *show_lines(struct show *show)
+{
+    struct reading *reading = &show->reading;
+    struct query *query = need_result(query_new(sizeof *query, reading->logs, &reading->filter));
+    show->fold.query = query;
+    show->seen = 0;
+    if (show->has_context) {
+        context_lines(query,
+                      &(struct context_request){show->context, show->most, emit_in_context, show});
+    } else if (show->sort) {
+        show_sorted(show, query);
+    } else {
+        for (const struct log_record *record;
+             show->seen < show->most && (record = query_next(query));)
+            if (show->notes || !record->entry.note)
+                pass_on(show, record);
+        reading->stopped_early = show->seen >= show->most;
+    }
+    fold_flush(&show->fold);
+    return query;
+}
+
+static int show_main(void)
+{
+    struct show show = {READING_DEFAULTS, .fold = {.emit = emit, .context = &show},
+                        .most = UINT64_MAX};
+    struct reading *reading = &show.reading;
+    for (int flag; (flag = reading_next_flag(reading));)
+        take_flag(&show, flag);
+    refuse_conflicts(&show);
+    show.is_on_terminal = isatty(STDOUT_FILENO);
+    reading->inputs.context = &show;
+    reading->inputs.merge = !show.sort;
+    reading->filter.tags.skip_launch_notes = !show.notes;
+    reading_open(reading);
+
+    /* For a tail the lines are counted first, so that its length costs no memory. */
+    show.is_counting = show.count_only || show.has_tail;
+    struct query *query = show_lines(&show);
+    if (show.count_only) {
+        printf("%" PRIu64 "\n", show.seen);
+    } else if (show.has_tail) {
+        query_free(need_result(query_result(query)));
+        show.skip = show.seen > show.tail ? show.seen - show.tail : 0;
+        show.is_counting = false;
+        query = show_lines(&show);
+    }
+    return reading_close(reading, query, reading_warn(reading, query));
+}
+
+static const struct flag own_flags[] = {
+    {.id = 'f', .name = "follow", .help = "Keep printing as the logs grow, until they are closed."},
+    {.id = 's',
+     .name = "sort",
+     .help = "Order by rank, kernel, launch, block and thread. Each thread keeps its own order."},
+    {.id = FLAG_FOLD,
+     .name = "fold",
+     .help =
+         "Print a launch's equal lines once, with a count and the range of blocks and threads."},
+    {.id = FLAG_TAIL, .name = "tail", .value = "N", .help = "Print only the last N lines."},
+    {.id = 'm', .name = "max-count", .value = "N", .help = "Stop after N lines."},
+    {.id = 'c', .name = "count", .help = "Print only how many lines there are."},
+    {.id = 'C',
+     .name = "context",
+     .value = "N",
+     .help = "With --grep, also the N lines that the same thread printed before and after. The "
+             "order is that of --sort."},
+    {.id = FLAG_TEXT, .name = "text", .help = "Print only the text, with no tag."},
+    {.id = FLAG_AS_PRINTED,
+     .name = "as-printed",
+     .help = "Print the very bytes that the GPU did. On a terminal, control characters other than "
+             "colours and carriage returns stay escaped."},
+    {.id = FLAG_NO_TIME, .name = "no-time", .help = "Leave out the time."},
+    {.id = FLAG_NOTES, .name = "notes", .help = "Print the log's notes too."},
+    JSON_FLAG("Print one JSON object a line."),
+    COLOR_FLAG,
+    {0},
+};
+
+const struct verb show_verb = {
+    .name = "show",
+    .operands = READING_OPERANDS,
+    .summary = "print a log's lines, filtered, sorted or folded",
+    .description =
+        "Prints what the GPU printed. With no argument it reads the newest run in the log "
+        "folder. Several logs are merged by time, which then counts from the earliest "
+        "one's start.\nExits 1 if a log is damaged, and 2 if one cannot be read.",
+    .flags = {own_flags, launch_flags, line_flags, input_flags},
+    .examples = {{"cuscribe show -k 'reduce*' -b 2,1,0 -t 0-31", "One warp of one block."},
+                 {"cuscribe show --launch step#40 --grep 'nan|inf' --fold", "Who saw a bad value."},
+                 {"cuscribe show --sort --no-time > run.txt",
+                  "The same text for each run that agrees."},
+                 {"cuscribe show -f", "Follow the job that is running."}},
+    .main = show_main,
+};

@@ -1,0 +1,26 @@
+/* Whether any output is missing, and where and why. */
+#ifndef CUSCRIBE_QUERY_CHECK_CHECK_H
+#define CUSCRIBE_QUERY_CHECK_CHECK_H
+
+#include "summary.h"
+
+struct check {
+    struct query query;
+};
+
+struct checked_launch {
+    struct log_id id;
+    const struct counts *counts;
+    enum finding status;
+};
+
+/* A log from which the filter takes lines counts as edited. */
+struct check *check_read(struct log_reader *logs, const struct filter *filter);
+
+/* NULL past the last log. */
+const struct summary *check_log(struct check *check, size_t place);
+
+/* By kernel and number. The row is valid until the next call. */
+bool check_next_launch(struct check *check, const struct summary *log, struct checked_launch *row);
+
+#endif

@@ -1,0 +1,45 @@
+/* What the core dump beside a log shows. */
+#ifndef CUSCRIBE_QUERY_POSTMORTEM_CORE_H
+#define CUSCRIBE_QUERY_POSTMORTEM_CORE_H
+
+#include "query/grid.h"
+#include "query/query.h"
+
+/* Spans are escaped as in a log, and empty for what is not known. */
+struct core_place {
+    struct span kernel, signature;
+    struct span site; /* FILE:LINE */
+    struct span code; /* FUNCTION+0xOFFSET, for code with no line information. */
+};
+
+/* The warps that have lanes at one place. One whose lanes have parted counts at each of theirs. */
+struct warp_group {
+    struct core_place place;
+    uint64_t count;
+    struct extent blocks;
+    uint32_t numbers; /* A bit for each warp's number within its block. */
+};
+
+/* A zeroed struct is of a log that has no dump. */
+struct core {
+    bool is_expected, is_of_hang;
+    struct span path;
+    struct span problem; /* Completes "the dump ...". With one, the rest is empty. */
+
+    /* Of a fault. For a hang, the place has the kernel, if all warps were of one. */
+    struct span exception;
+    bool is_assert, is_trap, is_illegal_address;
+    struct core_place place;
+    bool has_block, has_thread;
+    uint32_t block[3], warp, thread[3];
+
+    /* Of a hang; the smallest first. */
+    struct warp_group *groups;
+    size_t group_count;
+    bool has_no_warp; /* No kernel was running, which `problem` says too. */
+};
+
+/* `note` is the log's last `core` note. */
+void core_read(struct query *query, const struct kept *note, struct core *core);
+
+#endif
