@@ -177,9 +177,9 @@ struct ring_counters {
 struct tap_state {
     uint64_t control; /* Device addresses. */
     uint64_t counters;
-    uint64_t salt;     /* Random, so that no printed value can pass for a seal. */
-    uint64_t patience; /* Nanoseconds to wait for a recorder that shows no sign of life. */
-    uint32_t mask;     /* The ring's size less one. */
+    uint64_t salt;    /* Random, so that no printed value can pass for a seal. */
+    uint64_t timeout; /* Nanoseconds to wait for a recorder that shows no sign of life. */
+    uint32_t mask;    /* The ring's size less one. */
     uint32_t module;
     uint32_t entry_distance; /* How far ahead of the parameters the kernel's address is, or 0. */
     uint16_t drops_when_full;

@@ -13,16 +13,16 @@ void clock_pause(uint64_t since)
     nanosleep(&span, NULL);
 }
 
-uint64_t watchdog_stillness(struct watchdog *watchdog, uint64_t value)
+uint64_t watchdog_idle_time(struct watchdog *watchdog, uint64_t value)
 {
     const uint64_t longest_step = 250 * MILLISECOND;
     uint64_t now = clock_now();
     uint64_t step = now - watchdog->looked_at;
     if (!watchdog->looked_at || value != watchdog->value)
-        watchdog->still_for = 0;
+        watchdog->idle_for = 0;
     else
-        watchdog->still_for += step < longest_step ? step : longest_step;
+        watchdog->idle_for += step < longest_step ? step : longest_step;
     watchdog->value = value;
     watchdog->looked_at = now;
-    return watchdog->still_for;
+    return watchdog->idle_for;
 }

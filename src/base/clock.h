@@ -33,10 +33,10 @@ void clock_pause(uint64_t since);
 struct watchdog {
     uint64_t value;
     uint64_t looked_at;
-    uint64_t still_for;
+    uint64_t idle_for;
 };
 
 /* Time during which the caller itself was stopped does not count. */
-uint64_t watchdog_stillness(struct watchdog *watchdog, uint64_t value);
+uint64_t watchdog_idle_time(struct watchdog *watchdog, uint64_t value);
 
 #endif

@@ -63,7 +63,7 @@ DEVICE_INLINE bool recorder_has_stalled(void)
 {
     uint64_t polled_at = load_shared(&counters()->polled_at);
     fence_device();
-    return polled_at > load_shared(&counters()->alive_at) + tap_state()->patience;
+    return polled_at > load_shared(&counters()->alive_at) + tap_state()->timeout;
 }
 
 DEVICE_INLINE bool has_room(uint64_t claimed, uint32_t size)

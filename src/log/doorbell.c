@@ -54,8 +54,7 @@ bool doorbell_ring(int fd)
                             0};
     bool is_answered = true;
     if (connect(writer.fd, (struct sockaddr *)&address, size) == 0)
-        is_answered =
-            TEMP_FAILURE_RETRY(poll(&writer, 1, (int)(READER_PATIENCE / MILLISECOND))) > 0;
+        is_answered = TEMP_FAILURE_RETRY(poll(&writer, 1, (int)(READER_TIMEOUT / MILLISECOND))) > 0;
     else
         allow_for_distant_writers();
     if (writer.fd >= 0)

@@ -101,16 +101,16 @@ static void put_place(struct buffer *out, const struct report_totals *totals)
         buffer_puts(out, "./");
 }
 
-static void put_mishap(struct buffer *out, const struct report_totals *totals)
+static void put_failure(struct buffer *out, const struct report_totals *totals)
 {
     const struct report *sum = &totals->sum;
-    enum mishap mishap = judge(totals).mishap;
-    if (!mishap)
+    enum failure failure = judge(totals).failure;
+    if (!failure)
         return;
     if (sum->asserts)
         put_count(out, sum->asserts, "failed assert", "failed asserts");
     else
-        buffer_printf(out, "GPU %s", mishap_name(mishap));
+        buffer_printf(out, "GPU %s", failure_name(failure));
     if (sum->error[0])
         buffer_printf(out, ", %s", sum->error);
     put_clause(out, sum->core_dumps, "core dump", "core dumps");
@@ -121,7 +121,7 @@ static void put_outcome(struct buffer *out, const struct report_totals *totals)
 {
     const struct report *sum = &totals->sum;
     struct verdict verdict = judge(totals);
-    if (verdict.why_empty.brief && !verdict.mishap && !totals->unlogged) {
+    if (verdict.why_empty.brief && !verdict.failure && !totals->unlogged) {
         buffer_printf(out, "no GPU output %s: %s", totals->still_running ? "yet" : "seen",
                       verdict.why_empty.brief);
         return;
@@ -152,7 +152,7 @@ static void put_troubles(struct buffer *out, const struct report_totals *totals)
     put_clause(out, sum->cut, "call cut short", "calls cut short");
     put_clause(out, sum->unechoed_bytes, "byte not echoed", "bytes not echoed");
     put_clause(out, sum->unfinished, "launch unfinished", "launches unfinished");
-    if (sum->lines || judge(totals).mishap)
+    if (sum->lines || judge(totals).failure)
         put_clause(out, sum->failed_launches, "failed launch", "failed launches");
     put_clause(out, totals->still_running, "process still being recorded",
                "processes still being recorded");
@@ -161,7 +161,7 @@ static void put_troubles(struct buffer *out, const struct report_totals *totals)
 static void put_front_advice(struct buffer *out, const struct report_totals *totals)
 {
     struct verdict verdict = judge(totals);
-    bool saw_nothing = verdict.why_empty.brief && !verdict.mishap && !totals->sum.filtered;
+    bool saw_nothing = verdict.why_empty.brief && !verdict.failure && !totals->sum.filtered;
     if (!totals->suggests_front)
         return;
     if (totals->unlogged)
@@ -173,7 +173,7 @@ static void put_front_advice(struct buffer *out, const struct report_totals *tot
 static const char *next_verb(const struct report_totals *totals)
 {
     const struct report *sum = &totals->sum;
-    if (judge(totals).mishap || sum->unfinished)
+    if (judge(totals).failure || sum->unfinished)
         return "last";
     if (sum->lines && sum->capped && sum->lost == sum->capped && !sum->cut && !totals->vanished)
         return "show";
@@ -222,7 +222,7 @@ void report_closing_line(const struct report_totals *totals, bool quiet, struct 
         return;
     buffer_puts(out, "cuscribe: ");
     if (totals->reports || totals->vanished) {
-        put_mishap(out, totals);
+        put_failure(out, totals);
         put_outcome(out, totals);
         put_troubles(out, totals);
         put_front_advice(out, totals);

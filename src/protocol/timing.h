@@ -8,20 +8,20 @@
 uint64_t timing_seconds(unsigned seconds);
 
 /* The shim and the GPU wait this long for a recorder whose heart has stopped beating. */
-#define RECORDER_PATIENCE timing_seconds(5)
-#define RECORDER_START_PATIENCE (20 * SECOND)
+#define RECORDER_TIMEOUT timing_seconds(5)
+#define RECORDER_START_TIMEOUT (20 * SECOND)
 
 /* The heart beats on for this long while the recorder is held up, as by a slow disk. */
-#define DISK_PATIENCE timing_seconds(60)
+#define DISK_TIMEOUT timing_seconds(60)
 #define HEARTBEAT_INTERVAL timing_seconds(1)
 
 /* A kernel may wait for what the host does next, so no wait of ours for the GPU is endless. */
-#define SYNC_OPTION_PATIENCE timing_seconds(5)
-#define EXIT_QUIET_PATIENCE timing_seconds(3) /* With no output. */
-#define EXIT_PATIENCE timing_seconds(10)
+#define SYNC_OPTION_TIMEOUT timing_seconds(5)
+#define EXIT_QUIET_TIMEOUT timing_seconds(3) /* With no output. */
+#define EXIT_TIMEOUT timing_seconds(10)
 
 /* For kernels that cannot print, which matter only if they are about to fault. */
-#define EXIT_FAULT_PATIENCE (250 * MILLISECOND)
+#define EXIT_FAULT_TIMEOUT (250 * MILLISECOND)
 
 /* The monitor asks for faults this often, and for end events up to that often. */
 #define MONITOR_IDLE_INTERVAL (100 * MILLISECOND)
@@ -33,31 +33,31 @@ uint64_t timing_seconds(unsigned seconds);
 
 /* For work in our own stream, which may share a hardware queue with the application's. Nothing is
  * lost when they run out. */
-#define PROBE_PATIENCE (500 * MILLISECOND)
-#define OWN_STREAM_PATIENCE (20 * MILLISECOND)
+#define PROBE_TIMEOUT (500 * MILLISECOND)
+#define OWN_STREAM_TIMEOUT (20 * MILLISECOND)
 
 /* A call waits this long to learn whether its context outlives another thread's call. */
 #define CONTEXT_END_TIMEOUT (500 * MILLISECOND)
 
 /* A launch waits for another thread's: briefly if that has its grid id, and is blocked. */
-#define TURN_PATIENCE (50 * MILLISECOND)
-#define BLOCKED_TURN_PATIENCE (50 * MICROSECOND)
+#define TURN_TIMEOUT (50 * MILLISECOND)
+#define BLOCKED_TURN_TIMEOUT (50 * MICROSECOND)
 
 /* A thread that finds another posting an event tries again this often, and later gives way. */
 #define POSTING_RETRY (MICROSECOND / 4)
 #define POSTING_SPIN (20 * MICROSECOND)
 
 /* A synchronising call waits no longer for output that lies behind an unfinished record. */
-#define GAP_PATIENCE timing_seconds(2)
+#define GAP_TIMEOUT timing_seconds(2)
 
 /* A record's seal may reach the host after the proof that it was written. */
 #define SEAL_DELAY (100 * MILLISECOND)
 
 /* A record waits this long for news that could tell whose it is. */
-#define ATTRIBUTION_PATIENCE (100 * MILLISECOND)
+#define ATTRIBUTION_TIMEOUT (100 * MILLISECOND)
 
 /* An unfinished line is logged as it stands after this, and a wait is noted as a possible hang. */
-#define NEWLINE_PATIENCE SECOND
+#define NEWLINE_TIMEOUT SECOND
 #define LONG_WAIT SECOND
 
 /* An application that asks this often whether the GPU is done counts as waiting for it. */
@@ -69,7 +69,7 @@ uint64_t timing_seconds(unsigned seconds);
 
 /* A reader waits this long for a running log to be brought up to date, or, if it cannot ask, for
  * the recorder to come round by itself. */
-#define READER_PATIENCE timing_seconds(3)
+#define READER_TIMEOUT timing_seconds(3)
 #define DISTANT_WRITER_DELAY (IDLE_POLL_INTERVAL + 2 * MEMBER_INTERVAL)
 
 /* The GPU cannot wake the recorder, so it polls: without pause after output, then ever less. */

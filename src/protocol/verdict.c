@@ -3,20 +3,20 @@
 #include <string.h>
 
 /* The driver aborts a process once it has dumped a fault, so no call reports that error. */
-static enum mishap mishap_of(const struct report *counts)
+static enum failure failure_of(const struct report *counts)
 {
     if (counts->asserts || strcmp(counts->error, "CUDA_ERROR_ASSERT") == 0)
-        return MISHAP_ASSERT;
+        return FAILURE_ASSERT;
     if (counts->error[0] || counts->core_dumps > counts->hangs)
-        return MISHAP_FAULT;
-    return counts->hangs ? MISHAP_HANG : MISHAP_NONE;
+        return FAILURE_FAULT;
+    return counts->hangs ? FAILURE_HANG : FAILURE_NONE;
 }
 
-const char *mishap_name(enum mishap mishap)
+const char *failure_name(enum failure failure)
 {
     static const char *const names[] = {
-        [MISHAP_FAULT] = "fault", [MISHAP_ASSERT] = "assert", [MISHAP_HANG] = "hang"};
-    return names[mishap];
+        [FAILURE_FAULT] = "fault", [FAILURE_ASSERT] = "assert", [FAILURE_HANG] = "hang"};
+    return names[failure];
 }
 
 static struct why_empty because(const char *full, const char *brief)
@@ -40,12 +40,12 @@ static struct why_empty why_empty(const struct report *counts, struct circumstan
     if (counts->failed_loads && !counts->launches)
         return because("the driver refused to load an image, so its kernels never ran",
                        "the driver refused to load the GPU code");
-    if (mishap_of(counts) && counts->fifo_launches)
+    if (failure_of(counts) && counts->fifo_launches)
         return because("the driver's FIFO gave none, but a fault or a hang can strand lines there",
                        "any lines are stranded in the driver's FIFO");
-    if (mishap_of(counts) == MISHAP_HANG && known.ending != ENDING_RUNNING)
+    if (failure_of(counts) == FAILURE_HANG && known.ending != ENDING_RUNNING)
         return because("the GPU hung before any printf", NULL);
-    if (mishap_of(counts) != MISHAP_HANG && mishap_of(counts) != MISHAP_NONE)
+    if (failure_of(counts) != FAILURE_HANG && failure_of(counts) != FAILURE_NONE)
         return because("a CUDA error came before any printf", NULL);
     if (known.ending == ENDING_RUNNING)
         return because("nothing has been printed yet", NULL);
@@ -73,7 +73,7 @@ struct verdict verdict_of(const struct report *counts, struct circumstances know
 {
     struct verdict verdict = {
         .ending = known.ending,
-        .mishap = mishap_of(counts),
+        .failure = failure_of(counts),
         .has[FINDING_DAMAGED] = known.damaged,
         .has[FINDING_EDITED] = known.edited && !known.damaged,
         .has[FINDING_WRITER_DIED] =

@@ -56,11 +56,11 @@ enum finding {
 };
 
 /* What went wrong on the GPU. It is told first, since it matters more than any output. */
-enum mishap { MISHAP_NONE, MISHAP_FAULT, MISHAP_ASSERT, MISHAP_HANG };
+enum failure { FAILURE_NONE, FAILURE_FAULT, FAILURE_ASSERT, FAILURE_HANG };
 
 struct verdict {
     enum ending ending;
-    enum mishap mishap;
+    enum failure failure;
     bool has[FINDING_NONE + 1];
     enum finding gravest;
 
@@ -73,6 +73,6 @@ struct verdict {
 struct verdict verdict_of(const struct report *counts, struct circumstances circumstances);
 
 /* `fault`, `assert` or `hang`, or NULL for none. */
-const char *mishap_name(enum mishap mishap);
+const char *failure_name(enum failure failure);
 
 #endif

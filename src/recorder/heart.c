@@ -25,7 +25,7 @@ static void *beat_on(void *argument)
     for (struct watchdog main_thread = {0};;) {
         struct timespec pause = clock_span(HEARTBEAT_INTERVAL);
         nanosleep(&pause, NULL);
-        if (watchdog_stillness(&main_thread, heart->main_beats) < DISK_PATIENCE)
+        if (watchdog_idle_time(&main_thread, heart->main_beats) < DISK_TIMEOUT)
             beat(heart);
     }
     return NULL;

@@ -89,7 +89,7 @@ static void expire_open_lines(struct pipeline *pipeline, uint64_t now)
             read_until = drain->newest_time;
     joiner_expire(&pipeline->joiner, read_until);
     fifo_text_flush(&pipeline->fifo_text, &pipeline->sink,
-                    output_time(&pipeline->output, now - NEWLINE_PATIENCE));
+                    output_time(&pipeline->output, now - NEWLINE_TIMEOUT));
 }
 
 static void do_chores(struct recorder *recorder, uint64_t now)

@@ -187,6 +187,6 @@ function startLines() {
     byId("rows").focus({ preventScroll: true });
     byId("lines").scrollIntoView({ block: "nearest" });
   });
-  const trouble = data.states.find((state) => state.mishap);
+  const trouble = data.states.find((state) => state.failure);
   setFilters(trouble ? { log: trouble.logs[0], atEnd: true } : {});
 }

@@ -21,7 +21,7 @@ function currentMarks() {
   const marks = data.marks.sort((a, b) => a.time - b.time);
   for (const mark of marks) if (mark.note === "resumed") resumed.set(mark.log, mark.time);
   const isOver = (mark) => mark.why === "waiting" &&
-    (mark.time <= resumed.get(mark.log) || !(logs.get(mark.log) || {}).mishap);
+    (mark.time <= resumed.get(mark.log) || !(logs.get(mark.log) || {}).failure);
   return marks.filter((mark) => mark.note !== "resumed" && !isOver(mark));
 }
 

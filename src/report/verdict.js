@@ -34,9 +34,9 @@ function wholeStack({ stack, stack_cut: isCut }) {
   return rows.length > 0 && folded(`${title}, ${count(rows.length, "frame")}`, rows.join("\n"));
 }
 
-/* With a mishap, the text starts with a headline and the culprit, which end at a blank line. */
-function splitState({ text, mishap }) {
-  const parts = mishap && /^(.*)\n((?:.+\n)*)\n?([^]*)$/.exec(text);
+/* With a failure, the text starts with a headline and the culprit, which end at a blank line. */
+function splitState({ text, failure }) {
+  const parts = failure && /^(.*)\n((?:.+\n)*)\n?([^]*)$/.exec(text);
   return parts ? parts.slice(1) : ["", "", text];
 }
 
@@ -51,13 +51,13 @@ function stateCard(state, index) {
   };
   const title = `How ${state.logs.length > 1 ? "the first of them" : "it"} ended, by block and warp`;
   return card(
-    `state ${state.mishap ? "bad" : state.odd ? "warning" : ""}`,
+    `state ${state.failure ? "bad" : state.odd ? "warning" : ""}`,
     make("div", { className: "bar" },
       make("h2", {}, state.odd && "▶ Odd: ", [group, headline].filter(Boolean).join(" — ")),
       about.lines > 0 && button("Last lines", showLines)),
     culprit && make("pre", { tabIndex: 0 }, culprit),
     state.culprit && wholeStack(state.culprit),
-    folded(title, rest, index === 0 && Boolean(state.mishap || state.odd)));
+    folded(title, rest, index === 0 && Boolean(state.failure || state.odd)));
 }
 
 function showStates(most) {
@@ -98,7 +98,7 @@ function nanCard({ log, tile }) {
     button("Show it", () => announce("show-nan"))));
 }
 
-const hasNews = () => data.states.some((state) => state.mishap);
+const hasNews = () => data.states.some((state) => state.failure);
 
 function startVerdict() {
   const filters = Object.entries(about.filters).filter(([name, value]) => value && name !== "run");

@@ -52,13 +52,13 @@ static const char *write_order(struct context *context, const struct unit *unit,
     const struct ring *ring = ring_opened(context);
     CUmodule module = unit->handle;
     size_t size;
-    struct borrowing borrowing = driver_enter(context->handle);
+    struct saved_context saved = driver_enter(context->handle);
     bool is_loaded = (unit->context || !driver.cuLibraryGetModule(&module, unit->handle)) &&
                      !driver.cuModuleGetGlobal_v2(&order->target, &size, module, TAP_STATE);
     if (is_loaded && unit->graft.has_addresses &&
         !driver.cuModuleGetGlobal_v2(&order->addresses, &size, module, TAP_ADDRESSES))
         order->address_count = unit->graft.function_count;
-    driver_leave(borrowing);
+    driver_leave(saved);
     if (!is_loaded)
         return "the driver did not load the grafted code into this context";
     if (ring)
@@ -176,10 +176,10 @@ void bindings_queue(struct context *context, CUstream handle, struct stream *str
     struct bind_order order = {.state.module = stream ? stream->bound_through : 0};
     for (struct unit *unit;
          owner->first_pending && (unit = next_order(owner, order.state.module, &order));) {
-        struct borrowing borrowing = driver_enter(context->handle);
+        struct saved_context saved = driver_enter(context->handle);
         CUresult result = driver.cuLaunchKernel(owner->ring->bind, 1, 1, 1, 1, 1, 1, 0, handle,
                                                 (void *[]){&order}, NULL);
-        driver_leave(borrowing);
+        driver_leave(saved);
         lifetime_release(&unit->lifetime);
         if (result != CUDA_SUCCESS)
             return;
@@ -188,15 +188,15 @@ void bindings_queue(struct context *context, CUstream handle, struct stream *str
     }
 }
 
-void bindings_queue_aside(struct context *context, uint64_t patience)
+void bindings_queue_aside(struct context *context, uint64_t timeout)
 {
     context = context->owner;
     if (!context->first_pending)
         return;
     bindings_queue(context, context->ring->stream, &context->ring->own);
-    struct borrowing borrowing = driver_enter(context->handle);
-    ring_wait(context->ring, patience);
-    driver_leave(borrowing);
+    struct saved_context saved = driver_enter(context->handle);
+    ring_wait(context->ring, timeout);
+    driver_leave(saved);
 }
 
 static bool may_have_run_unbound(const struct context *context, const struct binding *binding)
@@ -213,13 +213,13 @@ static void count_unbound(const struct context *context, struct binding *binding
     if (!binding->order.target || context->is_broken || !may_have_run_unbound(context, binding))
         return;
     uint64_t calls = binding->reported_calls;
-    struct borrowing borrowing = driver_enter(context->handle);
+    struct saved_context saved = driver_enter(context->handle);
     CUdeviceptr count = binding->order.target + offsetof(struct tap_state, unbound_calls);
     if (context->ring)
-        ring_read_device(context->ring, &calls, count, sizeof calls, OWN_STREAM_PATIENCE);
+        ring_read_device(context->ring, &calls, count, sizeof calls, OWN_STREAM_TIMEOUT);
     else
         driver.cuMemcpyDtoH_v2(&calls, count, sizeof calls);
-    driver_leave(borrowing);
+    driver_leave(saved);
     uint64_t reported = binding->reported_calls; /* Another thread may be counting too. */
     while (reported < calls &&
            !atomic_compare_exchange_weak(&binding->reported_calls, &reported, calls))
@@ -233,9 +233,9 @@ static bool would_block(const struct context *context)
 {
     if (context->ring)
         return false;
-    struct borrowing borrowing = driver_enter(context->handle);
+    struct saved_context saved = driver_enter(context->handle);
     bool is_busy = driver.cuStreamQuery(NULL) == CUDA_ERROR_NOT_READY;
-    driver_leave(borrowing);
+    driver_leave(saved);
     return is_busy;
 }
 

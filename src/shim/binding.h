@@ -23,7 +23,7 @@ void bindings_ensure_used(struct context *context);
 void bindings_queue(struct context *context, CUstream handle, struct stream *stream);
 
 /* For code that may be launched past our hooks: has our own stream bind it too. */
-void bindings_queue_aside(struct context *context, uint64_t patience);
+void bindings_queue_aside(struct context *context, uint64_t timeout);
 
 /* Before the unit is ended and unloaded, and once the driver has unloaded it. */
 void bindings_before_unload(const struct unit *unit);

@@ -42,11 +42,11 @@ static struct checkpoints *checkpoints_of(struct context *context)
 {
     /* Another thread's set-up may be waiting for the GPU, and a checkpoint is not worth that. */
     if (!context->checkpoints && pthread_mutex_trylock(&context->setup_lock) == 0) {
-        struct borrowing borrowing = driver_enter(context->handle);
+        struct saved_context saved = driver_enter(context->handle);
         if (!context->checkpoints && !context->lacks_checkpoints)
             context->checkpoints = make(context);
         context->lacks_checkpoints = context->checkpoints == NULL;
-        driver_leave(borrowing);
+        driver_leave(saved);
         pthread_mutex_unlock(&context->setup_lock);
     }
     return context->checkpoints;
@@ -80,9 +80,9 @@ struct checkpoint checkpoint_queue(const struct queue *queue, struct stream *str
         return checkpoint;
     CUdeviceptr slot =
         checkpoints->address + checkpoint.ticket % CHECKPOINT_SLOTS * sizeof(uint64_t);
-    struct borrowing borrowing = driver_enter(queue->context->handle);
+    struct saved_context saved = driver_enter(queue->context->handle);
     CUresult result = driver.cuStreamWriteValue64_v2(queue->stream, slot, checkpoint.ticket, 0);
-    driver_leave(borrowing);
+    driver_leave(saved);
     if (result != CUDA_SUCCESS) {
         trace("context %u: no more checkpoints: %s", context->id, driver_error_name(result));
         context->lacks_checkpoints = true;

@@ -45,11 +45,11 @@ static struct context *take_on(CUcontext handle)
     if (!channel || !identify(handle, &id))
         return NULL;
     struct context facts = {.driver_id = id};
-    struct borrowing borrowing = driver_enter(handle);
+    struct saved_context saved = driver_enter(handle);
     bool is_live = driver.cuCtxGetDevice(&facts.device) == CUDA_SUCCESS;
     if (is_live)
         enlarge_fifo(&facts, channel->options.fifo_size);
-    driver_leave(borrowing);
+    driver_leave(saved);
 
     struct context *context = is_live ? contexts_enlist(handle, &facts, announce) : NULL;
     if (is_live && !context)
@@ -112,7 +112,7 @@ struct context *context_hold_current(void)
     struct watchdog watchdog = {0};
     struct context *context;
     for (uint64_t since = 0; (context = context_current()) && !context_hold(context);) {
-        if (watchdog_stillness(&watchdog, 0) > CONTEXT_END_TIMEOUT)
+        if (watchdog_idle_time(&watchdog, 0) > CONTEXT_END_TIMEOUT)
             return NULL;
         clock_pause(since = since ? since : clock_now());
     }

@@ -151,7 +151,7 @@ static CUevent follow_all_work(const struct context *context, CUresult *result)
 static CUresult await_driver(const struct context *context, bool *has_dump)
 {
     CUresult result = CUDA_SUCCESS;
-    struct borrowing borrowing = driver_enter(context ? context->handle : NULL);
+    struct saved_context saved = driver_enter(context ? context->handle : NULL);
     CUevent event = context ? follow_all_work(context, &result) : NULL;
     struct watchdog watchdog = {0};
     for (uint64_t since = clock_now(); !driver_error_is_fatal(result); clock_pause(since)) {
@@ -163,13 +163,13 @@ static CUresult await_driver(const struct context *context, bool *has_dump)
             driver.cuEventSynchronize(event); /* Makes the driver print its FIFO. */
             break;
         }
-        if (watchdog_stillness(&watchdog, (uint64_t)dump.st_size) >
+        if (watchdog_idle_time(&watchdog, (uint64_t)dump.st_size) >
             (*has_dump ? DUMP_GROWTH_TIMEOUT : DUMP_START_TIMEOUT))
             break;
     }
     if (event)
         driver.cuEventDestroy_v2(event);
-    driver_leave(borrowing);
+    driver_leave(saved);
     return result;
 }
 

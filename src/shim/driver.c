@@ -114,21 +114,21 @@ unsigned driver_device_sm(CUdevice device)
     return (unsigned)(10 * major + minor);
 }
 
-struct borrowing driver_enter(CUcontext context)
+struct saved_context driver_enter(CUcontext context)
 {
-    struct borrowing borrowing = {CU_STREAM_CAPTURE_MODE_RELAXED, false};
-    driver.cuThreadExchangeStreamCaptureMode(&borrowing.capture_mode);
+    struct saved_context saved = {CU_STREAM_CAPTURE_MODE_RELAXED, false};
+    driver.cuThreadExchangeStreamCaptureMode(&saved.capture_mode);
     CUcontext current = NULL;
     driver.cuCtxGetCurrent(&current);
-    borrowing.pushed =
+    saved.pushed =
         context && current != context && driver.cuCtxPushCurrent_v2(context) == CUDA_SUCCESS;
-    return borrowing;
+    return saved;
 }
 
-void driver_leave(struct borrowing borrowing)
+void driver_leave(struct saved_context saved)
 {
     CUcontext popped;
-    if (borrowing.pushed)
+    if (saved.pushed)
         driver.cuCtxPopCurrent_v2(&popped);
-    driver.cuThreadExchangeStreamCaptureMode(&borrowing.capture_mode);
+    driver.cuThreadExchangeStreamCaptureMode(&saved.capture_mode);
 }

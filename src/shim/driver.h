@@ -209,12 +209,12 @@ bool driver_error_is_fatal(CUresult error);
 unsigned driver_device_sm(CUdevice device);
 
 /* Brackets our own work: the context is current, and no stream capture elsewhere objects. */
-struct borrowing {
+struct saved_context {
     int capture_mode;
     bool pushed;
 };
 
-struct borrowing driver_enter(CUcontext context);
-void driver_leave(struct borrowing borrowing);
+struct saved_context driver_enter(CUcontext context);
+void driver_leave(struct saved_context saved);
 
 #endif

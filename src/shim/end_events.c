@@ -104,7 +104,7 @@ void end_event_record(const struct queue *queue, bool is_movable)
     struct end_event facts = {.through = session_last_event(), .is_movable = is_movable};
     struct end_event *own = take_event(identity_of(life, queue->key), &facts.event);
     CUresult result = CUDA_SUCCESS;
-    struct borrowing borrowing = driver_enter(queue->context->handle);
+    struct saved_context saved = driver_enter(queue->context->handle);
     if (own)
         facts.event = own->event;
     else if (!facts.event)
@@ -113,7 +113,7 @@ void end_event_record(const struct queue *queue, bool is_movable)
                      : CUDA_ERROR_OUT_OF_MEMORY;
     if (result == CUDA_SUCCESS)
         result = driver.cuEventRecord(facts.event, queue->stream);
-    driver_leave(borrowing);
+    driver_leave(saved);
     if (result == CUDA_SUCCESS && file_event(life, queue->key, own, facts))
         return;
     if (own && facts.event)
@@ -206,13 +206,13 @@ static enum end_events poll_stream(struct polled_stream *stream)
     }
     enum end_events found = END_EVENTS_NONE;
     if (!context->owner->is_broken) {
-        struct borrowing borrowing = driver_enter(context->handle);
+        struct saved_context saved = driver_enter(context->handle);
         bool has_completed = poll_one(stream, true);
         for (size_t i = 0; i < MOST_PENDING && poll_one(stream, false); i++)
             has_completed = true;
         found = has_completed ? END_EVENTS_COMPLETED : END_EVENTS_PENDING;
         free_if_done(stream, true);
-        driver_leave(borrowing);
+        driver_leave(saved);
     }
     context_release(context);
     return found;

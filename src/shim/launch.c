@@ -101,11 +101,11 @@ void launch_mark(struct launch *launch, const struct ring *ring)
 {
     if ((launch->lacks_marker = launch->is_dependent)) /* It would make the launch wait. */
         return;
-    struct borrowing borrowing = driver_enter(launch->queue.context->handle);
+    struct saved_context saved = driver_enter(launch->queue.context->handle);
     launch->lacks_marker =
         driver.cuLaunchKernel(ring->mark, 1, 1, 1, 1, 1, 1, 0, launch->queue.stream,
                               (void *[]){&launch->event}, NULL) != 0;
-    driver_leave(borrowing);
+    driver_leave(saved);
 }
 
 /* Where the launch's stream keeps its last grid id, or NULL. A default stream has no handle to
@@ -151,7 +151,7 @@ void launch_prepare_stream(struct launch *launch)
     if (launch->stream && (mode() & MODE_FOLLOW || checkpoint_is_due(launch->stream)))
         queue_checkpoint(launch);
     if (launch->is_dependent && launch->can_print)
-        bindings_queue_aside(queue->context, OWN_STREAM_PATIENCE);
+        bindings_queue_aside(queue->context, OWN_STREAM_TIMEOUT);
     if (!launch->is_dependent || launch->can_print)
         bindings_queue(queue->context, queue->stream, launch->stream);
 }
@@ -275,9 +275,9 @@ static void leave_stream(const struct launch *launch, CUresult result)
  * kind of launch blocks. */
 static void end_blocking(const struct launch *launch, CUresult result, uint64_t answer)
 {
-    struct borrowing borrowing = driver_enter(launch->queue.context->handle);
+    struct saved_context saved = driver_enter(launch->queue.context->handle);
     bool has_ended = result == CUDA_SUCCESS && !driver.cuStreamQuery(launch->queue.stream);
-    driver_leave(borrowing);
+    driver_leave(saved);
     sync_end_unproven();
     if (has_ended)
         sync_reached(&launch->queue, answer, false);

@@ -81,10 +81,10 @@ static const char *start_recorder(struct channel *channel, int channel_id)
     shared_prefault(&channel->events, sizeof channel->events); /* While it starts. */
     struct watchdog watchdog = {0};
     for (uint64_t since = clock_now(); !channel->heartbeat; clock_pause(since)) {
-        uint64_t waited = watchdog_stillness(&watchdog, 0);
+        uint64_t waited = watchdog_idle_time(&watchdog, 0);
         if (waited > 20 * MILLISECOND && has_ended(watched) && !channel->heartbeat)
             return "it ended at once";
-        if (waited > RECORDER_START_PATIENCE)
+        if (waited > RECORDER_START_TIMEOUT)
             return "it did not answer";
     }
     return channel->heartbeat == CHANNEL_REFUSED ? "it is of another version" : NULL;

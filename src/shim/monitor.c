@@ -85,6 +85,6 @@ void monitor_start(void)
 void monitor_stop(void)
 {
     is_stopped = true;
-    for (uint64_t since = clock_now(); is_in_driver && clock_now() - since < EXIT_QUIET_PATIENCE;)
+    for (uint64_t since = clock_now(); is_in_driver && clock_now() - since < EXIT_QUIET_TIMEOUT;)
         clock_pause(since);
 }

@@ -24,12 +24,12 @@ static CUresult await_event(const struct context *context, CUevent event, uint64
         }
         const struct ring *ring = context->ring;
         uint64_t tail = ring ? __atomic_load_n(&ring->control->tail, __ATOMIC_RELAXED) : 0;
-        if (watchdog_stillness(&output, tail) > quiet || watchdog_stillness(&overall, 0) > limit)
+        if (watchdog_idle_time(&output, tail) > quiet || watchdog_idle_time(&overall, 0) > limit)
             return result;
     }
 }
 
-/* Launches behind one that outlasted our patience would each outlast it too. */
+/* Launches behind one that outlasted our timeout would each outlast it too. */
 static bool is_behind_overdue_launch(struct context *context)
 {
     CUevent overdue = atomic_exchange(&context->overdue, NULL);
@@ -49,7 +49,7 @@ static void await_output(const struct queue *queue, uint64_t through)
         return;
     CUresult result = driver.cuEventRecord(event, queue->stream);
     if (result == CUDA_SUCCESS)
-        result = await_event(context, event, SYNC_OPTION_PATIENCE, SYNC_OPTION_PATIENCE);
+        result = await_event(context, event, SYNC_OPTION_TIMEOUT, SYNC_OPTION_TIMEOUT);
     if (result == CUDA_SUCCESS)
         echo_await(sync_post(context, (struct event_sync){.scope = SYNC_STREAM,
                                                           .to_disk = true,
@@ -64,9 +64,9 @@ static void await_output(const struct queue *queue, uint64_t through)
 
 void own_wait_for_launch(const struct queue *queue, uint64_t through)
 {
-    struct borrowing borrowing = driver_enter(queue->context->handle);
+    struct saved_context saved = driver_enter(queue->context->handle);
     await_output(queue, through);
-    driver_leave(borrowing);
+    driver_leave(saved);
 }
 
 /* Before CUDA 12.5, an event can cover no more than the blocking streams. */
@@ -87,7 +87,7 @@ static void await_context(struct context *context, uint64_t limit)
     }
     if (result != CUDA_SUCCESS)
         sync_note_error(result, NULL);
-    else if (await_event(context, event, EXIT_QUIET_PATIENCE, limit) == CUDA_SUCCESS)
+    else if (await_event(context, event, EXIT_QUIET_TIMEOUT, limit) == CUDA_SUCCESS)
         sync_post(context, sync);
     driver.cuEventDestroy_v2(event);
 }
@@ -96,9 +96,9 @@ static void settle(struct context *context, bool may_block)
 {
     if (context->is_broken)
         return;
-    struct borrowing borrowing = driver_enter(context->handle);
-    await_context(context, context->printer_stream ? EXIT_PATIENCE : EXIT_FAULT_PATIENCE);
-    driver_leave(borrowing);
+    struct saved_context saved = driver_enter(context->handle);
+    await_context(context, context->printer_stream ? EXIT_TIMEOUT : EXIT_FAULT_TIMEOUT);
+    driver_leave(saved);
     if (!context->last_printer || context->is_broken)
         return;
     bool is_idle = !context->printer_stream;

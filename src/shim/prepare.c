@@ -219,11 +219,11 @@ const char *prepare_unit(const struct load_request *request, struct unit *unit)
     if (unit->printing != PRINTS_TO_FIFO)
         return doubt;
 
-    struct borrowing borrowing = driver_enter(request->context ? request->context->handle : NULL);
+    struct saved_context saved = driver_enter(request->context ? request->context->handle : NULL);
     const char *failure = prepare_printer(&work, unit);
     if (work.borrowed)
         driver.cuCtxDestroy_v2(work.borrowed);
-    driver_leave(borrowing);
+    driver_leave(saved);
     buffer_free(&work.cubin);
     return failure;
 }

@@ -49,8 +49,8 @@ static bool launch_probe(const struct ring *ring, enum step step)
 uint64_t probe_grid_id(struct ring *ring)
 {
     pthread_mutex_lock(&ring->scratch_lock);
-    bool has_run = ring_wait(ring, PROBE_PATIENCE) && launch_probe(ring, FIRST_PROBE) &&
-                   ring_wait(ring, PROBE_PATIENCE);
+    bool has_run = ring_wait(ring, PROBE_TIMEOUT) && launch_probe(ring, FIRST_PROBE) &&
+                   ring_wait(ring, PROBE_TIMEOUT);
     uint64_t id = has_run ? probe_result(ring, FIRST_PROBE)->grid_id : 0;
     pthread_mutex_unlock(&ring->scratch_lock);
     return id;
@@ -200,7 +200,7 @@ uint64_t probe_survey(struct ring *ring, CUcontext context)
     uint64_t offset = clock_read(CLOCK_REALTIME) - clock_now();
     struct survey *survey = calloc(1, sizeof *survey);
     bool is_queued = survey && take_steps(ring, context, survey);
-    bool have_run = is_queued && ring_wait(ring, PROBE_PATIENCE);
+    bool have_run = is_queued && ring_wait(ring, PROBE_TIMEOUT);
     if (have_run) {
         offset = probe_result(ring, LAST_PROBE)->time - clock_now();
         ring->state.entry_distance =

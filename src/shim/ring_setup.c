@@ -33,7 +33,7 @@ static void apply_options(struct tap_state *state, const struct options *options
     state->mask = (uint32_t)(size - 1);
     if (getrandom(&state->salt, sizeof state->salt, GRND_NONBLOCK) != sizeof state->salt)
         state->salt = table_hash(&size, sizeof size, clock_now());
-    state->patience = RECORDER_PATIENCE;
+    state->timeout = RECORDER_TIMEOUT;
     state->drops_when_full = options->on_full == ON_FULL_DROP;
     state->filters = options_filter_on_device(options);
     state->watches_strings = options->blame;
@@ -108,7 +108,7 @@ static const char *set_up(struct ring *ring, const struct context *context)
 
 static void make_ring(struct context *context)
 {
-    struct borrowing borrowing = driver_enter(context->handle);
+    struct saved_context saved = driver_enter(context->handle);
     struct ring *ring = calloc(1, sizeof *ring);
     context->no_ring = ring ? set_up(ring, context) : "out of memory";
     if (context->no_ring) {
@@ -121,7 +121,7 @@ static void make_ring(struct context *context)
     } else {
         context->ring = ring;
     }
-    driver_leave(borrowing);
+    driver_leave(saved);
 }
 
 struct ring *ring_of(struct context *context)
@@ -166,9 +166,9 @@ struct ring *ring_opened(struct context *context)
     context = context->owner;
     pthread_mutex_lock(&context->setup_lock);
     if (!ring->state.control && !context->no_ring) {
-        struct borrowing borrowing = driver_enter(context->handle);
+        struct saved_context saved = driver_enter(context->handle);
         context->no_ring = open_ring(ring, context) ? NULL : NOT_TAKEN;
-        driver_leave(borrowing);
+        driver_leave(saved);
     }
     bool is_open = ring->state.control;
     pthread_mutex_unlock(&context->setup_lock);

@@ -54,25 +54,25 @@ bool pin_memory(void *memory, size_t size, CUdeviceptr *address)
     return false;
 }
 
-bool ring_wait(const struct ring *ring, uint64_t patience)
+bool ring_wait(const struct ring *ring, uint64_t timeout)
 {
     struct watchdog watchdog = {0};
     CUresult result;
     for (uint64_t since = clock_now();
          (result = driver.cuStreamQuery(ring->stream)) == CUDA_ERROR_NOT_READY &&
-         watchdog_stillness(&watchdog, 0) < patience;)
+         watchdog_idle_time(&watchdog, 0) < timeout;)
         clock_pause(since);
     return result == CUDA_SUCCESS;
 }
 
 /* If the last copy is still held up behind the application's work, so would this one be. */
-bool ring_read_device(struct ring *ring, void *to, CUdeviceptr from, size_t size, uint64_t patience)
+bool ring_read_device(struct ring *ring, void *to, CUdeviceptr from, size_t size, uint64_t timeout)
 {
     char *room = ring_scratch(ring) + COPIES_OFFSET;
     pthread_mutex_lock(&ring->scratch_lock);
     bool is_read = (!ring->is_held_up || ring_wait(ring, 0)) &&
                    driver.cuMemcpyDtoHAsync_v2(room, from, size, ring->stream) == 0 &&
-                   ring_wait(ring, patience);
+                   ring_wait(ring, timeout);
     ring->is_held_up = !is_read;
     if (is_read)
         memcpy(to, room, size);

@@ -64,10 +64,9 @@ bool rings_await_echo(void);
 bool pin_memory(void *memory, size_t size, CUdeviceptr *address);
 
 /* Whether our stream ran empty in that time. */
-bool ring_wait(const struct ring *ring, uint64_t patience);
+bool ring_wait(const struct ring *ring, uint64_t timeout);
 
 /* Copies up to half of RING_SCRATCH_SIZE, through our own stream. */
-bool ring_read_device(struct ring *ring, void *to, CUdeviceptr from, size_t size,
-                      uint64_t patience);
+bool ring_read_device(struct ring *ring, void *to, CUdeviceptr from, size_t size, uint64_t timeout);
 
 #endif

@@ -80,9 +80,9 @@ bool session_is_worth_waiting(struct channel *channel, struct watchdog *watchdog
     uint64_t heartbeat = channel->heartbeat;
     if (heartbeat == stalled_heartbeat)
         return false;
-    uint64_t stillness = watchdog_stillness(watchdog, heartbeat);
-    bool is_dead = stillness > CHORE_INTERVAL && shared_is_deserted(channel_id);
-    if (!is_dead && stillness < RECORDER_PATIENCE)
+    uint64_t idle_time = watchdog_idle_time(watchdog, heartbeat);
+    bool is_dead = idle_time > CHORE_INTERVAL && shared_is_deserted(channel_id);
+    if (!is_dead && idle_time < RECORDER_TIMEOUT)
         return true;
     give_up(channel, heartbeat, is_dead);
     return false;

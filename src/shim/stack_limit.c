@@ -77,9 +77,9 @@ static void fit_context(struct context *context, size_t stock_need, size_t our_n
     if (stock_need <= stock &&
         larger(our_need, stock + margin_of(owner)) <= larger(owner->our_stack, stock))
         return;
-    struct borrowing borrowing = driver_enter(owner->handle);
+    struct saved_context saved = driver_enter(owner->handle);
     fit(owner, stock_need, our_need);
-    driver_leave(borrowing);
+    driver_leave(saved);
 }
 
 void stack_limit_note_graft(struct context *context, const struct graft *graft)

@@ -39,11 +39,11 @@ void sync_tally(struct context *context, bool is_idle)
     if (!ring || context->is_broken || !(is_idle || ring->state.filters))
         return;
     struct ring_counters counters;
-    struct borrowing borrowing = driver_enter(context->handle);
+    struct saved_context saved = driver_enter(context->handle);
     bool is_read = ring_read_device(ring, &counters, ring->state.counters,
                                     offsetof(struct ring_counters, sites),
-                                    is_idle ? PROBE_PATIENCE : OWN_STREAM_PATIENCE);
-    driver_leave(borrowing);
+                                    is_idle ? PROBE_TIMEOUT : OWN_STREAM_TIMEOUT);
+    driver_leave(saved);
     struct event_tally event = {context->id, is_read && is_idle, !is_read && ring->state.filters,
                                 .head = is_read ? counters.head : 0};
     for (size_t i = 0; is_read && i < FILTER_COUNTERS; i++)
@@ -170,7 +170,7 @@ void sync_report_fault(struct context *context, CUresult result, const char *cal
  * time, and has the driver print the asserts that failed. */
 CUresult sync_ask_for_fault(struct context *context)
 {
-    struct borrowing borrowing = driver_enter(context->handle);
+    struct saved_context saved = driver_enter(context->handle);
     CUevent probe = atomic_exchange(&context->fault_probe, NULL);
     CUresult result = probe ? CUDA_SUCCESS : driver.cuEventCreate(&probe, CU_EVENT_DISABLE_TIMING);
     if (result == CUDA_SUCCESS) {
@@ -179,7 +179,7 @@ CUresult sync_ask_for_fault(struct context *context)
         if ((probe = atomic_exchange(&context->fault_probe, probe)))
             driver.cuEventDestroy_v2(probe);
     }
-    driver_leave(borrowing);
+    driver_leave(saved);
     return driver_error_is_fatal(result) ? result : CUDA_SUCCESS;
 }
 

@@ -60,7 +60,7 @@ static bool passes_in_borrowed_context(CUlibrary library, const struct graft *gr
 
 bool trial_passes(const struct load_request *request, const struct unit *unit, void *handle)
 {
-    struct borrowing borrowing = driver_enter(request->context ? request->context->handle : NULL);
+    struct saved_context saved = driver_enter(request->context ? request->context->handle : NULL);
     bool passes = !request->is_library ? module_passes(handle, NULL, &unit->graft)
                   : request->context   ? library_passes(handle, &unit->graft)
                                        : passes_in_borrowed_context(handle, &unit->graft);
@@ -68,6 +68,6 @@ bool trial_passes(const struct load_request *request, const struct unit *unit, v
         driver.cuLibraryUnload(handle);
     else if (!passes)
         driver.cuModuleUnload(handle);
-    driver_leave(borrowing);
+    driver_leave(saved);
     return passes;
 }

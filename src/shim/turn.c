@@ -3,10 +3,10 @@
 #include "protocol/timing.h"
 
 /* The driver gives a launch its grid id first, and then waits for room in a full queue. */
-static uint64_t patience(const struct turn *turn, const uint64_t *grid_count)
+static uint64_t timeout(const struct turn *turn, const uint64_t *grid_count)
 {
     bool has_its_id = grid_count && driver_word(grid_count) == turn->ids_before + 1;
-    return has_its_id ? BLOCKED_TURN_PATIENCE : TURN_PATIENCE;
+    return has_its_id ? BLOCKED_TURN_TIMEOUT : TURN_TIMEOUT;
 }
 
 /* Whoever comes when it is free gets it: a queue would make every thread wait for a sleeper. */
@@ -21,7 +21,7 @@ uint64_t turn_take(struct turn *turn, const uint64_t *grid_count, bool may_block
         if (holder != watched)
             watched_since = now;
         watched = holder;
-        if (now - watched_since > patience(turn, grid_count))
+        if (now - watched_since > timeout(turn, grid_count))
             continue;
         clock_pause(since = since ? since : now);
         holder = 0;

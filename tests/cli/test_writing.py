@@ -1,4 +1,4 @@
-"""The log's file under the mishaps of a real disk. Python's gzip is the judge of its content."""
+"""The log's file under the failures of a real disk. Python's gzip is the judge of its content."""
 
 import os
 import resource

@@ -155,7 +155,7 @@ END_TEST
 START_TEST(producers_give_up_on_a_stalled_reader_and_count_it)
 {
     rig = rig_new(TINY_RING);
-    clock_step = RIG_PATIENCE / 100;
+    clock_step = RIG_TIMEOUT / 100;
     start_producers();
     join_producers();
     rig_drain(rig, &text);
@@ -168,10 +168,10 @@ END_TEST
 START_TEST(a_stall_costs_one_wait_and_ends_when_the_reader_returns)
 {
     rig = rig_new(TINY_RING);
-    clock_step = RIG_PATIENCE / 1000;
+    clock_step = RIG_TIMEOUT / 1000;
     produce(0, 100);
-    ck_assert_uint_ge(now, RIG_PATIENCE);
-    ck_assert_uint_lt(now, 2 * RIG_PATIENCE);
+    ck_assert_uint_ge(now, RIG_TIMEOUT);
+    ck_assert_uint_lt(now, 2 * RIG_TIMEOUT);
     rig_drain(rig, &text);
     uint64_t lost = rig_lost(rig, LOSS_STALLED);
     ck_assert_uint_eq(rig->delivered + lost, 100 * LANES);
@@ -186,14 +186,14 @@ START_TEST(a_stall_costs_one_wait_and_ends_when_the_reader_returns)
 }
 END_TEST
 
-/* Shows signs of life for ten times the device's patience before it takes anything. */
+/* Shows signs of life for ten times the device's timeout before it takes anything. */
 static uint64_t clock_of_a_slow_reader(void)
 {
-    if (now < 10 * RIG_PATIENCE)
+    if (now < 10 * RIG_TIMEOUT)
         rig_release(rig);
     else
         rig_drain(rig, &text);
-    return atomic_fetch_add(&now, RIG_PATIENCE / 10);
+    return atomic_fetch_add(&now, RIG_TIMEOUT / 10);
 }
 
 START_TEST(a_slow_reader_is_waited_for)
@@ -242,7 +242,7 @@ static void mark_often(UNUSED void *argument)
 START_TEST(markers_fill_the_ring_exactly_and_a_lost_one_is_flagged)
 {
     rig = rig_new(TINY_RING);
-    clock_step = RIG_PATIENCE / 10;
+    clock_step = RIG_TIMEOUT / 10;
     struct warp warp = rig_warp(rig, 1, mark_often, NULL);
     warp.clock = fake_clock;
     warp_run(&warp);

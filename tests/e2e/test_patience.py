@@ -25,7 +25,7 @@ from gpu.expect import assert_captured, assert_tags, said
 from support.runs import BUILD, Runner, verb
 
 HASTE = 5
-PATIENCE_SECONDS = 5 // HASTE
+TIMEOUT_SECONDS = 5 // HASTE
 FLOOD = ("launch alpha 100 100", "sync")
 
 # More text than waits for its echo in shared memory.
@@ -64,7 +64,7 @@ def an_application_stopped_in_a_debugger_loses_nothing(play):
     run = play.start(*READY, *WIDE_LINES, "meet launched", "sync")
     with meeting(run, "launched") as pid:
         suspend(run, pid)
-        time.sleep(PATIENCE_SECONDS + 1)
+        time.sleep(TIMEOUT_SECONDS + 1)
         os.kill(pid, signal.SIGCONT)
     assert finish(run).log.texts == run.stdout.splitlines() == WIDE_TEXTS
     assert not warnings(run)
@@ -77,7 +77,7 @@ def a_whole_job_suspended_and_resumed_loses_nothing(play):
         suspend(run, recorder)
     time.sleep(0.5)  # Until the application waits in its synchronising call.
     suspend(run, pid)
-    time.sleep(PATIENCE_SECONDS + 1)
+    time.sleep(TIMEOUT_SECONDS + 1)
     for process in (pid, recorder):
         os.kill(process, signal.SIGCONT)
     assert_captured(finish(run), said("alpha#1", 100, 100))
@@ -85,7 +85,7 @@ def a_whole_job_suspended_and_resumed_loses_nothing(play):
 
 
 def a_disk_that_stalls_for_longer_than_a_dead_recorder_is_given_costs_nothing(play):
-    env = {"FAIL_IN": "cuscribe-record", "FAIL_AT": 3, "FAIL_SLOWLY": 1500 * PATIENCE_SECONDS}
+    env = {"FAIL_IN": "cuscribe-record", "FAIL_AT": 3, "FAIL_SLOWLY": 1500 * TIMEOUT_SECONDS}
     tool = BUILD / "e2e/failing-recorder/cuscribe"
     run = play(*READY, "launch alpha 400 100", "sync", env=env, tool=tool, ring_size="64K")
     assert told(run, "failed") == ["pwrite"]
@@ -146,7 +146,7 @@ def outcomes(request, tmp_path_factory):
     chosen = [
         item.callspec.params["case"] for item in request.session.items if item.path == request.path
     ]
-    runner = Runner(tmp_path_factory.mktemp("patience"))
+    runner = Runner(tmp_path_factory.mktemp("timeout"))
     with ThreadPoolExecutor(len(chosen)) as pool:
         yield {case: pool.submit(case, Player(runner, HASTE)) for case in chosen}
     runner.stop()

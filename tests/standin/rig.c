@@ -21,7 +21,7 @@ struct rig *rig_new(uint32_t ring_size)
     rig->state = (struct tap_state){.control = (uintptr_t)control,
                                     .counters = (uintptr_t)&rig->counters,
                                     .salt = SALT,
-                                    .patience = RIG_PATIENCE,
+                                    .timeout = RIG_TIMEOUT,
                                     .mask = ring_size - 1,
                                     .module = RIG_MODULE,
                                     .entry_distance = ENTRY_DISTANCE};

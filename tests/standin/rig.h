@@ -10,7 +10,7 @@
 
 enum { RIG_MODULE = 7, RIG_GRID = 3, RIG_ENTRY = 0x5000, RIG_SITE = 0x5040 };
 
-#define RIG_PATIENCE UINT64_C(5000000000)
+#define RIG_TIMEOUT UINT64_C(5000000000)
 
 struct rig_site {
     struct description description;

@@ -19,12 +19,12 @@ static bool is_wanted(struct digest *digest, const struct log_entry *line)
 }
 
 /* The first error counts; without one, the start of a wait that has not ended. */
-static void find_mishap(struct digest_log *log, const struct log_entry *note)
+static void find_failure(struct digest_log *log, const struct log_entry *note)
 {
     bool is_error = note->note == NOTE_ERROR || note->note == NOTE_ASSERT;
     bool is_wait = note->note == NOTE_INFLIGHT && span_is(log_field(note, KEY_WHY), "waiting");
     if (!log->has_error && (is_error || (is_wait && !log->is_waiting)))
-        log->mishap_at = log->size;
+        log->failure_at = log->size;
     log->has_error |= is_error;
     log->is_waiting = is_wait || (log->is_waiting && note->note != NOTE_RESUMED);
 }
@@ -41,11 +41,11 @@ static void measure(struct digest *digest, struct digest_log *log, const struct 
     log->match_size += size;
 }
 
-enum claim { CLAIM_ENDS, CLAIM_MATCHES, CLAIM_MISHAP };
+enum claim { CLAIM_ENDS, CLAIM_MATCHES, CLAIM_FAILURE };
 
 static uint64_t claim_of(const struct digest_log *log, enum claim claim)
 {
-    if (claim == CLAIM_MISHAP && !log->has_error && !log->is_waiting)
+    if (claim == CLAIM_FAILURE && !log->has_error && !log->is_waiting)
         return 0;
     return claim == CLAIM_MATCHES ? log->match_size : log->size;
 }
@@ -78,9 +78,9 @@ static void divide_room(struct digest *digest)
     uint64_t room = digest->request.size;
     if (granted(digest, CLAIM_ENDS, UINT64_MAX) > room) {
         digest->match_share = fair_share(digest, CLAIM_MATCHES, room / 2);
-        digest->mishap_share = fair_share(digest, CLAIM_MISHAP, room / 5);
+        digest->failure_share = fair_share(digest, CLAIM_FAILURE, room / 5);
         room -= granted(digest, CLAIM_MATCHES, digest->match_share) +
-                granted(digest, CLAIM_MISHAP, digest->mishap_share);
+                granted(digest, CLAIM_FAILURE, digest->failure_share);
     }
     digest->ends_share = fair_share(digest, CLAIM_ENDS, room);
 }
@@ -96,7 +96,7 @@ struct digest *digest_read(struct log_reader *logs, const struct filter *filter,
     for (const struct log_record *record; (record = query_next(&digest->query)) &&
                                           (log = digest_log(digest, record->process->place));) {
         if (record->entry.note)
-            find_mishap(log, &record->entry);
+            find_failure(log, &record->entry);
         else
             measure(digest, log, record);
         if (request->observe)
@@ -115,11 +115,11 @@ void digest_start_lines(struct digest *digest)
 static bool is_in_kept_part(const struct digest *digest, const struct digest_log *log,
                             uint64_t start)
 {
-    uint64_t end = log->at, half = digest->ends_share / 2, near = digest->mishap_share / 2;
+    uint64_t end = log->at, half = digest->ends_share / 2, near = digest->failure_share / 2;
     if (log->size <= digest->ends_share || end <= half || start + half >= log->size)
         return true;
-    return claim_of(log, CLAIM_MISHAP) && start + near >= log->mishap_at &&
-           end <= log->mishap_at + near;
+    return claim_of(log, CLAIM_FAILURE) && start + near >= log->failure_at &&
+           end <= log->failure_at + near;
 }
 
 bool digest_next_line(struct digest *digest, struct digest_line *row)

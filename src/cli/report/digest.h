@@ -21,7 +21,7 @@ struct digest_log {
     struct kept *first_match;
 
     /* Working state, in sizes. Lines lie end to end from 0. */
-    uint64_t size, match_size, mishap_at;
+    uint64_t size, match_size, failure_at;
     bool has_error, is_waiting;
     uint64_t at, match_at, skipped;
 };
@@ -29,7 +29,7 @@ struct digest_log {
 struct digest {
     struct query query;
     struct digest_request request;
-    uint64_t ends_share, match_share, mishap_share; /* Of each log. */
+    uint64_t ends_share, match_share, failure_share; /* Of each log. */
 };
 
 struct digest_line {

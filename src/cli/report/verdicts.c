@@ -16,7 +16,7 @@ static void write_log(size_t place, const struct summary *summary, const struct 
     json_string("label", process->label);
     json_process(process);
     json_string("status", check_status_name(summary->verdict.gravest));
-    json_string("mishap", mishap_name(summary->verdict.mishap));
+    json_string("failure", failure_name(summary->verdict.failure));
     json_number("lines", digest->lines);
     json_seconds("end", summary->latest_time);
     json_close('}');
@@ -60,7 +60,7 @@ static bool write_state(const struct state *state, bool with_culprit, struct spa
 {
     const struct culprit *culprit = &state->first->culprit;
     json_open(NULL, '{');
-    json_string("mishap", mishap_name(culprit->mishap));
+    json_string("failure", failure_name(culprit->failure));
     json_bool("odd", state->odd);
     json_open("logs", '[');
     for (const struct last_log *log = state->first; log; log = log->next_alike)

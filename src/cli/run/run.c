@@ -15,7 +15,7 @@
 #include "recorders.h"
 
 enum {
-    PATIENCE_SECONDS = 3,
+    TIMEOUT_SECONDS = 3,
     RECHECK_MILLISECONDS = 1000,
     LARGEST_STATUS = 255,
     LONGEST_WAIT = 1000000
@@ -111,7 +111,7 @@ static struct wishes read_flags(void)
 /* The recorder of a killed application still has its backlog to write. */
 static void wait_for_logs(struct child *child, struct recorders *recorders, bool quiet)
 {
-    time_t explain_at = time(NULL) + PATIENCE_SECONDS;
+    time_t explain_at = time(NULL) + TIMEOUT_SECONDS;
     bool explained = quiet;
     recorders_serve(recorders, child->signals, 0);
     while (recorders_are_finishing(recorders) && !child->interrupted) {

@@ -63,7 +63,7 @@ static void json_log(struct check *check, const struct summary *log)
 {
     json_open_log(log->process);
     json_string("status", finding_names[log->verdict.gravest].json);
-    json_string("mishap", mishap_name(log->verdict.mishap));
+    json_string("failure", failure_name(log->verdict.failure));
     json_open("findings", '[');
     for (enum finding finding = 0; finding < FINDING_NONE; finding++)
         if (log->verdict.has[finding])
@@ -254,15 +254,15 @@ static void print_remarks(const struct summary *log)
                words_bytes(log->unechoed).text);
 }
 
-static void print_mishap(const struct summary *log)
+static void print_failure(const struct summary *log)
 {
-    enum mishap mishap = log->verdict.mishap;
+    enum failure failure = log->verdict.failure;
     const struct log_entry *error = notes_find(&log->failures, NOTE_ERROR);
-    if (!mishap)
+    if (!failure)
         return;
     print_label(log->process);
-    print_styled(STYLE_BAD, "GPU %s", mishap_name(mishap));
-    if (error && mishap != MISHAP_HANG && log_field(error, KEY_NAME).size)
+    print_styled(STYLE_BAD, "GPU %s", failure_name(failure));
+    if (error && failure != FAILURE_HANG && log_field(error, KEY_NAME).size)
         printf(", %.*s", FIELD_ARGS(error, KEY_NAME));
     printf(": `cuscribe last` shows where\n");
 }
@@ -288,7 +288,7 @@ void check_print_findings(const struct summary *log)
 
 static void print_log(struct check *check, const struct summary *log, bool all)
 {
-    print_mishap(log);
+    print_failure(log);
     print_verdict(log);
     print_launches(check, log, all);
     print_remarks(log);

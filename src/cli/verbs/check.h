@@ -6,7 +6,7 @@
 
 const char *check_status_name(enum finding finding); /* As in JSON. */
 
-/* All that `check` says of a log but its mishap and its launches. */
+/* All that `check` says of a log but its failure and its launches. */
 void check_print_findings(const struct summary *log);
 
 #endif

@@ -10,7 +10,7 @@ from cuscribe import _library, _report
 from cuscribe._capture import Window
 from cuscribe._errors import Error
 
-CELL_PATIENCE = 30  # Seconds.
+CELL_TIMEOUT = 30  # Seconds.
 
 
 class Cells:
@@ -35,13 +35,13 @@ class Cells:
                 raise window
             window.close()
             if not self.windows:
-                show(window, 1 if is_interrupted else CELL_PATIENCE)
+                show(window, 1 if is_interrupted else CELL_TIMEOUT)
         except Error as error:
             print(f"cuscribe: {error}", file=sys.stderr)
 
 
-def show(window: Window, patience: float) -> None:
-    if text := _report.describe_lines(window, window.read_within(patience)):
+def show(window: Window, timeout: float) -> None:
+    if text := _report.describe_lines(window, window.read_within(timeout)):
         print(text)
     if trouble := _report.describe_trouble(window):
         print(trouble, file=sys.stderr)

@@ -17,7 +17,7 @@ from cuscribe._library import LogEnd, start
 from cuscribe._log import Line, read
 
 OFF = "gpu_lines needs pytest's option --cuscribe"
-REPORT_PATIENCE = 10  # Seconds.
+REPORT_TIMEOUT = 10  # Seconds.
 
 
 class GpuLines(Sequence[Line]):
@@ -137,7 +137,7 @@ class Watcher:
         if not self.window:
             raise Error(self.obstacle)
         # The test may have failed by a time limit, with its kernel still running.
-        lines = self.window.read_within(REPORT_PATIENCE)
+        lines = self.window.read_within(REPORT_TIMEOUT)
         sections = {"Captured GPU lines": _report.describe_lines(self.window, lines)}
         self.note_marks(self.window, test)
         self.faults.search(self.window.end)

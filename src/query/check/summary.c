@@ -143,7 +143,7 @@ static struct circumstances circumstances_of(const struct summary *summary)
 
 /* A wait may end so shortly before an exit or a fault that no `resumed` note follows. The dump of
  * a hang ends its kernels with an error, which is no fault of theirs. */
-static void add_mishap(const struct summary *summary, struct report *report)
+static void add_failure(const struct summary *summary, struct report *report)
 {
     const struct log_entry *error = notes_find(&summary->failures, NOTE_ERROR);
     report->asserts = summary->asserts;
@@ -176,7 +176,7 @@ static struct verdict judge(const struct summary *summary)
         .failed_loads = notes_find(&summary->failures, NOTE_LOAD_FAILED) != NULL,
         .failed_launches = notes_find(&summary->failures, NOTE_LAUNCH_FAILED) != NULL,
     };
-    add_mishap(summary, &report);
+    add_failure(summary, &report);
     return verdict_of(&report, circumstances_of(summary));
 }
 

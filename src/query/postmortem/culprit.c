@@ -47,7 +47,8 @@ static void settle_id(struct culprit *culprit)
 static struct span dumped_kernel(const struct culprit *culprit)
 {
     const struct core *core = &culprit->core;
-    return core->is_of_hang == (culprit->mishap == MISHAP_HANG) ? core->place.kernel : span_of("");
+    return core->is_of_hang == (culprit->failure == FAILURE_HANG) ? core->place.kernel
+                                                                  : span_of("");
 }
 
 /* The dump of a hang also has the warps of streams that were making progress. */
@@ -72,7 +73,7 @@ static void use_core(struct culprit *culprit)
     const struct core *core = &culprit->core;
     if (!core->is_of_hang)
         culprit->site = core->place.site;
-    else if (culprit->mishap == MISHAP_HANG)
+    else if (culprit->failure == FAILURE_HANG)
         use_warps(culprit);
     if (core->has_block && !culprit->threads.count) {
         culprit->threads.count = core->has_thread;
@@ -124,11 +125,11 @@ enum {
 };
 
 /* A process can fail twice, in two contexts. On a crowded GPU an assert can give LAUNCH_FAILED. */
-static bool is_of_the_mishap(const struct log_entry *error, enum mishap mishap)
+static bool is_of_the_failure(const struct log_entry *error, enum failure failure)
 {
     uint64_t code = log_field_number(error, KEY_CODE);
-    return mishap == MISHAP_FAULT ||
-           (mishap == MISHAP_ASSERT && (code == ASSERT || code == LAUNCH_FAILED));
+    return failure == FAILURE_FAULT ||
+           (failure == FAILURE_ASSERT && (code == ASSERT || code == LAUNCH_FAILED));
 }
 
 /* Others, such as an uncorrectable ECC error, can strike whatever runs. */
@@ -142,8 +143,8 @@ static bool is_raised_by_work(uint64_t code)
 static bool can_be_a_transfer(const struct culprit *culprit, uint64_t code)
 {
     const struct core *core = &culprit->core;
-    if (culprit->mishap != MISHAP_FAULT)
-        return culprit->mishap == MISHAP_HANG;
+    if (culprit->failure != FAILURE_FAULT)
+        return culprit->failure == FAILURE_HANG;
     return (!code || code == ILLEGAL_ADDRESS || code == LAUNCH_FAILED) &&
            (!core->exception.size || core->is_illegal_address);
 }
@@ -154,7 +155,7 @@ static bool is_proven(const struct culprit *culprit, uint64_t code)
 {
     if (dumped_kernel(culprit).size)
         return true;
-    if (culprit->mishap != MISHAP_HANG)
+    if (culprit->failure != FAILURE_HANG)
         return culprit->core.exception.size || culprit->first_assert || is_raised_by_work(code);
     return !culprit->transfer && culprit->suspects.count &&
            log_parse_number(work_field(culprit->suspects.items[0].work, KEY_RUNNING));
@@ -167,14 +168,14 @@ static bool is_whole(const struct summary *summary)
            !notes_find(&summary->remarks, NOTE_UNTRACKED);
 }
 
-/* Whether the list is of the moment of the mishap. A log that breaks off may lack a wait's end. */
+/* Whether the list is of the moment of the failure. A log that breaks off may lack a wait's end. */
 static bool is_current(const struct culprit *culprit, const struct summary *summary)
 {
-    if (culprit->mishap == MISHAP_HANG)
+    if (culprit->failure == FAILURE_HANG)
         return summary->verdict.ending != ENDING_UNFINISHED;
     /* The list is the first error's, which may be another context's. */
     const struct log_entry *error = notes_find(&summary->failures, NOTE_ERROR);
-    if (error && !is_of_the_mishap(error, culprit->mishap) &&
+    if (error && !is_of_the_failure(error, culprit->failure) &&
         !(culprit->first_assert && culprit->first_assert->entry.id.number))
         return false;
     return culprit->flight.cause == FLIGHT_ERROR || culprit->flight.cause == FLIGHT_DIED;
@@ -218,11 +219,11 @@ static void read_core(struct query *query, struct culprit *culprit, const struct
     struct core *core = &culprit->core;
     core_read(query, note, core);
     if (core->is_assert) {
-        culprit->mishap = MISHAP_ASSERT;
+        culprit->failure = FAILURE_ASSERT;
     } else if (culprit->first_assert && core->exception.size && !core->is_trap &&
                core->place.kernel.size &&
                !span_equal(core->place.kernel, culprit->first_assert->entry.id.kernel)) {
-        culprit->mishap = MISHAP_FAULT;
+        culprit->failure = FAILURE_FAULT;
         culprit->first_assert = NULL;
         culprit->threads = (struct repeats){0};
     }
@@ -231,7 +232,7 @@ static void read_core(struct query *query, struct culprit *culprit, const struct
 /* Returns its code, or 0. */
 static uint64_t use_error(struct culprit *culprit, const struct log_entry *error)
 {
-    if (!error || !is_of_the_mishap(error, culprit->mishap))
+    if (!error || !is_of_the_failure(error, culprit->failure))
         return 0;
     culprit->error = log_field(error, KEY_NAME);
     culprit->is_swallowed = log_field_number(error, KEY_SWALLOWED);
@@ -241,7 +242,8 @@ static uint64_t use_error(struct culprit *culprit, const struct log_entry *error
 
 static void take_suspects(struct culprit *culprit, const struct summary *summary, uint64_t code)
 {
-    const struct flight *list = culprit->mishap == MISHAP_HANG ? &culprit->wait : &culprit->flight;
+    const struct flight *list =
+        culprit->failure == FAILURE_HANG ? &culprit->wait : &culprit->flight;
     culprit->suspects = list->launches;
     culprit->queued = list->queued;
     culprit->unlisted = list->unlisted;
@@ -255,7 +257,7 @@ static void take_suspects(struct culprit *culprit, const struct summary *summary
 
 void culprit_finish(struct query *query, struct culprit *culprit, const struct summary *summary)
 {
-    if (!(culprit->mishap = summary->verdict.mishap))
+    if (!(culprit->failure = summary->verdict.failure))
         return;
     if (summary->core)
         read_core(query, culprit, summary->core);
@@ -267,7 +269,7 @@ void culprit_finish(struct query *query, struct culprit *culprit, const struct s
     settle_id(culprit);
     culprit->certain = culprit->id.number && is_proven(culprit, code);
     const struct log_entry *bad_string = callers_bad_string(query, summary->process);
-    if (bad_string && culprit->mishap == MISHAP_FAULT)
+    if (bad_string && culprit->failure == FAILURE_FAULT)
         use_bad_string(query, culprit, bad_string);
     use_caller(query, culprit, summary->process);
 }

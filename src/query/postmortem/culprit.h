@@ -11,8 +11,8 @@
 
 /* Spans are as a log has them, escapes included. All lasts as long as the query. */
 struct culprit {
-    enum mishap mishap; /* With none, the rest is empty. */
-    struct span error;  /* CUDA's name for it. */
+    enum failure failure; /* With none, the rest is empty. */
+    struct span error;    /* CUDA's name for it. */
 
     /* The driver hid the fault, so the culprit may be a launch that had seemed to end. */
     bool is_swallowed;

@@ -228,7 +228,7 @@ static void check_filter(struct query *query, struct last_log *log, const char *
                          const struct log_filter *filter)
 {
     const struct culprit *culprit = &log->culprit;
-    bool knows_kernel = culprit->certain || culprit->mishap != MISHAP_HANG;
+    bool knows_kernel = culprit->certain || culprit->failure != FAILURE_HANG;
     struct span kernel = knows_kernel && culprit->id.kernel.size
                              ? unescaped(query, culprit->id.kernel)
                              : span_of("");
@@ -255,7 +255,7 @@ static struct log_filter capture_filter(struct query *query, const struct log_en
 
 static void find_hiding_filters(struct query *query, struct last_log *log)
 {
-    if (!log->culprit.mishap || log->culprit.transfer)
+    if (!log->culprit.failure || log->culprit.transfer)
         return;
     struct log_filter capture = capture_filter(query, &log->summary.process->head);
     check_filter(query, log, "run", &capture);

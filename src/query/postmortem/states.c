@@ -23,7 +23,7 @@ static uint64_t add_suspects(uint64_t hash, const struct suspects *suspects)
 
 static uint64_t add_culprit(uint64_t hash, const struct culprit *culprit)
 {
-    hash = add_span(add_number(hash, culprit->mishap), culprit->error);
+    hash = add_span(add_number(hash, culprit->failure), culprit->error);
     hash = add_span(add_span(hash, culprit->site), culprit->id.kernel);
     hash = add_span(hash, culprit->core.problem);
     return add_suspects(hash, &culprit->suspects);
@@ -46,7 +46,7 @@ static uint64_t key_of(struct last *last, const struct last_log *log)
 {
     uint64_t hash = add_culprit(log->summary.verdict.ending, &log->culprit);
     hash = add_number(add_number(hash, log->summary.failures.count), log->asserts.count);
-    if (!log->culprit.mishap)
+    if (!log->culprit.failure)
         hash = add_suspects(hash, &log->flight.launches);
     for (size_t i = 0; i < log->chosen_count; i++)
         hash = add_launch(hash, last, log->chosen[i]);
@@ -55,8 +55,8 @@ static uint64_t key_of(struct last *last, const struct last_log *log)
 
 static bool has_crashed(const struct state *state)
 {
-    enum mishap mishap = state->first->culprit.mishap;
-    return mishap == MISHAP_FAULT || mishap == MISHAP_ASSERT;
+    enum failure failure = state->first->culprit.failure;
+    return failure == FAILURE_FAULT || failure == FAILURE_ASSERT;
 }
 
 static int odd_first(const void *left, const void *right)

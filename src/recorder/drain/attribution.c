@@ -58,8 +58,8 @@ static bool waits_for_other_nodes(struct attribution *attribution, struct source
     if (!graph_is_worth_waiting_for(graph))
         return false;
     bool waits = sight_ahead(attribution, source, graph) && may_wait &&
-                 watchdog_stillness(&attribution->news, source->reader.position + graph->heard) <
-                     ATTRIBUTION_PATIENCE;
+                 watchdog_idle_time(&attribution->news, source->reader.position + graph->heard) <
+                     ATTRIBUTION_TIMEOUT;
     graph_match(graph, !waits);
     if (!waits) {
         graph->heard_when_given_up = graph->heard;
@@ -81,8 +81,8 @@ static bool settle_claim(struct attribution *attribution, struct source *source,
         return true;
     if (!claim->graph)
         return !claim->is_contested || !may_wait ||
-               watchdog_stillness(&attribution->news, source->reader.position) >=
-                   ATTRIBUTION_PATIENCE;
+               watchdog_idle_time(&attribution->news, source->reader.position) >=
+                   ATTRIBUTION_TIMEOUT;
     bool waits = waits_for_other_nodes(attribution, source, claim->graph, may_wait);
     claim->launch = grids_known(grids, grid_id, kernel);
     return claim->launch || !waits;

@@ -26,8 +26,7 @@ bool gaps_more_is_coming(const struct gaps *gaps, const struct source *source)
 
 bool gaps_is_stuck(const struct gaps *gaps, const struct source *source)
 {
-    return gaps->watchdog.still_for > GAP_PATIENCE &&
-           gaps->watchdog.value == source->reader.position;
+    return gaps->watchdog.idle_for > GAP_TIMEOUT && gaps->watchdog.value == source->reader.position;
 }
 
 /* With no record in sight, the device's own word tells how far the gap reaches. */
@@ -72,13 +71,13 @@ bool gaps_watch(struct gaps *gaps, struct source *source)
         gaps->watchdog = gaps->proof = (struct watchdog){0};
         return false;
     }
-    watchdog_stillness(&gaps->watchdog, reader->position);
+    watchdog_idle_time(&gaps->watchdog, reader->position);
     if (!is_proved_destroyed(gaps, source, &head)) {
         gaps->proof = (struct watchdog){0};
         return false;
     }
     if (reader->position >= gaps->proven_until &&
-        watchdog_stillness(&gaps->proof, reader->position) < SEAL_DELAY)
+        watchdog_idle_time(&gaps->proof, reader->position) < SEAL_DELAY)
         return false;
     struct ring_record record;
     if (ring_next(reader, &record)) /* It was finished between our last look and the proof. */

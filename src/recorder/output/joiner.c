@@ -289,14 +289,14 @@ void joiner_end_launch(struct joiner *joiner, struct launch *launch)
 
 void joiner_expire(struct joiner *joiner, uint64_t microseconds)
 {
-    if (microseconds < NEWLINE_PATIENCE / MICROSECOND)
+    if (microseconds < NEWLINE_TIMEOUT / MICROSECOND)
         return;
     for (struct journal *journal;
          (journal = joiner->journals.oldest) &&
-         journal->where.microseconds < microseconds - NEWLINE_PATIENCE / MICROSECOND;)
+         journal->where.microseconds < microseconds - NEWLINE_TIMEOUT / MICROSECOND;)
         release(joiner, journal, journal_shows_turns(journal));
     for (struct warp *warp = joiner->oldest, *newer; warp; warp = newer) {
         newer = warp->newer;
-        close_lines(joiner, warp, microseconds - NEWLINE_PATIENCE / MICROSECOND);
+        close_lines(joiner, warp, microseconds - NEWLINE_TIMEOUT / MICROSECOND);
     }
 }

@@ -27,9 +27,9 @@ static CUresult synchronize(const struct context *context)
     struct hook *hook = hooks;
     while (strcmp(hook->name, "cuCtxSynchronize") != 0)
         hook++;
-    struct borrowing borrowing = driver_enter(context->handle);
+    struct saved_context saved = driver_enter(context->handle);
     CUresult result = hook_run(hook, &(struct call){0});
-    driver_leave(borrowing);
+    driver_leave(saved);
     return result;
 }
 

@@ -13,9 +13,9 @@ static uint64_t last_grid_id(const struct context *context, const uint64_t *coun
 {
     if (count)
         return driver_word(count);
-    struct borrowing borrowing = driver_enter(context->handle);
+    struct saved_context saved = driver_enter(context->handle);
     uint64_t id = probe_grid_id(context->ring);
-    driver_leave(borrowing);
+    driver_leave(saved);
     return id && skip_own ? id - 1 : id;
 }
 

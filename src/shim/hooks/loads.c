@@ -111,7 +111,7 @@ static void keep_unit(const struct load *load, void *handle)
         session_note_no_memory();
     if (grafted_image(load) && load->request.context && (unit->context || !is_tracked)) {
         binding_ensure(load->request.context, unit);
-        bindings_queue_aside(load->request.context, OWN_STREAM_PATIENCE);
+        bindings_queue_aside(load->request.context, OWN_STREAM_TIMEOUT);
     }
     if (!is_tracked && grafted_image(load))
         unit->next = atomic_exchange(&untracked, unit);

@@ -58,10 +58,10 @@ static void begin_replay(struct launch *launch, struct graph *graph)
 
 static void record_replay(const struct queue *queue, struct graph *graph)
 {
-    struct borrowing borrowing = driver_enter(queue->context->handle);
+    struct saved_context saved = driver_enter(queue->context->handle);
     if (graph->replayed || !driver.cuEventCreate(&graph->replayed, CU_EVENT_DISABLE_TIMING))
         driver.cuEventRecord(graph->replayed, queue->stream);
-    driver_leave(borrowing);
+    driver_leave(saved);
     graph->last_stream = queue->key;
 }
 

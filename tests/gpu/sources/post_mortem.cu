@@ -119,11 +119,11 @@ static void crash_in_graph(char **arguments)
 
 // Hangs, which give up in the end so that a failed test leaves the GPU free.
 
-constexpr unsigned long long PATIENCE = 15000000000;
+constexpr unsigned long long TIMEOUT = 15000000000;
 
 // A macro, so that all of the loop is on the line that uses it.
 #define AWAIT(flag)                                                                 \
-    for (unsigned long long start = 0, now = 0; !*(flag) && now - start < PATIENCE; \
+    for (unsigned long long start = 0, now = 0; !*(flag) && now - start < TIMEOUT; \
          start = start ? start : now)                                               \
     asm volatile("nanosleep.u32 1000; mov.u64 %0, %%globaltimer;" : "=l"(now))
 

@@ -73,12 +73,12 @@ static void json_origin(const struct culprit *culprit)
 
 void json_culprit(const char *key, const struct culprit *culprit, bool with_suspects)
 {
-    if (!culprit->mishap) {
+    if (!culprit->failure) {
         json_null(key);
         return;
     }
     json_open(key, '{');
-    json_string("kind", mishap_name(culprit->mishap));
+    json_string("kind", failure_name(culprit->failure));
     json_name("error", culprit->error);
     json_bool("swallowed", culprit->is_swallowed);
     json_name("address", culprit->address);
@@ -100,8 +100,8 @@ void json_culprit(const char *key, const struct culprit *culprit, bool with_susp
 static void print_what(const struct culprit *culprit)
 {
     static const char *const names[] = {
-        [MISHAP_FAULT] = "GPU fault", [MISHAP_ASSERT] = "Failed assert", [MISHAP_HANG] = "Hang"};
-    struct span what = culprit->error.size ? culprit->error : span_of(names[culprit->mishap]);
+        [FAILURE_FAULT] = "GPU fault", [FAILURE_ASSERT] = "Failed assert", [FAILURE_HANG] = "Hang"};
+    struct span what = culprit->error.size ? culprit->error : span_of(names[culprit->failure]);
     print_styled(STYLE_BAD, "%.*s", SPAN_ARGS(what));
     if (culprit->core.exception.size && !culprit->core.is_assert)
         printf(" (%.*s)", SPAN_ARGS(culprit->core.exception));
@@ -148,7 +148,7 @@ static void print_who(const struct culprit *culprit)
 {
     const struct suspects *suspects = &culprit->suspects;
     /* A wait can be for something that is not listed, such as a callback. */
-    bool is_guess = culprit->mishap == MISHAP_HANG && !culprit->is_seen_running;
+    bool is_guess = culprit->failure == FAILURE_HANG && !culprit->is_seen_running;
     const char *hedge = !culprit->is_exhaustive ? ", perhaps" : is_guess ? ", probably" : "";
     if (culprit->id.kernel.size) {
         printf("%s in ", !culprit->certain && (culprit->id.number || is_guess) ? ", probably" : "");
@@ -342,7 +342,7 @@ static void print_suspects(const struct culprit *culprit, bool all)
 
 static void print_advice(const struct culprit *culprit)
 {
-    bool is_hang = culprit->mishap == MISHAP_HANG;
+    bool is_hang = culprit->failure == FAILURE_HANG;
     if (culprit->is_swallowed) {
         printf("  without --core the driver reports such a fault, and --blame narrows it down\n");
         return;
@@ -361,7 +361,7 @@ static void print_advice(const struct culprit *culprit)
 
 void print_culprit(const struct culprit *culprit, bool all)
 {
-    if (!culprit->mishap)
+    if (!culprit->failure)
         return;
     print_headline(culprit);
     print_where(culprit, all);

@@ -151,7 +151,7 @@ static void print_hiding(const struct last_log *log)
         print_styled(STYLE_WARNING, "  `%s %s` %s out whatever the %s threads printed\n",
                      log->hiding[i].verb, log->hiding[i].option,
                      log->hiding[i].certain ? "left" : "may have left",
-                     log->culprit.mishap == MISHAP_HANG ? "stuck" : "failing");
+                     log->culprit.failure == FAILURE_HANG ? "stuck" : "failing");
 }
 
 void last_print_log(const struct view *view, const struct last_log *log)
@@ -165,10 +165,10 @@ void last_print_log(const struct view *view, const struct last_log *log)
                  words_seconds(summary->latest_time).text);
     putchar('\n');
     print_failures(&summary->failures);
-    if (summary->verdict.mishap == MISHAP_HANG && summary->is_waiting)
+    if (summary->verdict.failure == FAILURE_HANG && summary->is_waiting)
         printf("  the host was found waiting for the GPU at %s s, with no progress since\n",
                words_seconds(summary->wait_time).text);
-    if (!summary->verdict.mishap && log->flight.cause != FLIGHT_WAITING)
+    if (!summary->verdict.failure && log->flight.cause != FLIGHT_WAITING)
         print_in_flight(&log->flight, view->all);
     print_hiding(log);
     for (const struct failed_assert *failed = log->asserts.first; failed; failed = failed->next)
