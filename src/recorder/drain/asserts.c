@@ -10,7 +10,7 @@
 #define BEFORE_BLOCK ": block: ["
 #define ENDING "` failed.\n"
 
-struct failure {
+struct failed_assert {
     const char *file;
     unsigned long line;
     const char *function;
@@ -20,7 +20,7 @@ struct failure {
 };
 
 /* Cuts the message, which has lost its ENDING, into its parts. */
-static bool parse(char *message, struct failure *failure)
+static bool parse(char *message, struct failed_assert *failure)
 {
     char *indices = strstr(message, BEFORE_BLOCK);
     int length = 0;
@@ -49,7 +49,7 @@ static bool parse(char *message, struct failure *failure)
     return false;
 }
 
-static bool has_thread(const struct launch *launch, const struct failure *failure)
+static bool has_thread(const struct launch *launch, const struct failed_assert *failure)
 {
     for (int axis = 0; axis < 3 && launch->shape.grid[0]; axis++) /* Else it is not known. */
         if (failure->block[axis] >= launch->shape.grid[axis] ||
@@ -59,7 +59,7 @@ static bool has_thread(const struct launch *launch, const struct failure *failur
 }
 
 static bool has_code(struct asserts *asserts, const struct launch *launch,
-                     const struct failure *failure, enum assert_fit least)
+                     const struct failed_assert *failure, enum assert_fit least)
 {
     return least == FIT_CANNOT_ASSERT || !launch->kernel ||
            assert_code_fit(&asserts->code, launch->shape.kernel, launch->kernel->symbol,
@@ -68,7 +68,7 @@ static bool has_code(struct asserts *asserts, const struct launch *launch,
 
 /* A grid that a kernel launches from the device has a shape of its own. */
 static bool can_have_thread(struct asserts *asserts, const struct launch *launch,
-                            const struct failure *failure)
+                            const struct failed_assert *failure)
 {
     return has_thread(launch, failure) ||
            (launch->kernel && assert_code_launches_grids(&asserts->code, launch->shape.kernel,
@@ -80,7 +80,7 @@ static bool may_have_run_code(const struct submission *submission)
     return submission->state == SUBMISSION_OPEN && submission->operation == OPERATION_KERNEL;
 }
 
-static struct author find_among(struct asserts *asserts, const struct failure *failure,
+static struct author find_among(struct asserts *asserts, const struct failed_assert *failure,
                                 enum assert_fit least)
 {
     const struct suspects *suspects = &asserts->suspects;
@@ -109,7 +109,7 @@ static struct author find_among(struct asserts *asserts, const struct failure *f
 /* The driver does not name the kernel. It is the one in flight that has such a thread; of several,
  * the one whose code has this assert, or else any assert, as the strings can be made at run time.
  * The function's name in the message proves nothing: a device function can share a kernel's. */
-static struct author find_author(struct asserts *asserts, const struct failure *failure)
+static struct author find_author(struct asserts *asserts, const struct failed_assert *failure)
 {
     for (enum assert_fit least = FIT_THIS_ASSERT;; least--) {
         struct author author = find_among(asserts, failure, least);
@@ -129,7 +129,8 @@ static void note_author(struct asserts *asserts, struct output *output, const st
     note_caller(output, &launch);
 }
 
-static void note_failure(struct asserts *asserts, struct sink *sink, const struct failure *failure)
+static void note_failure(struct asserts *asserts, struct sink *sink,
+                         const struct failed_assert *failure)
 {
     if (!asserts->knows_suspects) {
         buffer_clear(&asserts->suspects.submissions);
@@ -201,7 +202,7 @@ void asserts_add_text(struct asserts *asserts, struct sink *sink, const char *te
         memcmp(message->data + message->size - ending, ENDING, ending) != 0)
         return;
     message->data[message->size - ending] = '\0';
-    struct failure failure;
+    struct failed_assert failure;
     if (parse(message->data, &failure))
         note_failure(asserts, sink, &failure);
     buffer_clear(message);

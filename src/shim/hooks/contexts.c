@@ -91,7 +91,7 @@ static CUresult release_primary(const struct call *call, CUdevice device, int co
     struct primary *primary = primary_of(device);
     struct context_life life = context_life_of(primary->handle);
     bool is_held = life.context && context_hold(life.context);
-    int retains = primary->retains -= counted;
+    int retains = atomic_fetch_sub(&primary->retains, counted) - counted;
     if (retains < 0) /* It was retained past our hooks. */
         primary->retains += counted;
     if (is_held && retains <= 0) {
