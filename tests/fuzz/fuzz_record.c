@@ -18,12 +18,18 @@ static void print_strings(void *string)
     device_printf(lane_id() % 2 ? "%s %.*s" : "%-9s|%*s\n", string, 3, "a second string");
 }
 
+static uint64_t fixed_time(void)
+{
+    return UINT64_C(1700000000000000000);
+}
+
 static void add_ring(uint32_t lanes, void (*body)(void *argument), bool has_fault)
 {
     static char text[] = "text";
     struct rig *rig = rig_new(RING_SIZE);
     rig->state.drops_when_full = 1;
     struct warp warp = rig_warp(rig, lanes, body, text);
+    warp.clock = fixed_time;
     for (int i = 0; i < 3; i++) {
         warp.faults_before_sealing = has_fault && i == 1;
         warp_run(&warp);
