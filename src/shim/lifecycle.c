@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/process.h"
+#include "core_abort.h"
 #include "driver.h"
 #include "echo.h"
 #include "monitor.h"
@@ -100,8 +101,10 @@ static void await_kernels(void)
 {
     if (getpid() == owner)
         monitor_stop();
-    if (may_tidy_up())
-        own_wait_before_exit();
+    if (!may_tidy_up())
+        return;
+    core_abort_if_faulted(CUDA_SUCCESS);
+    own_wait_before_exit();
 }
 
 static void close_log(int status, void *unused)
@@ -109,6 +112,7 @@ static void close_log(int status, void *unused)
     (void)status, (void)unused;
     if (!may_tidy_up())
         return;
+    core_abort_if_faulted(CUDA_SUCCESS);
     sync_flush();
     echo_await(session_close(), ECHO_ALL);
 }

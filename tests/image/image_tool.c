@@ -45,6 +45,18 @@ static const char *graft_file(const struct buffer *cubin, char **arguments)
     return error;
 }
 
+/* stack CUBIN TAP: prints whether a kernel that can print may outgrow its stated stack. */
+static const char *describe_stack(const struct buffer *cubin, char **arguments)
+{
+    struct buffer tap = read_file(arguments[0]);
+    struct graft graft;
+    const char *error = cubin_graft(cubin->data, cubin->size, tap.data, tap.size, &graft);
+    puts(graft.has_growing_stack ? "growing" : "fixed");
+    graft_free(&graft);
+    buffer_free(&tap);
+    return error;
+}
+
 /* pick IMAGE SM OUT: takes the image as a load from memory does, with no length. */
 static const char *pick(const struct buffer *file, char **arguments)
 {
@@ -148,13 +160,10 @@ int main(int argc, char **argv)
         const char *name;
         int argc;
         const char *(*run)(const struct buffer *file, char **arguments);
-    } verbs[] = {{"graft", 5, graft_file},
-                 {"pick", 5, pick},
-                 {"describe", 3, describe},
-                 {"wrap", 5, wrap},
-                 {"drop-cubins", 4, drop_cubins},
-                 {"lines", 3, lines},
-                 {"names", 3, names}};
+    } verbs[] = {{"graft", 5, graft_file}, {"stack", 4, describe_stack},
+                 {"pick", 5, pick},        {"describe", 3, describe},
+                 {"wrap", 5, wrap},        {"drop-cubins", 4, drop_cubins},
+                 {"lines", 3, lines},      {"names", 3, names}};
     for (size_t i = 0; i < sizeof verbs / sizeof *verbs; i++) {
         if (argc != verbs[i].argc || strcmp(argv[1], verbs[i].name) != 0)
             continue;
