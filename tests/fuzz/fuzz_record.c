@@ -6,10 +6,11 @@
 
 enum { RING_SIZE = 2048 };
 
+/* The arguments leave no padding, which would hold whatever was on the stack. */
 static void print_numbers(void *argument)
 {
     for (int round = 0; round < 3; round++)
-        device_printf("%d %8.3f %llx\n", round, lane_id() / 3.0, grid_id());
+        device_printf("%d%c %8.3f %llx\n", round, ':', lane_id() / 3.0, grid_id());
     __cuscribe_mark((uintptr_t)argument);
 }
 
