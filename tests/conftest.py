@@ -4,15 +4,22 @@ import resource
 
 import pytest
 
+from support.builds import IS_SANITIZED
 from support.runs import Runner
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "exclusive: needs the GPU to itself")
+    config.addinivalue_line("markers", "plain: needs a build without sanitizers")
     config.addinivalue_line("markers", "soak: repeats or runs for long")
     config.addinivalue_line("markers", "slow: starts first, so that a parallel run ends early")
     # Many tests end in abort(), and the core of a CUDA process takes long to write.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+
+def pytest_runtest_setup(item):
+    if IS_SANITIZED and item.get_closest_marker("plain"):
+        pytest.skip("needs a build without sanitizers")
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from collections import Counter
 import pytest
 
 from cli.writer import out, run
-from support.builds import IS_SANITIZED
+from support.builds import needs_plain_build
 from support.runs import TOOL
 
 LOGS = 60
@@ -21,11 +21,6 @@ def limited(kind, value):
 
 
 FEW_FILES = limited(resource.RLIMIT_NOFILE, 32)
-
-
-def need_address_limit():
-    if IS_SANITIZED:
-        pytest.skip("ASan cannot run under a limit on address space")
 
 
 def copies(path, count):
@@ -77,8 +72,8 @@ def test_a_log_that_vanishes_is_not_called_damaged(writer):
     assert set(counts.values()) <= {LOGS - 1, LOGS}
 
 
+@needs_plain_build
 def test_a_merge_needs_no_member_of_each_log(writer):
-    need_address_limit()
     log = writer().line("x" * 300_000).grid("k#1", 80, 4, 32).close()
     lines = tagged(out("show", "--thread", "0", log))
     folder = copies(log, LOGS)
@@ -89,8 +84,8 @@ def test_a_merge_needs_no_member_of_each_log(writer):
 
 
 @pytest.mark.parametrize("verb", ["show", "check", "stats", "last", "map"])
+@needs_plain_build
 def test_want_of_memory_is_not_damage(writer, verb):
-    need_address_limit()
     log = writer().line("x" * 1_000_000).close()
     right, seen = out(verb, log), set()
     for size in [*range(2 * MIB, 12 * MIB, MIB // 2), 64 * MIB]:

@@ -3,7 +3,7 @@
 import pytest
 
 from e2e.playing import READY, finish, meeting, recorder_of
-from support.builds import IS_SANITIZED
+from support.builds import needs_plain_build
 from support.processes import kibibytes
 
 WARM_UP = 2000
@@ -11,10 +11,7 @@ CYCLES = 30_000
 # The recorder's caches of call sites and batches fill by timing, to about a third of this.
 RECORDER_KIBIBYTES = 64 << 10
 
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.skipif(IS_SANITIZED, reason="ASan holds on to memory that was freed"),
-]
+pytestmark = [pytest.mark.slow, needs_plain_build]
 
 
 def private_kibibytes(run, name):

@@ -11,10 +11,9 @@ from support.runs import SHIM
 
 IS_SANITIZED = SHIM.exists() and b"__asan_init" in SHIM.read_bytes()
 
-needs_plain_build = pytest.mark.skipif(
-    IS_SANITIZED,
-    reason="a sanitized library loads only as a preload, and never with RTLD_DEEPBIND",
-)
+# A sanitized library loads only as a preload, and never with RTLD_DEEPBIND. ASan also holds on to
+# freed memory, and cannot run under a limit on address space.
+needs_plain_build = pytest.mark.plain
 
 
 def needs_no_driver(test):
