@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "facts.h"
+
 /* Each has the struct of the same name, and after it whatever its comment says. */
 enum event_type {
     EVENT_CONTEXT,
@@ -20,13 +22,12 @@ enum event_type {
     EVENT_LAUNCH,
     EVENT_LAUNCHED,
     EVENT_FRAME,
-    EVENT_CALLER,
     EVENT_CHECKPOINTS,
     EVENT_STREAM_GONE,
     EVENT_GRAPH,
     EVENT_GRAPH_GONE,
     EVENT_SYNC,
-    EVENT_TALLY,
+    EVENT_COUNTERS,
     EVENT_ERROR,
     EVENT_FIFO_TEXT,   /* Only text: what libcuda printed to stdout. */
     EVENT_ASSERT_TEXT, /* Only text: what libcuda printed to stderr. */
@@ -35,7 +36,7 @@ enum event_type {
 };
 
 /* A long event travels in several frames. A gap in the numbers means that events were dropped. */
-struct frame {
+struct packet {
     uint64_t number;
     uint32_t size;
     uint16_t type;
@@ -43,7 +44,7 @@ struct frame {
     bool is_last;
 };
 
-enum { FRAME_LIMIT = 1 << 20, EVENT_NAME_SIZE = 64 };
+enum { PACKET_LIMIT = 1 << 20, EVENT_NAME_SIZE = 64 };
 
 /* Posted again whenever a FIFO size changes. */
 struct event_context {
@@ -130,7 +131,6 @@ struct launch_shape {
     uint32_t position; /* In a graph: how many of its grid ids surely come before this one's. */
     uint16_t printing;
     uint16_t is_disabled;
-    uint64_t stack; /* In a graph, under --blame: the id of the frame that captured it, or 0. */
 };
 
 /* Streams go by their handle, except these. Each thread's own stream has its own odd number. */
@@ -146,7 +146,7 @@ static inline uint64_t destroyed_stream_key(uint64_t gone_event)
  * `ticket % CHECKPOINT_SLOTS` of the context's checkpoint memory. Once it is written, the launches
  * that the stream had by event `through` have ended. Until then, this launch has not started. */
 struct checkpoint {
-    uint64_t ticket; /* 0 if the launch has none. */
+    uint64_t number; /* 0 if the launch has none. */
     uint64_t through;
     bool is_exact; /* No other thread was launching, so all later launches are behind it too. */
 };
@@ -156,7 +156,7 @@ enum { CHECKPOINT_SLOTS = 8192, LAUNCHES_PER_CHECKPOINT = 32 };
 /* A copy or a memset is posted like a launch, if it can fault; see shim/hooks/copies.c. */
 enum operation { OPERATION_KERNEL, OPERATION_COPY, OPERATION_MEMSET };
 
-/* Then the shape, unless it is a graph's replay. A launch that can print is posted before the
+/* Then the launch's facts. A launch that can print is posted before the
  * driver is called, since lines can arrive before it returns. Most others are posted afterwards. */
 struct event_launch {
     uint32_t context;
@@ -172,6 +172,7 @@ struct event_launch {
     enum operation operation;
     uint64_t bytes; /* Of a copy or a memset; 0 if unknown. */
     struct checkpoint checkpoint;
+    struct launch_shape shape; /* Zeroed for a replay. */
 };
 
 /* Then, if the driver refused the launch, the error's name, a NUL and the limit that it broke. A
@@ -206,14 +207,6 @@ struct event_frame {
     uint16_t kind;
 };
 
-/* Follows each event_launch under --blame. Then the open NVTX ranges, each ended by a NUL. */
-struct event_caller {
-    uint32_t context;
-    uint64_t stream;
-    uint64_t launch;
-    uint64_t stack; /* The innermost frame's id, or 0. */
-};
-
 /* The shared memory to which the GPU writes checkpoints. A slot is used again only once it has
  * been written. */
 struct event_checkpoints {
@@ -243,7 +236,13 @@ struct graph_layout {
     uint32_t is_opaque;    /* It runs kernels that are not among the shapes, or runs unseen. */
 };
 
-/* Then the shapes of its kernel nodes. Posted ahead of a replay, if they have changed. */
+/* Then `facts_size` bytes of the node's facts. */
+struct event_node {
+    struct launch_shape shape;
+    uint64_t facts_size;
+};
+
+/* Then an event_node for each kernel node. Posted ahead of a replay, if a node has changed. */
 struct event_graph {
     uint32_t context;
     uint32_t graph;
@@ -263,7 +262,7 @@ struct event_sync {
 };
 
 /* Counts that live in device memory. */
-struct event_tally {
+struct event_counters {
     uint32_t context;
     uint16_t has_head;       /* Only when the GPU was idle. */
     uint16_t lacks_filtered; /* The GPU was too busy to tell. */

@@ -39,8 +39,8 @@ static inline bool vector_result(bool is_pushed)
 }
 
 /* Declares `each` as a pointer to every item in turn. The loop must not push. */
-#define VECTOR_EACH(each, vector)                            \
-    for (__typeof__((vector)->items) each = (vector)->items; \
+#define VECTOR_EACH(each, vector)                              \
+    for (__typeof__(*(vector)->items) *each = (vector)->items; \
          each && each < (vector)->items + (vector)->count; each++)
 
 #define vector_free(vector) (free((vector)->items), (void)(*(vector) = (__typeof__(*(vector))){0}))

@@ -146,8 +146,8 @@ static void on_load_failed(const struct task *task)
 
 static void on_graph(const struct task *task)
 {
-    ledger_describe_graph(task->ledger, task->event.head, (const void *)task->event.tail,
-                          task->event.tail_size / sizeof(struct launch_shape));
+    ledger_describe_graph(task->ledger, task->event.head,
+                          (struct span){task->event.tail, task->event.tail_size});
 }
 
 /* Nothing may ever come of such a launch, and a reader must still learn that the FIFO was in use.
@@ -166,10 +166,9 @@ static void note_first_fifo_launches(struct output *output, struct submission *s
 
 static void on_launch(const struct task *task)
 {
-    bool has_shape = task->event.tail_size == sizeof(struct launch_shape);
     struct submission *submission =
         ledger_submit(task->ledger, task->event.head, task->event.number,
-                      has_shape ? (const void *)task->event.tail : NULL);
+                      (struct facts){task->event.tail, task->event.tail_size});
     struct drain *drain = !submission || submission->can_print ? drain_of(task) : NULL;
     if (drain)
         drain->gaps.has_final_head = false;
@@ -216,13 +215,6 @@ static void on_frame(const struct task *task)
                      (struct span){task->event.tail, task->event.tail_size});
 }
 
-static void on_caller(const struct task *task)
-{
-    if (task->context)
-        ledger_set_caller(task->context, task->event.head,
-                          (struct span){task->event.tail, task->event.tail_size});
-}
-
 static void on_checkpoints(const struct task *task)
 {
     const struct event_checkpoints *facts = task->event.head;
@@ -255,7 +247,7 @@ static void on_sync(const struct task *task)
 
 static void on_tally(const struct task *task)
 {
-    const struct event_tally *tally = task->event.head;
+    const struct event_counters *tally = task->event.head;
     struct drain *drain = drain_of(task);
     note_lost_calls(task->output, task->ledger, NULL, tally->unbound_calls, LOST_NO_RING);
     if (drain && !tally->unbound_calls)
@@ -305,13 +297,12 @@ static const struct handler {
     [EVENT_LAUNCH] = {on_launch, sizeof(struct event_launch), true},
     [EVENT_LAUNCHED] = {on_launched, sizeof(struct event_launched), true},
     [EVENT_FRAME] = {on_frame, sizeof(struct event_frame), false},
-    [EVENT_CALLER] = {on_caller, sizeof(struct event_caller), true},
     [EVENT_CHECKPOINTS] = {on_checkpoints, sizeof(struct event_checkpoints), true},
     [EVENT_STREAM_GONE] = {on_stream_gone, sizeof(struct event_gone), true},
     [EVENT_GRAPH] = {on_graph, sizeof(struct event_graph), true},
     [EVENT_GRAPH_GONE] = {on_gone, sizeof(struct event_gone), true},
     [EVENT_SYNC] = {on_sync, sizeof(struct event_sync), true},
-    [EVENT_TALLY] = {on_tally, sizeof(struct event_tally), true},
+    [EVENT_COUNTERS] = {on_tally, sizeof(struct event_counters), true},
     [EVENT_ERROR] = {on_context_end, sizeof(struct event_error), true},
     [EVENT_FIFO_TEXT] = {on_fifo_text, 0, false},
     [EVENT_ASSERT_TEXT] = {on_assert_text, 0, false},

@@ -5,17 +5,17 @@ void intake_begin(struct intake *intake)
     intake->unread = pipe_used(intake->pipe);
 }
 
-static bool take_frame(struct intake *intake, struct frame *frame)
+static bool take_packet(struct intake *intake, struct packet *packet)
 {
-    if (intake->unread < sizeof *frame || intake->body.failed)
+    if (intake->unread < sizeof *packet || intake->body.failed)
         return false;
-    pipe_take(intake->pipe, frame, sizeof *frame);
-    intake->unread -= sizeof *frame;
-    size_t size = frame->size < intake->unread ? frame->size : intake->unread;
+    pipe_take(intake->pipe, packet, sizeof *packet);
+    intake->unread -= sizeof *packet;
+    size_t size = packet->size < intake->unread ? packet->size : intake->unread;
     intake->unread -= size;
-    if (frame->is_first && intake->body.capacity > FRAME_LIMIT)
+    if (packet->is_first && intake->body.capacity > PACKET_LIMIT)
         buffer_free(&intake->body);
-    if (frame->is_first)
+    if (packet->is_first)
         buffer_clear(&intake->body);
     char *end = buffer_reserve(&intake->body, size + 1);
     if (!end)
@@ -28,13 +28,13 @@ static bool take_frame(struct intake *intake, struct frame *frame)
 
 bool intake_next(struct intake *intake, struct event *event)
 {
-    struct frame frame = {0};
-    while (!frame.is_last)
-        if (!take_frame(intake, &frame))
+    struct packet packet = {0};
+    while (!packet.is_last)
+        if (!take_packet(intake, &packet))
             return false;
     *event = (struct event){
-        frame.type,        frame.number,      frame.number != intake->last_number + 1,
+        packet.type,       packet.number,     packet.number != intake->last_number + 1,
         intake->body.data, intake->body.data, intake->body.size};
-    intake->last_number = frame.number;
+    intake->last_number = packet.number;
     return true;
 }

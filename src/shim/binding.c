@@ -225,7 +225,8 @@ static void count_unbound(const struct context *context, struct binding *binding
            !atomic_compare_exchange_weak(&binding->reported_calls, &reported, calls))
         ;
     if (reported < calls)
-        POST(EVENT_TALLY, (&(struct event_tally){context->id, .unbound_calls = calls - reported}));
+        POST(EVENT_COUNTERS,
+             (&(struct event_counters){context->id, .unbound_calls = calls - reported}));
 }
 
 /* With no ring we have no stream or pinned memory, so a copy would wait for the default stream. */

@@ -1,8 +1,9 @@
 #include "blame.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 
-#include "session.h"
+#include "base/table.h"
 #include "stacks/nvtx.h"
 #include "stacks/stacks.h"
 
@@ -18,12 +19,15 @@ struct capture {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct table captures;
 
-void blame_launch(const struct queue *queue, uint64_t launch)
+void blame_add_launch_facts(struct fact_builder *facts)
 {
-    struct event_caller event = {queue->context->id, queue->key, launch,
-                                 stack_record(TREE_OF_LAUNCHES)};
+    uint64_t stack = stack_record(TREE_OF_LAUNCHES);
+    if (stack)
+        fact_add(facts, FACT_STACK, &stack, sizeof stack);
     char ranges[NVTX_NAMES_SIZE];
-    session_post(EVENT_CALLER, &event, sizeof event, ranges, nvtx_open_ranges(ranges));
+    size_t size = nvtx_open_ranges(ranges);
+    if (size)
+        fact_add(facts, FACT_RANGES, ranges, size);
 }
 
 /* It is the one node that the stream's next would depend on. NULL if the driver does not tell. */
@@ -55,11 +59,11 @@ void blame_capture(CUstream stream, uint64_t kernel)
     pthread_mutex_unlock(&lock);
 }
 
-uint64_t blame_stack_of(CUgraphNode node, uint64_t kernel)
+void blame_add_capture_facts(struct fact_builder *facts, CUgraphNode node, uint64_t kernel)
 {
     pthread_mutex_lock(&lock);
     const struct capture *capture = table_get(&captures, (uintptr_t)node);
-    uint64_t stack = capture && capture->kernel == kernel ? capture->stack : 0;
+    if (capture && capture->kernel == kernel && capture->stack)
+        fact_add(facts, FACT_STACK, &capture->stack, sizeof capture->stack);
     pthread_mutex_unlock(&lock);
-    return stack;
 }

@@ -2,15 +2,16 @@
 #ifndef CUSCRIBE_BLAME_H
 #define CUSCRIBE_BLAME_H
 
-#include "queue.h"
+#include "driver.h"
+#include "facts.h"
 
-/* For the launch that event number `launch` announced. */
-void blame_launch(const struct queue *queue, uint64_t launch);
+/* Adds the calling thread's stack and open NVTX ranges. */
+void blame_add_launch_facts(struct fact_builder *facts);
 
-/* After a launch of that kernel has been captured in the stream. */
+/* Remembers the calling thread's stack for the node that `stream` has just captured. */
 void blame_capture(CUstream stream, uint64_t kernel);
 
-/* The stack that captured the node, or 0. */
-uint64_t blame_stack_of(CUgraphNode node, uint64_t kernel);
+/* Adds the facts that blame_capture() remembered for `node`, if any. */
+void blame_add_capture_facts(struct fact_builder *facts, CUgraphNode node, uint64_t kernel);
 
 #endif

@@ -76,12 +76,12 @@ struct checkpoint checkpoint_queue(const struct queue *queue, struct stream *str
                                     .through = session_last_event()};
     uint64_t before = atomic_exchange(&stream->checkpointed, stream_calls(traffic));
     stream->marking = marking;
-    if (!checkpoint.ticket)
+    if (!checkpoint.number)
         return checkpoint;
     CUdeviceptr slot =
-        checkpoints->address + checkpoint.ticket % CHECKPOINT_SLOTS * sizeof(uint64_t);
+        checkpoints->address + checkpoint.number % CHECKPOINT_SLOTS * sizeof(uint64_t);
     struct saved_context saved = driver_enter(queue->context->handle);
-    CUresult result = driver.cuStreamWriteValue64_v2(queue->stream, slot, checkpoint.ticket, 0);
+    CUresult result = driver.cuStreamWriteValue64_v2(queue->stream, slot, checkpoint.number, 0);
     driver_leave(saved);
     if (result != CUDA_SUCCESS) {
         trace("context %u: no more checkpoints: %s", context->id, driver_error_name(result));
@@ -89,7 +89,7 @@ struct checkpoint checkpoint_queue(const struct queue *queue, struct stream *str
         return (struct checkpoint){0};
     }
     if (before / LONG_QUEUE != stream_calls(traffic) / LONG_QUEUE)
-        stream->old_tickets[0] = atomic_exchange(&stream->old_tickets[1], checkpoint.ticket);
+        stream->old_tickets[0] = atomic_exchange(&stream->old_tickets[1], checkpoint.number);
     checkpoint.is_exact = traffic % STREAM_CALL == 0 && stream->traffic == traffic;
     return checkpoint;
 }

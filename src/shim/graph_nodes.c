@@ -7,20 +7,28 @@
 #include "launch.h"
 #include "stack_limit.h"
 
-size_t node_list_count(const struct node_list *list)
-{
-    return list->shapes.size / sizeof(struct launch_shape);
-}
-
-struct launch_shape *node_list_shapes(const struct node_list *list)
-{
-    return (struct launch_shape *)list->shapes.data;
-}
-
 void node_list_free(struct node_list *list)
 {
-    buffer_free(&list->shapes);
-    buffer_free(&list->handles);
+    VECTOR_EACH (node, &list->kernels)
+        buffer_free(&node->facts);
+    vector_free(&list->kernels);
+}
+
+void node_collect_facts(struct fact_builder *facts, CUgraphNode captured, uint64_t kernel)
+{
+    facts->size = 0;
+    if (captured)
+        blame_add_capture_facts(facts, captured, kernel);
+}
+
+bool node_set_facts(struct listed_node *node, struct facts facts)
+{
+    if (facts.size == node->facts.size &&
+        (!facts.size || memcmp(facts.bytes, node->facts.data, facts.size) == 0))
+        return false;
+    buffer_clear(&node->facts);
+    buffer_append(&node->facts, facts.bytes, facts.size);
+    return true;
 }
 
 struct launch_shape node_shape(struct context **context, const struct kernel_node *node,
@@ -41,17 +49,16 @@ static void add_node(struct node_list *list, struct context *context, CUgraphNod
                      CUgraphNode outermost, const struct kernel_node *node)
 {
     struct launch_shape shape = node_shape(&context, node, true);
-    shape.stack = blame_stack_of(handle, shape.kernel);
     if (shape.printing == PRINTS_TO_RING && !list->printing_context)
         list->printing_context = context;
     shape.position = list->id_count++;
-    if (buffer_reserve(&list->shapes, sizeof shape) &&
-        buffer_reserve(&list->handles, sizeof(void *))) {
-        buffer_append(&list->shapes, &shape, sizeof shape);
-        buffer_append(&list->handles, &outermost, sizeof(void *));
-    } else {
+    if (!vector_push(&list->kernels, (struct listed_node){shape, outermost, {0}})) {
         list->is_opaque = true;
+        return;
     }
+    struct fact_builder facts;
+    node_collect_facts(&facts, handle, shape.kernel);
+    node_set_facts(&list->kernels.items[list->kernels.count - 1], facts_built(&facts));
 }
 
 static void add_kernel(struct node_list *list, struct context *context, CUgraphNode node,

@@ -67,9 +67,18 @@ const uint64_t *launch_grid_count(const struct ring *ring)
     return channel && !channel->wants_markers ? ring->grid_count : NULL;
 }
 
-static void post(struct launch *launch, struct event_launch *event,
-                 const struct launch_shape *shape)
+/* Every launch, copy and replay gets its facts here, whichever path launch_begin() took. */
+static void collect_facts(struct fact_builder *facts)
 {
+    facts->size = 0;
+    if (known_mode != MODE_KNOWN && mode() & MODE_BLAME)
+        blame_add_launch_facts(facts);
+}
+
+static void post(struct launch *launch, struct event_launch *event)
+{
+    struct fact_builder facts;
+    collect_facts(&facts);
     event->context = launch->queue.context->id;
     event->stream = launch->queue.key;
     event->mark = current_mark();
@@ -77,19 +86,17 @@ static void post(struct launch *launch, struct event_launch *event,
     event->operation = launch->operation;
     event->bytes = launch->bytes;
     event->checkpoint = launch->checkpoint;
-    launch->event = shape ? session_post_launch(event, shape) : POST(EVENT_LAUNCH, event);
-    if (known_mode != MODE_KNOWN && mode() & MODE_BLAME)
-        blame_launch(&launch->queue, launch->event);
+    event->shape = launch->shape;
+    launch->event = session_post_launch(event, facts_built(&facts));
 }
 
-void launch_announce(struct launch *launch, struct event_launch *event,
-                     const struct launch_shape *shape)
+void launch_announce(struct launch *launch, struct event_launch *event)
 {
     struct channel *channel = session_channel();
     if (launch->stream)
         launch->entered = stream_enter(launch->stream);
     event->time = launch->can_print ? clock_now() : 0;
-    post(launch, event, shape);
+    post(launch, event);
     launch->is_announced = true;
     if (channel && launch->can_print && mode() & MODE_PROFILED)
         channel->profiled_launches++;
@@ -132,7 +139,7 @@ static void begin_in_ring(struct launch *launch, struct ring *ring)
         (launch->stream && checkpoint_is_far_behind(launch->queue.context->owner, launch->stream));
     launch->ticket = turn_take(launch->turn, count, may_block, &event.raced);
     launch->ids_after = event.ids_after = count ? driver_word(count) : 0;
-    launch_announce(launch, &event, &launch->shape);
+    launch_announce(launch, &event);
     if (event.has_marker)
         launch_mark(launch, ring);
 }
@@ -177,7 +184,7 @@ NOT_HOT static void begin_slowly(struct launch *launch, const void *handle, CUst
     if (launch->shape.printing == PRINTS_TO_RING)
         begin_in_ring(launch, context->owner->ring);
     else if (launch->can_print || mode() & MODE_BLOCKING)
-        launch_announce(launch, &(struct event_launch){0}, &launch->shape);
+        launch_announce(launch, &(struct event_launch){0});
     else if (launch->stream)
         launch->entered = stream_enter(launch->stream);
 }
@@ -289,7 +296,7 @@ NOT_HOT static void end_slowly(struct launch *launch, CUresult result)
 {
     struct channel *channel = session_channel();
     if (!launch->is_announced)
-        post(launch, &(struct event_launch){0}, &launch->shape);
+        post(launch, &(struct event_launch){0});
     uint64_t answer = post_answer(launch, result);
     leave_stream(launch, result);
     if (channel && launch->can_print && mode() & MODE_PROFILED)
@@ -315,7 +322,7 @@ HOT_CODE void launch_end(struct launch *launch, CUresult result)
     if (launch->is_announced || result != CUDA_SUCCESS) {
         end_slowly(launch, result);
     } else {
-        post(launch, &(struct event_launch){.is_accepted = true}, &launch->shape);
+        post(launch, &(struct event_launch){.is_accepted = true});
         leave_stream(launch, result);
     }
     if (launch->is_first_of_library) /* The driver has loaded it only now, which flushes. */

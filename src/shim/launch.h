@@ -54,9 +54,8 @@ struct launch_shape launch_shape_of(struct context *context, struct kernel kerne
 /* Finds the stream, and queues what goes ahead of the launch: a checkpoint and bindings. */
 void launch_prepare_stream(struct launch *launch);
 
-/* Posts the event, which has all but its context, stream and time. `shape` is NULL for a replay. */
-void launch_announce(struct launch *launch, struct event_launch *event,
-                     const struct launch_shape *shape);
+/* Posts the event, which has all but its context, stream and time. */
+void launch_announce(struct launch *launch, struct event_launch *event);
 
 /* Queues a marker with the launch's ticket. */
 void launch_mark(struct launch *launch, const struct ring *ring);

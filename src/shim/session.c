@@ -153,18 +153,18 @@ static bool take_room(struct channel *channel, size_t size)
     return true;
 }
 
-/* The head always fits the first frame. */
-static bool post_frames(struct channel *channel, struct frame frame, const void *head,
-                        size_t head_size, const char *tail, size_t tail_size)
+/* The head always fits the first packet. */
+static bool post_packets(struct channel *channel, struct packet packet, const void *head,
+                         size_t head_size, const char *tail, size_t tail_size)
 {
-    for (size_t sent = 0; !frame.is_last; frame.is_first = false, head_size = 0) {
-        size_t part = tail_size - sent < FRAME_LIMIT ? tail_size - sent : FRAME_LIMIT;
-        frame.size = (uint32_t)(head_size + part);
-        frame.is_last = sent + part == tail_size;
-        if (!take_room(channel, sizeof frame + frame.size))
+    for (size_t sent = 0; !packet.is_last; packet.is_first = false, head_size = 0) {
+        size_t part = tail_size - sent < PACKET_LIMIT ? tail_size - sent : PACKET_LIMIT;
+        packet.size = (uint32_t)(head_size + part);
+        packet.is_last = sent + part == tail_size;
+        if (!take_room(channel, sizeof packet + packet.size))
             return false;
         pipe_put(&channel->events,
-                 (struct iovec[]){{&frame, sizeof frame},
+                 (struct iovec[]){{&packet, sizeof packet},
                                   {(void *)head, head_size},
                                   {part ? (void *)(tail + sent) : NULL, part}},
                  3);
@@ -182,11 +182,11 @@ NOT_HOT uint64_t session_post(enum event_type type, const void *head, size_t hea
     if (type == EVENT_EXIT)
         is_session_open = false;
     uint64_t number = atomic_load_explicit(&posting.last_event, memory_order_relaxed) + 1;
-    struct frame frame = {.number = number, .type = (uint16_t)type, .is_first = true};
-    bool is_posted = post_frames(channel, frame, head, head_size, tail, tail_size);
+    struct packet packet = {.number = number, .type = (uint16_t)type, .is_first = true};
+    bool is_posted = post_packets(channel, packet, head, head_size, tail, tail_size);
     atomic_store_explicit(&posting.last_event, number, memory_order_release);
     atomic_store_explicit(&posting.is_taken, false, memory_order_release);
-    if (!is_posted && (type == EVENT_FIFO_TEXT || type == EVENT_TALLY))
+    if (!is_posted && (type == EVENT_FIFO_TEXT || type == EVENT_COUNTERS))
         channel->has_missed_output = true;
     return is_posted ? number : 0;
 }
@@ -197,30 +197,26 @@ uint64_t session_close(void)
     return session_post(EVENT_EXIT, NULL, 0, NULL, 0);
 }
 
-HOT_CODE uint64_t session_post_launch(const struct event_launch *event,
-                                      const struct launch_shape *shape)
+HOT_CODE uint64_t session_post_launch(const struct event_launch *event, struct facts facts)
 {
-    struct message {
-        struct frame frame;
-        struct event_launch event;
-        struct launch_shape shape;
-    };
     if (!begin_posting())
         return 0;
     struct channel *channel = shared_channel;
     uint64_t number = 0;
-    const size_t size = sizeof(struct message);
+    const size_t size = sizeof(struct packet) + sizeof *event + facts.size;
     char *message = posting.known_room >= size ? pipe_place(&channel->events, size) : NULL;
     if (message) {
         number = atomic_load_explicit(&posting.last_event, memory_order_relaxed) + 1;
-        struct frame frame = {number, sizeof *event + sizeof *shape, EVENT_LAUNCH, true, true};
-        memcpy(message, &frame, sizeof frame);
-        memcpy(message + offsetof(struct message, event), event, sizeof *event);
-        memcpy(message + offsetof(struct message, shape), shape, sizeof *shape);
+        struct packet packet = {number, (uint32_t)(size - sizeof packet), EVENT_LAUNCH, true, true};
+        memcpy(message, &packet, sizeof packet);
+        memcpy(message + sizeof packet, event, sizeof *event);
+        if (facts.size)
+            memcpy(message + sizeof packet + sizeof *event, facts.bytes, facts.size);
         pipe_publish(&channel->events, size);
         posting.known_room -= size;
         atomic_store_explicit(&posting.last_event, number, memory_order_release);
     }
     atomic_store_explicit(&posting.is_taken, false, memory_order_release);
-    return number ? number : session_post(EVENT_LAUNCH, event, sizeof *event, shape, sizeof *shape);
+    return number ? number
+                  : session_post(EVENT_LAUNCH, event, sizeof *event, facts.bytes, facts.size);
 }

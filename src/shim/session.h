@@ -68,8 +68,8 @@ uint64_t session_post(enum event_type type, const void *head, size_t head_size, 
 
 #define POST(type, event) session_post(type, event, sizeof *(event), NULL, 0)
 
-/* The same for a plain launch, with less work. */
-uint64_t session_post_launch(const struct event_launch *event, const struct launch_shape *shape);
+/* The same for a launch, with less work. */
+uint64_t session_post_launch(const struct event_launch *event, struct facts facts);
 
 uint64_t session_last_event(void);
 

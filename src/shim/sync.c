@@ -44,11 +44,11 @@ void sync_tally(struct context *context, bool is_idle)
                                     offsetof(struct ring_counters, sites),
                                     is_idle ? PROBE_TIMEOUT : OWN_STREAM_TIMEOUT);
     driver_leave(saved);
-    struct event_tally event = {context->id, is_read && is_idle, !is_read && ring->state.filters,
-                                .head = is_read ? counters.head : 0};
+    struct event_counters event = {context->id, is_read && is_idle, !is_read && ring->state.filters,
+                                   .head = is_read ? counters.head : 0};
     for (size_t i = 0; is_read && i < FILTER_COUNTERS; i++)
         event.filtered += counters.filtered[i];
-    POST(EVENT_TALLY, &event);
+    POST(EVENT_COUNTERS, &event);
 }
 
 /* A launch raises `last_printer` and then looks at `printer_stream`; this goes the other way round.

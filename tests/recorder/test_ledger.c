@@ -94,10 +94,11 @@ static void launch(size_t stream)
                                  1,
                                  model.last_grid_id,
                                  .is_accepted = kernel == SILENT,
-                                 .checkpoint = checkpoint};
+                                 .checkpoint = checkpoint,
+                                 .shape = shape};
     work.grid_id = model.last_grid_id += 1 + below(2);
     model.last_grid_id += below(2);
-    ledger_submit(&model.ledger, &event, work.event, &shape);
+    ledger_submit(&model.ledger, &event, work.event, (struct facts){0});
     if (kernel != SILENT) {
         struct event_launched answer = {CONTEXT,
                                         0,
@@ -215,10 +216,15 @@ enum { NODES = 50000, GRAPH = 5, IDS_AFTER = 1000 };
 static struct graph *replay_once(struct graph_layout layout, const struct launch_shape *shapes,
                                  size_t count)
 {
-    ledger_describe_graph(&model.ledger, &(struct event_graph){CONTEXT, GRAPH, layout}, shapes,
-                          count);
+    struct buffer nodes = {0};
+    for (size_t i = 0; i < count; i++)
+        buffer_append(&nodes, &(struct event_node){shapes[i], 0}, sizeof(struct event_node));
+    ledger_describe_graph(&model.ledger, &(struct event_graph){CONTEXT, GRAPH, layout},
+                          span_of_buffer(&nodes));
+    buffer_free(&nodes);
     ledger_submit(&model.ledger,
-                  &(struct event_launch){CONTEXT, GRAPH, key_of(0), .has_marker = true}, 1, NULL);
+                  &(struct event_launch){CONTEXT, GRAPH, key_of(0), .has_marker = true}, 1,
+                  (struct facts){0});
     grids_marked(&model.context->grids, 1, 0);
     return table_get(&model.context->grids.graphs, GRAPH);
 }
@@ -263,8 +269,9 @@ START_TEST(a_plain_launch_among_a_graphs_ids_is_no_node)
                                      {WANTED, .position = 1, .printing = PRINTS_TO_RING}};
     struct graph *graph = replay_once((struct graph_layout){IDS_AFTER, 4, .slack = 2}, shapes, 2);
     for (uint64_t n = 1; n <= 2; n++) {
-        struct event_launch event = {CONTEXT, 0, key_of(1), .ids_after = IDS_AFTER + n - 1};
-        ledger_submit(&model.ledger, &event, 2 * n, shapes);
+        struct event_launch event = {CONTEXT, 0, key_of(1), .ids_after = IDS_AFTER + n - 1,
+                                     .shape = *shapes};
+        ledger_submit(&model.ledger, &event, 2 * n, (struct facts){0});
     }
     struct event_launched first = {CONTEXT, 0, key_of(1), 2, .ids_through = IDS_AFTER + 1};
     struct event_launched second = {CONTEXT, 0, key_of(1), 4, .ids_through = IDS_AFTER + 2};

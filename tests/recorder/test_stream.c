@@ -11,7 +11,7 @@ START_TEST(no_checkpoint_ends_a_launch_while_a_fault_is_queued)
     struct stream *stream = calloc(1, sizeof *stream);
     struct submission *launches[3];
     for (uint64_t event = 1; event <= 3; event++) {
-        struct submission *launch = launches[event - 1] = submission_new(NULL);
+        struct submission *launch = launches[event - 1] = submission_new(NULL, (struct facts){0});
         launch->event = launch->accepted = event;
         stream_add(stream, launch);
         stream_add_checkpoint(stream, &(struct checkpoint){event, event - 1, true}, event);

@@ -87,7 +87,8 @@ static struct author find_among(struct asserts *asserts, const struct failed_ass
     struct author author = {0};
     struct submission **list = (struct submission **)suspects->submissions.data;
     for (size_t i = 0; i < suspects->submissions.size / sizeof(void *); i++) {
-        if (!may_have_run_code(list[i]))
+        /* The kept ones come first, and their state has changed since they were chosen. */
+        if (i >= asserts->kept.size / sizeof(void *) && !may_have_run_code(list[i]))
             continue;
         if (list[i]->nodes && list[i]->nodes->layout.is_opaque) /* It can hold any kernel. */
             return (struct author){.count = 2};
@@ -159,7 +160,7 @@ static void note_failure(struct asserts *asserts, struct sink *sink,
 static void drop_kept(struct asserts *asserts)
 {
     for (size_t i = 0; i < asserts->kept.size / sizeof(void *); i++)
-        submission_free(((struct submission **)asserts->kept.data)[i]);
+        submission_release(((struct submission **)asserts->kept.data)[i]);
     buffer_clear(&asserts->kept);
     asserts->knows_suspects = false;
 }
@@ -182,7 +183,7 @@ void asserts_keep_suspects(struct asserts *asserts, const struct ledger *ledger,
         if (!may_have_run_code(list[i]))
             continue;
         struct submission *copy =
-            buffer_reserve(&asserts->kept, sizeof(void *)) ? submission_copy(list[i]) : NULL;
+            buffer_reserve(&asserts->kept, sizeof(void *)) ? submission_hold(list[i]) : NULL;
         if ((is_whole = copy))
             buffer_append(&asserts->kept, &copy, sizeof(void *));
     }

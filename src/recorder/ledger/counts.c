@@ -17,7 +17,7 @@ void ledger_count_filtered(struct ledger *ledger, uint64_t calls)
 }
 
 void ledger_count_tally(struct ledger *ledger, struct context *context,
-                        const struct event_tally *tally)
+                        const struct event_counters *tally)
 {
     context->lacks_tally = tally->lacks_filtered;
     if (tally->filtered > context->filtered_on_device) {

@@ -22,34 +22,30 @@ void list_remove(struct submission_list *list, struct submission *submission)
     list->count--;
 }
 
-struct submission *submission_new(struct nodes *nodes)
+struct submission *submission_new(struct nodes *nodes, struct facts facts)
 {
     size_t groups = nodes ? nodes->group_count : 0;
-    struct submission *submission = malloc(sizeof *submission + groups * sizeof(uint64_t));
+    struct submission *submission =
+        malloc(sizeof *submission + groups * sizeof(uint64_t) + facts.size);
     if (!submission)
         return NULL;
-    *submission = (struct submission){.state = SUBMISSION_OPEN,
+    *submission = (struct submission){.holders = 1,
+                                      .state = SUBMISSION_OPEN,
                                       .launch.submission = submission,
                                       .last_launch = &submission->launch,
                                       .nodes = nodes};
+    if (facts.size)
+        submission->facts = (struct facts){
+            memcpy(&submission->numbered_after[groups], facts.bytes, facts.size), facts.size};
     if (nodes)
         nodes->holders++;
     return submission;
 }
 
-struct submission *submission_copy(const struct submission *submission)
+struct submission *submission_hold(struct submission *submission)
 {
-    struct submission *copy = submission_new(submission->nodes);
-    if (!copy)
-        return NULL;
-    copy->launch.kernel = submission->launch.kernel;
-    copy->launch.number = submission->launch.number;
-    copy->launch.shape = submission->launch.shape;
-    copy->stack = submission->stack;
-    copy->ranges = submission->ranges ? strdup(submission->ranges) : NULL;
-    for (size_t i = 0; copy->nodes && i < copy->nodes->group_count; i++)
-        copy->numbered_after[i] = submission->numbered_after[i];
-    return copy;
+    submission->holders++;
+    return submission;
 }
 
 static void launch_free(void *launch)
@@ -58,11 +54,12 @@ static void launch_free(void *launch)
     free(launch);
 }
 
-void submission_free(struct submission *submission)
+void submission_release(struct submission *submission)
 {
+    if (--submission->holders)
+        return;
     table_free(&submission->by_key, launch_free);
     nodes_release(submission->nodes);
-    free(submission->ranges);
     free(submission->launch.id);
     free(submission);
 }
@@ -79,7 +76,7 @@ struct launch submission_peek(struct submission *submission, size_t index)
     const struct node *node = &submission->nodes->at[index];
     uint64_t after = node->rank ? submission->numbered_after[node->group] : UINT64_MAX;
     return (struct launch){submission, node->kernel, after == UINT64_MAX ? 0 : after + node->rank,
-                           .shape = node->shape};
+                           .shape = node->shape, .node_facts = node->facts};
 }
 
 static struct launch *keep(struct submission *replay, uint64_t key, struct launch facts)

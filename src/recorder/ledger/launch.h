@@ -20,7 +20,8 @@ struct launch {
     struct kernel *kernel; /* NULL if unknown. */
     uint64_t number;       /* 0 if unknown. */
     struct launch_shape shape;
-    struct launch *next; /* Of its submission's launches that have been asked for. */
+    struct facts node_facts; /* Empty unless the launch is a graph node. */
+    struct launch *next;     /* Of its submission's launches that have been asked for. */
     char *id;
     uint64_t calls;
     uint64_t fifo_slots;
@@ -45,6 +46,7 @@ struct bracket {
 struct submission {
     struct submission *next; /* In its stream, and later among the ended. */
     struct submission *previous;
+    size_t holders;
     uint32_t context;
     uint32_t device;
     uint64_t stream; /* 0 for a grid that the host was not seen to launch. */
@@ -63,8 +65,7 @@ struct submission {
     bool can_print;
     bool may_use_fifo;
     struct bracket bracket;
-    uint64_t stack; /* Under --blame, the id of the frame that made the call; else 0. */
-    char *ranges;   /* Of NVTX, with newlines between them, or NULL. */
+    struct facts facts; /* Of the launch call. Their bytes follow `numbered_after`. */
 
     /* A plain submission is this one launch. A replay's follow it, as they are asked for. */
     struct launch launch;
@@ -85,11 +86,11 @@ void list_append(struct submission_list *list, struct submission *submission);
 void list_remove(struct submission_list *list, struct submission *submission);
 
 /* `nodes` is NULL for a plain one. NULL if memory ran out. */
-struct submission *submission_new(struct nodes *nodes);
-void submission_free(struct submission *submission);
+struct submission *submission_new(struct nodes *nodes, struct facts facts);
+void submission_release(struct submission *submission);
 
-/* A copy that is in no list, for those who only describe it. NULL if memory ran out. */
-struct submission *submission_copy(const struct submission *submission);
+/* Keeps the submission readable after it is retired, until a matching submission_release(). */
+struct submission *submission_hold(struct submission *submission);
 
 /* Its launches, disabled nodes included. */
 size_t submission_size(const struct submission *submission);

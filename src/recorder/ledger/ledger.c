@@ -57,11 +57,11 @@ void ledger_miss_events(struct ledger *ledger)
 }
 
 void ledger_describe_graph(struct ledger *ledger, const struct event_graph *event,
-                           const struct launch_shape *shapes, size_t count)
+                           struct span descriptions)
 {
     struct context *context = ledger_context(ledger, event->context);
     struct nodes *nodes =
-        context ? nodes_new(&ledger->kernels, &event->layout, shapes, count) : NULL;
+        context ? nodes_new(&ledger->kernels, &event->layout, descriptions) : NULL;
     if (!nodes || !grids_set_graph(&context->grids, event->graph, nodes))
         ledger_miss_events(ledger);
 }
@@ -78,9 +78,10 @@ static struct stream *open_stream(struct context *context, uint64_t key)
     return NULL;
 }
 
-static struct submission *new_in(const struct context *context, struct nodes *nodes)
+static struct submission *new_in(const struct context *context, struct nodes *nodes,
+                                 struct facts facts)
 {
-    struct submission *submission = submission_new(nodes);
+    struct submission *submission = submission_new(nodes, facts);
     if (submission) {
         submission->context = context->id;
         submission->device = context->device;
@@ -118,14 +119,16 @@ static struct launch_counts number_launches(struct ledger *ledger, struct submis
 }
 
 struct submission *ledger_submit(struct ledger *ledger, const struct event_launch *event,
-                                 uint64_t number, const struct launch_shape *shape)
+                                 uint64_t number, struct facts facts)
 {
+    const struct launch_shape *shape = event->graph ? NULL : &event->shape;
     struct context *context = ledger_context(ledger, event->context);
     struct graph *graph =
         context && !shape ? table_get(&context->grids.graphs, event->graph) : NULL;
     struct stream *stream =
         context && (shape || graph) ? open_stream(context, event->stream) : NULL;
-    struct submission *submission = stream ? new_in(context, graph ? graph->nodes : NULL) : NULL;
+    struct submission *submission =
+        stream ? new_in(context, graph ? graph->nodes : NULL, facts) : NULL;
     if (!submission) {
         ledger_miss_events(ledger);
         return NULL;
@@ -143,7 +146,7 @@ struct submission *ledger_submit(struct ledger *ledger, const struct event_launc
     submission->mark = event->mark;
     submission->operation = event->operation;
     submission->bytes = event->bytes;
-    submission->ticket = context->checkpoints ? event->checkpoint.ticket : 0;
+    submission->ticket = context->checkpoints ? event->checkpoint.number : 0;
     submission->is_dependent = event->is_dependent;
     submission->can_print = counts.printing;
     submission->may_use_fifo = counts.may_use_fifo;
@@ -177,27 +180,11 @@ struct submission *ledger_accept(struct ledger *ledger, const struct event_launc
     return submission;
 }
 
-void ledger_set_caller(struct context *context, const struct event_caller *event,
-                       struct span ranges)
-{
-    const struct stream *stream = table_get(&context->streams, event->stream);
-    struct submission *submission = stream ? stream_find(stream, event->launch) : NULL;
-    if (!submission)
-        return;
-    submission->stack = event->stack;
-    if (submission->ranges || !ranges.size || !(submission->ranges = calloc(1, ranges.size)))
-        return;
-    for (size_t i = 0; i + 1 < ranges.size; i++)
-        submission->ranges[i] = (char)(!ranges.data[i]          ? '\n'
-                                       : ranges.data[i] == '\n' ? ' '
-                                                                : ranges.data[i]);
-}
-
 /* The host never hears of a device-side launch, so one is numbered when it first prints. */
 struct launch *ledger_add_stray(struct ledger *ledger, struct context *context, uint64_t grid_id,
                                 struct kernel *kernel, enum origin origin, uint64_t time)
 {
-    struct submission *stray = new_in(context, NULL);
+    struct submission *stray = new_in(context, NULL, (struct facts){0});
     if (!stray)
         return NULL;
     stray->origin = origin;
@@ -301,5 +288,5 @@ void ledger_retire(struct context *context, struct submission *submission)
 {
     grids_forget(&context->grids, submission);
     context->printers -= submission->stream != 0;
-    submission_free(submission);
+    submission_release(submission);
 }

@@ -55,18 +55,15 @@ void ledger_miss_events(struct ledger *ledger);
 /* Beginnings. Whatever cannot be filed, for want of memory, counts as a missed event. */
 
 void ledger_describe_graph(struct ledger *ledger, const struct event_graph *event,
-                           const struct launch_shape *shapes, size_t count);
+                           struct span descriptions);
 
-/* Numbers the launches. `shape` is NULL for a replay. Returns NULL if it could not be filed. */
+/* Numbers the launches. Returns NULL if it could not be filed. */
 struct submission *ledger_submit(struct ledger *ledger, const struct event_launch *event,
-                                 uint64_t number, const struct launch_shape *shape);
+                                 uint64_t number, struct facts facts);
 
 /* Takes the driver's answer, and returns the submission that it is about, or NULL. */
 struct submission *ledger_accept(struct ledger *ledger, const struct event_launched *event,
                                  uint64_t number);
-
-void ledger_set_caller(struct context *context, const struct event_caller *event,
-                       struct span ranges);
 
 /* Makes a launch for a grid id that has printed and has none. NULL if memory ran out. */
 struct launch *ledger_add_stray(struct ledger *ledger, struct context *context, uint64_t grid_id,
@@ -100,7 +97,7 @@ void ledger_count_delivered(struct ledger *ledger, struct launch *launch, uint64
                             uint64_t fifo_slots);
 void ledger_count_filtered(struct ledger *ledger, uint64_t calls);
 void ledger_count_tally(struct ledger *ledger, struct context *context,
-                        const struct event_tally *tally);
+                        const struct event_counters *tally);
 
 /* From now on the calls of later launches are filtered. `launch` is NULL if it is unknown. */
 void ledger_stop_after(struct ledger *ledger, struct launch *launch);

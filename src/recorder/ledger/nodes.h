@@ -2,6 +2,7 @@
 #ifndef CUSCRIBE_NODES_H
 #define CUSCRIBE_NODES_H
 
+#include "base/span.h"
 #include "events.h"
 #include "kernels.h"
 
@@ -28,6 +29,7 @@ struct node {
     struct kernel *kernel; /* NULL if unknown. */
     size_t group;          /* Its namesakes, and its place among them from 1; 0 if it has none. */
     uint64_t rank;
+    struct facts facts;
 };
 
 struct nodes {
@@ -37,12 +39,12 @@ struct nodes {
     struct namesakes *groups;
     size_t group_count;
     size_t count;
-    struct node at[];
+    struct node at[]; /* The bytes of their facts follow. */
 };
 
 /* The caller is the one holder. NULL if memory ran out. */
 struct nodes *nodes_new(struct kernels *kernels, const struct graph_layout *layout,
-                        const struct launch_shape *shapes, size_t count);
+                        struct span descriptions);
 
 /* Frees them with the last holder. Takes NULL. */
 void nodes_release(struct nodes *nodes);

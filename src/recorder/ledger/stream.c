@@ -19,7 +19,7 @@ void stream_add(struct stream *stream, struct submission *submission)
     stream->forgotten++;
     stream->forgotten_through = oldest->event;
     list_remove(&stream->silent, oldest);
-    submission_free(oldest);
+    submission_release(oldest);
 }
 
 static struct submission *find_in(const struct submission_list *list, uint64_t event)
@@ -43,7 +43,7 @@ static void move(struct submission *submission, struct submission_list *from,
     if (submission->can_print)
         list_append(to, submission);
     else
-        submission_free(submission);
+        submission_release(submission);
 }
 
 void stream_refuse(struct stream *stream, struct submission *submission,
@@ -104,7 +104,7 @@ static bool is_written(const uint64_t *slots, uint64_t ticket)
 void stream_pass_checkpoints(struct stream *stream, const uint64_t *slots,
                              const struct fault_cursors *faults, struct submission_list *ended)
 {
-    while (stream->first_checkpoint && is_written(slots, stream->first_checkpoint->facts.ticket) &&
+    while (stream->first_checkpoint && is_written(slots, stream->first_checkpoint->facts.number) &&
            !has_queued_faults(faults)) {
         stream_end_through(stream, stream->first_checkpoint->facts.through, false, ended);
         drop_first_checkpoint(stream);
@@ -125,7 +125,7 @@ bool submission_has_started(const struct submission *submission, const uint64_t 
 void stream_list(const struct stream *stream, const uint64_t *slots, struct buffer *submissions)
 {
     const struct pending_checkpoint *unreached = stream->first_checkpoint;
-    while (unreached && (!unreached->facts.is_exact || is_written(slots, unreached->facts.ticket)))
+    while (unreached && (!unreached->facts.is_exact || is_written(slots, unreached->facts.number)))
         unreached = unreached->next;
     struct submission *firsts[] = {stream->silent.first, stream->printers.first};
     for (size_t i = 0; i < 2; i++)

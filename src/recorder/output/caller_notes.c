@@ -4,16 +4,36 @@
 
 enum { MOST_NOTED_NODES = 256 };
 
+/* The id of the innermost frame, or 0 if the facts have no stack. */
+static uint64_t stack_in(struct facts facts)
+{
+    const struct fact *fact = facts_find(facts, FACT_STACK);
+    return fact && fact->size == sizeof *fact->value ? *fact->value : 0;
+}
+
+/* The log has newlines between the names of the ranges. NULL if there are none. */
+static const char *format_ranges(struct facts facts, char text[MOST_FACT_BYTES])
+{
+    const struct fact *fact = facts_find(facts, FACT_RANGES);
+    if (!fact || !fact->size || fact->size > MOST_FACT_BYTES)
+        return NULL;
+    const char *names = (const char *)fact->value;
+    for (size_t i = 0; i < fact->size; i++)
+        text[i] = (char)(!names[i] ? '\n' : names[i] == '\n' ? ' ' : names[i]);
+    text[fact->size - 1] = '\0';
+    return text;
+}
+
 static void keep_nodes(struct frames *frames, const struct nodes *nodes)
 {
     for (size_t i = 0; nodes && i < nodes->count; i++)
-        frames_keep(frames, nodes->at[i].shape.stack);
+        frames_keep(frames, stack_in(nodes->at[i].facts));
 }
 
 static void keep_submissions(struct frames *frames, const struct submission_list *list)
 {
     for (const struct submission *each = list->first; each; each = each->next) {
-        frames_keep(frames, each->stack);
+        frames_keep(frames, stack_in(each->facts));
         if (!each->next || each->next->nodes != each->nodes)
             keep_nodes(frames, each->nodes);
     }
@@ -52,10 +72,10 @@ static uint64_t note_stack(struct output *output, uint64_t id)
 static void note_one(struct output *output, const struct launch *launch)
 {
     const struct submission *submission = launch->submission;
-    if (!submission->stack && !submission->ranges && !launch->shape.stack)
+    if (!submission->facts.size && !launch->node_facts.size)
         return;
-    uint64_t stack = note_stack(output, submission->stack);
-    uint64_t capture = note_stack(output, launch->shape.stack);
+    uint64_t stack = note_stack(output, stack_in(submission->facts));
+    uint64_t capture = note_stack(output, stack_in(launch->node_facts));
     struct buffer id = {0};
     launch_spell(launch, &id);
     struct buffer *note = output_note(output, NOTE_CALLER);
@@ -64,8 +84,9 @@ static void note_one(struct output *output, const struct launch *launch)
         log_note_number(note, KEY_FRAME, stack);
     if (capture)
         log_note_number(note, KEY_CAPTURE, capture);
-    if (submission->ranges)
-        log_note_text(note, KEY_RANGES, submission->ranges);
+    char text[MOST_FACT_BYTES];
+    if (format_ranges(submission->facts, text))
+        log_note_text(note, KEY_RANGES, text);
     log_note_end(note);
     buffer_free(&id);
 }
@@ -83,7 +104,7 @@ void note_node_callers(struct output *output, struct submission *submission)
     size_t count = submission->nodes && !output->may_drop_notes ? submission_size(submission) : 0;
     for (size_t i = 0; i < count && i < MOST_NOTED_NODES; i++) {
         struct launch launch = submission_peek(submission, i);
-        if (launch.shape.stack && !launch.shape.is_disabled)
+        if (launch.node_facts.size && !launch.shape.is_disabled)
             note_one(output, &launch);
     }
 }

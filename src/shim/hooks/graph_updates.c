@@ -5,30 +5,36 @@
 #include "shim/graphs.h"
 #include "shim/silent_kernels.h"
 
-static const CUgraphNode *handles_of(const struct graph *graph)
+/* The first kernel that is `node` or lies under it; the others follow. NULL if there is none. */
+static struct listed_node *first_of(struct graph *graph, CUgraphNode node)
 {
-    return (const CUgraphNode *)graph->nodes.handles.data;
-}
-
-/* The first shape that is the node or lies under it; the others follow. NULL if there is none. */
-static struct launch_shape *first_of(struct graph *graph, CUgraphNode node)
-{
-    struct launch_shape *shapes = node_list_shapes(&graph->nodes);
-    for (size_t i = graph->first_of.count ? 0 : node_list_count(&graph->nodes); i; i--)
+    struct listed_node *kernels = graph->nodes.kernels.items;
+    for (size_t i = graph->first_of.count ? 0 : graph->nodes.kernels.count; i; i--)
         graph->layout.is_opaque |=
-            !table_put(&graph->first_of, (uintptr_t)handles_of(graph)[i - 1], &shapes[i - 1]);
+            !table_put(&graph->first_of, (uintptr_t)kernels[i - 1].handle, &kernels[i - 1]);
     return table_get(&graph->first_of, (uintptr_t)node);
 }
 
-static void replace(struct graph *graph, struct launch_shape *shape, struct launch_shape update)
+/* A node that keeps its kernel also keeps its facts of the kinds that `facts` lacks. */
+static void replace(struct graph *graph, struct listed_node *node, struct launch_shape shape,
+                    struct facts facts)
 {
-    update.position = shape->position;
-    update.is_disabled = shape->is_disabled;
-    if (!update.stack && update.kernel == shape->kernel)
-        update.stack = shape->stack;
-    graph->layout.version += update.kernel != shape->kernel;
-    graph->is_changed |= memcmp(shape, &update, sizeof update) != 0;
-    *shape = update;
+    struct fact_builder merged;
+    merged.size = 0;
+    struct facts fresh = facts;
+    struct facts old = shape.kernel == node->shape.kernel ? node_facts(node) : (struct facts){0};
+    for (const struct fact *fact; (fact = facts_take(&fresh));)
+        fact_add(&merged, fact->kind, fact->value, fact->size);
+    for (const struct fact *fact; (fact = facts_take(&old));)
+        if (!facts_find(facts, fact->kind))
+            fact_add(&merged, fact->kind, fact->value, fact->size);
+    graph->is_changed |= node_set_facts(node, facts_built(&merged));
+
+    shape.position = node->shape.position;
+    shape.is_disabled = node->shape.is_disabled;
+    graph->layout.version += shape.kernel != node->shape.kernel;
+    graph->is_changed |= memcmp(&node->shape, &shape, sizeof shape) != 0;
+    node->shape = shape;
 }
 
 static void make_opaque(struct graph *graph)
@@ -50,38 +56,51 @@ static void replace_from(struct graph *graph, CUgraphNode node, CUgraph source)
         return;
     node_list_read(&fresh, context, source);
     context_release(context);
-    struct launch_shape *shapes = node_list_shapes(&graph->nodes);
-    struct launch_shape *first = node ? first_of(graph, node) : shapes;
-    size_t start = first ? (size_t)(first - shapes) : 0;
+    struct listed_node *kernels = graph->nodes.kernels.items;
+    struct listed_node *first = node ? first_of(graph, node) : kernels;
+    size_t start = first ? (size_t)(first - kernels) : 0;
     size_t count = 0;
-    while (first && start + count < node_list_count(&graph->nodes) &&
-           (!node || handles_of(graph)[start + count] == node))
+    while (first && start + count < graph->nodes.kernels.count &&
+           (!node || first[count].handle == node))
         count++;
-    if (count != node_list_count(&fresh) || fresh.is_opaque)
+    if (count != fresh.kernels.count || fresh.is_opaque)
         make_opaque(graph);
-    for (size_t i = 0; i < count && i < node_list_count(&fresh); i++)
-        replace(graph, &first[i], node_list_shapes(&fresh)[i]);
+    for (size_t i = 0; i < count && i < fresh.kernels.count; i++)
+        replace(graph, &first[i], fresh.kernels.items[i].shape,
+                node_facts(&fresh.kernels.items[i]));
     node_list_free(&fresh);
 }
 
-static void replace_kernel(struct graph *graph, CUgraphNode node,
-                           const struct kernel_node *parameters, bool has_context)
+/* Most updates change only the arguments of a kernel that cannot print, and need no context. */
+static bool keeps_shape(const struct launch_shape *shape, const struct kernel_node *parameters,
+                        bool has_context)
 {
-    struct launch_shape *shape = first_of(graph, node);
     const void *handle =
         parameters->function || !has_context ? (void *)parameters->function : parameters->kernel;
-    if (shape && shape->kernel && shape->kernel == silent_kernel((uintptr_t)handle) &&
-        !memcmp(shape->grid, parameters->grid, sizeof shape->grid) &&
-        !memcmp(shape->block, parameters->block, sizeof shape->block) &&
-        shape->printing == PRINTS_NEVER)
-        return;
-    struct context *context = graph_hold_context(graph);
-    if (!context)
-        return;
-    struct launch_shape update = node_shape(&(struct context *){context}, parameters, has_context);
-    context_release(context);
-    if (shape)
-        replace(graph, shape, update);
+    return shape->kernel && shape->kernel == silent_kernel((uintptr_t)handle) &&
+           !memcmp(shape->grid, parameters->grid, sizeof shape->grid) &&
+           !memcmp(shape->block, parameters->block, sizeof shape->block) &&
+           shape->printing == PRINTS_NEVER;
+}
+
+static void replace_kernel(struct graph *graph, CUgraphNode handle,
+                           const struct kernel_node *parameters, bool has_context)
+{
+    struct listed_node *node = first_of(graph, handle);
+    struct launch_shape shape;
+    if (node && keeps_shape(&node->shape, parameters, has_context)) {
+        shape = node->shape;
+    } else {
+        struct context *context = graph_hold_context(graph);
+        if (!context)
+            return;
+        shape = node_shape(&(struct context *){context}, parameters, has_context);
+        context_release(context);
+    }
+    struct fact_builder facts;
+    node_collect_facts(&facts, NULL, shape.kernel);
+    if (node)
+        replace(graph, node, shape, facts_built(&facts));
     else
         make_opaque(graph);
 }
@@ -146,9 +165,9 @@ CUresult on_set_enabled(const struct call *call)
 {
     CUresult result;
     struct graph *graph = changed_by(call, &result);
-    struct launch_shape *shape = graph ? first_of(graph, call->args[1]) : NULL;
-    if (shape && shape->is_disabled != !call_int(call, 2)) {
-        shape->is_disabled = !shape->is_disabled;
+    struct listed_node *node = graph ? first_of(graph, call->args[1]) : NULL;
+    if (node && node->shape.is_disabled != !call_int(call, 2)) {
+        node->shape.is_disabled = !node->shape.is_disabled;
         graph->is_changed = true;
     }
     return result;

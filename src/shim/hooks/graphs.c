@@ -50,7 +50,7 @@ static struct graph *read_graph(struct context *context, CUgraph source, uint64_
  * counted, only the kernels are sure to have had one each. */
 static void lay_out(struct graph *graph, uint64_t ids_through)
 {
-    size_t count = node_list_count(&graph->nodes);
+    size_t count = graph->nodes.kernels.count;
     if (!graph->layout.ids_after || ids_through < graph->layout.ids_after + count)
         return;
     graph->layout.id_count = ids_through - graph->layout.ids_after;
@@ -58,7 +58,7 @@ static void lay_out(struct graph *graph, uint64_t ids_through)
         return;
     graph->layout.slack = (uint32_t)(graph->layout.id_count - count);
     for (size_t i = 0; i < count; i++)
-        node_list_shapes(&graph->nodes)[i].position = (uint32_t)i;
+        graph->nodes.kernels.items[i].shape.position = (uint32_t)i;
 }
 
 /* (&executable, graph, ...). The graph's context is the one held here, or has a kernel in it. */

@@ -6,11 +6,9 @@
 
 static bool has_node_that(const struct graph *graph, enum printing printing)
 {
-    for (size_t i = 0; i < node_list_count(&graph->nodes); i++) {
-        const struct launch_shape *shape = &node_list_shapes(&graph->nodes)[i];
-        if (shape->printing == printing && !shape->is_disabled)
+    VECTOR_EACH (node, &graph->nodes.kernels)
+        if (node->shape.printing == printing && !node->shape.is_disabled)
             return true;
-    }
     return false;
 }
 
@@ -22,8 +20,12 @@ static void describe(struct graph *graph, const struct context *context)
     graph->can_print = graph->needs_marker || (has_ring && graph->layout.is_opaque) ||
                        has_node_that(graph, PRINTS_TO_FIFO) || has_node_that(graph, PRINTS_MAYBE);
     struct buffer tail = {0};
-    struct launch_shape unseen = {.printing = has_ring ? PRINTS_TO_RING : PRINTS_MAYBE};
-    buffer_append(&tail, graph->nodes.shapes.data, graph->nodes.shapes.size);
+    struct event_node unseen = {.shape.printing = has_ring ? PRINTS_TO_RING : PRINTS_MAYBE};
+    VECTOR_EACH (node, &graph->nodes.kernels) {
+        buffer_append(&tail, &(struct event_node){node->shape, node->facts.size},
+                      sizeof(struct event_node));
+        buffer_append(&tail, node->facts.data, node->facts.size);
+    }
     if (graph->layout.is_opaque && graph->can_print)
         buffer_append(&tail, &unseen, sizeof unseen);
     if (tail.failed)
@@ -45,8 +47,7 @@ static void begin_replay(struct launch *launch, struct graph *graph)
     launch->can_print = graph->can_print;
     launch_prepare_stream(launch);
     launch_announce(launch,
-                    &(struct event_launch){.graph = graph->id, .has_marker = graph->needs_marker},
-                    NULL);
+                    &(struct event_launch){.graph = graph->id, .has_marker = graph->needs_marker});
     if (!graph->needs_marker)
         return;
 

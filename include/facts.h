@@ -1,0 +1,96 @@
+/*
+ * Facts about a launch, a replay or a graph node. The shim sends them inside the event that
+ * describes their subject, the ledger stores them as opaque bytes, and
+ * src/recorder/output/fact_notes.c logs them if a verdict names the launch.
+ */
+#ifndef CUSCRIBE_FACTS_H
+#define CUSCRIBE_FACTS_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+/* A launch has the facts of the call that made it, and a node those of the call that captured it.
+ * Neither has two of one kind. */
+enum fact_kind {
+    FACT_STACK,  /* A uint64_t: the id of the innermost event_frame. */
+    FACT_RANGES, /* The names of the open NVTX ranges, oldest first, each ended by a NUL. */
+};
+
+/* Room for one fact of every kind, at its largest. */
+enum { MOST_FACT_BYTES = 2048 };
+
+/* In a list, zeros pad `value` to a whole number of words, and the next fact follows. */
+struct fact {
+    uint32_t kind;
+    uint32_t size; /* Of `value`, in bytes. */
+    uint64_t value[];
+};
+
+/* A view of a list of facts. A zeroed struct is an empty list. */
+struct facts {
+    const void *bytes; /* Aligned to a word. */
+    size_t size;
+};
+
+/* The bytes that a fact takes in a list. */
+static inline size_t fact_stride(size_t value_size)
+{
+    return sizeof(struct fact) + ((value_size + sizeof(uint64_t) - 1) & -sizeof(uint64_t));
+}
+
+/* Takes the first fact off `rest`. NULL at the end of the list, or if a size overruns it. */
+static inline const struct fact *facts_take(struct facts *rest)
+{
+    const struct fact *fact = rest->bytes;
+    if (rest->size < sizeof *fact || rest->size < fact_stride(fact->size))
+        return NULL;
+    rest->bytes = (const char *)fact + fact_stride(fact->size);
+    rest->size -= fact_stride(fact->size);
+    return fact;
+}
+
+/* NULL if the list has no fact of this kind. */
+static inline const struct fact *facts_find(struct facts facts, enum fact_kind kind)
+{
+    const struct fact *fact = facts_take(&facts);
+    while (fact && fact->kind != kind)
+        fact = facts_take(&facts);
+    return fact;
+}
+
+/* Builds a list on the stack. Start it with `size = 0`, as an initializer would zero all of
+ * `bytes` on every launch. */
+struct fact_builder {
+    size_t size;
+    char bytes[MOST_FACT_BYTES];
+};
+
+/* Appends a fact, and returns where the caller writes its `size` bytes. NULL if it does not fit. */
+static inline void *fact_reserve(struct fact_builder *builder, enum fact_kind kind, size_t size)
+{
+    size_t stride = fact_stride(size);
+    if (size > MOST_FACT_BYTES || stride > MOST_FACT_BYTES - builder->size)
+        return NULL;
+    char *start = builder->bytes + builder->size;
+    memset(start + stride - sizeof(uint64_t), 0, sizeof(uint64_t));
+    memcpy(start, &(struct fact){kind, (uint32_t)size}, sizeof(struct fact));
+    builder->size += stride;
+    return start + sizeof(struct fact);
+}
+
+/* Appends a copy of `value`, unless it does not fit. */
+static inline void fact_add(struct fact_builder *builder, enum fact_kind kind, const void *value,
+                            size_t size)
+{
+    void *room = fact_reserve(builder, kind, size);
+    if (room)
+        memcpy(room, value, size);
+}
+
+static inline struct facts facts_built(const struct fact_builder *builder)
+{
+    return (struct facts){builder->bytes, builder->size};
+}
+
+#endif
