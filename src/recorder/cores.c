@@ -34,7 +34,7 @@ void cores_watch(struct cores *cores, struct pipeline *pipeline, uint64_t stalle
     warning("the application has waited %u s for one launch: taking a core dump, which ends the "
             "application",
             seconds);
-    output_note_why(&pipeline->output, NOTE_CORE, "hang");
+    output_note(&pipeline->output, NOTE_CORE, FIELDS(field_text(KEY_WHY, "hang")));
 }
 
 void cores_note(struct cores *cores, struct pipeline *pipeline)
@@ -44,10 +44,9 @@ void cores_note(struct cores *cores, struct pipeline *pipeline)
         cores->request.file.size && stat(buffer_string(&cores->request.file), &status) == 0;
     if (!cores->has_dump)
         return;
-    struct buffer *note = output_note(&pipeline->output, NOTE_CORE);
-    log_note_text(note, KEY_WHY, cores->has_called ? "hang" : "fault");
-    log_note_number(note, KEY_BYTES, (uint64_t)status.st_size);
-    log_note_end(note);
+    output_note(&pipeline->output, NOTE_CORE,
+                FIELDS(field_text(KEY_WHY, cores->has_called ? "hang" : "fault"),
+                       field_number(KEY_BYTES, (uint64_t)status.st_size)));
     ledger_count(&pipeline->ledger, INCIDENT_CORE_DUMP);
 }
 

@@ -48,18 +48,15 @@ static void on_context(const struct task *task)
     if (!ledger_open_context(task->ledger, facts))
         return;
     if (is_first_time(task, facts->device)) {
-        struct buffer *note = output_note(task->output, NOTE_GPU);
-        log_note_number(note, KEY_DEVICE, facts->device);
-        log_note_text(note, KEY_NAME, facts->gpu);
-        log_note_number(note, KEY_SM, facts->sm);
-        log_note_end(note);
+        output_note(task->output, NOTE_GPU,
+                    FIELDS(field_number(KEY_DEVICE, facts->device),
+                           field_text(KEY_NAME, facts->gpu), field_number(KEY_SM, facts->sm)));
     }
     if (has_new_fifo) {
-        struct buffer *note = output_note(task->output, NOTE_CONTEXT);
-        log_note_number(note, KEY_CONTEXT, facts->context);
-        log_note_number(note, KEY_DEVICE, facts->device);
-        log_note_number(note, KEY_FIFO, facts->fifo);
-        log_note_end(note);
+        output_note(task->output, NOTE_CONTEXT,
+                    FIELDS(field_number(KEY_CONTEXT, facts->context),
+                           field_number(KEY_DEVICE, facts->device),
+                           field_number(KEY_FIFO, facts->fifo)));
     }
 }
 
@@ -122,7 +119,7 @@ static void on_module(const struct task *task)
 static void on_fifo_module(const struct task *task)
 {
     if (is_first_time(task, table_hash(task->event.tail, task->event.tail_size, 0)))
-        output_note_why(task->output, NOTE_FIFO_MODULE, task->event.tail);
+        output_note(task->output, NOTE_FIFO_MODULE, FIELDS(field_text(KEY_WHY, task->event.tail)));
 }
 
 static void on_load_failed(const struct task *task)
@@ -133,15 +130,13 @@ static void on_load_failed(const struct task *task)
         return;
     char gpu[16];
     snprintf(gpu, sizeof gpu, "sm_%u", failure->sm);
-    struct buffer *note = output_note(task->output, NOTE_LOAD_FAILED);
-    log_note_number(note, KEY_CODE, (uint64_t)failure->code);
-    log_note_text(note, KEY_ERROR, failure->error);
-    log_note_text(note, KEY_TARGETS, failure->targets);
-    log_note_text(note, KEY_TOOLKIT, failure->toolkit);
-    log_note_text(note, KEY_GPU, gpu);
-    log_note_text(note, KEY_DRIVER,
-                  words_cuda_version(task->pipeline->channel->driver_version).text);
-    log_note_end(note);
+    output_note(
+        task->output, NOTE_LOAD_FAILED,
+        FIELDS(field_number(KEY_CODE, (uint64_t)failure->code),
+               field_text(KEY_ERROR, failure->error), field_text(KEY_TARGETS, failure->targets),
+               field_text(KEY_TOOLKIT, failure->toolkit), field_text(KEY_GPU, gpu),
+               field_text(KEY_DRIVER,
+                          words_cuda_version(task->pipeline->channel->driver_version).text)));
 }
 
 static void on_graph(const struct task *task)
@@ -195,14 +190,12 @@ static void on_launched(const struct task *task)
     if (is_refusal && task->ledger->counts.failed_launches <= MOST_NOTED_FAILURES &&
         submission_size(submission)) {
         struct launch launch = submission_peek(submission, 0);
-        struct buffer *note = note_about(task->output, &launch, NOTE_LAUNCH_FAILED);
-        log_note_number(note, KEY_CODE, (uint64_t)answer->code);
         size_t limit_at = strlen(task->event.tail) + 1;
-        log_note_text(note, KEY_ERROR, task->event.tail);
-        if (limit_at < task->event.tail_size)
-            log_note_text(note, KEY_LIMIT, task->event.tail + limit_at);
-        log_note_end(note);
-        note_caller(task->output, &launch);
+        note_about(task->output, &launch, NOTE_LAUNCH_FAILED,
+                   FIELDS(field_number(KEY_CODE, (uint64_t)answer->code),
+                          field_text(KEY_ERROR, task->event.tail),
+                          field_if(limit_at < task->event.tail_size,
+                                   field_text(KEY_LIMIT, task->event.tail + limit_at))));
     }
     struct submission_list ended = {0};
     ledger_refuse(task->ledger, submission, &ended);
@@ -329,5 +322,5 @@ void dispatch(struct barriers *barriers, struct event event)
             &(struct task){event, barriers, pipeline, ledger, &pipeline->output, context});
     }
     if (ledger->is_untracked && !was_untracked)
-        log_note_end(output_note(&pipeline->output, NOTE_UNTRACKED));
+        output_note(&pipeline->output, NOTE_UNTRACKED, NULL);
 }

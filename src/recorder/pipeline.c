@@ -1,8 +1,5 @@
 #include "pipeline.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
 #include "drain/bad_strings.h"
 #include "output/in_flight.h"
 #include "output/launch_notes.h"
@@ -85,20 +82,12 @@ void pipeline_retire(struct pipeline *pipeline, struct context *context,
 
 void pipeline_note_error(struct pipeline *pipeline, const struct event_error *error)
 {
-    struct buffer *note = output_note(&pipeline->output, NOTE_ERROR);
-    log_note_number(note, KEY_CODE, (uint64_t)error->code);
-    log_note_text(note, KEY_NAME, error->error);
-    if (*error->call)
-        log_note_text(note, KEY_CALL, error->call);
-    if (error->context)
-        log_note_number(note, KEY_CONTEXT, error->context);
-    if (error->is_swallowed) {
-        char address[sizeof "0x" + 2 * sizeof error->address];
-        snprintf(address, sizeof address, "0x%" PRIx64, error->address);
-        log_note_number(note, KEY_SWALLOWED, 1);
-        log_note_text(note, KEY_ADDRESS, address);
-    }
-    log_note_end(note);
+    output_note(&pipeline->output, NOTE_ERROR,
+                FIELDS(field_number(KEY_CODE, (uint64_t)error->code),
+                       field_text(KEY_NAME, error->error), field_nonempty(KEY_CALL, error->call),
+                       field_nonzero(KEY_CONTEXT, error->context),
+                       field_nonzero(KEY_SWALLOWED, error->is_swallowed),
+                       field_if(error->is_swallowed, field_hex(KEY_ADDRESS, error->address))));
     ledger_count_error(&pipeline->ledger, error->error);
 }
 

@@ -163,7 +163,7 @@ static uint64_t look(struct waits *waits, struct pipeline *pipeline, uint64_t la
     struct holdup holdup = longest_holdup(waits, pipeline, last_event);
     bool is_long = holdup.by_anything >= LONG_WAIT;
     if (waits->is_noted && (!is_long || position != waits->noted_position)) {
-        log_note_end(output_note(&pipeline->output, NOTE_RESUMED));
+        output_note(&pipeline->output, NOTE_RESUMED, NULL);
         waits->is_noted = false;
     }
     if (is_long && !waits->is_noted) {

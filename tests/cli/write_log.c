@@ -79,7 +79,8 @@ static void begin_note(const char *type)
     for (const char *key; (key = take_word());) {
         const char *value = take_word();
         if (strcmp(key, "id") == 0 && value) {
-            log_note_text(&text, KEY_ID, value);
+            log_note_end(&text, FIELDS(field_text(KEY_ID, value)));
+            text.size--; /* More fields follow, so the newline goes. */
         } else {
             buffer_printf(&text, " %s=", key);
             log_value(&text, value ? value : "");
@@ -146,7 +147,7 @@ int main(int argc, char **argv)
             continue;
         if (span_is(command, "note")) {
             begin_note(take_word());
-            log_note_end(&text);
+            log_note_end(&text, NULL);
         } else if (span_is(command, "line")) {
             add_line();
         } else if (span_is(command, "grid")) {

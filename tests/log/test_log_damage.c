@@ -41,13 +41,12 @@ static void make_log(void)
 {
     char folder[] = "/tmp/cuscribe-test-XXXXXX", path[PATH_MAX];
     struct buffer notes = {0};
-    log_note_begin(&notes, NOTE_HEAD, 0);
-    log_note_end(&notes);
+    log_note(&notes, NOTE_HEAD, 0, NULL);
     struct log_file *file = log_file_create(mkdtemp(folder), "a", 0, &notes);
     for (uint32_t first = 0; first < LINES; first += LINES_EACH)
         add_lines(file, first);
     buffer_clear(&notes);
-    log_note_begin(&notes, NOTE_CLOSE, LINES);
+    log_note_begin(&notes, NOTE_CLOSE, LINES, NULL);
     log_file_close(file, &notes, LINES, path);
     buffer_free(&notes);
 

@@ -116,12 +116,10 @@ START_TEST(a_line_past_the_limit_is_continued)
 START_TEST(notes_keep_any_value)
 {
     struct buffer out = {0};
-    log_note_begin(&out, NOTE_LAUNCH, 5);
-    log_note_text(&out, KEY_ID, "k#2");
-    log_note_text(&out, KEY_TEXT, "say \"hi\" n=1\n");
-    log_note_text(&out, KEY_NAME, "");
-    log_note_number(&out, KEY_CALLS, UINT64_MAX);
-    log_note_triple(&out, KEY_GRID, (uint32_t[]){1, 2, 3});
+    log_note_begin(&out, NOTE_LAUNCH, 5,
+                   FIELDS(field_text(KEY_ID, "k#2"), field_text(KEY_TEXT, "say \"hi\" n=1\n"),
+                          field_text(KEY_NAME, ""), field_number(KEY_CALLS, UINT64_MAX),
+                          field_triple(KEY_GRID, (uint32_t[]){1, 2, 3})));
     ck_assert_str_eq(buffer_string(&out),
                      "# launch time=0.000005 id=k#2 text=\"say \\x22hi\\x22 n=1\\x0a\" "
                      "name=\"\" calls=18446744073709551615 grid=1,2,3");

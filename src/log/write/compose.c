@@ -1,5 +1,7 @@
-/* Every printed line passes here, so nothing uses snprintf. */
+/* Every printed line passes through this file, so tags are composed without snprintf(). */
 #include "compose.h"
+
+#include <inttypes.h>
 
 #include "base/digits.h"
 #include "log/escape.h"
@@ -126,21 +128,6 @@ void log_site(struct buffer *out, const char *file, unsigned line)
     log_number(out, line);
 }
 
-static void append_key(struct buffer *out, enum log_key key)
-{
-    buffer_puts(out, " ");
-    span_append(out, log_keys[key].name);
-    buffer_puts(out, "=");
-}
-
-void log_note_begin(struct buffer *out, enum log_note note, uint64_t microseconds)
-{
-    buffer_puts(out, "# ");
-    span_append(out, log_notes[note].name);
-    buffer_puts(out, " time=");
-    log_seconds(out, microseconds);
-}
-
 void log_value(struct buffer *out, const char *value)
 {
     struct span kept = {value, strnlen(value, VALUE_LIMIT)};
@@ -152,33 +139,51 @@ void log_value(struct buffer *out, const char *value)
     buffer_puts(out, quote);
 }
 
-void log_note_text(struct buffer *out, enum log_key key, const char *value)
+struct note_field field_loss_reason(enum loss_reason reason)
 {
-    append_key(out, key);
-    if (log_keys[key].type == VALUE_LAUNCH)
-        append_name(out, span_of(value));
-    else
-        log_value(out, value);
+    return field_text(KEY_WHY, log_loss_reasons[reason].name);
 }
 
-void log_note_loss_reason(struct buffer *out, enum loss_reason reason)
+static void append_fields(struct buffer *out, const struct note_field *fields)
 {
-    log_note_text(out, KEY_WHY, log_loss_reasons[reason].name);
+    for (const struct note_field *field = fields; field && field->form != FORM_END; field++) {
+        if (field->form == FORM_OMITTED)
+            continue;
+        buffer_puts(out, " ");
+        span_append(out, log_keys[field->key].name);
+        buffer_puts(out, "=");
+        if (field->form == FORM_NUMBER)
+            log_number(out, field->number);
+        else if (field->form == FORM_HEX)
+            buffer_printf(out, "0x%" PRIx64, field->number);
+        else if (field->form == FORM_TRIPLE)
+            log_triple(out, field->triple);
+        else if (log_keys[field->key].type == VALUE_LAUNCH)
+            append_name(out, span_of(field->text));
+        else
+            log_value(out, field->text);
+    }
 }
 
-void log_note_number(struct buffer *out, enum log_key key, uint64_t value)
+void log_note_begin(struct buffer *out, enum log_note note, uint64_t microseconds,
+                    const struct note_field *fields)
 {
-    append_key(out, key);
-    log_number(out, value);
+    buffer_puts(out, "# ");
+    span_append(out, log_notes[note].name);
+    buffer_puts(out, " time=");
+    log_seconds(out, microseconds);
+    append_fields(out, fields);
 }
 
-void log_note_triple(struct buffer *out, enum log_key key, const uint32_t value[3])
+void log_note_end(struct buffer *out, const struct note_field *fields)
 {
-    append_key(out, key);
-    log_triple(out, value);
-}
-
-void log_note_end(struct buffer *out)
-{
+    append_fields(out, fields);
     buffer_puts(out, "\n");
+}
+
+void log_note(struct buffer *out, enum log_note note, uint64_t microseconds,
+              const struct note_field *fields)
+{
+    log_note_begin(out, note, microseconds, fields);
+    log_note_end(out, NULL);
 }

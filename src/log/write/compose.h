@@ -38,14 +38,65 @@ void log_site(struct buffer *out, const char *file, unsigned line);
 
 /* Notes: `# TYPE time=SECONDS key=value ...` */
 
-void log_note_begin(struct buffer *out, enum log_note note, uint64_t microseconds);
-void log_note_text(struct buffer *out, enum log_key key, const char *value);
-void log_note_number(struct buffer *out, enum log_key key, uint64_t value);
-void log_note_triple(struct buffer *out, enum log_key key, const uint32_t value[3]);
-void log_note_end(struct buffer *out);
+/* One `key=value`. Make it with the field_*() functions below. */
+struct note_field {
+    enum { FORM_END, FORM_OMITTED, FORM_TEXT, FORM_NUMBER, FORM_HEX, FORM_TRIPLE } form;
+    enum log_key key;
+    union {
+        const char *text;
+        uint64_t number;
+        const uint32_t *triple;
+    };
+};
 
-/* Appends the `why` field of a `lost` note. */
-void log_note_loss_reason(struct buffer *out, enum loss_reason reason);
+/* The `fields` argument of the functions that write notes. NULL stands for no fields. */
+#define FIELDS(...) ((const struct note_field[]){__VA_ARGS__, {.form = FORM_END}})
+
+/* `field` is evaluated only if `is_present`. */
+#define field_if(is_present, field) \
+    ((is_present) ? (field) : (struct note_field){.form = FORM_OMITTED})
+
+/* The field is omitted if `text` is NULL. */
+static inline struct note_field field_text(enum log_key key, const char *text)
+{
+    return (struct note_field){text ? FORM_TEXT : FORM_OMITTED, key, .text = text};
+}
+
+static inline struct note_field field_nonempty(enum log_key key, const char *text)
+{
+    return field_if(*text, field_text(key, text));
+}
+
+static inline struct note_field field_number(enum log_key key, uint64_t number)
+{
+    return (struct note_field){FORM_NUMBER, key, .number = number};
+}
+
+static inline struct note_field field_nonzero(enum log_key key, uint64_t number)
+{
+    return field_if(number, field_number(key, number));
+}
+
+static inline struct note_field field_hex(enum log_key key, uint64_t number)
+{
+    return (struct note_field){FORM_HEX, key, .number = number};
+}
+
+static inline struct note_field field_triple(enum log_key key, const uint32_t triple[3])
+{
+    return (struct note_field){FORM_TRIPLE, key, .triple = triple};
+}
+
+/* The `why` of a `lost` note. */
+struct note_field field_loss_reason(enum loss_reason reason);
+
+void log_note(struct buffer *out, enum log_note note, uint64_t microseconds,
+              const struct note_field *fields);
+
+/* The two halves of log_note(), for a note whose fields come from two places. */
+void log_note_begin(struct buffer *out, enum log_note note, uint64_t microseconds,
+                    const struct note_field *fields);
+void log_note_end(struct buffer *out, const struct note_field *fields);
 
 /* These append one part of a tag or a field. A triple that is NULL gives `?`. */
 void log_number(struct buffer *out, uint64_t value);

@@ -122,9 +122,8 @@ static bool write_close(struct log_file *file, struct span open_note)
 {
     file_note_losses(file);
     buffer_append(&file->text, open_note.data, open_note.size);
-    log_note_number(&file->text, KEY_LINES, file->counts.lines);
-    log_note_number(&file->text, KEY_LOST_LINES, file->counts.lost);
-    log_note_end(&file->text);
+    log_note_end(&file->text, FIELDS(field_number(KEY_LINES, file->counts.lines),
+                                     field_number(KEY_LOST_LINES, file->counts.lost)));
     return file_write_member(file, file_pack_text(file));
 }
 

@@ -71,11 +71,9 @@ struct log_member *file_pack_text(struct log_file *file)
 
 void file_note_loss(struct log_file *file, enum loss_reason cause, uint64_t lines)
 {
-    log_note_begin(&file->text, NOTE_LOST, file->now);
-    log_note_text(&file->text, KEY_ID, "?#?");
-    log_note_loss_reason(&file->text, cause);
-    log_note_number(&file->text, KEY_LINES, lines);
-    log_note_end(&file->text);
+    log_note(&file->text, NOTE_LOST, file->now,
+             FIELDS(field_text(KEY_ID, "?#?"), field_loss_reason(cause),
+                    field_number(KEY_LINES, lines)));
 }
 
 void file_note_losses(struct log_file *file)

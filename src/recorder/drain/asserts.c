@@ -141,17 +141,12 @@ static void note_failure(struct asserts *asserts, struct sink *sink,
     asserts->knows_suspects = true;
     struct author author = find_author(asserts, failure);
     struct buffer id = {0};
-    author_spell(&author, &id);
-
-    struct buffer *note = output_note(sink->output, NOTE_ASSERT);
-    log_note_text(note, KEY_ID, id.size ? buffer_string(&id) : launch_id(NULL));
-    log_note_triple(note, KEY_BLOCK, failure->block);
-    log_note_triple(note, KEY_THREAD, failure->thread);
-    log_note_text(note, KEY_FILE, failure->file);
-    log_note_number(note, KEY_LINE, failure->line);
-    log_note_text(note, KEY_FUNCTION, failure->function);
-    log_note_text(note, KEY_TEXT, failure->text);
-    log_note_end(note);
+    output_note(
+        sink->output, NOTE_ASSERT,
+        FIELDS(field_text(KEY_ID, author_format_id(&author, &id)),
+               field_triple(KEY_BLOCK, failure->block), field_triple(KEY_THREAD, failure->thread),
+               field_text(KEY_FILE, failure->file), field_number(KEY_LINE, failure->line),
+               field_text(KEY_FUNCTION, failure->function), field_text(KEY_TEXT, failure->text)));
     note_author(asserts, sink->output, &author, &id);
     ledger_count(sink->ledger, INCIDENT_ASSERT);
     buffer_free(&id);

@@ -15,7 +15,7 @@ void attribution_fall_back(struct source *source)
     if (atomic_exchange(&source->sink->channel->wants_markers, true))
         return;
     warning("%s: launch numbers so far may be wrong, and later launches get a marker", why);
-    output_note_why(source->sink->output, NOTE_MARKERS, why);
+    output_note(source->sink->output, NOTE_MARKERS, FIELDS(field_text(KEY_WHY, why)));
 }
 
 /* Past this marker, a node of the graph may have another kernel. */

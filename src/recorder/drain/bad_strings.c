@@ -5,7 +5,6 @@
  */
 #include "bad_strings.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -45,13 +44,8 @@ void note_bad_strings(struct source *source, const struct event_error *error)
         table_put(&sites, slot.site, &sites);
         const char *place = modules_place_of(
             &source->sites.modules, &(struct description){.site = slot.site, .module = module});
-        char address[24];
-        snprintf(address, sizeof address, "%#" PRIx64, slot.string);
-        struct buffer *note = output_note(source->sink->output, NOTE_BAD_STRING);
-        log_note_text(note, KEY_ADDRESS, address);
-        if (place)
-            log_note_text(note, KEY_SITE, place);
-        log_note_end(note);
+        output_note(source->sink->output, NOTE_BAD_STRING,
+                    FIELDS(field_hex(KEY_ADDRESS, slot.string), field_text(KEY_SITE, place)));
     }
     table_free(&sites, NULL);
 }

@@ -79,11 +79,9 @@ static void note_stock_fault(struct sink *sink, struct site *site, const char *l
     struct table *noted = &sink->noted_formats;
     if (noted->count < MOST_NOTED_FORMATS && !table_get(noted, key) &&
         table_put(noted, key, noted)) {
-        struct buffer *note = output_note(sink->output, NOTE_FORMAT);
-        log_note_text(note, KEY_ID, launch);
-        log_note_text(note, KEY_TEXT, site->garbled_text);
-        log_note_text(note, KEY_FAULT, site->facts->stock_fault);
-        log_note_end(note);
+        output_note(sink->output, NOTE_FORMAT,
+                    FIELDS(field_text(KEY_ID, launch), field_text(KEY_TEXT, site->garbled_text),
+                           field_text(KEY_FAULT, site->facts->stock_fault)));
     }
     free(site->garbled_text);
     site->garbled_text = NULL;

@@ -12,8 +12,7 @@ static void find_author(struct fifo_text *fifo, struct sink *sink)
                        : NULL;
     fifo->is_wanted =
         (!author.kernel || author.kernel->name->is_wanted) && launch_is_wanted(fifo->launch);
-    buffer_clear(&fifo->author);
-    author_spell(&author, &fifo->author);
+    author_format_id(&author, &fifo->author);
     if (fifo->is_wanted)
         note_launch(sink->output, fifo->launch);
 }

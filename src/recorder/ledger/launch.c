@@ -108,26 +108,27 @@ struct launch *submission_stand_in(struct submission *replay, uint64_t grid_id,
                 (struct launch){replay, kernel, .shape.printing = PRINTS_TO_RING});
 }
 
-void launch_spell(const struct launch *launch, struct buffer *out)
+const char *launch_format_id(const struct launch *launch, struct buffer *text)
 {
-    buffer_puts(out, launch && launch->kernel ? launch->kernel->name->text : "?");
+    buffer_clear(text);
+    buffer_puts(text, launch && launch->kernel ? launch->kernel->name->text : "?");
     if (launch && launch->number)
-        buffer_printf(out, "#%" PRIu64, launch->number);
+        buffer_printf(text, "#%" PRIu64, launch->number);
     else
-        buffer_puts(out, "#?");
+        buffer_puts(text, "#?");
+    return *buffer_string(text) ? text->data : UNKNOWN_LAUNCH_ID;
 }
 
 const char *launch_id(struct launch *launch)
 {
     if (launch && !launch->id) {
         struct buffer text = {0};
-        launch_spell(launch, &text);
-        if (*buffer_string(&text))
+        if (launch_format_id(launch, &text) == text.data)
             launch->id = text.data;
         else
             buffer_free(&text);
     }
-    return launch && launch->id ? launch->id : "?#?";
+    return launch && launch->id ? launch->id : UNKNOWN_LAUNCH_ID;
 }
 
 /* The nodes of one graph, and grids that the device launched, have no order among themselves. Those

@@ -108,8 +108,10 @@ struct launch *submission_stand_in(struct submission *replay, uint64_t grid_id,
 
 /* These take NULL for a launch of which nothing is known. */
 
-/* Appends KERNEL#N. */
-void launch_spell(const struct launch *launch, struct buffer *out);
+#define UNKNOWN_LAUNCH_ID "?#?"
+
+/* Returns KERNEL#N, which replaces the content of `text`; UNKNOWN_LAUNCH_ID if memory ran out. */
+const char *launch_format_id(const struct launch *launch, struct buffer *text);
 
 /* The same, kept with the launch. Not for the result of submission_peek(). */
 const char *launch_id(struct launch *launch);

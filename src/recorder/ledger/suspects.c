@@ -48,12 +48,12 @@ void author_add(struct author *author, struct submission *submission, size_t ind
     *author = (struct author){submission, index, agrees ? kernel : NULL, author->count + 1};
 }
 
-void author_spell(const struct author *author, struct buffer *out)
+const char *author_format_id(const struct author *author, struct buffer *text)
 {
     struct launch launch = {.kernel = author->kernel};
     if (author->count == 1)
         launch = submission_peek(author->submission, author->index);
-    launch_spell(&launch, out);
+    return launch_format_id(&launch, text);
 }
 
 static void add_fifo_users(struct author *author, const struct submission_list *list)

@@ -27,8 +27,8 @@ struct author {
 
 void author_add(struct author *author, struct submission *submission, size_t index);
 
-/* Appends KERNEL#N, with `?` for what the candidates do not agree on. */
-void author_spell(const struct author *author, struct buffer *out);
+/* As launch_format_id(), with `?` for what the candidates do not agree on. */
+const char *author_format_id(const struct author *author, struct buffer *text);
 
 /* The launches whose text the driver's FIFO may hold. */
 struct author suspects_fifo_author(const struct ledger *ledger);

@@ -77,17 +77,11 @@ static void note_one(struct output *output, const struct launch *launch)
     uint64_t stack = note_stack(output, stack_in(submission->facts));
     uint64_t capture = note_stack(output, stack_in(launch->node_facts));
     struct buffer id = {0};
-    launch_spell(launch, &id);
-    struct buffer *note = output_note(output, NOTE_CALLER);
-    log_note_text(note, KEY_ID, *buffer_string(&id) ? id.data : launch_id(NULL));
-    if (stack)
-        log_note_number(note, KEY_FRAME, stack);
-    if (capture)
-        log_note_number(note, KEY_CAPTURE, capture);
-    char text[MOST_FACT_BYTES];
-    if (format_ranges(submission->facts, text))
-        log_note_text(note, KEY_RANGES, text);
-    log_note_end(note);
+    char ranges[MOST_FACT_BYTES];
+    output_note(output, NOTE_CALLER,
+                FIELDS(field_text(KEY_ID, launch_format_id(launch, &id)),
+                       field_nonzero(KEY_FRAME, stack), field_nonzero(KEY_CAPTURE, capture),
+                       field_text(KEY_RANGES, format_ranges(submission->facts, ranges))));
     buffer_free(&id);
 }
 

@@ -1,6 +1,5 @@
 #include "frames.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -108,36 +107,33 @@ void frames_collect(struct frames *frames, const struct event_frame *event)
     *generation = event->generation;
 }
 
-/* Begins the note of the next frame inwards. */
-static void begin_note(struct writing *writing)
+/* Writes the note of the next frame inwards. */
+static void note_next(struct writing *writing, const struct note_field *fields)
 {
-    struct buffer *log = writing->log;
-    log_note_begin(log, NOTE_FRAME, writing->microseconds);
-    log_note_number(log, KEY_FRAME, ++writing->frames->last_number);
-    if (writing->caller)
-        log_note_number(log, KEY_CALLER, writing->caller);
-    writing->caller = writing->frames->last_number;
+    uint64_t number = ++writing->frames->last_number;
+    log_note_begin(
+        writing->log, NOTE_FRAME, writing->microseconds,
+        FIELDS(field_number(KEY_FRAME, number), field_nonzero(KEY_CALLER, writing->caller)));
+    log_note_end(writing->log, fields);
+    writing->caller = number;
 }
 
 static void note_gap(struct writing *writing)
 {
-    begin_note(writing);
-    log_note_number(writing->log, KEY_CUT, 1);
-    log_note_end(writing->log);
+    note_next(writing, FIELDS(field_number(KEY_CUT, 1)));
 }
 
-static void note_place(struct buffer *log, const struct frame_node *frame, const char *function,
-                       const char *file, uint64_t line)
+static void note_place(struct writing *writing, const struct frame_node *frame,
+                       const char *function, const char *file, uint64_t line)
 {
-    if (function)
-        log_note_text(log, KEY_FUNCTION, function);
-    if (*file)
-        log_note_text(log, KEY_FILE, file);
-    if (line)
-        log_note_number(log, KEY_LINE, line);
-    char source[SOURCE_LINE_SIZE];
-    if (source_line_read(file, line, frame->first_seen, source))
-        log_note_text(log, KEY_SOURCE, source);
+    char text[SOURCE_LINE_SIZE];
+    bool has_text = source_line_read(file, line, frame->first_seen, text);
+    bool is_native = frame->facts.kind == FRAME_NATIVE;
+    note_next(writing,
+              FIELDS(field_text(KEY_FUNCTION, function), field_nonempty(KEY_FILE, file),
+                     field_nonzero(KEY_LINE, line), field_text(KEY_SOURCE, has_text ? text : NULL),
+                     field_if(is_native, field_text(KEY_OBJECT, frame->source->names)),
+                     field_if(is_native, field_hex(KEY_ADDRESS, frame->facts.place))));
 }
 
 static void note_native(struct writing *writing, const struct frame_node *frame,
@@ -148,13 +144,7 @@ static void note_native(struct writing *writing, const struct frame_node *frame,
         buffer_printf(&file, "%s/", place->folder);
     buffer_puts(&file, place->file ? place->file : "");
     char *function = place->symbol ? name_full(place->symbol) : NULL;
-    begin_note(writing);
-    note_place(writing->log, frame, function, buffer_string(&file), place->line);
-    log_note_text(writing->log, KEY_OBJECT, frame->source->names);
-    buffer_clear(&file);
-    buffer_printf(&file, "%#" PRIx64, frame->facts.place);
-    log_note_text(writing->log, KEY_ADDRESS, buffer_string(&file));
-    log_note_end(writing->log);
+    note_place(writing, frame, function, buffer_string(&file), place->line);
     free(function);
     buffer_free(&file);
 }
@@ -165,10 +155,8 @@ static void note_frame(struct writing *writing, const struct frame_node *frame)
     if (frame->facts.kind == FRAME_GAP) {
         note_gap(writing);
     } else if (frame->facts.kind == FRAME_PYTHON) {
-        begin_note(writing);
-        note_place(writing->log, frame, strchr(source->names, '\0') + 1, source->names,
+        note_place(writing, frame, strchr(source->names, '\0') + 1, source->names,
                    frame->facts.place);
-        log_note_end(writing->log);
     } else {
         struct buffer places = {0};
         host_code_find(source->code, frame->facts.place, &places);

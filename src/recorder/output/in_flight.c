@@ -38,22 +38,16 @@ static void note_one(struct output *output, struct submission *submission, const
                      bool is_running)
 {
     struct launch launch = representative(submission);
-    struct buffer *note = note_about(output, &launch, NOTE_INFLIGHT);
-    log_note_text(note, KEY_WHY, why);
-    if (submission->can_print)
-        log_note_number(note, KEY_PRINTS, 1);
-    if (submission->mark)
-        log_note_number(note, KEY_MARK, submission->mark);
-    if (submission->nodes)
-        log_note_number(note, KEY_NODES, submission->nodes->counts.all);
-    if (is_running)
-        log_note_number(note, KEY_RUNNING, 1);
-    if (submission->operation != OPERATION_KERNEL)
-        log_note_text(note, KEY_OP, submission->operation == OPERATION_COPY ? "copy" : "memset");
-    if (submission->bytes)
-        log_note_number(note, KEY_BYTES, submission->bytes);
-    log_note_end(note);
-    note_caller(output, &launch);
+    note_about(
+        output, &launch, NOTE_INFLIGHT,
+        FIELDS(field_text(KEY_WHY, why), field_nonzero(KEY_PRINTS, submission->can_print),
+               field_nonzero(KEY_MARK, submission->mark),
+               field_if(submission->nodes, field_number(KEY_NODES, submission->nodes->counts.all)),
+               field_nonzero(KEY_RUNNING, is_running),
+               field_if(
+                   submission->operation != OPERATION_KERNEL,
+                   field_text(KEY_OP, submission->operation == OPERATION_COPY ? "copy" : "memset")),
+               field_nonzero(KEY_BYTES, submission->bytes)));
     if (strcmp(why, "error") == 0 || strcmp(why, "died") == 0)
         note_node_callers(output, submission);
 }
@@ -61,12 +55,9 @@ static void note_one(struct output *output, struct submission *submission, const
 static void note_left_out(struct output *output, const char *why, uint64_t listed, uint64_t queued,
                           uint64_t unlisted)
 {
-    struct buffer *note = output_note(output, NOTE_LEFT_OUT);
-    log_note_text(note, KEY_WHY, why);
-    log_note_number(note, KEY_LISTED, listed);
-    log_note_number(note, KEY_QUEUED, queued);
-    log_note_number(note, KEY_UNLISTED, unlisted);
-    log_note_end(note);
+    output_note(output, NOTE_LEFT_OUT,
+                FIELDS(field_text(KEY_WHY, why), field_number(KEY_LISTED, listed),
+                       field_number(KEY_QUEUED, queued), field_number(KEY_UNLISTED, unlisted)));
 }
 
 static bool share_a_stream(const struct submission *a, const struct submission *b)

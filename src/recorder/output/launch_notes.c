@@ -3,73 +3,81 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-static void add_stream(struct buffer *note, uint64_t stream)
+#include "caller_notes.h"
+
+enum { STREAM_NAME_SIZE = 32 };
+
+static const char *format_stream(uint64_t stream, char text[STREAM_NAME_SIZE])
 {
-    char text[32] = "default";
+    if (stream == STREAM_LEGACY)
+        return "default";
     if (stream % 2 == 0)
-        snprintf(text, sizeof text, "%#" PRIx64, stream);
-    else if (stream != STREAM_LEGACY)
-        snprintf(text, sizeof text, "per-thread-%" PRIu64, stream / 2);
-    log_note_text(note, KEY_STREAM, text);
+        snprintf(text, STREAM_NAME_SIZE, "%#" PRIx64, stream);
+    else
+        snprintf(text, STREAM_NAME_SIZE, "per-thread-%" PRIu64, stream / 2);
+    return text;
 }
 
-static struct buffer *describe(struct buffer *note, const struct launch *launch, const char *id)
+/* Writes a note that has the LAUNCH_KEYS of log_schema.h, and then `fields`. */
+static void describe(struct output *output, enum log_note type, uint64_t nanoseconds,
+                     const struct launch *launch, const char *id, const struct note_field *fields)
 {
-    bool is_kernel = launch->kernel && launch->submission->operation == OPERATION_KERNEL;
-    const char *signature = is_kernel ? kernel_signature(launch->kernel) : NULL;
-    log_note_text(note, KEY_ID, id);
-    if (signature)
-        log_note_text(note, KEY_NAME, signature);
-    if (launch->shape.grid[0]) {
-        log_note_triple(note, KEY_GRID, launch->shape.grid);
-        log_note_triple(note, KEY_BLOCK, launch->shape.block);
-    }
-    log_note_number(note, KEY_DEVICE, launch->submission->device);
-    if (launch->submission->stream)
-        add_stream(note, launch->submission->stream);
-    return note;
+    const struct submission *submission = launch->submission;
+    bool is_kernel = launch->kernel && submission->operation == OPERATION_KERNEL;
+    bool has_shape = launch->shape.grid[0];
+    char stream[STREAM_NAME_SIZE];
+    struct buffer *log = &output_texts(output)->log;
+    log_note_begin(
+        log, type, output_time(output, nanoseconds),
+        FIELDS(field_text(KEY_ID, id),
+               field_text(KEY_NAME, is_kernel ? kernel_signature(launch->kernel) : NULL),
+               field_if(has_shape, field_triple(KEY_GRID, launch->shape.grid)),
+               field_if(has_shape, field_triple(KEY_BLOCK, launch->shape.block)),
+               field_number(KEY_DEVICE, submission->device),
+               field_text(KEY_STREAM,
+                          submission->stream ? format_stream(submission->stream, stream) : NULL)));
+    log_note_end(log, fields);
 }
 
-struct buffer *note_about(struct output *output, const struct launch *launch, enum log_note type)
+void note_about(struct output *output, const struct launch *launch, enum log_note type,
+                const struct note_field *fields)
 {
     struct buffer id = {0};
-    launch_spell(launch, &id);
-    struct buffer *note = describe(output_note(output, type), launch,
-                                   *buffer_string(&id) ? id.data : launch_id(NULL));
+    describe(output, type, clock_now(), launch, launch_format_id(launch, &id), fields);
     buffer_free(&id);
-    return note;
+    note_caller(output, launch);
 }
 
 void note_launch(struct output *output, struct launch *launch)
 {
-    static const char *const origins[] = {"host", "graph", "device"};
+    static const char *const origins[] = {[ORIGIN_HOST] = "host",
+                                          [ORIGIN_GRAPH] = "graph",
+                                          [ORIGIN_DEVICE] = "device",
+                                          [ORIGIN_UNKNOWN] = NULL};
     if (!launch || launch->is_noted)
         return;
     launch->is_noted = true;
     const struct submission *submission = launch->submission;
-    struct buffer *note = output_note_at(output, NOTE_LAUNCH, submission->time);
-    describe(note, launch, launch_id(launch));
-    log_note_text(note, KEY_ENGINE, launch->shape.printing == PRINTS_TO_RING ? "ring" : "fifo");
-    if (submission->origin != ORIGIN_UNKNOWN)
-        log_note_text(note, KEY_ORIGIN, origins[submission->origin]);
-    if (submission->mark)
-        log_note_number(note, KEY_MARK, submission->mark);
-    log_note_end(note);
+    describe(
+        output, NOTE_LAUNCH, submission->time, launch, launch_id(launch),
+        FIELDS(field_text(KEY_ENGINE, launch->shape.printing == PRINTS_TO_RING ? "ring" : "fifo"),
+               field_text(KEY_ORIGIN, origins[submission->origin]),
+               field_nonzero(KEY_MARK, submission->mark)));
 }
 
 void note_end(struct output *output, struct launch *launch)
 {
     if (!launch->is_noted)
         return;
-    struct buffer *note = output_note(output, NOTE_END);
-    log_note_text(note, KEY_ID, launch_id(launch));
-    if (launch->shape.printing == PRINTS_TO_RING) {
-        log_note_number(note, KEY_CALLS, launch->calls);
-        log_note_number(note, KEY_SLOTS, launch->fifo_slots);
-        log_note_number(note, KEY_WINDOW, launch->submission->period);
-        log_note_number(note, KEY_STOCK_FIFO, launch->submission->stock_fifo);
-    }
-    log_note_end(note);
+    struct note_field id = field_text(KEY_ID, launch_id(launch));
+    if (launch->shape.printing == PRINTS_TO_RING)
+        output_note(output, NOTE_END,
+                    FIELDS(id, field_number(KEY_CALLS, launch->calls),
+                           field_number(KEY_SLOTS, launch->fifo_slots),
+                           field_number(KEY_WINDOW, launch->submission->period),
+                           field_number(KEY_STOCK_FIFO, launch->submission->stock_fifo)));
+    else
+        output_note(output, NOTE_END, FIELDS(id));
 }
 
 void note_lost_calls(struct output *output, struct ledger *ledger, struct launch *launch,

@@ -4,8 +4,10 @@
 
 #include "output.h"
 
-/* Begins a note of this type. The caller adds fields, and ends it. */
-struct buffer *note_about(struct output *output, const struct launch *launch, enum log_note type);
+/* For a launch that a verdict names: writes a note that describes it and ends with `fields`, and
+ * then the notes of its facts. */
+void note_about(struct output *output, const struct launch *launch, enum log_note type,
+                const struct note_field *fields);
 
 /* Writes the `launch` note, unless it has been written or `launch` is NULL. */
 void note_launch(struct output *output, struct launch *launch);

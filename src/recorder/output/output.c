@@ -38,33 +38,17 @@ struct texts *output_texts(struct output *output)
     return &pool_open_batch(output->pool)->ready;
 }
 
-struct buffer *output_note_at(struct output *output, enum log_note type, uint64_t nanoseconds)
+void output_note(struct output *output, enum log_note type, const struct note_field *fields)
 {
-    struct buffer *note = &output_texts(output)->log;
-    log_note_begin(note, type, output_time(output, nanoseconds));
-    return note;
-}
-
-struct buffer *output_note(struct output *output, enum log_note type)
-{
-    return output_note_at(output, type, clock_now());
-}
-
-void output_note_why(struct output *output, enum log_note type, const char *why)
-{
-    struct buffer *note = output_note(output, type);
-    log_note_text(note, KEY_WHY, why);
-    log_note_end(note);
+    log_note(&output_texts(output)->log, type, output_time(output, clock_now()), fields);
 }
 
 static void note_loss(const struct output *output, struct buffer *out, const char *launch,
                       uint64_t calls, enum loss_reason why)
 {
-    log_note_begin(out, NOTE_LOST, output_time(output, clock_now()));
-    log_note_text(out, KEY_ID, launch);
-    log_note_number(out, KEY_CALLS, calls);
-    log_note_loss_reason(out, why);
-    log_note_end(out);
+    log_note(
+        out, NOTE_LOST, output_time(output, clock_now()),
+        FIELDS(field_text(KEY_ID, launch), field_number(KEY_CALLS, calls), field_loss_reason(why)));
 }
 
 void output_loss(struct output *output, const char *launch, uint64_t calls, enum loss_reason why)
@@ -115,7 +99,7 @@ static void commit(struct output *output, struct batch *batch)
         rescue_echo(output, &batch->ready.echo);
         output->counts.unrendered_calls += result->calls;
         output->counts.unrendered_fifo_lines += result->fifo_lines;
-        note_loss(output, &output->held_text, launch_id(NULL), result->calls + result->fifo_lines,
+        note_loss(output, &output->held_text, UNKNOWN_LAUNCH_ID, result->calls + result->fifo_lines,
                   LOST_NO_MEMORY);
         output_write(output);
         return;

@@ -40,12 +40,8 @@ void output_calls(struct output *output, const struct calls *calls, const uint64
  * this one or a note. */
 struct texts *output_texts(struct output *output);
 
-/* These begin a note, which the caller completes and ends. */
-struct buffer *output_note(struct output *output, enum log_note type);
-struct buffer *output_note_at(struct output *output, enum log_note type, uint64_t nanoseconds);
-
-/* Writes a whole note whose one field is `why`. */
-void output_note_why(struct output *output, enum log_note type, const char *why);
+/* Writes a note with the current time. */
+void output_note(struct output *output, enum log_note type, const struct note_field *fields);
 
 void output_loss(struct output *output, const char *launch, uint64_t calls, enum loss_reason why);
 

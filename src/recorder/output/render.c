@@ -103,10 +103,8 @@ void render_cut_note(const struct calls *calls, const char *launch, uint64_t bef
 {
     if (out->cut_calls == before)
         return;
-    log_note_begin(&out->log, NOTE_CUT, calls->microseconds);
-    log_note_text(&out->log, KEY_ID, launch);
-    log_note_number(&out->log, KEY_CALLS, out->cut_calls - before);
-    log_note_end(&out->log);
+    log_note(&out->log, NOTE_CUT, calls->microseconds,
+             FIELDS(field_text(KEY_ID, launch), field_number(KEY_CALLS, out->cut_calls - before)));
 }
 
 static void log_lines(struct buffer *log, const struct log_prefix *prefix, const uint32_t *thread,

@@ -14,9 +14,7 @@ void stop_at_watch_line(struct stop_at *stop, struct launch *launch, struct span
         return;
     stop->is_watching = false;
     ledger_stop_after(stop->ledger, launch);
-    struct buffer *note = output_note(stop->output, NOTE_STOPPED);
-    log_note_text(note, KEY_ID, launch_id(launch));
-    log_note_end(note);
+    output_note(stop->output, NOTE_STOPPED, FIELDS(field_text(KEY_ID, launch_id(launch))));
 }
 
 void stop_at_watch_calls(struct stop_at *stop, struct launch *launch, const struct calls *calls,
