@@ -7,7 +7,8 @@
 
 #include "facts.h"
 
-/* Each has the struct of the same name, and after it whatever its comment says. */
+/* An event starts with the struct named like its type, its head. In the comment of such a struct,
+ * "Then" introduces the bytes that follow the head, the tail. */
 enum event_type {
     EVENT_CONTEXT,
     EVENT_CONTEXT_GONE,
@@ -17,7 +18,7 @@ enum event_type {
     EVENT_KERNEL_CODE,
     EVENT_MODULE,
     EVENT_MODULE_GONE,
-    EVENT_FIFO_MODULE, /* Only text: why. */
+    EVENT_FIFO_MODULE, /* No head. The tail says why a module prints through the driver's FIFO. */
     EVENT_LOAD_FAILED,
     EVENT_LAUNCH,
     EVENT_LAUNCHED,
@@ -29,13 +30,14 @@ enum event_type {
     EVENT_SYNC,
     EVENT_COUNTERS,
     EVENT_ERROR,
-    EVENT_FIFO_TEXT,   /* Only text: what libcuda printed to stdout. */
-    EVENT_ASSERT_TEXT, /* Only text: what libcuda printed to stderr. */
-    EVENT_EXIT,        /* Nothing. */
+    EVENT_FIFO_TEXT,   /* No head. The tail is what libcuda printed to stdout. */
+    EVENT_ASSERT_TEXT, /* No head. The tail is what libcuda printed to stderr. */
+    EVENT_EXIT,        /* No head and no tail. */
     EVENT_TYPES,
 };
 
-/* A long event travels in several frames. A gap in the numbers means that events were dropped. */
+/* The header of each piece of an event in the pipe. An event whose tail exceeds PACKET_LIMIT takes
+ * several packets. A gap in `number` means that events were dropped. */
 struct packet {
     uint64_t number;
     uint32_t size;
@@ -46,48 +48,50 @@ struct packet {
 
 enum { PACKET_LIMIT = 1 << 20, EVENT_NAME_SIZE = 64 };
 
-/* Posted again whenever a FIFO size changes. */
+/* Posted for a new context, and again whenever the size of its printf FIFO changes. */
 struct event_context {
     uint32_t context;
     uint32_t device;
     uint32_t sm;
     uint64_t fifo;
-    uint64_t stock_fifo; /* What it would be without us. */
+    uint64_t stock_fifo; /* The size that `fifo` would have without cuscribe. */
     char gpu[256];
 };
 
-/* For a context, a module, a stream or a graph. */
+/* The head of every EVENT_*_GONE. `id` names the module, stream or graph. */
 struct event_gone {
     uint32_t context;
     uint64_t id;
 };
 
-/* A second one for the context, ahead of its first module, gives only a smaller size. */
+/* A context's ring. If the shim cannot pin all of the ring, it posts a second event_ring with a
+ * smaller `size`, before the context's first event_module. */
 struct event_ring {
     uint32_t context;
     int memory_id;
     uint64_t size;
     uint64_t salt;
-    uint64_t clock_offset; /* The GPU's clock less ours. */
+    uint64_t clock_offset; /* The GPU's clock minus clock_now(), in nanoseconds. */
 };
 
-/* Then the symbol. */
+/* Then the kernel's mangled name. */
 struct event_kernel {
-    uint64_t kernel; /* A hash of the symbol. */
+    uint64_t kernel; /* The kernel's id: a hash of that name. */
 };
 
-/* Where a module's code is, with the facts of its `struct code`. Then the path of the file that
- * holds it; or, if `file_offset` is 0, the code itself. */
+/* Where to find a module's code, which the recorder reads only after a failed assert. The fields
+ * from `kind` on are those of its `struct code`. Then the path of the file that holds the code; or,
+ * if `file_offset` is 0, the code itself. */
 struct event_code {
     uint64_t id;
     uint64_t file_offset;
-    uint64_t head_hash; /* Of up to CODE_HEAD bytes, to tell if the file has been replaced. */
+    uint64_t head_hash; /* Of the first CODE_HEAD bytes, to detect a replaced file. */
     uint64_t kind, flags, size, unpacked_size, offset;
 };
 
 enum { CODE_HEAD = 1024 };
 
-/* A kernel has been taken from that code. The first two ids stand for code with no event. */
+/* Values of `event_kernel_code.code`. Only ids from FIRST_CODE_ID on have an event_code. */
 enum { CODE_UNKNOWN, CODE_CANNOT_ASSERT, FIRST_CODE_ID };
 
 struct event_kernel_code {
@@ -102,7 +106,8 @@ struct module_function {
     uint64_t symbol;
 };
 
-/* Then the functions, and the original cubin if it has a line table. */
+/* A grafted module. Then `function_count` times struct module_function, and the original cubin if
+ * it has a line table. */
 struct event_module {
     uint32_t context;
     uint32_t module;
@@ -121,34 +126,42 @@ enum printing {
     PRINTS_NEVER,
     PRINTS_TO_RING,
     PRINTS_TO_FIFO,
-    PRINTS_MAYBE, /* To the FIFO if at all: we never saw its code. */
+    PRINTS_MAYBE, /* The shim never saw the kernel's code, so any output goes to the FIFO. */
 };
 
 struct launch_shape {
     uint64_t kernel;
     uint32_t grid[3];
     uint32_t block[3];
-    uint32_t position; /* In a graph: how many of its grid ids surely come before this one's. */
+    /* For a graph node: at least this many of the graph's grid ids are lower than the node's. */
+    uint32_t position;
     uint16_t printing;
     uint16_t is_disabled;
 };
 
-/* Streams go by their handle, except these. Each thread's own stream has its own odd number. */
+/* A stream's key in events is its handle, which is even. The legacy default stream has
+ * STREAM_LEGACY instead, and each per-thread default stream another odd number. */
 enum { STREAM_LEGACY = 1 };
 
-/* After an EVENT_STREAM_GONE the stream goes by this, as its handle may be given to another. */
+/* The key of a stream after its EVENT_STREAM_GONE, since the driver may reuse the handle. */
 static inline uint64_t destroyed_stream_key(uint64_t gone_event)
 {
     return UINT64_C(1) << 63 | gone_event;
 }
 
-/* A checkpoint is a write that the shim queues directly ahead of a launch: of `ticket`, to word
- * `ticket % CHECKPOINT_SLOTS` of the context's checkpoint memory. Once it is written, the launches
- * that the stream had by event `through` have ended. Until then, this launch has not started. */
+/*
+ * A checkpoint is a write that the shim queues directly ahead of a launch. The GPU stores `number`
+ * in word `number % CHECKPOINT_SLOTS` of the context's checkpoint memory.
+ *
+ * Once that word is written, the launches that the stream had by event `through` have ended. Until
+ * then, the launch behind the checkpoint has not started.
+ */
 struct checkpoint {
-    uint64_t number; /* 0 if the launch has none. */
+    uint64_t number; /* 0 if the launch has no checkpoint. */
     uint64_t through;
-    bool is_exact; /* No other thread was launching, so all later launches are behind it too. */
+    /* No other thread was launching, so all later launches of the stream are behind the
+     * checkpoint. */
+    bool is_exact;
 };
 
 enum { CHECKPOINT_SLOTS = 8192, LAUNCHES_PER_CHECKPOINT = 32 };
@@ -156,59 +169,63 @@ enum { CHECKPOINT_SLOTS = 8192, LAUNCHES_PER_CHECKPOINT = 32 };
 /* A copy or a memset is posted like a launch, if it can fault; see shim/hooks/copies.c. */
 enum operation { OPERATION_KERNEL, OPERATION_COPY, OPERATION_MEMSET };
 
-/* Then the launch's facts. A launch that can print is posted before the
- * driver is called, since lines can arrive before it returns. Most others are posted afterwards. */
+/* A launch, a copy, a memset or a graph's replay. Then its facts; see facts.h. A launch that can
+ * print is posted before the driver is called, since its lines can arrive before the call returns.
+ * Most others are posted after the call. */
 struct event_launch {
     uint32_t context;
-    uint32_t graph; /* 0 for a plain launch. */
+    uint32_t graph; /* The id of the graph that is replayed, or 0 for any other launch. */
     uint64_t stream;
-    uint64_t time;      /* 0 if it cannot print. */
+    uint64_t time;      /* By clock_now(); 0 if the launch cannot print. */
     uint64_t ids_after; /* The driver's count of grid ids before the call, unless `has_marker`. */
-    bool is_accepted;   /* The driver has it already, and no event_launched follows. */
+    bool is_accepted;   /* The driver's call has succeeded, so no event_launched follows. */
     bool has_marker;
-    bool raced;        /* Another thread was launching too, so the marker proves nothing. */
-    bool is_dependent; /* It may start before the launch ahead of it ends. */
-    uint32_t mark;     /* From the Python package, or 0. */
+    bool raced; /* Another thread was launching too, so the marker proves nothing. */
+    /* A programmatic dependent launch, which may start before the previous launch has ended. */
+    bool is_dependent;
+    uint32_t mark; /* The mark of the current Python capture, or 0. */
     enum operation operation;
     uint64_t bytes; /* Of a copy or a memset; 0 if unknown. */
     struct checkpoint checkpoint;
     struct launch_shape shape; /* Zeroed for a replay. */
 };
 
-/* Then, if the driver refused the launch, the error's name, a NUL and the limit that it broke. A
- * broken context runs none either, but that is no news. */
+/* The result of the driver's call for an event_launch. If the driver refused the launch: then the
+ * error's name, a NUL, and the limit that the launch exceeded. No such text follows if the context
+ * had already faulted. */
 struct event_launched {
     uint32_t context;
     int code;
     uint64_t stream;
-    uint64_t launch;      /* The number of its event_launch, which is also its marker's ticket. */
+    uint64_t launch;      /* The number of the event_launch, which its marker carries too. */
     uint64_t ids_through; /* The driver's count of grid ids after the call. */
-    uint64_t grid_id;     /* 0 unless the driver's record of the stream told it. */
+    uint64_t grid_id;     /* Read from the driver's record of the stream; 0 if unknown. */
     bool lacks_marker;
-    bool refutes_count; /* The count stood still. */
+    bool refutes_count; /* The launch succeeded, yet the driver's count of grid ids did not rise. */
 };
 
-/* A gap stands for frames that are missing from a stack. */
+/* A FRAME_GAP stands for frames that are missing from a stack. */
 enum frame_kind { FRAME_NATIVE, FRAME_PYTHON, FRAME_GAP };
 
-/* A graph may be instantiated long after its capture, so the stacks of captures age apart. */
+/* Stacks form two trees whose frames are freed separately, since a graph may be instantiated long
+ * after its capture. */
 enum frame_tree { TREE_OF_LAUNCHES, TREE_OF_CAPTURES, FRAME_TREES };
 
-/* One frame of a host stack, posted after its caller. Then the path of its program or library; or,
- * for Python, its file and its function. Each ends with a NUL. */
+/* One frame of a host stack, posted after its caller. Then the path of the frame's program or
+ * library; or, for Python, its file and its function. Each ends with a NUL. */
 struct event_frame {
     uint64_t id;
     uint64_t caller;  /* 0 for the outermost. */
-    uint64_t place;   /* The call's address in that file, or its line. */
-    uint64_t version; /* Of that file; see symbols/code_version.h. */
+    uint64_t place;   /* The call's address in the program or library; for Python, its line. */
+    uint64_t version; /* Of the program or library; see symbols/code_version.h. */
     /* Rises when the shim forgets which frames of the tree it has posted, and posts each anew. */
     uint32_t generation;
     uint16_t tree;
     uint16_t kind;
 };
 
-/* The shared memory to which the GPU writes checkpoints. A slot is used again only once it has
- * been written. */
+/* The shared memory to which the GPU writes checkpoints. The shim reuses a slot only after the GPU
+ * has written the slot's last checkpoint. */
 struct event_checkpoints {
     uint32_t context;
     int memory_id;
@@ -228,12 +245,14 @@ static inline bool has_queued_faults(const struct fault_cursors *cursors)
 }
 
 struct graph_layout {
-    uint64_t ids_after; /* Its grid ids are the `id_count` above this one. */
+    uint64_t ids_after; /* The graph's grid ids are the `id_count` ids above this one. */
     uint64_t id_count;
-    uint32_t slack;        /* Ids that the positions do not account for. */
-    uint32_t version;      /* Changes when a node gets another kernel. */
-    uint32_t is_unordered; /* Only the nodes of one kernel are sure to be in order of id. */
-    uint32_t is_opaque;    /* It runs kernels that are not among the shapes, or runs unseen. */
+    uint32_t slack;   /* How far a node's id may lie above its `launch_shape.position`. */
+    uint32_t version; /* Changes when a node gets another kernel. */
+    /* Ids are sure to rise in node order only among the nodes of one kernel. */
+    uint32_t is_unordered;
+    /* The graph may run kernels that have no event_node, or be launched from the device. */
+    uint32_t is_opaque;
 };
 
 /* Then `facts_size` bytes of the node's facts. */
@@ -251,24 +270,25 @@ struct event_graph {
 
 enum sync_scope { SYNC_NOTHING, SYNC_STREAM, SYNC_CONTEXT };
 
-/* A flush point. The launches in its scope that the driver had by event `through` have ended. */
+/* A flush point: a call by whose return stock CUDA has printed its FIFO. The launches in `scope`
+ * that the driver had by event `through` have ended. */
 struct event_sync {
     uint32_t context;
     uint16_t scope;
-    bool to_disk;  /* Answered only once the log file has the output. */
+    bool to_disk;  /* The recorder answers only once the log file has the output. */
     bool is_query; /* Stock CUDA would not have emptied its FIFO here. */
     uint64_t stream;
     uint64_t through;
 };
 
-/* Counts that live in device memory. */
+/* The counters that our device code keeps in device memory. */
 struct event_counters {
     uint32_t context;
-    uint16_t has_head;       /* Only when the GPU was idle. */
-    uint16_t lacks_filtered; /* The GPU was too busy to tell. */
+    uint16_t has_head;       /* `head` is valid, as it was read while the GPU was idle. */
+    uint16_t lacks_filtered; /* `filtered` could not be read from a busy GPU. */
     uint64_t head;
-    uint64_t filtered;      /* Ever. */
-    uint64_t unbound_calls; /* Since the last tally. */
+    uint64_t filtered;      /* Calls that the device has filtered out since the ring was made. */
+    uint64_t unbound_calls; /* New calls in modules that were not yet bound to the ring. */
 };
 
 struct event_error {
@@ -277,7 +297,8 @@ struct event_error {
     char error[EVENT_NAME_SIZE];
     char call[EVENT_NAME_SIZE];
 
-    /* No call returned it: the driver's fault queue gave the page. `context` is 0 if unknown. */
+    /* No driver call returned the error: the shim found the fault, and `address`, in the driver's
+     * fault queue. `context` is 0 if unknown. */
     bool is_swallowed;
     uint64_t address;
 };

@@ -78,7 +78,7 @@ enum activity {
 #define ALL_STREAMS UINT64_MAX
 
 /* What one thread of the application is doing in the driver. Only that thread writes it, and the
- * recorder looks now and then, to tell a hang; see recorder/waits.c. */
+ * recorder looks now and then, to tell a hang; see recorder/hangs.c. */
 struct thread_state {
     _Alignas(CACHE_LINE) _Atomic(enum activity) activity;
     _Atomic uint32_t context; /* With `stream`, what the call surely waits for; 0 if unknown. */

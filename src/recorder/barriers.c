@@ -6,7 +6,12 @@
 
 enum readiness { DRAINED, STUCK, DRAINING };
 
-void barriers_add(struct barriers *barriers, struct barrier barrier)
+void barriers_init(struct barriers *barriers, struct pipeline *pipeline)
+{
+    *barriers = (struct barriers){pipeline, .queue = STAILQ_HEAD_INITIALIZER(barriers->queue)};
+}
+
+void barriers_add(struct barriers *barriers, struct barrier barrier, struct submission_list *ended)
 {
     struct barrier *copy = malloc(sizeof *copy);
     if (!copy) {
@@ -14,53 +19,60 @@ void barriers_add(struct barriers *barriers, struct barrier barrier)
         return;
     }
     *copy = barrier;
-    *(barriers->last ? &barriers->last->next : &barriers->first) = copy;
-    barriers->last = copy;
+    copy->ended = (struct submission_list)SUBMISSION_LIST(copy->ended);
+    if (ended) {
+        TAILQ_CONCAT(&copy->ended.items, &ended->items, link);
+        copy->ended.count = ended->count;
+        ended->count = 0;
+    }
+    STAILQ_INSERT_TAIL(&barriers->queue, copy, link);
+    barriers->newest = copy;
     barriers->newest_event = barrier.event ? barrier.event : barriers->newest_event;
 }
 
 void barriers_add_ended(struct barriers *barriers, const struct context *context,
-                        struct submission_list ended)
+                        struct submission_list *ended)
 {
-    if (ended.count)
-        barriers_add(barriers,
-                     (struct barrier){.type = EVENT_SYNC, .context = context->id, .ended = ended});
+    if (ended->count)
+        barriers_add(barriers, (struct barrier){.type = EVENT_SYNC, .context = context->id}, ended);
 }
 
 void barriers_poll_checkpoints(struct barriers *barriers)
 {
     pipeline_launches_changed(barriers->pipeline);
-    for (struct context *context = barriers->pipeline->ledger.contexts; context;
-         context = context->next) {
-        struct submission_list ended = {0};
+    struct context *context;
+    LIST_FOREACH (context, &barriers->pipeline->ledger.contexts, link) {
+        struct submission_list ended = SUBMISSION_LIST(ended);
         ledger_pass_checkpoints(context, &ended);
-        barriers_add_ended(barriers, context, ended);
+        barriers_add_ended(barriers, context, &ended);
     }
 }
 
-/* Another stream may never let the ring run empty, but all that came before the barriers that wait
- * now lies within one lap. */
+/* Whether the rings have been read far enough for the first barrier. A busy stream may keep a ring
+ * from ever running empty, but whatever preceded the queued barriers lies within one lap of the
+ * ring, so `barrier_limit` is set to that. */
 static enum readiness readiness_of_rings(struct barriers *barriers)
 {
     enum readiness worst = DRAINED;
-    for (struct drain *drain = barriers->pipeline->drains; drain; drain = drain->next) {
-        const struct ring_reader *reader = &drain->source.reader;
+    struct drain *drain;
+    LIST_FOREACH (drain, &barriers->pipeline->drains, link) {
+        const struct ring_reader *reader = &drain->reader;
         if (!barriers->last_covered)
             drain->barrier_limit = reader->position + reader->size;
-        if (reader->position < drain->barrier_limit &&
-            !gaps_more_is_coming(&drain->gaps, &drain->source))
+        if (reader->position < drain->barrier_limit && !drain_expects_more(drain))
             drain->barrier_limit = 0;
-        enum readiness own = reader->position >= drain->barrier_limit      ? DRAINED
-                             : gaps_is_stuck(&drain->gaps, &drain->source) ? STUCK
-                                                                           : DRAINING;
+        enum readiness own = reader->position >= drain->barrier_limit ? DRAINED
+                             : drain_is_stuck(drain)                  ? STUCK
+                                                                      : DRAINING;
         worst = own > worst ? own : worst;
     }
     if (!barriers->last_covered)
-        barriers->last_covered = barriers->last;
+        barriers->last_covered = barriers->newest;
     return worst;
 }
 
-/* Returns whether the log file is to have everything before the application goes on. */
+/* Carries out the barrier. Returns whether the log file must be up to date before the application
+ * is answered. */
 static bool take_effect(struct pipeline *pipeline, struct barrier *barrier)
 {
     struct context *context = ledger_context(&pipeline->ledger, barrier->context);
@@ -76,7 +88,7 @@ static bool take_effect(struct pipeline *pipeline, struct barrier *barrier)
         return barrier->to_disk;
     }
     if (barrier->type == EVENT_MODULE_GONE && drain)
-        modules_remove(&drain->source.sites.modules, barrier->id);
+        modules_remove(&drain->sites.modules, barrier->id);
     else if (barrier->type == EVENT_GRAPH_GONE)
         grids_release_graph(&context->grids, barrier->id);
     else if (barrier->type == EVENT_ERROR)
@@ -97,15 +109,15 @@ void barriers_answer(const struct barriers *barriers, uint64_t event)
 
 static struct barrier *take_first(struct barriers *barriers)
 {
-    struct barrier *barrier = barriers->first;
-    if (!(barriers->first = barrier->next))
-        barriers->last = NULL;
+    struct barrier *barrier = STAILQ_FIRST(&barriers->queue);
+    STAILQ_REMOVE_HEAD(&barriers->queue, link);
     if (barrier == barriers->last_covered)
         barriers->last_covered = NULL;
     return barrier;
 }
 
-/* Whoever waits for the file may go on to read it. */
+/* Writes the pending text, and publishes the log's size and path for the Python package, which
+ * reads the file next. */
 static void write_out(struct pipeline *pipeline)
 {
     output_write(&pipeline->output);
@@ -123,11 +135,12 @@ uint64_t barriers_pass(struct barriers *barriers, bool force)
     uint64_t passed = 0;
     uint64_t exit = 0;
     bool to_disk = pipeline->channel->ends_with_application;
-    while (barriers->first && !exit) {
+    while (!STAILQ_EMPTY(&barriers->queue) && !exit) {
         enum readiness readiness = force ? DRAINED : readiness_of_rings(barriers);
 
-        /* Behind a record that may never be finished, the barriers wait and the application does
-         * not. Its exit ends the wait. */
+        /* A ring is stuck at a record that may never be finished. The barriers stay queued, but the
+         * application is answered, so that it cannot hang on us. EVENT_EXIT makes the barriers
+         * pass. */
         if (readiness == STUCK && !barriers->has_exit) {
             passed = barriers->newest_event;
             to_disk = true;

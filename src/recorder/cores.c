@@ -29,7 +29,7 @@ void cores_watch(struct cores *cores, struct pipeline *pipeline, uint64_t stalle
     cores->request.seconds = 0;
     if (access(buffer_string(&cores->request.file), F_OK) == 0) /* A fault is being dumped. */
         return;
-    if (!(cores->has_called = write_to_pipe(buffer_string(&cores->request.pipe))))
+    if (!(cores->has_requested = write_to_pipe(buffer_string(&cores->request.pipe))))
         return;
     warning("the application has waited %u s for one launch: taking a core dump, which ends the "
             "application",
@@ -45,9 +45,9 @@ void cores_note(struct cores *cores, struct pipeline *pipeline)
     if (!cores->has_dump)
         return;
     output_note(&pipeline->output, NOTE_CORE,
-                FIELDS(field_text(KEY_WHY, cores->has_called ? "hang" : "fault"),
+                FIELDS(field_text(KEY_WHY, cores->has_requested ? "hang" : "fault"),
                        field_number(KEY_BYTES, (uint64_t)status.st_size)));
-    ledger_count(&pipeline->ledger, INCIDENT_CORE_DUMP);
+    ledger_count(&pipeline->ledger, COUNTER_CORE_DUMPS);
 }
 
 void cores_finish(struct cores *cores, const char *log)
@@ -57,7 +57,7 @@ void cores_finish(struct cores *cores, const char *log)
     core_path_beside(log, &beside);
     if (cores->has_dump && (!*log || rename(file, buffer_string(&beside)) != 0))
         warning("the core dump could not be put beside the log, and stays in %s", file);
-    if (cores->request.pipe.size) /* A driver that is aborted or killed leaves it behind. */
+    if (cores->request.pipe.size) /* The driver leaves the pipe behind after an abort or a kill. */
         unlink(buffer_string(&cores->request.pipe));
     buffer_free(&beside);
     buffer_free(&cores->request.file);

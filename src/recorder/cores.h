@@ -1,4 +1,5 @@
-/* The recorder's part in `run --core`: it calls for a hang's dump, and files a dump by the log. */
+/* The recorder's part in `run --core`: it asks the driver to dump a hang, and moves any dump beside
+ * the log. */
 #ifndef CUSCRIBE_RECORDER_CORES_H
 #define CUSCRIBE_RECORDER_CORES_H
 
@@ -7,17 +8,18 @@
 
 struct cores {
     struct core_request request;
-    bool has_called; /* For the dump of a hang. */
+    bool has_requested; /* The driver has been asked to dump a hang. */
     bool has_dump;
 };
 
-/* Calls for a dump if a launch has held the application up for as long as was requested. */
+/* Asks for a dump once one launch has blocked the application for the time that --core-after
+ * gives. */
 void cores_watch(struct cores *cores, struct pipeline *pipeline, uint64_t stalled_for);
 
 /* Once the application is gone: notes the dump, if there is one. */
 void cores_note(struct cores *cores, struct pipeline *pipeline);
 
-/* Once the log is closed: gives the dump the log's name, and frees the request. */
+/* Once the log is closed: renames the dump after the log, and frees `request`. */
 void cores_finish(struct cores *cores, const char *log);
 
 #endif

@@ -1,32 +1,19 @@
-/* Takes the shim's events out of the channel, and puts their frames together. */
+/* Reads the shim's events from the channel, and hands each to the stage that it concerns. */
 #ifndef CUSCRIBE_INTAKE_H
 #define CUSCRIBE_INTAKE_H
 
-#include "base/buffer.h"
-#include "events.h"
-#include "protocol/channel.h"
+#include "barriers.h"
 
 /* A zeroed struct with its `pipe` set is ready for use. */
 struct intake {
     struct pipe *pipe;
-    size_t unread; /* Of what was there at intake_begin(). */
+    size_t unread; /* Bytes that the current intake_read() has yet to take. */
     uint64_t last_number;
-    struct buffer body; /* `failed` tells that memory ran out, and that no more can be read. */
+    struct buffer body; /* The current event. If it has `failed`, no more events can be read. */
 };
 
-struct event {
-    enum event_type type;
-    uint64_t number;
-    bool follows_gap; /* The shim had to drop events before this one. */
-    const void *head; /* Aligned for any type. */
-    const char *tail; /* With a NUL after it. */
-    size_t tail_size;
-};
-
-/* Bounds a round of reading to what has been posted by now. */
-void intake_begin(struct intake *intake);
-
-/* The event is all head, and valid until the next call. False at the round's end. */
-bool intake_next(struct intake *intake, struct event *event);
+/* Handles the events that have been posted by now. Later ones wait for the next call, so that a
+ * flood of events cannot starve the rings. */
+void intake_read(struct intake *intake, struct barriers *barriers);
 
 #endif

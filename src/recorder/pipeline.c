@@ -1,8 +1,7 @@
 #include "pipeline.h"
 
 #include "drain/bad_strings.h"
-#include "output/in_flight.h"
-#include "output/launch_notes.h"
+#include "recorder/output/launch_notes.h"
 
 bool pipeline_open(struct pipeline *pipeline, struct channel *channel)
 {
@@ -11,7 +10,7 @@ bool pipeline_open(struct pipeline *pipeline, struct channel *channel)
     pipeline->ledger.kernels.globs = pipeline->options.kernel;
     pipeline->ledger.kernels.filter = (struct launch_filter){
         pipeline->options.launch_kernel, .numbers = pipeline->options.launch_numbers};
-    pipeline->joiner.output = &pipeline->output;
+    joiner_init(&pipeline->joiner, &pipeline->output);
     pipeline->sink =
         (struct sink){channel, &pipeline->ledger, &pipeline->output, .joiner = &pipeline->joiner};
     return stop_at_open(&pipeline->joiner.stop, pipeline->options.stop_at, &pipeline->ledger,
@@ -21,9 +20,10 @@ bool pipeline_open(struct pipeline *pipeline, struct channel *channel)
 
 struct drain *pipeline_drain(const struct pipeline *pipeline, uint32_t context)
 {
-    struct drain *drain = pipeline->drains;
-    while (drain && drain->source.context->id != context)
-        drain = drain->next;
+    struct drain *drain;
+    LIST_FOREACH (drain, &pipeline->drains, link)
+        if (drain->context->id == context)
+            break;
     return drain;
 }
 
@@ -33,15 +33,15 @@ void pipeline_add_drain(struct pipeline *pipeline, struct context *context,
     struct drain *drain = drain_new(&pipeline->sink, context, ring);
     if (!drain)
         return;
-    drain->next = pipeline->drains;
-    pipeline->drains = drain;
-    heart_add_ring(&pipeline->heart, drain->source.reader.control);
+    LIST_INSERT_HEAD(&pipeline->drains, drain, link);
+    heartbeat_add_ring(&pipeline->heartbeat, drain->reader.control);
 }
 
 bool pipeline_warm_up(struct pipeline *pipeline)
 {
     bool has_new_ring = false;
-    for (struct drain *drain = pipeline->drains; drain; drain = drain->next)
+    struct drain *drain;
+    LIST_FOREACH (drain, &pipeline->drains, link)
         has_new_ring |= drain_warm_up(drain);
     if (has_new_ring)
         output_warm_up(&pipeline->output);
@@ -50,20 +50,18 @@ bool pipeline_warm_up(struct pipeline *pipeline)
 
 static void remove_drain(struct pipeline *pipeline, struct drain *drain)
 {
-    struct drain **link = &pipeline->drains;
-    while (*link != drain)
-        link = &(*link)->next;
-    *link = drain->next;
-    heart_remove_ring(&pipeline->heart, drain->source.reader.control);
+    LIST_REMOVE(drain, link);
+    heartbeat_remove_ring(&pipeline->heartbeat, drain->reader.control);
     drain_free(drain);
 }
 
 static void retire_each(struct pipeline *pipeline, struct context *context,
                         struct submission_list *ended)
 {
-    for (struct submission *submission; (submission = ended->first);) {
+    for (struct submission *submission; (submission = list_first(ended));) {
         list_remove(ended, submission);
-        for (struct launch *launch = &submission->launch; launch; launch = launch->next) {
+        struct launch *launch;
+        STAILQ_FOREACH (launch, &submission->launches, link) {
             joiner_end_launch(&pipeline->joiner, launch);
             note_end(&pipeline->output, launch);
         }
@@ -95,13 +93,13 @@ void pipeline_end_context(struct pipeline *pipeline, struct context *context, en
                           const struct event_error *error)
 {
     struct ledger *ledger = &pipeline->ledger;
-    struct submission_list ended = {0};
+    struct submission_list ended = SUBMISSION_LIST(ended);
     struct drain *drain = pipeline_drain(pipeline, context->id);
     ledger_pass_checkpoints(context, &ended);
     if (drain)
         drain_all(drain, how != END_BY_EXIT || !context->open_printers);
     if (error && drain && pipeline->options.blame)
-        note_bad_strings(&drain->source, error);
+        note_bad_strings(drain, error);
     if (error)
         pipeline_note_error(pipeline, error);
     if (how == END_BY_FAULT || how == END_BY_DEATH)
@@ -114,7 +112,7 @@ void pipeline_end_context(struct pipeline *pipeline, struct context *context, en
         asserts_forget_context(&pipeline->asserts, context);
     ledger_abandon(ledger, context, how != END_BY_FAULT, &ended);
     pipeline_retire(pipeline, context, &ended);
-    if (how == END_BY_FAULT) /* The context lives on, and refuses every launch. */
+    if (how == END_BY_FAULT) /* A faulted context still exists, and refuses every launch. */
         return;
     if (drain)
         remove_drain(pipeline, drain);

@@ -1,44 +1,64 @@
-/* The recorder's life: it attaches, polls until the application ends, and closes the log. */
+/* The recorder's event loop: it attaches to the channel, polls for events and records until the
+ * application ends, and closes the log. */
 #include "recorder.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sched.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/descriptors.h"
 #include "base/process.h"
+#include "base/thread.h"
 #include "cores.h"
-#include "dispatch.h"
+#include "hangs.h"
+#include "intake.h"
+#include "log/doorbell.h"
+#include "log/write/file.h"
 #include "protocol/report.h"
 #include "protocol/timing.h"
 #include "protocol/version.h"
 #include "protocol/warning.h"
-#include "readers.h"
-#include "waits.h"
+
+enum { RETRY_MILLISECONDS = 50 };
+
+/* A reader of a running log connects to the log's doorbell (log/doorbell.h), and waits until the
+ * file is up to date. A thread accepts one reader at a time, and wakes the main thread to
+ * answer. */
+struct readers {
+    struct channel *channel;
+    int listener;
+    atomic_bool is_waiting;
+    sem_t answer;
+};
 
 struct recorder {
     int channel_id;
     pid_t application;
-    bool is_deserted; /* The application is gone. */
+    bool application_is_gone;
     struct intake intake;
     struct barriers barriers;
     struct pipeline pipeline;
-    struct waits waits;
+    struct hang_watch hangs;
     struct readers readers;
     struct cores cores;
 };
 
-/* Writes what is held and exits. The log then shows as unfinished. */
+/* If an essential allocation has failed, writes the pending output and exits. The log then lacks
+ * its `close` note, and so shows as unfinished. */
 static void give_up_if_out_of_memory(struct recorder *recorder)
 {
     struct pipeline *pipeline = &recorder->pipeline;
     bool is_out = pipeline->is_out_of_memory || recorder->intake.body.failed;
-    for (const struct drain *drain = pipeline->drains; drain; drain = drain->next)
-        is_out |= drain->source.reader.copy.failed;
+    const struct drain *drain;
+    LIST_FOREACH (drain, &pipeline->drains, link)
+        is_out |= drain->reader.copy.failed;
     if (!is_out)
         return;
     warning("the recorder is out of memory: GPU output from here on is lost");
@@ -49,13 +69,50 @@ static void give_up_if_out_of_memory(struct recorder *recorder)
     _exit(EXIT_FAILURE);
 }
 
+static void *accept_readers(void *argument)
+{
+    struct readers *readers = argument;
+    for (;;) {
+        int reader = accept4(readers->listener, NULL, NULL, SOCK_CLOEXEC);
+        if (reader < 0) {
+            /* accept4() may lack descriptors or memory only for a moment, and the reader stays in
+             * the socket's backlog meanwhile. */
+            poll(NULL, 0, RETRY_MILLISECONDS);
+            continue;
+        }
+        readers->is_waiting = true;
+        bell_ring(&readers->channel->recorder_bell);
+        TEMP_FAILURE_RETRY(sem_wait(&readers->answer));
+        close(reader);
+    }
+    return NULL;
+}
+
+/* If the socket or the thread cannot be had, readers sleep for DISTANT_WRITER_DELAY instead. */
+static void readers_start(struct readers *readers, struct pipeline *pipeline)
+{
+    readers->channel = pipeline->channel;
+    readers->listener = doorbell_install(log_file_describe(pipeline->output.file).key);
+    if (readers->listener < 0)
+        return;
+    sem_init(&readers->answer, 0, 0);
+    if (!thread_start_small(NULL, accept_readers, readers))
+        close(readers->listener);
+}
+
+static void readers_answer(struct readers *readers, struct barriers *barriers)
+{
+    if (!barriers->owes_reader)
+        return;
+    barriers->owes_reader = false;
+    output_render(&barriers->pipeline->output);
+    output_write(&barriers->pipeline->output);
+    sem_post(&readers->answer);
+}
+
 static void read_events(struct recorder *recorder)
 {
-    intake_begin(&recorder->intake);
-    for (struct event event; intake_next(&recorder->intake, &event);) {
-        dispatch(&recorder->barriers, event);
-        output_advance(&recorder->pipeline.output);
-    }
+    intake_read(&recorder->intake, &recorder->barriers);
     give_up_if_out_of_memory(recorder);
 }
 
@@ -63,58 +120,64 @@ static bool drain_rings(struct recorder *recorder)
 {
     struct pipeline *pipeline = &recorder->pipeline;
     bool has_more = false;
+    struct drain *drain;
     if (!echo_queue_is_congested(&pipeline->output.echo))
-        for (struct drain *drain = pipeline->drains; drain; drain = drain->next)
-            has_more |= drain_some(drain, recorder->is_deserted);
+        LIST_FOREACH (drain, &pipeline->drains, link)
+            has_more |= drain_some(drain, recorder->application_is_gone);
     return has_more;
 }
 
-/* Lets the application skip asking us, when it synchronises and nothing new has been printed. */
+/* Publishes how far each ring has been echoed, so that a synchronising call need not wait for the
+ * recorder if nothing was printed since. */
 static void publish_echoed(const struct pipeline *pipeline)
 {
     if (echo_has_tags(pipeline->options.echo) && joiner_has_open_lines(&pipeline->joiner))
         return;
-    for (const struct drain *drain = pipeline->drains; drain; drain = drain->next)
-        __atomic_store_n(&drain->source.reader.control->echoed, drain->source.reader.position,
-                         __ATOMIC_RELEASE);
+    const struct drain *drain;
+    LIST_FOREACH (drain, &pipeline->drains, link)
+        __atomic_store_n(&drain->reader.control->echoed, drain->reader.position, __ATOMIC_RELEASE);
 }
 
-/* While a ring has a backlog, a line's newline may be in it, however long ago the line began. */
+/* Logs the lines that have lacked their newline for NEWLINE_TIMEOUT. While a ring has unread
+ * records, the newline may be among them, so time counts only up to the last record read. */
 static void expire_open_lines(struct pipeline *pipeline, uint64_t now)
 {
     uint64_t read_until = output_time(&pipeline->output, now);
-    for (const struct drain *drain = pipeline->drains; drain; drain = drain->next)
+    const struct drain *drain;
+    LIST_FOREACH (drain, &pipeline->drains, link)
         if (joiner_has_open_lines(&pipeline->joiner) && drain->newest_time < read_until &&
-            gaps_more_is_coming(&drain->gaps, &drain->source))
+            drain_expects_more(drain))
             read_until = drain->newest_time;
     joiner_expire(&pipeline->joiner, read_until);
     fifo_text_flush(&pipeline->fifo_text, &pipeline->sink,
                     output_time(&pipeline->output, now - NEWLINE_TIMEOUT));
 }
 
-static void do_chores(struct recorder *recorder, uint64_t now)
+static void do_housekeeping(struct recorder *recorder, uint64_t now)
 {
     struct pipeline *pipeline = &recorder->pipeline;
-    heart_beat(&pipeline->heart);
+    heartbeat_beat(&pipeline->heartbeat);
     barriers_poll_checkpoints(&recorder->barriers);
-    for (struct drain *drain = pipeline->drains; drain; drain = drain->next) {
-        struct submission_list strays = {0};
+    struct drain *drain;
+    LIST_FOREACH (drain, &pipeline->drains, link) {
+        struct submission_list strays = SUBMISSION_LIST(strays);
         drain_report_drops(drain);
-        if (drain->source.context->printers)
-            pipeline_retire(pipeline, drain->source.context, &strays);
+        if (drain->context->printers)
+            pipeline_retire(pipeline, drain->context, &strays);
     }
     expire_open_lines(pipeline, now);
-    if (!recorder->is_deserted && !recorder->cores.has_called)
+    if (!recorder->application_is_gone && !recorder->cores.has_requested)
         cores_watch(&recorder->cores, pipeline,
-                    waits_watch(&recorder->waits, pipeline, recorder->intake.last_number));
+                    hangs_watch(&recorder->hangs, pipeline, recorder->intake.last_number));
     echo_queue_missed(&pipeline->output.echo);
-    if (!recorder->is_deserted &&
-        (recorder->is_deserted = shared_is_deserted(recorder->channel_id)))
+    if (!recorder->application_is_gone &&
+        (recorder->application_is_gone = shared_is_deserted(recorder->channel_id)))
         echo_queue_close(&pipeline->output.echo);
     output_write_if_stale(&pipeline->output, now);
 }
 
-static bool is_beyond_printing(const struct recorder *recorder, uint64_t quiet_for)
+/* A kernel runs on for a moment after its process has been killed, and may still print. */
+static bool is_gpu_done(const struct recorder *recorder, uint64_t quiet_for)
 {
     struct process process;
     return quiet_for > AFTER_DEATH_LIMIT ||
@@ -122,7 +185,7 @@ static bool is_beyond_printing(const struct recorder *recorder, uint64_t quiet_f
             (!process_describe(recorder->application, &process) || process.ended));
 }
 
-static void rest(struct recorder *recorder, uint32_t rings, uint64_t quiet_for)
+static void idle(struct recorder *recorder, uint32_t rings, uint64_t quiet_for)
 {
     struct output *output = &recorder->pipeline.output;
     if (quiet_for < POLL_SPIN) {
@@ -132,13 +195,13 @@ static void rest(struct recorder *recorder, uint32_t rings, uint64_t quiet_for)
     echo_queue_wake(&output->echo);
     if (quiet_for > WORKER_IDLE_LIMIT && quiet_for < WORKER_IDLE_LIMIT + SECOND)
         pool_trim(output->pool);
-    bool is_awaited = recorder->barriers.first || output->echo.backlog.size;
+    bool is_awaited = !STAILQ_EMPTY(&recorder->barriers.queue) || output->echo.backlog.size;
     uint64_t longest = is_awaited ? MILLISECOND : IDLE_POLL_INTERVAL;
     bell_wait(&recorder->pipeline.channel->recorder_bell, rings,
               quiet_for < longest ? quiet_for : longest);
 }
 
-static void settle_output(struct pipeline *pipeline, uint64_t now)
+static void flush_output(struct pipeline *pipeline, uint64_t now)
 {
     output_render(&pipeline->output);
     if (pipeline->channel->ends_with_application)
@@ -147,43 +210,50 @@ static void settle_output(struct pipeline *pipeline, uint64_t now)
     output_write_if_due(&pipeline->output, now);
 }
 
-/* Returns the number of the application's EVENT_EXIT, or 0 if it died. */
+/* Runs the event loop. Returns the number of the application's EVENT_EXIT, or 0 if the application
+ * died. */
 static uint64_t serve(struct recorder *recorder)
 {
     struct pipeline *pipeline = &recorder->pipeline;
-    uint64_t last_chores = 0;
+    uint64_t last_housekeeping = 0;
     for (uint64_t last_output = clock_now();;) {
         uint32_t rings = pipeline->channel->recorder_bell.rings;
-        bool was_deserted = recorder->is_deserted;
-        bool has_reader = readers_take_call(&recorder->readers);
+        bool was_gone = recorder->application_is_gone;
+        /* A reader is taken before the events are read, so that they include all that it must see.
+         */
+        bool has_reader =
+            recorder->readers.is_waiting && atomic_exchange(&recorder->readers.is_waiting, false);
         read_events(recorder);
         if (has_reader)
-            readers_queue(&recorder->barriers);
+            barriers_add(&recorder->barriers,
+                         (struct barrier){.type = EVENT_SYNC, .is_for_reader = true}, NULL);
         echo_queue_refill(&pipeline->output.echo);
         bool has_more = drain_rings(recorder);
         uint64_t exit = barriers_pass(&recorder->barriers, false);
         if (exit)
             return exit;
         readers_answer(&recorder->readers, &recorder->barriers);
-        has_more |= pipeline_warm_up(pipeline); /* After the answer for which the shim waits. */
+        /* After barriers_pass(), so that the shim does not wait for the warm-up. */
+        has_more |= pipeline_warm_up(pipeline);
 
         uint64_t now = clock_now();
-        if (now - last_chores >= CHORE_INTERVAL) {
-            last_chores = now;
-            do_chores(recorder, now);
+        if (now - last_housekeeping >= CHORE_INTERVAL) {
+            last_housekeeping = now;
+            do_housekeeping(recorder, now);
         }
-        if (has_more || was_deserted != recorder->is_deserted) {
+        if (has_more || was_gone != recorder->application_is_gone) {
             last_output = now;
             continue;
         }
-        settle_output(pipeline, now);
-        if (recorder->is_deserted && is_beyond_printing(recorder, now - last_output))
+        flush_output(pipeline, now);
+        if (recorder->application_is_gone && is_gpu_done(recorder, now - last_output))
             return 0;
-        rest(recorder, rings, now - last_output);
+        idle(recorder, rings, now - last_output);
     }
 }
 
-/* The application waits for our answer meanwhile, and writes the echo as stdout takes it. */
+/* Waits until the application has taken all of the echo. Its exit handler writes the echo while it
+ * waits for our answer to EVENT_EXIT. */
 static void await_echo(struct recorder *recorder)
 {
     struct pipeline *pipeline = &recorder->pipeline;
@@ -194,16 +264,17 @@ static void await_echo(struct recorder *recorder)
          !shared_is_deserted(recorder->channel_id);
          clock_pause(since)) {
         echo_queue_wake(&pipeline->output.echo);
-        heart_beat(&pipeline->heart);
+        heartbeat_beat(&pipeline->heartbeat);
     }
 }
 
-/* A wait also lasts while the driver dumps a fault, and ends when it dumps a hang. */
+/* Whether the application ended in a hang. A long wait is no hang if the driver spent it dumping a
+ * fault. A dump that we requested always means a hang, although the dump ends the wait. */
 static bool has_hung(struct recorder *recorder, bool has_died)
 {
     const struct cores *cores = &recorder->cores;
-    return cores->has_called ||
-           (waits_end(&recorder->waits, &recorder->pipeline, recorder->intake.last_number) &&
+    return cores->has_requested ||
+           (hangs_end(&recorder->hangs, &recorder->pipeline, recorder->intake.last_number) &&
             has_died && !cores->has_dump);
 }
 
@@ -211,31 +282,33 @@ static void finish(struct recorder *recorder, bool has_died)
 {
     struct pipeline *pipeline = &recorder->pipeline;
     read_events(recorder);
-    for (struct drain *drain = pipeline->drains; drain; drain = drain->next)
+    struct drain *drain;
+    LIST_FOREACH (drain, &pipeline->drains, link)
         drain_all(drain, has_died);
     while (barriers_pass(&recorder->barriers, true))
         ;
     fifo_text_flush(&pipeline->fifo_text, &pipeline->sink, UINT64_MAX);
     cores_note(&recorder->cores, pipeline);
     if (has_hung(recorder, has_died))
-        ledger_count(&pipeline->ledger, INCIDENT_HANG);
-    while (pipeline->ledger.contexts)
-        pipeline_end_context(pipeline, pipeline->ledger.contexts,
+        ledger_count(&pipeline->ledger, COUNTER_HANGS);
+    while (!LIST_EMPTY(&pipeline->ledger.contexts))
+        pipeline_end_context(pipeline, LIST_FIRST(&pipeline->ledger.contexts),
                              has_died ? END_BY_DEATH : END_BY_EXIT, NULL);
     give_up_if_out_of_memory(recorder);
     if (pipeline->channel->has_missed_output) {
         output_note(&pipeline->output, NOTE_FIFO_MODULE,
                     FIELDS(field_text(
                         KEY_WHY, "memory ran out in the application, or the recorder stalled")));
-        ledger_count(&pipeline->ledger, INCIDENT_MISSED_OUTPUT);
+        ledger_count(&pipeline->ledger, COUNTER_MISSED_OUTPUT);
     }
     await_echo(recorder);
     output_close(&pipeline->output, &pipeline->ledger, has_died);
     cores_finish(&recorder->cores, pipeline->ledger.counts.path);
 }
 
-/* Whatever ends the application must not end us, and we hold none of its files but stderr. */
-static void stand_apart(void)
+/* Makes the recorder outlive the signals that end the application, and closes every inherited file
+ * but stderr, so that no pipe is kept open. */
+static void detach_from_application(void)
 {
     static const int ignored[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGPIPE,
                                   SIGUSR1, SIGUSR2, SIGALRM, SIGXFSZ, SIGTTOU};
@@ -271,9 +344,10 @@ static struct channel *attach(int channel_id)
 
 void recorder_main(const char *channel_id)
 {
-    stand_apart();
+    detach_from_application();
     struct recorder recorder = {.channel_id = (int)strtol(channel_id, NULL, 10)};
-    struct pipeline *pipeline = recorder.barriers.pipeline = &recorder.pipeline;
+    struct pipeline *pipeline = &recorder.pipeline;
+    barriers_init(&recorder.barriers, pipeline);
     struct channel *channel = attach(recorder.channel_id);
     if (!channel || !pipeline_open(pipeline, channel))
         exit(EXIT_FAILURE);
@@ -283,7 +357,7 @@ void recorder_main(const char *channel_id)
     recorder.intake.pipe = &channel->events;
     int listener = report_begin(recorder.application);
     readers_start(&recorder.readers, pipeline);
-    heart_start(&pipeline->heart, channel);
+    heartbeat_start(&pipeline->heartbeat, channel);
 
     uint64_t exit_event = serve(&recorder);
     finish(&recorder, !exit_event);

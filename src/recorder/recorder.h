@@ -2,7 +2,7 @@
 #ifndef CUSCRIBE_RECORDER_H
 #define CUSCRIBE_RECORDER_H
 
-/* It exits rather than returns, because other threads use what it keeps on its stack. */
+/* Exits instead of returning, because helper threads use the state on this function's stack. */
 _Noreturn void recorder_main(const char *channel_id);
 
 #endif

@@ -39,7 +39,7 @@ START_TEST(two_generations_are_kept_and_what_is_in_use)
     for (uint32_t i = 0; i < GENERATIONS * EACH; i++)
         post(FIRST + i, i % EACH ? FIRST + i - i % EACH : 0, i / EACH, TREE_OF_LAUNCHES, IN_USE);
     ck_assert_uint_eq(frames.by_id.count, 2 * EACH + 3);
-    ck_assert_uint_eq(frames.sources.count, frames.by_id.count);
+    ck_assert_uint_eq(frames.files.count, frames.by_id.count);
     ck_assert(!is_cut(IN_USE) && !is_cut(CAPTURED));
     ck_assert(!is_cut(FIRST + (GENERATIONS - 1) * EACH - 1));
     ck_assert(is_cut(FIRST + 1));

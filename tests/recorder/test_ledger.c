@@ -14,7 +14,7 @@ struct work {
     uint64_t kernel;
     uint64_t number;
     uint64_t grid_id;
-    uint64_t ticket;
+    uint64_t checkpoint;
 };
 
 static struct model {
@@ -28,7 +28,7 @@ static struct model {
     size_t launched[STREAMS];
     bool has_run[4 * STEPS]; /* By event. */
     uint64_t numbers[KERNELS + 1];
-    uint64_t last_event, last_grid_id, last_ticket, calls, printers, retired;
+    uint64_t last_event, last_grid_id, last_checkpoint, calls, printers, retired;
 } model;
 
 static unsigned below(unsigned limit)
@@ -55,7 +55,7 @@ static void begin(unsigned seed)
 
 static void retire(struct submission_list *ended, bool must_have_run)
 {
-    for (struct submission *submission; (submission = ended->first); model.retired++) {
+    for (struct submission *submission; (submission = list_first(ended)); model.retired++) {
         if (must_have_run && !model.has_run[submission->event])
             ck_abort_msg("event %zu was ended without proof", submission->event);
         list_remove(ended, submission);
@@ -65,7 +65,7 @@ static void retire(struct submission_list *ended, bool must_have_run)
 
 static void end(void)
 {
-    struct submission_list ended = {0};
+    struct submission_list ended = SUBMISSION_LIST(ended);
     ledger_abandon(&model.ledger, model.context, true, &ended);
     retire(&ended, false);
     ledger_close_context(&model.ledger, model.context, false);
@@ -76,8 +76,9 @@ static struct checkpoint queue_checkpoint(size_t stream)
 {
     if (!model.launched[stream]++ || model.launched[stream] % LAUNCHES_PER_CHECKPOINT != 1)
         return (struct checkpoint){0};
-    model.queues[stream][model.queued[stream]++] = (struct work){.ticket = ++model.last_ticket};
-    return (struct checkpoint){model.last_ticket, model.last_event, .is_exact = true};
+    model.queues[stream][model.queued[stream]++] =
+        (struct work){.checkpoint = ++model.last_checkpoint};
+    return (struct checkpoint){model.last_checkpoint, model.last_event, .is_exact = true};
 }
 
 /* Unseen work, such as a memset, may take grid ids on either side of the launch's own. */
@@ -110,7 +111,7 @@ static void launch(size_t stream)
         model.printers++;
     }
     model.queues[stream][model.queued[stream]++] = work;
-    struct submission_list ended = {0};
+    struct submission_list ended = SUBMISSION_LIST(ended);
     ledger_pass_stream(model.context, key_of(stream), &ended);
     retire(&ended, true);
 }
@@ -137,8 +138,8 @@ static void run(size_t stream, size_t count)
     for (; count && model.done[stream] < model.queued[stream]; count--) {
         const struct work *work = &model.queues[stream][model.done[stream]++];
         model.has_run[work->event] = true;
-        if (work->ticket)
-            model.slots[work->ticket % CHECKPOINT_SLOTS] = work->ticket;
+        if (work->checkpoint)
+            model.slots[work->checkpoint % CHECKPOINT_SLOTS] = work->checkpoint;
         else if (work->kernel != SILENT)
             print(work);
     }
@@ -154,7 +155,7 @@ static void wait_for(size_t stream, enum sync_scope scope)
             run(each, SIZE_MAX);
     if (below(2))
         launch(stream);
-    struct submission_list ended = {0};
+    struct submission_list ended = SUBMISSION_LIST(ended);
     ledger_sync(&model.ledger, model.context, &sync, &ended);
     retire(&ended, true);
 }
@@ -163,17 +164,17 @@ static void wait_for(size_t stream, enum sync_scope scope)
  */
 static void check_suspects(void)
 {
-    struct submission_list ended = {0};
+    struct submission_list ended = SUBMISSION_LIST(ended);
     ledger_pass_checkpoints(model.context, &ended);
     retire(&ended, true);
-    struct suspects suspects = {0};
+    struct suspect_set suspects = {0};
     suspects_list(&model.ledger, NULL, &suspects);
-    struct submission **list = (struct submission **)suspects.submissions.data;
+    struct submission **list = suspects.submissions.items;
     for (size_t stream = 0; stream < STREAMS; stream++) {
         const struct work *current = &model.queues[stream][model.done[stream]];
-        bool is_named = model.done[stream] == model.queued[stream] || current->ticket;
+        bool is_named = model.done[stream] == model.queued[stream] || current->checkpoint;
         size_t open = 0;
-        for (size_t i = 0; i < suspects.submissions.size / sizeof(void *); i++) {
+        for (size_t i = 0; i < suspects.submissions.count; i++) {
             bool is_open = list[i]->state == SUBMISSION_OPEN;
             if (!is_open && model.has_run[list[i]->event])
                 ck_abort_msg("event %zu has run, and is called queued", list[i]->event);
@@ -182,7 +183,7 @@ static void check_suspects(void)
         }
         ck_assert(is_named && open <= LAUNCHES_PER_CHECKPOINT);
     }
-    buffer_free(&suspects.submissions);
+    vector_free(&suspects.submissions);
 }
 
 START_TEST(nothing_ends_without_proof_and_every_call_is_counted)
@@ -225,7 +226,7 @@ static struct graph *replay_once(struct graph_layout layout, const struct launch
     ledger_submit(&model.ledger,
                   &(struct event_launch){CONTEXT, GRAPH, key_of(0), .has_marker = true}, 1,
                   (struct facts){0});
-    grids_marked(&model.context->grids, 1, 0);
+    grids_take_marker(&model.context->grids, 1, 0);
     return table_get(&model.context->grids.graphs, GRAPH);
 }
 
@@ -248,7 +249,7 @@ START_TEST(a_node_gets_its_own_number_or_none)
     struct graph *graph = replay_once(layout, shapes, count);
     for (size_t i = 0; i < count; i++) {
         ids[i] *= _i % 2 == 0 || below(4);
-        graph_sight(graph, ids[i], kernels_find(&model.ledger.kernels, shapes[i].kernel));
+        graph_see_id(graph, ids[i], kernels_find(&model.ledger.kernels, shapes[i].kernel));
         graph_match(graph, i + 1 == count);
     }
     for (size_t i = 0; i < count; i++) {
@@ -278,7 +279,7 @@ START_TEST(a_plain_launch_among_a_graphs_ids_is_no_node)
     ledger_accept(&model.ledger, &first, 5);
     ledger_accept(&model.ledger, &second, 6);
     for (uint64_t id = IDS_AFTER + 1; id <= IDS_AFTER + 4; id++)
-        grids_sight(&model.context->grids, graph, id, kernels_find(&model.ledger.kernels, WANTED));
+        grids_see_id(&model.context->grids, graph, id, kernels_find(&model.ledger.kernels, WANTED));
     graph_match(graph, true);
     for (uint64_t node = 1; node <= 2; node++) {
         const struct launch *launch = graph_find(graph, IDS_AFTER + 2 + node);

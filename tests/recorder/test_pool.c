@@ -36,7 +36,7 @@ START_TEST(a_rehearsal_leaves_room_and_no_text)
     struct batch batch = {0};
     struct batch_tools tools = {0};
     batch_reset(&batch, ECHO_PLAIN);
-    batch.is_rehearsal = true;
+    batch.is_warm_up = true;
     batch_run(&batch, &tools);
     ck_assert(!batch.is_packed && !batch.result.log.failed);
     ck_assert_uint_eq(batch.result.log.size + batch.result.echo.size + batch.result.calls, 0);

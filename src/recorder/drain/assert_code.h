@@ -1,5 +1,5 @@
-/* Tells from a kernel's code whether a failed assert can be its own. Nothing is read until one has.
- */
+/* Tells from a kernel's code whether a failed assert can be that kernel's. No code is read until an
+ * assert has failed. */
 #ifndef CUSCRIBE_ASSERT_CODE_H
 #define CUSCRIBE_ASSERT_CODE_H
 
@@ -14,7 +14,8 @@ enum { MOST_COPIED_CODE = 256 << 20 };
 struct assert_code {
     struct table codes;
     struct table kernels;
-    struct table pairs; /* Of a kernel and its code, each listed once under `kernels`. */
+    /* Each pair of kernel and code that `kernels` lists, to avoid duplicates. */
+    struct table pairs;
     size_t copied;
     bool has_failed; /* Memory ran out, so a kernel may have code that is not listed. */
 };
@@ -22,7 +23,8 @@ struct assert_code {
 void assert_code_add(struct assert_code *known, const struct event_code *event, struct span tail);
 void assert_code_add_kernel(struct assert_code *known, const struct event_kernel_code *event);
 
-/* Code that cannot be read has the best fit. */
+/* How well a kernel's code fits a failed assert, from worst to best. Code that cannot be read gets
+ * FIT_THIS_ASSERT, so that it is never ruled out. */
 enum assert_fit { FIT_CANNOT_ASSERT, FIT_OTHER_ASSERTS, FIT_THIS_ASSERT };
 
 enum assert_fit assert_code_fit(struct assert_code *known, uint64_t kernel, const char *symbol,

@@ -4,13 +4,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "recorder/output/caller_notes.h"
+#include "recorder/output/fact_notes.h"
 
 /* FILE:LINE: FUNCTION: block: [X,Y,Z], thread: [X,Y,Z] Assertion `TEXT` failed. */
 #define BEFORE_BLOCK ": block: ["
 #define ENDING "` failed.\n"
 
-struct failed_assert {
+struct assert_message {
     const char *file;
     unsigned long line;
     const char *function;
@@ -19,8 +19,8 @@ struct failed_assert {
     const char *text;
 };
 
-/* Cuts the message, which has lost its ENDING, into its parts. */
-static bool parse(char *message, struct failed_assert *failure)
+/* Splits `message`, without its ENDING, into its parts, in place. */
+static bool parse(char *message, struct assert_message *failure)
 {
     char *indices = strstr(message, BEFORE_BLOCK);
     int length = 0;
@@ -49,48 +49,56 @@ static bool parse(char *message, struct failed_assert *failure)
     return false;
 }
 
-static bool has_thread(const struct launch *launch, const struct failed_assert *failure)
+static bool has_thread(const struct launch *launch, const struct assert_message *failure)
 {
-    for (int axis = 0; axis < 3 && launch->shape.grid[0]; axis++) /* Else it is not known. */
+    /* A grid of 0 means an unknown shape. */
+    for (int axis = 0; axis < 3 && launch->shape.grid[0]; axis++)
         if (failure->block[axis] >= launch->shape.grid[axis] ||
             failure->thread[axis] >= launch->shape.block[axis])
             return false;
     return true;
 }
 
-static bool has_code(struct asserts *asserts, const struct launch *launch,
-                     const struct failed_assert *failure, enum assert_fit least)
+static bool has_code(struct assert_tracker *asserts, const struct launch *launch,
+                     const struct assert_message *failure, enum assert_fit least)
 {
     return least == FIT_CANNOT_ASSERT || !launch->kernel ||
            assert_code_fit(&asserts->code, launch->shape.kernel, launch->kernel->symbol,
                            failure->file, failure->text) >= least;
 }
 
-/* A grid that a kernel launches from the device has a shape of its own. */
-static bool can_have_thread(struct asserts *asserts, const struct launch *launch,
-                            const struct failed_assert *failure)
+/* Whether the failing block and thread can belong to the launch. They can also belong to a grid of
+ * any shape that its kernel launches from the device. */
+static bool can_have_thread(struct assert_tracker *asserts, const struct launch *launch,
+                            const struct assert_message *failure)
 {
     return has_thread(launch, failure) ||
            (launch->kernel && assert_code_launches_grids(&asserts->code, launch->shape.kernel,
                                                          failure->file, failure->text));
 }
 
-static bool may_have_run_code(const struct submission *submission)
+/* Appends the submissions of `context`, or with NULL of all contexts, whose kernels may have
+ * started. */
+static void list_started(const struct ledger *ledger, const struct context *context,
+                         submission_vector *started)
 {
-    return submission->state == SUBMISSION_OPEN && submission->operation == OPERATION_KERNEL;
+    struct suspect_set suspects = {0};
+    suspects_list(ledger, context, &suspects);
+    VECTOR_EACH (each, &suspects.submissions)
+        if ((*each)->state == SUBMISSION_OPEN && (*each)->operation == OPERATION_KERNEL)
+            vector_push(started, *each);
+    started->failed |= suspects.submissions.failed;
+    vector_free(&suspects.submissions);
 }
 
-static struct author find_among(struct asserts *asserts, const struct failed_assert *failure,
-                                enum assert_fit least)
+static struct author find_among(struct assert_tracker *asserts,
+                                const struct assert_message *failure, enum assert_fit least)
 {
-    const struct suspects *suspects = &asserts->suspects;
     struct author author = {0};
-    struct submission **list = (struct submission **)suspects->submissions.data;
-    for (size_t i = 0; i < suspects->submissions.size / sizeof(void *); i++) {
-        /* The kept ones come first, and their state has changed since they were chosen. */
-        if (i >= asserts->kept.size / sizeof(void *) && !may_have_run_code(list[i]))
-            continue;
-        if (list[i]->nodes && list[i]->nodes->layout.is_opaque) /* It can hold any kernel. */
+    struct submission **list = asserts->suspects.items;
+    for (size_t i = 0; i < asserts->suspects.count; i++) {
+        /* An opaque graph can run any kernel. */
+        if (list[i]->nodes && list[i]->nodes->layout.is_opaque)
             return (struct author){.count = 2};
         for (size_t node = 0; node < submission_size(list[i]); node++) {
             struct launch launch = submission_peek(list[i], node);
@@ -107,10 +115,14 @@ static struct author find_among(struct asserts *asserts, const struct failed_ass
     return author;
 }
 
-/* The driver does not name the kernel. It is the one in flight that has such a thread; of several,
- * the one whose code has this assert, or else any assert, as the strings can be made at run time.
- * The function's name in the message proves nothing: a device function can share a kernel's. */
-static struct author find_author(struct asserts *asserts, const struct failed_assert *failure)
+/*
+ * The driver's message does not name the kernel. The candidates are the launches in flight that
+ * have the failing thread. Those whose code has this assert are preferred, and then those with any
+ * assert, as its strings can be made at run time. The function's name in the message proves
+ * nothing: a device function can share a kernel's name.
+ */
+static struct author find_author(struct assert_tracker *asserts,
+                                 const struct assert_message *failure)
 {
     for (enum assert_fit least = FIT_THIS_ASSERT;; least--) {
         struct author author = find_among(asserts, failure, least);
@@ -119,24 +131,27 @@ static struct author find_author(struct asserts *asserts, const struct failed_as
     }
 }
 
-static void note_author(struct asserts *asserts, struct output *output, const struct author *author,
-                        const struct buffer *id)
+static void note_author(struct assert_tracker *asserts, struct output *output,
+                        const struct author *author, const struct buffer *id)
 {
     uint64_t hash = table_hash(id->data, id->size, 0);
     if (author->count != 1 || hash == asserts->last_author)
         return;
     asserts->last_author = hash;
     struct launch launch = submission_peek(author->submission, author->index);
-    note_caller(output, &launch);
+    note_facts(output, &launch);
 }
 
-static void note_failure(struct asserts *asserts, struct sink *sink,
-                         const struct failed_assert *failure)
+static void note_failure(struct assert_tracker *asserts, struct sink *sink,
+                         const struct assert_message *failure)
 {
     if (!asserts->knows_suspects) {
-        buffer_clear(&asserts->suspects.submissions);
-        buffer_append(&asserts->suspects.submissions, asserts->kept.data, asserts->kept.size);
-        suspects_list(sink->ledger, NULL, &asserts->suspects);
+        vector_free(&asserts->suspects);
+        VECTOR_EACH (each, &asserts->kept)
+            vector_push(&asserts->suspects, *each);
+        list_started(sink->ledger, NULL, &asserts->suspects);
+        if (asserts->suspects.failed) /* Some of the suspects would pass for all of them. */
+            vector_free(&asserts->suspects);
     }
     asserts->knows_suspects = true;
     struct author author = find_author(asserts, failure);
@@ -148,46 +163,38 @@ static void note_failure(struct asserts *asserts, struct sink *sink,
                field_text(KEY_FILE, failure->file), field_number(KEY_LINE, failure->line),
                field_text(KEY_FUNCTION, failure->function), field_text(KEY_TEXT, failure->text)));
     note_author(asserts, sink->output, &author, &id);
-    ledger_count(sink->ledger, INCIDENT_ASSERT);
+    ledger_count(sink->ledger, COUNTER_ASSERTS);
     buffer_free(&id);
 }
 
-static void drop_kept(struct asserts *asserts)
+static void drop_kept(struct assert_tracker *asserts)
 {
-    for (size_t i = 0; i < asserts->kept.size / sizeof(void *); i++)
-        submission_release(((struct submission **)asserts->kept.data)[i]);
-    buffer_clear(&asserts->kept);
+    VECTOR_EACH (each, &asserts->kept)
+        submission_release(*each);
+    vector_free(&asserts->kept);
     asserts->knows_suspects = false;
 }
 
-void asserts_forget_context(struct asserts *asserts, const struct context *context)
+void asserts_forget_context(struct assert_tracker *asserts, const struct context *context)
 {
     if (asserts->kept_context == context->id)
         drop_kept(asserts);
 }
 
-void asserts_keep_suspects(struct asserts *asserts, const struct ledger *ledger,
+void asserts_keep_suspects(struct assert_tracker *asserts, const struct ledger *ledger,
                            const struct context *context)
 {
-    struct suspects suspects = {0};
+    size_t first_new = asserts->kept.count;
     asserts->kept_context = context->id;
-    suspects_list(ledger, context, &suspects);
-    struct submission **list = (struct submission **)suspects.submissions.data;
-    bool is_whole = !suspects.submissions.failed;
-    for (size_t i = 0; is_whole && i < suspects.submissions.size / sizeof(void *); i++) {
-        if (!may_have_run_code(list[i]))
-            continue;
-        struct submission *copy =
-            buffer_reserve(&asserts->kept, sizeof(void *)) ? submission_hold(list[i]) : NULL;
-        if ((is_whole = copy))
-            buffer_append(&asserts->kept, &copy, sizeof(void *));
-    }
-    if (!is_whole) /* Some of the suspects would look like all of them. */
+    list_started(ledger, context, &asserts->kept);
+    for (size_t i = first_new; i < asserts->kept.count; i++)
+        submission_hold(asserts->kept.items[i]);
+    if (asserts->kept.failed) /* Some of the suspects would pass for all of them. */
         drop_kept(asserts);
-    buffer_free(&suspects.submissions);
 }
 
-void asserts_add_text(struct asserts *asserts, struct sink *sink, const char *text, size_t size)
+void asserts_add_text(struct assert_tracker *asserts, struct sink *sink, const char *text,
+                      size_t size)
 {
     struct buffer *message = &asserts->message;
     const size_t ending = strlen(ENDING);
@@ -198,7 +205,7 @@ void asserts_add_text(struct asserts *asserts, struct sink *sink, const char *te
         memcmp(message->data + message->size - ending, ENDING, ending) != 0)
         return;
     message->data[message->size - ending] = '\0';
-    struct failed_assert failure;
+    struct assert_message failure;
     if (parse(message->data, &failure))
         note_failure(asserts, sink, &failure);
     buffer_clear(message);

@@ -1,8 +1,6 @@
-/*
- * A fault elsewhere can also stop a thread in the midst of reading a string, so that alone proves
- * nothing. The address does. CUDA reserves the GPU's addresses in the process with no access, and
- * maps pinned and managed memory as shared; one that is private memory, or unmapped, is neither.
- */
+/* A thread that stopped while reading a %s is no proof, since a fault elsewhere stops it too. The
+ * string's address is proof: CUDA reserves the GPU's addresses with no access, and maps pinned and
+ * managed memory as shared, so the GPU cannot read private or unmapped memory. */
 #include "bad_strings.h"
 
 #include <stdio.h>
@@ -10,7 +8,8 @@
 
 enum { ILLEGAL_ADDRESS = 700 };
 
-/* False also if the map cannot be read, as when the process has ended. */
+/* Whether `address` is unmapped or private memory of the process. False if its map cannot be read,
+ * as after its exit. */
 static bool is_beyond_gpu(pid_t pid, uint64_t address)
 {
     char path[32];
@@ -32,20 +31,20 @@ static bool is_beyond_gpu(pid_t pid, uint64_t address)
     return is_beyond;
 }
 
-void note_bad_strings(struct source *source, const struct event_error *error)
+void note_bad_strings(struct drain *drain, const struct event_error *error)
 {
     struct table sites = {0};
     for (size_t i = 0; error->code == ILLEGAL_ADDRESS && i < STRING_SLOTS; i++) {
-        struct string_slot slot = source->reader.control->strings[i];
-        uint32_t module = modules_holding(&source->sites.modules, slot.site);
+        struct string_slot slot = drain->reader.control->strings[i];
+        uint32_t module = modules_holding(&drain->sites.modules, slot.site);
         if (!module || table_get(&sites, slot.site) ||
-            !is_beyond_gpu(source->sink->channel->job.pid, slot.string))
+            !is_beyond_gpu(drain->sink->channel->job.pid, slot.string))
             continue;
         table_put(&sites, slot.site, &sites);
-        const char *place = modules_place_of(
-            &source->sites.modules, &(struct description){.site = slot.site, .module = module});
-        output_note(source->sink->output, NOTE_BAD_STRING,
-                    FIELDS(field_hex(KEY_ADDRESS, slot.string), field_text(KEY_SITE, place)));
+        const char *location = modules_location_of(
+            &drain->sites.modules, &(struct description){.site = slot.site, .module = module});
+        output_note(drain->sink->output, NOTE_BAD_STRING,
+                    FIELDS(field_hex(KEY_ADDRESS, slot.string), field_text(KEY_SITE, location)));
     }
     table_free(&sites, NULL);
 }

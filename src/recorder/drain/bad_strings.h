@@ -2,9 +2,9 @@
 #ifndef CUSCRIBE_BAD_STRINGS_H
 #define CUSCRIBE_BAD_STRINGS_H
 
-#include "source.h"
+#include "drain.h"
 
-/* The application must still be there to be looked at. */
-void note_bad_strings(struct source *source, const struct event_error *error);
+/* Call this while the application is alive, since it reads the application's memory map. */
+void note_bad_strings(struct drain *drain, const struct event_error *error);
 
 #endif

@@ -22,7 +22,7 @@ static void end_line(struct fifo_text *fifo, struct sink *sink, bool ended_by_ne
     render_line(&fifo->prefix, NULL, fifo->line.size ? fifo->line.data : "", fifo->line.size,
                 ended_by_newline, false, output_texts(sink->output));
     output_texts(sink->output)->fifo_lines++;
-    ledger_count(sink->ledger, INCIDENT_FIFO_LINE);
+    ledger_count(sink->ledger, COUNTER_FIFO_LINES);
     stop_at_watch_line(&sink->joiner->stop, fifo->knows_author ? fifo->launch : NULL,
                        span_of_buffer(&fifo->line));
     buffer_clear(&fifo->line);

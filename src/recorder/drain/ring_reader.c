@@ -4,7 +4,7 @@
 
 #include "conversion.h"
 
-/* What the GPU writes is in no core's cache. */
+/* Records are prefetched this many bytes ahead, since what the GPU writes is in no core's cache. */
 enum { PREFETCH_DISTANCE = 2048 };
 
 static const uint64_t UNIT_MASK = (UINT64_C(1) << HEAD_UNIT_BITS) - 1;
@@ -25,13 +25,14 @@ static uint64_t *word_at(const struct ring_reader *reader, uint64_t distance)
     return (uint64_t *)((char *)reader->control + RING_DATA_OFFSET + offset);
 }
 
-/* Pairs with the device's release store of the seal. `*head` is the head that the mark names. */
-static enum ring_mark mark_at(const struct ring_reader *reader, uint64_t distance, uint64_t *head)
+/* The state of the record `distance` bytes ahead, and in `*head` the head that its first word
+ * names. The acquire pairs with the device's release store of the seal. */
+static enum ring_mark state_at(const struct ring_reader *reader, uint64_t distance, uint64_t *head)
 {
     uint64_t word = __atomic_load_n(word_at(reader, distance), __ATOMIC_ACQUIRE) ^ reader->salt;
-    enum ring_mark mark = ring_mark_of(word, reader->position + distance);
-    *head = mark == RING_SEALED ? word : ~word;
-    return mark;
+    enum ring_mark state = ring_mark_of(word, reader->position + distance);
+    *head = state == RING_SEALED ? word : ~word;
+    return state;
 }
 
 static void copy_out(const struct ring_reader *reader, uint64_t distance, void *to, size_t size)
@@ -55,8 +56,8 @@ static uint32_t call_count(uint32_t lanes)
     return (uint32_t)__builtin_popcount(lanes);
 }
 
-/* Returns the record's size, or 0 if the device cannot have written it so. With no `copy`, the
- * record gets only its header. */
+/* Returns the record's size, or 0 if its header is impossible. If `copy` is NULL, only the header's
+ * fields are filled in. */
 static uint32_t decode(const struct ring_reader *reader, uint64_t distance, struct buffer *copy,
                        struct ring_record *record)
 {
@@ -106,7 +107,7 @@ uint32_t ring_peek(const struct ring_reader *reader, uint64_t distance, struct b
                    struct ring_record *record)
 {
     uint64_t head;
-    bool is_sealed = distance < reader->size && mark_at(reader, distance, &head) == RING_SEALED;
+    bool is_sealed = distance < reader->size && state_at(reader, distance, &head) == RING_SEALED;
 
     /* A damaged size or lane mask in an earlier record shows in the next seal's count of calls. */
     return is_sealed && (distance || head == reader->head) ? decode(reader, distance, copy, record)
@@ -145,8 +146,8 @@ enum ring_mark ring_look_ahead(const struct ring_reader *reader, uint64_t from, 
     enum ring_mark best = RING_NOTHING;
     for (; from < to && from < reader->size && best != RING_SEALED; from += RECORD_UNIT) {
         uint64_t head;
-        enum ring_mark mark = mark_at(reader, from, &head);
-        best = mark > best ? mark : best;
+        enum ring_mark state = state_at(reader, from, &head);
+        best = state > best ? state : best;
     }
     return best;
 }
@@ -176,8 +177,9 @@ uint64_t ring_skip_to(struct ring_reader *reader, uint64_t head)
                : 0;
 }
 
-/* The size of an unfinished record may not have arrived, but its lanes came with its mark. */
-static uint64_t head_past_mark(const struct ring_reader *reader, uint64_t distance, uint64_t head)
+/* The head one RECORD_UNIT into an unfinished record, with its calls counted. The record's size may
+ * not have arrived, but its lane mask was stored together with its first word. */
+static uint64_t head_past_record(const struct ring_reader *reader, uint64_t distance, uint64_t head)
 {
     uint64_t lanes = __atomic_load_n(word_at(reader, distance) + 1, __ATOMIC_RELAXED);
     return head + head_step(RECORD_UNIT, call_count((uint32_t)lanes));
@@ -188,14 +190,14 @@ bool ring_skip(struct ring_reader *reader, enum skip_goal goal, uint64_t *calls)
     uint64_t target = reader->head;
     for (uint64_t distance = 0; distance < reader->size; distance += RECORD_UNIT) {
         uint64_t head;
-        enum ring_mark mark = mark_at(reader, distance, &head);
-        bool is_goal = mark == RING_SEALED || (mark == RING_UNFINISHED && goal == SKIP_TO_ANY);
+        enum ring_mark state = state_at(reader, distance, &head);
+        bool is_goal = state == RING_SEALED || (state == RING_UNFINISHED && goal == SKIP_TO_ANY);
         if (is_goal && (distance || head != reader->head)) {
             target = head;
             break;
         }
-        if (mark != RING_NOTHING && goal == SKIP_TO_THE_END)
-            target = head_past_mark(reader, distance, head);
+        if (state != RING_NOTHING && goal == SKIP_TO_THE_END)
+            target = head_past_record(reader, distance, head);
     }
     uint64_t start = reader->head;
     *calls = ring_skip_to(reader, target);

@@ -14,7 +14,7 @@ struct ring_reader {
     uint64_t size;
     uint64_t salt;
     uint64_t head;     /* What the next record's seal must hold. */
-    uint64_t position; /* Bytes taken, ever. */
+    uint64_t position; /* Bytes taken since the ring was made. */
     struct buffer copy;
 };
 
@@ -33,44 +33,47 @@ struct ring_record {
     const uint64_t *payload;
 };
 
-/* `control` starts RING_DATA_OFFSET + size bytes; `size` is a power of two. */
+/* `control` points to RING_DATA_OFFSET + `size` bytes. `size` is a power of two. */
 void ring_reader_init(struct ring_reader *reader, void *control, uint64_t size, uint64_t salt);
 void ring_reader_free(struct ring_reader *reader);
 
-/* Reads the next record and returns its size; 0 if it is not finished, or makes no sense. */
+/* Reads the next record and returns its size; 0 if the record is unfinished or damaged. */
 uint32_t ring_next(struct ring_reader *reader, struct ring_record *record);
 
 /* Steps past the record that ring_next() gave. */
 void ring_pass(struct ring_reader *reader, const struct ring_record *record, uint32_t size);
 
-/* Lets the GPU reuse all that was passed. */
+/* Lets the GPU reuse the space of the records that were passed. */
 void ring_release(struct ring_reader *reader);
 
-/* Like ring_next(), for the record at this distance ahead. */
+/* As ring_next(), for the record `distance` bytes ahead, which is copied to `copy`. */
 uint32_t ring_peek(const struct ring_reader *reader, uint64_t distance, struct buffer *copy,
                    struct ring_record *record);
 
-/* How far finished records run on from the one at distance `from`; it stops looking at `to`. */
+/* The bytes of consecutive finished records that start `from` bytes ahead. The scan stops at
+ * distance `to`. */
 uint64_t ring_sealed_bytes(const struct ring_reader *reader, uint64_t from, uint64_t to);
 
-/* The best mark that a record has left between these distances ahead of the next record. */
+/* The state of the most complete record that starts between the distances `from` and `to`. */
 enum ring_mark ring_look_ahead(const struct ring_reader *reader, uint64_t from, uint64_t to);
 
-/* The next record that is finished; the next that is even begun; or, if none is finished, past the
- * last that is begun. */
+/* Where ring_skip() stops: at the next finished record, or at the next record that is even begun.
+ * SKIP_TO_THE_END is as SKIP_TO_SEALED, but with no finished record it goes past the last begun
+ * one. */
 enum skip_goal { SKIP_TO_SEALED, SKIP_TO_ANY, SKIP_TO_THE_END };
 
 /* Steps over an unfinished or damaged stretch. Returns whether it moved, and in `calls` how many
  * calls the stretch held. */
 bool ring_skip(struct ring_reader *reader, enum skip_goal goal, uint64_t *calls);
 
-/* Whether one of the device's heads lies past what was taken, and near enough to be true. */
+/* Whether `head`, which the device reported, is ahead of the reader by at most one lap. A head
+ * further off is damaged. */
 bool ring_is_behind(const struct ring_reader *reader, uint64_t head);
 
-/* How many bytes ahead that head lies. */
+/* How many bytes `head` lies ahead of the reader. */
 uint64_t ring_distance_to(const struct ring_reader *reader, uint64_t head);
 
-/* Steps to the device's own head, and returns the calls that lay before it. */
+/* Steps to `head`, which the device reported, and returns the number of calls skipped. */
 uint64_t ring_skip_to(struct ring_reader *reader, uint64_t head);
 
 #endif

@@ -2,7 +2,126 @@
 
 #include <stdlib.h>
 
-/* A parsed format takes a few times the room of its text. */
+#include "base/buffer.h"
+#include "base/table.h"
+#include "log/write/compose.h"
+#include "symbols/line_table.h"
+
+struct grafted_module {
+    size_t function_count;
+    size_t cubin_size; /* 0 once the line table has been read. */
+    struct line_table *lines;
+    struct module_function functions[]; /* The cubin follows the array. */
+};
+
+void modules_add(struct modules *modules, const struct event_module *event, const char *tail,
+                 size_t size)
+{
+    if (event->function_count > size / sizeof(struct module_function))
+        return;
+    struct grafted_module *module = malloc(sizeof *module + size);
+    if (!module || !table_put(&modules->by_id, event->module, module)) {
+        free(module);
+        return;
+    }
+    *module = (struct grafted_module){
+        event->function_count, size - event->function_count * sizeof(struct module_function), NULL};
+    memcpy(module->functions, tail, size);
+}
+
+void modules_locate(struct modules *modules, uint64_t key, uint64_t address)
+{
+    struct grafted_module *module = table_get(&modules->by_id, (key & ~TICKET_OF_FUNCTION) >> 32);
+    if (module && (uint32_t)key < module->function_count)
+        module->functions[(uint32_t)key].address = address;
+}
+
+static void module_free(void *module)
+{
+    if (module)
+        line_table_free(((struct grafted_module *)module)->lines);
+    free(module);
+}
+
+void modules_remove(struct modules *modules, uint32_t module)
+{
+    module_free(table_remove(&modules->by_id, module));
+}
+
+static void modules_free(struct modules *modules)
+{
+    table_free(&modules->by_id, module_free);
+    table_free(&modules->locations, free);
+}
+
+/* The function that contains the return address `site`. A return address can be a function's very
+ * end, but never its start. */
+static const struct module_function *caller_of(const struct grafted_module *module, uint64_t site)
+{
+    for (size_t i = 0; module && i < module->function_count; i++)
+        if (site - module->functions[i].address - 1 < module->functions[i].size)
+            return &module->functions[i];
+    return NULL;
+}
+
+uint32_t modules_holding(const struct modules *modules, uint64_t site)
+{
+    size_t cursor = 0;
+    for (const struct grafted_module *module; (module = table_next(&modules->by_id, &cursor));)
+        if (caller_of(module, site))
+            return (uint32_t)table_current_key(&modules->by_id, cursor);
+    return 0;
+}
+
+/* The id of the kernel that was running, or 0 if the description does not prove one. */
+static uint64_t modules_kernel_of(const struct modules *modules,
+                                  const struct description *description)
+{
+    const struct grafted_module *module = table_get(&modules->by_id, description->module);
+    const struct module_function *caller = caller_of(module, description->site);
+    if (caller && caller->kernel)
+        return caller->kernel;
+    for (size_t i = 0; module && description->entry && i < module->function_count; i++)
+        if (module->functions[i].address == description->entry)
+            return module->functions[i].kernel;
+    return 0;
+}
+
+static const char *shared_location(struct table *locations, const char *file, unsigned line)
+{
+    uint64_t key = table_hash(file, strlen(file), line);
+    const char *location = table_get(locations, key);
+    if (location)
+        return location;
+    struct buffer text = {0};
+    log_site(&text, file, line);
+    if (*buffer_string(&text) && table_put(locations, key, text.data))
+        return text.data;
+    buffer_free(&text);
+    return NULL;
+}
+
+const char *modules_location_of(struct modules *modules, const struct description *description)
+{
+    struct grafted_module *module = table_get(&modules->by_id, description->module);
+    const struct module_function *caller = caller_of(module, description->site);
+    if (!caller)
+        return NULL;
+    if (module->cubin_size) {
+        module->lines =
+            line_table_new(module->functions + module->function_count, module->cubin_size);
+        module->cubin_size = 0;
+    }
+    const char *file;
+    unsigned line;
+    if (!module->lines || !line_table_find(module->lines, (uint32_t)caller->symbol,
+                                           description->site - caller->address, &file, &line))
+        return NULL;
+    return shared_location(&modules->locations, file, line);
+}
+
+/* Pruning is due after MOST_UNFILED_BYTES of new formats, each counted as its text plus
+ * SITE_OVERHEAD. Parsed, they take a few times that. */
 enum { MOST_UNFILED_BYTES = 1 << 20, SITE_OVERHEAD = 128 };
 
 static void site_free(void *site)
@@ -30,7 +149,7 @@ static struct site *site_new(struct sites *sites, const struct description *desc
         .format_size = format_size,
         .garbled_text = format_facts(format)->stock_fault ? strndup(text, format_size) : NULL,
         .kernel = kernels_find(sites->kernels, modules_kernel_of(&sites->modules, description)),
-        .place = modules_place_of(&sites->modules, description),
+        .location = modules_location_of(&sites->modules, description),
         .grid_high = description->grid_high,
         .width = (description->shape & mask) + 1,
         .height = (description->shape >> SHAPE_BITS & mask) + 1,

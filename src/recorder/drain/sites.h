@@ -1,10 +1,37 @@
-/* The call sites that one ring's records describe, each parsed once. */
-#ifndef CUSCRIBE_SITES_H
-#define CUSCRIBE_SITES_H
+/* The printf call sites of one ring. Each format is parsed once, and the context's grafted modules
+ * turn a site's addresses into its kernel and FILE:LINE. */
+#ifndef CUSCRIBE_RECORDER_DRAIN_SITES_H
+#define CUSCRIBE_RECORDER_DRAIN_SITES_H
 
-#include "modules.h"
+#include <stddef.h>
+
+#include "events.h"
+#include "recorder/ledger/kernels.h"
 #include "recorder/output/render.h"
+#include "ring.h"
 #include "ring_reader.h"
+
+/* The grafted modules that a context has loaded: turns code addresses into kernels and lines. */
+
+/* The grafted modules that a context has loaded. */
+struct modules {
+    struct table by_id;
+    struct table locations;
+};
+
+void modules_add(struct modules *modules, const struct event_module *event, const char *tail,
+                 size_t size);
+
+/* Records a function's address, from a marker that has TICKET_OF_FUNCTION in its `key`. */
+void modules_locate(struct modules *modules, uint64_t key, uint64_t address);
+
+void modules_remove(struct modules *modules, uint32_t module);
+
+/* The id of the module whose code contains the return address `site`, or 0. */
+uint32_t modules_holding(const struct modules *modules, uint64_t site);
+
+/* The FILE:LINE of the call, valid until sites_free(); NULL if unknown. */
+const char *modules_location_of(struct modules *modules, const struct description *description);
 
 /* A zeroed struct with its `kernels` set is ready for use. */
 struct sites {
@@ -18,10 +45,12 @@ struct sites {
 /* NULL if the record's site has not been added, or its description was destroyed. */
 struct site *sites_find(struct sites *sites, const struct ring_record *record);
 
-/* For a record with a description. Its module must be known by now. NULL if memory ran out. */
+/* Adds the site of a record that has a description, after its module was added. NULL if memory ran
+ * out. */
 struct site *sites_add(struct sites *sites, const struct ring_record *record);
 
-/* Formats built at run time pile up. Pruning frees sites, so no batch may hold one. */
+/* Sites whose formats are built at run time pile up, so sites_prune() frees those that hold no
+ * slot. Call output_render() first, since batches point to sites. */
 bool sites_need_pruning(const struct sites *sites);
 void sites_prune(struct sites *sites);
 

@@ -2,41 +2,52 @@
 #ifndef CUSCRIBE_RECORDER_GRAPH_H
 #define CUSCRIBE_RECORDER_GRAPH_H
 
-#include "graph_match.h"
 #include "launch.h"
+
+/* What the records have shown of one of a graph's grid ids. Arrays of these are indexed by the
+ * offset from the graph's first id. */
+struct seen_id {
+    bool is_seen;
+    const struct kernel *kernel; /* The kernel that printed under the id, or NULL if unknown. */
+    size_t node;                 /* The index of the id's node plus one; 0 until proved. */
+};
 
 struct graph {
     uint32_t id;
-    size_t holders;    /* The application until it destroys the graph, and each unretired replay. */
-    bool is_untrusted; /* A replay lacked its marker, or the ids may be another's. */
-    struct nodes *nodes;       /* For the next replay that is submitted. */
-    struct submission *replay; /* The one whose marker came last, until it is retired. */
+    /* One for the application until it destroys the graph, and one for each unretired replay. */
+    size_t holders;
+    bool is_untrusted;         /* A replay lacked its marker, or the ids may be another's. */
+    struct nodes *nodes;       /* The nodes that the next replay will get. */
+    struct submission *replay; /* The replay whose marker was read last, until it is retired. */
 
-    uint32_t version; /* Of the nodes that the sightings are of. */
-    struct sighting *sightings;
-    size_t heard;
-    size_t heard_when_matched;
-    size_t heard_when_given_up;
+    uint32_t version; /* The `graph_layout.version` that `seen_ids` is valid for. */
+    struct seen_id *seen_ids;
+    size_t seen;
+    size_t seen_when_matched;
+    size_t seen_when_given_up;
 };
 
 bool graph_has_id(const struct graph *graph, uint64_t grid_id);
 
-/* For one of its ids. */
-bool graph_has_heard(const struct graph *graph, uint64_t grid_id);
+/* `grid_id` must be one of the graph's. */
+bool graph_has_seen(const struct graph *graph, uint64_t grid_id);
 
-/* Makes it the graph's current replay. */
+/* Makes `replay` the current one, and forgets `seen_ids` if a node has another kernel now. */
 void graph_begin_replay(struct graph *graph, struct submission *replay);
 
-/* Notes that a kernel, which may be unknown, has printed under this id, if it is the graph's. */
-void graph_sight(struct graph *graph, uint64_t grid_id, const struct kernel *kernel);
+/* Records that `kernel`, which is NULL if unknown, has printed under `grid_id`. Ids outside the
+ * graph are ignored. */
+void graph_see_id(struct graph *graph, uint64_t grid_id, const struct kernel *kernel);
 
 /* The current replay's launch with this id, or NULL if that is not proved. */
 struct launch *graph_find(const struct graph *graph, uint64_t grid_id);
 
-/* Draws conclusions from the sightings: from all with `is_last_try`, else only if many are new. */
+/* Assigns nodes to the ids seen so far. Without `is_last_try`, it does nothing until an eighth of
+ * them are new. */
 void graph_match(struct graph *graph, bool is_last_try);
 
-/* Whether waiting for more sightings could prove a node, and has not been tried in vain. */
+/* Whether seeing more ids could prove a node, and new ids have been seen since the last wait gave
+ * up. */
 bool graph_is_worth_waiting_for(const struct graph *graph);
 
 void graph_free(void *graph);

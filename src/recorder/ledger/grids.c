@@ -28,47 +28,47 @@ void grids_release_graph(struct grids *grids, uint32_t id)
     graph_free(table_remove(&grids->graphs, id));
 }
 
-static void list_bracket(struct grids *grids, struct submission *submission)
+static void list_range(struct grids *grids, struct submission *submission)
 {
-    struct bracket *own = &submission->bracket;
-    own->higher = NULL;
-    for (own->lower = grids->highest; own->lower && own->lower->bracket.after > own->after;
-         own->lower = own->lower->bracket.lower)
-        own->higher = own->lower;
-    *(own->higher ? &own->higher->bracket.lower : &grids->highest) = submission;
-    if (own->lower)
-        own->lower->bracket.higher = submission;
-    own->is_listed = true;
+    struct submission *higher = NULL, *each;
+    LIST_FOREACH (each, &grids->open_ranges, id_range.link) {
+        if (each->id_range.after <= submission->id_range.after)
+            break;
+        higher = each;
+    }
+    if (higher)
+        LIST_INSERT_AFTER(higher, submission, id_range.link);
+    else
+        LIST_INSERT_HEAD(&grids->open_ranges, submission, id_range.link);
+    submission->id_range.is_listed = true;
 }
 
-static void unlist_bracket(struct grids *grids, struct bracket *own)
+static void unlist_range(struct submission *submission)
 {
-    if (!own->is_listed)
-        return;
-    *(own->higher ? &own->higher->bracket.lower : &grids->highest) = own->lower;
-    if (own->lower)
-        own->lower->bracket.higher = own->higher;
-    own->is_listed = false;
+    if (submission->id_range.is_listed)
+        LIST_REMOVE(submission, id_range.link);
+    submission->id_range.is_listed = false;
 }
 
-void grids_tie(struct grids *grids, struct submission *submission, uint64_t grid_id)
+void grids_assign(struct grids *grids, struct submission *submission, uint64_t grid_id)
 {
     if (!table_put(&grids->by_id, grid_id, submission))
         return;
-    submission->bracket.grid_id = grid_id;
-    if (!submission->bracket.has_marker) /* A marker also ends the bracket below it. */
-        unlist_bracket(grids, &submission->bracket);
+    submission->id_range.grid_id = grid_id;
+    /* A range with a marker stays listed, as the upper end of the range below it. */
+    if (!submission->id_range.has_marker)
+        unlist_range(submission);
 }
 
 void grids_submitted(struct grids *grids, struct submission *submission)
 {
-    struct bracket *bracket = &submission->bracket;
-    bracket->through = UINT64_MAX;
-    if (bracket->has_marker) {
-        grids->is_untracked |= !table_put(&grids->by_ticket, submission->event, submission);
+    struct id_range *range = &submission->id_range;
+    range->through = UINT64_MAX;
+    if (range->has_marker) {
+        grids->is_untracked |= !table_put(&grids->awaiting_marker, submission->event, submission);
     } else if (!submission->nodes && !grids->distrusts_count) {
-        list_bracket(grids, submission);
-        if ((bracket->is_counted = submission->launch.kernel))
+        list_range(grids, submission);
+        if ((range->is_counted = submission->launch.kernel))
             submission->launch.kernel->counted_launches++;
     }
 }
@@ -76,42 +76,42 @@ void grids_submitted(struct grids *grids, struct submission *submission)
 void grids_accepted(struct grids *grids, struct submission *submission,
                     const struct event_launched *event)
 {
-    struct bracket *bracket = &submission->bracket;
+    struct id_range *range = &submission->id_range;
     struct graph *graph = table_get(&grids->graphs, submission->graph);
     if (graph && event->lacks_marker)
         graph->is_untrusted = true;
-    if (bracket->has_marker || !bracket->is_listed)
+    if (range->has_marker || !range->is_listed)
         return;
-    bracket->through = event->ids_through;
+    range->through = event->ids_through;
     if (event->code)
-        unlist_bracket(grids, bracket);
-    else if (bracket->through == bracket->after + 1)
-        grids_tie(grids, submission, bracket->through);
-    else if (bracket->after < event->grid_id && event->grid_id <= bracket->through)
-        grids_tie(grids, submission, event->grid_id);
+        unlist_range(submission);
+    else if (range->through == range->after + 1)
+        grids_assign(grids, submission, range->through);
+    else if (range->after < event->grid_id && event->grid_id <= range->through)
+        grids_assign(grids, submission, event->grid_id);
 }
 
-void grids_marked(struct grids *grids, uint64_t ticket, uint64_t grid_id)
+void grids_take_marker(struct grids *grids, uint64_t event, uint64_t grid_id)
 {
-    struct submission *submission = table_remove(&grids->by_ticket, ticket);
+    struct submission *submission = table_remove(&grids->awaiting_marker, event);
     if (submission && submission->nodes) {
         graph_begin_replay(table_get(&grids->graphs, submission->graph), submission);
     } else if (submission) {
-        submission->bracket.after = grid_id;
-        list_bracket(grids, submission);
+        submission->id_range.after = grid_id;
+        list_range(grids, submission);
     }
 }
 
 void grids_forget(struct grids *grids, struct submission *submission)
 {
-    struct bracket *bracket = &submission->bracket;
-    unlist_bracket(grids, bracket);
-    if (bracket->is_counted)
+    struct id_range *range = &submission->id_range;
+    unlist_range(submission);
+    if (range->is_counted)
         submission->launch.kernel->counted_launches--;
-    if (bracket->has_marker)
-        table_remove(&grids->by_ticket, submission->event);
-    if (table_get(&grids->by_id, bracket->grid_id) == submission)
-        table_remove(&grids->by_id, bracket->grid_id);
+    if (range->has_marker)
+        table_remove(&grids->awaiting_marker, submission->event);
+    if (table_get(&grids->by_id, range->grid_id) == submission)
+        table_remove(&grids->by_id, range->grid_id);
     struct graph *graph = table_get(&grids->graphs, submission->graph);
     if (graph && graph->replay == submission)
         graph->replay = NULL;
@@ -121,7 +121,7 @@ void grids_forget(struct grids *grids, struct submission *submission)
 void grids_free(struct grids *grids)
 {
     table_free(&grids->by_id, NULL);
-    table_free(&grids->by_ticket, NULL);
+    table_free(&grids->awaiting_marker, NULL);
     table_free(&grids->graph_by_grid_id, NULL);
     table_free(&grids->graphs, graph_free);
 }
@@ -150,7 +150,7 @@ static struct graph *graph_with(struct grids *grids, uint64_t grid_id)
     for (struct graph *graph; (graph = table_next(&grids->graphs, &cursor));) {
         if (!graph_has_id(graph, grid_id))
             continue;
-        if (found) /* Two threads instantiated at once, and neither range proves anything. */
+        if (found) /* Two graphs were instantiated at once, so neither's ids prove anything. */
             found->is_untrusted = graph->is_untrusted = true;
         found = graph;
     }
@@ -161,7 +161,7 @@ static struct graph *graph_with(struct grids *grids, uint64_t grid_id)
 
 static struct submission *behind_marker(struct submission *nearest, const struct kernel *kernel)
 {
-    bool is_sure = !nearest->bracket.grid_id && !nearest->bracket.raced &&
+    bool is_sure = !nearest->id_range.grid_id && !nearest->id_range.raced &&
                    nearest->state != SUBMISSION_REFUSED && could_be(&nearest->launch, kernel);
     return is_sure ? nearest : NULL;
 }
@@ -169,36 +169,38 @@ static struct submission *behind_marker(struct submission *nearest, const struct
 struct candidates {
     struct submission *last;
     size_t count;
-    bool has_open_bracket;
+    bool has_open_range;
 };
 
-static struct candidates brackets_around(const struct grids *grids, uint64_t grid_id,
-                                         const struct kernel *kernel)
+static struct candidates ranges_around(const struct grids *grids, uint64_t grid_id,
+                                       const struct kernel *kernel)
 {
     struct candidates found = {0};
-    for (struct submission *each = grids->highest; each; each = each->bracket.lower) {
-        if (grid_id <= each->bracket.after)
+    struct submission *each;
+    LIST_FOREACH (each, &grids->open_ranges, id_range.link) {
+        if (grid_id <= each->id_range.after)
             continue;
-        if (each->bracket.has_marker) {
+        if (each->id_range.has_marker) {
             found.last = behind_marker(each, kernel);
             found.count += found.last != NULL;
             break;
         }
-        if (grid_id > each->bracket.through || !could_be(&each->launch, kernel))
+        if (grid_id > each->id_range.through || !could_be(&each->launch, kernel))
             continue;
         found.last = each;
         found.count++;
-        found.has_open_bracket |= each->bracket.through == UINT64_MAX;
+        found.has_open_range |= each->id_range.through == UINT64_MAX;
     }
     return found;
 }
 
-/* The count gave the id to another kernel, or to nobody although this one was counted. */
+/* Whether a record contradicts the driver's count: the count gave its id to another kernel, or to
+ * no launch although launches of its kernel were counted. */
 static bool refutes_count(const struct grids *grids, uint64_t grid_id, const struct kernel *kernel)
 {
     const struct submission *owner = table_get(&grids->by_id, grid_id);
     return !grids->distrusts_count && kernel &&
-           (owner ? owner->bracket.is_counted : kernel->counted_launches > 0);
+           (owner ? owner->id_range.is_counted : kernel->counted_launches > 0);
 }
 
 struct claim grids_claim(struct grids *grids, uint64_t grid_id, const struct kernel *kernel)
@@ -206,37 +208,37 @@ struct claim grids_claim(struct grids *grids, uint64_t grid_id, const struct ker
     struct claim claim = {.graph = graph_with(grids, grid_id)};
     if (grids->is_untracked)
         return claim;
-    struct candidates plain = brackets_around(grids, grid_id, kernel);
-    if (claim.graph && (!plain.count || (plain.last && plain.last->bracket.has_marker))) {
-        graph_sight(claim.graph, grid_id, kernel);
+    struct candidates plain = ranges_around(grids, grid_id, kernel);
+    if (claim.graph && (!plain.count || (plain.last && plain.last->id_range.has_marker))) {
+        graph_see_id(claim.graph, grid_id, kernel);
         struct launch *launch = graph_find(claim.graph, grid_id);
         claim.launch = could_be(launch, kernel) ? launch : NULL;
     } else if (!claim.graph && plain.count == 1 && plain.last) {
-        grids_tie(grids, plain.last, grid_id);
+        grids_assign(grids, plain.last, grid_id);
         claim.launch = &plain.last->launch;
     } else {
         claim.graph = NULL;
-        claim.is_contested = plain.has_open_bracket;
+        claim.is_contested = plain.has_open_range;
         claim.refutes_count = !plain.count && refutes_count(grids, grid_id, kernel);
     }
     return claim;
 }
 
-void grids_sight(const struct grids *grids, struct graph *graph, uint64_t grid_id,
-                 const struct kernel *kernel)
+void grids_see_id(const struct grids *grids, struct graph *graph, uint64_t grid_id,
+                  const struct kernel *kernel)
 {
-    if (!graph_has_id(graph, grid_id) || graph_has_heard(graph, grid_id) ||
+    if (!graph_has_id(graph, grid_id) || graph_has_seen(graph, grid_id) ||
         table_get(&grids->by_id, grid_id))
         return;
-    struct candidates plain = brackets_around(grids, grid_id, kernel);
-    if (!plain.count || (plain.last && plain.last->bracket.has_marker))
-        graph_sight(graph, grid_id, kernel);
+    struct candidates plain = ranges_around(grids, grid_id, kernel);
+    if (!plain.count || (plain.last && plain.last->id_range.has_marker))
+        graph_see_id(graph, grid_id, kernel);
 }
 
 struct launch *grids_claim_plain(struct grids *grids, uint64_t grid_id)
 {
-    struct candidates plain = brackets_around(grids, grid_id, NULL);
-    bool is_sure = plain.count == 1 && plain.last && !plain.last->bracket.has_marker &&
+    struct candidates plain = ranges_around(grids, grid_id, NULL);
+    bool is_sure = plain.count == 1 && plain.last && !plain.last->id_range.has_marker &&
                    !grids->is_untracked && !graph_with(grids, grid_id);
     return is_sure ? &plain.last->launch : NULL;
 }
@@ -245,8 +247,8 @@ void grids_distrust_count(struct grids *grids)
 {
     grids->distrusts_count = true;
     table_free(&grids->by_id, NULL);
-    while (grids->highest)
-        unlist_bracket(grids, &grids->highest->bracket);
+    while (!LIST_EMPTY(&grids->open_ranges))
+        unlist_range(LIST_FIRST(&grids->open_ranges));
     size_t cursor = 0;
     for (struct graph *graph; (graph = table_next(&grids->graphs, &cursor));)
         graph->is_untrusted = true;

@@ -1,6 +1,8 @@
 /*
- * Which launch a grid id belongs to. The shim brackets each launch with the driver's count of grid
- * ids, or puts a marker ahead of it. Where that proves nothing, the launch is left unknown.
+ * Finds the launch that a grid id belongs to. The shim reads the driver's count of grid ids before
+ * and after a launch call, which gives the launch an id_range. Failing that, it queues a marker
+ * kernel ahead of the launch, whose own id is the range's lower end. Where neither is proof, the
+ * launch stays unknown.
  */
 #ifndef CUSCRIBE_GRIDS_H
 #define CUSCRIBE_GRIDS_H
@@ -12,56 +14,66 @@ struct grids {
     bool is_untracked;    /* Events or markers were missed, so no number can be trusted. */
     bool distrusts_count; /* The records have contradicted the driver's count. */
     struct table by_id;
-    struct table by_ticket;     /* Submissions whose marker is yet to come. */
-    struct submission *highest; /* Of those with an open bracket, in order of its lower end. */
+    /* By event number, the submissions whose marker has not been read. */
+    struct table awaiting_marker;
+    LIST_HEAD(, submission)
+    /* Submissions whose id is unproved, or that have a marker. The highest `id_range.after` is
+     * first. */
+    open_ranges;
     struct table graphs;
-    struct table graph_by_grid_id; /* Only of ids that have printed. */
+    struct table graph_by_grid_id; /* Has only the ids that have printed. */
 };
 
-/* Takes over the nodes. False if memory ran out. */
+/* Sets the nodes for the graph's next replays, and takes over the caller's hold on them. False if
+ * memory ran out. */
 bool grids_set_graph(struct grids *grids, uint32_t id, struct nodes *nodes);
 
 /* Drops one hold on the graph, and frees it with the last. */
 void grids_release_graph(struct grids *grids, uint32_t id);
 
-/* For a submission that can print to the ring: before the driver's call, and after it. */
+/* These two take the event_launch and the event_launched of a submission that can print to the
+ * ring. */
 void grids_submitted(struct grids *grids, struct submission *submission);
 void grids_accepted(struct grids *grids, struct submission *submission,
                     const struct event_launched *event);
 
-void grids_marked(struct grids *grids, uint64_t ticket, uint64_t grid_id);
+/* Takes the marker, with its own `grid_id`, that the shim queued ahead of the launch of `event`. */
+void grids_take_marker(struct grids *grids, uint64_t event, uint64_t grid_id);
 
-/* Ties the id to a plain submission. */
-void grids_tie(struct grids *grids, struct submission *submission, uint64_t grid_id);
+/* Records that `grid_id` belongs to the submission, which is no replay. */
+void grids_assign(struct grids *grids, struct submission *submission, uint64_t grid_id);
 
 void grids_forget(struct grids *grids, struct submission *submission);
 void grids_free(struct grids *grids);
 
-/* The next two take the kernel that is known to have printed, or NULL. */
+/* Below, `kernel` is the kernel that printed under `grid_id`, or NULL if unknown. */
 
-/* The launch that the id is already tied to, or NULL. */
+/* The launch that `grid_id` is already proved to belong to, or NULL. */
 struct launch *grids_known(const struct grids *grids, uint64_t grid_id,
                            const struct kernel *kernel);
 
 struct claim {
-    struct launch *launch; /* NULL unless it is proved. */
-    struct graph *graph;   /* The one whose id it is, or NULL. */
-    bool is_contested;     /* By a launch whose call has yet to return, which may settle it. */
+    struct launch *launch; /* The owner of the id; NULL unless proved. */
+    struct graph *graph;   /* The graph that the id belongs to, or NULL. */
+    /* A candidate's launch call has not returned, and its result may settle the claim. */
+    bool is_contested;
     bool refutes_count;
 };
 
-/* Looks for the owner of an id that is not known. All events up to its launch must be in. */
+/* Looks for the owner of an id that grids_known() lacks. All events up to the owner's launch must
+ * have been read. */
 struct claim grids_claim(struct grids *grids, uint64_t grid_id, const struct kernel *kernel);
 
-/* For a record that lies ahead. Other threads' launches take ids among a graph's while it is being
- * instantiated, and such an id must not pass for a node's. */
-void grids_sight(const struct grids *grids, struct graph *graph, uint64_t grid_id,
-                 const struct kernel *kernel);
+/* Passes the id of an unread record to graph_see_id(), unless a plain launch can own it: while a
+ * graph is being instantiated, other threads' launches take ids among the graph's. */
+void grids_see_id(const struct grids *grids, struct graph *graph, uint64_t grid_id,
+                  const struct kernel *kernel);
 
-/* Like grids_claim(), for an id that has left no record, and so has no place among the markers. */
+/* As grids_claim(), for the id of dropped calls. They have no position in the ring, so markers
+ * prove nothing about them. */
 struct launch *grids_claim_plain(struct grids *grids, uint64_t grid_id);
 
-/* Drops all that rests on the driver's count. */
+/* Forgets every conclusion that rests on the driver's count of grid ids. */
 void grids_distrust_count(struct grids *grids);
 
 #endif

@@ -10,31 +10,33 @@
 
 /* What --launch and --stop-at keep. A zeroed struct keeps all. */
 struct launch_filter {
-    const char *globs; /* NULL or empty for all. */
+    const char *globs; /* The kernels that --launch names; NULL or empty for all. */
     struct ranges numbers;
     bool is_stopped;
-    uint64_t last_event; /* That of the launch in which a line matched; 0 if the host made none. */
+    /* The event of the launch in which --stop-at matched; 0 if the host did not launch it. */
+    uint64_t last_event;
 };
 
-/* A tag's KERNEL. A template's instances share one. */
+/* A kernel's short name, as in a line's tag. The instances of a template share one. */
 struct kernel_name {
     char *text;
     uint64_t launches;
-    bool is_wanted; /* By --kernel, and the kernel in --launch. */
+    bool is_wanted; /* The name matches both --kernel and --launch. */
     const struct launch_filter *filter;
 };
 
 struct kernel {
     char *symbol;
-    char *signature; /* Both are made on first use, as most kernels are never launched. */
+    /* `signature` and `name` are demangled on first use, as most kernels are never launched. */
+    char *signature;
     struct kernel_name *name;
-    size_t counted_launches; /* In flight, and tied to grid ids by the driver's count. */
+    size_t counted_launches; /* Launches in flight whose id_range comes from the driver's count. */
     bool has_fifo_note;
 };
 
 /* A zeroed struct with its `globs` set is ready for use. */
 struct kernels {
-    const char *globs; /* Of --kernel; empty for all. */
+    const char *globs; /* The value of --kernel; empty for all. */
     struct launch_filter filter;
     struct table by_id;
     struct table names;
@@ -48,7 +50,7 @@ struct kernel *kernels_find(struct kernels *kernels, uint64_t id);
 
 void kernels_free(struct kernels *kernels);
 
-/* NULL if memory ran out. */
+/* The demangled name with its parameters. NULL if memory ran out. */
 const char *kernel_signature(struct kernel *kernel);
 
 #endif

@@ -3,22 +3,97 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* Keeps the keys of stand-ins, which are grid ids, apart from those of nodes. */
-#define STAND_IN_KEY (UINT64_C(1) << 63)
+void launch_counts_add(struct launch_counts *counts, const struct launch_shape *shape,
+                       const struct kernel *kernel)
+{
+    if (shape->is_disabled)
+        return;
+    counts->all++;
+    counts->printing += shape->printing != PRINTS_NEVER;
+    counts->fifo += shape->printing == PRINTS_TO_FIFO && (!kernel || kernel->name->is_wanted);
+    counts->uses_ring |= shape->printing == PRINTS_TO_RING;
+    counts->may_use_fifo |= shape->printing == PRINTS_TO_FIFO || shape->printing == PRINTS_MAYBE;
+}
+
+static bool join_name_group(struct nodes *nodes, struct table *by_name, struct node *node)
+{
+    struct kernel_name *name = node->kernel->name;
+    struct name_group *group = table_get(by_name, (uintptr_t)name);
+    if (!group) {
+        group = &nodes->groups[nodes->group_count++];
+        group->name = name;
+    }
+    node->group = (size_t)(group - nodes->groups);
+    node->rank = ++group->count;
+    return table_put(by_name, (uintptr_t)name, group);
+}
+
+/* Takes one event_node and its facts off `rest`. NULL at the end, or if `facts_size` is invalid. */
+static const struct event_node *take_description(struct span *rest)
+{
+    const struct event_node *node = (const void *)rest->data;
+    if (rest->size < sizeof *node || rest->size - sizeof *node < node->facts_size ||
+        node->facts_size % sizeof(uint64_t))
+        return NULL;
+    *rest = span_from(*rest, sizeof *node + node->facts_size);
+    return node;
+}
+
+struct nodes *nodes_new(struct kernels *kernels, const struct graph_layout *layout,
+                        struct span descriptions)
+{
+    size_t count = 0;
+    struct span rest = descriptions;
+    while (take_description(&rest))
+        count++;
+    size_t fact_bytes = descriptions.size - count * sizeof(struct event_node);
+    struct nodes *nodes =
+        rest.size ? NULL : malloc(sizeof *nodes + count * sizeof *nodes->at + fact_bytes);
+    if (!nodes)
+        return NULL;
+    *nodes = (struct nodes){1, *layout, .groups = calloc(count + 1, sizeof *nodes->groups),
+                            .count = count};
+    struct table by_name = {0};
+    bool is_whole = nodes->groups;
+    char *facts = (char *)&nodes->at[count];
+    for (size_t i = 0; is_whole && i < count; i++) {
+        struct node *node = &nodes->at[i];
+        const struct event_node *described = take_description(&descriptions);
+        *node = (struct node){described->shape, kernels_find(kernels, described->shape.kernel),
+                              .facts = {facts, described->facts_size}};
+        facts = mempcpy(facts, described + 1, described->facts_size);
+        launch_counts_add(&nodes->counts, &node->shape, node->kernel);
+        if (node->kernel && !node->shape.is_disabled)
+            is_whole = join_name_group(nodes, &by_name, node);
+    }
+    table_free(&by_name, NULL);
+    if (is_whole)
+        return nodes;
+    nodes_release(nodes);
+    return NULL;
+}
+
+void nodes_release(struct nodes *nodes)
+{
+    if (!nodes || --nodes->holders)
+        return;
+    free(nodes->groups);
+    free(nodes);
+}
+
+/* Set in a placeholder's key in `submission.by_key`, which is a grid id, so that it differs from
+ * every node's index. */
+#define PLACEHOLDER_KEY (UINT64_C(1) << 63)
 
 void list_append(struct submission_list *list, struct submission *submission)
 {
-    submission->next = NULL;
-    submission->previous = list->last;
-    *(list->last ? &list->last->next : &list->first) = submission;
-    list->last = submission;
+    TAILQ_INSERT_TAIL(&list->items, submission, link);
     list->count++;
 }
 
 void list_remove(struct submission_list *list, struct submission *submission)
 {
-    *(submission->previous ? &submission->previous->next : &list->first) = submission->next;
-    *(submission->next ? &submission->next->previous : &list->last) = submission->previous;
+    TAILQ_REMOVE(&list->items, submission, link);
     list->count--;
 }
 
@@ -29,11 +104,10 @@ struct submission *submission_new(struct nodes *nodes, struct facts facts)
         malloc(sizeof *submission + groups * sizeof(uint64_t) + facts.size);
     if (!submission)
         return NULL;
-    *submission = (struct submission){.holders = 1,
-                                      .state = SUBMISSION_OPEN,
-                                      .launch.submission = submission,
-                                      .last_launch = &submission->launch,
-                                      .nodes = nodes};
+    *submission = (struct submission){
+        .holders = 1, .state = SUBMISSION_OPEN, .launch.submission = submission, .nodes = nodes};
+    STAILQ_INIT(&submission->launches);
+    STAILQ_INSERT_TAIL(&submission->launches, &submission->launch, link);
     if (facts.size)
         submission->facts = (struct facts){
             memcpy(&submission->numbered_after[groups], facts.bytes, facts.size), facts.size};
@@ -79,15 +153,16 @@ struct launch submission_peek(struct submission *submission, size_t index)
                            .shape = node->shape, .node_facts = node->facts};
 }
 
-static struct launch *keep(struct submission *replay, uint64_t key, struct launch facts)
+static struct launch *keep(struct submission *replay, uint64_t key, struct launch described)
 {
     struct launch *launch = malloc(sizeof *launch);
     if (!launch || !table_put(&replay->by_key, key, launch)) {
         free(launch);
         return NULL;
     }
-    *launch = facts;
-    return replay->last_launch = replay->last_launch->next = launch;
+    *launch = described;
+    STAILQ_INSERT_TAIL(&replay->launches, launch, link);
+    return launch;
 }
 
 struct launch *submission_launch(struct submission *submission, size_t index)
@@ -98,13 +173,13 @@ struct launch *submission_launch(struct submission *submission, size_t index)
     return launch ? launch : keep(submission, index, submission_peek(submission, index));
 }
 
-struct launch *submission_stand_in(struct submission *replay, uint64_t grid_id,
-                                   struct kernel *kernel, bool may_add)
+struct launch *submission_placeholder(struct submission *replay, uint64_t grid_id,
+                                      struct kernel *kernel, bool may_add)
 {
-    struct launch *launch = table_get(&replay->by_key, STAND_IN_KEY | grid_id);
+    struct launch *launch = table_get(&replay->by_key, PLACEHOLDER_KEY | grid_id);
     if (launch || !may_add)
         return launch;
-    return keep(replay, STAND_IN_KEY | grid_id,
+    return keep(replay, PLACEHOLDER_KEY | grid_id,
                 (struct launch){replay, kernel, .shape.printing = PRINTS_TO_RING});
 }
 
@@ -131,8 +206,9 @@ const char *launch_id(struct launch *launch)
     return launch && launch->id ? launch->id : UNKNOWN_LAUNCH_ID;
 }
 
-/* The nodes of one graph, and grids that the device launched, have no order among themselves. Those
- * that had printed before the match count as earlier. */
+/* Whether the launch came before the one in which --stop-at matched. The nodes of one replay, and
+ * grids launched from the device, have no order, so those that had printed before the match count
+ * as earlier. */
 static bool precedes_stop(const struct launch *launch, uint64_t last_event)
 {
     const struct submission *submission = launch->submission;

@@ -1,18 +1,73 @@
-/* A launch, and the submission (one launch call, or one replay of a graph) that it is part of. */
-#ifndef CUSCRIBE_RECORDER_LAUNCH_H
-#define CUSCRIBE_RECORDER_LAUNCH_H
+/* Launches, graph nodes and submissions. A submission is one call by the host: a launch, a copy, a
+ * memset, or a replay of a graph, which has a launch for each kernel node. */
+#ifndef CUSCRIBE_RECORDER_LEDGER_LAUNCH_H
+#define CUSCRIBE_RECORDER_LEDGER_LAUNCH_H
+
+#include <sys/queue.h>
 
 #include "base/buffer.h"
-#include "nodes.h"
+#include "base/span.h"
+#include "events.h"
+#include "kernels.h"
+
+/* The kernel nodes of a graph, which all its replays share until the application changes one. */
+
+/* How many launches of each kind one submission makes. */
+struct launch_counts {
+    uint64_t all;
+    uint64_t printing;
+    uint64_t fifo; /* Those of `printing` that use the driver's FIFO, and that --kernel keeps. */
+    bool uses_ring;
+    bool may_use_fifo;
+};
+
+void launch_counts_add(struct launch_counts *counts, const struct launch_shape *shape,
+                       const struct kernel *kernel);
+
+/* A graph's enabled nodes that share one short name. A replay takes `count` launch numbers for them
+ * at once. */
+struct name_group {
+    struct kernel_name *name;
+    uint64_t count;
+};
+
+struct node {
+    struct launch_shape shape;
+    struct kernel *kernel; /* NULL if unknown. */
+    /* The index of the node's name_group, and its rank there from 1. `rank` is 0 if it is in no
+     * group. */
+    size_t group;
+    uint64_t rank;
+    struct facts facts;
+};
+
+/* A graph's kernel nodes, which all its replays share until the application changes one. */
+struct nodes {
+    size_t holders;
+    struct graph_layout layout;
+    struct launch_counts counts;
+    struct name_group *groups;
+    size_t group_count;
+    size_t count;
+    struct node at[]; /* The bytes of the nodes' facts follow the array. */
+};
+
+/* Parses `descriptions`, the tail of an event_graph. The caller is the one holder. NULL if memory
+ * ran out or the tail is malformed. */
+struct nodes *nodes_new(struct kernels *kernels, const struct graph_layout *layout,
+                        struct span descriptions);
+
+/* Drops one hold on `nodes`, which may be NULL, and frees them with the last. */
+void nodes_release(struct nodes *nodes);
 
 enum origin { ORIGIN_HOST, ORIGIN_GRAPH, ORIGIN_DEVICE, ORIGIN_UNKNOWN };
 
-/* A submission only ever moves down this list, but for going back from QUEUED. */
+/* A submission only moves down this list, except that stream_list() can set OPEN back to QUEUED. */
 enum submission_state {
-    SUBMISSION_QUEUED,  /* Behind a checkpoint that its stream had not reached when last asked. */
-    SUBMISSION_OPEN,    /* It may be waiting, running or over. */
-    SUBMISSION_ENDED,   /* Proven. */
-    SUBMISSION_REFUSED, /* By the driver, so it never ran. */
+    SUBMISSION_QUEUED,  /* Behind a checkpoint that the GPU had not written at the last poll. */
+    SUBMISSION_OPEN,    /* Waiting, running or finished: nothing proves which. */
+    SUBMISSION_ENDED,   /* Proven by a wait, a checkpoint or an end event. */
+    SUBMISSION_REFUSED, /* The driver's call failed, so the launch never ran. */
 };
 
 struct launch {
@@ -20,103 +75,118 @@ struct launch {
     struct kernel *kernel; /* NULL if unknown. */
     uint64_t number;       /* 0 if unknown. */
     struct launch_shape shape;
-    struct facts node_facts; /* Empty unless the launch is a graph node. */
-    struct launch *next;     /* Of its submission's launches that have been asked for. */
+    struct facts node_facts;   /* Empty unless the launch is a graph node. */
+    STAILQ_ENTRY(launch) link; /* In `submission->launches`. */
     char *id;
     uint64_t calls;
     uint64_t fifo_slots;
-    uint32_t open_warps; /* With a line that awaits its newline. */
-    uint32_t journals;   /* Of blocks whose calls are held back; see output/journal.h. */
+    uint32_t open_warps; /* Warps for which the joiner holds a line without its newline. */
+    uint32_t journals;   /* Blocks whose calls the joiner holds in a journal. */
     bool is_noted;
 };
 
-/* How a launch is tied to its grid id; see grids.h. */
-struct bracket {
+/* The grid ids that a launch can have: those above `after`, up to `through`. See grids.h. */
+struct id_range {
     uint64_t after;
     uint64_t through; /* UINT64_MAX until the driver's call has returned. */
-    uint64_t grid_id; /* 0 until it is certain. */
+    uint64_t grid_id; /* 0 until one id is proved to be the launch's. */
     bool has_marker;
     bool raced;
-    bool is_counted; /* In its kernel's `counted_launches`. */
+    bool is_counted; /* The launch is included in its kernel's `counted_launches`. */
     bool is_listed;
-    struct submission *lower;
-    struct submission *higher;
+    LIST_ENTRY(submission) link; /* In `grids.open_ranges`, if `is_listed`. */
 };
 
 struct submission {
-    struct submission *next; /* In its stream, and later among the ended. */
-    struct submission *previous;
+    TAILQ_ENTRY(submission) link; /* In a list of its stream, and later in an `ended` list. */
     size_t holders;
     uint32_t context;
     uint32_t device;
     uint64_t stream; /* 0 for a grid that the host was not seen to launch. */
     uint64_t event;
-    uint64_t accepted; /* The event by which the driver had it; UINT64_MAX until then. */
+    /* The number of the event by which the driver's call had returned; UINT64_MAX until then. */
+    uint64_t accepted;
     uint64_t time;
-    uint64_t period; /* Names the time between two flush points, in which stock's FIFO fills. */
+    /* Numbers the time between two flush points, in which stock CUDA's FIFO would fill. */
+    uint64_t window;
     uint64_t stock_fifo;
     uint32_t mark;
     enum origin origin;
     enum submission_state state;
     enum operation operation;
-    uint64_t bytes;  /* Of a copy or a memset; 0 if unknown. */
-    uint64_t ticket; /* Of the checkpoint directly ahead of it, or 0. */
+    uint64_t bytes;      /* Of a copy or a memset; 0 if unknown. */
+    uint64_t checkpoint; /* The number of the checkpoint directly ahead of the submission, or 0. */
     bool is_dependent;
     bool can_print;
     bool may_use_fifo;
-    struct bracket bracket;
-    struct facts facts; /* Of the launch call. Their bytes follow `numbered_after`. */
+    struct id_range id_range;
+    struct facts facts; /* The facts of the host's call. Their bytes follow `numbered_after`. */
 
-    /* A plain submission is this one launch. A replay's follow it, as they are asked for. */
+    /* `launch` is the only launch of a plain submission, and the first in `launches`. A replay's
+     * launches are allocated when first needed, and added to `launches` and `by_key`. */
     struct launch launch;
-    struct launch *last_launch;
+    STAILQ_HEAD(, launch) launches;
     uint32_t graph;
     struct nodes *nodes;
     struct table by_key;
-    uint64_t numbered_after[]; /* For each group of namesakes; UINT64_MAX if unknown. */
+    /* For each name_group, the launch number before its first node's; UINT64_MAX if unknown. */
+    uint64_t numbered_after[];
 };
 
 struct submission_list {
-    struct submission *first;
-    struct submission *last;
+    TAILQ_HEAD(submission_queue, submission) items;
     size_t count;
 };
+
+/* The initializer of the empty list `list`. A list points into itself, so it cannot be copied. */
+#define SUBMISSION_LIST(list)                   \
+    {                                           \
+        TAILQ_HEAD_INITIALIZER((list).items), 0 \
+    }
+
+static inline struct submission *list_first(const struct submission_list *list)
+{
+    return TAILQ_FIRST(&list->items);
+}
 
 void list_append(struct submission_list *list, struct submission *submission);
 void list_remove(struct submission_list *list, struct submission *submission);
 
-/* `nodes` is NULL for a plain one. NULL if memory ran out. */
+/* `nodes` is NULL unless the submission is a replay. `facts` is copied. The caller is the one
+ * holder. NULL if memory ran out. */
 struct submission *submission_new(struct nodes *nodes, struct facts facts);
 void submission_release(struct submission *submission);
 
 /* Keeps the submission readable after it is retired, until a matching submission_release(). */
 struct submission *submission_hold(struct submission *submission);
 
-/* Its launches, disabled nodes included. */
+/* The number of launches in the submission, disabled nodes included. */
 size_t submission_size(const struct submission *submission);
 
-/* What is known of one of them, for those who only describe it. */
+/* A temporary description of launch `index`. It allocates nothing, and a graph node's has no
+ * counts. */
 struct launch submission_peek(struct submission *submission, size_t index);
 
-/* The one on which counts are kept. NULL if memory ran out. */
+/* The lasting struct of launch `index`, on which its counts are kept. NULL if memory ran out. */
 struct launch *submission_launch(struct submission *submission, size_t index);
 
-/* Stands in for the node of a replay that has this grid id, as long as that cannot be told. Without
- * `may_add`, only one that exists. */
-struct launch *submission_stand_in(struct submission *replay, uint64_t grid_id,
-                                   struct kernel *kernel, bool may_add);
+/* The launch that collects a replay's lines under `grid_id` while their node is unproved. NULL if
+ * there is none and `may_add` is false, or if memory ran out. */
+struct launch *submission_placeholder(struct submission *replay, uint64_t grid_id,
+                                      struct kernel *kernel, bool may_add);
 
-/* These take NULL for a launch of which nothing is known. */
+/* In the functions below, `launch` may be NULL for an unknown launch. */
 
 #define UNKNOWN_LAUNCH_ID "?#?"
 
 /* Returns KERNEL#N, which replaces the content of `text`; UNKNOWN_LAUNCH_ID if memory ran out. */
 const char *launch_format_id(const struct launch *launch, struct buffer *text);
 
-/* The same, kept with the launch. Not for the result of submission_peek(). */
+/* Returns KERNEL#N, and caches it in `launch`, which therefore must not come from
+ * submission_peek(). */
 const char *launch_id(struct launch *launch);
 
-/* Whether --kernel, --launch and --stop-at keep it. A kernel or number that is unknown passes. */
+/* Whether --kernel, --launch and --stop-at keep the launch. An unknown kernel or number passes. */
 bool launch_is_wanted(const struct launch *launch);
 
 #endif

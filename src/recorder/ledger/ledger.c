@@ -1,57 +1,61 @@
-/* Contexts, and the life of each submission in them. counts.c has the rest of ledger.h. */
 #include "ledger.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
-/* A stray that is dropped early only gets a second `launch` note if it prints again. */
+/* Bounds the strays of a context. One that is retired too early only gets a second `launch` note if
+ * it prints again. */
 enum { MOST_STRAYS = 16384 };
 
 struct context *ledger_context(const struct ledger *ledger, uint32_t id)
 {
-    struct context *context = ledger->contexts;
-    while (context && context->id != id)
-        context = context->next;
+    struct context *context;
+    LIST_FOREACH (context, &ledger->contexts, link)
+        if (context->id == id)
+            break;
     return context;
 }
 
-struct context *ledger_open_context(struct ledger *ledger, const struct event_context *facts)
+struct context *ledger_open_context(struct ledger *ledger, const struct event_context *event)
 {
-    struct context *context = ledger_context(ledger, facts->context);
+    struct context *context = ledger_context(ledger, event->context);
     if (!context && (context = calloc(1, sizeof *context))) {
-        *context = (struct context){ledger->contexts, facts->context, facts->device,
-                                    .period = ++ledger->last_period,
+        *context = (struct context){.id = event->context,
+                                    .device = event->device,
+                                    .strays = SUBMISSION_LIST(context->strays),
+                                    .window = ++ledger->last_window,
                                     .grids.is_untracked = ledger->is_untracked};
-        ledger->contexts = context;
+        LIST_INSERT_HEAD(&ledger->contexts, context, link);
     }
     if (context) {
-        context->fifo = facts->fifo;
-        context->stock_fifo = facts->stock_fifo;
+        context->fifo = event->fifo;
+        context->stock_fifo = event->stock_fifo;
     }
     return context;
 }
 
 void ledger_close_context(struct ledger *ledger, struct context *context, bool filters)
 {
-    struct context **link = &ledger->contexts;
-    while (*link != context)
-        link = &(*link)->next;
-    *link = context->next;
-    ledger->counts.filtered_more |= filters && context->lacks_tally;
+    LIST_REMOVE(context, link);
+    ledger->counts.filtered_more |= filters && context->lacks_counters;
     table_free(&context->streams, stream_free);
     grids_free(&context->grids);
     free(context);
 }
 
-/* The answers to the launches in flight may be among the events that were missed. */
+/* An event_launched may be among the missed events, so launches that await theirs are taken as
+ * accepted. */
 void ledger_miss_events(struct ledger *ledger)
 {
     ledger->is_untracked = true;
-    for (struct context *context = ledger->contexts; context; context = context->next) {
+    struct context *context;
+    LIST_FOREACH (context, &ledger->contexts, link) {
         context->grids.is_untracked = true;
         size_t cursor = 0;
         for (const struct stream *stream; (stream = table_next(&context->streams, &cursor));)
-            for (struct submission *each = stream->printers.last;
-                 each && each->accepted == UINT64_MAX; each = each->previous)
+            for (struct submission *each = TAILQ_LAST(&stream->printers.items, submission_queue);
+                 each && each->accepted == UINT64_MAX;
+                 each = TAILQ_PREV(each, submission_queue, link))
                 each->accepted = each->event;
     }
 }
@@ -71,7 +75,7 @@ static struct stream *open_stream(struct context *context, uint64_t key)
     struct stream *stream = table_get(&context->streams, key);
     if (stream)
         return stream;
-    stream = calloc(1, sizeof *stream);
+    stream = stream_new();
     if (stream && table_put(&context->streams, key, stream))
         return stream;
     free(stream);
@@ -85,13 +89,14 @@ static struct submission *new_in(const struct context *context, struct nodes *no
     if (submission) {
         submission->context = context->id;
         submission->device = context->device;
-        submission->period = context->period;
+        submission->window = context->window;
         submission->stock_fifo = context->stock_fifo;
     }
     return submission;
 }
 
-/* Takes `count` launch numbers, and returns the one before them; UINT64_MAX if that is unknown. */
+/* Takes `count` launch numbers of the kernel, and returns the number before them; UINT64_MAX if
+ * events were missed. */
 static uint64_t take_numbers(const struct ledger *ledger, struct kernel_name *name, uint64_t count)
 {
     name->launches += count;
@@ -146,15 +151,15 @@ struct submission *ledger_submit(struct ledger *ledger, const struct event_launc
     submission->mark = event->mark;
     submission->operation = event->operation;
     submission->bytes = event->bytes;
-    submission->ticket = context->checkpoints ? event->checkpoint.number : 0;
+    submission->checkpoint = context->checkpoints ? event->checkpoint.number : 0;
     submission->is_dependent = event->is_dependent;
     submission->can_print = counts.printing;
     submission->may_use_fifo = counts.may_use_fifo;
-    submission->bracket = (struct bracket){
+    submission->id_range = (struct id_range){
         .after = event->ids_after, .has_marker = event->has_marker, .raced = event->raced};
     context->printers += submission->can_print;
     context->open_printers += submission->can_print;
-    context->lacks_tally |= counts.uses_ring;
+    context->lacks_counters |= counts.uses_ring;
     if (graph && submission->can_print) {
         submission->graph = graph->id;
         graph->holders++;
@@ -162,7 +167,7 @@ struct submission *ledger_submit(struct ledger *ledger, const struct event_launc
     if (counts.uses_ring)
         grids_submitted(&context->grids, submission);
     stream_add(stream, submission);
-    if (submission->ticket)
+    if (submission->checkpoint)
         stream_add_checkpoint(stream, &event->checkpoint, number);
     return submission;
 }
@@ -194,7 +199,7 @@ struct launch *ledger_add_stray(struct ledger *ledger, struct context *context, 
     stray->launch.shape.printing = PRINTS_TO_RING;
     if (origin == ORIGIN_DEVICE && kernel && !context->grids.is_untracked)
         stray->launch.number = take_numbers(ledger, kernel->name, 1) + 1;
-    grids_tie(&context->grids, stray, grid_id);
+    grids_assign(&context->grids, stray, grid_id);
     list_append(&context->strays, stray);
     return &stray->launch;
 }
@@ -207,7 +212,8 @@ void ledger_refuse(const struct ledger *ledger, struct submission *submission,
     stream_refuse(table_get(&context->streams, submission->stream), submission, ended);
 }
 
-/* Applies the stream's checkpoints, and the wait if there is one. Returns whether it is empty. */
+/* Ends the submissions that the stream's checkpoints, and `sync` unless it is NULL, prove to have
+ * ended. Returns whether the stream is then empty. */
 static bool advance(struct context *context, struct stream *stream, const struct event_sync *sync,
                     struct submission_list *ended)
 {
@@ -233,13 +239,13 @@ void ledger_sync(struct ledger *ledger, struct context *context, const struct ev
                  struct submission_list *ended)
 {
     if (!sync->is_query)
-        context->period = ++ledger->last_period;
+        context->window = ++ledger->last_window;
     struct stream *stream = table_get(&context->streams, sync->stream);
     if (sync->scope == SYNC_CONTEXT)
         advance_all(context, sync, ended);
     else if (sync->scope == SYNC_STREAM && stream)
         advance(context, stream, sync, ended);
-    context->lacks_tally |= context->open_printers > 0;
+    context->lacks_counters |= context->open_printers > 0;
 }
 
 void ledger_pass_stream(struct context *context, uint64_t stream, struct submission_list *ended)
@@ -266,19 +272,21 @@ void ledger_abandon(struct ledger *ledger, struct context *context, bool is_cut_
 {
     ledger_pass_checkpoints(context, ended);
     size_t cursor = 0;
+    const struct submission *each;
     for (const struct stream *stream; (stream = table_next(&context->streams, &cursor));)
-        for (const struct submission *each = stream->printers.first; each; each = each->next)
+        TAILQ_FOREACH (each, &stream->printers.items, link)
             ledger->counts.unfinished += !is_cut_short ? 0
                                          : each->nodes ? each->nodes->counts.printing
                                                        : 1;
     advance_all(context, &(struct event_sync){.through = UINT64_MAX}, ended);
 }
 
-/* A grid that the device launched ends before the one that launched it does. */
+/* A grid launched from the device ends before its parent does, so no stray outlives the host's
+ * launches. */
 void ledger_end_strays(struct context *context, struct submission_list *ended)
 {
     while (context->strays.count > (context->printers ? MOST_STRAYS : 0)) {
-        struct submission *oldest = context->strays.first;
+        struct submission *oldest = list_first(&context->strays);
         list_remove(&context->strays, oldest);
         list_append(ended, oldest);
     }
@@ -289,4 +297,82 @@ void ledger_retire(struct context *context, struct submission *submission)
     grids_forget(&context->grids, submission);
     context->printers -= submission->stream != 0;
     submission_release(submission);
+}
+
+void ledger_count_delivered(struct ledger *ledger, struct launch *launch, uint64_t calls,
+                            uint64_t fifo_slots)
+{
+    ledger->delivered += calls;
+    launch->calls += calls;
+    launch->fifo_slots += fifo_slots;
+}
+
+void ledger_count_filtered(struct ledger *ledger, uint64_t calls)
+{
+    ledger->counts.filtered += calls;
+}
+
+void ledger_take_counters(struct ledger *ledger, struct context *context,
+                          const struct event_counters *counters)
+{
+    context->lacks_counters = counters->lacks_filtered;
+    if (counters->filtered > context->filtered_on_device) {
+        ledger->counts.filtered += counters->filtered - context->filtered_on_device;
+        context->filtered_on_device = counters->filtered;
+    }
+}
+
+void ledger_stop_after(struct ledger *ledger, struct launch *launch)
+{
+    struct launch_filter *filter = &ledger->kernels.filter;
+    filter->is_stopped = true;
+    filter->last_event = launch && launch->submission->stream ? launch->submission->event : 0;
+    ledger->counts.is_stopped = true;
+}
+
+bool ledger_count_lost(struct ledger *ledger, struct launch *launch, uint64_t calls)
+{
+    bool is_wanted = launch_is_wanted(launch);
+    *(is_wanted ? &ledger->counts.lost : &ledger->counts.filtered) += calls;
+    if (launch)
+        launch->fifo_slots += calls;
+    return is_wanted && calls;
+}
+
+void ledger_count(struct ledger *ledger, enum counter counter)
+{
+    struct report *counts = &ledger->counts;
+    counts->fifo_lines += counter == COUNTER_FIFO_LINES;
+    counts->asserts += counter == COUNTER_ASSERTS;
+    counts->hangs += counter == COUNTER_HANGS;
+    counts->core_dumps += counter == COUNTER_CORE_DUMPS;
+    counts->failed_loads += counter == COUNTER_FAILED_LOADS;
+    counts->failed_launches += counter == COUNTER_FAILED_LAUNCHES;
+
+    /* Missed output counts as a FIFO launch, which makes readers call the log unverifiable. */
+    counts->fifo_launches += counter == COUNTER_MISSED_OUTPUT;
+}
+
+void ledger_count_error(struct ledger *ledger, const char *name)
+{
+    if (!*ledger->counts.error)
+        snprintf(ledger->counts.error, sizeof ledger->counts.error, "%s", name);
+}
+
+void ledger_count_output(struct ledger *ledger, const struct output_counts *counts)
+{
+    ledger->delivered -= counts->unrendered_calls;
+    ledger->counts.fifo_lines -= counts->unrendered_fifo_lines;
+    ledger->counts.lost += counts->unrendered_calls + counts->unrendered_fifo_lines;
+    ledger->counts.cut = counts->cut_calls;
+    ledger->counts.unechoed_bytes = counts->unechoed_bytes;
+}
+
+void ledger_count_file(struct ledger *ledger, uint64_t lines, uint64_t lost_lines,
+                       uint64_t capped_lines, const char *path)
+{
+    ledger->counts.lines = lines;
+    ledger->counts.lost += lost_lines;
+    ledger->counts.capped = capped_lines;
+    snprintf(ledger->counts.path, sizeof ledger->counts.path, "%s", path);
 }

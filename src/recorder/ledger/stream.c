@@ -2,8 +2,20 @@
 
 #include <stdlib.h>
 
-/* The driver queues about a thousand launches, so only a lack of checkpoints reaches the first. */
+/* Bounds on a stream's lists. The driver queues about a thousand launches, so MOST_SILENT is
+ * reached only if checkpoints are failing. */
 enum { MOST_SILENT = 1 << 16, MOST_UNFLUSHED = 16384 };
+
+struct stream *stream_new(void)
+{
+    struct stream *stream = malloc(sizeof *stream);
+    if (stream)
+        *stream = (struct stream){.silent = SUBMISSION_LIST(stream->silent),
+                                  .printers = SUBMISSION_LIST(stream->printers),
+                                  .unflushed = SUBMISSION_LIST(stream->unflushed),
+                                  .checkpoints = STAILQ_HEAD_INITIALIZER(stream->checkpoints)};
+    return stream;
+}
 
 static struct submission_list *list_for(struct stream *stream, const struct submission *submission)
 {
@@ -15,7 +27,7 @@ void stream_add(struct stream *stream, struct submission *submission)
     list_append(list_for(stream, submission), submission);
     if (stream->silent.count <= MOST_SILENT)
         return;
-    struct submission *oldest = stream->silent.first;
+    struct submission *oldest = list_first(&stream->silent);
     stream->forgotten++;
     stream->forgotten_through = oldest->event;
     list_remove(&stream->silent, oldest);
@@ -24,9 +36,9 @@ void stream_add(struct stream *stream, struct submission *submission)
 
 static struct submission *find_in(const struct submission_list *list, uint64_t event)
 {
-    struct submission *submission = list->last;
+    struct submission *submission = TAILQ_LAST(&list->items, submission_queue);
     while (submission && submission->event > event)
-        submission = submission->previous;
+        submission = TAILQ_PREV(submission, submission_queue, link);
     return submission && submission->event == event ? submission : NULL;
 }
 
@@ -55,7 +67,8 @@ void stream_refuse(struct stream *stream, struct submission *submission,
 
 static struct submission *first_if_through(const struct submission_list *list, uint64_t through)
 {
-    return list->first && list->first->accepted <= through ? list->first : NULL;
+    struct submission *first = list_first(list);
+    return first && first->accepted <= through ? first : NULL;
 }
 
 void stream_end_through(struct stream *stream, uint64_t through, bool is_flushed,
@@ -75,75 +88,79 @@ void stream_end_through(struct stream *stream, uint64_t through, bool is_flushed
         move(first, &stream->unflushed, ended);
 }
 
-void stream_add_checkpoint(struct stream *stream, const struct checkpoint *facts, uint64_t event)
+void stream_add_checkpoint(struct stream *stream, const struct checkpoint *write, uint64_t event)
 {
     struct pending_checkpoint *checkpoint = malloc(sizeof *checkpoint);
     if (!checkpoint)
         return;
-    *checkpoint = (struct pending_checkpoint){NULL, *facts, event};
-    *(stream->first_checkpoint ? &stream->last_checkpoint->next : &stream->first_checkpoint) =
-        checkpoint;
-    stream->last_checkpoint = checkpoint;
+    *checkpoint = (struct pending_checkpoint){.write = *write, .event = event};
+    STAILQ_INSERT_TAIL(&stream->checkpoints, checkpoint, link);
 }
 
 static void drop_first_checkpoint(struct stream *stream)
 {
-    struct pending_checkpoint *first = stream->first_checkpoint;
-    stream->first_checkpoint = first->next;
+    struct pending_checkpoint *first = STAILQ_FIRST(&stream->checkpoints);
+    STAILQ_REMOVE_HEAD(&stream->checkpoints, link);
     free(first);
 }
 
-/* A slot's later tickets are a whole number of laps on, which a kernel's wild write will not be.
- * The load pairs with the GPU's write, which follows all that the launches before it wrote. */
-static bool is_written(const uint64_t *slots, uint64_t ticket)
+/* Whether the GPU has written checkpoint `number`, or a later one in the same slot. A later number
+ * exceeds it by a multiple of CHECKPOINT_SLOTS, which a kernel's wild write is unlikely to do. The
+ * acquire pairs with the GPU's write, which follows the writes of all earlier launches. */
+static bool is_written(const uint64_t *slots, uint64_t number)
 {
-    uint64_t lead = __atomic_load_n(&slots[ticket % CHECKPOINT_SLOTS], __ATOMIC_ACQUIRE) - ticket;
+    uint64_t lead = __atomic_load_n(&slots[number % CHECKPOINT_SLOTS], __ATOMIC_ACQUIRE) - number;
     return lead % CHECKPOINT_SLOTS == 0 && lead <= UINT32_MAX;
 }
 
 void stream_pass_checkpoints(struct stream *stream, const uint64_t *slots,
                              const struct fault_cursors *faults, struct submission_list *ended)
 {
-    while (stream->first_checkpoint && is_written(slots, stream->first_checkpoint->facts.number) &&
+    const struct pending_checkpoint *first;
+    while ((first = STAILQ_FIRST(&stream->checkpoints)) && is_written(slots, first->write.number) &&
            !has_queued_faults(faults)) {
-        stream_end_through(stream, stream->first_checkpoint->facts.through, false, ended);
+        stream_end_through(stream, first->write.through, false, ended);
         drop_first_checkpoint(stream);
     }
 }
 
 struct submission *stream_head(const struct stream *stream)
 {
-    struct submission *silent = stream->silent.first, *printer = stream->printers.first;
+    struct submission *silent = list_first(&stream->silent),
+                      *printer = list_first(&stream->printers);
     return !silent || (printer && printer->event < silent->event) ? printer : silent;
 }
 
 bool submission_has_started(const struct submission *submission, const uint64_t *slots)
 {
-    return slots && submission->ticket && is_written(slots, submission->ticket);
+    return slots && submission->checkpoint && is_written(slots, submission->checkpoint);
 }
 
-void stream_list(const struct stream *stream, const uint64_t *slots, struct buffer *submissions)
+void stream_list(const struct stream *stream, const uint64_t *slots, submission_vector *submissions)
 {
-    const struct pending_checkpoint *unreached = stream->first_checkpoint;
-    while (unreached && (!unreached->facts.is_exact || is_written(slots, unreached->facts.number)))
-        unreached = unreached->next;
-    struct submission *firsts[] = {stream->silent.first, stream->printers.first};
-    for (size_t i = 0; i < 2; i++)
-        for (struct submission *each = firsts[i]; each; each = each->next) {
+    const struct pending_checkpoint *unreached;
+    STAILQ_FOREACH (unreached, &stream->checkpoints, link)
+        if (unreached->write.is_exact && !is_written(slots, unreached->write.number))
+            break;
+    const struct submission_list *lists[] = {&stream->silent, &stream->printers};
+    for (size_t i = 0; i < 2; i++) {
+        struct submission *each;
+        TAILQ_FOREACH (each, &lists[i]->items, link) {
             bool is_queued = unreached && each->event >= unreached->event;
             each->state = is_queued ? SUBMISSION_QUEUED : SUBMISSION_OPEN;
-            buffer_append(submissions, &each, sizeof(void *));
+            vector_push(submissions, each);
         }
+    }
 }
 
 bool stream_is_empty(const struct stream *stream)
 {
-    return !stream->silent.first && !stream->printers.first && !stream->unflushed.first;
+    return !stream->silent.count && !stream->printers.count && !stream->unflushed.count;
 }
 
 void stream_free(void *stream)
 {
-    while (((struct stream *)stream)->first_checkpoint)
+    while (!STAILQ_EMPTY(&((struct stream *)stream)->checkpoints))
         drop_first_checkpoint(stream);
     free(stream);
 }

@@ -2,64 +2,77 @@
 #ifndef CUSCRIBE_RECORDER_STREAM_H
 #define CUSCRIBE_RECORDER_STREAM_H
 
+#include "base/vector.h"
 #include "launch.h"
 
+typedef VECTOR(struct submission *) submission_vector;
+
 struct pending_checkpoint {
-    struct pending_checkpoint *next;
-    struct checkpoint facts;
-    uint64_t event; /* Of the launch behind it. */
+    STAILQ_ENTRY(pending_checkpoint) link;
+    struct checkpoint write;
+    uint64_t event; /* The event of the launch behind the checkpoint. */
 };
 
-/* A zeroed struct is an empty stream. Lists are in order of event. */
+/* The lists are in order of event. `silent` has the submissions that cannot print, and `printers`
+ * those that can. */
 struct stream {
     struct submission_list silent;
     struct submission_list printers;
-    struct submission_list unflushed; /* Ended, but the driver's FIFO may still hold their text. */
-    struct pending_checkpoint *first_checkpoint;
-    struct pending_checkpoint *last_checkpoint;
-    uint64_t forgotten; /* Silent ones that were dropped, with no proof, to bound the memory. */
+    /* Ended launches whose text may still be in the driver's FIFO. */
+    struct submission_list unflushed;
+    STAILQ_HEAD(, pending_checkpoint) checkpoints;
+    /* Silent submissions that were dropped beyond MOST_SILENT, with no proof of their end. */
+    uint64_t forgotten;
     uint64_t forgotten_through;
 
-    /* Kept by waits.c. */
+    /* Only hangs.c writes these. */
     uint64_t position; /* Changes when the stream's head starts or ends. */
     uint64_t moved_at;
     bool is_stalled;
 };
 
+/* NULL if memory ran out. */
+struct stream *stream_new(void);
+
 void stream_add(struct stream *stream, struct submission *submission);
 
-/* The submission that this event announced, or NULL. Quick for a recent one. */
+/* The submission that `event` announced, or NULL. The search starts from the newest. */
 struct submission *stream_find(const struct stream *stream, uint64_t event);
 
-/* Below, submissions that can print go to `ended`, since the ring may still hold their records. */
+/* The functions below free the submissions that they end. Those that can print go to `ended`
+ * instead, since the ring may still hold their records. */
 
 void stream_refuse(struct stream *stream, struct submission *submission,
                    struct submission_list *ended);
 
-/* Ends those that the driver had by event `through`. `is_flushed` tells that its FIFO is empty. */
+/* Ends the submissions that the driver had by event `through`. `is_flushed` says that the driver
+ * has also printed its FIFO. */
 void stream_end_through(struct stream *stream, uint64_t through, bool is_flushed,
                         struct submission_list *ended);
 
-/* A checkpoint for which there is no memory is only a proof less. */
-void stream_add_checkpoint(struct stream *stream, const struct checkpoint *facts, uint64_t event);
+/* If memory runs out the checkpoint is ignored, which only leaves launches open for longer. */
+void stream_add_checkpoint(struct stream *stream, const struct checkpoint *write, uint64_t event);
 
-/* Ends those before the checkpoints that the GPU has written to `slots`. None ends while
- * `faults` has one: a GPU whose driver has swallowed that runs on past the culprit. */
+/* Ends the submissions ahead of the checkpoints that the GPU has written to `slots`. Nothing ends
+ * while `faults` shows a queued fault, since the GPU runs on past a fault that the driver
+ * swallows. */
 void stream_pass_checkpoints(struct stream *stream, const uint64_t *slots,
                              const struct fault_cursors *faults, struct submission_list *ended);
 
-/* Appends a pointer to each that has not ended, after setting its state to QUEUED or OPEN. */
-void stream_list(const struct stream *stream, const uint64_t *slots, struct buffer *submissions);
+/* Appends the submissions that have not ended, and sets the state of each to QUEUED or OPEN. */
+void stream_list(const struct stream *stream, const uint64_t *slots,
+                 submission_vector *submissions);
 
 /* The oldest submission that has not ended, or NULL. */
 struct submission *stream_head(const struct stream *stream);
 
-/* Whether the GPU has written the checkpoint ahead of it. `slots` may be NULL. */
+/* Whether the submission has a checkpoint ahead of it that the GPU has written. `slots` may be
+ * NULL. */
 bool submission_has_started(const struct submission *submission, const uint64_t *slots);
 
 bool stream_is_empty(const struct stream *stream);
 
-/* Takes a stream whose submissions have ended. */
+/* The stream's submissions must have ended. */
 void stream_free(void *stream);
 
 #endif

@@ -10,33 +10,34 @@ static int by_event(const void *left, const void *right)
 }
 
 static void list_context(const struct context *context, bool only_stalled,
-                         struct suspects *suspects)
+                         struct suspect_set *suspects)
 {
-    struct buffer *list = &suspects->submissions;
+    submission_vector *list = &suspects->submissions;
     size_t cursor = 0;
     for (const struct stream *stream; (stream = table_next(&context->streams, &cursor));) {
         if (only_stalled && !stream->is_stalled)
             continue;
-        size_t start = list->size;
+        size_t start = list->count;
         stream_list(stream, context->checkpoints, list);
-        if (list->size > start)
-            qsort(list->data + start, (list->size - start) / sizeof(void *), sizeof(void *),
-                  by_event);
+        if (list->count > start)
+            qsort(list->items + start, list->count - start, sizeof *list->items, by_event);
         suspects->forgotten += stream->forgotten;
     }
 }
 
 void suspects_list(const struct ledger *ledger, const struct context *context,
-                   struct suspects *suspects)
+                   struct suspect_set *suspects)
 {
-    for (const struct context *each = ledger->contexts; each; each = each->next)
+    const struct context *each;
+    LIST_FOREACH (each, &ledger->contexts, link)
         if (!context || each == context)
             list_context(each, false, suspects);
 }
 
-void suspects_list_stalled(const struct ledger *ledger, struct suspects *suspects)
+void suspects_list_stalled(const struct ledger *ledger, struct suspect_set *suspects)
 {
-    for (const struct context *each = ledger->contexts; each; each = each->next)
+    const struct context *each;
+    LIST_FOREACH (each, &ledger->contexts, link)
         list_context(each, true, suspects);
 }
 
@@ -58,20 +59,24 @@ const char *author_format_id(const struct author *author, struct buffer *text)
 
 static void add_fifo_users(struct author *author, const struct submission_list *list)
 {
-    for (struct submission *each = list->first; each && (!author->count || author->kernel);
-         each = each->next)
+    struct submission *each;
+    TAILQ_FOREACH (each, &list->items, link) {
+        if (author->count && !author->kernel)
+            return;
         for (size_t i = 0; each->may_use_fifo && i < submission_size(each); i++) {
             struct launch_shape shape = submission_peek(each, i).shape;
             if (!shape.is_disabled &&
                 (shape.printing == PRINTS_TO_FIFO || shape.printing == PRINTS_MAYBE))
                 author_add(author, each, i);
         }
+    }
 }
 
 struct author suspects_fifo_author(const struct ledger *ledger)
 {
     struct author author = {0};
-    for (const struct context *context = ledger->contexts; context; context = context->next) {
+    const struct context *context;
+    LIST_FOREACH (context, &ledger->contexts, link) {
         size_t cursor = 0;
         for (const struct stream *stream; (stream = table_next(&context->streams, &cursor));) {
             add_fifo_users(&author, &stream->unflushed);

@@ -1,27 +1,30 @@
-/* Questions about the launches that are not known to have ended. */
+/* Lists the suspects, which are the launches not known to have ended, and finds which of them can
+ * have printed a message. */
 #ifndef CUSCRIBE_SUSPECTS_H
 #define CUSCRIBE_SUSPECTS_H
 
 #include "ledger.h"
 
 /* A zeroed struct is an empty list. */
-struct suspects {
-    struct buffer submissions; /* Pointers, by stream and then oldest first. */
-    uint64_t forgotten;        /* Launches that cannot print, and of which nothing is known. */
+struct suspect_set {
+    submission_vector submissions; /* Grouped by stream, oldest first. */
+    uint64_t forgotten;            /* The sum of the streams' `forgotten`. */
 };
 
-/* Lists those of one context, or with NULL of all. Each one's state is then QUEUED or OPEN. */
+/* Appends the suspects of `context`, or with NULL of all contexts, and sets the state of each to
+ * QUEUED or OPEN. */
 void suspects_list(const struct ledger *ledger, const struct context *context,
-                   struct suspects *suspects);
+                   struct suspect_set *suspects);
 
-/* The same, for the streams of all contexts that waits.c has found stalled. */
-void suspects_list_stalled(const struct ledger *ledger, struct suspects *suspects);
+/* As suspects_list(), for the streams that hangs.c has found stalled. */
+void suspects_list_stalled(const struct ledger *ledger, struct suspect_set *suspects);
 
-/* Who can have printed something, as far as that is certain. A zeroed struct has no candidate. */
+/* The launches that can have printed a message which has no grid id: FIFO text, or a failed assert.
+ * A zeroed struct has no candidate. */
 struct author {
     struct submission *submission; /* With `index`, the last candidate. */
     size_t index;
-    struct kernel *kernel; /* One of theirs, or NULL unless they all have one short name. */
+    struct kernel *kernel; /* A candidate's kernel if all have one short name; otherwise NULL. */
     size_t count;
 };
 

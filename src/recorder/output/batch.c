@@ -2,14 +2,14 @@
 
 #include "protocol/channel.h"
 
-/* Large enough to compress well, and small enough to stay in a core's cache. */
+/* TEXT_PER_BATCH is large enough to compress well, and small enough to stay in a core's cache. */
 enum { TEXT_PER_BATCH = 512 * 1024, TAG_ESTIMATE = 32, PREFETCH_DISTANCE = 1024 };
 
-/* Its payload follows it. */
-struct entry {
+/* One record in `batch.records`, followed by its payload. */
+struct batch_entry {
     struct calls calls;
     size_t launch_id;
-    size_t log_before; /* How much of the ready text comes ahead of it. */
+    size_t log_before; /* The sizes of the batch's `ready` texts when the record was added. */
     size_t echo_before;
 };
 
@@ -18,7 +18,8 @@ static size_t payload_size(const struct calls *calls)
     return (size_t)__builtin_popcount(calls->lanes) * calls->words * sizeof(uint64_t);
 }
 
-/* One outsized call must not leave every batch holding that much. */
+/* Frees an oversized buffer, so that one huge call does not leave every batch holding that much
+ * memory. */
 static void clear_and_trim(struct buffer *buffer)
 {
     if (buffer->capacity > (size_t)2 * TEXT_PER_BATCH)
@@ -41,22 +42,22 @@ void batch_reset(struct batch *batch, enum echo_mode echo_mode)
     reset_texts(&batch->result, echo_mode);
     batch->expected_text = 0;
     batch->record_calls = 0;
-    batch->is_rehearsal = batch->is_packed = false;
+    batch->is_warm_up = batch->is_packed = false;
 }
 
-/* A buffer that grows by steps is remapped, which interrupts every thread. This is only a head
- * start, so a failure is forgotten. */
-static void make_room(struct buffer *empty)
+/* Gives an empty buffer its full size at once: growing by steps remaps it, which interrupts every
+ * thread. A failure is ignored, since the buffer can still grow later. */
+static void reserve(struct buffer *empty)
 {
     buffer_reserve(empty, TEXT_PER_BATCH);
     buffer_clear(empty);
 }
 
-void batch_make_room(struct batch *batch)
+void batch_reserve(struct batch *batch)
 {
-    make_room(&batch->records);
+    reserve(&batch->records);
     if (batch->result.echo_mode != ECHO_OFF)
-        make_room(&batch->result.echo);
+        reserve(&batch->result.echo);
 }
 
 void batch_free(struct batch *batch)
@@ -86,13 +87,14 @@ void batch_add(struct batch *batch, const struct calls *calls, const uint64_t *p
     batch->expected_text +=
         count * (TAG_ESTIMATE + id_size + calls->site->facts->output_estimate) + size;
 
-    struct entry *entry = (struct entry *)buffer_reserve(&batch->records, sizeof *entry + size);
+    struct batch_entry *entry =
+        (struct batch_entry *)buffer_reserve(&batch->records, sizeof *entry + size);
     if (!entry)
         return;
-    /* These lines were last read by another core, and take a while to come back. */
+    /* These cache lines were last read by a worker's core, and are slow to come back. */
     __builtin_prefetch((char *)entry + PREFETCH_DISTANCE, 1);
-    *entry = (struct entry){*calls, batch->last_launch_id, batch->ready.log.size,
-                            batch->ready.echo.size};
+    *entry = (struct batch_entry){*calls, batch->last_launch_id, batch->ready.log.size,
+                                  batch->ready.echo.size};
     memcpy(entry + 1, payload, size);
     batch->records.size += sizeof *entry + size;
 }
@@ -121,7 +123,7 @@ static void render_batch(struct batch *batch, struct renderer *renderer)
     size_t log_done = 0;
     size_t echo_done = 0;
     for (size_t at = 0; at < batch->records.size;) {
-        const struct entry *entry = (const struct entry *)(batch->records.data + at);
+        const struct batch_entry *entry = (const struct batch_entry *)(batch->records.data + at);
         catch_up(&out->log, &batch->ready.log, &log_done, entry->log_before);
         catch_up(&out->echo, &batch->ready.echo, &echo_done, entry->echo_before);
         render_whole_lines(renderer, &entry->calls, (const uint64_t *)(entry + 1),
@@ -133,21 +135,22 @@ static void render_batch(struct batch *batch, struct renderer *renderer)
     out->cut_calls += batch->ready.cut_calls;
 }
 
-static void map_room(struct buffer *empty, size_t size)
+static void prefault(struct buffer *empty, size_t size)
 {
-    make_room(empty);
+    reserve(empty);
     if (empty->capacity >= size)
         shared_prefault(empty->data, size);
 }
 
-/* Records are mostly under a quarter of the log's text, and plain echo under half. */
-static void rehearse(struct batch *batch, struct batch_tools *tools)
+/* The sizes follow typical batches: records take under a quarter of the log's text, and plain echo
+ * under half. */
+static void prefault_buffers(struct batch *batch, struct batch_tools *tools)
 {
-    map_room(&tools->text, TEXT_PER_BATCH);
-    map_room(&batch->records, TEXT_PER_BATCH / 4);
-    map_room(&batch->member.bytes, TEXT_PER_BATCH / 8);
+    prefault(&tools->text, TEXT_PER_BATCH);
+    prefault(&batch->records, TEXT_PER_BATCH / 4);
+    prefault(&batch->member.bytes, TEXT_PER_BATCH / 8);
     if (batch->result.echo_mode != ECHO_OFF)
-        map_room(&batch->result.echo, TEXT_PER_BATCH / 2);
+        prefault(&batch->result.echo, TEXT_PER_BATCH / 2);
 }
 
 static void swap(struct buffer *a, struct buffer *b)
@@ -157,18 +160,17 @@ static void swap(struct buffer *a, struct buffer *b)
     *b = was_a;
 }
 
-/* Text that is packed is needed no longer, so each thread uses one buffer, which stays in its
- * cache.
- */
+/* A full batch renders into `tools->text`, which stays in the thread's cache. The text is not
+ * needed once it is compressed, so the buffer can go back to `tools`. */
 void batch_run(struct batch *batch, struct batch_tools *tools)
 {
     struct buffer *log = &batch->result.log;
     bool is_full = batch_is_full(batch);
-    if (batch->is_rehearsal)
-        rehearse(batch, tools);
+    if (batch->is_warm_up)
+        prefault_buffers(batch, tools);
     if (is_full) {
         swap(log, &tools->text);
-        make_room(log);
+        reserve(log);
     }
     log->failed = batch->records.failed || batch->launch_ids.failed || batch->ready.log.failed;
     if (!log->failed)

@@ -5,7 +5,7 @@
 #include "log/write/pack.h"
 #include "render.h"
 
-/* Less text than this makes a poor member, and waits for more. */
+/* Less text than this compresses poorly as a gzip member, so it is held until more comes. */
 enum { SMALLEST_MEMBER = 32 * 1024 };
 
 /* A zeroed struct is ready for batch_reset(). */
@@ -13,17 +13,19 @@ struct batch {
     struct buffer records;
     struct buffer launch_ids;
     size_t last_launch_id;
-    struct texts ready; /* Notes and joined lines, rendered already; they go between the records. */
+    /* Notes and joined lines, which are already text, and go between the records' lines. */
+    struct texts ready;
     size_t expected_text;
     uint64_t record_calls;
-    bool is_rehearsal; /* It is empty, and running it maps the memory that a full one needs. */
+    /* The batch is empty, and running it only maps the memory that a full one needs. */
+    bool is_warm_up;
 
     struct texts result;
     bool is_packed;
     struct log_member member;
 };
 
-/* One thread's tools. A zeroed struct is ready for use. */
+/* What one thread reuses from batch to batch. A zeroed struct is ready for use. */
 struct batch_tools {
     struct renderer renderer;
     struct buffer text;
@@ -33,10 +35,11 @@ struct batch_tools {
 void batch_reset(struct batch *batch, enum echo_mode echo_mode);
 void batch_free(struct batch *batch);
 
-/* For an empty batch that is likely to be filled. */
-void batch_make_room(struct batch *batch);
+/* Allocates the buffers of an empty batch that is likely to be filled. */
+void batch_reserve(struct batch *batch);
 
-/* For the calls added next. It is copied, as the launch may be retired before the batch is run. */
+/* Sets the launch id of the calls added next. The id is copied, as the launch may be retired before
+ * the batch is run. */
 void batch_set_launch(struct batch *batch, const char *launch);
 void batch_add(struct batch *batch, const struct calls *calls, const uint64_t *payload);
 

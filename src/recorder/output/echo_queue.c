@@ -10,7 +10,7 @@ void echo_queue_wake(const struct echo_queue *queue)
         bell_ring(&queue->channel->echo_bell);
 }
 
-/* Returns how much the pipe took. */
+/* Puts as much of `bytes` as fits into the pipe, and returns that size. */
 static size_t hand_over(const struct echo_queue *queue, const char *bytes, size_t size)
 {
     struct pipe *pipe = &queue->channel->echo;

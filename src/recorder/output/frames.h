@@ -1,4 +1,5 @@
-/* The tree of host stack frames that --blame collects. Symbols are looked up only for the log. */
+/* The tree of host stack frames that --blame collects. Symbols are looked up only for the frames
+ * that are logged. */
 #ifndef CUSCRIBE_FRAMES_H
 #define CUSCRIBE_FRAMES_H
 
@@ -9,13 +10,13 @@
 /* A zeroed struct is ready for use. */
 struct frames {
     struct table by_id;
-    struct table sources;
-    struct table noted; /* The log's number for each id that it has. */
+    struct table files;
+    struct table noted; /* By id, the log's number for each frame that has a note. */
     uint64_t last_number;
     uint32_t generations[FRAME_TREES];
 };
 
-/* A frame for which there is no memory is left out, and cuts short the stacks through it. */
+/* If memory runs out the frame is left out, and the stacks through it are noted as cut. */
 void frames_add(struct frames *frames, const struct event_frame *event, struct span names);
 
 /* Whether the event begins a generation of its tree. If so, call frames_keep() for each stack that
@@ -31,7 +32,8 @@ void frames_collect(struct frames *frames, const struct event_frame *event);
  * number, or 0 if `id` is. An unknown stack is noted as one gap. */
 uint64_t frames_note(struct frames *frames, uint64_t id, struct buffer *log, uint64_t microseconds);
 
-/* For a log that may have dropped its earlier notes. */
+/* Makes frames_note() write whole stacks again, since --max-size may have dropped the earlier
+ * notes. */
 void frames_forget_notes(struct frames *frames);
 
 #endif

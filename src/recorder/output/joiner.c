@@ -1,36 +1,162 @@
+/* A call that leaves a line open goes to the journal of its block first. When the journal is
+ * released, its calls are joined into lines, which wait in their thread's open_warp. */
 #include "joiner.h"
 
 #include <stdlib.h>
 
 #include "protocol/timing.h"
 
-/* Enough for all the threads that a GPU runs at once, so only those that have ended are cut. */
+/* The bound on open lines is enough for all the threads that a GPU runs at once, so only lines of
+ * threads that have ended are cut short. */
 enum { MEMORY_LIMIT = 48 << 20 };
 
-/* Past this, the oldest journal is taken to be of threads with a line each. */
+/* When the journals exceed this many bytes, the oldest is released as if each thread had its own
+ * line. */
 enum { JOURNALS_LIMIT = 8 << 20 };
 
+enum { JOURNAL_WARPS = 32 };
+
+/* One call in a journal. Its text follows, padded to the struct's alignment. */
+struct journal_entry {
+    uint64_t microseconds;
+    const char *location;
+    uint32_t size;
+    uint16_t warp, lane;
+};
+
+struct journal {
+    TAILQ_ENTRY(journal) link;
+    struct launch *launch;
+    /* The first call. Its `site` is `site_copy`, since the original may be pruned. */
+    struct calls where;
+    struct site site_copy;
+    /* For each warp, the lanes that have printed anything, and a newline. */
+    uint32_t printed[JOURNAL_WARPS], ended[JOURNAL_WARPS];
+    uint32_t printers, enders; /* The bits set in `printed`, and in `ended`. */
+    struct buffer entries;
+};
+
 struct open_line {
-    uint64_t microseconds; /* These two are the first fragment's. */
-    const char *place;
+    uint64_t microseconds; /* `microseconds` and `location` are those of the line's first call. */
+    const char *location;
     struct buffer text;
 };
 
-struct warp {
-    struct warp *older;
-    struct warp *newer;
+struct open_warp {
+    TAILQ_ENTRY(open_warp) link;
     uint64_t key;
     struct launch *launch;
-    struct calls where; /* Its site is `shape`, since the real one may be pruned. */
-    struct site shape;
+    struct calls where; /* Its `site` is `site_copy`, since the original may be pruned. */
+    struct site site_copy;
     uint32_t open_lanes;
     struct open_line lines[WARP_SIZE];
 };
 
-static uint64_t key_of(const struct launch *launch, const struct calls *calls)
+static uint64_t block_key(const struct launch *launch, const struct calls *calls)
 {
-    uint32_t place[] = {calls->block[0], calls->block[1], calls->block[2], calls->warp};
-    return table_hash(place, sizeof place, (uintptr_t)launch);
+    return table_hash(calls->block, sizeof calls->block, (uintptr_t)launch);
+}
+
+static size_t entry_size(size_t text_size)
+{
+    const size_t alignment = _Alignof(struct journal_entry);
+    return sizeof(struct journal_entry) + (text_size + alignment - 1) / alignment * alignment;
+}
+
+static struct journal *journal_find(const struct journals *journals, const struct launch *launch,
+                                    const struct calls *calls)
+{
+    return table_get(&journals->by_block, block_key(launch, calls));
+}
+
+/* Finds or makes the journal of the block that made `calls`. NULL if memory ran out. */
+static struct journal *journal_open(struct journals *journals, struct launch *launch,
+                                    const struct calls *calls)
+{
+    struct journal *journal =
+        table_ensure(&journals->by_block, block_key(launch, calls), sizeof *journal);
+    if (!journal || journal->launch)
+        return journal;
+    journal->launch = launch;
+    journal->site_copy = *calls->site;
+    journal->where = *calls;
+    journal->where.site = &journal->site_copy;
+    TAILQ_INSERT_TAIL(&journals->by_age, journal, link);
+    journals->memory += sizeof *journal;
+    launch->journals++;
+    return journal;
+}
+
+static void add_lane(uint32_t *lanes, uint32_t lane, uint32_t *count)
+{
+    *count += ~*lanes >> lane & 1;
+    *lanes |= 1U << lane;
+}
+
+/* Returns false if memory ran out, and then leaves the journal as it was. */
+static bool journal_add(struct journals *journals, struct journal *journal,
+                        const struct calls *calls, uint32_t lane, struct span text)
+{
+    if (!text.size)
+        return true;
+    size_t capacity = journal->entries.capacity, size = entry_size(text.size);
+    struct journal_entry *entry = (struct journal_entry *)buffer_reserve(&journal->entries, size);
+    if (!entry)
+        return false;
+    journals->memory += journal->entries.capacity - capacity;
+    *entry = (struct journal_entry){calls->microseconds, calls->site->location, (uint32_t)text.size,
+                                    (uint16_t)calls->warp, (uint16_t)lane};
+    span_copy((char *)(entry + 1), text);
+    journal->entries.size += size;
+    add_lane(&journal->printed[calls->warp], lane, &journal->printers);
+    if (memchr(text.data, '\n', text.size))
+        add_lane(&journal->ended[calls->warp], lane, &journal->enders);
+    return true;
+}
+
+/* Returns the entry at `*cursor`, which starts at 0, and advances the cursor. NULL at the end. */
+static const struct journal_entry *journal_next(const struct journal *journal, size_t *cursor)
+{
+    if (*cursor >= journal->entries.size)
+        return NULL;
+    const struct journal_entry *entry = (const void *)(journal->entries.data + *cursor);
+    *cursor += entry_size(entry->size);
+    return entry;
+}
+
+static void journal_free(struct journals *journals, struct journal *journal)
+{
+    TAILQ_REMOVE(&journals->by_age, journal, link);
+    table_remove(&journals->by_block, block_key(journal->launch, &journal->where));
+    journals->memory -= sizeof *journal + journal->entries.capacity;
+    journal->launch->journals--;
+    buffer_free(&journal->entries);
+    free(journal);
+}
+
+/* Whether every thread in the journal has printed a newline. */
+static bool journal_has_own_lines(const struct journal *journal)
+{
+    return journal->enders == journal->printers;
+}
+
+/* Decides for a journal that will get no more calls: the threads share a line if at most half of
+ * them printed a newline. A few threads that hang or fault in mid-line do not look like that. */
+static bool journal_shows_shared_line(const struct journal *journal)
+{
+    return journal->enders && 2 * journal->enders <= journal->printers;
+}
+
+static uint64_t warp_key(const struct launch *launch, const struct calls *calls)
+{
+    uint32_t indices[] = {calls->block[0], calls->block[1], calls->block[2], calls->warp};
+    return table_hash(indices, sizeof indices, (uintptr_t)launch);
+}
+
+void joiner_init(struct joiner *joiner, struct output *output)
+{
+    *joiner = (struct joiner){output, .by_last_use = TAILQ_HEAD_INITIALIZER(joiner->by_last_use),
+                              .journals.by_age = TAILQ_HEAD_INITIALIZER(joiner->journals.by_age)};
 }
 
 bool joiner_wants(const struct joiner *joiner, const struct launch *launch,
@@ -38,35 +164,22 @@ bool joiner_wants(const struct joiner *joiner, const struct launch *launch,
 {
     return !calls->site->facts->ends_line ||
            (launch->journals && journal_find(&joiner->journals, launch, calls)) ||
-           (launch->open_warps && table_get(&joiner->warps, key_of(launch, calls)));
+           (launch->open_warps && table_get(&joiner->warps, warp_key(launch, calls)));
 }
 
 bool joiner_has_open_lines(const struct joiner *joiner)
 {
-    return joiner->oldest || joiner->journals.oldest;
+    return !TAILQ_EMPTY(&joiner->by_last_use) || !TAILQ_EMPTY(&joiner->journals.by_age);
 }
 
-static void unlink_warp(struct joiner *joiner, struct warp *warp)
+static struct open_warp *warp_of(struct joiner *joiner, struct launch *launch,
+                                 const struct calls *calls)
 {
-    *(warp->older ? &warp->older->newer : &joiner->oldest) = warp->newer;
-    *(warp->newer ? &warp->newer->older : &joiner->newest) = warp->older;
-}
-
-static void link_as_newest(struct joiner *joiner, struct warp *warp)
-{
-    warp->older = joiner->newest;
-    warp->newer = NULL;
-    *(joiner->newest ? &joiner->newest->newer : &joiner->oldest) = warp;
-    joiner->newest = warp;
-}
-
-static struct warp *warp_of(struct joiner *joiner, struct launch *launch, const struct calls *calls)
-{
-    uint64_t key = key_of(launch, calls);
-    struct warp *warp = table_get(&joiner->warps, key);
+    uint64_t key = warp_key(launch, calls);
+    struct open_warp *warp = table_get(&joiner->warps, key);
     if (warp) {
-        unlink_warp(joiner, warp);
-        link_as_newest(joiner, warp);
+        TAILQ_REMOVE(&joiner->by_last_use, warp, link);
+        TAILQ_INSERT_TAIL(&joiner->by_last_use, warp, link);
         return warp;
     }
     warp = calloc(1, sizeof *warp);
@@ -76,16 +189,16 @@ static struct warp *warp_of(struct joiner *joiner, struct launch *launch, const 
     }
     warp->key = key;
     warp->launch = launch;
-    warp->shape = *calls->site;
+    warp->site_copy = *calls->site;
     warp->where = *calls;
-    warp->where.site = &warp->shape;
-    link_as_newest(joiner, warp);
+    warp->where.site = &warp->site_copy;
+    TAILQ_INSERT_TAIL(&joiner->by_last_use, warp, link);
     launch->open_warps++;
     joiner->memory += sizeof *warp;
     return warp;
 }
 
-static void write_line(struct joiner *joiner, const struct warp *warp, uint32_t lane,
+static void write_line(struct joiner *joiner, const struct open_warp *warp, uint32_t lane,
                        const char *text, size_t size, bool ended_by_newline)
 {
     const struct open_line *line = &warp->lines[lane];
@@ -93,14 +206,14 @@ static void write_line(struct joiner *joiner, const struct warp *warp, uint32_t 
     calls_thread(&warp->where, lane, thread);
     log_prefix_set(&joiner->renderer.prefix,
                    &(struct log_tag){line->microseconds, launch_id(warp->launch), warp->where.block,
-                                     line->place});
-    render_line(&joiner->renderer.prefix, thread, text, size, ended_by_newline, joiner->is_in_turns,
-                output_texts(joiner->output));
+                                     line->location});
+    render_line(&joiner->renderer.prefix, thread, text, size, ended_by_newline,
+                joiner->is_shared_line, output_texts(joiner->output));
     if (joiner->stop.is_watching)
         stop_at_watch_line(&joiner->stop, warp->launch, (struct span){size ? text : "", size});
 }
 
-static void close_line(struct joiner *joiner, struct warp *warp, uint32_t lane,
+static void close_line(struct joiner *joiner, struct open_warp *warp, uint32_t lane,
                        bool ended_by_newline)
 {
     struct buffer *text = &warp->lines[lane].text;
@@ -110,8 +223,9 @@ static void close_line(struct joiner *joiner, struct warp *warp, uint32_t lane,
     warp->open_lanes &= ~(1U << lane);
 }
 
-/* Closes the lines that began before that time, and frees the warp if none is left. */
-static void close_lines(struct joiner *joiner, struct warp *warp, uint64_t before)
+/* Logs the warp's lines that began before the log time `before`, and frees the warp if no line is
+ * left open. */
+static void close_lines(struct joiner *joiner, struct open_warp *warp, uint64_t before)
 {
     for (uint32_t lanes = warp->open_lanes; lanes; lanes &= lanes - 1) {
         uint32_t lane = (uint32_t)__builtin_ctz(lanes);
@@ -121,7 +235,7 @@ static void close_lines(struct joiner *joiner, struct warp *warp, uint64_t befor
     }
     if (warp->open_lanes)
         return;
-    unlink_warp(joiner, warp);
+    TAILQ_REMOVE(&joiner->by_last_use, warp, link);
     table_remove(&joiner->warps, warp->key);
     warp->launch->open_warps--;
     joiner->memory -= sizeof *warp;
@@ -136,15 +250,17 @@ static bool hold(struct joiner *joiner, struct buffer *held, const char *text, s
     return !held->failed;
 }
 
-/* `text` has no newline. What cannot be held is written out as it stands. */
-static void add_piece(struct joiner *joiner, struct warp *warp, uint32_t lane,
+/* Adds `text`, which has no newline, to the lane's line. If memory runs out, the pieces are logged
+ * unjoined. */
+static void add_piece(struct joiner *joiner, struct open_warp *warp, uint32_t lane,
                       const struct calls *calls, const char *text, size_t size, bool ends_line)
 {
     struct open_line *line = &warp->lines[lane];
     bool is_open = warp->open_lanes >> lane & 1;
     if (!is_open)
-        *line = (struct open_line){calls->microseconds, calls->site->place, {0}};
-    if (!joiner->is_in_turns && (is_open || !ends_line) && hold(joiner, &line->text, text, size)) {
+        *line = (struct open_line){calls->microseconds, calls->site->location, {0}};
+    if (!joiner->is_shared_line && (is_open || !ends_line) &&
+        hold(joiner, &line->text, text, size)) {
         warp->open_lanes |= 1U << lane;
         if (ends_line || line->text.size >= LOG_TEXT_LIMIT)
             close_line(joiner, warp, lane, ends_line);
@@ -155,7 +271,7 @@ static void add_piece(struct joiner *joiner, struct warp *warp, uint32_t lane,
     write_line(joiner, warp, lane, text, size, ends_line);
 }
 
-static void add_text(struct joiner *joiner, struct warp *warp, uint32_t lane,
+static void add_text(struct joiner *joiner, struct open_warp *warp, uint32_t lane,
                      const struct calls *calls, const char *text, size_t size)
 {
     for (const char *end = text + size; text < end;) {
@@ -166,38 +282,40 @@ static void add_text(struct joiner *joiner, struct warp *warp, uint32_t lane,
     }
 }
 
-/* Frees the warp if it has no open line, and keeps all warps within their memory. */
-static void leave_warp(struct joiner *joiner, struct warp *warp)
+/* Frees `warp` if it has no open line, and closes the least recently used warps beyond
+ * MEMORY_LIMIT. */
+static void leave_warp(struct joiner *joiner, struct open_warp *warp)
 {
     if (warp && !warp->open_lanes)
         close_lines(joiner, warp, 0);
     while (joiner->memory > MEMORY_LIMIT)
-        close_lines(joiner, joiner->oldest,
-                    UINT64_MAX); // NOLINT(clang-analyzer-unix.Malloc): it is unlinked.
+        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): close_lines() unlinks the warp that it frees.
+        close_lines(joiner, TAILQ_FIRST(&joiner->by_last_use), UINT64_MAX);
 }
 
-/* With no memory for the warp, one on the stack writes the pieces out as they stand. */
+/* Logs a call's text unjoined, through a temporary open_warp, when memory has run out. */
 static void add_unjoined(struct joiner *joiner, struct launch *launch, const struct calls *calls,
                          uint32_t lane, struct span text)
 {
-    struct warp warp = {.launch = launch, .where = *calls};
-    warp.lines[lane] = (struct open_line){calls->microseconds, calls->site->place, {0}};
+    struct open_warp warp = {.launch = launch, .where = *calls};
+    warp.lines[lane] = (struct open_line){calls->microseconds, calls->site->location, {0}};
     const char *end = text.data + text.size;
     for (struct span line; span_take_line(&text, &line);)
         write_line(joiner, &warp, lane, line.data, line.size, line.data + line.size < end);
 }
 
-/* Passes on a journal's calls, to be joined or else to stay in their order, and frees it. */
-static void release(struct joiner *joiner, struct journal *journal, bool is_in_turns)
+/* Frees a journal, after joining its calls thread by thread, or with `is_shared_line` logging them
+ * in their order. */
+static void release(struct joiner *joiner, struct journal *journal, bool is_shared_line)
 {
     struct calls *calls = &journal->where;
-    struct warp *warp = NULL;
+    struct open_warp *warp = NULL;
     size_t cursor = 0;
-    joiner->is_in_turns = is_in_turns;
+    joiner->is_shared_line = is_shared_line;
     for (const struct journal_entry *entry; (entry = journal_next(journal, &cursor));) {
         struct span text = {(const char *)(entry + 1), entry->size};
         calls->microseconds = entry->microseconds;
-        journal->shape.place = entry->place;
+        journal->site_copy.location = entry->location;
         if (!warp || calls->warp != entry->warp) {
             calls->warp = entry->warp;
             leave_warp(joiner, warp);
@@ -207,9 +325,9 @@ static void release(struct joiner *joiner, struct journal *journal, bool is_in_t
             add_text(joiner, warp, entry->lane, calls, text.data, text.size);
         else
             add_unjoined(joiner, journal->launch, calls, entry->lane, text);
-        output_advance(joiner->output); /* Each may have brought a line of a megabyte to its end. */
+        output_advance(joiner->output); /* Each entry can complete a line of a megabyte. */
     }
-    joiner->is_in_turns = false;
+    joiner->is_shared_line = false;
     leave_warp(joiner, warp);
     journal_free(&joiner->journals, journal);
 }
@@ -220,7 +338,7 @@ static void add_call(struct joiner *joiner, struct launch *launch, struct journa
     if (*journal && journal_add(&joiner->journals, *journal, calls, lane, text))
         return;
     if (*journal) {
-        /* Releasing moves on to another batch, which the text may be part of. */
+        /* release() can submit the batch that `text` points into, hence the copy. */
         struct buffer copy = {0};
         output_texts(joiner->output)->log.failed |= !span_assign(&copy, text);
         release(joiner, *journal, false);
@@ -248,20 +366,20 @@ void joiner_add(struct joiner *joiner, struct launch *launch, const struct calls
     if (journal && journal_has_own_lines(journal))
         release(joiner, journal, false);
     while (joiner->journals.memory > JOURNALS_LIMIT)
-        release(joiner, joiner->journals.oldest, false);
+        release(joiner, TAILQ_FIRST(&joiner->journals.by_age), false);
 }
 
 static void end_journals(struct joiner *joiner, const struct launch *launch)
 {
-    for (struct journal *journal = joiner->journals.oldest, *newer; journal && launch->journals;
-         journal = newer) {
-        newer = journal->newer;
+    for (struct journal *journal = TAILQ_FIRST(&joiner->journals.by_age), *newer;
+         journal && launch->journals; journal = newer) {
+        newer = TAILQ_NEXT(journal, link);
         if (journal->launch == launch)
-            release(joiner, journal, journal_shows_turns(journal));
+            release(joiner, journal, journal_shows_shared_line(journal));
     }
 }
 
-void joiner_turn_to(struct joiner *joiner, struct launch *launch)
+void joiner_switch_launch(struct joiner *joiner, struct launch *launch)
 {
     struct launch *latest = joiner->latest;
     joiner->latest = launch;
@@ -269,7 +387,7 @@ void joiner_turn_to(struct joiner *joiner, struct launch *launch)
     if (!ahead || !ahead->stream || ahead->stream != next->stream ||
         ahead->context != next->context || ahead->event >= next->event)
         return;
-    if (joiner->stop.is_watching) /* The match may be in a line that lacks its newline. */
+    if (joiner->stop.is_watching) /* The --stop-at match may be in an unfinished line. */
         joiner_end_launch(joiner, latest);
     else
         end_journals(joiner, latest);
@@ -280,8 +398,9 @@ void joiner_end_launch(struct joiner *joiner, struct launch *launch)
     if (joiner->latest == launch)
         joiner->latest = NULL;
     end_journals(joiner, launch);
-    for (struct warp *warp = joiner->oldest, *newer; warp && launch->open_warps; warp = newer) {
-        newer = warp->newer;
+    for (struct open_warp *warp = TAILQ_FIRST(&joiner->by_last_use), *newer;
+         warp && launch->open_warps; warp = newer) {
+        newer = TAILQ_NEXT(warp, link);
         if (warp->launch == launch)
             close_lines(joiner, warp, UINT64_MAX);
     }
@@ -292,11 +411,11 @@ void joiner_expire(struct joiner *joiner, uint64_t microseconds)
     if (microseconds < NEWLINE_TIMEOUT / MICROSECOND)
         return;
     for (struct journal *journal;
-         (journal = joiner->journals.oldest) &&
+         (journal = TAILQ_FIRST(&joiner->journals.by_age)) &&
          journal->where.microseconds < microseconds - NEWLINE_TIMEOUT / MICROSECOND;)
-        release(joiner, journal, journal_shows_turns(journal));
-    for (struct warp *warp = joiner->oldest, *newer; warp; warp = newer) {
-        newer = warp->newer;
+        release(joiner, journal, journal_shows_shared_line(journal));
+    for (struct open_warp *warp = TAILQ_FIRST(&joiner->by_last_use), *newer; warp; warp = newer) {
+        newer = TAILQ_NEXT(warp, link);
         close_lines(joiner, warp, microseconds - NEWLINE_TIMEOUT / MICROSECOND);
     }
 }

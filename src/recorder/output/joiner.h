@@ -1,23 +1,34 @@
-/* Joins each thread's printf fragments up to its newline, unless threads take turns at a line. */
+/*
+ * Joins the printf calls of a thread into lines.
+ *
+ * Threads that print without a newline either build a line each, or share one line, as for a row of
+ * a matrix. Only their later calls tell which: in the first case each thread prints a newline of
+ * its own. Until then a journal holds the block's calls, in the order made.
+ */
 #ifndef CUSCRIBE_JOINER_H
 #define CUSCRIBE_JOINER_H
 
-#include "journal.h"
 #include "stop_at.h"
 
-/* A zeroed struct with its `output` set is ready for use. */
+struct journals {
+    struct table by_block;
+    TAILQ_HEAD(, journal) by_age; /* Oldest first. */
+    size_t memory;
+};
+
 struct joiner {
     struct output *output;
     struct table warps;
-    struct warp *oldest;
-    struct warp *newest;
+    TAILQ_HEAD(, open_warp) by_last_use; /* The `warps`, least recently used first. */
     size_t memory;
     struct renderer renderer;
     struct journals journals;
-    bool is_in_turns;      /* Pieces are being written as they came. */
-    struct launch *latest; /* See joiner_turn_to(). */
+    bool is_shared_line;   /* The journal being released is of threads that share a line. */
+    struct launch *latest; /* The launch of the last record; see joiner_switch_launch(). */
     struct stop_at stop;
 };
+
+void joiner_init(struct joiner *joiner, struct output *output);
 
 /* Whether the calls must go through joiner_add(), and not straight to output_calls(). */
 bool joiner_wants(const struct joiner *joiner, const struct launch *launch,
@@ -26,11 +37,12 @@ bool joiner_wants(const struct joiner *joiner, const struct launch *launch,
 void joiner_add(struct joiner *joiner, struct launch *launch, const struct calls *calls,
                 const uint64_t *payload);
 
-/* For when a record is of another launch than `latest`. That one has ended if it was ahead in the
- * same stream, and what is held of it must come first. */
-void joiner_turn_to(struct joiner *joiner, struct launch *launch);
+/* Call this when a record's launch is not `latest`. If `latest` was earlier in the same stream it
+ * has ended, and its journals are written first. */
+void joiner_switch_launch(struct joiner *joiner, struct launch *launch);
 
-/* These write lines out as they stand, with ` + `. */
+/* These two log unfinished lines as they stand, with ` + `: those of `launch`, or those begun more
+ * than NEWLINE_TIMEOUT before the log time `microseconds`. */
 void joiner_end_launch(struct joiner *joiner, struct launch *launch);
 void joiner_expire(struct joiner *joiner, uint64_t microseconds);
 

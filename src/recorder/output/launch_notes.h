@@ -1,8 +1,11 @@
-/* The notes that describe a launch. */
-#ifndef CUSCRIBE_LAUNCH_NOTES_H
-#define CUSCRIBE_LAUNCH_NOTES_H
+/* The notes about launches: their start, end and lost calls, and which were in flight when
+ * something went wrong. */
+#ifndef CUSCRIBE_RECORDER_OUTPUT_LAUNCH_NOTES_H
+#define CUSCRIBE_RECORDER_OUTPUT_LAUNCH_NOTES_H
 
 #include "output.h"
+
+/* The notes that describe a launch. */
 
 /* For a launch that a verdict names: writes a note that describes it and ends with `fields`, and
  * then the notes of its facts. */
@@ -18,5 +21,19 @@ void note_end(struct output *output, struct launch *launch);
 /* Counts calls that will never arrive, and notes them. `launch` is NULL if it is unknown. */
 void note_lost_calls(struct output *output, struct ledger *ledger, struct launch *launch,
                      uint64_t calls, enum loss_reason why);
+
+/* Writes an `inflight` note for the suspects of each of the context's streams, and a `left-out`
+ * note for the rest. Call ledger_pass_checkpoints() just before. */
+void note_suspects(struct output *output, const struct ledger *ledger,
+                   const struct context *context, const char *why);
+
+/* As note_suspects(), for the stalled streams of all contexts. `knows_ends` says that every launch
+ * has an end event, so that a listed launch which has started is still running. */
+void note_stalled(struct output *output, const struct ledger *ledger, bool knows_ends);
+
+/* As note_suspects(), for a process or a context that ends normally, where only launches that can
+ * print matter. */
+void note_unfinished_printers(struct output *output, const struct ledger *ledger,
+                              const struct context *context);
 
 #endif

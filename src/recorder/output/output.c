@@ -1,8 +1,63 @@
 #include "output.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/words.h"
 #include "log/write/file.h"
-#include "log_frame.h"
 #include "protocol/timing.h"
+#include "protocol/version.h"
+
+enum { UTC_SIZE = 64, SELECTOR_SIZE = 3 * sizeof "4294967295-4294967295" };
+
+static const char *format_utc(uint64_t nanoseconds, char text[UTC_SIZE])
+{
+    time_t seconds = (time_t)(nanoseconds / SECOND);
+    struct tm parts;
+    size_t size = strftime(text, UTC_SIZE, "%Y-%m-%dT%H:%M:%S", gmtime_r(&seconds, &parts));
+    snprintf(text + size, UTC_SIZE - size, ".%06" PRIu64 "Z", nanoseconds % SECOND / MICROSECOND);
+    return text;
+}
+
+/* NULL for a selector that filters nothing. */
+static const char *format_selector(const struct selector *selector, char text[SELECTOR_SIZE])
+{
+    char *end = text;
+    for (int axis = 0; axis < 3; axis++) {
+        uint32_t low = selector->low[axis];
+        uint32_t high = selector->high[axis];
+        end = stpcpy(end, axis ? "," : "");
+        if (high == UINT32_MAX)
+            end += low ? sprintf(end, "%u-", low) : sprintf(end, "*");
+        else
+            end += low == high ? sprintf(end, "%u", low) : sprintf(end, "%u-%u", low, high);
+    }
+    return selector_matches_all(selector) ? NULL : text;
+}
+
+static void note_head(struct buffer *head, const struct channel *channel)
+{
+    const struct options *options = &channel->options;
+    const struct job *job = &channel->job;
+    char start[UTC_SIZE], block[SELECTOR_SIZE], thread[SELECTOR_SIZE];
+    log_note(head, NOTE_HEAD, 0,
+             FIELDS(field_number(KEY_FORMAT, LOG_FORMAT_VERSION),
+                    field_text(KEY_VERSION, CUSCRIBE_VERSION),
+                    field_text(KEY_START, format_utc(channel->started_utc, start)),
+                    field_text(KEY_HOST, job->host), field_number(KEY_PID, (uint64_t)job->pid),
+                    field_if(job->rank != JOB_NO_RANK, field_number(KEY_RANK, (uint64_t)job->rank)),
+                    field_text(KEY_RUN, job->run_id),
+                    field_text(KEY_ENGINE, options->engine == ENGINE_FIFO ? "fifo" : "auto"),
+                    field_text(KEY_COMMAND, channel->command),
+                    field_nonempty(KEY_KERNEL, options->kernel),
+                    field_text(KEY_BLOCK_FILTER, format_selector(&options->block, block)),
+                    field_text(KEY_THREAD_FILTER, format_selector(&options->thread, thread)),
+                    field_nonempty(KEY_LAUNCH_FILTER, options->launch),
+                    field_nonempty(KEY_STOP_AT, options->stop_at),
+                    field_nonzero(KEY_EXACT, options->exact && options->engine != ENGINE_FIFO)));
+    log_note(head, NOTE_DRIVER, 0,
+             FIELDS(field_text(KEY_VERSION, words_cuda_version(channel->driver_version).text)));
+}
 
 bool output_open(struct output *output, struct channel *channel)
 {
@@ -14,10 +69,10 @@ bool output_open(struct output *output, struct channel *channel)
                               .may_drop_notes = options->max_size};
     struct buffer head = {0};
     struct buffer name = {0};
-    log_frame_head(&head, channel);
+    note_head(&head, channel);
     job_expand_name(&channel->job, options->name, &name);
     if (output->pool && output->packer && !head.failed && !name.failed &&
-        buffer_reserve(&output->held_text, (size_t)2 * SMALLEST_MEMBER))
+        buffer_reserve(&output->pending_text, (size_t)2 * SMALLEST_MEMBER))
         output->file =
             log_file_create(options->dir, buffer_string(&name), options->max_size, &head);
     buffer_free(&name);
@@ -64,24 +119,25 @@ static void append(struct output *output, struct log_member *member)
 
 void output_write(struct output *output)
 {
-    if (!output->held_text.size)
+    if (!output->pending_text.size)
         return;
-    log_pack(output->packer, output->held_text.data, output->held_text.size, &output->member);
+    log_pack(output->packer, output->pending_text.data, output->pending_text.size, &output->member);
     append(output, &output->member);
-    buffer_clear(&output->held_text);
+    buffer_clear(&output->pending_text);
 }
 
 /* A line after a quiet spell is written at once; a trickle makes one member in each interval. */
 void output_write_if_due(struct output *output, uint64_t now)
 {
-    if (output->held_text.size && now - output->last_small_write >= MEMBER_INTERVAL) {
+    if (output->pending_text.size && now - output->last_small_write >= MEMBER_INTERVAL) {
         output->last_small_write = now;
         output_write(output);
     }
 }
 
-/* A failed batch can hold the echo of a line's first part, and a later batch then logs that line.
- * The size of what could not even be held is unknown, and counts as one byte. */
+/* Passes on the echo of a batch that failed to render. It may be the first part of a line that a
+ * later batch logs. Echo that was lost while being buffered has an unknown size, so it counts as
+ * one byte more than what was kept. */
 static void rescue_echo(struct output *output, const struct buffer *echo)
 {
     if (echo->failed)
@@ -90,32 +146,34 @@ static void rescue_echo(struct output *output, const struct buffer *echo)
         echo_queue_put(&output->echo, echo->data, echo->size);
 }
 
-/* `held_text` never has to grow, so what was rendered cannot be lost for want of memory here. */
+/* Passes a rendered batch to the echo and the file. `pending_text` was allocated at its full size,
+ * so nothing here can fail for lack of memory. */
 static void commit(struct output *output, struct batch *batch)
 {
     struct texts *result = &batch->result;
     if (result->log.failed) {
-        log_file_warn_of_memory(output->file); /* It may hold only notes, which no count shows. */
+        /* The batch may hold only notes, whose loss no count shows. */
+        log_file_warn_of_memory(output->file);
         rescue_echo(output, &batch->ready.echo);
         output->counts.unrendered_calls += result->calls;
         output->counts.unrendered_fifo_lines += result->fifo_lines;
-        note_loss(output, &output->held_text, UNKNOWN_LAUNCH_ID, result->calls + result->fifo_lines,
-                  LOST_NO_MEMORY);
+        note_loss(output, &output->pending_text, UNKNOWN_LAUNCH_ID,
+                  result->calls + result->fifo_lines, LOST_NO_MEMORY);
         output_write(output);
         return;
     }
     output->counts.cut_calls += result->cut_calls;
     echo_queue_put(&output->echo, result->echo.data, result->echo.size);
     if (!batch->is_packed && result->log.size < SMALLEST_MEMBER) {
-        buffer_append(&output->held_text, result->log.data, result->log.size);
-        if (output->held_text.size >= SMALLEST_MEMBER)
+        buffer_append(&output->pending_text, result->log.data, result->log.size);
+        if (output->pending_text.size >= SMALLEST_MEMBER)
             output_write(output);
         return;
     }
     output_write(output);
     if (!batch->is_packed)
         log_pack(output->packer, result->log.data, result->log.size, &batch->member);
-    output->last_small_write = 0; /* The end of a burst need not wait. */
+    output->last_small_write = 0; /* The small text that ends a burst is written at once. */
     append(output, &batch->member);
 }
 
@@ -156,7 +214,7 @@ void output_warm_up(struct output *output)
     output->is_warm = true;
     output_render(output);
     while (pool_has_room(output->pool)) {
-        pool_open_batch(output->pool)->is_rehearsal = true;
+        pool_open_batch(output->pool)->is_warm_up = true;
         pool_submit(output->pool, true);
     }
     struct channel *channel = output->echo.channel;
@@ -173,6 +231,29 @@ void output_write_if_stale(struct output *output, uint64_t now)
     echo_queue_wake(&output->echo);
 }
 
+/* Leaves the `close` note open, since log_file_close() adds the counts that only the file has. */
+static void note_close(struct buffer *notes, const struct ledger *ledger, bool has_died,
+                       uint64_t now)
+{
+    const struct report *report = &ledger->counts;
+    if (report->unechoed_bytes) {
+        log_note(notes, NOTE_UNECHOED, now,
+                 FIELDS(field_number(KEY_BYTES, report->unechoed_bytes)));
+    }
+    log_note_begin(notes, NOTE_CLOSE, now,
+                   FIELDS(field_text(KEY_HOW, has_died ? "died" : "exit"),
+                          field_number(KEY_CALLS, ledger->delivered),
+                          field_number(KEY_FILTERED, report->filtered),
+                          field_nonzero(KEY_FILTERED_MORE, report->filtered_more),
+                          field_number(KEY_LOST_CALLS, report->lost),
+                          field_number(KEY_CUT, report->cut),
+                          field_number(KEY_FIFO_LINES, report->fifo_lines),
+                          field_number(KEY_LAUNCHES, report->launches),
+                          field_number(KEY_PRINTING_LAUNCHES, report->printing_launches),
+                          field_number(KEY_FIFO_LAUNCHES, report->fifo_launches),
+                          field_number(KEY_FAILED_LOADS, report->failed_loads)));
+}
+
 void output_close(struct output *output, struct ledger *ledger, bool has_died)
 {
     output_render(output);
@@ -183,7 +264,7 @@ void output_close(struct output *output, struct ledger *ledger, bool has_died)
     struct buffer notes = {0};
     char path[PATH_MAX];
     uint64_t now = output_time(output, clock_now());
-    log_frame_end(&notes, ledger, has_died, now);
+    note_close(&notes, ledger, has_died, now);
     struct log_counts in_file = log_file_close(output->file, &notes, now, path);
     output->file = NULL;
     ledger_count_file(ledger, in_file.lines, in_file.lost, in_file.capped, path);

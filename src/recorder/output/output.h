@@ -14,19 +14,19 @@ struct output {
     struct log_file *file;
     struct log_packer *packer;
     struct log_member member;
-    struct buffer held_text; /* Too little for a member of its own. */
+    struct buffer pending_text; /* Rendered text that is less than SMALLEST_MEMBER. */
     uint64_t last_write;
     uint64_t last_small_write;
     struct output_counts counts;
     struct frames frames;
-    bool may_drop_notes; /* For --max-size. */
+    bool may_drop_notes; /* --max-size may drop notes that were written earlier. */
     bool is_warm;
 };
 
 /* Creates the log, and writes its head. False if memory ran out. */
 bool output_open(struct output *output, struct channel *channel);
 
-/* A time on clock_now()'s clock, as the log counts it. */
+/* Converts a time of clock_now() to log time: microseconds since the log began. */
 static inline uint64_t output_time(const struct output *output, uint64_t nanoseconds)
 {
     return nanoseconds > output->started ? (nanoseconds - output->started) / MICROSECOND : 0;
@@ -36,8 +36,8 @@ static inline uint64_t output_time(const struct output *output, uint64_t nanosec
 void output_calls(struct output *output, const struct calls *calls, const uint64_t *payload,
                   const char *launch);
 
-/* Where to put text that is rendered on the spot. Valid until the next output_ call that is not
- * this one or a note. */
+/* The buffers for text that the main thread renders itself. Valid until the next call that can
+ * submit a batch, such as output_advance(). */
 struct texts *output_texts(struct output *output);
 
 /* Writes a note with the current time. */
@@ -45,20 +45,23 @@ void output_note(struct output *output, enum log_note type, const struct note_fi
 
 void output_loss(struct output *output, const char *launch, uint64_t calls, enum loss_reason why);
 
-/* Sends the open batch on its way if it is full. */
+/* Hands the open batch to the workers if it is full. */
 void output_advance(struct output *output);
 
-/* The first call starts the workers and maps their memory. Both go again if no load follows. */
+/* The first call starts the workers and maps their memory, which otherwise takes up to half the
+ * time of a first burst of output. Both are released after WORKER_IDLE_LIMIT without load. */
 void output_warm_up(struct output *output);
 
-/* Renders and echoes all that was added. Afterwards nothing refers to any site. */
+/* Renders and echoes all that was added. Afterwards no batch refers to any site. */
 void output_render(struct output *output);
 
-/* After that: writes what is held back for a larger member, now or if it has waited enough. */
+/* Writes `pending_text` to the file: at once, or at most once in a MEMBER_INTERVAL. Call
+ * output_render() first. */
 void output_write(struct output *output);
 void output_write_if_due(struct output *output, uint64_t now);
 
-/* For a ring that never runs empty, yet fills no batch: all its lines may be filtered out. */
+/* Renders and writes everything if nothing was written for two MEMBER_INTERVALs. A ring whose lines
+ * are nearly all filtered out can stay busy without ever filling a batch. */
 void output_write_if_stale(struct output *output, uint64_t now);
 
 /* Ends the log, and gives the ledger the counts that only the output has. */

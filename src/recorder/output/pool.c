@@ -6,12 +6,12 @@
 
 #include "protocol/timing.h"
 
-/* Past this many, the one thread that reads the ring cannot keep them busy. */
+/* The one thread that reads the rings cannot keep more than MOST_WORKERS busy. */
 enum { MOST_WORKERS = 15, MOST_BATCHES = 2 * MOST_WORKERS + 3 };
 
 struct pool {
     enum echo_mode echo_mode;
-    size_t size; /* Batches in use. */
+    size_t size; /* How many of `batches` are used. */
     unsigned most_workers;
     struct batch *open;
     struct batch_tools own_tools;
@@ -21,7 +21,7 @@ struct pool {
     pthread_cond_t has_work;
     pthread_cond_t has_result;
     bool is_done[MOST_BATCHES];
-    uint64_t recycled; /* recycled <= started <= submitted */
+    uint64_t recycled; /* Counts of batches: recycled <= started <= submitted. */
     uint64_t started;
     uint64_t submitted;
     unsigned workers;
@@ -58,7 +58,7 @@ bool pool_has_room(struct pool *pool)
     return pool->submitted + 1 - pool->recycled < pool->size;
 }
 
-/* Called with the lock, which it drops meanwhile. */
+/* Called with `pool->lock` held, which is dropped while the batch runs. */
 static void run_next(struct pool *pool, struct batch_tools *tools)
 {
     size_t index = pool->started++ % pool->size;
@@ -115,7 +115,7 @@ void pool_submit(struct pool *pool, bool wake)
     if (needs_worker)
         start_worker(pool);
     if (wake)
-        batch_make_room(pool->open);
+        batch_reserve(pool->open);
 }
 
 struct batch *pool_oldest(struct pool *pool, bool wait)

@@ -31,7 +31,8 @@ const uint64_t *calls_payload(const struct calls *calls, const uint64_t *payload
     return own;
 }
 
-/* Plain echo has the text as the format spells it, so the log's is rendered a second time. */
+/* For --exact: the log gets exact floats, but plain echo gets what the format asks for, so the call
+ * is rendered twice. */
 static const char *render_exact(struct renderer *renderer, const struct calls *calls,
                                 const void *own, struct texts *out, size_t *size)
 {
@@ -64,12 +65,13 @@ const char *render_call(struct renderer *renderer, const struct calls *calls,
     return *size ? text->data + start : "";
 }
 
-/* A carriage return would write over a tag, so lines with styles go without. */
-static void echo_for_terminal(struct buffer *echo, struct span lines, bool is_turn)
+/* Echoes shared lines, and lines with terminal control codes, without their tags: a carriage return
+ * would overwrite a tag. */
+static void echo_for_terminal(struct buffer *echo, struct span lines, bool is_shared_line)
 {
     struct log_entry entry;
     for (struct span line; span_take_line(&lines, &line);) {
-        bool is_bare = log_parse(line, &entry) && (is_turn || log_is_styled(entry.text));
+        bool is_bare = log_parse(line, &entry) && (is_shared_line || log_is_styled(entry.text));
         if (is_bare)
             log_restore_styles(echo, entry.text);
         else
@@ -79,23 +81,23 @@ static void echo_for_terminal(struct buffer *echo, struct span lines, bool is_tu
     }
 }
 
-static void echo_if_tagged(struct texts *out, size_t start, bool is_turn)
+static void echo_if_tagged(struct texts *out, size_t start, bool is_shared_line)
 {
     if (!echo_has_tags(out->echo_mode) || out->log.failed || start == out->log.size)
         return;
     struct span lines = {out->log.data + start, out->log.size - start};
-    if (out->echo_mode == ECHO_TERMINAL && (is_turn || memchr(lines.data, '\\', lines.size)))
-        echo_for_terminal(&out->echo, lines, is_turn);
+    if (out->echo_mode == ECHO_TERMINAL && (is_shared_line || memchr(lines.data, '\\', lines.size)))
+        echo_for_terminal(&out->echo, lines, is_shared_line);
     else
         span_append(&out->echo, lines);
 }
 
 void render_line(const struct log_prefix *prefix, const uint32_t *thread, const char *text,
-                 size_t size, bool ended_by_newline, bool is_turn, struct texts *out)
+                 size_t size, bool ended_by_newline, bool is_shared_line, struct texts *out)
 {
     size_t start = out->log.size;
     log_line(&out->log, prefix, thread, text, size, ended_by_newline);
-    echo_if_tagged(out, start, is_turn);
+    echo_if_tagged(out, start, is_shared_line);
 }
 
 void render_cut_note(const struct calls *calls, const char *launch, uint64_t before,
@@ -117,7 +119,8 @@ static void log_lines(struct buffer *log, const struct log_prefix *prefix, const
         log_line(log, prefix, thread, line.data, line.size, line.data + line.size < end);
 }
 
-/* Mostly the next in its row, which spares two divisions. */
+/* Moves `thread` from lane `from` to lane `to`. That mostly stays in one row of the block, which
+ * spares the divisions of calls_thread(). */
 static void step_to_lane(const struct calls *calls, uint32_t from, uint32_t to, uint32_t thread[3])
 {
     thread[0] += to - from;
@@ -131,7 +134,7 @@ void render_whole_lines(struct renderer *renderer, const struct calls *calls,
     uint64_t cut_before = out->cut_calls;
     size_t start = out->log.size;
     log_prefix_set(&renderer->prefix, &(struct log_tag){calls->microseconds, launch, calls->block,
-                                                        calls->site->place});
+                                                        calls->site->location});
     uint32_t thread[3];
     calls_thread(calls, 0, thread);
     uint32_t rank = 0;

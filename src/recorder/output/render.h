@@ -1,4 +1,5 @@
-/* Turns records into log text and echo. It touches no shared state, so any thread may. */
+/* Turns records into log text and echo. Rendering touches no shared state, so any thread may do
+ * it. */
 #ifndef CUSCRIBE_RENDER_H
 #define CUSCRIBE_RENDER_H
 
@@ -14,9 +15,10 @@ struct site {
     struct format *format;
     const struct format_facts *facts;
     size_t format_size;
-    char *garbled_text; /* The format, while stock CUDA's fault with it is yet to be noted. */
+    /* A copy of a format that stock CUDA garbles, until its `format` note is written. */
+    char *garbled_text;
     struct kernel *kernel;
-    const char *place;
+    const char *location;
     uint32_t grid_high;
     uint32_t width;
     uint32_t height;
@@ -55,26 +57,26 @@ void renderer_free(struct renderer *renderer);
 
 void calls_thread(const struct calls *calls, uint32_t lane, uint32_t thread[3]);
 
-/* The words of the `rank`th lane, gathered in `room` if they are interleaved. NULL if that fails.
- */
+/* The payload of the record's `rank`th active lane. Interleaved words are gathered in `room`. NULL
+ * if memory ran out. */
 const uint64_t *calls_payload(const struct calls *calls, const uint64_t *payload, uint32_t rank,
                               struct buffer *room);
 
-/* Renders the call of the record's `rank`th lane, and gives it to plain echo. The text lasts until
- * the next use of `renderer` or `out`. */
+/* Renders the call of the record's `rank`th active lane, and adds it to plain echo. The text is
+ * valid until the next use of `renderer` or `out`. */
 const char *render_call(struct renderer *renderer, const struct calls *calls,
                         const uint64_t *payload, uint32_t rank, struct texts *out, size_t *size);
 
-/* Appends a line to the log, and to tagged echo. A piece of what threads print in turns goes to a
- * terminal without its tag. */
+/* Appends a line to the log, and to tagged echo. With `is_shared_line`, the text is one thread's
+ * piece of a line that several print, and a terminal gets it without a tag. */
 void render_line(const struct log_prefix *prefix, const uint32_t *thread, const char *text,
-                 size_t size, bool ended_by_newline, bool is_turn, struct texts *out);
+                 size_t size, bool ended_by_newline, bool is_shared_line, struct texts *out);
 
-/* Notes the cuts that were made since `out` had counted `before`. */
+/* Writes a `cut` note if `out->cut_calls` has risen above `before`. */
 void render_cut_note(const struct calls *calls, const char *launch, uint64_t before,
                      struct texts *out);
 
-/* For calls that each start on a fresh line and end in a newline. */
+/* Renders calls that each start a line and end in a newline, and so need no joining. */
 void render_whole_lines(struct renderer *renderer, const struct calls *calls,
                         const uint64_t *payload, const char *launch, struct texts *out);
 

@@ -1,10 +1,9 @@
 #include "stop_at.h"
 
-bool stop_at_open(struct stop_at *stop, const char *source, struct ledger *ledger,
+bool stop_at_open(struct stop_at *stop, const char *regex, struct ledger *ledger,
                   struct output *output)
 {
-    *stop =
-        (struct stop_at){*source != '\0', {.source = source}, .ledger = ledger, .output = output};
+    *stop = (struct stop_at){*regex != '\0', {.source = regex}, .ledger = ledger, .output = output};
     return !stop->is_watching || (!pattern_compile(&stop->pattern) && !stop->pattern.failed);
 }
 

@@ -1,5 +1,6 @@
-/* --stop-at: looks for the first line that matches, as lines leave the ring. Rendering is otherwise
- * left to other threads, whose answer would come after later launches had been let through. */
+/* --stop-at: looks for the first line that matches. The main thread renders each line for this as
+ * it leaves the ring, since a worker's answer would come after later launches had been let
+ * through. */
 #ifndef CUSCRIBE_STOP_AT_H
 #define CUSCRIBE_STOP_AT_H
 
@@ -15,14 +16,14 @@ struct stop_at {
     struct renderer renderer;
 };
 
-/* `source` must last, and is empty for no pattern. False if memory ran out. */
-bool stop_at_open(struct stop_at *stop, const char *source, struct ledger *ledger,
+/* `regex` must outlive `stop`, and is empty without --stop-at. False if memory ran out. */
+bool stop_at_open(struct stop_at *stop, const char *regex, struct ledger *ledger,
                   struct output *output);
 
 /* `text` has no newline. `launch` is NULL if it is unknown. */
 void stop_at_watch_line(struct stop_at *stop, struct launch *launch, struct span text);
 
-/* For calls that make whole lines. */
+/* As stop_at_watch_line(), for each line of calls that need no joining. */
 void stop_at_watch_calls(struct stop_at *stop, struct launch *launch, const struct calls *calls,
                          const uint64_t *payload);
 

@@ -1,4 +1,4 @@
-#include "caller_notes.h"
+#include "fact_notes.h"
 
 #include "base/clock.h"
 
@@ -32,10 +32,12 @@ static void keep_nodes(struct frames *frames, const struct nodes *nodes)
 
 static void keep_submissions(struct frames *frames, const struct submission_list *list)
 {
-    for (const struct submission *each = list->first; each; each = each->next) {
+    const struct nodes *last_kept = NULL;
+    const struct submission *each;
+    TAILQ_FOREACH (each, &list->items, link) {
         frames_keep(frames, stack_in(each->facts));
-        if (!each->next || each->next->nodes != each->nodes)
-            keep_nodes(frames, each->nodes);
+        if (each->nodes && each->nodes != last_kept)
+            keep_nodes(frames, last_kept = each->nodes);
     }
 }
 
@@ -52,11 +54,12 @@ static void keep_context(struct frames *frames, const struct context *context)
         keep_nodes(frames, graph->nodes);
 }
 
-void add_caller_frame(struct output *output, const struct ledger *ledger,
-                      const struct event_frame *event, struct span names)
+void add_stack_frame(struct output *output, const struct ledger *ledger,
+                     const struct event_frame *event, struct span names)
 {
     if (frames_need_collecting(&output->frames, event)) {
-        for (const struct context *each = ledger->contexts; each; each = each->next)
+        const struct context *each;
+        LIST_FOREACH (each, &ledger->contexts, link)
             keep_context(&output->frames, each);
         frames_collect(&output->frames, event);
     }
@@ -65,40 +68,47 @@ void add_caller_frame(struct output *output, const struct ledger *ledger,
 
 static uint64_t note_stack(struct output *output, uint64_t id)
 {
+    if (!id)
+        return 0;
     return frames_note(&output->frames, id, &output_texts(output)->log,
                        output_time(output, clock_now()));
 }
 
-static void note_one(struct output *output, const struct launch *launch)
+static void note_caller(struct output *output, const char *id, struct facts call, struct facts node)
 {
-    const struct submission *submission = launch->submission;
-    if (!submission->facts.size && !launch->node_facts.size)
-        return;
-    uint64_t stack = note_stack(output, stack_in(submission->facts));
-    uint64_t capture = note_stack(output, stack_in(launch->node_facts));
-    struct buffer id = {0};
-    char ranges[MOST_FACT_BYTES];
-    output_note(output, NOTE_CALLER,
-                FIELDS(field_text(KEY_ID, launch_format_id(launch, &id)),
-                       field_nonzero(KEY_FRAME, stack), field_nonzero(KEY_CAPTURE, capture),
-                       field_text(KEY_RANGES, format_ranges(submission->facts, ranges))));
-    buffer_free(&id);
+    char text[MOST_FACT_BYTES];
+    const char *ranges = format_ranges(call, text);
+    uint64_t stack = note_stack(output, stack_in(call));
+    uint64_t capture = note_stack(output, stack_in(node));
+    if (stack || capture || ranges)
+        output_note(output, NOTE_CALLER,
+                    FIELDS(field_text(KEY_ID, id), field_nonzero(KEY_FRAME, stack),
+                           field_nonzero(KEY_CAPTURE, capture), field_text(KEY_RANGES, ranges)));
 }
 
-void note_caller(struct output *output, const struct launch *launch)
+/* Every kind of fact reaches the log through this function. */
+static void note_each_kind(struct output *output, const struct launch *launch)
+{
+    struct buffer text = {0};
+    const char *id = launch_format_id(launch, &text);
+    note_caller(output, id, launch->submission->facts, launch->node_facts);
+    buffer_free(&text);
+}
+
+void note_facts(struct output *output, const struct launch *launch)
 {
     if (output->may_drop_notes)
         frames_forget_notes(&output->frames);
-    note_one(output, launch);
+    note_each_kind(output, launch);
 }
 
-/* Under --max-size they could push out the notes that matter more. */
-void note_node_callers(struct output *output, struct submission *submission)
+/* Under --max-size no node gets notes, since so many could push out the notes that matter more. */
+void note_node_facts(struct output *output, struct submission *submission)
 {
     size_t count = submission->nodes && !output->may_drop_notes ? submission_size(submission) : 0;
     for (size_t i = 0; i < count && i < MOST_NOTED_NODES; i++) {
         struct launch launch = submission_peek(submission, i);
         if (launch.node_facts.size && !launch.shape.is_disabled)
-            note_one(output, &launch);
+            note_each_kind(output, &launch);
     }
 }

@@ -1,0 +1,16 @@
+/* The later stages, as the readers of rings, FIFO text and assert messages need them. */
+#ifndef CUSCRIBE_SINK_H
+#define CUSCRIBE_SINK_H
+
+#include "recorder/output/joiner.h"
+
+struct sink {
+    struct channel *channel;
+    struct ledger *ledger;
+    struct output *output;
+    struct joiner *joiner;
+    struct table noted_formats; /* Hashes of the formats that have a `format` note. */
+    bool has_warned_of[LOSS_KINDS];
+};
+
+#endif
