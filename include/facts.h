@@ -63,7 +63,7 @@ static inline const struct fact *facts_find(struct facts facts, enum fact_kind k
  * `bytes` on every launch. */
 struct fact_builder {
     size_t size;
-    char bytes[MOST_FACT_BYTES];
+    _Alignas(uint64_t) char bytes[MOST_FACT_BYTES];
 };
 
 /* Appends a fact, and returns where the caller writes its `size` bytes. NULL if it does not fit. */

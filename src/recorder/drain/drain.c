@@ -227,7 +227,7 @@ static void note_stock_fault(struct sink *sink, struct site *site, const char *l
         table_put(noted, key, noted)) {
         output_note(sink->output, NOTE_FORMAT,
                     FIELDS(field_text(KEY_ID, launch), field_text(KEY_TEXT, site->garbled_text),
-                           field_text(KEY_FAULT, site->facts->stock_fault)));
+                           field_text(KEY_FAULT, site->traits->stock_fault)));
     }
     free(site->garbled_text);
     site->garbled_text = NULL;

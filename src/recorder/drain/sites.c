@@ -145,7 +145,7 @@ static struct site *site_new(struct sites *sites, const struct description *desc
     const uint32_t mask = (1U << SHAPE_BITS) - 1;
     *site = (struct site){
         .format = format,
-        .facts = format_facts(format),
+        .traits = format_facts(format),
         .format_size = format_size,
         .garbled_text = format_facts(format)->stock_fault ? strndup(text, format_size) : NULL,
         .kernel = kernels_find(sites->kernels, modules_kernel_of(&sites->modules, description)),

@@ -11,8 +11,6 @@
 #include "ring.h"
 #include "ring_reader.h"
 
-/* The grafted modules that a context has loaded: turns code addresses into kernels and lines. */
-
 /* The grafted modules that a context has loaded. */
 struct modules {
     struct table by_id;

@@ -31,7 +31,7 @@ void grids_release_graph(struct grids *grids, uint32_t id)
 static void list_range(struct grids *grids, struct submission *submission)
 {
     struct submission *higher = NULL, *each;
-    LIST_FOREACH (each, &grids->open_ranges, id_range.link) {
+    LIST_FOREACH (each, &grids->id_ranges, id_range.link) {
         if (each->id_range.after <= submission->id_range.after)
             break;
         higher = each;
@@ -39,7 +39,7 @@ static void list_range(struct grids *grids, struct submission *submission)
     if (higher)
         LIST_INSERT_AFTER(higher, submission, id_range.link);
     else
-        LIST_INSERT_HEAD(&grids->open_ranges, submission, id_range.link);
+        LIST_INSERT_HEAD(&grids->id_ranges, submission, id_range.link);
     submission->id_range.is_listed = true;
 }
 
@@ -177,7 +177,7 @@ static struct candidates ranges_around(const struct grids *grids, uint64_t grid_
 {
     struct candidates found = {0};
     struct submission *each;
-    LIST_FOREACH (each, &grids->open_ranges, id_range.link) {
+    LIST_FOREACH (each, &grids->id_ranges, id_range.link) {
         if (grid_id <= each->id_range.after)
             continue;
         if (each->id_range.has_marker) {
@@ -247,8 +247,8 @@ void grids_distrust_count(struct grids *grids)
 {
     grids->distrusts_count = true;
     table_free(&grids->by_id, NULL);
-    while (!LIST_EMPTY(&grids->open_ranges))
-        unlist_range(LIST_FIRST(&grids->open_ranges));
+    while (!LIST_EMPTY(&grids->id_ranges))
+        unlist_range(LIST_FIRST(&grids->id_ranges));
     size_t cursor = 0;
     for (struct graph *graph; (graph = table_next(&grids->graphs, &cursor));)
         graph->is_untrusted = true;

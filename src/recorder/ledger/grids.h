@@ -16,10 +16,9 @@ struct grids {
     struct table by_id;
     /* By event number, the submissions whose marker has not been read. */
     struct table awaiting_marker;
-    LIST_HEAD(, submission)
     /* Submissions whose id is unproved, or that have a marker. The highest `id_range.after` is
      * first. */
-    open_ranges;
+    LIST_HEAD(, submission) id_ranges;
     struct table graphs;
     struct table graph_by_grid_id; /* Has only the ids that have printed. */
 };

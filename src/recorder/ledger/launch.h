@@ -10,8 +10,6 @@
 #include "events.h"
 #include "kernels.h"
 
-/* The kernel nodes of a graph, which all its replays share until the application changes one. */
-
 /* How many launches of each kind one submission makes. */
 struct launch_counts {
     uint64_t all;
@@ -94,7 +92,7 @@ struct id_range {
     bool raced;
     bool is_counted; /* The launch is included in its kernel's `counted_launches`. */
     bool is_listed;
-    LIST_ENTRY(submission) link; /* In `grids.open_ranges`, if `is_listed`. */
+    LIST_ENTRY(submission) link; /* In `grids.id_ranges`, if `is_listed`. */
 };
 
 struct submission {
@@ -155,6 +153,8 @@ void list_remove(struct submission_list *list, struct submission *submission);
 /* `nodes` is NULL unless the submission is a replay. `facts` is copied. The caller is the one
  * holder. NULL if memory ran out. */
 struct submission *submission_new(struct nodes *nodes, struct facts facts);
+
+/* Drops one hold on the submission, and frees it with the last. */
 void submission_release(struct submission *submission);
 
 /* Keeps the submission readable after it is retired, until a matching submission_release(). */

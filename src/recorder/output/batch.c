@@ -85,7 +85,7 @@ void batch_add(struct batch *batch, const struct calls *calls, const uint64_t *p
     size_t id_size = batch->launch_ids.size - batch->last_launch_id;
     batch->record_calls += count;
     batch->expected_text +=
-        count * (TAG_ESTIMATE + id_size + calls->site->facts->output_estimate) + size;
+        count * (TAG_ESTIMATE + id_size + calls->site->traits->output_estimate) + size;
 
     struct batch_entry *entry =
         (struct batch_entry *)buffer_reserve(&batch->records, sizeof *entry + size);

@@ -162,7 +162,7 @@ void joiner_init(struct joiner *joiner, struct output *output)
 bool joiner_wants(const struct joiner *joiner, const struct launch *launch,
                   const struct calls *calls)
 {
-    return !calls->site->facts->ends_line ||
+    return !calls->site->traits->ends_line ||
            (launch->journals && journal_find(&joiner->journals, launch, calls)) ||
            (launch->open_warps && table_get(&joiner->warps, warp_key(launch, calls)));
 }

@@ -5,8 +5,6 @@
 
 #include "output.h"
 
-/* The notes that describe a launch. */
-
 /* For a launch that a verdict names: writes a note that describes it and ends with `fields`, and
  * then the notes of its facts. */
 void note_about(struct output *output, const struct launch *launch, enum log_note type,

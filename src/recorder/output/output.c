@@ -126,7 +126,8 @@ void output_write(struct output *output)
     buffer_clear(&output->pending_text);
 }
 
-/* A line after a quiet spell is written at once; a trickle makes one member in each interval. */
+/* A line that follows a pause is written at once; a steady trickle makes one member in each
+ * MEMBER_INTERVAL. */
 void output_write_if_due(struct output *output, uint64_t now)
 {
     if (output->pending_text.size && now - output->last_small_write >= MEMBER_INTERVAL) {

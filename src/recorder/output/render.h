@@ -13,7 +13,7 @@
 /* A printf call in the source, as run by one kernel with one shape of block. */
 struct site {
     struct format *format;
-    const struct format_facts *facts;
+    const struct format_facts *traits;
     size_t format_size;
     /* A copy of a format that stock CUDA garbles, until its `format` note is written. */
     char *garbled_text;
