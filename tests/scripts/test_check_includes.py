@@ -108,5 +108,6 @@ def test_new_folder_must_be_given_a_place(faults):
 def test_a_struct_tag_is_defined_once(faults, tmp_path):
     (tmp_path / "src/base").mkdir(parents=True)
     for name in "ab":
-        (tmp_path / f"src/base/{name}.c").write_text(f"struct walk {{\n}};\nstruct {name} {{\n}};\n")
+        text = f"struct walk {{\n}};\nstruct {name} {{\n}};\n"
+        (tmp_path / f"src/base/{name}.c").write_text(text)
     assert faults({}) == ["struct walk: defined in src/base/a.c and in src/base/b.c"]
