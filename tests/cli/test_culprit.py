@@ -48,7 +48,7 @@ def answer(path, *options):
 
 def test_nothing_went_wrong(sample):
     assert culprit(sample) is None
-    assert objects("check", sample)[0]["failure"] is None
+    assert objects("check", sample)[0]["mishap"] is None
 
 
 def test_a_sole_suspect(writer):

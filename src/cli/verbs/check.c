@@ -63,7 +63,7 @@ static void json_log(struct check *check, const struct summary *log)
 {
     json_open_log(log->process);
     json_string("status", finding_names[log->verdict.gravest].json);
-    json_string("failure", failure_name(log->verdict.failure));
+    json_string("mishap", failure_name(log->verdict.failure));
     json_open("findings", '[');
     for (enum finding finding = 0; finding < FINDING_NONE; finding++)
         if (log->verdict.has[finding])
