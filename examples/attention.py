@@ -1,4 +1,4 @@
-"""Sliding-window attention in Triton, with a bug that makes NaNs. docs/recipes.md finds it.
+"""Sliding-window attention in Triton, with a bug that makes NaNs. docs/values.md finds it.
 
 Usage: python attention.py [NUM_WARPS [OUTPUT.npy]]
 """

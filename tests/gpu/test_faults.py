@@ -16,7 +16,7 @@ from support.runs import verb
 ERRORS = {"address": 700, "trap": 719, "assert": 710}
 
 # On a crowded GPU the driver can answer an assert with 719, with or without cuscribe: see
-# docs/reliability.md. So every test in which an assert fails has the GPU to itself.
+# docs/guarantees.md. So every test in which an assert fails has the GPU to itself.
 FAULTS = ["address", "trap", pytest.param("assert", marks=pytest.mark.exclusive)]
 
 

@@ -1,4 +1,4 @@
-"""Help, the manual page, the completions and docs/options.md all name the same flags."""
+"""Help, the manual page, the completions and docs/recording.md all name the same flags."""
 
 import os
 import re
@@ -103,7 +103,7 @@ def test_the_manual_is_clean_and_has_every_flag():
 
 
 def test_the_options_page_has_every_flag_with_its_variable():
-    page = (ROOT / "docs/options.md").read_text()
+    page = (ROOT / "docs/recording.md").read_text()
     rows = dict(re.findall(r"^\| `(--[\w-]+)[^`]*` \| `?(\w*)", page, re.M))
     assert set(rows) == flags_of("run") - {"--help"}
     variables = re.findall(r"Variable:\s+(\w+)", output("run", "--help"))

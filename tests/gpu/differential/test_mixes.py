@@ -62,7 +62,7 @@ def test_mix(capture, tmp_path, seed, threads, door, blocking):
     assert_same_order(pair, scripts.values())
     log = pair.ours.log
     assert_same(log.texts, (text for text in expected if text.startswith("device")), "the log")
-    # Blocking launches of one kernel from several threads overlap; see docs/coverage.md.
+    # Blocking launches of one kernel from several threads overlap; see docs/guarantees.md.
     unnumbered = [line for line in log.lines if "?" in line.tag]
     print("Lines with no launch number:", [line.text for line in unnumbered])
     assert len(unnumbered) <= (len(log.lines) / 50 if threads > 1 and blocking else 0)
