@@ -480,6 +480,24 @@ static void graph(const char *kernel)
     last_result = cuGraphLaunch(replayable, stream); /* replay */
 }
 
+/* Captures `kernel`, and then makes its node a failing `bounds` with that many blocks. */
+static void update(const char *kernel, unsigned blocks)
+{
+    CUgraph captured;
+    CUgraphExec replayable;
+    CUgraphNode node;
+    struct kernel_node failing = {
+        NULL, {blocks, 1, 1}, {1, 1, 1}, .parameters = (void *[]){&(uint64_t){true}}};
+    cuModuleGetFunction(&failing.function, modules[0], "_Z6boundsv");
+    cuStreamBeginCapture_v2(stream, 0);
+    launch(kernel, false); /* before update */
+    cuStreamEndCapture(stream, &captured);
+    cuGraphGetNodes(captured, &node, &(size_t){1});
+    cuGraphInstantiateWithFlags(&replayable, captured, 0);
+    cuGraphExecKernelNodeSetParams_v2(replayable, node, &failing);
+    last_result = cuGraphLaunch(replayable, stream); /* after update */
+}
+
 /* KERNEL... Those that end in ! fail, and after `poll` a launch has returned the error. */
 static void list(char **words)
 {
@@ -530,6 +548,8 @@ int main(int argc, char **argv)
         fibre();
     else if (argc > 2 && strcmp(name, "graph") == 0)
         graph(argv[2]);
+    else if (argc > 3 && strcmp(name, "update") == 0)
+        update(argv[2], (unsigned)strtoul(argv[3], NULL, 10));
     else if (argc > 2 && strcmp(name, "string") == 0)
         string(argv[2]);
     else

@@ -207,6 +207,20 @@ def test_a_node_has_the_stack_of_its_capture(call, quirks):
     assert places_in(culprit, SOURCE)[:2] == lines("driver", "capture")
 
 
+@pytest.mark.parametrize(
+    ("captured", "blocks", "expected"),
+    [
+        ("bounds", "1", ["driver", "before update"]),
+        ("bounds", "2", ["driver", "before update"]),
+        ("work", "1", ["after update"]),
+    ],
+)
+def test_a_node_keeps_its_stack_only_with_its_kernel(call, captured, blocks, expected):
+    culprit = culprit_of(call("update", captured, blocks))
+    assert launch_of(culprit) == ("bounds", 1, True)
+    assert places_in(culprit, SOURCE)[: len(expected)] == lines(*expected)
+
+
 def test_an_unknown_node_has_the_stack_of_the_replay(call):
     culprit = culprit_of(call("graph", "work"))
     assert not culprit["certain"]
