@@ -94,7 +94,7 @@ void launch_announce(struct launch *launch, struct event_launch *event,
     if (channel && launch->can_print && mode() & MODE_PROFILED)
         channel->profiled_launches++;
     if ((launch->is_blocking = mode() & MODE_BLOCKING))
-        sync_begin(launch->queue.context, launch->queue.key);
+        thread_begin_wait(launch->queue.context, launch->queue.key);
 }
 
 void launch_mark(struct launch *launch, const struct ring *ring)
@@ -278,9 +278,9 @@ static void end_blocking(const struct launch *launch, CUresult result, uint64_t 
     struct saved_context saved = driver_enter(launch->queue.context->handle);
     bool has_ended = result == CUDA_SUCCESS && !driver.cuStreamQuery(launch->queue.stream);
     driver_leave(saved);
-    sync_end_unproven();
+    thread_end_wait();
     if (has_ended)
-        sync_reached(&launch->queue, answer, false);
+        sync_reached(launch->queue.context, stream_proof(launch->queue.key, answer, false));
     else
         sync_flush();
 }

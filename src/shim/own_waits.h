@@ -2,7 +2,7 @@
 #ifndef CUSCRIBE_OWN_WAITS_H
 #define CUSCRIBE_OWN_WAITS_H
 
-#include "queue.h"
+#include "streams.h"
 
 /* For --sync: returns once the log file has the output of a launch, which event `through` covers.
  */

@@ -96,56 +96,24 @@ bool sync_has_printer_in_flight(void)
     return context != NULL;
 }
 
-/* A query leaves text in the driver's FIFO, whose launches must then stay in flight to claim it. */
-void sync_reached(const struct queue *queue, uint64_t through, bool is_query)
+/* A query leaves text in the driver's FIFO, whose launches must stay in flight to claim that text.
+ * So a query is reported only if it can end launches that print to the ring. */
+static bool is_query_useful(const struct context *owner, uint64_t stream)
 {
-    struct event_sync event = {
-        .scope = SYNC_STREAM, .is_query = is_query, .stream = queue->key, .through = through};
-    struct context *context = queue->context ? queue->context->owner : NULL;
-    uint64_t printing = context && !context->has_used_fifo ? context->printer_stream : 0;
-    if (!is_query || (printing && (printing == queue->key || printing == SEVERAL_STREAMS)))
-        flush_through(context ? sync_post(context, event) : 0,
-                      is_query ? ECHO_UNTIL_BLOCKED : ECHO_ALL);
+    uint64_t printing = owner && !owner->has_used_fifo ? owner->printer_stream : 0;
+    return printing && (printing == stream || printing == SEVERAL_STREAMS);
 }
 
-uint64_t sync_begin(const struct context *context, uint64_t stream)
+void sync_reached(struct context *context, struct event_sync proof)
 {
-    thread_begin_wait(context, stream);
-    return session_last_event();
-}
-
-/* A wait that began before the session did proves nothing. */
-static bool end_wait(uint64_t through)
-{
-    thread_end_wait();
-    return through != 0;
-}
-
-void sync_end_unproven(void)
-{
-    thread_end_wait();
-}
-
-void sync_end_stream(CUresult result, uint64_t through, CUstream stream, bool per_thread)
-{
-    if (!end_wait(through) || result != CUDA_SUCCESS)
+    struct context *owner = context ? context->owner : NULL;
+    if (proof.is_query && !is_query_useful(owner, proof.stream))
         return;
-    struct queue queue = queue_of(stream, per_thread, true);
-    sync_reached(&queue, through, false);
-}
-
-void sync_end(CUresult result, uint64_t through, CUcontext handle, enum sync_scope scope)
-{
-    if (!end_wait(through) || result != CUDA_SUCCESS)
-        return;
-    if (!handle)
-        driver.cuCtxGetCurrent(&handle);
-    struct context *context = context_known(handle);
-    if (context && context->owner != context)
-        scope = SYNC_NOTHING; /* Waiting for a green context says nothing of its primary. */
-    bool matters = context && (scope != SYNC_NOTHING || context->owner->printer_stream);
-    struct event_sync event = {.scope = (uint16_t)scope, .through = through};
-    flush_through(matters ? sync_post(context, event) : 0, ECHO_ALL);
+    if (proof.scope == SYNC_CONTEXT && context != owner)
+        proof.scope = SYNC_NOTHING; /* A wait for a green context says nothing of its primary. */
+    bool matters = owner && (proof.scope != SYNC_NOTHING || owner->printer_stream);
+    flush_through(matters ? sync_post(owner, proof) : 0,
+                  proof.is_query ? ECHO_UNTIL_BLOCKED : ECHO_ALL);
 }
 
 /* A launch that cannot print is posted after the driver has it, and may be the one that faulted.

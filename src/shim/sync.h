@@ -3,14 +3,18 @@
 #define CUSCRIBE_SYNC_H
 
 #include "events.h"
-#include "queue.h"
+#include "streams.h"
 
-/* Around a blocking call. sync_begin() takes what thread_begin_wait() does, and gives the `through`
- * for the call that ends the wait. */
-uint64_t sync_begin(const struct context *context, uint64_t stream);
-void sync_end_stream(CUresult result, uint64_t through, CUstream stream, bool per_thread);
-void sync_end(CUresult result, uint64_t through, CUcontext handle, enum sync_scope scope);
-void sync_end_unproven(void); /* It may not have waited at all. */
+/* Reports what a wait or a query that succeeded has proved about `context`, which may be NULL, and
+ * then echoes the output so far. */
+void sync_reached(struct context *context, struct event_sync proof);
+
+/* The proof that a stream has finished the launches that the driver had by event `through`. */
+static inline struct event_sync stream_proof(uint64_t key, uint64_t through, bool is_query)
+{
+    return (struct event_sync){
+        .scope = SYNC_STREAM, .is_query = is_query, .stream = key, .through = through};
+}
 
 /* Returns once everything printed so far has been echoed. Cheap if there is nothing. */
 void sync_flush(void);
@@ -26,9 +30,6 @@ CUresult sync_ask_for_fault(struct context *context);
 
 /* Returns once the log has the context's first fault. */
 void sync_report_fault(struct context *context, CUresult result, const char *call);
-
-/* A stream has come as far as event `through`. */
-void sync_reached(const struct queue *queue, uint64_t through, bool is_query);
 
 /* Notes a launch that can print, which the driver had by this event. */
 void sync_note_printer(const struct queue *queue, uint64_t event);

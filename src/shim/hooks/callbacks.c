@@ -3,6 +3,7 @@
  * one, so a callback of ours goes ahead of it and waits for the echo.
  */
 #include "rows.h"
+#include "shim/queue.h"
 #include "shim/session.h"
 #include "shim/sync.h"
 

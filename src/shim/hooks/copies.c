@@ -5,8 +5,7 @@
  */
 #include "rows.h"
 #include "shim/launch.h"
-#include "shim/session.h"
-#include "shim/sync.h"
+#include "waits.h"
 
 struct transfer {
     enum operation operation;
@@ -55,15 +54,10 @@ static CUresult forward(const struct call *call, const struct transfer *transfer
 {
     if (transfer->operation == OPERATION_MEMSET)
         return has_stream ? call_forward(call) : on_possible_flush(call);
-    if (!has_stream && !(transfer->is_awaited && transfer->bytes))
-        return on_flush_point(call);
-    uint64_t through = sync_begin(queue->context, queue->key);
-    CUresult result = call_forward(call);
     if (has_stream)
-        sync_end_unproven();
-    else
-        sync_end_stream(result, through, NULL, call->per_thread);
-    return result;
+        return wait_forward(call, queue->context, queue->key, &(uint64_t){0});
+    return transfer->is_awaited && transfer->bytes ? wait_for_stream(call, queue, NULL)
+                                                   : on_flush_point(call);
 }
 
 static CUresult transfer(const struct call *call, struct transfer facts)
