@@ -262,7 +262,7 @@ void bindings_count_unbound(struct context *context, bool may_block)
 /* A context that is ending has counted for itself, while the unit could still be held. */
 void bindings_before_unload(const struct unit *unit)
 {
-    for (struct context *context = NULL; (context = contexts_hold_next(context));) {
+    HOLD_EACH_CONTEXT (context, WITHOUT_GREEN) {
         struct binding *binding = find(context, unit);
         if (binding)
             count_unbound(context, binding);

@@ -10,14 +10,6 @@
 #include "stack_limit.h"
 #include "streams.h"
 
-/* Drivers before CUDA 12 have no ids, and there only our hooks tell of a reset. */
-static bool identify(CUcontext handle, unsigned long long *id)
-{
-    *id = 0;
-    CUresult result = driver.cuCtxGetId(handle, id);
-    return result == CUDA_SUCCESS || result == CUDA_ERROR_NOT_FOUND;
-}
-
 static void announce(const struct context *context)
 {
     struct event_context event = {
@@ -42,7 +34,7 @@ static struct context *take_on(CUcontext handle)
 {
     unsigned long long id;
     struct channel *channel = handle && session_is_open() ? session_channel() : NULL;
-    if (!channel || !identify(handle, &id))
+    if (!channel || !context_driver_id(handle, &id))
         return NULL;
     struct context facts = {.driver_id = id};
     struct saved_context saved = driver_enter(handle);
@@ -59,7 +51,7 @@ static struct context *take_on(CUcontext handle)
         stack_limit_fit(context);
     }
     /* Now, rather than at a launch, when a kernel that waits for the host may be in the way. */
-    if (context && units_have_grafted_library() && context_hold(context)) {
+    if (units_have_grafted_library() && context_hold(context)) {
         ring_of(context);
         context_release(context);
     }
@@ -72,30 +64,13 @@ struct context *context_of(CUcontext handle)
     return context ? context : take_on(handle);
 }
 
-static bool has_been_replaced(const struct context *context, CUcontext handle)
-{
-    unsigned long long id;
-    return handle && identify(handle, &id) && id != context->driver_id;
-}
-
 struct context *context_verified(CUcontext handle)
 {
     struct context_life life = context_life_of(handle);
-    if (life.context && !life.context->owner->is_broken && has_been_replaced(life.context, handle))
+    if (life.context && !life.context->owner->is_broken &&
+        context_was_replaced(life.context, handle))
         context_close(life);
     return context_of(handle);
-}
-
-bool context_hold_life(struct context_life life)
-{
-    struct context *context = life.context;
-    if (!context_hold(context))
-        return false;
-    if (lifetime_current(&context->lifetime) == life.number &&
-        !has_been_replaced(context, context->handle))
-        return true;
-    context_release(context);
-    return false;
 }
 
 struct context *context_current(void)
@@ -129,7 +104,7 @@ void context_share(CUcontext green, struct context *primary)
 {
     unsigned long long id;
     context_close(context_life_of(green));
-    if (identify(green, &id))
+    if (context_driver_id(green, &id))
         contexts_enlist(
             green, &(struct context){.driver_id = id, .device = primary->device, .owner = primary},
             NULL);
@@ -155,7 +130,7 @@ void context_suspend(struct context_life life)
 /* A primary context may have ended after all, and have been made anew for another thread. */
 void context_resume(struct context_life life)
 {
-    if (life.context && has_been_replaced(life.context, life.context->handle))
+    if (life.context && context_was_replaced(life.context, life.context->handle))
         context_close(life);
     else if (life.context)
         lifetime_resume(&life.context->lifetime, life.number);

@@ -21,9 +21,6 @@ struct context *context_hold_current(void);
  * thread has destroyed and has yet to close. */
 void context_created(CUcontext handle);
 
-/* For a thread of ours: context_hold(), if it is still that life, also in the driver's eyes. */
-bool context_hold_life(struct context_life life);
-
 /* Takes on a green context. */
 void context_share(CUcontext green, struct context *primary);
 

@@ -10,7 +10,7 @@ static uint32_t last_id;
 
 bool context_hold(struct context *context)
 {
-    if (!lifetime_hold(&context->lifetime))
+    if (!context || !lifetime_hold(&context->lifetime))
         return false;
     if (context->owner == context || lifetime_hold(&context->owner->lifetime))
         return true;
@@ -20,23 +20,37 @@ bool context_hold(struct context *context)
 
 void context_release(struct context *context)
 {
+    if (!context)
+        return;
     if (context->owner != context)
         lifetime_release(&context->owner->lifetime);
     lifetime_release(&context->lifetime);
 }
 
-struct context *contexts_hold_next(struct context *held)
+struct context *contexts_hold_next(struct context *held, enum context_kinds kinds)
 {
-    if (held)
-        context_release(held);
+    context_release(held);
     for (struct context *each = held ? held->next : newest_context; each; each = each->next) {
         if (!context_hold(each))
             continue;
-        if (each->owner == each)
+        if (kinds == WITH_GREEN || each->owner == each)
             return each;
         context_release(each);
     }
     return NULL;
+}
+
+bool context_driver_id(CUcontext handle, unsigned long long *id)
+{
+    *id = 0;
+    CUresult result = driver.cuCtxGetId(handle, id);
+    return result == CUDA_SUCCESS || result == CUDA_ERROR_NOT_FOUND;
+}
+
+bool context_was_replaced(const struct context *context, CUcontext handle)
+{
+    unsigned long long id;
+    return handle && context_driver_id(handle, &id) && id != context->driver_id;
 }
 
 /* The number is read first, so that it is never that of a later life than the handle's. */

@@ -59,15 +59,34 @@ static inline struct context *contexts_first(void)
     return newest_context;
 }
 
-/* False if the context is unused or ending. Else the driver's context, and all that we keep for it,
- * last until the release. Whoever destroys the context waits for that, so a holder must not call
- * context_verified(), context_current() or context_close(). */
+/* The one guard on a context's life. False if `context` is NULL, unused or ending. Else the
+ * driver's context, and all that we keep for it, last until context_release(). A thread that
+ * destroys the context waits for that release, so a holder must not call context_verified(),
+ * context_current() or context_close(). */
 bool context_hold(struct context *context);
+
+/* Does nothing with NULL. */
 void context_release(struct context *context);
 
-/* Releases `held`, and holds the next context that is not green; with NULL, the first. NULL at the
- * end of the list. */
-struct context *contexts_hold_next(struct context *held);
+enum context_kinds { WITHOUT_GREEN, WITH_GREEN };
+
+/* Releases `held`, and holds the next context in the list; with NULL, the first. NULL at the end.
+ */
+struct context *contexts_hold_next(struct context *held, enum context_kinds kinds);
+
+/* Runs the loop's body with `each` held. A body that leaves the loop must release `each`. */
+// NOLINTBEGIN(bugprone-macro-parentheses): `each` is a declarator.
+#define HOLD_EACH_CONTEXT(each, kinds) \
+    for (struct context *each = NULL; (each = contexts_hold_next(each, kinds));)
+// NOLINTEND(bugprone-macro-parentheses)
+
+/* Asks the driver for the id behind `handle`; false if that is no live context. Drivers before
+ * CUDA 12 have no ids and give 0, so there only our hooks tell of a reset. */
+bool context_driver_id(CUcontext handle, unsigned long long *id);
+
+/* Asks the driver whether `handle` now names another context than `context`, as after a reset that
+ * no hook saw. */
+bool context_was_replaced(const struct context *context, CUcontext handle);
 
 /* The context in use, if there have never been two at once; else NULL. */
 static inline struct context *contexts_only(void)
@@ -81,6 +100,16 @@ struct context_life {
     struct context *context;
     uint32_t number;
 };
+
+static inline struct context_life context_current_life(struct context *context)
+{
+    return (struct context_life){context, lifetime_current(&context->lifetime)};
+}
+
+static inline bool context_life_is_over(struct context_life life)
+{
+    return lifetime_current(&life.context->lifetime) != life.number;
+}
 
 /* Both give a NULL context unless we know it already. */
 struct context_life context_life_of(CUcontext handle);

@@ -130,7 +130,7 @@ static struct context *hold_sole_context(void)
     size_t count = 0;
     for (const struct context *each = contexts_first(); each; each = each->next)
         count += each->handle && each->owner == each;
-    return count == 1 ? contexts_hold_next(NULL) : NULL;
+    return count == 1 ? contexts_hold_next(NULL, WITHOUT_GREEN) : NULL;
 }
 
 /* An event behind all the work of the context, which is current; else NULL. */
@@ -198,8 +198,7 @@ void core_abort_unless_reported(CUresult result)
     struct context *context = hold_sole_context();
     if (driver_error_is_fatal(result) || driver_error_is_fatal(await_driver(context, &has_dump))) {
         fault_queue_clear(); /* The application gets the error, as it would without us. */
-        if (context)
-            context_release(context);
+        context_release(context);
         is_inside = false;
         return;
     }

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "context_life.h"
 #include "core_abort.h"
 #include "session.h"
 
@@ -36,11 +35,6 @@ static uint64_t identity_of(struct context_life life, uint64_t key)
 {
     uint64_t words[] = {(uintptr_t)life.context, life.number, key};
     return table_hash(words, sizeof words, 0);
-}
-
-static struct context_life life_of(const struct context *context)
-{
-    return (struct context_life){(struct context *)context, lifetime_current(&context->lifetime)};
 }
 
 static struct end_event *add_event(struct polled_stream *stream, struct end_event *event)
@@ -100,7 +94,7 @@ static bool file_event(struct context_life life, uint64_t key, struct end_event 
 void end_event_record(const struct queue *queue, bool is_movable)
 {
     struct channel *channel = session_channel();
-    struct context_life life = life_of(queue->context);
+    struct context_life life = context_current_life(queue->context);
     struct end_event facts = {.through = session_last_event(), .is_movable = is_movable};
     struct end_event *own = take_event(identity_of(life, queue->key), &facts.event);
     CUresult result = CUDA_SUCCESS;
@@ -124,9 +118,9 @@ void end_event_record(const struct queue *queue, bool is_movable)
 }
 
 /* The lock keeps the monitor from posting under the old key after the recorder has dropped it. */
-void end_events_close_stream(const struct context *context, uint64_t key)
+void end_events_close_stream(struct context *context, uint64_t key)
 {
-    struct context_life life = life_of(context);
+    struct context_life life = context_current_life(context);
     pthread_mutex_lock(&lock);
     uint64_t gone = POST(EVENT_STREAM_GONE, (&(struct event_gone){context->id, key}));
     struct polled_stream *stream = gone ? table_remove(&streams, identity_of(life, key)) : NULL;
@@ -181,7 +175,7 @@ static void free_events(struct end_event *first, bool has_context)
 }
 
 /* A context that has ended took its events along. */
-static bool free_if_done(struct polled_stream *stream, bool has_context)
+static void free_if_done(struct polled_stream *stream, bool has_context)
 {
     pthread_mutex_lock(&lock);
     bool is_done = !has_context || (stream->is_closed && !stream->pending);
@@ -189,32 +183,40 @@ static bool free_if_done(struct polled_stream *stream, bool has_context)
         table_remove(&streams, identity_of(stream->life, stream->key));
     pthread_mutex_unlock(&lock);
     if (!is_done)
-        return false;
+        return;
     free_events(stream->pending ? stream->oldest : NULL, has_context);
     free_events(stream->spare, has_context);
     free(stream);
-    return true;
+}
+
+/* The caller holds the stream's context. */
+static enum end_events poll_events(struct polled_stream *stream)
+{
+    const struct context *context = stream->life.context;
+    if (context->owner->is_broken)
+        return END_EVENTS_NONE;
+    struct saved_context saved = driver_enter(context->handle);
+    bool has_completed = poll_one(stream, true);
+    for (size_t i = 0; i < MOST_PENDING && poll_one(stream, false); i++)
+        has_completed = true;
+    free_if_done(stream, true);
+    driver_leave(saved);
+    return has_completed ? END_EVENTS_COMPLETED : END_EVENTS_PENDING;
 }
 
 static enum end_events poll_stream(struct polled_stream *stream)
 {
     struct context_life life = stream->life;
-    struct context *context = life.context;
-    if (!context_hold_life(life)) {
-        bool has_ended = lifetime_current(&context->lifetime) != life.number;
-        return has_ended && free_if_done(stream, false) ? END_EVENTS_NONE : END_EVENTS_PENDING;
+    bool is_held = context_hold(life.context);
+    enum end_events found = END_EVENTS_PENDING;
+    if (context_life_is_over(life)) {
+        free_if_done(stream, false);
+        found = END_EVENTS_NONE;
+    } else if (is_held && !context_was_replaced(life.context, life.context->handle)) {
+        found = poll_events(stream);
     }
-    enum end_events found = END_EVENTS_NONE;
-    if (!context->owner->is_broken) {
-        struct saved_context saved = driver_enter(context->handle);
-        bool has_completed = poll_one(stream, true);
-        for (size_t i = 0; i < MOST_PENDING && poll_one(stream, false); i++)
-            has_completed = true;
-        found = has_completed ? END_EVENTS_COMPLETED : END_EVENTS_PENDING;
-        free_if_done(stream, true);
-        driver_leave(saved);
-    }
-    context_release(context);
+    if (is_held)
+        context_release(life.context);
     return found;
 }
 
@@ -224,8 +226,7 @@ enum end_events end_events_poll(void)
     pthread_mutex_lock(&lock);
     size_t cursor = 0;
     for (struct polled_stream *each; (each = table_next(&streams, &cursor));)
-        if (each->pending || each->is_closed ||
-            lifetime_current(&each->life.context->lifetime) != each->life.number)
+        if (each->pending || each->is_closed || context_life_is_over(each->life))
             buffer_append(&list, &each, sizeof(void *));
     pthread_mutex_unlock(&lock);
 

@@ -14,7 +14,7 @@
 void end_event_record(const struct queue *queue, bool is_movable);
 
 /* Tells the recorder that the stream is gone. Its end events are polled until they complete. */
-void end_events_close_stream(const struct context *context, uint64_t key);
+void end_events_close_stream(struct context *context, uint64_t key);
 
 /* For the monitor alone: tells the recorder of those that have completed. */
 enum end_events { END_EVENTS_NONE, END_EVENTS_PENDING, END_EVENTS_COMPLETED };

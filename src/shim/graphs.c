@@ -46,5 +46,5 @@ struct context *graph_hold_context(const struct graph *graph)
     if (graph && context_hold(graph->context))
         return graph->context;
     struct context *context = context_hold_current();
-    return context ? context : contexts_hold_next(NULL);
+    return context ? context : contexts_hold_next(NULL, WITHOUT_GREEN);
 }

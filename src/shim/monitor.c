@@ -1,7 +1,7 @@
 #include "monitor.h"
 
 #include "base/thread.h"
-#include "context_life.h"
+#include "contexts.h"
 #include "core_abort.h"
 #include "end_events.h"
 #include "protocol/timing.h"
@@ -22,15 +22,13 @@ static void sleep_for(uint64_t nanoseconds)
 static bool look_for_faults(bool reports)
 {
     bool has_fault = false;
-    for (struct context *each = contexts_first(); each; each = each->next) {
-        struct context_life life = {each, lifetime_current(&each->lifetime)};
-        if (each->owner != each || each->is_broken || !context_hold_life(life))
+    HOLD_EACH_CONTEXT (each, WITHOUT_GREEN) {
+        if (each->is_broken || context_was_replaced(each, each->handle))
             continue;
         CUresult result = sync_ask_for_fault(each);
         if (result != CUDA_SUCCESS && reports)
             sync_report_fault(each, result, NULL);
         has_fault |= result != CUDA_SUCCESS && !reports;
-        context_release(each);
     }
     return has_fault;
 }

@@ -115,7 +115,7 @@ void own_wait_for_context(struct context *context)
 
 void own_wait_before_exit(void)
 {
-    for (struct context *context = NULL; (context = contexts_hold_next(context));)
+    HOLD_EACH_CONTEXT (context, WITHOUT_GREEN)
         settle(context, false);
     sync_flush();
 }

@@ -156,7 +156,7 @@ void sync_note_error(CUresult result, const char *call)
 {
     if (!driver_error_is_fatal(result))
         return;
-    for (struct context *context = NULL; (context = contexts_hold_next(context));) {
+    HOLD_EACH_CONTEXT (context, WITHOUT_GREEN) {
         if (context->is_broken)
             continue;
         CUresult own = contexts_only() ? result : sync_ask_for_fault(context);

@@ -20,21 +20,25 @@ static struct thread_state unwatched;
 static pthread_key_t exit_key;
 static bool has_exit_key;
 
+/* A thread has a per-thread default stream in each context. */
+static void close_own_streams(void)
+{
+    HOLD_EACH_CONTEXT (each, WITH_GREEN) {
+        struct stream *stream = streams_find(each, own.stream_key);
+        end_events_close_stream(each, own.stream_key);
+        if (stream)
+            streams_forget(stream);
+    }
+}
+
 /* It makes no driver call, as the driver may already have freed what it kept for the thread. */
 static void end_thread(void *unused)
 {
     (void)unused;
     if (!session_is_open())
         return;
-    for (struct context *each = contexts_first(); each && own.stream_key; each = each->next) {
-        if (!context_hold(each))
-            continue;
-        struct stream *stream = streams_find(each, own.stream_key);
-        end_events_close_stream(each, own.stream_key);
-        if (stream)
-            streams_forget(stream);
-        context_release(each);
-    }
+    if (own.stream_key)
+        close_own_streams();
     if (own.state)
         atomic_store_explicit(&own.state->is_taken, false, memory_order_release);
     own.state = NULL;

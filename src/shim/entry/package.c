@@ -37,7 +37,7 @@ static CUresult synchronize(const struct context *context)
 static enum settling await_printers(void)
 {
     enum settling outcome = SETTLED;
-    for (struct context *context = NULL; (context = contexts_hold_next(context));) {
+    HOLD_EACH_CONTEXT (context, WITHOUT_GREEN) {
         if (context->printer_stream && !context->is_broken) {
             if (open_captures)
                 outcome = GRAPH_IS_OPEN;

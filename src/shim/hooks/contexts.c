@@ -59,7 +59,7 @@ CUresult on_green_create(const struct call *call)
 
 static void await_printers(struct context *context)
 {
-    if (context && context_hold(context)) {
+    if (context_hold(context)) {
         own_wait_for_context(context->owner);
         context_release(context);
     }
@@ -90,7 +90,7 @@ static CUresult release_primary(const struct call *call, CUdevice device, int co
 {
     struct primary *primary = primary_of(device);
     struct context_life life = context_life_of(primary->handle);
-    bool is_held = life.context && context_hold(life.context);
+    bool is_held = context_hold(life.context);
     int retains = atomic_fetch_sub(&primary->retains, counted) - counted;
     if (retains < 0) /* It was retained past our hooks. */
         primary->retains += counted;

@@ -41,7 +41,7 @@ static struct graph *read_graph(struct context *context, CUgraph source, uint64_
 
     /* A replay binds only in the context of its stream. */
     if (!contexts_only())
-        for (struct context *each = NULL; (each = contexts_hold_next(each));)
+        HOLD_EACH_CONTEXT (each, WITHOUT_GREEN)
             bindings_queue_aside(each, 0);
     return graph;
 }
@@ -77,8 +77,7 @@ static CUresult instantiate(const struct call *call, uint64_t flags)
         lay_out(graph, last_grid_id(graph->context, count, true));
         turn_give(&ring->turn, ticket);
     }
-    if (context)
-        context_release(context);
+    context_release(context);
     if (result == CUDA_SUCCESS)
         graphs_add(*(CUgraphExec *)call->args[0], graph);
     else
@@ -107,7 +106,7 @@ CUresult on_graph_destroy(const struct call *call)
 {
     struct graph *graph = graphs_remove(call->args[0]);
     if (graph && graph->replayed) /* The event has gone with its context, if that has ended. */
-        for (struct context *each = NULL; (each = contexts_hold_next(each));)
+        HOLD_EACH_CONTEXT (each, WITHOUT_GREEN)
             if (each->id == graph->described_in)
                 driver.cuEventDestroy_v2(graph->replayed);
     if (graph && graph->described_in)

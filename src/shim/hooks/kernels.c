@@ -64,7 +64,7 @@ CUresult on_unified_function(const struct call *call)
     CUresult result = call_forward(call);
     struct unit *unit = result == CUDA_SUCCESS ? units_find(call->args[1]) : NULL;
     if (unit && unit->printing == PRINTS_TO_RING)
-        for (struct context *context = NULL; (context = contexts_hold_next(context));)
+        HOLD_EACH_CONTEXT (context, WITHOUT_GREEN)
             binding_ensure(context, unit);
     return result;
 }

@@ -141,8 +141,7 @@ static CUresult finish(const struct call *call, struct load load, any_function f
     } else if (load.unit) {
         keep_unit(&load, *handle);
     }
-    if (load.request.context)
-        context_release(load.request.context);
+    context_release(load.request.context);
     buffer_free(&load.file);
     sync_flush();
     return result;
