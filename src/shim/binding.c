@@ -120,16 +120,15 @@ bool binding_ensure(struct context *context, struct unit *unit)
 
 static void ensure_libraries(struct context *context, uint64_t kernel)
 {
-    struct buffer list = {0};
-    units_hold_libraries(kernel, &list);
-    for (size_t at = 0; at < list.size; at += sizeof(void *)) {
-        struct unit *unit = *(struct unit **)(list.data + at);
-        binding_ensure(context, unit);
-        lifetime_release(&unit->lifetime);
+    unit_list libraries = {0};
+    units_hold_libraries(kernel, &libraries);
+    VECTOR_EACH (library, &libraries) {
+        binding_ensure(context, *library);
+        lifetime_release(&(*library)->lifetime);
     }
-    if (list.failed)
+    if (libraries.failed)
         session_note_no_memory();
-    buffer_free(&list);
+    vector_free(&libraries);
 }
 
 bool binding_ensure_kernel(struct context *context, struct kernel kernel)
@@ -241,22 +240,22 @@ static bool would_block(const struct context *context)
 
 void bindings_count_unbound(struct context *context, bool may_block)
 {
-    struct buffer list = {0};
+    VECTOR(struct binding *) held = {0};
     pthread_rwlock_rdlock(&lock);
     size_t cursor = 0;
     for (struct binding *binding; (binding = table_next(&context->bindings, &cursor));)
-        if (buffer_reserve(&list, sizeof(void *)) && lifetime_hold(&binding->unit->lifetime))
-            buffer_append(&list, &binding, sizeof(void *));
+        if (vector_reserve(&held, 1) && lifetime_hold(&binding->unit->lifetime))
+            vector_push(&held, binding);
     pthread_rwlock_unlock(&lock);
-    for (size_t at = 0; list.data && at < list.size; at += sizeof(void *)) {
-        struct binding *binding = *(struct binding **)(list.data + at);
+    VECTOR_EACH (each, &held) {
+        struct binding *binding = *each;
         if (may_block || !would_block(context))
             count_unbound(context, binding);
         else
             session_note_missed("the GPU was too busy at exit to tell how many calls were lost");
         lifetime_release(&binding->unit->lifetime);
     }
-    buffer_free(&list);
+    vector_free(&held);
 }
 
 /* A context that is ending has counted for itself, while the unit could still be held. */

@@ -1,6 +1,5 @@
 #include "core_abort.h"
 
-#include <dlfcn.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
@@ -21,20 +20,13 @@ enum { ILLEGAL_ADDRESS = 700 };
 
 static struct core_request request;
 
-static void *symbol(const char *name)
-{
-    void *found = plain_dlsym(RTLD_DEFAULT, name);
-    dlerror();
-    return found;
-}
-
 /* After sync_with_stdio(false), these have buffers of their own. */
 static void flush_iostreams(void)
 {
     static const char *const names[] = {"_ZSt4cout", "_ZSt4clog"};
-    void (*flush)(void *stream) = symbol("_ZNSo5flushEv");
+    void (*flush)(void *stream) = global_symbol("_ZNSo5flushEv");
     for (size_t i = 0; flush && i < sizeof names / sizeof *names; i++) {
-        void **stream = symbol(names[i]);
+        void **stream = global_symbol(names[i]);
         if (stream && *stream) /* Null until it has been constructed. */
             flush(stream);
     }
@@ -57,10 +49,10 @@ static void *flush_python_files(void *unused)
         "        with contextlib.suppress(Exception):\n"
         "            file.flush()\n";
     enum { PY_FILE_INPUT = 257 };
-    int (*is_initialized)(void) = symbol("Py_IsInitialized");
-    int (*lock)(void) = symbol("PyGILState_Ensure");
-    void *(*new_dict)(void) = symbol("PyDict_New");
-    void *(*run)(const char *, int, void *, void *, void *) = symbol("PyRun_StringFlags");
+    int (*is_initialized)(void) = global_symbol("Py_IsInitialized");
+    int (*lock)(void) = global_symbol("PyGILState_Ensure");
+    void *(*new_dict)(void) = global_symbol("PyDict_New");
+    void *(*run)(const char *, int, void *, void *, void *) = global_symbol("PyRun_StringFlags");
     if (!is_initialized || !lock || !new_dict || !run || !is_initialized())
         return unused;
     lock(); /* For good: the script is not to go on. */

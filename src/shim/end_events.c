@@ -1,7 +1,9 @@
 #include "end_events.h"
 
 #include <stdlib.h>
+#include <sys/queue.h>
 
+#include "base/vector.h"
 #include "core_abort.h"
 #include "session.h"
 
@@ -10,11 +12,13 @@
 enum { MOST_PENDING = 4096 };
 
 struct end_event {
-    struct end_event *next;
+    TAILQ_ENTRY(end_event) link;
     CUevent event;
     uint64_t through; /* Once it completes, the launches that the driver had by then have ended. */
     bool is_movable;
 };
+
+TAILQ_HEAD(end_event_list, end_event);
 
 /* An event never passes to another stream. So if one is recorded anew while the monitor asks about
  * it, its completion still proves what it stood for before. Only the monitor frees a stream. */
@@ -22,9 +26,9 @@ struct polled_stream {
     struct context_life life;
     uint64_t key;
     bool is_closed;
-    struct end_event *oldest, *newest;
-    size_t pending;
-    struct end_event *spare;
+    struct end_event_list pending; /* Oldest first. */
+    size_t pending_count;
+    struct end_event_list spare; /* Completed, and free to be recorded again. */
 };
 
 struct bell end_event_bell;
@@ -37,54 +41,68 @@ static uint64_t identity_of(struct context_life life, uint64_t key)
     return table_hash(words, sizeof words, 0);
 }
 
-static struct end_event *add_event(struct polled_stream *stream, struct end_event *event)
+/* NULL if the stream has no pending event. */
+static struct end_event *newest_of(struct polled_stream *stream)
 {
-    event->next = NULL;
-    *(stream->pending++ ? &stream->newest->next : &stream->oldest) = event;
-    return stream->newest = event;
+    return TAILQ_LAST(&stream->pending, end_event_list);
 }
 
-/* Takes a spare one off the stream, or leaves `*moved` as the pending one to record anew. */
+static struct end_event *add_pending(struct polled_stream *stream, struct end_event *event)
+{
+    TAILQ_INSERT_TAIL(&stream->pending, event, link);
+    stream->pending_count++;
+    return event;
+}
+
+/* Chooses the CUDA event to record next: either sets `*moved` to the stream's newest pending event,
+ * or takes a spare one off the stream and returns it. If neither, the caller makes a new one. */
 static struct end_event *take_event(uint64_t identity, CUevent *moved)
 {
     pthread_mutex_lock(&lock);
     struct polled_stream *stream = table_get(&streams, identity);
+    const struct end_event *newest = stream ? newest_of(stream) : NULL;
     struct end_event *spare = NULL;
-    if (stream && stream->pending &&
-        (stream->newest->is_movable || stream->pending >= MOST_PENDING))
-        *moved = stream->newest->event;
-    else if (stream && (spare = stream->spare))
-        stream->spare = spare->next;
+    if (newest && (newest->is_movable || stream->pending_count >= MOST_PENDING))
+        *moved = newest->event;
+    else if (stream && (spare = TAILQ_FIRST(&stream->spare)))
+        TAILQ_REMOVE(&stream->spare, spare, link);
     pthread_mutex_unlock(&lock);
     return spare;
 }
 
-/* The monitor may have found the event complete, and made it spare, since take_event(). */
+/* The monitor may have found `moved` complete, and made it spare, since take_event(). */
 static struct end_event *find_moved(struct polled_stream *stream, CUevent moved)
 {
-    if (stream->pending && stream->newest->event == moved)
-        return stream->newest;
-    struct end_event **link = &stream->spare;
-    while (*link && (*link)->event != moved)
-        link = &(*link)->next;
-    struct end_event *event = *link;
-    if (event)
-        *link = event->next;
-    return event ? add_event(stream, event) : NULL;
+    struct end_event *event = newest_of(stream);
+    if (event && event->event == moved)
+        return event;
+    TAILQ_FOREACH (event, &stream->spare, link)
+        if (event->event == moved) {
+            TAILQ_REMOVE(&stream->spare, event, link);
+            return add_pending(stream, event);
+        }
+    return NULL;
 }
 
+/* Hands an event that was just recorded to the monitor. `own` is NULL for an event that was moved.
+ * False if memory ran out. */
 static bool file_event(struct context_life life, uint64_t key, struct end_event *own,
                        struct end_event facts)
 {
     pthread_mutex_lock(&lock);
     struct polled_stream *stream = table_ensure(&streams, identity_of(life, key), sizeof *stream);
-    bool was_idle = stream && !stream->pending;
-    if (stream && !stream->life.context)
+    bool was_idle = stream && !stream->pending_count;
+    if (stream && !stream->life.context) {
         *stream = (struct polled_stream){life, .key = key};
+        TAILQ_INIT(&stream->pending);
+        TAILQ_INIT(&stream->spare);
+    }
     if (stream)
-        own = own ? add_event(stream, own) : find_moved(stream, facts.event);
-    if (stream && own)
+        own = own ? add_pending(stream, own) : find_moved(stream, facts.event);
+    if (stream && own) {
+        facts.link = own->link;
         *own = facts;
+    }
     pthread_mutex_unlock(&lock);
     if (was_idle)
         bell_ring(&end_event_bell);
@@ -134,12 +152,12 @@ void end_events_close_stream(struct context *context, uint64_t key)
 }
 
 /* A copy of the stream's oldest or newest pending event; all zeroes if it has none. */
-static struct end_event peek(const struct polled_stream *stream, bool is_newest)
+static struct end_event peek(struct polled_stream *stream, bool is_newest)
 {
     pthread_mutex_lock(&lock);
     struct end_event event = {0};
-    if (stream->pending)
-        event = is_newest ? *stream->newest : *stream->oldest;
+    if (stream->pending_count)
+        event = is_newest ? *newest_of(stream) : *TAILQ_FIRST(&stream->pending);
     pthread_mutex_unlock(&lock);
     return event;
 }
@@ -151,12 +169,11 @@ static bool poll_one(struct polled_stream *stream, bool is_newest)
         return false;
     core_abort_if_faulted(CUDA_SUCCESS);
     pthread_mutex_lock(&lock);
-    for (struct end_event *done; stream->pending && stream->oldest->through <= asked.through;) {
-        done = stream->oldest;
-        stream->oldest = done->next;
-        stream->pending--;
-        done->next = stream->spare;
-        stream->spare = done;
+    for (struct end_event *done;
+         (done = TAILQ_FIRST(&stream->pending)) && done->through <= asked.through;) {
+        TAILQ_REMOVE(&stream->pending, done, link);
+        stream->pending_count--;
+        TAILQ_INSERT_HEAD(&stream->spare, done, link);
     }
     POST(EVENT_SYNC, (&(struct event_sync){stream->life.context->id, SYNC_STREAM, .is_query = true,
                                            .stream = stream->key, .through = asked.through}));
@@ -164,13 +181,13 @@ static bool poll_one(struct polled_stream *stream, bool is_newest)
     return true;
 }
 
-static void free_events(struct end_event *first, bool has_context)
+static void free_events(const struct end_event_list *list, bool has_context)
 {
-    for (struct end_event *next; first; first = next) {
-        next = first->next;
+    for (struct end_event *each = TAILQ_FIRST(list), *next; each; each = next) {
+        next = TAILQ_NEXT(each, link);
         if (has_context)
-            driver.cuEventDestroy_v2(first->event);
-        free(first);
+            driver.cuEventDestroy_v2(each->event);
+        free(each);
     }
 }
 
@@ -178,14 +195,14 @@ static void free_events(struct end_event *first, bool has_context)
 static void free_if_done(struct polled_stream *stream, bool has_context)
 {
     pthread_mutex_lock(&lock);
-    bool is_done = !has_context || (stream->is_closed && !stream->pending);
+    bool is_done = !has_context || (stream->is_closed && !stream->pending_count);
     if (is_done)
         table_remove(&streams, identity_of(stream->life, stream->key));
     pthread_mutex_unlock(&lock);
     if (!is_done)
         return;
-    free_events(stream->pending ? stream->oldest : NULL, has_context);
-    free_events(stream->spare, has_context);
+    free_events(&stream->pending, has_context);
+    free_events(&stream->spare, has_context);
     free(stream);
 }
 
@@ -222,19 +239,19 @@ static enum end_events poll_stream(struct polled_stream *stream)
 
 enum end_events end_events_poll(void)
 {
-    struct buffer list = {0};
+    VECTOR(struct polled_stream *) due = {0};
     pthread_mutex_lock(&lock);
     size_t cursor = 0;
     for (struct polled_stream *each; (each = table_next(&streams, &cursor));)
-        if (each->pending || each->is_closed || context_life_is_over(each->life))
-            buffer_append(&list, &each, sizeof(void *));
+        if (each->pending_count || each->is_closed || context_life_is_over(each->life))
+            vector_push(&due, each);
     pthread_mutex_unlock(&lock);
 
     enum end_events found = END_EVENTS_NONE;
-    for (size_t i = 0; i < list.size / sizeof(void *); i++) {
-        enum end_events own = poll_stream(((struct polled_stream **)list.data)[i]);
+    VECTOR_EACH (each, &due) {
+        enum end_events own = poll_stream(*each);
         found = own > found ? own : found;
     }
-    buffer_free(&list);
+    vector_free(&due);
     return found;
 }

@@ -56,6 +56,13 @@ void *next_dlsym(void *handle, const char *name)
     return found;
 }
 
+void *global_symbol(const char *name)
+{
+    void *found = plain_dlsym(RTLD_DEFAULT, name);
+    dlerror();
+    return found;
+}
+
 struct link_map *loader_object_at(const void *address)
 {
     Dl_info info;

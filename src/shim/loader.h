@@ -19,6 +19,9 @@ void *libc_symbol(const char *name);
 void *plain_dlsym(void *handle, const char *name);
 void *plain_dlopen(const char *name, int flags);
 
+/* Looks `name` up in the global scope. A miss leaves nothing for the application's dlerror(). */
+void *global_symbol(const char *name);
+
 /* The program or library that holds this address, or NULL. */
 struct link_map *loader_object_at(const void *address);
 

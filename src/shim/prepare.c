@@ -73,17 +73,15 @@ static bool has_context(struct work *work)
 
 static CUresult link_objects(struct work *work)
 {
-    struct buffer inputs = {0};
+    VECTOR(struct link_input) inputs = {0};
     for (const void *const *object = work->objects; *object; object++) {
         struct image fatbin = fatbin_at(*object);
-        struct link_input input = {CU_JIT_INPUT_FATBINARY, fatbin.data, fatbin.size};
-        buffer_append(&inputs, &input, sizeof input);
+        vector_push(&inputs, (struct link_input){CU_JIT_INPUT_FATBINARY, fatbin.data, fatbin.size});
     }
     CUresult result = inputs.failed ? CUDA_ERROR_OUT_OF_MEMORY
-                                    : link_cubin((const struct link_input *)inputs.data,
-                                                 inputs.size / sizeof(struct link_input),
-                                                 work->request->options, 0, &work->cubin);
-    buffer_free(&inputs);
+                                    : link_cubin(inputs.items, inputs.count, work->request->options,
+                                                 0, &work->cubin);
+    vector_free(&inputs);
     return result;
 }
 

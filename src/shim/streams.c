@@ -15,13 +15,13 @@ static struct table streams;
 
 /* Most programs launch in one stream, which is then this one. */
 HOT_DATA _Alignas(CACHE_LINE) static struct stream first_stream;
-static struct stream *first_unused = &first_stream;
+static SLIST_HEAD(, stream) unused = {&first_stream};
 
 static struct stream *unused_stream(void)
 {
-    struct stream *stream = first_unused;
+    struct stream *stream = SLIST_FIRST(&unused);
     if (stream)
-        first_unused = stream->next_unused;
+        SLIST_REMOVE_HEAD(&unused, unused_link);
     else if ((stream = aligned_alloc(CACHE_LINE, (size_t)2 * CACHE_LINE)))
         *stream = (struct stream){0};
     return stream;
@@ -36,8 +36,7 @@ static void set_aside(struct stream *stream)
     stream->marking = 0;
     stream->old_tickets[0] = 0;
     stream->old_tickets[1] = 0;
-    stream->next_unused = first_unused;
-    first_unused = stream;
+    SLIST_INSERT_HEAD(&unused, stream, unused_link);
 }
 
 NOT_HOT static struct stream *find_or_add(const struct context *context, uint64_t identity)

@@ -2,6 +2,8 @@
 #ifndef CUSCRIBE_STREAMS_H
 #define CUSCRIBE_STREAMS_H
 
+#include <sys/queue.h>
+
 #include "contexts.h"
 #include "turn.h"
 
@@ -16,7 +18,7 @@ struct queue {
 struct stream {
     _Atomic uint64_t identity; /* 0 while unused. */
     const struct context *context;
-    struct stream *next_unused;
+    SLIST_ENTRY(stream) unused_link;
     _Atomic uint64_t old_tickets[2]; /* See checkpoint_is_far_behind(). */
     _Atomic uint64_t checkpointed;   /* How many launch calls were ahead of its last checkpoint. */
     _Atomic uint64_t marking;        /* The process's, at that checkpoint. */

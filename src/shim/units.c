@@ -36,7 +36,7 @@ void unit_free(struct unit *unit)
     graft_free(&unit->graft);
     buffer_free(&unit->image);
     buffer_free(&unit->original);
-    buffer_free(&unit->handles);
+    vector_free(&unit->handles);
     free(unit);
 }
 
@@ -65,13 +65,12 @@ static bool is_unwatched(const struct kernel *kernel)
 /* The driver reuses handles, so each is dropped only if it still leads to this unit. */
 static void forget(struct unit *unit)
 {
-    const uint64_t *keys = (const uint64_t *)unit->handles.data;
-    for (size_t i = 0; i < unit->handles.size / sizeof *keys; i++) {
-        const struct kernel *kernel = table_get(&kernels, keys[i]);
+    VECTOR_EACH (key, &unit->handles) {
+        const struct kernel *kernel = table_get(&kernels, *key);
         if (kernel && kernel->unit == unit)
-            drop_kernel(keys[i]);
-        if (table_get(&units, keys[i]) == unit)
-            table_remove(&units, keys[i]);
+            drop_kernel(*key);
+        if (table_get(&units, *key) == unit)
+            table_remove(&units, *key);
     }
     if (table_get(&units, key_of(unit->handle)) == unit)
         table_remove(&units, key_of(unit->handle));
@@ -120,33 +119,32 @@ static void forget_unwatched(void)
 
 void units_forget_context(const struct context *context)
 {
-    struct unit *doomed = NULL;
+    SLIST_HEAD(, unit) ended = SLIST_HEAD_INITIALIZER(ended);
     pthread_rwlock_wrlock(&lock);
     forget_unwatched();
     size_t cursor = 0;
     for (struct unit *unit; (unit = table_next(&loaded, &cursor));)
         if (unit->context == context) {
             forget(table_remove_current(&loaded, &cursor));
-            unit->next = doomed;
-            doomed = unit;
+            SLIST_INSERT_HEAD(&ended, unit, link);
         }
     pthread_rwlock_unlock(&lock);
-    for (struct unit *unit; (unit = doomed);) {
-        doomed = unit->next;
+    for (struct unit *unit; (unit = SLIST_FIRST(&ended));) {
+        SLIST_REMOVE_HEAD(&ended, link);
         unit_end(unit);
         unit_free(unit);
     }
 }
 
-void units_hold_libraries(uint64_t kernel, struct buffer *list)
+void units_hold_libraries(uint64_t kernel, unit_list *list)
 {
     pthread_rwlock_rdlock(&lock);
     size_t cursor = 0;
     for (struct unit *unit; (unit = table_next(&loaded, &cursor));)
         if (is_grafted_library(unit) &&
-            (kernel ? table_get(&unit->printers, kernel) != NULL : unit->handles.size > 0) &&
-            buffer_reserve(list, sizeof(void *)) && lifetime_hold(&unit->lifetime))
-            buffer_append(list, &unit, sizeof(void *));
+            (kernel ? table_get(&unit->printers, kernel) != NULL : unit->handles.count > 0) &&
+            vector_reserve(list, 1) && lifetime_hold(&unit->lifetime))
+            vector_push(list, unit);
     pthread_rwlock_unlock(&lock);
 }
 
@@ -158,18 +156,12 @@ struct unit *units_find(const void *handle)
     return unit;
 }
 
-static bool remember_handle(struct unit *unit, uint64_t key)
-{
-    size_t before = unit->handles.size;
-    buffer_append(&unit->handles, &key, sizeof key);
-    return unit->handles.size > before;
-}
-
 void units_note_module(CUlibrary library, CUmodule module)
 {
     pthread_rwlock_wrlock(&lock);
     struct unit *unit = table_get(&units, key_of(library));
-    if (unit && table_get(&units, key_of(module)) != unit && remember_handle(unit, key_of(module)))
+    if (unit && table_get(&units, key_of(module)) != unit &&
+        vector_push(&unit->handles, key_of(module)))
         table_put(&units, key_of(module), unit);
     pthread_rwlock_unlock(&lock);
 }
@@ -193,7 +185,7 @@ static void file_kernel(const void *handle, struct kernel facts)
     if (!kernel)
         return;
     *kernel = facts;
-    if ((facts.unit && !remember_handle(facts.unit, key_of(handle))) ||
+    if ((facts.unit && !vector_push(&facts.unit->handles, key_of(handle))) ||
         !table_put(&kernels, key_of(handle), kernel))
         free(kernel);
 }

@@ -2,8 +2,11 @@
 #ifndef CUSCRIBE_UNITS_H
 #define CUSCRIBE_UNITS_H
 
+#include <sys/queue.h>
+
 #include "base/buffer.h"
 #include "base/table.h"
+#include "base/vector.h"
 #include "contexts.h"
 #include "events.h"
 #include "image/cubin.h"
@@ -18,11 +21,13 @@ struct unit {
     struct graft graft;
     struct buffer image; /* What the driver got in place of the original; it may keep using it. */
     struct buffer original;   /* The cubin before the graft, if it has a line table. */
-    struct buffer handles;    /* Of its kernels, and of a library's modules. */
-    struct unit *next;        /* In a list of units that are in no table. */
+    VECTOR(uint64_t) handles; /* Of its kernels, and of a library's modules. */
+    SLIST_ENTRY(unit) link;   /* In a list of units that are in no table. */
     struct lifetime lifetime; /* A hold is taken under the lock of a table that has the unit. */
     atomic_bool has_run;
 };
+
+typedef VECTOR(struct unit *) unit_list;
 
 struct kernel {
     uint64_t id;
@@ -53,7 +58,7 @@ bool units_have_grafted_library(void);
 /* Appends a pointer to each grafted library that has this kernel; with 0, to each from which any
  * kernel has been taken. The application may unload these at any time, so each gets a hold, which
  * the caller releases. */
-void units_hold_libraries(uint64_t kernel, struct buffer *list);
+void units_hold_libraries(uint64_t kernel, unit_list *list);
 
 /* For a handle that the calling thread's own call keeps alive. NULL if it is unknown. */
 struct unit *units_find(const void *handle);

@@ -114,7 +114,7 @@ static void keep_unit(const struct load *load, void *handle)
         bindings_queue_aside(load->request.context, OWN_STREAM_TIMEOUT);
     }
     if (!is_tracked && grafted_image(load))
-        unit->next = atomic_exchange(&untracked, unit);
+        SLIST_NEXT(unit, link) = atomic_exchange(&untracked, unit);
     else if (!is_tracked)
         unit_free(unit);
 }
@@ -202,7 +202,7 @@ CUresult on_unload(const struct call *call)
     if (unit && result == CUDA_SUCCESS)
         bindings_after_unload(unit);
     if (unit && result != CUDA_SUCCESS) {
-        unit->handles.size = 0;
+        unit->handles.count = 0;
         units_add(unit);
     } else {
         unit_free(unit);

@@ -1,6 +1,5 @@
 #include "python.h"
 
-#include <dlfcn.h>
 #include <stdlib.h>
 
 #include "base/table.h"
@@ -46,13 +45,6 @@ static const char *(*this_thread)(void);
 static int (*line_of)(const char *code, int offset);
 static intptr_t (*hash_of_bytes)(const char *bytes);
 
-static void *symbol(const char *name)
-{
-    void *found = plain_dlsym(RTLD_DEFAULT, name);
-    dlerror();
-    return found;
-}
-
 static const char *pointer_at(const char *object, int offset)
 {
     const char *value;
@@ -65,7 +57,7 @@ static const char *pointer_at(const char *object, int offset)
 static const struct layout *layout_for(const char *version)
 {
     if (strncmp(version, "3.", 2) != 0 ||
-        pointer_at(code_type, OBJECT_TYPE) != symbol("PyType_Type"))
+        pointer_at(code_type, OBJECT_TYPE) != global_symbol("PyType_Type"))
         return NULL;
     unsigned long index = strtoul(version + 2, NULL, 10) - OLDEST_MINOR;
     return index < sizeof layouts / sizeof *layouts ? &layouts[index] : NULL;
@@ -73,12 +65,12 @@ static const struct layout *layout_for(const char *version)
 
 uintptr_t python_find(void)
 {
-    const char *(*version)(void) = symbol("Py_GetVersion");
-    is_initialized = symbol("Py_IsInitialized");
-    this_thread = symbol("PyGILState_GetThisThreadState");
-    line_of = symbol("PyCode_Addr2Line");
-    code_type = symbol("PyCode_Type");
-    const char *bytes_type = symbol("PyBytes_Type");
+    const char *(*version)(void) = global_symbol("Py_GetVersion");
+    is_initialized = global_symbol("Py_IsInitialized");
+    this_thread = global_symbol("PyGILState_GetThisThreadState");
+    line_of = global_symbol("PyCode_Addr2Line");
+    code_type = global_symbol("PyCode_Type");
+    const char *bytes_type = global_symbol("PyBytes_Type");
     if (!version || !is_initialized || !this_thread || !line_of || !code_type || !bytes_type)
         return 0;
     memcpy(&hash_of_bytes, bytes_type + TYPE_HASH, sizeof hash_of_bytes);
