@@ -194,7 +194,7 @@ void bindings_queue_aside(struct context *context, uint64_t timeout)
         return;
     bindings_queue(context, context->ring->stream, &context->ring->own);
     struct saved_context saved = driver_enter(context->handle);
-    ring_wait(context->ring, timeout);
+    driver_await_stream(context->ring->stream, timeout);
     driver_leave(saved);
 }
 

@@ -2,7 +2,7 @@
 #ifndef CUSCRIBE_BLAME_H
 #define CUSCRIBE_BLAME_H
 
-#include "queue.h"
+#include "streams.h"
 
 /* For the launch that event number `launch` announced. */
 void blame_launch(const struct queue *queue, uint64_t launch);

@@ -2,7 +2,7 @@
 #ifndef CUSCRIBE_CONTEXT_LIFE_H
 #define CUSCRIBE_CONTEXT_LIFE_H
 
-#include "contexts.h"
+#include "streams.h"
 
 /* The quick look-up: it misses a reset that no hook saw. A context that we do not know yet is
  * taken on, and its FIFO is enlarged. NULL if the handle is no live context, or nothing is being
@@ -16,6 +16,11 @@ struct context *context_current(void);
 
 /* The current context with a hold on it, or NULL. */
 struct context *context_hold_current(void);
+
+/* Finds the context and the key of a stream that the application names. The result's `context` is
+ * NULL if the stream is bad or nothing is being recorded. Without `must_be_sure`, a process's only
+ * known context is taken without asking the driver, which will do for work that cannot print. */
+struct queue queue_of(CUstream stream, bool per_thread, bool must_be_sure);
 
 /* Takes on a context that the driver has just made, perhaps with the handle of one that another
  * thread has destroyed and has yet to close. */

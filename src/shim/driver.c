@@ -4,6 +4,7 @@
 #include <link.h>
 #include <stdatomic.h>
 
+#include "base/clock.h"
 #include "loader.h"
 #include "protocol/locate.h"
 
@@ -112,6 +113,17 @@ unsigned driver_device_sm(CUdevice device)
     driver.cuDeviceGetAttribute(&major, CU_ATTRIBUTE_SM_MAJOR, device);
     driver.cuDeviceGetAttribute(&minor, CU_ATTRIBUTE_SM_MINOR, device);
     return (unsigned)(10 * major + minor);
+}
+
+bool driver_await_stream(CUstream stream, uint64_t timeout)
+{
+    struct watchdog watchdog = {0};
+    CUresult result;
+    for (uint64_t since = clock_now();
+         (result = driver.cuStreamQuery(stream)) == CUDA_ERROR_NOT_READY &&
+         watchdog_idle_time(&watchdog, 0) < timeout;)
+        clock_pause(since);
+    return result == CUDA_SUCCESS;
 }
 
 struct saved_context driver_enter(CUcontext context)

@@ -208,6 +208,15 @@ bool driver_error_is_fatal(CUresult error);
 /* 90 for sm_90. */
 unsigned driver_device_sm(CUdevice device);
 
+/* Polls a stream of ours, and returns whether it became idle within `timeout`. */
+bool driver_await_stream(CUstream stream, uint64_t timeout);
+
+/* Reads a word of the driver's own memory, which its threads write under no lock of ours. */
+__attribute__((no_sanitize("thread"))) static inline uint64_t driver_word(const uint64_t *word)
+{
+    return *(const volatile uint64_t *)word;
+}
+
 /* Brackets our own work: the context is current, and no stream capture elsewhere objects. */
 struct saved_context {
     int capture_mode;

@@ -2,7 +2,6 @@
 #ifndef CUSCRIBE_LAUNCH_H
 #define CUSCRIBE_LAUNCH_H
 
-#include "queue.h"
 #include "rings.h"
 #include "streams.h"
 #include "units.h"

@@ -22,10 +22,4 @@ struct link_input {
 CUresult link_cubin(const struct link_input *inputs, size_t count, struct jit_options options,
                     int extra, struct buffer *cubin);
 
-/* Our device code for this architecture, which must be the current context's unless it has been
- * asked for before. It lives as long as the process. NULL if the driver cannot compile it. */
-const struct buffer *tap_cubin(unsigned sm);
-
-bool tap_is_compiled(unsigned sm);
-
 #endif

@@ -5,6 +5,7 @@
 #include "ring_setup.h"
 #include "session.h"
 #include "stack_limit.h"
+#include "tap.h"
 
 #define JIT_IS_DISABLED \
     "a graft needs the compiler that CUDA_DISABLE_PTX_JIT or CUDA_DISABLE_JIT turned off"

@@ -34,26 +34,19 @@ struct survey {
     size_t count;
 };
 
-static struct probe *probe_result(const struct ring *ring, enum step step)
+static bool launch_probe(const struct prober *prober, enum step step)
 {
-    return (struct probe *)ring_scratch(ring) + step;
+    CUdeviceptr area = prober->results_address + step * sizeof(struct probe);
+    return driver.cuLaunchKernel(prober->kernels[step == TWIN_PROBE], 1, 1, 1, 1, 1, 1, 0,
+                                 prober->stream, (void *[]){&area}, NULL) == CUDA_SUCCESS;
 }
 
-static bool launch_probe(const struct ring *ring, enum step step)
+uint64_t probe_grid_id(const struct prober *prober)
 {
-    CUdeviceptr area = ring->start_address + RING_SCRATCH_OFFSET + step * sizeof(struct probe);
-    return driver.cuLaunchKernel(ring->probes[step == TWIN_PROBE], 1, 1, 1, 1, 1, 1, 0,
-                                 ring->stream, (void *[]){&area}, NULL) == CUDA_SUCCESS;
-}
-
-uint64_t probe_grid_id(struct ring *ring)
-{
-    pthread_mutex_lock(&ring->scratch_lock);
-    bool has_run = ring_wait(ring, PROBE_TIMEOUT) && launch_probe(ring, FIRST_PROBE) &&
-                   ring_wait(ring, PROBE_TIMEOUT);
-    uint64_t id = has_run ? probe_result(ring, FIRST_PROBE)->grid_id : 0;
-    pthread_mutex_unlock(&ring->scratch_lock);
-    return id;
+    bool has_run = driver_await_stream(prober->stream, PROBE_TIMEOUT) &&
+                   launch_probe(prober, FIRST_PROBE) &&
+                   driver_await_stream(prober->stream, PROBE_TIMEOUT);
+    return has_run ? prober->results[FIRST_PROBE].grid_id : 0;
 }
 
 /* Through the kernel, so that a word that is no pointer gives zeros and not a crash. */
@@ -94,10 +87,10 @@ static void keep_risen(struct survey *survey, enum step step)
 }
 
 /* This takes a grid id and launches nothing, which clears the words that merely count launches. */
-static void instantiate_a_graph(const struct ring *ring)
+static void instantiate_a_graph(const struct prober *prober)
 {
     CUdeviceptr area = 0;
-    struct kernel_node parameters = {.function = ring->probes[0],
+    struct kernel_node parameters = {.function = prober->kernels[0],
                                      .grid = {1, 1, 1},
                                      .block = {1, 1, 1},
                                      .parameters = (void *[]){&area}};
@@ -124,10 +117,10 @@ static uint32_t find_entry_distance(const struct probe *first, const struct prob
     return 0;
 }
 
-static void read_stream(const struct ring *ring, struct survey *survey, enum step step)
+static void read_stream(const struct prober *prober, struct survey *survey, enum step step)
 {
     void *stream;
-    read_safely(&stream, ring->stream, sizeof stream);
+    read_safely(&stream, prober->stream, sizeof stream);
     read_safely(survey->stream_links, stream, sizeof survey->stream_links);
     for (size_t link = 0; link < STREAM_WORDS; link++)
         if (survey->stream_links[link])
@@ -136,33 +129,33 @@ static void read_stream(const struct ring *ring, struct survey *survey, enum ste
 }
 
 /* The driver gives out grid ids in the call, so none of this waits for the GPU. */
-static bool take_steps(const struct ring *ring, CUcontext context, struct survey *survey)
+static bool take_steps(const struct prober *prober, CUcontext context, struct survey *survey)
 {
     read_safely(survey->starts, context, sizeof survey->starts);
     for (size_t i = 0; i < CONTEXT_WORDS; i++)
         read_safely(survey->words[i], survey->starts[i], sizeof survey->words[i]);
     for (enum step step = 0; step < STEPS; step++) {
         if (step == INSTANTIATION)
-            instantiate_a_graph(ring);
-        else if (!launch_probe(ring, step))
+            instantiate_a_graph(prober);
+        else if (!launch_probe(prober, step))
             return false;
         if (step == FIRST_PROBE)
             find_suspects(survey);
         else
             keep_risen(survey, step);
-        read_stream(ring, survey, step);
+        read_stream(prober, survey, step);
     }
     return true;
 }
 
 /* Each probe's own grid id must lie in its step. Until the probes have run, only a word that rose
  * by exactly one at each step will do; the recorder goes on checking it against the records. */
-static bool is_the_count(const struct ring *ring, const struct suspect *suspect, bool have_run)
+static bool is_the_count(const struct prober *prober, const struct suspect *suspect, bool have_run)
 {
     for (enum step step = 0; step < STEPS; step++) {
         const uint64_t *values = suspect->values + step;
-        if (have_run ? step != INSTANTIATION && probe_result(ring, step)->grid_id - values[0] - 1 >=
-                                                    values[1] - values[0]
+        if (have_run ? step != INSTANTIATION &&
+                           prober->results[step].grid_id - values[0] - 1 >= values[1] - values[0]
                      : values[1] != values[0] + 1)
             return false;
     }
@@ -194,24 +187,24 @@ static struct stream_path find_stream_path(const struct survey *survey, const st
     return (struct stream_path){0};
 }
 
-uint64_t probe_survey(struct ring *ring, CUcontext context)
+struct probe_findings probe_survey(const struct prober *prober, CUcontext context)
 {
     /* The driver starts the GPU's clock from UTC, which must do if no probe runs in time. */
-    uint64_t offset = clock_read(CLOCK_REALTIME) - clock_now();
+    struct probe_findings found = {.clock_offset = clock_read(CLOCK_REALTIME) - clock_now()};
+    const struct probe *results = prober->results;
     struct survey *survey = calloc(1, sizeof *survey);
-    bool is_queued = survey && take_steps(ring, context, survey);
-    bool have_run = is_queued && ring_wait(ring, PROBE_TIMEOUT);
+    bool is_queued = survey && take_steps(prober, context, survey);
+    bool have_run = is_queued && driver_await_stream(prober->stream, PROBE_TIMEOUT);
     if (have_run) {
-        offset = probe_result(ring, LAST_PROBE)->time - clock_now();
-        ring->state.entry_distance =
-            find_entry_distance(probe_result(ring, FIRST_PROBE), probe_result(ring, TWIN_PROBE),
-                                probe_result(ring, LAST_PROBE));
+        found.clock_offset = results[LAST_PROBE].time - clock_now();
+        found.entry_distance =
+            find_entry_distance(&results[FIRST_PROBE], &results[TWIN_PROBE], &results[LAST_PROBE]);
     }
-    for (size_t i = 0; is_queued && i < survey->count && !ring->grid_count; i++)
-        if (is_the_count(ring, &survey->suspects[i], have_run)) {
-            ring->grid_count = survey->suspects[i].word;
-            ring->stream_path = find_stream_path(survey, &survey->suspects[i]);
+    for (size_t i = 0; is_queued && i < survey->count && !found.grid_count; i++)
+        if (is_the_count(prober, &survey->suspects[i], have_run)) {
+            found.grid_count = survey->suspects[i].word;
+            found.stream_path = find_stream_path(survey, &survey->suspects[i]);
         }
     free(survey);
-    return offset;
+    return found;
 }

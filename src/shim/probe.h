@@ -5,15 +5,36 @@
 #ifndef CUSCRIBE_PROBE_H
 #define CUSCRIBE_PROBE_H
 
-#include "rings.h"
+#include "driver.h"
+#include "ring.h"
 
-/* Both need driver_enter(). */
+/* What the probes run with. */
+struct prober {
+    CUstream stream;
+    CUfunction kernels[2]; /* TAP_PROBE and TAP_PROBE_TWIN. */
+    struct probe *results; /* Pinned memory, with room for a few. */
+    CUdeviceptr results_address;
+};
 
-/* Sets the ring's `grid_count`, `stream_path` and `entry_distance`. Returns the GPU's clock less
- * ours. */
-uint64_t probe_survey(struct ring *ring, CUcontext context);
+/* The way from the driver's struct for a stream to the last grid id launched in that stream. */
+struct stream_path {
+    size_t link;               /* The word of the struct that points to the block with the id. */
+    size_t word;               /* The id's word in that block. */
+    const uint64_t *own_block; /* The block of the probes' stream, or NULL if no way was found. */
+};
 
-/* Spends a grid id to learn it. 0 if the GPU is too busy to tell. */
-uint64_t probe_grid_id(struct ring *ring);
+struct probe_findings {
+    const uint64_t *grid_count; /* The last grid id that the driver gave out; NULL if not found. */
+    struct stream_path stream_path;
+    uint32_t entry_distance; /* See struct tap_state; 0 if not found. */
+    uint64_t clock_offset;   /* The GPU's clock less ours. */
+};
+
+/* Call these two between driver_enter() and driver_leave(). */
+
+struct probe_findings probe_survey(const struct prober *prober, CUcontext context);
+
+/* The grid id of a new probe, or 0 if the GPU is too busy to run the probe. */
+uint64_t probe_grid_id(const struct prober *prober);
 
 #endif

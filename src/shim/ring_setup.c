@@ -13,10 +13,9 @@
 #include "base/words.h"
 #include "echo.h"
 #include "image/cubin.h"
-#include "linker.h"
-#include "probe.h"
 #include "protocol/timing.h"
 #include "protocol/warning.h"
+#include "tap.h"
 
 #define NOT_TAKEN "the recorder did not take the ring"
 
@@ -75,9 +74,22 @@ static bool load_own_module(struct ring *ring, const struct buffer *tap)
            !driver.cuModuleGetGlobal_v2(&ring->state.counters, &size, module, TAP_COUNTERS) &&
            !driver.cuModuleGetFunction(&ring->bind, module, TAP_BIND) &&
            !driver.cuModuleGetFunction(&ring->mark, module, TAP_MARK) &&
-           !driver.cuModuleGetFunction(&ring->probes[0], module, TAP_PROBE) &&
-           !driver.cuModuleGetFunction(&ring->probes[1], module, TAP_PROBE_TWIN) &&
+           !driver.cuModuleGetFunction(&ring->prober.kernels[0], module, TAP_PROBE) &&
+           !driver.cuModuleGetFunction(&ring->prober.kernels[1], module, TAP_PROBE_TWIN) &&
            !driver.cuStreamCreate(&ring->stream, CU_STREAM_NON_BLOCKING);
+}
+
+/* Returns the GPU's clock less ours. */
+static uint64_t run_probes(struct ring *ring, CUcontext context)
+{
+    ring->prober.stream = ring->stream;
+    ring->prober.results = (struct probe *)ring_scratch(ring);
+    ring->prober.results_address = ring->start_address + RING_SCRATCH_OFFSET;
+    struct probe_findings found = probe_survey(&ring->prober, context);
+    ring->grid_count = found.grid_count;
+    ring->stream_path = found.stream_path;
+    ring->state.entry_distance = found.entry_distance;
+    return found.clock_offset;
 }
 
 /* Returns NULL, or why it failed. */
@@ -92,7 +104,7 @@ static const char *set_up(struct ring *ring, const struct context *context)
         return "the driver did not take our device code";
 
     struct event_ring event = {context->id, ring->memory_id, size_of(ring), ring->state.salt,
-                               probe_survey(ring, context->handle)};
+                               run_probes(ring, context->handle)};
     trace("context %u: ring of %" PRIu64 " bytes; grid ids by %s; kernel addresses %s", context->id,
           event.size, ring->grid_count ? "the driver's count" : "markers",
           ring->state.entry_distance ? "found" : "not found");

@@ -54,15 +54,12 @@ bool pin_memory(void *memory, size_t size, CUdeviceptr *address)
     return false;
 }
 
-bool ring_wait(const struct ring *ring, uint64_t timeout)
+uint64_t ring_probe_grid_id(struct ring *ring)
 {
-    struct watchdog watchdog = {0};
-    CUresult result;
-    for (uint64_t since = clock_now();
-         (result = driver.cuStreamQuery(ring->stream)) == CUDA_ERROR_NOT_READY &&
-         watchdog_idle_time(&watchdog, 0) < timeout;)
-        clock_pause(since);
-    return result == CUDA_SUCCESS;
+    pthread_mutex_lock(&ring->scratch_lock);
+    uint64_t id = probe_grid_id(&ring->prober);
+    pthread_mutex_unlock(&ring->scratch_lock);
+    return id;
 }
 
 /* If the last copy is still held up behind the application's work, so would this one be. */
@@ -70,9 +67,9 @@ bool ring_read_device(struct ring *ring, void *to, CUdeviceptr from, size_t size
 {
     char *room = ring_scratch(ring) + COPIES_OFFSET;
     pthread_mutex_lock(&ring->scratch_lock);
-    bool is_read = (!ring->is_held_up || ring_wait(ring, 0)) &&
+    bool is_read = (!ring->is_held_up || driver_await_stream(ring->stream, 0)) &&
                    driver.cuMemcpyDtoHAsync_v2(room, from, size, ring->stream) == 0 &&
-                   ring_wait(ring, timeout);
+                   driver_await_stream(ring->stream, timeout);
     ring->is_held_up = !is_read;
     if (is_read)
         memcpy(to, room, size);

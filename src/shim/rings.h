@@ -3,15 +3,9 @@
 #define CUSCRIBE_RINGS_H
 
 #include "contexts.h"
+#include "probe.h"
 #include "ring.h"
 #include "streams.h"
-
-/* The way from a stream's structure to the last grid id that was launched in it. */
-struct stream_path {
-    size_t link; /* Which of its words points to the block that has the id. */
-    size_t word;
-    const uint64_t *own_block; /* That of the ring's stream, or NULL if no way was found. */
-};
 
 struct ring {
     struct ring_control *control;
@@ -29,7 +23,7 @@ struct ring {
     struct stream own; /* Of that stream. */
     CUfunction bind;
     CUfunction mark;
-    CUfunction probes[2];
+    struct prober prober;
     struct tap_state state; /* What each module gets, apart from its own number. */
     pthread_mutex_t scratch_lock;
     bool is_held_up;
@@ -63,8 +57,8 @@ bool rings_await_echo(void);
 /* Lets the GPU reach the memory, at `address`. */
 bool pin_memory(void *memory, size_t size, CUdeviceptr *address);
 
-/* Whether our stream ran empty in that time. */
-bool ring_wait(const struct ring *ring, uint64_t timeout);
+/* Launches a probe to learn its grid id, and so uses that id up. 0 if the GPU is too busy. */
+uint64_t ring_probe_grid_id(struct ring *ring);
 
 /* Copies up to half of RING_SCRATCH_SIZE, through our own stream. */
 bool ring_read_device(struct ring *ring, void *to, CUdeviceptr from, size_t size, uint64_t timeout);

@@ -17,6 +17,16 @@ static struct table streams;
 HOT_DATA _Alignas(CACHE_LINE) static struct stream first_stream;
 static SLIST_HEAD(, stream) unused = {&first_stream};
 
+HOT_DATA atomic_int open_captures;
+
+bool queue_is_capturing(CUstream stream, bool per_thread, bool must_be_sure)
+{
+    int capture = 0;
+    return (must_be_sure || open_captures) &&
+           driver.cuStreamIsCapturing(queue_stream(stream, per_thread), &capture) == CUDA_SUCCESS &&
+           capture;
+}
+
 static struct stream *unused_stream(void)
 {
     struct stream *stream = SLIST_FIRST(&unused);

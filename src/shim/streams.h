@@ -14,6 +14,21 @@ struct queue {
     struct context *context;
 };
 
+/* The handle that means the same stream to the legacy calls that we make. */
+static inline CUstream queue_stream(CUstream stream, bool per_thread)
+{
+    return stream       ? stream
+           : per_thread ? (CUstream)CU_STREAM_PER_THREAD
+                        : (CUstream)CU_STREAM_LEGACY;
+}
+
+/* Stream captures that our hooks have seen begin and not end. */
+extern atomic_int open_captures;
+
+/* Whether work put in `stream` goes into a graph, and so does not run. Without `must_be_sure`, the
+ * driver is asked only while our hooks know of an open capture. */
+bool queue_is_capturing(CUstream stream, bool per_thread, bool must_be_sure);
+
 /* Never freed, only reused, so that a look-up mostly needs no lock. */
 struct stream {
     _Atomic uint64_t identity; /* 0 while unused. */

@@ -1,5 +1,6 @@
 #include "turn.h"
 
+#include "driver.h"
 #include "protocol/timing.h"
 
 /* The driver gives a launch its grid id first, and then waits for room in a full queue. */

@@ -15,12 +15,6 @@ struct turn {
     atomic_uint threads;         /* That have taken it and not given it back. */
 };
 
-/* The driver's own threads write its count with no regard for ours. */
-__attribute__((no_sanitize("thread"))) static inline uint64_t driver_word(const uint64_t *word)
-{
-    return *(const volatile uint64_t *)word;
-}
-
 /* `grid_count` may be NULL. `*raced` tells that an earlier holder is still at work. */
 uint64_t turn_take(struct turn *turn, const uint64_t *grid_count, bool may_block, bool *raced);
 void turn_give(struct turn *turn, uint64_t ticket);

@@ -3,7 +3,7 @@
 
 #include "shim/echo.h"
 #include "shim/marks.h"
-#include "shim/queue.h"
+#include "shim/streams.h"
 #include "table.h"
 
 enum settling { SETTLED, NOT_RECORDING, BYPASSED, GRAPH_IS_OPEN, GPU_ERROR, NO_LOG };

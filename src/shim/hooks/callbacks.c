@@ -3,8 +3,8 @@
  * one, so a callback of ours goes ahead of it and waits for the echo.
  */
 #include "rows.h"
-#include "shim/queue.h"
 #include "shim/session.h"
+#include "shim/streams.h"
 #include "shim/sync.h"
 
 /* A callback may not call the driver, and this does not. */

@@ -5,7 +5,6 @@
 #include "shim/binding.h"
 #include "shim/graphs.h"
 #include "shim/launch.h"
-#include "shim/probe.h"
 #include "shim/session.h"
 
 /* The last grid id given out, or 0 if it cannot be told. */
@@ -14,7 +13,7 @@ static uint64_t last_grid_id(const struct context *context, const uint64_t *coun
     if (count)
         return driver_word(count);
     struct saved_context saved = driver_enter(context->handle);
-    uint64_t id = probe_grid_id(context->ring);
+    uint64_t id = ring_probe_grid_id(context->ring);
     driver_leave(saved);
     return id && skip_own ? id - 1 : id;
 }

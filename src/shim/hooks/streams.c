@@ -1,8 +1,8 @@
 /* The calls that end a stream, or turn it to capture and back. */
 #include "shim/streams.h"
 #include "rows.h"
+#include "shim/context_life.h"
 #include "shim/end_events.h"
-#include "shim/queue.h"
 
 /* Its work goes on, and only an end event can tell any more when that has ended. */
 CUresult on_stream_destroy(const struct call *call)

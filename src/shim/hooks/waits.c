@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "rows.h"
-#include "shim/queue.h"
+#include "shim/context_life.h"
 #include "shim/session.h"
 #include "shim/sync.h"
 #include "shim/threads.h"
