@@ -21,8 +21,8 @@ $(BUILD)/obj/layout: FORCE
 	@mkdir -p $(@D)
 	@echo $(LAYOUT) | cmp -s - $@ || echo $(LAYOUT) > $@
 
-$(BUILD)/obj/protocol/locate.o: $(BUILD)/obj/layout
-$(BUILD)/obj/protocol/locate.o: OWN_CPPFLAGS += $(LAYOUT)
+$(BUILD)/obj/environment/locate.o: $(BUILD)/obj/layout
+$(BUILD)/obj/environment/locate.o: OWN_CPPFLAGS += $(LAYOUT)
 
 # The tool writes its own manual and completions. In a cross build, EMULATOR runs it.
 GENERATED = $(addprefix $(BUILD)/share/,manual bash-completion zsh-completion)

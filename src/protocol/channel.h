@@ -9,7 +9,7 @@
 #include <sys/uio.h>
 
 #include "base/clock.h"
-#include "job.h"
+#include "environment/job.h"
 #include "options.h"
 
 /* The shim starts the recorder as `cuscribe RECORDER_VERB CHANNEL_ID`. It is no verb for users. */

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/pattern.h"
-#include "job.h"
+#include "environment/job.h"
 #include "warning.h"
 
 #define KIB (UINT64_C(1) << 10)

@@ -2,8 +2,8 @@
 #ifndef CUSCRIBE_RECORDER_CORES_H
 #define CUSCRIBE_RECORDER_CORES_H
 
+#include "environment/core_files.h"
 #include "pipeline.h"
-#include "protocol/core_files.h"
 
 struct cores {
     struct core_request request;

@@ -13,7 +13,7 @@
 #include "base/process.h"
 #include "cores.h"
 #include "dispatch.h"
-#include "protocol/report.h"
+#include "protocol/run_socket.h"
 #include "protocol/timing.h"
 #include "protocol/version.h"
 #include "protocol/warning.h"
@@ -280,13 +280,13 @@ void recorder_main(const char *channel_id)
     core_find_request(recorder.application, &recorder.cores.request);
     channel->follows_every_launch = pipeline->options.blame || recorder.cores.request.seconds;
     recorder.intake.pipe = &channel->events;
-    int listener = report_begin(recorder.application);
+    int listener = run_socket_connect(recorder.application);
     readers_start(&recorder.readers, pipeline);
     heart_start(&pipeline->heart, channel);
 
     uint64_t exit_event = serve(&recorder);
     finish(&recorder, !exit_event);
-    report_finish(listener, &pipeline->ledger.counts, pipeline->options.quiet);
+    run_socket_finish(listener, &pipeline->ledger.counts, pipeline->options.quiet);
     barriers_answer(&recorder.barriers, exit_event);
     exit(EXIT_SUCCESS);
 }

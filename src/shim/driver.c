@@ -4,8 +4,8 @@
 #include <link.h>
 #include <stdatomic.h>
 
+#include "environment/locate.h"
 #include "loader.h"
-#include "protocol/locate.h"
 
 struct driver driver;
 

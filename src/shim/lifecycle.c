@@ -12,10 +12,10 @@
 #include "core_abort.h"
 #include "driver.h"
 #include "echo.h"
+#include "environment/secrets.h"
 #include "monitor.h"
 #include "own_waits.h"
-#include "protocol/report.h"
-#include "protocol/secrets.h"
+#include "protocol/run_socket.h"
 #include "protocol/timing.h"
 #include "protocol/version.h"
 #include "protocol/warning.h"
@@ -147,7 +147,8 @@ static void start(void)
         warning("cannot start the recorder (%s): GPU output is left to CUDA and is not logged",
                 failure);
         shared_detach(channel);
-        close(report_begin(getpid())); /* `cuscribe run` counts this as a recorder that died. */
+        close(
+            run_socket_connect(getpid())); /* `cuscribe run` counts this as a recorder that died. */
         session_abandon();
         return;
     }

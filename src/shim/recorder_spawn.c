@@ -14,8 +14,8 @@
 #include <unistd.h>
 
 #include "base/descriptors.h"
+#include "environment/locate.h"
 #include "protocol/channel.h"
-#include "protocol/locate.h"
 
 /* NVIDIA's tools wrap clone, exec and posix_spawn to follow children. The recorder is none of their
  * business, and their wrappers do not survive a shared address space; hence libc's inner name. */

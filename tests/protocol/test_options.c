@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "protocol/job.h"
+#include "environment/job.h"
 #include "protocol/options.h"
 #include "unit.h"
 

@@ -199,7 +199,7 @@ START_TEST(nothing_ends_without_proof_and_every_call_is_counted)
         else
             check_suspects();
     }
-    const struct report *counts = &model.ledger.counts;
+    const struct process_counts *counts = &model.ledger.counts;
     ck_assert_uint_eq(model.ledger.delivered + counts->filtered + counts->lost, model.calls);
     ck_assert(model.ledger.delivered && counts->filtered && counts->lost);
     check_suspects();

@@ -1,7 +1,7 @@
 /* The manual page, in man(7). */
+#include "environment/job.h"
 #include "help.h"
-#include "protocol/job.h"
-#include "protocol/report.h"
+#include "protocol/run_socket.h"
 #include "protocol/version.h"
 
 /* A newline in the text starts a paragraph of the given kind. */
@@ -52,7 +52,7 @@ static void print_environment(void)
     print_entry(JOB_RUN_ID_VARIABLE,
                 "Processes with the same value are one run. It is seldom needed: ranks under "
                 "torchrun, Open MPI, MPICH and Slurm are recognised without it.");
-    print_entry(REPORT_SOCKET_VARIABLE, "Set by run, for its own use.");
+    print_entry(RUN_SOCKET_VARIABLE, "Set by run, for its own use.");
     print_entry("NO_COLOR", "Turns colour off.");
 }
 

@@ -3,7 +3,7 @@
 
 #include "cli/args/args.h"
 #include "cli/render/output.h"
-#include "protocol/locate.h"
+#include "environment/locate.h"
 #include "report.h"
 
 enum { DEFAULT_SECONDS = 60, MOST_SECONDS = 86400 };

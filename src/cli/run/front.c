@@ -15,8 +15,8 @@
 #include "base/files.h"
 #include "base/span.h"
 #include "base/table.h"
+#include "environment/locate.h"
 #include "front_file.h"
-#include "protocol/locate.h"
 #include "protocol/version.h"
 
 #define SHORT_NAME "libcuda.so"

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "base/span.h"
-#include "protocol/locate.h"
+#include "environment/locate.h"
 
 #define PRELOAD_SEPARATORS " :"
 

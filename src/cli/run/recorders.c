@@ -15,19 +15,19 @@ enum { MOST_AT_ONCE = 1000 };
 
 struct recorder {
     int connection;
-    bool trusted; /* It is of this user, or knows the secret. Anyone can connect. */
-    struct report_greeting greeting; /* Zeroed until it comes. */
+    bool trusted;                 /* It is of this user, or knows the secret. Anyone can connect. */
+    struct run_greeting greeting; /* Zeroed until it comes. */
 };
 
 struct recorders {
-    struct report_address address;
-    int listeners[REPORT_ROUTES]; /* -1 for a route that could not be opened. */
+    struct run_address address;
+    int listeners[RUN_ROUTES]; /* -1 for a route that could not be opened. */
     size_t count;
     struct recorder open[MOST_AT_ONCE];
-    struct report_totals totals;
+    struct run_totals totals;
 };
 
-static bool choose_address(struct report_address *address)
+static bool choose_address(struct run_address *address)
 {
     enum { NAME_ROOM = 32 };
     uint64_t random[2];
@@ -37,12 +37,11 @@ static bool choose_address(struct report_address *address)
     if (!folder || *folder != '/' || strcspn(folder, "\n") != strlen(folder) ||
         strlen(folder) > sizeof address->path - NAME_ROOM)
         folder = P_tmpdir;
-    *address = (struct report_address){.secret = random[0], .owner = geteuid()};
+    *address = (struct run_address){.secret = random[0], .owner = geteuid()};
     snprintf(address->path, sizeof address->path, "%s/cuscribe-%016" PRIx64, folder, random[1]);
     char text[2 * sizeof address->path];
-    snprintf(text, sizeof text, REPORT_ADDRESS_FORMAT, address->secret, address->owner,
-             address->path);
-    return setenv(REPORT_SOCKET_VARIABLE, text, 1) == 0;
+    snprintf(text, sizeof text, RUN_ADDRESS_FORMAT, address->secret, address->owner, address->path);
+    return setenv(RUN_SOCKET_VARIABLE, text, 1) == 0;
 }
 
 struct recorders *recorders_new(void)
@@ -50,9 +49,9 @@ struct recorders *recorders_new(void)
     struct recorders *recorders = calloc(1, sizeof *recorders);
     bool listening = false;
     if (recorders && choose_address(&recorders->address))
-        for (enum report_route route = 0; route < REPORT_ROUTES; route++)
-            listening |=
-                (recorders->listeners[route] = report_listen(recorders->address.path, route)) >= 0;
+        for (enum run_route route = 0; route < RUN_ROUTES; route++)
+            listening |= (recorders->listeners[route] =
+                              run_socket_listen(recorders->address.path, route)) >= 0;
     if (listening)
         return recorders;
     free(recorders);
@@ -65,12 +64,12 @@ static enum progress receive(struct recorders *recorders, struct recorder *recor
 {
     for (;;) {
         union {
-            struct report_greeting greeting;
-            struct report report;
+            struct run_greeting greeting;
+            struct process_counts report;
         } message;
         ssize_t size = recv(recorder->connection, &message, sizeof message, MSG_TRUNC);
         if (size == sizeof message.report && recorder->trusted) {
-            report_add(&recorders->totals, &message.report);
+            run_totals_add(&recorders->totals, &message.report);
             return REPORTED;
         }
         if (size != sizeof message.greeting)
@@ -90,12 +89,12 @@ static void accept_waiting(struct recorders *recorders, int listener)
          recorders->count < MOST_AT_ONCE &&
          (connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0;)
         recorders->open[recorders->count++] = (struct recorder){
-            .connection = connection, .trusted = report_peer(connection) == geteuid()};
+            .connection = connection, .trusted = run_socket_peer(connection) == geteuid()};
 }
 
 static void take_messages(struct recorders *recorders)
 {
-    for (enum report_route route = 0; route < REPORT_ROUTES; route++)
+    for (enum run_route route = 0; route < RUN_ROUTES; route++)
         accept_waiting(recorders, recorders->listeners[route]);
     bool full = recorders->count == MOST_AT_ONCE; /* Then silent strangers must make room. */
     for (size_t i = recorders->count; i-- > 0;) {
@@ -111,9 +110,9 @@ static void take_messages(struct recorders *recorders)
 
 void recorders_serve(struct recorders *recorders, int wake, int milliseconds)
 {
-    struct pollfd watched[1 + REPORT_ROUTES + MOST_AT_ONCE] = {{.fd = wake, .events = POLLIN}};
+    struct pollfd watched[1 + RUN_ROUTES + MOST_AT_ONCE] = {{.fd = wake, .events = POLLIN}};
     nfds_t count = 1;
-    for (size_t i = 0; i < REPORT_ROUTES && recorders->count < MOST_AT_ONCE; i++)
+    for (size_t i = 0; i < RUN_ROUTES && recorders->count < MOST_AT_ONCE; i++)
         watched[count++] = (struct pollfd){.fd = recorders->listeners[i], .events = POLLIN};
     for (size_t i = 0; i < recorders->count; i++)
         watched[count++] = (struct pollfd){.fd = recorders->open[i].connection, .events = POLLIN};
@@ -121,7 +120,7 @@ void recorders_serve(struct recorders *recorders, int wake, int milliseconds)
     take_messages(recorders);
 }
 
-static bool application_is_running(const struct report_greeting *greeting)
+static bool application_is_running(const struct run_greeting *greeting)
 {
     struct process process;
     return process_describe(greeting->application, &process) &&
@@ -136,10 +135,10 @@ bool recorders_are_finishing(const struct recorders *recorders)
     return false;
 }
 
-void recorders_close(struct recorders *recorders, struct report_totals *totals)
+void recorders_close(struct recorders *recorders, struct run_totals *totals)
 {
     /* After a shutdown a report is either here to be read or refused: none falls in between. */
-    for (enum report_route route = 0; route < REPORT_ROUTES; route++)
+    for (enum run_route route = 0; route < RUN_ROUTES; route++)
         shutdown(recorders->listeners[route], SHUT_RD);
     take_messages(recorders);
     for (size_t i = 0; i < recorders->count; i++) {
@@ -148,7 +147,7 @@ void recorders_close(struct recorders *recorders, struct report_totals *totals)
             recorders->totals.still_running += recorders->open[i].trusted;
         close(recorders->open[i].connection);
     }
-    for (enum report_route route = 0; route < REPORT_ROUTES; route++)
+    for (enum run_route route = 0; route < RUN_ROUTES; route++)
         close(recorders->listeners[route]);
     unlink(recorders->address.path);
     *totals = recorders->totals;

@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "protocol/report.h"
+#include "protocol/run_socket.h"
 
 struct recorders;
 
@@ -18,6 +18,6 @@ void recorders_serve(struct recorders *recorders, int wake, int milliseconds);
 bool recorders_are_finishing(const struct recorders *recorders);
 
 /* Stops listening and frees them. A recorder that goes on will print a closing line of its own. */
-void recorders_close(struct recorders *recorders, struct report_totals *totals);
+void recorders_close(struct recorders *recorders, struct run_totals *totals);
 
 #endif

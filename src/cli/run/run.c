@@ -5,12 +5,12 @@
 
 #include "child.h"
 #include "cli/args/args.h"
+#include "environment/core_files.h"
+#include "environment/job.h"
+#include "environment/locate.h"
 #include "front.h"
 #include "log/run_marker.h"
 #include "preload.h"
-#include "protocol/core_files.h"
-#include "protocol/launcher.h"
-#include "protocol/locate.h"
 #include "protocol/options.h"
 #include "recorders.h"
 
@@ -126,7 +126,7 @@ static void wait_for_logs(struct child *child, struct recorders *recorders, bool
 
 /* A run's own marker stays unless a log is known to stand in its place. */
 static void retire_markers(const char *folder, struct run_marker own,
-                           const struct report_totals *totals)
+                           const struct run_totals *totals)
 {
     bool has_log = strncmp(totals->sum.path, folder, strlen(folder)) == 0;
     if (own.start)
@@ -138,7 +138,7 @@ static int supervise(char **command, const struct options *options, const struct
     struct recorders *recorders = recorders_new();
     if (!recorders)
         err(EXIT_USAGE, "cannot listen for reports");
-    struct run_marker marker = run_marker_create(options->dir, launcher_run_id());
+    struct run_marker marker = run_marker_create(options->dir, job_run_id());
     struct child child;
     int failure = child_start(&child, command);
     while (!failure && !child.ended) {
@@ -146,7 +146,7 @@ static int supervise(char **command, const struct options *options, const struct
         child_attend(&child);
     }
     wait_for_logs(&child, recorders, options->quiet);
-    struct report_totals totals;
+    struct run_totals totals;
     recorders_close(recorders, &totals);
     retire_markers(options->dir, marker, &totals);
     if (failure)
@@ -154,9 +154,9 @@ static int supervise(char **command, const struct options *options, const struct
 
     totals.bypass = totals.reports ? NULL : preload_obstacle(command[0]);
     totals.suggests_front = !wishes->front;
-    report_print(&totals, options->quiet);
+    closing_line_print(&totals, options->quiet);
     int status = child_pass_on_status(&child);
-    return status == 0 && report_has_losses(&totals) ? wishes->status_for_losses : status;
+    return status == 0 && run_totals_has_losses(&totals) ? wishes->status_for_losses : status;
 }
 
 static int run_main(void)

@@ -6,11 +6,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "environment/secrets.h"
 #include "log/doorbell.h"
 #include "log/escape.h"
 #include "log/lock.h"
 #include "plain.h"
-#include "protocol/secrets.h"
 
 enum { ORIGIN_LIMIT = 1 << 16 };
 

@@ -143,7 +143,7 @@ static struct circumstances circumstances_of(const struct summary *summary)
 
 /* A wait may end so shortly before an exit or a fault that no `resumed` note follows. The dump of
  * a hang ends its kernels with an error, which is no fault of theirs. */
-static void add_failure(const struct summary *summary, struct report *report)
+static void add_failure(const struct summary *summary, struct process_counts *report)
 {
     const struct log_entry *error = notes_find(&summary->failures, NOTE_ERROR);
     report->asserts = summary->asserts;
@@ -162,7 +162,7 @@ static void add_failure(const struct summary *summary, struct report *report)
 static struct verdict judge(const struct summary *summary)
 {
     const struct counts *total = &summary->total;
-    struct report report = {
+    struct process_counts report = {
         .lines = total->lines,
         .fifo_lines = closing(summary, KEY_FIFO_LINES, total->fifo_lines),
         .lost = summary->lost_calls || summary->lost_lines || counts_sum(total->losses),

@@ -2,8 +2,8 @@
 #ifndef CUSCRIBE_QUERY_CHECK_SUMMARY_H
 #define CUSCRIBE_QUERY_CHECK_SUMMARY_H
 
-#include "protocol/verdict.h"
 #include "query/query.h"
+#include "verdict/verdict.h"
 
 /* Of one launch, or of a whole process. All members add up. */
 struct counts {

@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "base/words.h"
+#include "environment/core_files.h"
 #include "log/escape.h"
-#include "protocol/core_files.h"
 #include "symbols/core_dump.h"
 #include "symbols/core_format.h"
 #include "symbols/names.h"

@@ -45,7 +45,7 @@ bool ledger_count_lost(struct ledger *ledger, struct launch *launch, uint64_t ca
 
 void ledger_count(struct ledger *ledger, enum incident incident)
 {
-    struct report *counts = &ledger->counts;
+    struct process_counts *counts = &ledger->counts;
     counts->fifo_lines += incident == INCIDENT_FIFO_LINE;
     counts->asserts += incident == INCIDENT_ASSERT;
     counts->hangs += incident == INCIDENT_HANG;

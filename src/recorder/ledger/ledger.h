@@ -8,8 +8,8 @@
 
 #include "base/span.h"
 #include "grids.h"
-#include "protocol/verdict.h"
 #include "stream.h"
+#include "verdict/verdict.h"
 
 struct context {
     struct context *next;
@@ -34,7 +34,7 @@ struct context {
 struct ledger {
     struct kernels kernels;
     struct context *contexts;
-    struct report counts;
+    struct process_counts counts;
     uint64_t delivered; /* Calls that were taken from a ring and handed to the output. */
     uint64_t last_period;
     bool is_untracked; /* Events were missed, so launches can no longer be numbered. */

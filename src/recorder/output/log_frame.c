@@ -70,7 +70,7 @@ void log_frame_head(struct buffer *head, const struct channel *channel)
 
 void log_frame_end(struct buffer *notes, const struct ledger *ledger, bool has_died, uint64_t now)
 {
-    const struct report *report = &ledger->counts;
+    const struct process_counts *report = &ledger->counts;
     if (report->unechoed_bytes) {
         log_note_begin(notes, NOTE_UNECHOED, now);
         log_note_number(notes, KEY_BYTES, report->unechoed_bytes);

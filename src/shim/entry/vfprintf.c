@@ -8,7 +8,7 @@
 
 #include "base/process.h"
 #include "base/span.h"
-#include "protocol/report.h"
+#include "protocol/run_socket.h"
 #include "shim/driver.h"
 #include "shim/loader.h"
 #include "shim/session.h"
@@ -74,9 +74,9 @@ static void notice_unhooked_driver(const void *caller)
         if (callers[i] || !atomic_compare_exchange_strong(&callers[i], &none, caller))
             continue;
         int saved_errno = errno;
-        if (getenv(REPORT_SOCKET_VARIABLE) && is_in_driver_file((uintptr_t)caller) &&
+        if (getenv(RUN_SOCKET_VARIABLE) && is_in_driver_file((uintptr_t)caller) &&
             !atomic_exchange(&is_reported, true))
-            report_unlogged_output();
+            run_socket_report_unlogged();
         errno = saved_errno;
         return;
     }

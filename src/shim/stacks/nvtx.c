@@ -13,8 +13,8 @@
 #include <wchar.h>
 
 #include "base/table.h"
+#include "environment/locate.h"
 #include "nvtx_payloads.h"
-#include "protocol/locate.h"
 #include "shim/loader.h"
 
 enum { MOST_RANGES = 256, NAME_SIZE = 128, NAMES_PER_TABLE = 1 << 16 };

@@ -1,7 +1,7 @@
 /* Prints the rank and the run id that this process's log would have. */
 #include <stdio.h>
 
-#include "protocol/job.h"
+#include "environment/job.h"
 
 int main(void)
 {

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "protocol/report.h"
+#include "protocol/run_socket.h"
 
 enum { BACKLOG_MICROSECONDS = 200000 };
 
@@ -22,16 +22,16 @@ static void await_end(int file)
 static int record(pid_t application, int ready, int lifeline, char **argv)
 {
     setsid();
-    int listener = report_begin(application);
+    int listener = run_socket_connect(application);
     close(ready);
     await_end(lifeline);
     usleep(BACKLOG_MICROSECONDS);
     if (strcmp(argv[3], "vanish") == 0)
         raise(SIGKILL);
-    struct report report = {.lines = strtoull(argv[1], NULL, 10),
-                            .lost = strtoull(argv[2], NULL, 10),
-                            .path = "/logs/app.log.gz"};
-    report_finish(listener, &report, false);
+    struct process_counts report = {.lines = strtoull(argv[1], NULL, 10),
+                                    .lost = strtoull(argv[2], NULL, 10),
+                                    .path = "/logs/app.log.gz"};
+    run_socket_finish(listener, &report, false);
     return 0;
 }
 

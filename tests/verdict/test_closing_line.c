@@ -1,12 +1,12 @@
 #include <unistd.h>
 
-#include "protocol/report.h"
+#include "verdict/closing_line.h"
 #include "unit.h"
 
 #define LOG .path = "/usr/logs/a.log.gz"
 
 static const struct {
-    struct report report;
+    struct process_counts report;
     const char *expected;
 } cases[] = {
     {{LOG, .lines = 1000}, "cuscribe: 1,000 lines, none lost. Next: cuscribe show logs/a.log.gz\n"},
@@ -42,10 +42,10 @@ static const struct {
 START_TEST(the_line_says_what_happened)
 {
     ck_assert_int_eq(chdir("/usr"), 0);
-    struct report_totals totals = {0};
-    report_add(&totals, &cases[_i].report);
+    struct run_totals totals = {0};
+    run_totals_add(&totals, &cases[_i].report);
     struct buffer line = {0};
-    report_closing_line(&totals, false, &line);
+    closing_line_format(&totals, false, &line);
     const char *text = buffer_string(&line);
     ck_assert_msg(strstr(text, cases[_i].expected), "got %s", text);
     buffer_free(&line);

@@ -3,7 +3,7 @@
 #include <string.h>
 
 /* The driver aborts a process once it has dumped a fault, so no call reports that error. */
-static enum failure failure_of(const struct report *counts)
+static enum failure failure_of(const struct process_counts *counts)
 {
     if (counts->asserts || strcmp(counts->error, "CUDA_ERROR_ASSERT") == 0)
         return FAILURE_ASSERT;
@@ -24,7 +24,7 @@ static struct why_empty because(const char *full, const char *brief)
     return (struct why_empty){full, brief ? brief : full};
 }
 
-static struct why_empty why_empty(const struct report *counts, struct circumstances known)
+static struct why_empty why_empty(const struct process_counts *counts, struct circumstances known)
 {
     if (counts->filtered)
         return because("the capture filters left out every call",
@@ -69,7 +69,7 @@ static struct why_empty why_empty(const struct report *counts, struct circumstan
                    "kernels that can print were launched, but printed nothing");
 }
 
-struct verdict verdict_of(const struct report *counts, struct circumstances known)
+struct verdict verdict_of(const struct process_counts *counts, struct circumstances known)
 {
     struct verdict verdict = {
         .ending = known.ending,

@@ -1,6 +1,6 @@
 /* Masks the secrets in a command line, since logs and reports get attached to bugs. */
-#ifndef CUSCRIBE_SECRETS_H
-#define CUSCRIBE_SECRETS_H
+#ifndef CUSCRIBE_ENVIRONMENT_SECRETS_H
+#define CUSCRIBE_ENVIRONMENT_SECRETS_H
 
 #include "base/span.h"
 

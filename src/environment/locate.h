@@ -1,6 +1,6 @@
 /* How the tool and the library find each other, in build/ and wherever they are installed. */
-#ifndef CUSCRIBE_LOCATE_H
-#define CUSCRIBE_LOCATE_H
+#ifndef CUSCRIBE_ENVIRONMENT_LOCATE_H
+#define CUSCRIBE_ENVIRONMENT_LOCATE_H
 
 #include <limits.h>
 #include <stdbool.h>

@@ -1,49 +1,50 @@
 /* What a recorder tells `cuscribe run` about its process. */
-#ifndef CUSCRIBE_REPORT_H
-#define CUSCRIBE_REPORT_H
+#ifndef CUSCRIBE_PROTOCOL_RUN_SOCKET_H
+#define CUSCRIBE_PROTOCOL_RUN_SOCKET_H
 
 #include <inttypes.h>
 #include <sys/types.h>
 
-#include "closing_line.h"
+#include "environment/job.h"
+#include "verdict/closing_line.h"
 
 /* Tells the `cuscribe run` above this process, if any, that `application` is being recorded.
- * Returns a descriptor for report_finish(), or -1 under bare preload. */
-int report_begin(pid_t application);
+ * Returns a descriptor for run_socket_finish(), or -1 under bare preload. */
+int run_socket_connect(pid_t application);
 
 /* Tells the `cuscribe run` above this process, if any, that it has GPU output and no recorder. */
-void report_unlogged_output(void);
+void run_socket_report_unlogged(void);
 
 /* Hands the totals to `cuscribe run`, or with none listening prints the closing line on stderr. */
-void report_finish(int listener, const struct report *report, bool quiet);
+void run_socket_finish(int listener, const struct process_counts *counts, bool quiet);
 
 /* The other side, which is `cuscribe run`. */
 
-/* Holds a report_address. A recorder sends a report_greeting, and later a report. */
-#define REPORT_SOCKET_VARIABLE "CUSCRIBE_REPORT_TO"
-#define REPORT_ADDRESS_FORMAT "%" PRIx64 ":%u:%s"
+/* RUN_SOCKET_VARIABLE holds a run_address in this format. A recorder connects, sends a
+ * run_greeting, and at its end a process_counts. */
+#define RUN_ADDRESS_FORMAT "%" PRIx64 ":%u:%s"
 
 /* `run` listens twice under one name. A file cannot be reached from behind a private /tmp, and an
  * abstract socket not from another network namespace. */
-enum report_route { REPORT_BY_FILE, REPORT_BY_ABSTRACT_NAME, REPORT_ROUTES };
+enum run_route { RUN_ROUTE_FILE, RUN_ROUTE_ABSTRACT, RUN_ROUTES };
 
-struct report_address {
+struct run_address {
     uint64_t secret; /* Shows that a process of another user descends from `run`. */
     uid_t owner;
     char path[100]; /* Fits a sockaddr_un. */
 };
 
-struct report_greeting {
+struct run_greeting {
     uint64_t secret;
     uint64_t started; /* Tells the application from a later process with the same pid. */
     pid_t application;
-    bool is_unlogged; /* From report_unlogged_output(), so no report follows. */
+    bool is_unlogged; /* From run_socket_report_unlogged(), so no report follows. */
 };
 
 /* A listening, non-blocking socket, or -1. */
-int report_listen(const char *path, enum report_route route);
+int run_socket_listen(const char *path, enum run_route route);
 
 /* The user at the other end, as this process's user namespace numbers it, or -1. */
-uid_t report_peer(int connection);
+uid_t run_socket_peer(int connection);
 
 #endif

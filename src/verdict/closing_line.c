@@ -8,43 +8,43 @@
 
 #define UNLOGGED " with GPU output that went past our hooks and is NOT LOGGED"
 
-void report_add(struct report_totals *totals, const struct report *report)
+void run_totals_add(struct run_totals *totals, const struct process_counts *counts)
 {
-    struct report *sum = &totals->sum;
-    sum->lines += report->lines;
-    sum->fifo_lines += report->fifo_lines;
-    sum->lost += report->lost;
-    sum->capped += report->capped;
-    sum->is_stopped |= report->is_stopped;
-    sum->cut += report->cut;
-    sum->filtered += report->filtered;
-    sum->filtered_more |= report->filtered_more;
-    sum->unechoed_bytes += report->unechoed_bytes;
-    sum->asserts += report->asserts;
-    sum->launches += report->launches;
-    sum->printing_launches += report->printing_launches;
-    sum->fifo_launches += report->fifo_launches;
-    sum->unfinished += report->unfinished;
-    sum->failed_loads += report->failed_loads;
-    sum->failed_launches += report->failed_launches;
-    sum->hangs += report->hangs;
-    sum->core_dumps += report->core_dumps;
+    struct process_counts *sum = &totals->sum;
+    sum->lines += counts->lines;
+    sum->fifo_lines += counts->fifo_lines;
+    sum->lost += counts->lost;
+    sum->capped += counts->capped;
+    sum->is_stopped |= counts->is_stopped;
+    sum->cut += counts->cut;
+    sum->filtered += counts->filtered;
+    sum->filtered_more |= counts->filtered_more;
+    sum->unechoed_bytes += counts->unechoed_bytes;
+    sum->asserts += counts->asserts;
+    sum->launches += counts->launches;
+    sum->printing_launches += counts->printing_launches;
+    sum->fifo_launches += counts->fifo_launches;
+    sum->unfinished += counts->unfinished;
+    sum->failed_loads += counts->failed_loads;
+    sum->failed_launches += counts->failed_launches;
+    sum->hangs += counts->hangs;
+    sum->core_dumps += counts->core_dumps;
     if (!sum->error[0])
-        memcpy(sum->error, report->error, sizeof sum->error - 1);
+        memcpy(sum->error, counts->error, sizeof sum->error - 1);
     if (!sum->path[0])
-        memcpy(sum->path, report->path, sizeof sum->path - 1);
-    totals->past_hooks += report->fifo_lines && !report->fifo_launches;
+        memcpy(sum->path, counts->path, sizeof sum->path - 1);
+    totals->past_hooks += counts->fifo_lines && !counts->fifo_launches;
     totals->reports++;
-    totals->logs += report->path[0] != '\0';
+    totals->logs += counts->path[0] != '\0';
 }
 
-static struct verdict judge(const struct report_totals *totals)
+static struct verdict judge(const struct run_totals *totals)
 {
     enum ending ending = totals->vanished ? ENDING_UNFINISHED : ENDING_EXITED;
     return verdict_of(&totals->sum, (struct circumstances){.ending = ending});
 }
 
-bool report_has_losses(const struct report_totals *totals)
+bool run_totals_has_losses(const struct run_totals *totals)
 {
     return judge(totals).gravest <= FINDING_LOST || totals->unlogged;
 }
@@ -84,7 +84,7 @@ static void put_quoted(struct buffer *out, const char *text, size_t size)
 }
 
 /* The log, or the folder of several; from the current folder, if it lies in there. */
-static void put_place(struct buffer *out, const struct report_totals *totals)
+static void put_place(struct buffer *out, const struct run_totals *totals)
 {
     const char *path = totals->sum.path;
     char here[PATH_MAX];
@@ -101,9 +101,9 @@ static void put_place(struct buffer *out, const struct report_totals *totals)
         buffer_puts(out, "./");
 }
 
-static void put_failure(struct buffer *out, const struct report_totals *totals)
+static void put_failure(struct buffer *out, const struct run_totals *totals)
 {
-    const struct report *sum = &totals->sum;
+    const struct process_counts *sum = &totals->sum;
     enum failure failure = judge(totals).failure;
     if (!failure)
         return;
@@ -117,9 +117,9 @@ static void put_failure(struct buffer *out, const struct report_totals *totals)
     buffer_puts(out, "; ");
 }
 
-static void put_outcome(struct buffer *out, const struct report_totals *totals)
+static void put_outcome(struct buffer *out, const struct run_totals *totals)
 {
-    const struct report *sum = &totals->sum;
+    const struct process_counts *sum = &totals->sum;
     struct verdict verdict = judge(totals);
     if (verdict.why_empty.brief && !verdict.failure && !totals->unlogged) {
         buffer_printf(out, "no GPU output %s: %s", totals->still_running ? "yet" : "seen",
@@ -143,9 +143,9 @@ static void put_outcome(struct buffer *out, const struct report_totals *totals)
         put_clause(out, sum->filtered, "call filtered out", "calls filtered out");
 }
 
-static void put_troubles(struct buffer *out, const struct report_totals *totals)
+static void put_troubles(struct buffer *out, const struct run_totals *totals)
 {
-    const struct report *sum = &totals->sum;
+    const struct process_counts *sum = &totals->sum;
     put_clause(out, totals->vanished, "log left UNFINISHED by a recorder that died",
                "logs left UNFINISHED by recorders that died");
     put_clause(out, totals->unlogged, "process" UNLOGGED, "processes" UNLOGGED);
@@ -158,7 +158,7 @@ static void put_troubles(struct buffer *out, const struct report_totals *totals)
                "processes still being recorded");
 }
 
-static void put_front_advice(struct buffer *out, const struct report_totals *totals)
+static void put_front_advice(struct buffer *out, const struct run_totals *totals)
 {
     struct verdict verdict = judge(totals);
     bool saw_nothing = verdict.why_empty.brief && !verdict.failure && !totals->sum.filtered;
@@ -170,9 +170,9 @@ static void put_front_advice(struct buffer *out, const struct report_totals *tot
         buffer_puts(out, ". If a library or a child goes past the preload, run with --front");
 }
 
-static const char *next_verb(const struct report_totals *totals)
+static const char *next_verb(const struct run_totals *totals)
 {
-    const struct report *sum = &totals->sum;
+    const struct process_counts *sum = &totals->sum;
     if (judge(totals).failure || sum->unfinished)
         return "last";
     if (sum->lines && sum->capped && sum->lost == sum->capped && !sum->cut && !totals->vanished)
@@ -180,7 +180,7 @@ static const char *next_verb(const struct report_totals *totals)
     return judge(totals).gravest <= FINDING_CUT || !sum->lines ? "check" : "show";
 }
 
-static void put_next_command(struct buffer *out, const struct report_totals *totals)
+static void put_next_command(struct buffer *out, const struct run_totals *totals)
 {
     if (!totals->logs) {
         buffer_puts(out, totals->vanished ? ". Next: cuscribe check" : ". No log could be written");
@@ -194,7 +194,7 @@ static void put_next_command(struct buffer *out, const struct report_totals *tot
     put_place(out, totals);
 }
 
-static void put_why_no_report(struct buffer *out, const struct report_totals *totals)
+static void put_why_no_report(struct buffer *out, const struct run_totals *totals)
 {
     if (totals->unlogged) {
         put_count(out, totals->unlogged, "process" UNLOGGED, "processes" UNLOGGED);
@@ -216,7 +216,7 @@ static void put_why_no_report(struct buffer *out, const struct report_totals *to
     }
 }
 
-void report_closing_line(const struct report_totals *totals, bool quiet, struct buffer *out)
+void closing_line_format(const struct run_totals *totals, bool quiet, struct buffer *out)
 {
     if (quiet && judge(totals).gravest > FINDING_CUT && !totals->unlogged)
         return;
@@ -233,10 +233,10 @@ void report_closing_line(const struct report_totals *totals, bool quiet, struct 
     buffer_puts(out, "\n");
 }
 
-void report_print(const struct report_totals *totals, bool quiet)
+void closing_line_print(const struct run_totals *totals, bool quiet)
 {
     struct buffer line = {0};
-    report_closing_line(totals, quiet, &line);
+    closing_line_format(totals, quiet, &line);
     fputs(buffer_string(&line), stderr);
     buffer_free(&line);
 }

@@ -1,13 +1,17 @@
-#include "launcher.h"
+#include "job.h"
 
+#include <ctype.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/utsname.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "base/process.h"
+#include "base/table.h"
 #include "locate.h"
-#include "report.h"
 
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -30,7 +34,7 @@ static bool in_slurm_step(void)
 }
 
 /* Innermost first: srun may start mpirun's daemons, and either may start torchrun. */
-int launcher_rank(void)
+static int launcher_rank(void)
 {
     if (number("RANK") >= 0 && number("WORLD_SIZE") > 0)
         return number("RANK");
@@ -43,13 +47,9 @@ int launcher_rank(void)
     return JOB_NO_RANK;
 }
 
-/* FNV-1a */
-#define EMPTY_HASH UINT64_C(0xcbf29ce484222325)
-
 static void mix(uint64_t *id, const void *bytes, size_t size)
 {
-    for (size_t i = 0; i < size; i++)
-        *id = (*id ^ ((const unsigned char *)bytes)[i]) * UINT64_C(0x100000001b3);
+    *id = table_hash(bytes, size, *id);
 }
 
 static void mix_text(uint64_t *id, const char *text)
@@ -151,14 +151,87 @@ static void mix_preloaded_family(uint64_t *id, struct buffer *scratch)
 
 /* A launcher's id comes before that of `cuscribe run`, which may be one of many, one for each rank,
  * and whose variables may not reach other nodes. */
-uint64_t launcher_run_id(void)
+uint64_t job_run_id(void)
 {
-    uint64_t id = EMPTY_HASH;
+    uint64_t id = 0;
     struct buffer scratch = {0};
     if (!mix_variables(&id, NAMES(JOB_RUN_ID_VARIABLE)) && !mix_open_mpi(&id) &&
         !mix_hydra(&id, &scratch) && !mix_slurm(&id) && !mix_torchrun(&id, &scratch) &&
-        !mix_variables(&id, NAMES(REPORT_SOCKET_VARIABLE)))
+        !mix_variables(&id, NAMES(RUN_SOCKET_VARIABLE)))
         mix_preloaded_family(&id, &scratch);
     buffer_free(&scratch);
     return id;
+}
+
+void job_describe(struct job *job)
+{
+    int saved_errno = errno;
+    *job = (struct job){.pid = getpid(), .rank = launcher_rank()};
+    snprintf(job->program, sizeof job->program, "%s", program_invocation_short_name);
+    gethostname(job->host, sizeof job->host - 1);
+    snprintf(job->run_id, sizeof job->run_id, "%016llx", (unsigned long long)job_run_id());
+    errno = saved_errno;
+}
+
+/* The length of the % code at `text`, or 0 if it is none. */
+static size_t code_length(const char *text)
+{
+    if (text[0] != '%' || !text[1])
+        return 0;
+    if (strchr("ehpr%", text[1]))
+        return 2;
+    if (strncmp(text, "%q{", 3) != 0)
+        return 0;
+    size_t name = strcspn(text + 3, "}/=");
+    return name > 0 && name <= NAME_MAX && text[3 + name] == '}' ? name + strlen("%q{}") : 0;
+}
+
+bool job_name_is_valid(const char *name)
+{
+    while (*(name += strcspn(name, "%/"))) {
+        size_t length = code_length(name);
+        if (!length)
+            return false;
+        name += length;
+    }
+    return true;
+}
+
+static void expand_code(const struct job *job, const char *code, size_t length, struct buffer *out)
+{
+    if (code[1] == 'q') {
+        char variable[NAME_MAX + 1];
+        snprintf(variable, sizeof variable, "%.*s", (int)(length - strlen("%q{}")), code + 3);
+        const char *value = getenv(variable);
+        buffer_puts(out, value ? value : "");
+    } else if (code[1] == 'e') {
+        buffer_puts(out, job->program);
+    } else if (code[1] == 'h') {
+        buffer_puts(out, job->host);
+    } else if (code[1] == 'p') {
+        buffer_printf(out, "%d", job->pid);
+    } else if (code[1] == 'r') {
+        buffer_printf(out, "%d", job->rank == JOB_NO_RANK ? 0 : job->rank);
+    } else {
+        buffer_puts(out, "%");
+    }
+}
+
+void job_expand_name(const struct job *job, const char *name, struct buffer *out)
+{
+    size_t start = out->size;
+    while (*name) {
+        size_t length = code_length(name);
+        if (length)
+            expand_code(job, name, length, out);
+        else
+            buffer_append(out, name, 1);
+        name += length ? length : 1;
+    }
+    /* Or else the log would be a hidden file named .log.gz. */
+    if (out->size == start)
+        buffer_puts(out, "cuscribe");
+    for (size_t at = start; at < out->size; at++)
+        if (out->data[at] == '/' || iscntrl((unsigned char)out->data[at]))
+            out->data[at] = '_';
 }

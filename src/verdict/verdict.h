@@ -1,14 +1,14 @@
 /* Whether a process's output is complete, and why there is none. The closing line, `check` and
  * `last` all ask here. */
-#ifndef CUSCRIBE_VERDICT_H
-#define CUSCRIBE_VERDICT_H
+#ifndef CUSCRIBE_VERDICT_VERDICT_H
+#define CUSCRIBE_VERDICT_VERDICT_H
 
 #include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
 
 /* What a recorder counted of its process. */
-struct report {
+struct process_counts {
     uint64_t lines;             /* Output lines that reached the log. */
     uint64_t fifo_lines;        /* Those of them that came through the driver's FIFO. */
     uint64_t lost;              /* Calls or lines that did not reach the log. */
@@ -70,7 +70,7 @@ struct verdict {
     } why_empty;
 };
 
-struct verdict verdict_of(const struct report *counts, struct circumstances circumstances);
+struct verdict verdict_of(const struct process_counts *counts, struct circumstances circumstances);
 
 /* `fault`, `assert` or `hang`, or NULL for none. */
 const char *failure_name(enum failure failure);

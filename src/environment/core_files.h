@@ -1,6 +1,6 @@
 /* How `run` asks the driver for core dumps, and where the recorder and `last` then find them. */
-#ifndef CUSCRIBE_CORE_FILES_H
-#define CUSCRIBE_CORE_FILES_H
+#ifndef CUSCRIBE_ENVIRONMENT_CORE_FILES_H
+#define CUSCRIBE_ENVIRONMENT_CORE_FILES_H
 
 #include <stdint.h>
 #include <sys/types.h>

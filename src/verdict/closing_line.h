@@ -1,13 +1,13 @@
 /* The closing line: what was recorded and what to type next, or why there is nothing. */
-#ifndef CUSCRIBE_CLOSING_LINE_H
-#define CUSCRIBE_CLOSING_LINE_H
+#ifndef CUSCRIBE_VERDICT_CLOSING_LINE_H
+#define CUSCRIBE_VERDICT_CLOSING_LINE_H
 
 #include "base/buffer.h"
 #include "verdict.h"
 
 /* A zeroed struct is a run in which nothing was recorded. */
-struct report_totals {
-    struct report sum; /* With the first error and the first path. */
+struct run_totals {
+    struct process_counts sum; /* With the first error and the first path. */
     unsigned reports;
     unsigned logs;
     unsigned vanished;      /* Recorders that died without reporting. */
@@ -18,13 +18,13 @@ struct report_totals {
     bool suggests_front;    /* The line is that of a `run` without --front. */
 };
 
-void report_add(struct report_totals *totals, const struct report *report);
-bool report_has_losses(const struct report_totals *totals);
+void run_totals_add(struct run_totals *totals, const struct process_counts *counts);
+bool run_totals_has_losses(const struct run_totals *totals);
 
 /* Appends the line and its newline; if `quiet`, only where something was lost or cut. */
-void report_closing_line(const struct report_totals *totals, bool quiet, struct buffer *out);
+void closing_line_format(const struct run_totals *totals, bool quiet, struct buffer *out);
 
 /* Prints it on stderr. */
-void report_print(const struct report_totals *totals, bool quiet);
+void closing_line_print(const struct run_totals *totals, bool quiet);
 
 #endif

@@ -1,4 +1,4 @@
-#include "report.h"
+#include "run_socket.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,11 +11,10 @@
 
 enum { UNMAPPED_USER = 65534 };
 
-static socklen_t make_address(const char *path, enum report_route route,
-                              struct sockaddr_un *address)
+static socklen_t make_address(const char *path, enum run_route route, struct sockaddr_un *address)
 {
     *address = (struct sockaddr_un){.sun_family = AF_UNIX};
-    char *end = stpcpy(address->sun_path + (route == REPORT_BY_ABSTRACT_NAME), path);
+    char *end = stpcpy(address->sun_path + (route == RUN_ROUTE_ABSTRACT), path);
     return (socklen_t)(end - (char *)address);
 }
 
@@ -25,7 +24,7 @@ static int new_socket(void)
     return socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 }
 
-uid_t report_peer(int connection)
+uid_t run_socket_peer(int connection)
 {
     struct ucred peer = {.uid = (uid_t)-1};
     getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
@@ -37,7 +36,7 @@ static bool send_message(int connection, const void *message, size_t size)
     return send(connection, message, size, MSG_NOSIGNAL) == (ssize_t)size;
 }
 
-int report_listen(const char *path, enum report_route route)
+int run_socket_listen(const char *path, enum run_route route)
 {
     struct sockaddr_un address;
     socklen_t size = make_address(path, route, &address);
@@ -47,7 +46,7 @@ int report_listen(const char *path, enum report_route route)
         close(listener);
         return -1;
     }
-    if (route == REPORT_BY_FILE)
+    if (route == RUN_ROUTE_FILE)
         chmod(path, DEFFILEMODE); /* The application may change its user. */
     return listener;
 }
@@ -59,14 +58,14 @@ static bool may_be_owner(uid_t peer, uid_t owner)
     return peer == owner || peer == geteuid() || peer == 0 || peer == UNMAPPED_USER;
 }
 
-static int greet(const struct report_address *run, enum report_route route,
-                 const struct report_greeting *greeting)
+static int greet(const struct run_address *run, enum run_route route,
+                 const struct run_greeting *greeting)
 {
     struct sockaddr_un address;
     socklen_t size = make_address(run->path, route, &address);
     int connection = new_socket();
     if (connect(connection, (struct sockaddr *)&address, size) == 0 &&
-        may_be_owner(report_peer(connection), run->owner) &&
+        may_be_owner(run_socket_peer(connection), run->owner) &&
         send_message(connection, greeting, sizeof *greeting))
         return connection;
     close(connection);
@@ -75,41 +74,41 @@ static int greet(const struct report_address *run, enum report_route route,
 
 static int announce(pid_t application, bool is_unlogged)
 {
-    const char *text = getenv(REPORT_SOCKET_VARIABLE);
-    struct report_address run;
+    const char *text = getenv(RUN_SOCKET_VARIABLE);
+    struct run_address run;
     if (!text || sscanf(text, "%" SCNx64 ":%u:%99[^\n]", &run.secret, &run.owner, run.path) != 3)
         return -1;
 
     struct process process = {0};
     process_describe(application, &process);
-    struct report_greeting greeting;
+    struct run_greeting greeting;
     memset(&greeting, 0, sizeof greeting); /* Its padding is sent too. */
     greeting.secret = run.secret;
     greeting.started = process.started;
     greeting.application = application;
     greeting.is_unlogged = is_unlogged;
-    int connection = greet(&run, REPORT_BY_FILE, &greeting);
-    return connection >= 0 ? connection : greet(&run, REPORT_BY_ABSTRACT_NAME, &greeting);
+    int connection = greet(&run, RUN_ROUTE_FILE, &greeting);
+    return connection >= 0 ? connection : greet(&run, RUN_ROUTE_ABSTRACT, &greeting);
 }
 
-int report_begin(pid_t application)
+int run_socket_connect(pid_t application)
 {
     return announce(application, false);
 }
 
-void report_unlogged_output(void)
+void run_socket_report_unlogged(void)
 {
     int connection = announce(getpid(), true);
     if (connection >= 0)
         close(connection);
 }
 
-void report_finish(int listener, const struct report *report, bool quiet)
+void run_socket_finish(int listener, const struct process_counts *counts, bool quiet)
 {
-    if (listener < 0 || !send_message(listener, report, sizeof *report)) {
-        struct report_totals totals = {0};
-        report_add(&totals, report);
-        report_print(&totals, quiet);
+    if (listener < 0 || !send_message(listener, counts, sizeof *counts)) {
+        struct run_totals totals = {0};
+        run_totals_add(&totals, counts);
+        closing_line_print(&totals, quiet);
     }
     if (listener >= 0)
         close(listener);

@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "protocol/secrets.h"
+#include "environment/secrets.h"
 #include "unit.h"
 
 /* A | stands for the NUL between two words. Without `expected`, nothing is masked. */
