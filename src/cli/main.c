@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/files.h"
 #include "cli/args/args.h"
 #include "cli/render/output.h"
 #include "doctor/probe.h"
@@ -22,25 +23,13 @@ static const struct verb *const verbs[] = {
     &run_verb,  &show_verb,   &check_verb,  &stats_verb, &last_verb,   &map_verb, &tile_verb,
     &diff_verb, &export_verb, &report_verb, &runs_verb,  &doctor_verb, NULL};
 
-static bool is_on_path(const char *name)
-{
-    char path[PATH_MAX];
-    for (const char *folder = getenv("PATH"); *name && folder && *folder;) {
-        int size = (int)strcspn(folder, ":");
-        snprintf(path, sizeof path, "%.*s/%s", size, folder, name);
-        if (access(path, X_OK) == 0)
-            return true;
-        folder += size + (folder[size] == ':');
-    }
-    return false;
-}
-
 static const struct verb *find_verb(const char *name, bool has_arguments)
 {
     for (const struct verb *const *verb = verbs; *verb; verb++)
         if (strcmp((*verb)->name, name) == 0)
             return *verb;
-    if (strchr(name, '/') || is_on_path(name) || span_starts_with(span_of(name), "python"))
+    char path[PATH_MAX];
+    if (strchr(name, '/') || find_program(name, path) || span_starts_with(span_of(name), "python"))
         errx(EXIT_USAGE, "unknown verb '%s'; to record it, write 'cuscribe run %s%s'" TRY_HELP,
              name, name, has_arguments ? " ..." : "");
     errx(EXIT_USAGE, "unknown verb '%s'" TRY_HELP, name);

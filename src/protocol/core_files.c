@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/files.h"
 #include "base/span.h"
 
 /* Holds the seconds, or 0. Without it, the driver's variables are the user's own business. */
@@ -47,7 +48,7 @@ const char *core_request(const char *dir, uint32_t seconds)
 {
     if (!suits_the_driver(dir))
         return "the driver takes no folder whose path has a % or more than 900 bytes";
-    const char *scratch = suits_the_driver(getenv("TMPDIR")) ? getenv("TMPDIR") : "/tmp";
+    const char *scratch = suits_the_driver(temporary_folder()) ? temporary_folder() : "/tmp";
     struct buffer number = {0};
     buffer_printf(&number, "%u", seconds);
     bool is_set = set_text(REQUEST_VARIABLE, &number) && set_path(FILE_VARIABLE, dir, "core") &&

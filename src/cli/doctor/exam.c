@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "cli/args/args.h"
 #include "cli/run/preload.h"
 #include "log/read/reader.h"
@@ -160,10 +161,8 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 
 void exam_self_test(int gpu, int seconds, struct self_test *test)
 {
-    const char *scratch = getenv("TMPDIR");
     char folder[PATH_MAX];
-    snprintf(folder, sizeof folder, "%s/cuscribe-doctor-XXXXXX",
-             scratch && *scratch ? scratch : "/tmp");
+    snprintf(folder, sizeof folder, "%s/cuscribe-doctor-XXXXXX", temporary_folder());
     if (!mkdtemp(folder))
         err(EXIT_USAGE, "cannot create %s", folder);
     char ordinal[16];

@@ -84,16 +84,6 @@ bool front_write(const struct front *front, const char *folder)
             front_file_write(folder, SHORT_NAME, front->library, DRIVER_LIBRARY));
 }
 
-static void make_folders(char *path)
-{
-    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        mkdir(path, 0700);
-        *slash = '/';
-    }
-    mkdir(path, 0700);
-}
-
 /* Processes can outlive `run` with the folder in their search path, so it is never removed, and is
  * not in /tmp, where another user could then take its name. */
 static bool choose_folder(const struct front *front, char folder[PATH_MAX])
@@ -141,8 +131,8 @@ static bool stock_folder(const struct front *front, const char *folder)
         snprintf(link, sizeof link, "%s/" DRIVER_LIBRARY, shelf);
         if (access(link, R_OK) == 0)
             continue;
-        make_folders(files);
-        make_folders(shelf);
+        make_parent_folders(link, 0700);
+        mkdir(files, 0700);
         is_written = is_written || front_write(front, files);
         if (!is_written ||
             (front->has_short_name && !link_to_front(front, files, shelf, SHORT_NAME)) ||

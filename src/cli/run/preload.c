@@ -9,6 +9,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "base/span.h"
 #include "protocol/locate.h"
 
@@ -101,21 +102,6 @@ void preload_remove_library(void)
     set_preload("");
 }
 
-/* Finds the file that execvp() would run. */
-static bool find_program(const char *command, char path[PATH_MAX], struct stat *status)
-{
-    const char *folders = strchr(command, '/') ? "" : getenv("PATH");
-    for (folders = folders ? folders : "/bin:/usr/bin";; folders++) {
-        int length = (int)strcspn(folders, ":");
-        snprintf(path, PATH_MAX, "%.*s%s%s", length, folders, length ? "/" : "", command);
-        if (stat(path, status) == 0 && S_ISREG(status->st_mode) && access(path, X_OK) == 0)
-            return true;
-        folders += length;
-        if (!*folders)
-            return false;
-    }
-}
-
 static bool lacks_interpreter(Elf *elf)
 {
     size_t count;
@@ -146,7 +132,7 @@ const char *preload_obstacle(const char *command)
 {
     char path[PATH_MAX];
     struct stat status;
-    if (!find_program(command, path, &status))
+    if (!find_program(command, path) || stat(path, &status) != 0)
         return NULL;
     if ((status.st_mode & S_ISUID) && status.st_uid != getuid())
         return "setuid";

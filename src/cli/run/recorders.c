@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "base/process.h"
 
 /* As many as the usual limit on descriptors allows. More wait their turn in the backlog. */
@@ -33,8 +34,8 @@ static bool choose_address(struct report_address *address)
     uint64_t random[2];
     if (getrandom(random, sizeof random, 0) != (ssize_t)sizeof random)
         return false;
-    const char *folder = getenv("TMPDIR");
-    if (!folder || *folder != '/' || strcspn(folder, "\n") != strlen(folder) ||
+    const char *folder = temporary_folder();
+    if (*folder != '/' || strcspn(folder, "\n") != strlen(folder) ||
         strlen(folder) > sizeof address->path - NAME_ROOM)
         folder = P_tmpdir;
     *address = (struct report_address){.secret = random[0], .owner = geteuid()};

@@ -6,13 +6,14 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "base/files.h"
+
 enum { GZIP_WINDOW_BITS = 16 + MAX_WBITS };
 
 FILE *log_scratch_file(void)
 {
-    const char *folder = getenv("TMPDIR");
     char *path;
-    if (asprintf(&path, "%s/cuscribe-XXXXXX", folder && *folder ? folder : P_tmpdir) < 0)
+    if (asprintf(&path, "%s/cuscribe-XXXXXX", temporary_folder()) < 0)
         return NULL;
     int fd = mkstemp(path);
     if (fd >= 0)

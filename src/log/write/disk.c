@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "log/lock.h"
 
 enum {
@@ -21,19 +22,6 @@ static bool path_fits(int size)
     return size < PATH_MAX;
 }
 
-/* Failures show when the file is opened, but only mkdir() knows why. Returns that cause, or 0. */
-static int make_folders(char *path)
-{
-    int cause = 0;
-    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        if (mkdir(path, 0777) != 0 && errno != EEXIST && !cause)
-            cause = errno;
-        *slash = '/';
-    }
-    return cause;
-}
-
 bool disk_create(struct disk_file *file, const char *dir, const char *name)
 {
     *file = (struct disk_file){.fd = -1};
@@ -43,7 +31,8 @@ bool disk_create(struct disk_file *file, const char *dir, const char *name)
         if (!path_fits(snprintf(path, sizeof path, "%s%s%.*s%s.log.gz", dir, slash, NAME_ROOM, name,
                                 variant)))
             return false;
-        int cause = number == 1 ? make_folders(path) : 0;
+        /* If a folder is missing, open() fails too, but only mkdir() knows why. */
+        int cause = number == 1 ? make_parent_folders(path, 0777) : 0;
         /* O_EXCL also refuses a link, wherever it points. */
         file->fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
         if (file->fd < 0 && errno != EEXIST) {
