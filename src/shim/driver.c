@@ -5,8 +5,8 @@
 #include <stdatomic.h>
 
 #include "base/clock.h"
+#include "environment/locate.h"
 #include "loader.h"
-#include "protocol/locate.h"
 
 struct driver driver;
 
