@@ -49,7 +49,7 @@ $(BUILD)/libcuscribe.so: $(call objects,shim) $(CORE) src/shim/exports.map
 	$(LINK) -shared -Wl,--version-script=$(lastword $^) -Wl,-z,nodelete -Wl,-Bsymbolic-functions \
 		-o $@ $(filter-out %.map,$^) $(SHIM_LIBS)
 
-$(BUILD)/obj/shim/tap_ptx.o: src/device/tap.ptx
+$(BUILD)/obj/shim/context/tap_ptx.o: src/device/tap.ptx
 $(BUILD)/obj/cli/report/assets.o: $(wildcard src/report/*)
 
 $(CORE): $(call objects,$(CORE_FOLDERS))

@@ -215,7 +215,7 @@ struct event_checkpoints {
     int fault_queue_id; /* Shared memory that starts with a struct fault_cursors, or -1. */
 };
 
-/* Indexes into the driver's queue of page faults; see shim/fault_queue.h. The driver moves
+/* Indexes into the driver's queue of page faults; see shim/cuda/fault_queue.h. The driver moves
  * `put_behind` once an entry is whole. */
 struct fault_cursors {
     uint32_t get_ahead, get_behind, put_ahead, put_behind;

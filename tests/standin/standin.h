@@ -27,7 +27,7 @@
 #ifndef CUSCRIBE_STANDIN_H
 #define CUSCRIBE_STANDIN_H
 
-#include "shim/driver.h"
+#include "shim/cuda/driver.h"
 
 enum {
     CUDA_ERROR_INVALID_VALUE = 1,

@@ -1,4 +1,4 @@
-"""Brings libcuscribe.so into this process, and calls it. src/shim/entry/package.c is its side."""
+"""Brings libcuscribe.so into this process, and calls it. src/shim/entry/python.c is its side."""
 
 from __future__ import annotations
 

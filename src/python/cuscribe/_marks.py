@@ -1,4 +1,4 @@
-"""Decides which captures a launch belongs to. src/shim/marks.c is the other side.
+"""Decides which captures a launch belongs to. src/shim/session/marks.c is the other side.
 
 The library puts a mark on each launch: that in the launching thread's context variables if there is
 one, and else the process's. A mark stands for a set of open captures, and is renewed when that set

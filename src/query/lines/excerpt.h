@@ -1,4 +1,4 @@
-/* The part of a log that launches with certain marks wrote; see shim/marks.h. */
+/* The part of a log that launches with certain marks wrote; see shim/session/marks.h. */
 #ifndef CUSCRIBE_QUERY_LINES_EXCERPT_H
 #define CUSCRIBE_QUERY_LINES_EXCERPT_H
 

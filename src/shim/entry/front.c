@@ -1,5 +1,3 @@
-#include "front.h"
-
 #include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
@@ -8,8 +6,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "shim/driver.h"
-#include "table.h"
+#include "hook.h"
+#include "shim/cuda/driver.h"
 #include "vfprintf.h"
 
 /* The linker's name for our own ELF header. */
@@ -53,6 +51,8 @@ static void withdraw_extra_hooks(void)
     }
 }
 
+/* The front's constructor. */
+EXPORT void cuscribe_front_loaded(void);
 void cuscribe_front_loaded(void)
 {
     static atomic_bool is_done;

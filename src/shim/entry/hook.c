@@ -1,12 +1,13 @@
 #include "hook.h"
 
 #include <dlfcn.h>
+#include <stdatomic.h>
 
+#include "lifecycle.h"
 #include "shim/hot.h"
-#include "shim/lifecycle.h"
-#include "shim/session.h"
-#include "shim/sync.h"
-#include "shim/threads.h"
+#include "shim/progress/sync.h"
+#include "shim/progress/threads.h"
+#include "shim/session/session.h"
 
 /* Another preload may stand in for the driver by export or, as Nsight Compute does, by dlopen. */
 NOT_HOT bool hook_resolve(struct hook *hook)
@@ -52,7 +53,8 @@ static CUresult handle(const struct hook *hook, const struct call *call)
     return result;
 }
 
-HOT_CODE CUresult hook_run(struct hook *hook, struct call *call)
+/* Not inlined, so that the hundreds of exports share one copy. */
+HOT_CODE __attribute__((noinline)) CUresult hook_run(struct hook *hook, struct call *call)
 {
     int saved_errno = errno;
     CUresult result = CUDA_ERROR_NOT_FOUND;
@@ -72,5 +74,49 @@ HOT_CODE CUresult hook_run(struct hook *hook, struct call *call)
         is_in_hook = false;
     }
     errno = saved_errno;
+    return result;
+}
+
+#define WORDS                                                                                 \
+    void *a0, void *a1, void *a2, void *a3, void *a4, void *a5, void *a6, void *a7, void *a8, \
+        void *a9, void *a10
+
+#define INDEX(symbol, handle, flags) INDEX_##symbol,
+enum { HOOK_ROWS(INDEX) };
+
+/* The words past the sixth are on the caller's stack, and are read only if it has put them there.
+ */
+#define DEFINE(symbol, handle, flags)                                                              \
+    EXPORT driver_function symbol;                                                                 \
+    CUresult symbol(WORDS)                                                                         \
+    {                                                                                              \
+        if ((flags)&ROW_WIDE)                                                                      \
+            return hook_run(                                                                       \
+                &hooks[INDEX_##symbol],                                                            \
+                &(struct call){.args = {a0, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10}});            \
+        return hook_run(&hooks[INDEX_##symbol], &(struct call){.args = {a0, a1, a2, a3, a4, a5}}); \
+    }
+HOOK_ROWS(DEFINE)
+
+#define ROW(symbol, handle, flags) {#symbol, (any_function)(symbol), handle, flags, NULL, NULL},
+struct hook hooks[] = {HOOK_ROWS(ROW){0}};
+
+/* cuGetProcAddress(name, &function, ...). It goes by the pointer that the driver chose, since the
+ * name does not tell the ABI version. */
+CUresult on_get_address(const struct call *call)
+{
+    static atomic_bool knows_all;
+    void **function = call->args[1];
+    CUresult result = call_forward(call);
+    if (result != CUDA_SUCCESS || !function)
+        return result;
+    for (struct hook *hook = hooks; !knows_all && hook->name; hook++)
+        hook_resolve(hook);
+    knows_all = true;
+    for (const struct hook *hook = hooks; hook->name; hook++)
+        if (hook_stands_for(hook, *function)) {
+            *function = (void *)hook->ours;
+            break;
+        }
     return result;
 }

@@ -1,11 +1,11 @@
 /* The way from an exported symbol to its handler, or straight to what lies behind it. */
-#ifndef CUSCRIBE_HOOK_H
-#define CUSCRIBE_HOOK_H
+#ifndef CUSCRIBE_SHIM_ENTRY_HOOK_H
+#define CUSCRIBE_SHIM_ENTRY_HOOK_H
 
 #include <errno.h>
 
+#include "shim/cuda/loader.h"
 #include "shim/hooks/rows.h"
-#include "shim/loader.h"
 
 struct hook {
     const char *name;
@@ -26,5 +26,8 @@ static inline bool hook_stands_for(const struct hook *hook, const void *function
 
 /* `call` has its arguments. Keeps errno as it was. */
 CUresult hook_run(struct hook *hook, struct call *call);
+
+/* It ends with one that has no name. */
+extern struct hook hooks[];
 
 #endif

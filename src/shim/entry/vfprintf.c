@@ -9,10 +9,10 @@
 #include "base/process.h"
 #include "base/span.h"
 #include "protocol/run_socket.h"
-#include "shim/driver.h"
-#include "shim/loader.h"
-#include "shim/session.h"
-#include "shim/sync.h"
+#include "shim/cuda/driver.h"
+#include "shim/cuda/loader.h"
+#include "shim/progress/sync.h"
+#include "shim/session/session.h"
 
 enum { MOST_CALLERS = 1024 };
 

@@ -2,8 +2,8 @@
 #ifndef CUSCRIBE_CALL_H
 #define CUSCRIBE_CALL_H
 
-#include "shim/core_abort.h"
-#include "shim/driver.h"
+#include "shim/cuda/driver.h"
+#include "shim/progress/core_abort.h"
 
 /* Every parameter of the hooked calls is an integer or a pointer, and so travels as one word. */
 enum { MOST_ARGUMENTS = 11 };

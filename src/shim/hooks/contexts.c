@@ -1,8 +1,8 @@
 /* The birth and death of contexts, and their limits. */
 #include "rows.h"
-#include "shim/context_life.h"
-#include "shim/own_waits.h"
-#include "shim/stack_limit.h"
+#include "shim/code/stack_limit.h"
+#include "shim/context_tracking.h"
+#include "shim/progress/sync.h"
 
 enum { MOST_DEVICES = 256 };
 

@@ -4,7 +4,7 @@
  * from cuMemAlloc, or pinned, goes only by a call that first waits for the context's work.
  */
 #include "rows.h"
-#include "shim/launch.h"
+#include "shim/launch/launch.h"
 #include "waits.h"
 
 struct transfer {

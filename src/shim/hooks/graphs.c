@@ -2,10 +2,11 @@
 #include <stdlib.h>
 
 #include "rows.h"
-#include "shim/binding.h"
-#include "shim/graphs.h"
-#include "shim/launch.h"
-#include "shim/session.h"
+#include "shim/code/binding.h"
+#include "shim/code/modules.h"
+#include "shim/launch/graphs.h"
+#include "shim/launch/launch.h"
+#include "shim/session/session.h"
 
 /* The last grid id given out, or 0 if it cannot be told. */
 static uint64_t last_grid_id(const struct context *context, const uint64_t *count, bool skip_own)
@@ -112,4 +113,175 @@ CUresult on_graph_destroy(const struct call *call)
         POST(EVENT_GRAPH_GONE, (&(struct event_gone){graph->described_in, graph->id}));
     graph_discard(graph);
     return call_forward(call);
+}
+
+/* Changes to an executable graph. Each call's first argument is the graph, and but for a whole
+ * update its second is the node. A program may change every node before each replay. */
+
+/* The first kernel that is `node` or lies under it; the others follow. NULL if there is none. */
+static struct listed_node *first_of(struct graph *graph, CUgraphNode node)
+{
+    struct listed_node *kernels = graph->nodes.kernels.items;
+    for (size_t i = graph->first_of.count ? 0 : graph->nodes.kernels.count; i; i--)
+        graph->layout.is_opaque |=
+            !table_put(&graph->first_of, (uintptr_t)kernels[i - 1].handle, &kernels[i - 1]);
+    return table_get(&graph->first_of, (uintptr_t)node);
+}
+
+/* A node that keeps its kernel also keeps its facts of the kinds that `facts` lacks. */
+static void replace_node(struct graph *graph, struct listed_node *node, struct launch_shape shape,
+                         struct facts facts)
+{
+    struct fact_builder merged;
+    merged.size = 0;
+    struct facts fresh = facts;
+    struct facts old = shape.kernel == node->shape.kernel ? node_facts(node) : (struct facts){0};
+    for (const struct fact *fact; (fact = facts_take(&fresh));)
+        fact_add(&merged, fact->kind, fact->value, fact->size);
+    for (const struct fact *fact; (fact = facts_take(&old));)
+        if (!facts_find(facts, fact->kind))
+            fact_add(&merged, fact->kind, fact->value, fact->size);
+    graph->is_changed |= node_set_facts(node, facts_built(&merged));
+
+    shape.position = node->shape.position;
+    shape.is_disabled = node->shape.is_disabled;
+    graph->layout.version += shape.kernel != node->shape.kernel;
+    graph->is_changed |= memcmp(&node->shape, &shape, sizeof shape) != 0;
+    node->shape = shape;
+}
+
+static void make_opaque(struct graph *graph)
+{
+    graph->layout.is_opaque = graph->is_changed = true;
+    struct context *context = graph_hold_context(graph);
+    if (context) {
+        bindings_ensure_used(context);
+        context_release(context);
+    }
+}
+
+/* Gives the kernels and sizes of `source` to the nodes under `node`, or to all if it is NULL. */
+static void replace_from(struct graph *graph, CUgraphNode node, CUgraph source)
+{
+    struct node_list fresh = {0};
+    struct context *context = graph_hold_context(graph);
+    if (!context)
+        return;
+    node_list_read(&fresh, context, source);
+    context_release(context);
+    struct listed_node *kernels = graph->nodes.kernels.items;
+    struct listed_node *first = node ? first_of(graph, node) : kernels;
+    size_t start = first ? (size_t)(first - kernels) : 0;
+    size_t count = 0;
+    while (first && start + count < graph->nodes.kernels.count &&
+           (!node || first[count].handle == node))
+        count++;
+    if (count != fresh.kernels.count || fresh.is_opaque)
+        make_opaque(graph);
+    for (size_t i = 0; i < count && i < fresh.kernels.count; i++)
+        replace_node(graph, &first[i], fresh.kernels.items[i].shape,
+                     node_facts(&fresh.kernels.items[i]));
+    node_list_free(&fresh);
+}
+
+/* Most updates change only the arguments of a kernel that cannot print, and need no context. */
+static bool keeps_shape(const struct launch_shape *shape, const struct kernel_node *parameters,
+                        bool has_context)
+{
+    const void *handle =
+        parameters->function || !has_context ? (void *)parameters->function : parameters->kernel;
+    return shape->kernel && shape->kernel == silent_kernel((uintptr_t)handle) &&
+           !memcmp(shape->grid, parameters->grid, sizeof shape->grid) &&
+           !memcmp(shape->block, parameters->block, sizeof shape->block) &&
+           shape->printing == PRINTS_NEVER;
+}
+
+static void replace_kernel(struct graph *graph, CUgraphNode handle,
+                           const struct kernel_node *parameters, bool has_context)
+{
+    struct listed_node *node = first_of(graph, handle);
+    struct launch_shape shape;
+    if (node && keeps_shape(&node->shape, parameters, has_context)) {
+        shape = node->shape;
+    } else {
+        struct context *context = graph_hold_context(graph);
+        if (!context)
+            return;
+        shape = node_shape(&(struct context *){context}, parameters, has_context);
+        context_release(context);
+    }
+    struct fact_builder facts;
+    node_collect_facts(&facts, NULL, shape.kernel);
+    if (node)
+        replace_node(graph, node, shape, facts_built(&facts));
+    else
+        make_opaque(graph);
+}
+
+/* Makes the call, and returns the graph that it has changed, or NULL. */
+static struct graph *changed_by(const struct call *call, CUresult *result)
+{
+    *result = call_forward(call);
+    return *result == CUDA_SUCCESS ? graph_of(call->args[0]) : NULL;
+}
+
+CUresult on_graph_update(const struct call *call)
+{
+    CUresult result;
+    struct graph *graph = changed_by(call, &result);
+    if (graph)
+        replace_from(graph, NULL, call->args[1]);
+    return result;
+}
+
+CUresult on_set_child(const struct call *call)
+{
+    CUresult result;
+    struct graph *graph = changed_by(call, &result);
+    if (graph)
+        replace_from(graph, call->args[1], call->args[2]);
+    return result;
+}
+
+static CUresult set_kernel(const struct call *call, bool has_context)
+{
+    CUresult result;
+    struct graph *graph = changed_by(call, &result);
+    if (graph)
+        replace_kernel(graph, call->args[1], call->args[2], has_context);
+    return result;
+}
+
+CUresult on_set_kernel(const struct call *call)
+{
+    return set_kernel(call, false);
+}
+
+CUresult on_set_kernel_v2(const struct call *call)
+{
+    return set_kernel(call, true);
+}
+
+CUresult on_set_node(const struct call *call)
+{
+    CUresult result;
+    struct graph *graph = changed_by(call, &result);
+    const struct any_node *node = call->args[2];
+    if (graph && node->type == CU_GRAPH_NODE_KERNEL)
+        replace_kernel(graph, call->args[1], &node->kernel, true);
+    else if (graph && node->type == CU_GRAPH_NODE_GRAPH)
+        replace_from(graph, call->args[1], node->child);
+    return result;
+}
+
+CUresult on_set_enabled(const struct call *call)
+{
+    CUresult result;
+    struct graph *graph = changed_by(call, &result);
+    struct listed_node *node = graph ? first_of(graph, call->args[1]) : NULL;
+    if (node && node->shape.is_disabled != !call_int(call, 2)) {
+        node->shape.is_disabled = !node->shape.is_disabled;
+        graph->is_changed = true;
+    }
+    return result;
 }

@@ -1,7 +1,10 @@
 /* The calls that launch one kernel. */
+
 #include "rows.h"
 #include "shim/hot.h"
-#include "shim/launch.h"
+#include "shim/launch/graphs.h"
+#include "shim/launch/launch.h"
+#include "shim/session/session.h"
 
 static inline CUresult launch_kernel(const struct call *call, struct launch *launch,
                                      const unsigned grid[3], const unsigned block[3],
@@ -42,4 +45,81 @@ HOT_CODE CUresult on_launch_configured(const struct call *call)
     struct launch launch = {call->args[1], config->shared_bytes,
                             .is_dependent = is_dependent(config)};
     return launch_kernel(call, &launch, config->grid, config->block, config->stream);
+}
+
+static bool has_node_that(const struct graph *graph, enum printing printing)
+{
+    VECTOR_EACH (node, &graph->nodes.kernels)
+        if (node->shape.printing == printing && !node->shape.is_disabled)
+            return true;
+    return false;
+}
+
+/* One nameless node stands for the kernels that we cannot see. */
+static void describe(struct graph *graph, const struct context *context)
+{
+    bool has_ring = graph->context->ring;
+    graph->needs_marker = has_ring && has_node_that(graph, PRINTS_TO_RING);
+    graph->can_print = graph->needs_marker || (has_ring && graph->layout.is_opaque) ||
+                       has_node_that(graph, PRINTS_TO_FIFO) || has_node_that(graph, PRINTS_MAYBE);
+    struct buffer tail = {0};
+    struct event_node unseen = {.shape.printing = has_ring ? PRINTS_TO_RING : PRINTS_MAYBE};
+    VECTOR_EACH (node, &graph->nodes.kernels) {
+        buffer_append(&tail, &(struct event_node){node->shape, node->facts.size},
+                      sizeof(struct event_node));
+        buffer_append(&tail, node->facts.data, node->facts.size);
+    }
+    if (graph->layout.is_opaque && graph->can_print)
+        buffer_append(&tail, &unseen, sizeof unseen);
+    if (tail.failed)
+        session_note_no_memory();
+    else if (session_post(EVENT_GRAPH, &(struct event_graph){context->id, graph->id, graph->layout},
+                          sizeof(struct event_graph), tail.data, tail.size))
+        graph->described_in = context->id;
+    graph->is_changed = tail.failed;
+    buffer_free(&tail);
+}
+
+/* Nodes keep their grid ids, so a marker in the stream parts one replay's lines from the last's. */
+static void begin_replay(struct launch *launch, struct graph *graph)
+{
+    const struct queue *queue = &launch->queue;
+    if (graph->is_changed || graph->described_in != queue->context->id ||
+        (graph->layout.is_opaque && !graph->can_print && graph->context->ring))
+        describe(graph, queue->context);
+    launch->can_print = graph->can_print;
+    launch_prepare_stream(launch);
+    launch_announce(launch,
+                    &(struct event_launch){.graph = graph->id, .has_marker = graph->needs_marker});
+    if (!graph->needs_marker)
+        return;
+
+    /* The driver makes a replay wait for the last one. The marker must wait with it. */
+    if (graph->replayed && graph->last_stream != queue->key)
+        driver.cuStreamWaitEvent(queue->stream, graph->replayed, 0);
+    launch_mark(launch, graph->context->ring);
+}
+
+static void record_replay(const struct queue *queue, struct graph *graph)
+{
+    struct saved_context saved = driver_enter(queue->context->handle);
+    if (graph->replayed || !driver.cuEventCreate(&graph->replayed, CU_EVENT_DISABLE_TIMING))
+        driver.cuEventRecord(graph->replayed, queue->stream);
+    driver_leave(saved);
+    graph->last_stream = queue->key;
+}
+
+/* (graph, stream) */
+CUresult on_replay(const struct call *call)
+{
+    struct launch launch = {0};
+    struct graph *graph = graph_of(call->args[0]);
+    bool is_recorded = graph && launch_find_queue(&launch, call->args[1], call->per_thread, true);
+    if (is_recorded)
+        begin_replay(&launch, graph);
+    CUresult result = call_forward(call);
+    if (is_recorded && graph->needs_marker && result == CUDA_SUCCESS)
+        record_replay(&launch.queue, graph);
+    launch_end(&launch, result);
+    return result;
 }

@@ -1,8 +1,11 @@
 /* The calls that end a stream, or turn it to capture and back. */
-#include "shim/streams.h"
+
+#include "shim/context/streams.h"
 #include "rows.h"
-#include "shim/context_life.h"
-#include "shim/end_events.h"
+#include "shim/context_tracking.h"
+#include "shim/progress/end_events.h"
+#include "shim/progress/sync.h"
+#include "shim/session/session.h"
 
 /* Its work goes on, and only an end event can tell any more when that has ended. */
 CUresult on_stream_destroy(const struct call *call)
@@ -40,4 +43,23 @@ CUresult on_capture_end(const struct call *call)
          has_ended && open > 0 && !atomic_compare_exchange_weak(&open_captures, &open, open - 1);)
         ;
     return result;
+}
+
+/* A callback may not call the driver, and this does not. */
+static void await_echo(CUstream stream, CUresult status, void *unused)
+{
+    (void)stream, (void)status, (void)unused;
+    sync_flush();
+}
+
+/* (stream, ...). Under capture, the driver would refuse ours and spoil the application's capture.
+ */
+CUresult on_callback(const struct call *call)
+{
+    const struct channel *channel = session_channel();
+    CUstream stream = queue_stream(call->args[0], call->per_thread);
+    if (channel && channel->options.echo != ECHO_OFF && sync_has_printer_in_flight() &&
+        !queue_is_capturing(stream, false, true))
+        driver.cuStreamAddCallback(stream, await_echo, NULL, 0);
+    return call_forward(call);
 }

@@ -4,10 +4,10 @@
 #include <stdlib.h>
 
 #include "rows.h"
-#include "shim/context_life.h"
-#include "shim/session.h"
-#include "shim/sync.h"
-#include "shim/threads.h"
+#include "shim/context_tracking.h"
+#include "shim/progress/sync.h"
+#include "shim/progress/threads.h"
+#include "shim/session/session.h"
 
 CUresult wait_forward(const struct call *call, const struct context *context, uint64_t stream,
                       uint64_t *through)

@@ -3,7 +3,7 @@
 #define CUSCRIBE_WAITS_H
 
 #include "call.h"
-#include "shim/streams.h"
+#include "shim/context/streams.h"
 
 /* Makes the call, while the recorder sees this thread as waiting; thread_begin_wait() describes
  * `context` and `stream`. `*through` becomes the last event before the call, or 0 if the call

@@ -1,0 +1,25 @@
+/*
+ * Our vprintf needs more of a GPU thread's stack than stock's. Where a cubin states what a kernel
+ * needs, the graft adds to that, and the driver raises the context's limit at the launch. Recursion
+ * and alloca depend on the limit alone, so once such code can print, we keep the limit higher than
+ * stock's by our frame. Either way the application is told the limit that stock CUDA would have.
+ */
+#ifndef CUSCRIBE_SHIM_CODE_STACK_LIMIT_H
+#define CUSCRIBE_SHIM_CODE_STACK_LIMIT_H
+
+#include "modules.h"
+
+/* After a graft. Setting a limit waits for the GPU, as a load may, and a launch must not. */
+void stack_limit_note_graft(struct context *context, const struct graft *graft);
+
+/* For a context whose limit is stock's: it is new, or the application has just set it. */
+void stack_limit_fit(struct context *context);
+
+/* Before a kernel is launched or put in a graph. One that cannot print matters only while the
+ * context has `our_stack`. */
+void stack_limit_note_kernel(struct context *context, struct kernel kernel, const void *handle);
+
+/* What stock CUDA would answer where the driver answers `limit`. */
+size_t stack_limit_on_stock(const struct context *context, size_t limit);
+
+#endif

@@ -1,0 +1,123 @@
+/* The CUDA contexts of this process. */
+#ifndef CUSCRIBE_SHIM_CONTEXT_CONTEXTS_H
+#define CUSCRIBE_SHIM_CONTEXT_CONTEXTS_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "base/table.h"
+#include "lifetime.h"
+#include "shim/cuda/driver.h"
+
+/* Never freed, only reused, so that the list can be walked without a lock. Of another thread's
+ * context, only the atomic fields may be read without a hold, and nothing that they point to. */
+struct context {
+    struct context *next;
+    struct lifetime lifetime;
+    _Atomic(CUcontext) handle;            /* NULL while unused. */
+    _Atomic unsigned long long driver_id; /* A reset keeps the handle and changes this. */
+    _Atomic uint32_t id;                  /* The recorder's name for it. */
+    CUdevice device;
+    struct context
+        *_Atomic owner; /* Itself, or for a green context the primary that holds its modules. */
+    size_t fifo;
+    size_t stock_fifo;
+    atomic_bool is_broken;
+    _Atomic uint64_t fault_event; /* That told the recorder of it. */
+    _Atomic(CUevent) fault_probe; /* Never recorded; see sync_ask_for_fault(). */
+    atomic_int attachments;       /* By cuCtxAttach. */
+
+    /* Launches that can print and are not known to have ended; see sync.c. */
+    _Atomic uint64_t last_printer;   /* An event's number; 0 if there never was one. */
+    _Atomic uint64_t printer_stream; /* 0 for none, or SEVERAL_STREAMS. */
+    atomic_bool has_used_fifo;
+    _Atomic(CUevent) overdue; /* Follows a launch that --sync gave up waiting for. */
+
+    pthread_mutex_t setup_lock; /* Held while the ring or the checkpoints are made. */
+    struct ring *_Atomic ring;
+    const char *no_ring; /* Why making one failed. */
+    struct checkpoints *_Atomic checkpoints;
+    atomic_bool lacks_checkpoints;
+
+    /* See stack_limit.h. `our_stack` is 0 while the driver's limit is stock's. `stock_stack`
+     * is never more than stock's limit, and may be less while `our_stack` is 0. */
+    _Atomic size_t our_stack, stock_stack;
+    atomic_bool lacks_stack_margin;
+
+    /* See binding.c. */
+    struct table bindings;
+    struct binding *_Atomic first_pending;
+};
+
+#define SEVERAL_STREAMS UINT64_MAX
+
+extern struct context *_Atomic newest_context;
+
+/* All contexts, in use or not. */
+static inline struct context *contexts_first(void)
+{
+    return newest_context;
+}
+
+/* The one guard on a context's life. False if `context` is NULL, unused or ending. Else the
+ * driver's context, and all that we keep for it, last until context_release(). A thread that
+ * destroys the context waits for that release, so a holder must not call context_verified(),
+ * context_current() or context_close(). */
+bool context_hold(struct context *context);
+
+/* Does nothing with NULL. */
+void context_release(struct context *context);
+
+enum context_kinds { WITHOUT_GREEN, WITH_GREEN };
+
+/* Releases `held`, and holds the next context in the list; with NULL, the first. NULL at the end.
+ */
+struct context *contexts_hold_next(struct context *held, enum context_kinds kinds);
+
+/* Runs the loop's body with `each` held. A body that leaves the loop must release `each`. */
+// NOLINTBEGIN(bugprone-macro-parentheses): `each` is a declarator.
+#define HOLD_EACH_CONTEXT(each, kinds) \
+    for (struct context *each = NULL; (each = contexts_hold_next(each, kinds));)
+// NOLINTEND(bugprone-macro-parentheses)
+
+/* Asks the driver for the id behind `handle`; false if that is no live context. Drivers before
+ * CUDA 12 have no ids and give 0, so there only our hooks tell of a reset. */
+bool context_driver_id(CUcontext handle, unsigned long long *id);
+
+/* Asks the driver whether `handle` now names another context than `context`, as after a reset that
+ * no hook saw. */
+bool context_was_replaced(const struct context *context, CUcontext handle);
+
+/* The context in use, if there have never been two at once; else NULL. */
+static inline struct context *contexts_only(void)
+{
+    struct context *context = newest_context;
+    return context && !context->next && context->handle ? context : NULL;
+}
+
+/* One life of a context. Once that is over, the struct and the handle may both serve another. */
+struct context_life {
+    struct context *context;
+    uint32_t number;
+};
+
+static inline struct context_life context_current_life(struct context *context)
+{
+    return (struct context_life){context, lifetime_current(&context->lifetime)};
+}
+
+static inline bool context_life_is_over(struct context_life life)
+{
+    return lifetime_current(&life.context->lifetime) != life.number;
+}
+
+/* Both give a NULL context unless we know it already. */
+struct context_life context_life_of(CUcontext handle);
+struct context *context_known(CUcontext handle);
+
+/* Lists the context, unless another thread just has. `announce` is called before any other thread
+ * can find it. NULL if memory ran out. */
+struct context *contexts_enlist(CUcontext handle, const struct context *facts,
+                                void (*announce)(const struct context *context));
+
+#endif

@@ -1,0 +1,195 @@
+#include "context_tracking.h"
+
+#include "protocol/timing.h"
+#include "protocol/warning.h"
+#include "shim/code/binding.h"
+#include "shim/code/stack_limit.h"
+#include "shim/context/rings.h"
+#include "shim/progress/checkpoints.h"
+#include "shim/progress/core_abort.h"
+#include "shim/progress/threads.h"
+#include "shim/session/echo.h"
+
+static void announce(const struct context *context)
+{
+    struct event_context event = {
+        context->id,   (uint32_t)context->device, driver_device_sm(context->device),
+        context->fifo, context->stock_fifo,       ""};
+    driver.cuDeviceGetName(event.gpu, sizeof event.gpu, context->device);
+    trace("context %u on %s, sm_%u: FIFO of %zu bytes", context->id, event.gpu, event.sm,
+          context->fifo);
+    POST(EVENT_CONTEXT, &event);
+}
+
+/* The driver fixes the size at the first launch that can print or assert, so this cannot wait. */
+static void enlarge_fifo(struct context *context, size_t floor)
+{
+    driver.cuCtxGetLimit(&context->stock_fifo, CU_LIMIT_PRINTF_FIFO_SIZE);
+    if (context->stock_fifo < floor)
+        driver.cuCtxSetLimit(CU_LIMIT_PRINTF_FIFO_SIZE, floor);
+    driver.cuCtxGetLimit(&context->fifo, CU_LIMIT_PRINTF_FIFO_SIZE);
+}
+
+static struct context *take_on(CUcontext handle)
+{
+    unsigned long long id;
+    struct channel *channel = handle && session_is_open() ? session_channel() : NULL;
+    if (!channel || !context_driver_id(handle, &id))
+        return NULL;
+    struct context facts = {.driver_id = id};
+    struct saved_context saved = driver_enter(handle);
+    bool is_live = driver.cuCtxGetDevice(&facts.device) == CUDA_SUCCESS;
+    if (is_live)
+        enlarge_fifo(&facts, channel->options.fifo_size);
+    driver_leave(saved);
+
+    struct context *context = is_live ? contexts_enlist(handle, &facts, announce) : NULL;
+    if (is_live && !context)
+        session_note_no_memory();
+    if (context) {
+        core_abort_prepare();
+        stack_limit_fit(context);
+    }
+    /* Now, rather than at a launch, when a kernel that waits for the host may be in the way. */
+    if (units_have_grafted_library() && context_hold(context)) {
+        ring_of(context);
+        context_release(context);
+    }
+    return context;
+}
+
+struct context *context_of(CUcontext handle)
+{
+    struct context *context = context_known(handle);
+    return context ? context : take_on(handle);
+}
+
+struct context *context_verified(CUcontext handle)
+{
+    struct context_life life = context_life_of(handle);
+    if (life.context && !life.context->owner->is_broken &&
+        context_was_replaced(life.context, handle))
+        context_close(life);
+    return context_of(handle);
+}
+
+struct context *context_current(void)
+{
+    CUcontext handle = NULL;
+    driver.cuCtxGetCurrent(&handle);
+    return context_verified(handle);
+}
+
+/* A context may be suspended for a release that proves not to be the last, so that is waited out.
+ */
+struct context *context_hold_current(void)
+{
+    struct watchdog watchdog = {0};
+    struct context *context;
+    for (uint64_t since = 0; (context = context_current()) && !context_hold(context);) {
+        if (watchdog_idle_time(&watchdog, 0) > CONTEXT_END_TIMEOUT)
+            return NULL;
+        clock_pause(since = since ? since : clock_now());
+    }
+    return context;
+}
+
+/* Only the second version takes a green context's stream. */
+static CUcontext context_of_stream(CUstream stream)
+{
+    CUcontext handle = NULL;
+    CUgreenCtx green = NULL;
+    if ((uintptr_t)stream <= CU_STREAM_PER_THREAD)
+        driver.cuCtxGetCurrent(&handle);
+    else if (driver.cuStreamGetCtx(stream, &handle) != CUDA_SUCCESS &&
+             driver.cuStreamGetCtx_v2(stream, &handle, &green) == CUDA_SUCCESS && green)
+        driver.cuCtxFromGreenCtx(&handle, green);
+    return handle;
+}
+
+struct queue queue_of(CUstream stream, bool per_thread, bool must_be_sure)
+{
+    struct queue queue = {.stream = queue_stream(stream, per_thread)};
+    uintptr_t key = queue.key = (uintptr_t)queue.stream;
+
+    CUcontext handle = NULL;
+    if (must_be_sure || !(queue.context = contexts_only()))
+        queue.context = context_of(handle = context_of_stream(stream));
+
+    if (key == CU_STREAM_PER_THREAD)
+        queue.key = thread_stream_key();
+    else if (key == CU_STREAM_LEGACY && queue.context && queue.context->owner != queue.context)
+        queue.key = (uintptr_t)handle; /* A green context has a default stream of its own. */
+    return queue;
+}
+
+void context_created(CUcontext handle)
+{
+    context_close(context_life_of(handle));
+    context_of(handle);
+}
+
+void context_share(CUcontext green, struct context *primary)
+{
+    unsigned long long id;
+    context_close(context_life_of(green));
+    if (context_driver_id(green, &id))
+        contexts_enlist(
+            green, &(struct context){.driver_id = id, .device = primary->device, .owner = primary},
+            NULL);
+}
+
+void context_follow_fifo_request(struct context *context)
+{
+    const struct channel *channel = session_channel();
+    size_t stock_fifo = context->stock_fifo;
+    if (channel)
+        enlarge_fifo(context, channel->options.fifo_size);
+    if (context->last_printer) /* Stock CUDA would have refused the request by now. */
+        context->stock_fifo = stock_fifo;
+    announce(context);
+}
+
+void context_suspend(struct context_life life)
+{
+    if (life.context)
+        lifetime_suspend(&life.context->lifetime, life.number);
+}
+
+/* A primary context may have ended after all, and have been made anew for another thread. */
+void context_resume(struct context_life life)
+{
+    if (life.context && context_was_replaced(life.context, life.context->handle))
+        context_close(life);
+    else if (life.context)
+        lifetime_resume(&life.context->lifetime, life.number);
+}
+
+static void close_greens(const struct context *primary)
+{
+    for (struct context *each = contexts_first(); each; each = each->next) {
+        uint32_t number = lifetime_current(&each->lifetime);
+        if (each->owner == primary && lifetime_end(&each->lifetime, number))
+            each->handle = NULL;
+    }
+}
+
+void context_close(struct context_life life)
+{
+    struct context *context = life.context;
+    if (!context || !lifetime_end(&context->lifetime, life.number))
+        return;
+    if (context->owner != context) {
+        context->handle = NULL;
+        return;
+    }
+    echo_await(POST(EVENT_CONTEXT_GONE, (&(struct event_gone){context->id, 0})), ECHO_ALL);
+    close_greens(context);
+    context->printer_stream = 0;
+    bindings_free(context);
+    ring_free(context);
+    checkpoints_free(context);
+    streams_forget_context(context);
+    units_forget_context(context);
+    context->handle = NULL; /* Only now may the struct serve another context. */
+}

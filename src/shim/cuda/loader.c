@@ -1,0 +1,232 @@
+#include "loader.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "symbols/code_version.h"
+
+#ifdef __aarch64__
+#define FIRST_LIBC_VERSION "GLIBC_2.17"
+#else
+#define FIRST_LIBC_VERSION "GLIBC_2.2.5"
+#endif
+
+/* When the front has brought us in, libc may come before us. */
+RUNS_EARLY void *libc_symbol(const char *name)
+{
+    void *found = dlvsym(RTLD_NEXT, name, FIRST_LIBC_VERSION);
+    return found ? found : dlvsym(RTLD_DEFAULT, name, FIRST_LIBC_VERSION);
+}
+
+RUNS_EARLY static dlsym_function libc_dlsym(void)
+{
+    return (dlsym_function)libc_symbol("dlsym");
+}
+
+RUNS_EARLY dlsym_function chained_dlsym(void)
+{
+    static _Atomic(dlsym_function) chained;
+    if (!chained) {
+        dlsym_function other_preload = (dlsym_function)libc_dlsym()(RTLD_NEXT, "dlsym");
+        chained = other_preload ? other_preload : libc_dlsym();
+    }
+    return chained;
+}
+
+void *plain_dlsym(void *handle, const char *name)
+{
+    static _Atomic(dlsym_function) plain;
+    if (!plain)
+        plain = libc_dlsym();
+    void *volatile found = plain(handle, name); /* No tail call: we are the caller. */
+    return found;
+}
+
+void *plain_dlopen(const char *name, int flags)
+{
+    void *(*plain)(const char *, int) = (void *(*)(const char *, int))libc_symbol("dlopen");
+    return plain(name, flags);
+}
+
+void *next_dlsym(void *handle, const char *name)
+{
+    void *volatile found = chained_dlsym()(handle, name); /* No tail call: we are the caller. */
+    return found;
+}
+
+void *global_symbol(const char *name)
+{
+    void *found = plain_dlsym(RTLD_DEFAULT, name);
+    dlerror();
+    return found;
+}
+
+struct link_map *loader_object_at(const void *address)
+{
+    Dl_info info;
+    struct link_map *object = NULL;
+    return dladdr1(address, &info, (void **)&object, RTLD_DL_LINKMAP) ? object : NULL;
+}
+
+static uintptr_t dynamic_value(const struct link_map *object, ElfW(Sxword) tag)
+{
+    const ElfW(Dyn) *entry = object->l_ld;
+    while (entry->d_tag != DT_NULL && entry->d_tag != tag)
+        entry++;
+    return entry->d_tag == tag ? entry->d_un.d_val : 0;
+}
+
+/* The loader has made it absolute, unless the section is read-only. */
+static void *dynamic_address(const struct link_map *object, ElfW(Sxword) tag)
+{
+    uintptr_t value = dynamic_value(object, tag);
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): ELF gives addresses as numbers.
+    return (void *)(value && value < object->l_addr ? value + object->l_addr : value);
+}
+
+/* The page stays writable: with lazy binding it has to, and we cannot ask whether it was. */
+static void overwrite(uintptr_t slot, any_function function)
+{
+    uintptr_t page = (uintptr_t)getpagesize();
+    // NOLINTBEGIN(performance-no-int-to-ptr): ELF gives addresses as numbers.
+    if (mprotect((void *)(slot & ~(page - 1)), page, PROT_READ | PROT_WRITE) == 0)
+        *(_Atomic(any_function) *)slot = function;
+    // NOLINTEND(performance-no-int-to-ptr)
+}
+
+static void divert_in(const struct link_map *object, ElfW(Sxword) table, ElfW(Sxword) size,
+                      const char *name, any_function function)
+{
+    const ElfW(Sym) *symbols = dynamic_address(object, DT_SYMTAB);
+    const char *names = dynamic_address(object, DT_STRTAB);
+    const ElfW(Rela) *relocations = dynamic_address(object, table);
+    for (size_t i = 0; i < dynamic_value(object, size) / sizeof *relocations; i++) {
+        size_t symbol = ELF64_R_SYM(relocations[i].r_info);
+        if (symbol && strcmp(names + symbols[symbol].st_name, name) == 0)
+            overwrite(object->l_addr + relocations[i].r_offset, function);
+    }
+}
+
+void loader_divert_import(const void *inside, const char *name, any_function function)
+{
+    const struct link_map *object = loader_object_at(inside);
+    if (object) {
+        divert_in(object, DT_JMPREL, DT_PLTRELSZ, name, function);
+        divert_in(object, DT_RELA, DT_RELASZ, name, function);
+    }
+}
+
+struct search {
+    uintptr_t address;
+    struct object *object;
+};
+
+static pthread_mutex_t walk_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void lock_walks(void)
+{
+    pthread_mutex_lock(&walk_lock);
+}
+
+static void unlock_walks(void)
+{
+    pthread_mutex_unlock(&walk_lock);
+}
+
+static void guard_forks(void)
+{
+    pthread_atfork(lock_walks, unlock_walks, unlock_walks);
+}
+
+/* A fork in another thread meanwhile would leave the loader's own lock held in the child for good.
+ */
+static int iterate(int (*visitor)(struct dl_phdr_info *, size_t, void *), void *argument)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, guard_forks);
+    lock_walks();
+    int result = dl_iterate_phdr(visitor, argument);
+    unlock_walks();
+    return result;
+}
+
+/* A tool that edits a library can leave a note outside all that is loaded. */
+static bool is_loaded(const struct dl_phdr_info *info, const ElfW(Phdr) * part)
+{
+    for (const ElfW(Phdr) *each = info->dlpi_phdr; each < info->dlpi_phdr + info->dlpi_phnum;
+         each++)
+        if (each->p_type == PT_LOAD && each->p_flags & PF_R && part->p_vaddr >= each->p_vaddr &&
+            part->p_vaddr + part->p_filesz <= each->p_vaddr + each->p_filesz)
+            return true;
+    return false;
+}
+
+static uint64_t build_id_of(const struct dl_phdr_info *info)
+{
+    uint64_t id = 0;
+    for (size_t i = 0; i < info->dlpi_phnum && !id; i++) {
+        const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
+        if (segment->p_type == PT_NOTE && is_loaded(info, segment))
+            id = code_version_in_notes((const char *)(info->dlpi_addr + segment->p_vaddr),
+                                       segment->p_filesz, segment->p_align);
+    }
+    return id;
+}
+
+static int search_object(struct dl_phdr_info *info, size_t size, void *argument)
+{
+    (void)size;
+    const struct search *search = argument;
+    struct object object = {.name = info->dlpi_name, .bias = info->dlpi_addr};
+    bool is_found = false;
+    for (size_t i = 0; i < info->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
+        uintptr_t start = object.bias + segment->p_vaddr;
+        if (segment->p_type == PT_GNU_EH_FRAME)
+            object.unwind_index = (const uint8_t *)start;
+        if (segment->p_type == PT_LOAD && search->address - start < segment->p_filesz) {
+            object.file_offset = segment->p_offset + (search->address - start);
+            object.is_writable = segment->p_flags & PF_W;
+            is_found = true;
+        }
+    }
+    if (is_found) {
+        object.build_id = build_id_of(info);
+        *search->object = object;
+    }
+    return is_found;
+}
+
+bool object_find(uintptr_t address, struct object *object)
+{
+    return iterate(search_object, &(struct search){address, object});
+}
+
+void object_path(const struct object *object, struct buffer *path)
+{
+    const char *name = *object->name ? object->name : "/proc/self/exe";
+    char *absolute = *object->name == '/' ? NULL : realpath(name, NULL);
+    buffer_puts(path, absolute ? absolute : object->name);
+    buffer_append(path, "", 1);
+    free(absolute);
+}
+
+static int read_unloads(struct dl_phdr_info *info, size_t size, void *count)
+{
+    (void)size;
+    *(uint64_t *)count = info->dlpi_subs;
+    return 1;
+}
+
+uint64_t objects_unloaded(void)
+{
+    uint64_t count = 0;
+    iterate(read_unloads, &count);
+    return count;
+}

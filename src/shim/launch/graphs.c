@@ -1,0 +1,226 @@
+#include "graphs.h"
+
+#include <stdlib.h>
+
+#include "launch.h"
+#include "shim/blame/blame.h"
+#include "shim/code/stack_limit.h"
+#include "shim/context_tracking.h"
+
+void node_list_free(struct node_list *list)
+{
+    VECTOR_EACH (node, &list->kernels)
+        buffer_free(&node->facts);
+    vector_free(&list->kernels);
+}
+
+void node_collect_facts(struct fact_builder *facts, CUgraphNode captured, uint64_t kernel)
+{
+    facts->size = 0;
+    if (captured)
+        blame_add_capture_facts(facts, captured, kernel);
+}
+
+bool node_set_facts(struct listed_node *node, struct facts facts)
+{
+    if (facts.size == node->facts.size &&
+        (!facts.size || memcmp(facts.bytes, node->facts.data, facts.size) == 0))
+        return false;
+    buffer_clear(&node->facts);
+    buffer_append(&node->facts, facts.bytes, facts.size);
+    return true;
+}
+
+struct launch_shape node_shape(struct context **context, const struct kernel_node *node,
+                               bool has_context)
+{
+    bool is_function = node->function || !has_context;
+    const void *handle = is_function ? (void *)node->function : node->kernel;
+    struct kernel kernel = units_find_node_kernel(handle);
+    struct context *own = is_function ? NULL : context_of(node->context);
+    if (kernel.unit && kernel.unit->context)
+        own = kernel.unit->context;
+    *context = own ? own : *context;
+    stack_limit_note_kernel(*context, kernel, handle);
+    return launch_shape_of(*context, kernel, node->grid, node->block);
+}
+
+static void add_node(struct node_list *list, struct context *context, CUgraphNode handle,
+                     CUgraphNode outermost, const struct kernel_node *node)
+{
+    struct launch_shape shape = node_shape(&context, node, true);
+    if (shape.printing == PRINTS_TO_RING && !list->printing_context)
+        list->printing_context = context;
+    shape.position = list->id_count++;
+    if (!vector_push(&list->kernels, (struct listed_node){shape, outermost, {0}})) {
+        list->is_opaque = true;
+        return;
+    }
+    struct fact_builder facts;
+    node_collect_facts(&facts, handle, shape.kernel);
+    node_set_facts(&list->kernels.items[list->kernels.count - 1], facts_built(&facts));
+}
+
+static void add_kernel(struct node_list *list, struct context *context, CUgraphNode node,
+                       CUgraphNode outermost)
+{
+    struct kernel_node parameters = {0};
+    CUresult result = driver.cuGraphKernelNodeGetParams_v2(node, &parameters);
+    if (result == CUDA_ERROR_NOT_FOUND)
+        result = driver.cuGraphKernelNodeGetParams(node, &parameters);
+    struct context *own = context_of(parameters.context);
+    if (parameters.kernel) /* We know its library; of the function we may never have heard. */
+        parameters.function = NULL;
+    if (result == CUDA_SUCCESS)
+        add_node(list, own ? own : context, node, outermost, &parameters);
+    else
+        list->is_opaque = true;
+}
+
+/* The second version must be given room for the edges' data, or it refuses graphs that have any. */
+static CUresult get_edges(CUgraph graph, CUgraphNode *from, CUgraphNode *to, uint64_t *data,
+                          size_t *count)
+{
+    CUresult result = driver.cuGraphGetEdges_v2(graph, from, to, data, count);
+    return result == CUDA_ERROR_NOT_FOUND ? driver.cuGraphGetEdges(graph, from, to, count) : result;
+}
+
+/* A node, and the sweep over the graph in which the driver finds all that it depends on done. */
+struct place {
+    CUgraphNode node;
+    size_t index;
+    size_t sweep;
+};
+
+static int by_sweep(const void *left, const void *right)
+{
+    const struct place *a = left;
+    const struct place *b = right;
+    if (a->sweep != b->sweep)
+        return a->sweep < b->sweep ? -1 : 1;
+    return (a->index > b->index) - (a->index < b->index);
+}
+
+static void find_sweeps(const struct table *places, const CUgraphNode *ends, size_t edge_count)
+{
+    for (bool has_changed = true; has_changed;) {
+        has_changed = false;
+        for (size_t i = 0; i < edge_count; i++) {
+            const struct place *from = table_get(places, (uintptr_t)ends[i]);
+            struct place *to = table_get(places, (uintptr_t)ends[edge_count + i]);
+            size_t sweep = from && to ? from->sweep + (from->index > to->index) : 0;
+            if (to && sweep > to->sweep && sweep <= places->count) {
+                to->sweep = sweep;
+                has_changed = true;
+            }
+        }
+    }
+}
+
+/* Moves each node behind those that it depends on. Returns whether they were all so already. */
+static bool sort_nodes(CUgraph graph, CUgraphNode *nodes, size_t node_count)
+{
+    size_t count = 0;
+    bool is_known = get_edges(graph, NULL, NULL, NULL, &count) == CUDA_SUCCESS;
+    if (!count)
+        return is_known;
+    CUgraphNode *ends = calloc(2 * count, sizeof(void *));
+    uint64_t *data = calloc(count, sizeof *data);
+    struct place *order = calloc(node_count, sizeof *order);
+    struct table places = {0};
+    is_known = ends && data && order && !get_edges(graph, ends, ends + count, data, &count);
+    for (size_t i = 0; is_known && i < node_count; i++) {
+        order[i] = (struct place){nodes[i], i, 0};
+        is_known = table_put(&places, (uintptr_t)nodes[i], &order[i]);
+    }
+    if (is_known) {
+        find_sweeps(&places, ends, count);
+        qsort(order, node_count, sizeof *order, by_sweep);
+    }
+    for (size_t i = 0; is_known && i < node_count; i++)
+        nodes[i] = order[i].node;
+    bool was_sorted = is_known && !order[node_count - 1].sweep;
+    table_free(&places, NULL);
+    free(order);
+    free(data);
+    free(ends);
+    return was_sorted;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the application nests its graphs.
+static void read_nodes(struct node_list *list, struct context *context, CUgraph graph,
+                       CUgraphNode outermost)
+{
+    size_t count = 0;
+    if (driver.cuGraphGetNodes(graph, NULL, &count) == CUDA_SUCCESS && !count)
+        return;
+    CUgraphNode *nodes = count ? calloc(count, sizeof(void *)) : NULL;
+    if (!nodes || driver.cuGraphGetNodes(graph, nodes, &count) != CUDA_SUCCESS) {
+        list->is_opaque = true;
+        count = 0;
+    }
+    list->is_unordered |= count && !sort_nodes(graph, nodes, count);
+    for (size_t i = 0; i < count; i++) {
+        int type = CU_GRAPH_NODE_CONDITIONAL;
+        CUgraph child;
+        driver.cuGraphNodeGetType(nodes[i], &type);
+        if (type == CU_GRAPH_NODE_KERNEL)
+            add_kernel(list, context, nodes[i], outermost ? outermost : nodes[i]);
+        else if (type == CU_GRAPH_NODE_GRAPH &&
+                 !driver.cuGraphChildGraphNodeGetGraph(nodes[i], &child))
+            read_nodes(list, context, child, outermost ? outermost : nodes[i]);
+        list->id_count += type == CU_GRAPH_NODE_MEMCPY || type == CU_GRAPH_NODE_MEMSET;
+        list->is_opaque |= type == CU_GRAPH_NODE_CONDITIONAL;
+    }
+    free(nodes);
+}
+
+void node_list_read(struct node_list *list, struct context *context, CUgraph graph)
+{
+    read_nodes(list, context, graph, NULL);
+}
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct table graphs;
+
+struct graph *graph_of(CUgraphExec exec)
+{
+    pthread_mutex_lock(&lock);
+    struct graph *graph = table_get(&graphs, (uintptr_t)exec);
+    pthread_mutex_unlock(&lock);
+    return graph;
+}
+
+void graph_discard(struct graph *graph)
+{
+    if (graph) {
+        node_list_free(&graph->nodes);
+        table_free(&graph->first_of, NULL);
+    }
+    free(graph);
+}
+
+struct graph *graphs_remove(CUgraphExec exec)
+{
+    pthread_mutex_lock(&lock);
+    struct graph *graph = table_remove(&graphs, (uintptr_t)exec);
+    pthread_mutex_unlock(&lock);
+    return graph;
+}
+
+void graphs_add(CUgraphExec exec, struct graph *graph)
+{
+    graph_discard(graphs_remove(exec)); /* One with this handle went with its context. */
+    pthread_mutex_lock(&lock);
+    if (graph && !table_put(&graphs, (uintptr_t)exec, graph))
+        graph_discard(graph);
+    pthread_mutex_unlock(&lock);
+}
+
+struct context *graph_hold_context(const struct graph *graph)
+{
+    if (graph && context_hold(graph->context))
+        return graph->context;
+    struct context *context = context_hold_current();
+    return context ? context : contexts_hold_next(NULL, WITHOUT_GREEN);
+}

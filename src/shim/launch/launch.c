@@ -1,0 +1,442 @@
+#include "launch.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "events.h"
+#include "protocol/timing.h"
+#include "shim/blame/blame.h"
+#include "shim/code/binding.h"
+#include "shim/code/modules.h"
+#include "shim/code/stack_limit.h"
+#include "shim/context_tracking.h"
+#include "shim/cuda/driver.h"
+#include "shim/hot.h"
+#include "shim/progress/checkpoints.h"
+#include "shim/progress/end_events.h"
+#include "shim/progress/sync.h"
+#include "shim/progress/threads.h"
+#include "shim/session/marks.h"
+#include "shim/session/session.h"
+
+struct refused_launch {
+    const void *handle; /* A CUfunction or a CUkernel. */
+    CUdevice device;
+    const struct launch_shape *shape;
+    unsigned shared_bytes;
+};
+
+enum { INVALID_VALUE = 1, OUT_OF_RESOURCES = 701 };
+enum { ATTRIBUTE_MOST_THREADS = 0, ATTRIBUTE_REGISTERS = 4, ATTRIBUTE_MOST_DYNAMIC_SHARED = 8 };
+
+/* These hold for every GPU that can run our code. */
+enum { MOST_THREADS = 1024, MOST_BLOCK_DEPTH = 64, MOST_GRID_HEIGHT = 65535 };
+enum { BLOCK_REGISTERS = 65536, REGISTER_STEP = 8, THREAD_STEP = 128 };
+
+/* -1 if the driver does not tell. Each call refuses the other kind of handle. */
+static int kernel_attribute(const struct refused_launch *launch, int which)
+{
+    int value;
+    bool is_told =
+        !driver.cuFuncGetAttribute(&value, which, (CUfunction)launch->handle) ||
+        !driver.cuKernelGetAttribute(&value, which, (CUkernel)launch->handle, launch->device);
+    return is_told ? value : -1;
+}
+
+static int threads_that_fit(int registers)
+{
+    int allotted = (registers + REGISTER_STEP - 1) / REGISTER_STEP * REGISTER_STEP;
+    return BLOCK_REGISTERS / allotted / THREAD_STEP * THREAD_STEP;
+}
+
+static uint64_t thread_count(const uint32_t block[3])
+{
+    uint64_t plane = (uint64_t)block[0] * block[1];
+    return plane > MOST_THREADS ? plane : plane * block[2];
+}
+
+static const char *broken_size_limit(const uint32_t grid[3], const uint32_t block[3])
+{
+    if (!grid[0] || !grid[1] || !grid[2])
+        return "a grid needs at least 1 block in each dimension";
+    if (!block[0] || !block[1] || !block[2])
+        return "a block needs at least 1 thread in each dimension";
+    if (thread_count(block) > MOST_THREADS)
+        return "a block has at most 1024 threads";
+    if (block[2] > MOST_BLOCK_DEPTH)
+        return "a block has at most 64 threads in z";
+    if (grid[1] > MOST_GRID_HEIGHT || grid[2] > MOST_GRID_HEIGHT)
+        return "a grid has at most 65535 blocks in y and in z";
+    return grid[0] > INT32_MAX ? "a grid has at most 2147483647 blocks in x" : NULL;
+}
+
+static void explain_kernel_limit(const struct refused_launch *launch, char *text, size_t size)
+{
+    int most_threads = kernel_attribute(launch, ATTRIBUTE_MOST_THREADS);
+    int registers = kernel_attribute(launch, ATTRIBUTE_REGISTERS);
+    int most_shared = kernel_attribute(launch, ATTRIBUTE_MOST_DYNAMIC_SHARED);
+    bool is_crowded =
+        most_threads > 0 && thread_count(launch->shape->block) > (uint64_t)most_threads;
+    if (is_crowded && registers > 0 && threads_that_fit(registers) <= most_threads)
+        snprintf(text, size, "%d registers a thread allow at most %d threads", registers,
+                 most_threads);
+    else if (is_crowded)
+        snprintf(text, size, "the kernel's launch bounds allow at most %d threads", most_threads);
+    else if (most_shared >= 0 && launch->shared_bytes > (unsigned)most_shared)
+        snprintf(text, size, "the kernel allows at most %d bytes of dynamic shared memory, not %u",
+                 most_shared, launch->shared_bytes);
+}
+
+/* After any other error, the handle may not be one. */
+/* Writes it in words; nothing, if the launch keeps all the limits that we know. */
+static void explain_refusal(const struct refused_launch *launch, CUresult result, char *text,
+                            size_t size)
+{
+    *text = '\0';
+    if (!launch->handle || (result != INVALID_VALUE && result != OUT_OF_RESOURCES))
+        return;
+    const char *limit = broken_size_limit(launch->shape->grid, launch->shape->block);
+    if (limit)
+        snprintf(text, size, "%s", limit);
+    else
+        explain_kernel_limit(launch, text, size);
+}
+
+enum { MODE_KNOWN = 1, MODE_BLOCKING = 2, MODE_PROFILED = 4, MODE_BLAME = 8, MODE_FOLLOW = 16 };
+
+HOT_DATA static atomic_int known_mode;
+
+/* Nsight Compute runs a kernel several times over, and puts memory back in between. */
+NOT_HOT static int mode(void)
+{
+    if (!known_mode) {
+        const char *blocking = getenv("CUDA_LAUNCH_BLOCKING");
+        const struct channel *channel = session_channel();
+        known_mode = MODE_KNOWN | (blocking && strtol(blocking, NULL, 10) ? MODE_BLOCKING : 0) |
+                     (getenv("NV_COMPUTE_PROFILER_PERFWORKS_DIR") ? MODE_PROFILED : 0) |
+                     (channel && channel->options.blame ? MODE_BLAME : 0) |
+                     (channel && channel->follows_every_launch ? MODE_FOLLOW : 0);
+    }
+    return known_mode;
+}
+
+bool launch_find_queue(struct launch *launch, CUstream stream, bool per_thread, bool can_print)
+{
+    launch->can_print = can_print;
+    if ((launch->is_captured = queue_is_capturing(stream, per_thread, can_print))) {
+        launch->queue.stream = queue_stream(stream, per_thread);
+        return false;
+    }
+    launch->queue = queue_of(stream, per_thread, can_print);
+    return launch->queue.context != NULL;
+}
+
+struct launch_shape launch_shape_of(struct context *context, struct kernel kernel,
+                                    const unsigned grid[3], const unsigned block[3])
+{
+    if (kernel.printing == PRINTS_TO_RING && !binding_ensure_kernel(context, kernel))
+        kernel.printing = PRINTS_TO_FIFO;
+    if (kernel.printing == PRINTS_TO_FIFO || kernel.printing == PRINTS_MAYBE)
+        context->owner->has_used_fifo = true;
+    return (struct launch_shape){.kernel = kernel.id,
+                                 .grid = {grid[0], grid[1], grid[2]},
+                                 .block = {block[0], block[1], block[2]},
+                                 .printing = (uint16_t)kernel.printing};
+}
+
+const uint64_t *launch_grid_count(const struct ring *ring)
+{
+    const struct channel *channel = session_channel();
+    return channel && !channel->wants_markers ? ring->grid_count : NULL;
+}
+
+/* Every launch, copy and replay gets its facts here, whichever path launch_begin() took. */
+static void collect_facts(struct fact_builder *facts)
+{
+    facts->size = 0;
+    if (known_mode != MODE_KNOWN && mode() & MODE_BLAME)
+        blame_add_launch_facts(facts);
+}
+
+static void post(struct launch *launch, struct event_launch *event)
+{
+    struct fact_builder facts;
+    collect_facts(&facts);
+    event->context = launch->queue.context->id;
+    event->stream = launch->queue.key;
+    event->mark = current_mark();
+    event->is_dependent = launch->is_dependent;
+    event->operation = launch->operation;
+    event->bytes = launch->bytes;
+    event->checkpoint = launch->checkpoint;
+    event->shape = launch->shape;
+    launch->event = session_post_launch(event, facts_built(&facts));
+}
+
+void launch_announce(struct launch *launch, struct event_launch *event)
+{
+    struct channel *channel = session_channel();
+    if (launch->stream)
+        launch->entered = stream_enter(launch->stream);
+    event->time = launch->can_print ? clock_now() : 0;
+    post(launch, event);
+    launch->is_announced = true;
+    if (channel && launch->can_print && mode() & MODE_PROFILED)
+        channel->profiled_launches++;
+    if ((launch->is_blocking = mode() & MODE_BLOCKING))
+        thread_begin_wait(launch->queue.context, launch->queue.key);
+}
+
+void launch_mark(struct launch *launch, const struct ring *ring)
+{
+    if ((launch->lacks_marker = launch->is_dependent)) /* It would make the launch wait. */
+        return;
+    struct saved_context saved = driver_enter(launch->queue.context->handle);
+    launch->lacks_marker =
+        driver.cuLaunchKernel(ring->mark, 1, 1, 1, 1, 1, 1, 0, launch->queue.stream,
+                              (void *[]){&launch->event}, NULL) != 0;
+    driver_leave(saved);
+}
+
+/* Where the launch's stream keeps its last grid id, or NULL. A default stream has no handle to
+ * follow, and a block that our stream has too is no stream's own. */
+static const uint64_t *own_grid_id(const struct launch *launch)
+{
+    const struct ring *ring = launch->counted_in;
+    if (!ring || !ring->stream_path.own_block || !launch->stream ||
+        (uintptr_t)launch->queue.stream <= CU_STREAM_PER_THREAD)
+        return NULL;
+    const uint64_t *const *links = *(const uint64_t *const **)launch->queue.stream;
+    const uint64_t *block = links[ring->stream_path.link];
+    return block && block != ring->stream_path.own_block ? block + ring->stream_path.word : NULL;
+}
+
+static void begin_in_ring(struct launch *launch, struct ring *ring)
+{
+    const uint64_t *count = launch_grid_count(ring);
+    struct event_launch event = {.has_marker = !count};
+    launch->counted_in = count ? ring : NULL;
+    launch->turn = own_grid_id(launch) ? &launch->stream->turn : &ring->turn;
+    bool may_block =
+        mode() & MODE_BLOCKING ||
+        (launch->stream && checkpoint_is_far_behind(launch->queue.context->owner, launch->stream));
+    launch->ticket = turn_take(launch->turn, count, may_block, &event.raced);
+    launch->ids_after = event.ids_after = count ? driver_word(count) : 0;
+    launch_announce(launch, &event);
+    if (event.has_marker)
+        launch_mark(launch, ring);
+}
+
+NOT_HOT static void queue_checkpoint(struct launch *launch)
+{
+    if (!launch->is_dependent && !queue_is_capturing(launch->queue.stream, false, true))
+        launch->checkpoint = checkpoint_queue(&launch->queue, launch->stream);
+}
+
+/* A binding's kernel would make a dependent launch wait, so our own stream gets the first try. */
+void launch_prepare_stream(struct launch *launch)
+{
+    const struct queue *queue = &launch->queue;
+    launch->stream = streams_find(queue->context, queue->key);
+    if (launch->stream && (mode() & MODE_FOLLOW || checkpoint_is_due(launch->stream)))
+        queue_checkpoint(launch);
+    if (launch->is_dependent && launch->can_print)
+        bindings_queue_aside(queue->context, OWN_STREAM_TIMEOUT);
+    if (!launch->is_dependent || launch->can_print)
+        bindings_queue(queue->context, queue->stream, launch->stream);
+}
+
+NOT_HOT static void begin_slowly(struct launch *launch, const void *handle, CUstream stream,
+                                 bool per_thread)
+{
+    struct kernel kernel = units_find_kernel(handle);
+    launch->shape.kernel = kernel.id;
+    if (!launch_find_queue(launch, stream, per_thread, kernel.printing != PRINTS_NEVER))
+        return;
+    struct context *context = launch->queue.context;
+    if (kernel.printing == PRINTS_TO_RING &&
+        !(launch->queue.context = context = context_verified(context->handle)))
+        return;
+    struct unit *library =
+        kernel.unit && !kernel.is_guess && !kernel.unit->context ? kernel.unit : NULL;
+    launch->is_first_of_library =
+        library && !library->has_run && !atomic_exchange(&library->has_run, true);
+    stack_limit_note_kernel(context, kernel, handle);
+    launch->shape = launch_shape_of(context, kernel, launch->shape.grid, launch->shape.block);
+    launch_prepare_stream(launch);
+    if (launch->shape.printing == PRINTS_TO_RING)
+        begin_in_ring(launch, context->owner->ring);
+    else if (launch->can_print || mode() & MODE_BLOCKING)
+        launch_announce(launch, &(struct event_launch){0});
+    else if (launch->stream)
+        launch->entered = stream_enter(launch->stream);
+}
+
+/* Most launches are of a kernel that cannot print, in a process's one context. They take no lock
+ * and ask the driver nothing. */
+HOT_CODE void launch_begin(struct launch *launch, const void *handle, const unsigned grid[3],
+                           const unsigned block[3], CUstream stream, bool per_thread)
+{
+    launch->shape = (struct launch_shape){silent_kernel((uintptr_t)handle),
+                                          {grid[0], grid[1], grid[2]},
+                                          {block[0], block[1], block[2]},
+                                          .printing = PRINTS_NEVER};
+    struct context *context = contexts_only();
+    CUstream own = queue_stream(stream, per_thread);
+    if (launch->shape.kernel && context && !context->first_pending && !context->our_stack &&
+        !open_captures && known_mode == MODE_KNOWN && (uintptr_t)own != CU_STREAM_PER_THREAD &&
+        (launch->stream = streams_find(context, (uintptr_t)own))) {
+        launch->queue = (struct queue){own, (uintptr_t)own, context};
+        if (checkpoint_is_due(launch->stream))
+            queue_checkpoint(launch);
+        launch->entered = stream_enter(launch->stream);
+    } else {
+        begin_slowly(launch, handle, stream, per_thread);
+    }
+}
+
+static void read_grid_ids(const struct launch *launch, struct event_launched *event)
+{
+    const struct ring *ring = launch->counted_in;
+    event->ids_through = driver_word(ring->grid_count);
+    if (event->code)
+        return;
+    const uint64_t *own = own_grid_id(launch);
+    if (event->ids_through <= launch->ids_after) {
+        event->refutes_count = true;
+    } else if (own) {
+        uint64_t id = driver_word(own);
+        event->grid_id = stream_is_undisturbed(launch->stream, launch->entered) ? id : 0;
+    }
+}
+
+static uint64_t post_refusal(const struct launch *launch, const struct event_launched *event)
+{
+    char words[2 * EVENT_NAME_SIZE + 64];
+    snprintf(words, EVENT_NAME_SIZE, "%s", driver_error_name(event->code));
+    char *limit = strchr(words, '\0') + 1;
+    explain_refusal(&(struct refused_launch){launch->handle, launch->queue.context->device,
+                                             &launch->shape, launch->shared_bytes},
+                    event->code, limit, sizeof words - EVENT_NAME_SIZE);
+    return session_post(EVENT_LAUNCHED, event, sizeof *event, words,
+                        (size_t)(strchr(limit, '\0') - words));
+}
+
+/* A blocking launch that returns its context's first fatal error has run, and may be the cause. */
+static uint64_t post_answer(struct launch *launch, CUresult result)
+{
+    bool is_fatal = result != CUDA_SUCCESS && driver_error_is_fatal(result);
+    bool has_run = is_fatal && launch->is_blocking && !launch->queue.context->owner->is_broken;
+    struct event_launched event = {launch->queue.context->id, has_run ? CUDA_SUCCESS : result,
+                                   launch->queue.key, launch->event,
+                                   .lacks_marker = launch->lacks_marker};
+    if (launch->counted_in)
+        read_grid_ids(launch, &event);
+    if (launch->turn)
+        turn_give(launch->turn, launch->ticket);
+    return result == CUDA_SUCCESS || is_fatal ? POST(EVENT_LAUNCHED, &event)
+                                              : post_refusal(launch, &event);
+}
+
+NOT_HOT static void record_end(const struct launch *launch, bool is_movable)
+{
+    if (!queue_is_capturing(launch->queue.stream, false, true))
+        end_event_record(&launch->queue, is_movable);
+}
+
+/* End events stand in for checkpoints in a run of dependent launches or copies, and in a stream
+ * that goes with its thread, when it is too late to record one. */
+static void leave_stream(const struct launch *launch, CUresult result)
+{
+    struct stream *stream = launch->stream;
+    if (!stream)
+        return;
+    bool is_kept = known_mode & MODE_FOLLOW ||
+                   (stream_calls(launch->entered) % LAUNCHES_PER_CHECKPOINT == 0 &&
+                    stream_calls(launch->entered) > stream->checkpointed + LAUNCHES_PER_CHECKPOINT);
+    if (result == CUDA_SUCCESS &&
+        (is_kept || ((uintptr_t)launch->queue.stream == CU_STREAM_PER_THREAD &&
+                     thread_takes_stream_along(launch->queue.key))))
+        record_end(launch, !is_kept);
+    stream_leave(stream);
+}
+
+/* CUDA_LAUNCH_BLOCKING makes a launch a flush point. Whether it has ended is asked, since not every
+ * kind of launch blocks. */
+static void end_blocking(const struct launch *launch, CUresult result, uint64_t answer)
+{
+    struct saved_context saved = driver_enter(launch->queue.context->handle);
+    bool has_ended = result == CUDA_SUCCESS && !driver.cuStreamQuery(launch->queue.stream);
+    driver_leave(saved);
+    thread_end_wait();
+    if (has_ended)
+        sync_reached(launch->queue.context, stream_proof(launch->queue.key, answer, false));
+    else
+        sync_flush();
+}
+
+NOT_HOT static void end_slowly(struct launch *launch, CUresult result)
+{
+    struct channel *channel = session_channel();
+    if (!launch->is_announced)
+        post(launch, &(struct event_launch){0});
+    uint64_t answer = post_answer(launch, result);
+    leave_stream(launch, result);
+    if (channel && launch->can_print && mode() & MODE_PROFILED)
+        channel->profiled_launches--;
+    if (launch->can_print && result == CUDA_SUCCESS) {
+        sync_note_printer(&launch->queue, answer ? answer : session_last_event());
+        if (channel && channel->options.sync)
+            own_wait_for_launch(&launch->queue, session_last_event());
+    }
+    if (launch->is_blocking)
+        end_blocking(launch, result, answer);
+}
+
+HOT_CODE void launch_end(struct launch *launch, CUresult result)
+{
+    if (!launch->queue.context) {
+        if (launch->can_print && !launch->is_captured && result == CUDA_SUCCESS)
+            session_note_missed("a launch was in a stream whose context the driver would not tell");
+        if (launch->is_captured && result == CUDA_SUCCESS && mode() & MODE_BLAME)
+            blame_capture(launch->queue.stream, launch->shape.kernel);
+        return;
+    }
+    if (launch->is_announced || result != CUDA_SUCCESS) {
+        end_slowly(launch, result);
+    } else {
+        post(launch, &(struct event_launch){.is_accepted = true});
+        leave_stream(launch, result);
+    }
+    if (launch->is_first_of_library) /* The driver has loaded it only now, which flushes. */
+        sync_flush();
+}
+
+static uint64_t transfer_names[3];
+
+static void announce_transfer_names(void)
+{
+    static const char *const names[] = {
+        [OPERATION_COPY] = "cuMemcpy", [OPERATION_MEMSET] = "cuMemset"};
+    for (size_t i = OPERATION_COPY; i <= OPERATION_MEMSET; i++) {
+        kernel_announce(names[i]);
+        transfer_names[i] = kernel_id(names[i]);
+    }
+}
+
+void launch_begin_transfer(struct launch *launch)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, announce_transfer_names);
+    launch->shape.kernel = transfer_names[launch->operation];
+    if ((launch->stream = streams_find(launch->queue.context, launch->queue.key)))
+        launch->entered = stream_enter(launch->stream);
+}
+
+void launch_end_transfer(struct launch *launch, bool may_run)
+{
+    if (may_run)
+        launch_end(launch, CUDA_SUCCESS);
+    else if (launch->stream)
+        stream_leave(launch->stream);
+}

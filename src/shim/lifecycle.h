@@ -1,8 +1,0 @@
-/* Starts the recorder, and ends the log with the process. */
-#ifndef CUSCRIBE_LIFECYCLE_H
-#define CUSCRIBE_LIFECYCLE_H
-
-/* Opens the session, unless CUDA is not initialised yet or that has been tried. */
-void lifecycle_start(void);
-
-#endif

@@ -1,0 +1,32 @@
+/*
+ * Has the GPU report how far each stream has got, in memory that outlives a fault or a kill.
+ *
+ * Streams share a few hardware queues, and a stream's write makes its whole queue wait for the
+ * kernel before it. So a checkpoint may go only directly ahead of a launch that would wait there
+ * anyway: never behind a launch, ahead of a dependent launch, or ahead of a copy.
+ */
+#ifndef CUSCRIBE_SHIM_PROGRESS_CHECKPOINTS_H
+#define CUSCRIBE_SHIM_PROGRESS_CHECKPOINTS_H
+
+#include "events.h"
+#include "shim/context/streams.h"
+#include "shim/session/marks.h"
+
+/* Also when a capture or a test has begun or ended, so that a fault's suspects in one stream are
+ * of one test. */
+static inline bool checkpoint_is_due(const struct stream *stream)
+{
+    return stream_calls(stream->traffic) - stream->checkpointed >= LAUNCHES_PER_CHECKPOINT ||
+           stream->marking != marking;
+}
+
+/* Before stream_enter(), in a stream that is not under capture. The ticket is 0 on failure. */
+struct checkpoint checkpoint_queue(const struct queue *queue, struct stream *stream);
+
+/* Whether the stream holds hundreds of launches, so that the driver may block the next. */
+bool checkpoint_is_far_behind(const struct context *context, const struct stream *stream);
+
+/* Once the driver has destroyed the context. */
+void checkpoints_free(struct context *context);
+
+#endif

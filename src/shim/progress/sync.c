@@ -1,0 +1,284 @@
+#include "sync.h"
+
+#include <stdio.h>
+
+#include "core_abort.h"
+#include "protocol/timing.h"
+#include "shim/code/binding.h"
+#include "shim/context/rings.h"
+#include "shim/context/streams.h"
+#include "shim/session/echo.h"
+#include "threads.h"
+
+static atomic_bool has_fifo_text;
+
+void sync_expect_echo(void)
+{
+    has_fifo_text = true;
+}
+
+static void flush_through(uint64_t event, enum echo_effort effort)
+{
+    const struct channel *channel = session_channel();
+    thread_end_wait();
+    if (!channel || (channel->options.echo == ECHO_OFF && !channel->ends_with_application))
+        return;
+    bool has_text = has_fifo_text && atomic_exchange(&has_fifo_text, false);
+    if (has_text || rings_await_echo())
+        echo_await(event ? event : POST(EVENT_SYNC, &(struct event_sync){0}), effort);
+    else
+        echo_flush(effort);
+}
+
+void sync_flush(void)
+{
+    flush_through(0, ECHO_ALL);
+}
+
+/* Fetches the counts that only device memory has. */
+static void sync_tally(struct context *context, bool is_idle)
+{
+    struct ring *ring = context->ring;
+    if (!ring || context->is_broken || !(is_idle || ring->state.filters))
+        return;
+    struct ring_counters counters;
+    struct saved_context saved = driver_enter(context->handle);
+    bool is_read = ring_read_device(ring, &counters, ring->state.counters,
+                                    offsetof(struct ring_counters, sites),
+                                    is_idle ? PROBE_TIMEOUT : OWN_STREAM_TIMEOUT);
+    driver_leave(saved);
+    struct event_counters event = {context->id, is_read && is_idle, !is_read && ring->state.filters,
+                                   .head = is_read ? counters.head : 0};
+    for (size_t i = 0; is_read && i < FILTER_COUNTERS; i++)
+        event.filtered += counters.filtered[i];
+    POST(EVENT_COUNTERS, &event);
+}
+
+/* A launch raises `last_printer` and then looks at `printer_stream`; this goes the other way round.
+ * So of two that race, at least one sees the other, and no launch is forgotten. */
+static void clear_printers(struct context *context, const struct event_sync *wait)
+{
+    uint64_t stream = context->printer_stream;
+    bool covers_them =
+        wait->scope == SYNC_CONTEXT || (wait->scope == SYNC_STREAM && wait->stream == stream);
+    if (covers_them && context->last_printer <= wait->through &&
+        atomic_compare_exchange_strong(&context->printer_stream, &stream, 0) &&
+        context->last_printer > wait->through)
+        context->printer_stream = SEVERAL_STREAMS;
+}
+
+/* Posts a flush point, and returns its event. */
+static uint64_t sync_post(struct context *context, struct event_sync event)
+{
+    context = context->owner;
+    event.context = context->id;
+    if (context->printer_stream) {
+        sync_tally(context, false);
+        clear_printers(context, &event);
+    }
+    return POST(EVENT_SYNC, &event);
+}
+
+void sync_note_printer(const struct queue *queue, uint64_t event)
+{
+    struct context *context = queue->context->owner;
+    for (uint64_t last = context->last_printer;
+         last < event && !atomic_compare_exchange_weak(&context->last_printer, &last, event);)
+        ;
+    for (uint64_t stream = context->printer_stream;
+         stream != queue->key && stream != SEVERAL_STREAMS &&
+         !atomic_compare_exchange_weak(&context->printer_stream, &stream,
+                                       stream ? SEVERAL_STREAMS : queue->key);)
+        ;
+}
+
+bool sync_has_printer_in_flight(void)
+{
+    const struct context *context = contexts_first();
+    while (context && !context->printer_stream)
+        context = context->next;
+    return context != NULL;
+}
+
+/* A query leaves text in the driver's FIFO, whose launches must stay in flight to claim that text.
+ * So a query is reported only if it can end launches that print to the ring. */
+static bool is_query_useful(const struct context *owner, uint64_t stream)
+{
+    uint64_t printing = owner && !owner->has_used_fifo ? owner->printer_stream : 0;
+    return printing && (printing == stream || printing == SEVERAL_STREAMS);
+}
+
+void sync_reached(struct context *context, struct event_sync proof)
+{
+    struct context *owner = context ? context->owner : NULL;
+    if (proof.is_query && !is_query_useful(owner, proof.stream))
+        return;
+    if (proof.scope == SYNC_CONTEXT && context != owner)
+        proof.scope = SYNC_NOTHING; /* A wait for a green context says nothing of its primary. */
+    bool matters = owner && (proof.scope != SYNC_NOTHING || owner->printer_stream);
+    flush_through(matters ? sync_post(owner, proof) : 0,
+                  proof.is_query ? ECHO_UNTIL_BLOCKED : ECHO_ALL);
+}
+
+/* A launch that cannot print is posted after the driver has it, and may be the one that faulted.
+ * The lock makes a second thread wait too, before it tells an application that may abort. */
+void sync_report_fault(struct context *context, CUresult result, const char *call)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    struct event_error event = {.context = context->id, .code = result};
+    snprintf(event.error, sizeof event.error, "%s", driver_error_name(result));
+    snprintf(event.call, sizeof event.call, "%s", call ? call : "");
+    pthread_mutex_lock(&lock);
+    if (!context->is_broken) {
+        streams_await_calls(context, FAULT_REPORT_DELAY);
+        context->fault_event = POST(EVENT_ERROR, &event);
+        context->is_broken = true;
+    }
+    pthread_mutex_unlock(&lock);
+    echo_await(context->fault_event, call ? ECHO_ALL : ECHO_NONE);
+}
+
+/* Any event answers with the context's error. Waiting for one that was never recorded takes no
+ * time, and has the driver print the asserts that failed. */
+CUresult sync_ask_for_fault(struct context *context)
+{
+    struct saved_context saved = driver_enter(context->handle);
+    CUevent probe = atomic_exchange(&context->fault_probe, NULL);
+    CUresult result = probe ? CUDA_SUCCESS : driver.cuEventCreate(&probe, CU_EVENT_DISABLE_TIMING);
+    if (result == CUDA_SUCCESS) {
+        if (driver_error_is_fatal(result = driver.cuEventQuery(probe)))
+            driver.cuEventSynchronize(probe);
+        if ((probe = atomic_exchange(&context->fault_probe, probe)))
+            driver.cuEventDestroy_v2(probe);
+    }
+    driver_leave(saved);
+    return driver_error_is_fatal(result) ? result : CUDA_SUCCESS;
+}
+
+/* The call may have been about a stream or an event of any context, so each is asked itself. */
+void sync_note_error(CUresult result, const char *call)
+{
+    if (!driver_error_is_fatal(result))
+        return;
+    HOLD_EACH_CONTEXT (context, WITHOUT_GREEN) {
+        if (context->is_broken)
+            continue;
+        CUresult own = contexts_only() ? result : sync_ask_for_fault(context);
+        if (own != CUDA_SUCCESS)
+            sync_report_fault(context, own, call);
+    }
+    sync_flush();
+}
+
+/* Polls, since the driver's own waits have no time limit. `quiet` ends it sooner, if the ring
+ * stands still for that long. */
+static CUresult await_event(const struct context *context, CUevent event, uint64_t quiet,
+                            uint64_t limit)
+{
+    struct watchdog output = {0};
+    struct watchdog overall = {0};
+    for (uint64_t since = clock_now();; clock_pause(since)) {
+        CUresult result = driver.cuEventQuery(event);
+        if (result != CUDA_ERROR_NOT_READY) {
+            driver.cuEventSynchronize(event); /* Makes the driver print its FIFO. */
+            core_abort_if_faulted(result);
+            sync_note_error(result, NULL);
+            return result;
+        }
+        const struct ring *ring = context->ring;
+        uint64_t tail = ring ? __atomic_load_n(&ring->control->tail, __ATOMIC_RELAXED) : 0;
+        if (watchdog_idle_time(&output, tail) > quiet || watchdog_idle_time(&overall, 0) > limit)
+            return result;
+    }
+}
+
+/* Launches behind one that outlasted our timeout would each outlast it too. */
+static bool is_behind_overdue_launch(struct context *context)
+{
+    CUevent overdue = atomic_exchange(&context->overdue, NULL);
+    bool is_running = overdue && driver.cuEventQuery(overdue) == CUDA_ERROR_NOT_READY;
+    if (is_running)
+        overdue = atomic_exchange(&context->overdue, overdue);
+    if (overdue)
+        driver.cuEventDestroy_v2(overdue);
+    return is_running;
+}
+
+static void await_output(const struct queue *queue, uint64_t through)
+{
+    struct context *context = queue->context->owner;
+    CUevent event;
+    if (is_behind_overdue_launch(context) || driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING))
+        return;
+    CUresult result = driver.cuEventRecord(event, queue->stream);
+    if (result == CUDA_SUCCESS)
+        result = await_event(context, event, SYNC_OPTION_TIMEOUT, SYNC_OPTION_TIMEOUT);
+    if (result == CUDA_SUCCESS)
+        echo_await(sync_post(context, (struct event_sync){.scope = SYNC_STREAM,
+                                                          .to_disk = true,
+                                                          .stream = queue->key,
+                                                          .through = through}),
+                   ECHO_ALL);
+    if (result == CUDA_ERROR_NOT_READY)
+        event = atomic_exchange(&context->overdue, event);
+    if (event)
+        driver.cuEventDestroy_v2(event);
+}
+
+void own_wait_for_launch(const struct queue *queue, uint64_t through)
+{
+    struct saved_context saved = driver_enter(queue->context->handle);
+    await_output(queue, through);
+    driver_leave(saved);
+}
+
+/* Before CUDA 12.5, an event can cover no more than the blocking streams. */
+static void await_context(struct context *context, uint64_t limit)
+{
+    CUevent event;
+    CUresult result = driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING);
+    if (result != CUDA_SUCCESS) {
+        sync_note_error(result, NULL);
+        return;
+    }
+    struct event_sync sync = {.scope = SYNC_CONTEXT, .through = session_last_event()};
+    result = driver.cuCtxRecordEvent(context->handle, event);
+    if (result == CUDA_ERROR_NOT_FOUND) {
+        sync = (struct event_sync){
+            .scope = SYNC_STREAM, .stream = STREAM_LEGACY, .through = sync.through};
+        result = driver.cuEventRecord(event, NULL);
+    }
+    if (result != CUDA_SUCCESS)
+        sync_note_error(result, NULL);
+    else if (await_event(context, event, EXIT_QUIET_TIMEOUT, limit) == CUDA_SUCCESS)
+        sync_post(context, sync);
+    driver.cuEventDestroy_v2(event);
+}
+
+static void settle(struct context *context, bool may_block)
+{
+    if (context->is_broken)
+        return;
+    struct saved_context saved = driver_enter(context->handle);
+    await_context(context, context->printer_stream ? EXIT_TIMEOUT : EXIT_FAULT_TIMEOUT);
+    driver_leave(saved);
+    if (!context->last_printer || context->is_broken)
+        return;
+    bool is_idle = !context->printer_stream;
+    sync_tally(context, is_idle);
+    if (is_idle)
+        bindings_count_unbound(context, may_block);
+}
+
+/* The call that ends the context is about to wait for all its work anyway. */
+void own_wait_for_context(struct context *context)
+{
+    settle(context, true);
+}
+
+void own_wait_before_exit(void)
+{
+    HOLD_EACH_CONTEXT (context, WITHOUT_GREEN)
+        settle(context, false);
+    sync_flush();
+}

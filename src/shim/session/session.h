@@ -1,0 +1,84 @@
+/*
+ * This process's link to its recorder.
+ *
+ * The shim's locks, outermost first. Only the first three are ever held across a driver call.
+ *   1. a turn (turn.h), which a waiter takes over rather than wait for long
+ *   2. a context's setup_lock, which only threads that need the same set-up wait for; or the lock
+ *      for changing a stack limit
+ *   3. a ring's scratch_lock, across waits that are bounded
+ *   4. the list of contexts, or the lock of sync_report_fault()
+ *   5. the locks of bindings, units, streams, graphs, events and end events; never two at once
+ *   6. posting to the recorder
+ * stdout's lock is only tried, and may be taken with any of the first two.
+ * A hold (lifetime.h) is no lock: only a call that ends the context or module waits for it.
+ */
+#ifndef CUSCRIBE_SHIM_SESSION_SESSION_H
+#define CUSCRIBE_SHIM_SESSION_SESSION_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "events.h"
+#include "protocol/channel.h"
+
+extern struct channel *_Atomic shared_channel;
+extern atomic_bool is_session_open;
+
+/* Whether this thread is in one of our hooks. */
+extern _Thread_local bool is_in_hook __attribute__((tls_model("initial-exec")));
+
+/* NULL until the session begins, and in a fork. It never turns NULL under a thread that has seen
+ * it, and stays mapped after the log is closed. */
+static inline struct channel *session_channel(void)
+{
+    return shared_channel;
+}
+
+/* Whether events are still recorded. Another thread's exit can end that at any moment. */
+static inline bool session_is_open(void)
+{
+    return is_session_open;
+}
+
+void session_begin(struct channel *channel, int id);
+
+/* Posts EVENT_EXIT as the last event, and returns its number. */
+uint64_t session_close(void);
+
+/* There is no session and will be none: start-up failed, or we are a fork's only thread. */
+void session_abandon(void);
+
+/* After either of these two. */
+bool session_is_over(void);
+
+/* Whether another thread's exit has closed the log or ended the driver. That makes any set-up of
+ * ours fail, and as no kernel will run, the failure is not worth a word. */
+bool session_is_exiting(void);
+
+/* False if the recorder is dead, or has stalled and not stirred since. */
+bool session_has_recorder(struct channel *channel);
+
+/* For each round of a wait for the recorder. `watchdog` starts zeroed. */
+bool session_is_worth_waiting(struct channel *channel, struct watchdog *watchdog);
+
+/* Posts `head` and `tail` as one event, and returns its number; 0 if it had to be dropped. */
+uint64_t session_post(enum event_type type, const void *head, size_t head_size, const void *tail,
+                      size_t tail_size);
+
+#define POST(type, event) session_post(type, event, sizeof *(event), NULL, 0)
+
+/* The same for a launch, with less work. */
+uint64_t session_post_launch(const struct event_launch *event, struct facts facts);
+
+uint64_t session_last_event(void);
+
+/* Tells the user, once, and the log that output may have gone past us. */
+void session_note_missed(const char *why);
+
+static inline void session_note_no_memory(void)
+{
+    session_note_missed("out of memory in the application");
+}
+
+#endif
