@@ -40,8 +40,8 @@ uint64_t timing_seconds(unsigned seconds);
 #define CONTEXT_END_TIMEOUT (500 * MILLISECOND)
 
 /* A launch waits for another thread's: briefly if that has its grid id, and is blocked. */
-#define TURN_TIMEOUT (50 * MILLISECOND)
-#define BLOCKED_TURN_TIMEOUT (50 * MICROSECOND)
+#define LAUNCH_LOCK_TIMEOUT (50 * MILLISECOND)
+#define BLOCKED_LAUNCH_LOCK_TIMEOUT (50 * MICROSECOND)
 
 /* A thread that finds another posting an event tries again this often, and later gives way. */
 #define POSTING_RETRY (MICROSECOND / 4)

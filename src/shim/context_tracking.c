@@ -10,7 +10,7 @@
 #include "shim/progress/threads.h"
 #include "shim/session/echo.h"
 
-static void announce(const struct context *context)
+static void announce(const struct cuda_context *context)
 {
     struct event_context event = {
         context->id,   (uint32_t)context->device, driver_device_sm(context->device),
@@ -22,7 +22,7 @@ static void announce(const struct context *context)
 }
 
 /* The driver fixes the size at the first launch that can print or assert, so this cannot wait. */
-static void enlarge_fifo(struct context *context, size_t floor)
+static void enlarge_fifo(struct cuda_context *context, size_t floor)
 {
     driver.cuCtxGetLimit(&context->stock_fifo, CU_LIMIT_PRINTF_FIFO_SIZE);
     if (context->stock_fifo < floor)
@@ -30,20 +30,20 @@ static void enlarge_fifo(struct context *context, size_t floor)
     driver.cuCtxGetLimit(&context->fifo, CU_LIMIT_PRINTF_FIFO_SIZE);
 }
 
-static struct context *take_on(CUcontext handle)
+static struct cuda_context *track(CUcontext handle)
 {
     unsigned long long id;
     struct channel *channel = handle && session_is_open() ? session_channel() : NULL;
     if (!channel || !context_driver_id(handle, &id))
         return NULL;
-    struct context facts = {.driver_id = id};
+    struct cuda_context facts = {.driver_id = id};
     struct saved_context saved = driver_enter(handle);
     bool is_live = driver.cuCtxGetDevice(&facts.device) == CUDA_SUCCESS;
     if (is_live)
         enlarge_fifo(&facts, channel->options.fifo_size);
     driver_leave(saved);
 
-    struct context *context = is_live ? contexts_enlist(handle, &facts, announce) : NULL;
+    struct cuda_context *context = is_live ? contexts_add(handle, &facts, announce) : NULL;
     if (is_live && !context)
         session_note_no_memory();
     if (context) {
@@ -51,29 +51,29 @@ static struct context *take_on(CUcontext handle)
         stack_limit_fit(context);
     }
     /* Now, rather than at a launch, when a kernel that waits for the host may be in the way. */
-    if (units_have_grafted_library() && context_hold(context)) {
+    if (modules_have_grafted_library() && context_hold(context)) {
         ring_of(context);
         context_release(context);
     }
     return context;
 }
 
-struct context *context_of(CUcontext handle)
+struct cuda_context *context_of(CUcontext handle)
 {
-    struct context *context = context_known(handle);
-    return context ? context : take_on(handle);
+    struct cuda_context *context = context_known(handle);
+    return context ? context : track(handle);
 }
 
-struct context *context_verified(CUcontext handle)
+struct cuda_context *context_verified(CUcontext handle)
 {
     struct context_life life = context_life_of(handle);
-    if (life.context && !life.context->owner->is_broken &&
+    if (life.context && !life.context->owner->has_faulted &&
         context_was_replaced(life.context, handle))
         context_close(life);
     return context_of(handle);
 }
 
-struct context *context_current(void)
+struct cuda_context *context_current(void)
 {
     CUcontext handle = NULL;
     driver.cuCtxGetCurrent(&handle);
@@ -82,10 +82,10 @@ struct context *context_current(void)
 
 /* A context may be suspended for a release that proves not to be the last, so that is waited out.
  */
-struct context *context_hold_current(void)
+struct cuda_context *context_hold_current(void)
 {
     struct watchdog watchdog = {0};
-    struct context *context;
+    struct cuda_context *context;
     for (uint64_t since = 0; (context = context_current()) && !context_hold(context);) {
         if (watchdog_idle_time(&watchdog, 0) > CONTEXT_END_TIMEOUT)
             return NULL;
@@ -107,20 +107,20 @@ static CUcontext context_of_stream(CUstream stream)
     return handle;
 }
 
-struct queue queue_of(CUstream stream, bool per_thread, bool must_be_sure)
+struct stream_ref stream_resolve(CUstream stream, bool per_thread, bool must_be_sure)
 {
-    struct queue queue = {.stream = queue_stream(stream, per_thread)};
-    uintptr_t key = queue.key = (uintptr_t)queue.stream;
+    struct stream_ref target = {.handle = stream_handle(stream, per_thread)};
+    uintptr_t key = target.key = (uintptr_t)target.handle;
 
     CUcontext handle = NULL;
-    if (must_be_sure || !(queue.context = contexts_only()))
-        queue.context = context_of(handle = context_of_stream(stream));
+    if (must_be_sure || !(target.context = contexts_only()))
+        target.context = context_of(handle = context_of_stream(stream));
 
     if (key == CU_STREAM_PER_THREAD)
-        queue.key = thread_stream_key();
-    else if (key == CU_STREAM_LEGACY && queue.context && queue.context->owner != queue.context)
-        queue.key = (uintptr_t)handle; /* A green context has a default stream of its own. */
-    return queue;
+        target.key = thread_stream_key();
+    else if (key == CU_STREAM_LEGACY && target.context && target.context->owner != target.context)
+        target.key = (uintptr_t)handle; /* A green context has a default stream of its own. */
+    return target;
 }
 
 void context_created(CUcontext handle)
@@ -129,23 +129,24 @@ void context_created(CUcontext handle)
     context_of(handle);
 }
 
-void context_share(CUcontext green, struct context *primary)
+void context_add_green(CUcontext green, struct cuda_context *primary)
 {
     unsigned long long id;
     context_close(context_life_of(green));
     if (context_driver_id(green, &id))
-        contexts_enlist(
-            green, &(struct context){.driver_id = id, .device = primary->device, .owner = primary},
+        contexts_add(
+            green,
+            &(struct cuda_context){.driver_id = id, .device = primary->device, .owner = primary},
             NULL);
 }
 
-void context_follow_fifo_request(struct context *context)
+void context_follow_fifo_request(struct cuda_context *context)
 {
     const struct channel *channel = session_channel();
     size_t stock_fifo = context->stock_fifo;
     if (channel)
         enlarge_fifo(context, channel->options.fifo_size);
-    if (context->last_printer) /* Stock CUDA would have refused the request by now. */
+    if (context->last_printing_launch) /* Stock CUDA would have refused the request by now. */
         context->stock_fifo = stock_fifo;
     announce(context);
 }
@@ -165,9 +166,9 @@ void context_resume(struct context_life life)
         lifetime_resume(&life.context->lifetime, life.number);
 }
 
-static void close_greens(const struct context *primary)
+static void close_greens(const struct cuda_context *primary)
 {
-    for (struct context *each = contexts_first(); each; each = each->next) {
+    for (struct cuda_context *each = contexts_first(); each; each = each->next) {
         uint32_t number = lifetime_current(&each->lifetime);
         if (each->owner == primary && lifetime_end(&each->lifetime, number))
             each->handle = NULL;
@@ -176,7 +177,7 @@ static void close_greens(const struct context *primary)
 
 void context_close(struct context_life life)
 {
-    struct context *context = life.context;
+    struct cuda_context *context = life.context;
     if (!context || !lifetime_end(&context->lifetime, life.number))
         return;
     if (context->owner != context) {
@@ -185,11 +186,11 @@ void context_close(struct context_life life)
     }
     echo_await(POST(EVENT_CONTEXT_GONE, (&(struct event_gone){context->id, 0})), ECHO_ALL);
     close_greens(context);
-    context->printer_stream = 0;
+    context->printing_stream = 0;
     bindings_free(context);
     ring_free(context);
     checkpoints_free(context);
     streams_forget_context(context);
-    units_forget_context(context);
+    modules_forget_context(context);
     context->handle = NULL; /* Only now may the struct serve another context. */
 }

@@ -26,7 +26,7 @@ static uintptr_t interpreter;
 /* It guards all below, which is too large for the stack of every thread. */
 static pthread_mutex_t stacks_lock = PTHREAD_MUTEX_INITIALIZER;
 
-static struct tree {
+static struct posted_tree {
     struct table posted;
     uint32_t generation;
 } trees[FRAME_TREES];
@@ -80,7 +80,7 @@ static uint64_t walk(enum frame_tree which)
 
 static bool post_frame(enum frame_tree which, size_t at)
 {
-    struct tree *tree = &trees[which];
+    struct posted_tree *tree = &trees[which];
     const struct stack_frame *frame = &frames[at];
     struct event_frame event = {.id = frame->id,
                                 .caller = at ? frame[-1].id : 0,
@@ -105,7 +105,7 @@ static bool post_frame(enum frame_tree which, size_t at)
 /* After a failure the recorder lacks the innermost frame, and notes the stack as cut. */
 static void post_new_frames(enum frame_tree which)
 {
-    struct tree *tree = &trees[which];
+    struct posted_tree *tree = &trees[which];
     if (tree->posted.count + depth > FRAMES_PER_GENERATION) {
         table_free(&tree->posted, NULL);
         tree->generation++;
@@ -133,7 +133,7 @@ static uint64_t stack_record(enum frame_tree which)
 enum { MOST_CAPTURES = 1 << 20 };
 
 /* The kernel guards against a handle that has since been given to a node made in another way. */
-struct capture {
+struct captured_node {
     uint64_t kernel;
     uint64_t stack;
 };
@@ -175,16 +175,16 @@ void blame_capture(CUstream stream, uint64_t kernel)
     pthread_mutex_lock(&captures_lock);
     if (captures.count == MOST_CAPTURES)
         table_free(&captures, free);
-    struct capture *capture = table_ensure(&captures, (uintptr_t)node, sizeof *capture);
+    struct captured_node *capture = table_ensure(&captures, (uintptr_t)node, sizeof *capture);
     if (capture)
-        *capture = (struct capture){kernel, stack};
+        *capture = (struct captured_node){kernel, stack};
     pthread_mutex_unlock(&captures_lock);
 }
 
 void blame_add_capture_facts(struct fact_builder *facts, CUgraphNode node, uint64_t kernel)
 {
     pthread_mutex_lock(&captures_lock);
-    const struct capture *capture = table_get(&captures, (uintptr_t)node);
+    const struct captured_node *capture = table_get(&captures, (uintptr_t)node);
     if (capture && capture->kernel == kernel && capture->stack)
         fact_add(facts, FACT_STACK, &capture->stack, sizeof capture->stack);
     pthread_mutex_unlock(&captures_lock);

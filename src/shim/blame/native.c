@@ -64,20 +64,20 @@ enum {
     CFA_RESTORE = 0xc0,
 };
 
-struct row {
+struct cfi_row {
     uint64_t cfa_register;
     struct unwind_rule rule;
 };
 
-struct machine {
+struct cfi_machine {
     const uint8_t *at;
     uintptr_t location;
     uint64_t code_factor;
     int64_t data_factor;
     uint64_t return_register;
-    struct row row;
-    struct row initial;
-    struct row remembered[MOST_REMEMBERED];
+    struct cfi_row row;
+    struct cfi_row initial;
+    struct cfi_row remembered[MOST_REMEMBERED];
     size_t depth;
 };
 
@@ -102,12 +102,12 @@ static int64_t take_leb(const uint8_t **at, bool is_signed)
     return 0;
 }
 
-static uint64_t operand(struct machine *machine)
+static uint64_t operand(struct cfi_machine *machine)
 {
     return (uint64_t)take_leb(&machine->at, false);
 }
 
-static void save(struct machine *machine, uint64_t column, int64_t offset)
+static void save(struct cfi_machine *machine, uint64_t column, int64_t offset)
 {
     struct unwind_rule *rule = &machine->row.rule;
     if (column == machine->return_register) {
@@ -118,24 +118,24 @@ static void save(struct machine *machine, uint64_t column, int64_t offset)
     }
 }
 
-static void save_factored(struct machine *machine, uint64_t column, bool is_signed)
+static void save_factored(struct cfi_machine *machine, uint64_t column, bool is_signed)
 {
     save(machine, column, take_leb(&machine->at, is_signed) * machine->data_factor);
 }
 
-static void restore(struct machine *machine, uint64_t column)
+static void restore(struct cfi_machine *machine, uint64_t column)
 {
     const struct unwind_rule *initial = &machine->initial.rule;
     save(machine, column, column == FRAME_POINTER ? initial->frame_pointer_at : initial->return_at);
 }
 
-static bool is_needed(const struct machine *machine, uint64_t column)
+static bool is_needed(const struct cfi_machine *machine, uint64_t column)
 {
     return column == machine->return_register || column == FRAME_POINTER;
 }
 
 /* Passes an expression. True if it is "frame pointer + offset", with a load only if `is_loaded`. */
-static bool take_expression(struct machine *machine, bool is_loaded, int32_t *offset)
+static bool take_expression(struct cfi_machine *machine, bool is_loaded, int32_t *offset)
 {
     uint64_t size = operand(machine);
     const uint8_t *at = machine->at;
@@ -146,7 +146,7 @@ static bool take_expression(struct machine *machine, bool is_loaded, int32_t *of
     return at + is_loaded == machine->at && (!is_loaded || *at == OP_DEREF);
 }
 
-static bool save_by_expression(struct machine *machine, uint64_t column)
+static bool save_by_expression(struct cfi_machine *machine, uint64_t column)
 {
     int32_t offset;
     if (!take_expression(machine, false, &offset) || offset || column != FRAME_POINTER)
@@ -156,13 +156,13 @@ static bool save_by_expression(struct machine *machine, uint64_t column)
     return true;
 }
 
-static bool save_in_register(struct machine *machine, uint64_t column)
+static bool save_in_register(struct cfi_machine *machine, uint64_t column)
 {
     operand(machine);
     return !is_needed(machine, column);
 }
 
-static void leave_unsaved(struct machine *machine, uint64_t column, bool is_undefined)
+static void leave_unsaved(struct cfi_machine *machine, uint64_t column, bool is_undefined)
 {
     save(machine, column, 0);
     if (column == machine->return_register)
@@ -170,7 +170,7 @@ static void leave_unsaved(struct machine *machine, uint64_t column, bool is_unde
 }
 
 /* Carries out one instruction. False for one that a rule cannot express. */
-static bool run_instruction(struct machine *machine)
+static bool run_instruction(struct cfi_machine *machine)
 {
     uint8_t code = *machine->at++;
     switch (code & 0xc0 ? code & 0xc0 : code) {
@@ -231,7 +231,7 @@ static bool run_instruction(struct machine *machine)
     }
 }
 
-static bool run_until(struct machine *machine, const uint8_t *end, uintptr_t address)
+static bool run_until(struct cfi_machine *machine, const uint8_t *end, uintptr_t address)
 {
     while (machine->at < end && machine->location <= address)
         if (!run_instruction(machine))
@@ -240,7 +240,7 @@ static bool run_until(struct machine *machine, const uint8_t *end, uintptr_t add
 }
 
 /* The encoding of addresses is the last of the augmentation's data, after "zR", "zPR" or "zPLR". */
-static bool run_common_entry(struct machine *machine, const uint8_t *entry)
+static bool run_common_entry(struct cfi_machine *machine, const uint8_t *entry)
 {
     machine->at = entry;
     const uint8_t *end = entry + 4 + take(&machine->at, 4);
@@ -260,7 +260,7 @@ static bool run_common_entry(struct machine *machine, const uint8_t *entry)
 /* The entry of the last function that starts at or before the address, or NULL. */
 static const uint8_t *find_entry(const uint8_t *index, uintptr_t address)
 {
-    const struct header {
+    const struct eh_frame_hdr {
         uint8_t version, pointer_encoding, count_encoding, table_encoding;
         int32_t pointer;
         uint32_t count;
@@ -282,7 +282,7 @@ static const uint8_t *find_entry(const uint8_t *index, uintptr_t address)
     return low ? index + header->table[low - 1].entry : NULL;
 }
 
-static bool run_entry(struct machine *machine, const uint8_t *entry, uintptr_t address)
+static bool run_entry(struct cfi_machine *machine, const uint8_t *entry, uintptr_t address)
 {
     const uint8_t *at = entry;
     const uint8_t *end = entry + 4 + take(&at, 4);
@@ -300,11 +300,11 @@ static bool run_entry(struct machine *machine, const uint8_t *entry, uintptr_t a
 /* For the instruction at `address` in a loaded object that has this .eh_frame_hdr. */
 static struct unwind_rule unwind_rule_at(const uint8_t *index, uintptr_t address)
 {
-    struct machine machine = {0};
+    struct cfi_machine machine = {0};
     const uint8_t *entry = find_entry(index, address);
     if (!entry || !run_entry(&machine, entry, address))
         return (struct unwind_rule){0};
-    struct row *row = &machine.row;
+    struct cfi_row *row = &machine.row;
     row->rule.is_from_frame_pointer = row->cfa_register == FRAME_POINTER;
     if (!row->rule.is_from_frame_pointer && row->cfa_register != STACK_POINTER)
         return (struct unwind_rule){0};
@@ -312,27 +312,27 @@ static struct unwind_rule unwind_rule_at(const uint8_t *index, uintptr_t address
 }
 
 /* What is kept for each address. */
-struct place {
+struct cached_address {
     struct unwind_rule rule;
     const struct native_object *object;
     uint64_t key;
 };
 
-struct registers {
+struct unwind_registers {
     uintptr_t address;
     uintptr_t stack_pointer;
     uintptr_t frame_pointer;
 };
 
-struct bounds {
+struct stack_bounds {
     uintptr_t low;
     uintptr_t high;
 };
 
-static struct table places;
+static struct table addresses;
 static struct table objects;
 
-static uint64_t version_of(const struct object *object, const char *path)
+static uint64_t version_of(const struct mapped_object *object, const char *path)
 {
     struct stat status;
     return object->build_id || stat(path, &status) != 0 ? object->build_id
@@ -340,7 +340,7 @@ static uint64_t version_of(const struct object *object, const char *path)
 }
 
 /* NULL if memory ran out. */
-static const struct native_object *keep_object(const struct object *object)
+static const struct native_object *keep_object(const struct mapped_object *object)
 {
     struct native_object *kept = table_get(&objects, (uintptr_t)object->name);
     if (kept)
@@ -358,18 +358,18 @@ static const struct native_object *keep_object(const struct object *object)
 }
 
 /* NULL for code that was made at run time, or if memory ran out. */
-static const struct place *place_of(uintptr_t address)
+static const struct cached_address *cached_address_of(uintptr_t address)
 {
-    struct place *place = table_get(&places, address);
-    struct object object;
-    if (place || !object_find(address, &object))
-        return place;
+    struct cached_address *cached = table_get(&addresses, address);
+    struct mapped_object object;
+    if (cached || !object_find(address, &object))
+        return cached;
     const struct native_object *kept = keep_object(&object);
-    if (kept && (place = table_ensure(&places, address, sizeof *place)))
-        *place = (struct place){
+    if (kept && (cached = table_ensure(&addresses, address, sizeof *cached)))
+        *cached = (struct cached_address){
             unwind_rule_at(object.unwind_index, address), kept,
             table_hash(kept->path, strlen(kept->path), kept->version ^ (address - kept->bias))};
-    return place;
+    return cached;
 }
 
 static void forget_unloaded(void)
@@ -377,26 +377,26 @@ static void forget_unloaded(void)
     static uint64_t known;
     uint64_t unloaded = objects_unloaded();
     if (unloaded != known) {
-        table_free(&places, free);
+        table_free(&addresses, free);
         table_free(&objects, free);
     }
     known = unloaded;
 }
 
 /* Empty if they cannot be told. */
-static struct bounds thread_bounds(void)
+static struct stack_bounds thread_bounds(void)
 {
-    static _Thread_local struct bounds bounds;
+    static _Thread_local struct stack_bounds bounds;
     if (bounds.high)
         return bounds;
-    bounds = (struct bounds){1, 1};
+    bounds = (struct stack_bounds){1, 1};
     pthread_attr_t attributes;
     if (pthread_getattr_np(pthread_self(), &attributes) != 0)
         return bounds;
     void *low;
     size_t size;
     if (pthread_attr_getstack(&attributes, &low, &size) == 0)
-        bounds = (struct bounds){(uintptr_t)low, (uintptr_t)low + size};
+        bounds = (struct stack_bounds){(uintptr_t)low, (uintptr_t)low + size};
     pthread_attr_destroy(&attributes);
     return bounds;
 }
@@ -412,7 +412,8 @@ static uintptr_t without_signature(uintptr_t address)
 
 /* Whatever a rule says, only the words between the stack pointer and `end` are read. */
 __attribute__((no_sanitize("address"))) static bool
-read_word(const struct registers *registers, uintptr_t address, uintptr_t end, uintptr_t *word)
+read_word(const struct unwind_registers *registers, uintptr_t address, uintptr_t end,
+          uintptr_t *word)
 {
     if (!address || address < registers->stack_pointer || address >= end || address % sizeof *word)
         return false;
@@ -425,7 +426,7 @@ static uintptr_t plus(uintptr_t address, int32_t offset)
     return address + (uintptr_t)(intptr_t)offset;
 }
 
-static bool step_out(struct registers *registers, const struct unwind_rule *rule,
+static bool step_out(struct unwind_registers *registers, const struct unwind_rule *rule,
                      uintptr_t stack_end)
 {
     uintptr_t frame_pointer = registers->frame_pointer;
@@ -440,12 +441,12 @@ static bool step_out(struct registers *registers, const struct unwind_rule *rule
         rule->is_frame_pointer_chain ? frame_pointer : plus(cfa, rule->frame_pointer_at);
     if (saved_at != cfa && !read_word(registers, saved_at, cfa, &frame_pointer))
         return false;
-    *registers = (struct registers){without_signature(address) - 1, cfa, frame_pointer};
+    *registers = (struct unwind_registers){without_signature(address) - 1, cfa, frame_pointer};
     return true;
 }
 
 /* Each word is stored at once, since an output register could be the frame pointer itself. */
-__attribute__((always_inline)) static inline void read_registers(struct registers *registers)
+__attribute__((always_inline)) static inline void read_registers(struct unwind_registers *registers)
 {
 #ifdef __aarch64__
     __asm__ volatile("adr x9, .\n str x9, [%0]\n mov x9, sp\n stp x9, x29, [%0, 8]"
@@ -463,27 +464,27 @@ __attribute__((always_inline)) static inline void read_registers(struct register
 /* A fibre's stack has no known end, and so is not walked. */
 size_t native_stack(struct native_frame *frames, size_t most, uintptr_t boundary, bool *is_cut)
 {
-    struct registers registers = {0};
+    struct unwind_registers registers = {0};
     read_registers(&registers);
-    struct bounds bounds = thread_bounds();
+    struct stack_bounds bounds = thread_bounds();
     forget_unloaded();
-    const struct place *own = place_of(registers.address);
-    const struct place *last = boundary ? place_of(boundary) : NULL;
+    const struct cached_address *own = cached_address_of(registers.address);
+    const struct cached_address *last = boundary ? cached_address_of(boundary) : NULL;
     *is_cut = true;
     if (!own || registers.stack_pointer < bounds.low)
         return 0;
     size_t count = 0;
-    for (const struct place *place = own; !place->rule.is_outermost;) {
-        if (!step_out(&registers, &place->rule, bounds.high) ||
-            !(place = place_of(registers.address)))
+    for (const struct cached_address *cached = own; !cached->rule.is_outermost;) {
+        if (!step_out(&registers, &cached->rule, bounds.high) ||
+            !(cached = cached_address_of(registers.address)))
             return count;
-        if (last && place->object == last->object)
+        if (last && cached->object == last->object)
             break;
-        if (place->object == own->object)
+        if (cached->object == own->object)
             continue;
         if (count == most)
             return count;
-        frames[count++] = (struct native_frame){registers.address, place->key, place->object};
+        frames[count++] = (struct native_frame){registers.address, cached->key, cached->object};
     }
     *is_cut = false;
     return count;

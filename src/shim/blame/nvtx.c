@@ -203,7 +203,7 @@ enum { MOST_RANGES = 256, NAME_SIZE = 128, NAMES_PER_TABLE = 1 << 16 };
 enum { EXPORT_CALLBACKS = 1, MODULE_CORE = 1, MODULE_DOMAINS = 5, NO_PUSH_POP_TRACKING = -2 };
 enum { MESSAGE_ASCII = 1, MESSAGE_WIDE = 2, MESSAGE_REGISTERED = 3 };
 
-struct attributes {
+struct nvtx_attributes {
     uint16_t version;
     uint16_t size;
     uint32_t unused[7];
@@ -211,7 +211,7 @@ struct attributes {
     const void *message;
 };
 
-struct callbacks {
+struct nvtx_callbacks {
     size_t size;
     int (*get_table)(int module, any_function ***table, unsigned *size);
 };
@@ -220,35 +220,35 @@ typedef int injection(const void *(*get_export)(uint32_t id));
 
 enum { MODULE_PAYLOAD = 2, PAYLOAD_MAJOR_VERSION = 1 };
 
-struct extension {
+struct nvtx_extension {
     uint16_t nvtx_version;
     uint16_t size;
     uint16_t module;
     uint16_t version;
     size_t segment_count;
-    const struct segment {
+    const struct nvtx_segment {
         size_t id;
         size_t slot_count;
         any_function *slots;
     } * segments;
 };
 
-typedef int extension_injection(const struct extension *extension);
+typedef int extension_injection(const struct nvtx_extension *extension);
 
 /* The ranges */
 
-struct name {
+struct range_name {
     char text[NAME_SIZE];
 };
 
-struct range {
+struct nvtx_range {
     pid_t thread;  /* 0 for one that was started and not pushed, which is the whole process's. */
     uintptr_t key; /* The domain that it was pushed in, or the id that its start returned. */
-    struct name name;
+    struct range_name name;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct range ranges[MOST_RANGES];
+static struct nvtx_range ranges[MOST_RANGES];
 static atomic_size_t range_count;
 static pthread_key_t thread_end;
 static bool has_thread_end;
@@ -267,29 +267,29 @@ static pid_t this_thread(void)
     return own_thread ? own_thread : (own_thread = (pid_t)syscall(SYS_gettid));
 }
 
-static struct name bounded(const char *text, size_t most)
+static struct range_name bounded(const char *text, size_t most)
 {
-    struct name name = {0};
+    struct range_name name = {0};
     if (text)
         memcpy(name.text, text, strnlen(text, most < NAME_SIZE ? most : NAME_SIZE - 1));
     return name;
 }
 
-static struct name narrow(const char *text)
+static struct range_name narrow(const char *text)
 {
     return bounded(text, SIZE_MAX);
 }
 
-static struct name wide(const wchar_t *text)
+static struct range_name wide(const wchar_t *text)
 {
-    struct name name = {0};
+    struct range_name name = {0};
     for (size_t i = 0; text && text[i] && i < NAME_SIZE - 1; i++)
         name.text[i] = (char)((uint32_t)text[i] < 0x80 ? text[i] : '?');
     return name;
 }
 
 /* Call with the lock held. */
-static void keep_name(uintptr_t handle, const struct name *name)
+static void keep_name(uintptr_t handle, const struct range_name *name)
 {
     if (table_get(&first_names, handle) || table_get(&recent_names, handle))
         return;
@@ -308,7 +308,7 @@ static void keep_name(uintptr_t handle, const struct name *name)
 }
 
 /* A handle may come from another tool, so it is only ever looked up. */
-static struct name name_of_handle(const void *handle)
+static struct range_name name_of_handle(const void *handle)
 {
     uintptr_t key = (uintptr_t)handle;
     if (!main_thread || !key)
@@ -317,14 +317,14 @@ static struct name name_of_handle(const void *handle)
     const char *text = table_get(&first_names, key);
     text = text ? text : table_get(&recent_names, key);
     const char *older = text ? NULL : table_get(&older_names, key);
-    struct name name = narrow(text ? text : older ? older : UNKNOWN_NAME);
+    struct range_name name = narrow(text ? text : older ? older : UNKNOWN_NAME);
     if (older)
         keep_name(key, &name);
     pthread_mutex_unlock(&lock);
     return name;
 }
 
-static struct name name_of(const struct attributes *event)
+static struct range_name name_of(const struct nvtx_attributes *event)
 {
     int type = event && event->size >= sizeof *event ? event->message_type : 0;
     if (type == MESSAGE_REGISTERED)
@@ -353,7 +353,7 @@ static void make_room(void)
         remove_range(oldest);
 }
 
-static bool add_range(pid_t thread, uintptr_t key, struct name name)
+static bool add_range(pid_t thread, uintptr_t key, struct range_name name)
 {
     if (!main_thread)
         return false;
@@ -362,7 +362,7 @@ static bool add_range(pid_t thread, uintptr_t key, struct name name)
         make_room();
     bool fits = range_count < MOST_RANGES;
     if (fits)
-        ranges[range_count++] = (struct range){thread, key, name};
+        ranges[range_count++] = (struct nvtx_range){thread, key, name};
     pthread_mutex_unlock(&lock);
     return fits;
 }
@@ -394,7 +394,7 @@ static void drop_own_ranges(void *unused)
 }
 
 /* Pushes and pops return what they do with no tool. */
-static int push(uintptr_t domain, struct name name)
+static int push(uintptr_t domain, struct range_name name)
 {
     if (has_thread_end)
         pthread_setspecific(thread_end, ranges);
@@ -411,7 +411,7 @@ static int pop(uintptr_t domain)
     return NO_PUSH_POP_TRACKING;
 }
 
-static uint64_t start(struct name name)
+static uint64_t start(struct range_name name)
 {
     static _Atomic uint64_t last_id;
     uint64_t id = ++last_id;
@@ -420,12 +420,12 @@ static uint64_t start(struct name name)
 }
 
 /* Serves for domains too: one name gives one handle, as NVTX has it. */
-static uintptr_t handle_of(struct name name)
+static uintptr_t handle_of(struct range_name name)
 {
     return table_hash(name.text, strlen(name.text), 0) | 1;
 }
 
-static uintptr_t register_name(struct name name)
+static uintptr_t register_name(struct range_name name)
 {
     uintptr_t handle = handle_of(name);
     if (!main_thread)
@@ -441,8 +441,8 @@ static uint64_t register_schema(uintptr_t domain, const struct nvtx_schema *sche
     return main_thread && schema ? add_name_place(domain, schema) : 0;
 }
 
-static struct name name_of_payloads(uintptr_t domain, const struct nvtx_payload *payloads,
-                                    size_t count)
+static struct range_name name_of_payloads(uintptr_t domain, const struct nvtx_payload *payloads,
+                                          size_t count)
 {
     while (main_thread && payloads && count) {
         struct nvtx_message message = message_of_payload(domain, &payloads[--count]);
@@ -459,17 +459,17 @@ static struct name name_of_payloads(uintptr_t domain, const struct nvtx_payload 
 /* X(module, index in its table, result, name, parameters, value) */
 // clang-format off
 #define CALLS(X) \
-    X(MODULE_CORE, 4, uint64_t, start_event, (const struct attributes *e), start(name_of(e))) \
+    X(MODULE_CORE, 4, uint64_t, start_event, (const struct nvtx_attributes *e), start(name_of(e))) \
     X(MODULE_CORE, 5, uint64_t, start_narrow, (const char *text), start(narrow(text))) \
     X(MODULE_CORE, 6, uint64_t, start_wide, (const wchar_t *text), start(wide(text))) \
     X(MODULE_CORE, 7, int, end, (uint64_t id), (drop_range(0, id), 0)) \
-    X(MODULE_CORE, 8, int, push_event, (const struct attributes *e), push(0, name_of(e))) \
+    X(MODULE_CORE, 8, int, push_event, (const struct nvtx_attributes *e), push(0, name_of(e))) \
     X(MODULE_CORE, 9, int, push_narrow, (const char *text), push(0, narrow(text))) \
     X(MODULE_CORE, 10, int, push_wide, (const wchar_t *text), push(0, wide(text))) \
     X(MODULE_CORE, 11, int, pop_default, (void), pop(0)) \
-    X(MODULE_DOMAINS, 2, uint64_t, start_in, (ANY_DOMAIN, const struct attributes *e), start(name_of(e))) \
+    X(MODULE_DOMAINS, 2, uint64_t, start_in, (ANY_DOMAIN, const struct nvtx_attributes *e), start(name_of(e))) \
     X(MODULE_DOMAINS, 3, int, end_in, (ANY_DOMAIN, uint64_t id), (drop_range(0, id), 0)) \
-    X(MODULE_DOMAINS, 4, int, push_in, (uintptr_t domain, const struct attributes *e), push(domain, name_of(e))) \
+    X(MODULE_DOMAINS, 4, int, push_in, (uintptr_t domain, const struct nvtx_attributes *e), push(domain, name_of(e))) \
     X(MODULE_DOMAINS, 5, int, pop_in, (uintptr_t domain), pop(domain)) \
     X(MODULE_DOMAINS, 10, uintptr_t, register_narrow, (ANY_DOMAIN, const char *text), register_name(narrow(text))) \
     X(MODULE_DOMAINS, 11, uintptr_t, register_wide, (ANY_DOMAIN, const wchar_t *text), register_name(wide(text))) \
@@ -493,7 +493,7 @@ static struct name name_of_payloads(uintptr_t domain, const struct nvtx_payload 
 CALLS(DEFINE)
 PAYLOAD_CALLS(DEFINE)
 
-static void install(const struct callbacks *callbacks, int module, unsigned index,
+static void install(const struct nvtx_callbacks *callbacks, int module, unsigned index,
                     any_function function)
 {
     any_function **table;
@@ -502,7 +502,7 @@ static void install(const struct callbacks *callbacks, int module, unsigned inde
         *table[index] = function;
 }
 
-static void install_slot(const struct segment *segment, size_t index, any_function function)
+static void install_slot(const struct nvtx_segment *segment, size_t index, any_function function)
 {
     if (index < segment->slot_count)
         segment->slots[index] = function;
@@ -536,7 +536,7 @@ int InitializeInjectionNvtx2(const void *(*get_export)(uint32_t id))
         injection *hidden = plain_dlsym(RTLD_NEXT, __func__);
         return hidden ? hidden(get_export) : 0;
     }
-    const struct callbacks *callbacks = get_export(EXPORT_CALLBACKS);
+    const struct nvtx_callbacks *callbacks = get_export(EXPORT_CALLBACKS);
     if (!callbacks)
         return 0;
     CALLS(INSTALL)
@@ -546,7 +546,7 @@ int InitializeInjectionNvtx2(const void *(*get_export)(uint32_t id))
 /* A library calls this once for each extension that it uses. NCCL ends plain ranges with the
  * payload extension's nvtxRangePopPayload. */
 __attribute__((visibility("default"))) extension_injection InitializeInjectionNvtxExtension;
-int InitializeInjectionNvtxExtension(const struct extension *extension)
+int InitializeInjectionNvtxExtension(const struct nvtx_extension *extension)
 {
     if (!begin_if_chosen()) {
         extension_injection *hidden = plain_dlsym(RTLD_NEXT, __func__);

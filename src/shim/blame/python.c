@@ -19,7 +19,7 @@ enum { FIRST_TRACEABLE = -16, CODE_UNIT_SIZE = 2 };
 enum { OWNED_BY_GENERATOR = 1, OWNED_BY_INTERPRETER = 3 };
 
 /* Offsets in CPython's structs, which stay the same within a minor version. */
-static const struct layout {
+static const struct cpython_layout {
     int thread_frame;
     int cframe_frame; /* DIRECT unless the thread points to a _PyCFrame. */
     int frame_previous, frame_code, frame_instruction;
@@ -36,7 +36,7 @@ static const struct layout {
     {72, DIRECT, 8, 0, 56, 74, 0, 112, 120, 68, 136, 208, 40, 56}, /* 3.14 */
 };
 
-static const struct layout *layout;
+static const struct cpython_layout *layout;
 static const void *code_type;
 
 /* None of these touches a reference count or a lock. */
@@ -54,7 +54,7 @@ static const char *pointer_at(const char *object, int offset)
 
 /* The type lies elsewhere in an object of a free-threaded build, or of one that traces references.
  */
-static const struct layout *layout_for(const char *version)
+static const struct cpython_layout *layout_for(const char *version)
 {
     if (strncmp(version, "3.", 2) != 0 ||
         pointer_at(code_type, OBJECT_TYPE) != global_symbol("PyType_Type"))
@@ -94,30 +94,30 @@ static size_t size_of(const char *object, size_t most)
     return size < most ? size : most;
 }
 
-struct string {
+struct python_string {
     const char *data;
     size_t length;
     size_t width; /* Of a character. */
 };
 
 /* Only an instance of a subclass of str is not compact. */
-static struct string string_at(const char *code, int offset)
+static struct python_string string_at(const char *code, int offset)
 {
     const char *object = pointer_at(code, offset);
     unsigned state = (unsigned)int_at(object, STRING_STATE);
     if (!(state & STATE_COMPACT))
-        return (struct string){"?", 1, 1};
-    return (struct string){object +
-                               (state & STATE_ASCII ? layout->ascii_data : layout->unicode_data),
-                           size_of(object, MOST_NAME_CHARACTERS), state >> STATE_KIND_SHIFT & 7};
+        return (struct python_string){"?", 1, 1};
+    return (struct python_string){
+        object + (state & STATE_ASCII ? layout->ascii_data : layout->unicode_data),
+        size_of(object, MOST_NAME_CHARACTERS), state >> STATE_KIND_SHIFT & 7};
 }
 
 /* An edit can change any part of the line table. Python keeps the hash of a bytes object in the
  * object, so a long table is read only once. */
 static uint64_t key_of(const char *code, int offset)
 {
-    struct string file = string_at(code, layout->code_file);
-    struct string name = string_at(code, layout->code_name);
+    struct python_string file = string_at(code, layout->code_file);
+    struct python_string name = string_at(code, layout->code_name);
     const char *lines = pointer_at(code, layout->code_line_table);
     uint64_t place = (uint64_t)int_at(code, layout->code_first_line) << 32 | (uint32_t)offset;
     uint64_t key = table_hash(file.data, file.length * file.width, place);
@@ -181,7 +181,7 @@ static void append_utf8(struct buffer *out, uint32_t c)
     buffer_append(out, bytes, following + 1);
 }
 
-static void append_string(struct buffer *out, struct string string)
+static void append_string(struct buffer *out, struct python_string string)
 {
     for (size_t i = 0; i < string.length && string.width <= sizeof(uint32_t); i++) {
         uint32_t c = 0;

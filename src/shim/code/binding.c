@@ -8,8 +8,8 @@
 #include "shim/session/session.h"
 
 struct binding {
-    struct unit *unit;
-    struct bind_order order; /* Its module, the recorder's name for it, is 0 if binding failed. */
+    struct loaded_module *module;
+    struct bind_order request; /* Its module, the recorder's name for it, is 0 if binding failed. */
     struct binding *next_pending; /* In rising order of module. */
     uint32_t context_id;
     _Atomic uint64_t reported_calls;
@@ -17,56 +17,57 @@ struct binding {
 
 /* Guards every context's table of bindings and list of pending ones. */
 static pthread_rwlock_t lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
-static uint32_t last_module;
+static uint32_t last_module_id;
 
-static struct binding *find(const struct context *context, const struct unit *unit)
+static struct binding *find(const struct cuda_context *context, const struct loaded_module *module)
 {
     pthread_rwlock_rdlock(&lock);
-    struct binding *binding = table_get(&context->bindings, (uintptr_t)unit);
+    struct binding *binding = table_get(&context->bindings, (uintptr_t)module);
     pthread_rwlock_unlock(&lock);
     return binding;
 }
 
 /* Kernels that only the device launches are named here too. */
-static void announce(const struct context *context, const struct unit *unit, uint32_t module)
+static void announce(const struct cuda_context *context, const struct loaded_module *module,
+                     uint32_t module_id)
 {
     struct buffer tail = {0};
-    for (size_t i = 0; i < unit->graft.function_count; i++) {
-        const struct graft_function *function = &unit->graft.functions[i];
+    for (size_t i = 0; i < module->graft.function_count; i++) {
+        const struct graft_function *function = &module->graft.functions[i];
         struct module_function entry = {function->is_kernel ? kernel_id(function->name) : 0, 0,
                                         function->size, function->symbol};
         buffer_append(&tail, &entry, sizeof entry);
         if (function->is_kernel)
             kernel_announce(function->name);
     }
-    buffer_append(&tail, unit->original.data, unit->original.size);
-    struct event_module event = {context->id, module, unit->graft.function_count};
+    buffer_append(&tail, module->original.data, module->original.size);
+    struct event_module event = {context->id, module_id, module->graft.function_count};
     session_post(EVENT_MODULE, &event, sizeof event, tail.data, tail.failed ? 0 : tail.size);
     buffer_free(&tail);
 }
 
 /* Returns NULL, or why the unit cannot be bound. */
-static const char *write_order(struct context *context, const struct unit *unit,
-                               struct bind_order *order)
+static const char *fill_request(struct cuda_context *context, const struct loaded_module *module,
+                                struct bind_order *request)
 {
     const struct ring *ring = ring_opened(context);
-    CUmodule module = unit->handle;
+    CUmodule handle = module->handle;
     size_t size;
     struct saved_context saved = driver_enter(context->handle);
-    bool is_loaded = (unit->context || !driver.cuLibraryGetModule(&module, unit->handle)) &&
-                     !driver.cuModuleGetGlobal_v2(&order->target, &size, module, TAP_STATE);
-    if (is_loaded && unit->graft.has_addresses &&
-        !driver.cuModuleGetGlobal_v2(&order->addresses, &size, module, TAP_ADDRESSES))
-        order->address_count = unit->graft.function_count;
+    bool is_loaded = (module->context || !driver.cuLibraryGetModule(&handle, module->handle)) &&
+                     !driver.cuModuleGetGlobal_v2(&request->target, &size, handle, TAP_STATE);
+    if (is_loaded && module->graft.has_addresses &&
+        !driver.cuModuleGetGlobal_v2(&request->addresses, &size, handle, TAP_ADDRESSES))
+        request->address_count = module->graft.function_count;
     driver_leave(saved);
     if (!is_loaded)
         return "the driver did not load the grafted code into this context";
     if (ring)
-        order->state = ring->state;
+        request->state = ring->state;
     return ring ? NULL : context->no_ring;
 }
 
-static void append_pending(struct context *context, struct binding *binding)
+static void append_pending(struct cuda_context *context, struct binding *binding)
 {
     struct binding *last = context->first_pending;
     while (last && last->next_pending)
@@ -78,17 +79,18 @@ static void append_pending(struct context *context, struct binding *binding)
 }
 
 /* The setup lock keeps the modules in order from their numbering to the list of pending ones. */
-static struct binding *file(struct context *context, struct binding *made, bool can_bind)
+static struct binding *add_binding(struct cuda_context *context, struct binding *made,
+                                   bool can_bind)
 {
     pthread_mutex_lock(&context->setup_lock);
-    struct binding *binding = find(context, made->unit);
+    struct binding *binding = find(context, made->module);
     if (!binding) {
-        made->order.state.module =
-            can_bind ? __atomic_add_fetch(&last_module, 1, __ATOMIC_RELAXED) : 0;
+        made->request.state.module =
+            can_bind ? __atomic_add_fetch(&last_module_id, 1, __ATOMIC_RELAXED) : 0;
         if (can_bind)
-            announce(context, made->unit, made->order.state.module);
+            announce(context, made->module, made->request.state.module);
         pthread_rwlock_wrlock(&lock);
-        binding = table_put(&context->bindings, (uintptr_t)made->unit, made) ? made : NULL;
+        binding = table_put(&context->bindings, (uintptr_t)made->module, made) ? made : NULL;
         if (binding && can_bind)
             append_pending(context, binding);
         pthread_rwlock_unlock(&lock);
@@ -97,31 +99,31 @@ static struct binding *file(struct context *context, struct binding *made, bool 
     return binding;
 }
 
-bool binding_ensure(struct context *context, struct unit *unit)
+bool binding_ensure(struct cuda_context *context, struct loaded_module *module)
 {
-    context = unit->context ? unit->context : context->owner;
-    struct binding *binding = find(context, unit);
+    context = module->context ? module->context : context->owner;
+    struct binding *binding = find(context, module);
     struct binding *made = binding ? NULL : calloc(1, sizeof *made);
     if (made) {
-        made->unit = unit;
+        made->module = module;
         made->context_id = context->id;
-        const char *failure = write_order(context, unit, &made->order);
-        trace("binding %p in context %u: %s", unit->handle, context->id,
+        const char *failure = fill_request(context, module, &made->request);
+        trace("binding %p in context %u: %s", module->handle, context->id,
               failure ? failure : "queued");
         if (failure && !session_is_exiting())
             session_post(EVENT_FIFO_MODULE, NULL, 0, failure, strlen(failure));
-        if ((binding = file(context, made, !failure)) != made)
+        if ((binding = add_binding(context, made, !failure)) != made)
             free(made);
     }
     if (!binding)
         session_note_no_memory();
-    return binding && binding->order.state.module;
+    return binding && binding->request.state.module;
 }
 
-static void ensure_libraries(struct context *context, uint64_t kernel)
+static void ensure_libraries(struct cuda_context *context, uint64_t kernel)
 {
-    unit_list libraries = {0};
-    units_hold_libraries(kernel, &libraries);
+    module_list libraries = {0};
+    modules_hold_libraries(kernel, &libraries);
     VECTOR_EACH (library, &libraries) {
         binding_ensure(context, *library);
         lifetime_release(&(*library)->lifetime);
@@ -131,89 +133,90 @@ static void ensure_libraries(struct context *context, uint64_t kernel)
     vector_free(&libraries);
 }
 
-bool binding_ensure_kernel(struct context *context, struct kernel kernel)
+bool binding_ensure_kernel(struct cuda_context *context, struct kernel_info kernel)
 {
     if (!kernel.is_guess)
-        return binding_ensure(context, kernel.unit);
+        return binding_ensure(context, kernel.module);
     ensure_libraries(context, kernel.id);
     return context->owner->ring;
 }
 
-void bindings_ensure_used(struct context *context)
+void bindings_ensure_used(struct cuda_context *context)
 {
     ensure_libraries(context, 0);
 }
 
 /* Every stream carries out the pending orders in turn, so one that is done vouches for those before
  * it. The load pairs with the release store that ends TAP_BIND. */
-static void drop_done(struct context *context)
+static void drop_done(struct cuda_context *context)
 {
     uint64_t done = __atomic_load_n(&context->ring->written->last_bound, __ATOMIC_ACQUIRE);
     for (const struct binding *each = context->first_pending; each; each = each->next_pending)
-        if (each->order.state.module == done)
+        if (each->request.state.module == done)
             context->first_pending = each->next_pending;
 }
 
 /* Copies the first pending order past that module, and holds its unit. NULL if there is none. */
-static struct unit *next_order(struct context *context, uint32_t after, struct bind_order *order)
+static struct loaded_module *next_request(struct cuda_context *context, uint32_t after,
+                                          struct bind_order *request)
 {
     pthread_rwlock_wrlock(&lock);
     drop_done(context);
     const struct binding *next = context->first_pending;
-    while (next && (next->order.state.module <= after || !lifetime_hold(&next->unit->lifetime)))
+    while (next && (next->request.state.module <= after || !lifetime_hold(&next->module->lifetime)))
         next = next->next_pending;
-    struct unit *unit = next ? next->unit : NULL;
-    if (unit)
-        *order = next->order;
+    struct loaded_module *module = next ? next->module : NULL;
+    if (module)
+        *request = next->request;
     pthread_rwlock_unlock(&lock);
-    return unit;
+    return module;
 }
 
-void bindings_queue(struct context *context, CUstream handle, struct stream *stream)
+void bindings_queue(struct cuda_context *context, CUstream handle, struct stream_state *stream)
 {
-    struct context *owner = context->owner;
-    struct bind_order order = {.state.module = stream ? stream->bound_through : 0};
-    for (struct unit *unit;
-         owner->first_pending && (unit = next_order(owner, order.state.module, &order));) {
+    struct cuda_context *owner = context->owner;
+    struct bind_order request = {.state.module = stream ? stream->bound_through : 0};
+    for (struct loaded_module *module;
+         owner->first_pending && (module = next_request(owner, request.state.module, &request));) {
         struct saved_context saved = driver_enter(context->handle);
         CUresult result = driver.cuLaunchKernel(owner->ring->bind, 1, 1, 1, 1, 1, 1, 0, handle,
-                                                (void *[]){&order}, NULL);
+                                                (void *[]){&request}, NULL);
         driver_leave(saved);
-        lifetime_release(&unit->lifetime);
+        lifetime_release(&module->lifetime);
         if (result != CUDA_SUCCESS)
             return;
         if (stream)
-            stream->bound_through = order.state.module;
+            stream->bound_through = request.state.module;
     }
 }
 
-void bindings_queue_aside(struct context *context, uint64_t timeout)
+void bindings_queue_in_own_stream(struct cuda_context *context, uint64_t timeout)
 {
     context = context->owner;
     if (!context->first_pending)
         return;
-    bindings_queue(context, context->ring->stream, &context->ring->own);
+    bindings_queue(context, context->ring->stream, &context->ring->stream_state);
     struct saved_context saved = driver_enter(context->handle);
     driver_await_stream(context->ring->stream, timeout);
     driver_leave(saved);
 }
 
-static bool may_have_run_unbound(const struct context *context, const struct binding *binding)
+static bool may_have_run_unbound(const struct cuda_context *context, const struct binding *binding)
 {
     const struct ring *ring = context->ring;
-    return !ring || !binding->order.state.module ||
+    return !ring || !binding->request.state.module ||
            __atomic_load_n(&ring->control->has_run_unbound, __ATOMIC_RELAXED) ||
            __atomic_load_n(&ring->written->last_bound, __ATOMIC_RELAXED) <
-               binding->order.state.module;
+               binding->request.state.module;
 }
 
-static void count_unbound(const struct context *context, struct binding *binding)
+static void count_unbound(const struct cuda_context *context, struct binding *binding)
 {
-    if (!binding->order.target || context->is_broken || !may_have_run_unbound(context, binding))
+    if (!binding->request.target || context->has_faulted || !may_have_run_unbound(context, binding))
         return;
     uint64_t calls = binding->reported_calls;
     struct saved_context saved = driver_enter(context->handle);
-    CUdeviceptr count = binding->order.target + offsetof(struct tap_state, unbound_calls);
+    CUdeviceptr count = binding->request.target + offsetof(struct tap_state, unbound_calls);
     if (context->ring)
         ring_read_device(context->ring, &calls, count, sizeof calls, OWN_STREAM_TIMEOUT);
     else
@@ -229,7 +232,7 @@ static void count_unbound(const struct context *context, struct binding *binding
 }
 
 /* With no ring we have no stream or pinned memory, so a copy would wait for the default stream. */
-static bool would_block(const struct context *context)
+static bool would_block(const struct cuda_context *context)
 {
     if (context->ring)
         return false;
@@ -239,13 +242,13 @@ static bool would_block(const struct context *context)
     return is_busy;
 }
 
-void bindings_count_unbound(struct context *context, bool may_block)
+void bindings_count_unbound(struct cuda_context *context, bool may_block)
 {
     VECTOR(struct binding *) held = {0};
     pthread_rwlock_rdlock(&lock);
     size_t cursor = 0;
     for (struct binding *binding; (binding = table_next(&context->bindings, &cursor));)
-        if (vector_reserve(&held, 1) && lifetime_hold(&binding->unit->lifetime))
+        if (vector_reserve(&held, 1) && lifetime_hold(&binding->module->lifetime))
             vector_push(&held, binding);
     pthread_rwlock_unlock(&lock);
     VECTOR_EACH (each, &held) {
@@ -254,25 +257,26 @@ void bindings_count_unbound(struct context *context, bool may_block)
             count_unbound(context, binding);
         else
             session_note_missed("the GPU was too busy at exit to tell how many calls were lost");
-        lifetime_release(&binding->unit->lifetime);
+        lifetime_release(&binding->module->lifetime);
     }
     vector_free(&held);
 }
 
 /* A context that is ending has counted for itself, while the unit could still be held. */
-void bindings_before_unload(const struct unit *unit)
+void bindings_before_unload(const struct loaded_module *module)
 {
     HOLD_EACH_CONTEXT (context, WITHOUT_GREEN) {
-        struct binding *binding = find(context, unit);
+        struct binding *binding = find(context, module);
         if (binding)
             count_unbound(context, binding);
     }
 }
 
-static struct binding *remove_binding(struct context *context, const struct unit *unit)
+static struct binding *remove_binding(struct cuda_context *context,
+                                      const struct loaded_module *module)
 {
     pthread_rwlock_wrlock(&lock);
-    struct binding *binding = table_remove(&context->bindings, (uintptr_t)unit);
+    struct binding *binding = table_remove(&context->bindings, (uintptr_t)module);
     if (binding && context->first_pending == binding)
         context->first_pending = binding->next_pending;
     for (struct binding *each = context->first_pending; binding && each; each = each->next_pending)
@@ -284,18 +288,18 @@ static struct binding *remove_binding(struct context *context, const struct unit
 
 /* Also in a context that cannot be held: it may live on, and the lock covers all that is touched.
  */
-void bindings_after_unload(const struct unit *unit)
+void bindings_after_unload(const struct loaded_module *module)
 {
-    for (struct context *context = contexts_first(); context; context = context->next) {
-        struct binding *binding = remove_binding(context, unit);
-        if (binding && binding->order.state.module)
+    for (struct cuda_context *context = contexts_first(); context; context = context->next) {
+        struct binding *binding = remove_binding(context, module);
+        if (binding && binding->request.state.module)
             POST(EVENT_MODULE_GONE,
-                 (&(struct event_gone){binding->context_id, binding->order.state.module}));
+                 (&(struct event_gone){binding->context_id, binding->request.state.module}));
         free(binding);
     }
 }
 
-void bindings_free(struct context *context)
+void bindings_free(struct cuda_context *context)
 {
     pthread_rwlock_wrlock(&lock);
     table_free(&context->bindings, free);

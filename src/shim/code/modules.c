@@ -9,19 +9,19 @@
 static pthread_rwlock_t lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 static struct table loaded; /* Every unit, by its own address. */
 static struct table
-    units; /* By handle. A dead context's may pass to a new unit before it closes. */
+    modules; /* By handle. A dead context's may pass to a new unit before it closes. */
 static struct table kernels;
 static atomic_size_t grafted_libraries;
 
 enum { SLOT_BITS = 10 };
 
 /* Two threads may write one slot at once. Then the halves do not fit, and the look-up misses. */
-static struct slot {
+static struct silent_slot {
     _Atomic uint64_t kernel;
     _Atomic uint64_t handle_xor_kernel;
 } slots[1 << SLOT_BITS];
 
-static struct slot *slot_of(uint64_t handle)
+static struct silent_slot *slot_of(uint64_t handle)
 {
     return &slots[handle * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SLOT_BITS)];
 }
@@ -60,24 +60,24 @@ void kernel_announce(const char *symbol)
     session_post(EVENT_KERNEL, &event, sizeof event, symbol, strlen(symbol));
 }
 
-void unit_free(struct unit *unit)
+void module_free(struct loaded_module *module)
 {
-    if (!unit)
+    if (!module)
         return;
-    table_free(&unit->printers, NULL);
-    graft_free(&unit->graft);
-    buffer_free(&unit->image);
-    buffer_free(&unit->original);
-    vector_free(&unit->handles);
-    free(unit);
+    table_free(&module->printing_kernels, NULL);
+    graft_free(&module->graft);
+    buffer_free(&module->image);
+    buffer_free(&module->original);
+    vector_free(&module->handles);
+    free(module);
 }
 
-static bool is_grafted_library(const struct unit *unit)
+static bool is_grafted_library(const struct loaded_module *module)
 {
-    return !unit->context && unit->printing == PRINTS_TO_RING;
+    return !module->context && module->printing == PRINTS_TO_RING;
 }
 
-bool units_have_grafted_library(void)
+bool modules_have_grafted_library(void)
 {
     return grafted_libraries > 0;
 }
@@ -89,192 +89,193 @@ static void drop_kernel(uint64_t key)
 }
 
 /* No hook tells us when such a kernel's handle dies and is given to another. */
-static bool is_unwatched(const struct kernel *kernel)
+static bool is_untracked(const struct kernel_info *kernel)
 {
-    return !kernel->unit || kernel->is_guess;
+    return !kernel->module || kernel->is_guess;
 }
 
 /* The driver reuses handles, so each is dropped only if it still leads to this unit. */
-static void forget(struct unit *unit)
+static void forget(struct loaded_module *module)
 {
-    VECTOR_EACH (key, &unit->handles) {
-        const struct kernel *kernel = table_get(&kernels, *key);
-        if (kernel && kernel->unit == unit)
+    VECTOR_EACH (key, &module->handles) {
+        const struct kernel_info *kernel = table_get(&kernels, *key);
+        if (kernel && kernel->module == module)
             drop_kernel(*key);
-        if (table_get(&units, *key) == unit)
-            table_remove(&units, *key);
+        if (table_get(&modules, *key) == module)
+            table_remove(&modules, *key);
     }
-    if (table_get(&units, key_of(unit->handle)) == unit)
-        table_remove(&units, key_of(unit->handle));
-    grafted_libraries -= is_grafted_library(unit);
+    if (table_get(&modules, key_of(module->handle)) == module)
+        table_remove(&modules, key_of(module->handle));
+    grafted_libraries -= is_grafted_library(module);
 }
 
-bool units_add(struct unit *unit)
+bool modules_add(struct loaded_module *module)
 {
-    lifetime_begin(&unit->lifetime);
+    lifetime_begin(&module->lifetime);
     pthread_rwlock_wrlock(&lock);
-    bool is_added =
-        table_put(&loaded, key_of(unit), unit) && table_put(&units, key_of(unit->handle), unit);
+    bool is_added = table_put(&loaded, key_of(module), module) &&
+                    table_put(&modules, key_of(module->handle), module);
     if (!is_added)
-        table_remove(&loaded, key_of(unit));
-    grafted_libraries += is_added && is_grafted_library(unit);
+        table_remove(&loaded, key_of(module));
+    grafted_libraries += is_added && is_grafted_library(module);
     pthread_rwlock_unlock(&lock);
     return is_added;
 }
 
-struct unit *units_remove(const void *handle)
+struct loaded_module *modules_remove(const void *handle)
 {
     pthread_rwlock_wrlock(&lock);
-    struct unit *unit = table_get(&units, key_of(handle));
-    if (unit && unit->handle == handle)
-        forget(table_remove(&loaded, key_of(unit)));
+    struct loaded_module *module = table_get(&modules, key_of(handle));
+    if (module && module->handle == handle)
+        forget(table_remove(&loaded, key_of(module)));
     else
-        unit = NULL;
+        module = NULL;
     pthread_rwlock_unlock(&lock);
-    return unit;
+    return module;
 }
 
-void unit_end(struct unit *unit)
+void module_end(struct loaded_module *module)
 {
-    lifetime_end(&unit->lifetime, lifetime_current(&unit->lifetime));
+    lifetime_end(&module->lifetime, lifetime_current(&module->lifetime));
 }
 
-static void forget_unwatched(void)
+static void forget_untracked(void)
 {
     size_t cursor = 0;
-    for (const struct kernel *kernel; (kernel = table_next(&kernels, &cursor));)
-        if (is_unwatched(kernel)) {
+    for (const struct kernel_info *kernel; (kernel = table_next(&kernels, &cursor));)
+        if (is_untracked(kernel)) {
             silent_forget(table_current_key(&kernels, cursor));
             free(table_remove_current(&kernels, &cursor));
         }
 }
 
-void units_forget_context(const struct context *context)
+void modules_forget_context(const struct cuda_context *context)
 {
-    SLIST_HEAD(, unit) ended = SLIST_HEAD_INITIALIZER(ended);
+    SLIST_HEAD(, loaded_module) ended = SLIST_HEAD_INITIALIZER(ended);
     pthread_rwlock_wrlock(&lock);
-    forget_unwatched();
+    forget_untracked();
     size_t cursor = 0;
-    for (struct unit *unit; (unit = table_next(&loaded, &cursor));)
-        if (unit->context == context) {
+    for (struct loaded_module *module; (module = table_next(&loaded, &cursor));)
+        if (module->context == context) {
             forget(table_remove_current(&loaded, &cursor));
-            SLIST_INSERT_HEAD(&ended, unit, link);
+            SLIST_INSERT_HEAD(&ended, module, link);
         }
     pthread_rwlock_unlock(&lock);
-    for (struct unit *unit; (unit = SLIST_FIRST(&ended));) {
+    for (struct loaded_module *module; (module = SLIST_FIRST(&ended));) {
         SLIST_REMOVE_HEAD(&ended, link);
-        unit_end(unit);
-        unit_free(unit);
+        module_end(module);
+        module_free(module);
     }
 }
 
-void units_hold_libraries(uint64_t kernel, unit_list *list)
+void modules_hold_libraries(uint64_t kernel, module_list *list)
 {
     pthread_rwlock_rdlock(&lock);
     size_t cursor = 0;
-    for (struct unit *unit; (unit = table_next(&loaded, &cursor));)
-        if (is_grafted_library(unit) &&
-            (kernel ? table_get(&unit->printers, kernel) != NULL : unit->handles.count > 0) &&
-            vector_reserve(list, 1) && lifetime_hold(&unit->lifetime))
-            vector_push(list, unit);
+    for (struct loaded_module *module; (module = table_next(&loaded, &cursor));)
+        if (is_grafted_library(module) &&
+            (kernel ? table_get(&module->printing_kernels, kernel) != NULL
+                    : module->handles.count > 0) &&
+            vector_reserve(list, 1) && lifetime_hold(&module->lifetime))
+            vector_push(list, module);
     pthread_rwlock_unlock(&lock);
 }
 
-struct unit *units_find(const void *handle)
+struct loaded_module *modules_find(const void *handle)
 {
     pthread_rwlock_rdlock(&lock);
-    struct unit *unit = table_get(&units, key_of(handle));
+    struct loaded_module *module = table_get(&modules, key_of(handle));
     pthread_rwlock_unlock(&lock);
-    return unit;
+    return module;
 }
 
-void units_note_module(CUlibrary library, CUmodule module)
+void modules_note_library_module(CUlibrary library, CUmodule cu_module)
 {
     pthread_rwlock_wrlock(&lock);
-    struct unit *unit = table_get(&units, key_of(library));
-    if (unit && table_get(&units, key_of(module)) != unit &&
-        vector_push(&unit->handles, key_of(module)))
-        table_put(&units, key_of(module), unit);
+    struct loaded_module *module = table_get(&modules, key_of(library));
+    if (module && table_get(&modules, key_of(cu_module)) != module &&
+        vector_push(&module->handles, key_of(cu_module)))
+        table_put(&modules, key_of(cu_module), module);
     pthread_rwlock_unlock(&lock);
 }
 
-static bool is_filed_as(const void *handle, struct kernel facts)
+static bool is_stored_as(const void *handle, struct kernel_info facts)
 {
-    const struct kernel *known = table_get(&kernels, key_of(handle));
-    return known && known->id == facts.id && known->unit == facts.unit;
+    const struct kernel_info *known = table_get(&kernels, key_of(handle));
+    return known && known->id == facts.id && known->module == facts.module;
 }
 
 /* If memory runs out, or another thread has unloaded the unit that was guessed, the handle is left
  * unknown, and the next launch asks the driver. */
-static void file_kernel(const void *handle, struct kernel facts)
+static void store_kernel(const void *handle, struct kernel_info facts)
 {
-    if (is_filed_as(handle, facts))
+    if (is_stored_as(handle, facts))
         return;
     drop_kernel(key_of(handle));
-    if (facts.unit && !table_get(&loaded, key_of(facts.unit)))
+    if (facts.module && !table_get(&loaded, key_of(facts.module)))
         return;
-    struct kernel *kernel = malloc(sizeof *kernel);
+    struct kernel_info *kernel = malloc(sizeof *kernel);
     if (!kernel)
         return;
     *kernel = facts;
-    if ((facts.unit && !vector_push(&facts.unit->handles, key_of(handle))) ||
+    if ((facts.module && !vector_push(&facts.module->handles, key_of(handle))) ||
         !table_put(&kernels, key_of(handle), kernel))
         free(kernel);
 }
 
 /* A library's module that the application got past our hooks is recognised by its kernel. */
-static struct unit *grafted_library_with(uint64_t id)
+static struct loaded_module *grafted_library_with(uint64_t id)
 {
     size_t cursor = 0;
-    struct unit *unit;
-    while ((unit = table_next(&loaded, &cursor)))
-        if (is_grafted_library(unit) && table_get(&unit->printers, id))
+    struct loaded_module *module;
+    while ((module = table_next(&loaded, &cursor)))
+        if (is_grafted_library(module) && table_get(&module->printing_kernels, id))
             break;
-    return unit;
+    return module;
 }
 
-static struct kernel describe_kernel(const void *owner, uint64_t id)
+static struct kernel_info describe_kernel(const void *owner, uint64_t id)
 {
-    struct unit *unit = table_get(&units, key_of(owner));
-    bool is_guess = !unit;
-    if (!unit && grafted_libraries)
-        unit = grafted_library_with(id);
-    if (!unit)
-        return (struct kernel){id, NULL, PRINTS_MAYBE, false};
-    bool can_print = !unit->printers.count || table_get(&unit->printers, id);
-    return (struct kernel){id, unit, can_print ? unit->printing : PRINTS_NEVER, is_guess};
+    struct loaded_module *module = table_get(&modules, key_of(owner));
+    bool is_guess = !module;
+    if (!module && grafted_libraries)
+        module = grafted_library_with(id);
+    if (!module)
+        return (struct kernel_info){id, NULL, PRINTS_MAYBE, false};
+    bool can_print = !module->printing_kernels.count || table_get(&module->printing_kernels, id);
+    return (struct kernel_info){id, module, can_print ? module->printing : PRINTS_NEVER, is_guess};
 }
 
-static struct kernel note_kernel(const void *owner, const void *handle, const char *symbol)
+static struct kernel_info note_kernel(const void *owner, const void *handle, const char *symbol)
 {
     pthread_rwlock_wrlock(&lock);
-    struct kernel facts = describe_kernel(owner, kernel_id(symbol));
-    bool is_news = !is_filed_as(handle, facts);
-    uint64_t code = is_unwatched(&facts) ? CODE_UNKNOWN : facts.unit->code;
+    struct kernel_info facts = describe_kernel(owner, kernel_id(symbol));
+    bool is_new = !is_stored_as(handle, facts);
+    uint64_t code = is_untracked(&facts) ? CODE_UNKNOWN : facts.module->code;
     pthread_rwlock_unlock(&lock);
-    if (is_news) {
+    if (is_new) {
         kernel_announce(symbol); /* Before any thread can find the handle and launch it. */
         POST(EVENT_KERNEL_CODE, (&(struct event_kernel_code){facts.id, code}));
         pthread_rwlock_wrlock(&lock);
-        file_kernel(handle, facts);
+        store_kernel(handle, facts);
         pthread_rwlock_unlock(&lock);
     }
     return facts;
 }
 
-void units_note_kernel(const void *owner, const void *handle, const char *symbol)
+void modules_note_kernel(const void *owner, const void *handle, const char *symbol)
 {
     note_kernel(owner, handle, symbol);
 }
 
 /* Each of the driver's questions refuses the other kind of handle. */
-static struct kernel ask_driver(const void *handle, struct kernel last_known)
+static struct kernel_info ask_driver(const void *handle, struct kernel_info last_known)
 {
     const char *symbol = NULL;
     if (driver.cuFuncGetName(&symbol, (CUfunction)handle) == CUDA_SUCCESS) {
-        CUmodule module = NULL;
-        driver.cuFuncGetModule(&module, (CUfunction)handle);
-        return note_kernel(module, handle, symbol);
+        CUmodule cu_module = NULL;
+        driver.cuFuncGetModule(&cu_module, (CUfunction)handle);
+        return note_kernel(cu_module, handle, symbol);
     }
     if (driver.cuKernelGetName(&symbol, (CUkernel)handle) == CUDA_SUCCESS) {
         CUlibrary library = NULL;
@@ -284,47 +285,47 @@ static struct kernel ask_driver(const void *handle, struct kernel last_known)
     return last_known; /* Drivers before CUDA 12.3 answer neither. */
 }
 
-static struct kernel find_filed(const void *handle, bool trusts_unwatched)
+static struct kernel_info find_stored(const void *handle, bool trusts_untracked)
 {
     pthread_rwlock_rdlock(&lock);
-    const struct kernel *filed = table_get(&kernels, key_of(handle));
-    struct kernel facts = filed ? *filed : (struct kernel){.printing = PRINTS_MAYBE};
-    bool is_known = filed && (trusts_unwatched || !is_unwatched(filed));
+    const struct kernel_info *stored = table_get(&kernels, key_of(handle));
+    struct kernel_info facts = stored ? *stored : (struct kernel_info){.printing = PRINTS_MAYBE};
+    bool is_known = stored && (trusts_untracked || !is_untracked(stored));
     if (is_known && facts.printing == PRINTS_NEVER)
         silent_remember(key_of(handle), facts.id);
     pthread_rwlock_unlock(&lock);
     return is_known || !handle ? facts : ask_driver(handle, facts);
 }
 
-bool units_note_function(CUkernel kernel, CUfunction function)
+bool modules_note_function(CUkernel kernel, CUfunction function)
 {
     uint64_t id = silent_kernel(key_of(kernel));
     if (id && id == silent_kernel(key_of(function)))
         return false;
-    struct kernel facts = find_filed(kernel, true);
+    struct kernel_info facts = find_stored(kernel, true);
     pthread_rwlock_wrlock(&lock);
-    bool is_news = !is_filed_as(function, facts);
-    file_kernel(function, facts);
+    bool is_new = !is_stored_as(function, facts);
+    store_kernel(function, facts);
     pthread_rwlock_unlock(&lock);
-    return is_news;
+    return is_new;
 }
 
 /* Nothing keeps a unit that was guessed from being unloaded, so no caller gets it. */
-static struct kernel without_guess(struct kernel kernel)
+static struct kernel_info without_guess(struct kernel_info kernel)
 {
     if (kernel.is_guess)
-        kernel.unit = NULL;
+        kernel.module = NULL;
     return kernel;
 }
 
-struct kernel units_find_kernel(const void *handle)
+struct kernel_info modules_find_kernel(const void *handle)
 {
     uint64_t id = silent_kernel(key_of(handle));
-    return id ? (struct kernel){id, NULL, PRINTS_NEVER, false}
-              : without_guess(find_filed(handle, true));
+    return id ? (struct kernel_info){id, NULL, PRINTS_NEVER, false}
+              : without_guess(find_stored(handle, true));
 }
 
-struct kernel units_find_node_kernel(const void *handle)
+struct kernel_info modules_find_node_kernel(const void *handle)
 {
-    return without_guess(find_filed(handle, false));
+    return without_guess(find_stored(handle, false));
 }

@@ -30,7 +30,7 @@ static uint64_t post_code_event(const struct code *code, uint64_t file_offset, c
     return session_post(EVENT_CODE, &event, sizeof event, tail, size) ? event.id : CODE_UNKNOWN;
 }
 
-static uint64_t post_place(const struct code *code, const struct object *object)
+static uint64_t post_place(const struct code *code, const struct mapped_object *object)
 {
     struct buffer path = {0};
     object_path(object, &path);
@@ -43,7 +43,7 @@ static uint64_t post_place(const struct code *code, const struct object *object)
 /* Returns the code's id for event_kernel_code. */
 static uint64_t post_code(const struct code *code)
 {
-    struct object object;
+    struct mapped_object object;
     if (object_find((uintptr_t)code->data, &object) && !object.is_writable)
         return post_place(code, &object);
     if (!code_may_import(code, ASSERT_FUNCTION))
@@ -57,7 +57,7 @@ static uint64_t post_code(const struct code *code)
 #define JIT_IS_DISABLED \
     "a graft needs the compiler that CUDA_DISABLE_PTX_JIT or CUDA_DISABLE_JIT turned off"
 
-struct work {
+struct preparation {
     const struct load_request *request;
     struct image image; /* Unwrapped. */
     CUdevice device;
@@ -67,7 +67,7 @@ struct work {
     struct code code;
     const void *const *objects; /* To link, if the image itself has no code for the GPU. */
     struct buffer cubin;
-    CUcontext borrowed;
+    CUcontext temporary_context;
 };
 
 static struct image fatbin_at(const void *data)
@@ -86,7 +86,7 @@ static bool has_other_architectures(unsigned sm)
 }
 
 /* NULL, or why we cannot tell which of the image's code the driver would run. */
-static const char *check_choice(const struct work *work)
+static const char *check_choice(const struct preparation *work)
 {
     if (work->rules.is_unclear)
         return "a CUDA_FORCE or CUDA_DISABLE variable for JIT compilation is neither 0 nor 1";
@@ -96,7 +96,7 @@ static const char *check_choice(const struct work *work)
     return doubt;
 }
 
-static enum printing might_print(struct work *work)
+static enum printing might_print(struct preparation *work)
 {
     work->has_code = image_pick(work->image, work->sm, work->rules.forces_ptx, &work->code);
     if (work->has_code)
@@ -113,13 +113,13 @@ static enum printing might_print(struct work *work)
 }
 
 /* With eager loading, libraries come before any context, and the driver's linker needs one. */
-static bool has_context(struct work *work)
+static bool has_context(struct preparation *work)
 {
-    return work->request->context || work->borrowed ||
-           driver.cuCtxCreate_v2(&work->borrowed, 0, work->device) == CUDA_SUCCESS;
+    return work->request->context || work->temporary_context ||
+           driver.cuCtxCreate_v2(&work->temporary_context, 0, work->device) == CUDA_SUCCESS;
 }
 
-static CUresult link_objects(struct work *work)
+static CUresult link_objects(struct preparation *work)
 {
     VECTOR(struct link_input) inputs = {0};
     for (const void *const *object = work->objects; *object; object++) {
@@ -134,7 +134,7 @@ static CUresult link_objects(struct work *work)
 }
 
 /* A fatbin goes in whole, because its entry carries options such as the register limit. */
-static CUresult link_code(struct work *work, const struct buffer *unpacked)
+static CUresult link_code(struct preparation *work, const struct buffer *unpacked)
 {
     struct link_input input = {CU_JIT_INPUT_FATBINARY, work->image.data, work->image.size};
     if (!work->code.entry)
@@ -148,7 +148,7 @@ static CUresult link_code(struct work *work, const struct buffer *unpacked)
 }
 
 /* Code that the driver has been told not to compile must not come to run by way of its linker. */
-static const char *link_if_allowed(struct work *work, const struct buffer *unpacked)
+static const char *link_if_allowed(struct preparation *work, const struct buffer *unpacked)
 {
     bool is_ptx = work->has_code && work->code.kind == CODE_PTX;
     if (work->rules.forbids_ptx || (!is_ptx && work->rules.forbids_others))
@@ -160,7 +160,7 @@ static const char *link_if_allowed(struct work *work, const struct buffer *unpac
 }
 
 /* Leaves a final cubin in `work`, or returns why not. `may_link` is off for --engine=fifo. */
-static const char *obtain_cubin(struct work *work, bool may_link)
+static const char *obtain_cubin(struct preparation *work, bool may_link)
 {
     struct buffer code = {0};
     bool is_readable = work->has_code && work->code.kind != CODE_LTO;
@@ -181,23 +181,23 @@ static const char *obtain_cubin(struct work *work, bool may_link)
  * ours too, and goes on to choose as it would have. But when it is forced to PTX it overlooks
  * every cubin in a fatbin, and takes only a bare one.
  */
-static const char *package(const struct work *work, struct unit *unit)
+static const char *package(const struct preparation *work, struct loaded_module *module)
 {
-    struct buffer *cubin = &unit->graft.cubin;
+    struct buffer *cubin = &module->graft.cubin;
     if (work->rules.forces_ptx || (work->has_code && !work->code.entry)) {
-        unit->image = *cubin;
+        module->image = *cubin;
         *cubin = (struct buffer){0};
         return NULL;
     }
-    fatbin_wrap_cubin(&unit->image, (struct span){cubin->data, cubin->size},
+    fatbin_wrap_cubin(&module->image, (struct span){cubin->data, cubin->size},
                       work->code.is_in_group);
     buffer_free(cubin);
-    return unit->image.failed ? "out of memory" : NULL;
+    return module->image.failed ? "out of memory" : NULL;
 }
 
-static const char *graft(struct work *work, struct unit *unit)
+static const char *graft(struct preparation *work, struct loaded_module *module)
 {
-    struct context *context = work->request->context;
+    struct cuda_context *context = work->request->context;
     if (context && !ring_of(context))
         return work->rules.forbids_ptx ? JIT_IS_DISABLED : context->owner->no_ring;
     const struct buffer *tap =
@@ -206,25 +206,26 @@ static const char *graft(struct work *work, struct unit *unit)
         return work->rules.forbids_ptx ? JIT_IS_DISABLED
                                        : "the driver could not compile our device code";
     const char *failure =
-        cubin_graft(work->cubin.data, work->cubin.size, tap->data, tap->size, &unit->graft);
+        cubin_graft(work->cubin.data, work->cubin.size, tap->data, tap->size, &module->graft);
     if (!failure)
-        stack_limit_note_graft(context, &unit->graft);
-    return failure ? failure : package(work, unit);
+        stack_limit_note_graft(context, &module->graft);
+    return failure ? failure : package(work, module);
 }
 
 /* An empty list means that any kernel might print, which is the safe side. */
-static void list_printers(struct unit *unit)
+static void list_printing_kernels(struct loaded_module *module)
 {
-    for (size_t i = 0; i < unit->graft.function_count; i++) {
-        const struct graft_function *function = &unit->graft.functions[i];
-        if (function->is_kernel && !table_put(&unit->printers, kernel_id(function->name), unit)) {
-            table_free(&unit->printers, NULL);
+    for (size_t i = 0; i < module->graft.function_count; i++) {
+        const struct graft_function *function = &module->graft.functions[i];
+        if (function->is_kernel &&
+            !table_put(&module->printing_kernels, kernel_id(function->name), module)) {
+            table_free(&module->printing_kernels, NULL);
             return;
         }
     }
 }
 
-static const char *prepare_printer(struct work *work, struct unit *unit)
+static const char *prepare_printing_code(struct preparation *work, struct loaded_module *module)
 {
     const char *failure = NULL;
     if (session_channel()->options.engine == ENGINE_FIFO)
@@ -235,40 +236,40 @@ static const char *prepare_printer(struct work *work, struct unit *unit)
     if (!work->cubin.size || no_cubin)
         return failure ? failure : no_cubin;
     if (!cubin_imports_vprintf(work->cubin.data, work->cubin.size)) {
-        unit->printing = PRINTS_NEVER;
+        module->printing = PRINTS_NEVER;
         return NULL;
     }
 
-    failure = failure ? failure : graft(work, unit);
+    failure = failure ? failure : graft(work, module);
     if (!failure)
-        unit->printing = PRINTS_TO_RING;
-    else if (!unit->graft.function_count)
-        cubin_list_printers(work->cubin.data, work->cubin.size, &unit->graft);
-    list_printers(unit);
-    if (!failure && unit->graft.has_line_table) {
-        unit->original = work->cubin;
+        module->printing = PRINTS_TO_RING;
+    else if (!module->graft.function_count)
+        cubin_list_printers(work->cubin.data, work->cubin.size, &module->graft);
+    list_printing_kernels(module);
+    if (!failure && module->graft.has_line_table) {
+        module->original = work->cubin;
         work->cubin = (struct buffer){0};
     }
     return failure;
 }
 
-const char *prepare_unit(const struct load_request *request, struct unit *unit)
+const char *prepare_module(const struct load_request *request, struct loaded_module *module)
 {
-    struct work work = {.request = request, .image = image_unwrap(request->image)};
+    struct preparation work = {.request = request, .image = image_unwrap(request->image)};
     work.device = request->context ? request->context->device : 0;
     work.sm = driver_device_sm(work.device);
     work.rules = jit_rules();
     enum printing printing = might_print(&work);
     const char *doubt = check_choice(&work);
-    unit->printing = doubt ? PRINTS_MAYBE : printing;
-    unit->code = work.has_code && !doubt ? post_code(&work.code) : CODE_UNKNOWN;
-    if (unit->printing != PRINTS_TO_FIFO)
+    module->printing = doubt ? PRINTS_MAYBE : printing;
+    module->code = work.has_code && !doubt ? post_code(&work.code) : CODE_UNKNOWN;
+    if (module->printing != PRINTS_TO_FIFO)
         return doubt;
 
     struct saved_context saved = driver_enter(request->context ? request->context->handle : NULL);
-    const char *failure = prepare_printer(&work, unit);
-    if (work.borrowed)
-        driver.cuCtxDestroy_v2(work.borrowed);
+    const char *failure = prepare_printing_code(&work, module);
+    if (work.temporary_context)
+        driver.cuCtxDestroy_v2(work.temporary_context);
     driver_leave(saved);
     buffer_free(&work.cubin);
     return failure;
@@ -282,7 +283,7 @@ const char *prepare_unit(const struct load_request *request, struct unit *unit)
 
 /* A context takes tenths of a second to make and, under eager loading, takes in every library so
  * far. A framework has dozens that can print, so only its first few get a context for a trial. */
-enum { MOST_BORROWED_CONTEXTS = 4 };
+enum { MOST_TEMPORARY_CONTEXTS = 4 };
 
 /* A library's kernel is loaded by the calls that cudart uses, as the application's launch would. */
 static bool kernel_passes(CUmodule module, CUlibrary library, const char *name)
@@ -314,11 +315,11 @@ static bool library_passes(CUlibrary library, const struct graft *graft)
            module_passes(module, library, graft);
 }
 
-static bool passes_in_borrowed_context(CUlibrary library, const struct graft *graft)
+static bool passes_in_temporary_context(CUlibrary library, const struct graft *graft)
 {
     static atomic_uint passed;
     static atomic_bool has_failed;
-    if (passed >= MOST_BORROWED_CONTEXTS && !has_failed)
+    if (passed >= MOST_TEMPORARY_CONTEXTS && !has_failed)
         return true;
     CUcontext context;
     bool passes = driver.cuCtxCreate_v2(&context, 0, 0) == CUDA_SUCCESS;
@@ -333,12 +334,13 @@ static bool passes_in_borrowed_context(CUlibrary library, const struct graft *gr
     return passes;
 }
 
-bool trial_passes(const struct load_request *request, const struct unit *unit, void *handle)
+bool trial_passes(const struct load_request *request, const struct loaded_module *module,
+                  void *handle)
 {
     struct saved_context saved = driver_enter(request->context ? request->context->handle : NULL);
-    bool passes = !request->is_library ? module_passes(handle, NULL, &unit->graft)
-                  : request->context   ? library_passes(handle, &unit->graft)
-                                       : passes_in_borrowed_context(handle, &unit->graft);
+    bool passes = !request->is_library ? module_passes(handle, NULL, &module->graft)
+                  : request->context   ? library_passes(handle, &module->graft)
+                                       : passes_in_temporary_context(handle, &module->graft);
     if (!passes && request->is_library)
         driver.cuLibraryUnload(handle);
     else if (!passes)

@@ -30,19 +30,19 @@ static size_t driver_limit(void)
 }
 
 /* A limit above the one that we expect was raised for a kernel that we did not see. */
-size_t stack_limit_on_stock(const struct context *context, size_t limit)
+size_t stack_limit_on_stock(const struct cuda_context *context, size_t limit)
 {
-    const struct context *owner = context->owner;
+    const struct cuda_context *owner = context->owner;
     return owner->our_stack && limit <= owner->our_stack ? owner->stock_stack : limit;
 }
 
-static size_t margin_of(const struct context *owner)
+static size_t margin_of(const struct cuda_context *owner)
 {
     return owner->lacks_stack_margin ? 0 : margin;
 }
 
 /* A refusal is remembered, since each try waits for the GPU. */
-static bool raise_limit(struct context *owner, size_t limit)
+static bool raise_limit(struct cuda_context *owner, size_t limit)
 {
     CUresult result = driver.cuCtxSetLimit(CU_LIMIT_STACK_SIZE, limit);
     owner->lacks_stack_margin = result != CUDA_SUCCESS;
@@ -54,7 +54,7 @@ static bool raise_limit(struct context *owner, size_t limit)
 }
 
 /* The context is current, and a kernel is about to need this much, on stock CUDA and with us. */
-static void fit(struct context *owner, size_t stock_need, size_t our_need)
+static void fit(struct cuda_context *owner, size_t stock_need, size_t our_need)
 {
     pthread_mutex_lock(&change_lock);
     size_t limit = driver_limit();
@@ -70,9 +70,9 @@ static void fit(struct context *owner, size_t stock_need, size_t our_need)
     pthread_mutex_unlock(&change_lock);
 }
 
-static void fit_context(struct context *context, size_t stock_need, size_t our_need)
+static void fit_context(struct cuda_context *context, size_t stock_need, size_t our_need)
 {
-    struct context *owner = context->owner;
+    struct cuda_context *owner = context->owner;
     size_t stock = owner->stock_stack;
     if (stock_need <= stock &&
         larger(our_need, stock + margin_of(owner)) <= larger(owner->our_stack, stock))
@@ -82,7 +82,7 @@ static void fit_context(struct context *context, size_t stock_need, size_t our_n
     driver_leave(saved);
 }
 
-void stack_limit_note_graft(struct context *context, const struct graft *graft)
+void stack_limit_note_graft(struct cuda_context *context, const struct graft *graft)
 {
     if (!graft->has_growing_stack)
         return;
@@ -91,16 +91,17 @@ void stack_limit_note_graft(struct context *context, const struct graft *graft)
         fit_context(context, 0, 0);
 }
 
-void stack_limit_fit(struct context *context)
+void stack_limit_fit(struct cuda_context *context)
 {
     context->owner->our_stack = context->owner->stock_stack = 0;
     context->owner->lacks_stack_margin = false;
     fit_context(context, 0, 0);
 }
 
-void stack_limit_note_kernel(struct context *context, struct kernel kernel, const void *handle)
+void stack_limit_note_kernel(struct cuda_context *context, struct kernel_info kernel,
+                             const void *handle)
 {
-    bool is_grafted = kernel.printing == PRINTS_TO_RING && kernel.unit;
+    bool is_grafted = kernel.printing == PRINTS_TO_RING && kernel.module;
     int need = 0;
     if (!context || (!is_grafted && !context->owner->our_stack))
         return;
@@ -108,6 +109,6 @@ void stack_limit_note_kernel(struct context *context, struct kernel kernel, cons
         driver.cuKernelGetAttribute(&need, CU_FUNC_LOCAL_SIZE, (CUkernel)handle, context->device))
         return;
     size_t ours = need > 0 ? (size_t)need : 0;
-    size_t added = is_grafted ? kernel.unit->graft.added_stack : 0;
+    size_t added = is_grafted ? kernel.module->graft.added_stack : 0;
     fit_context(context, ours > added ? ours - added : 0, ours);
 }

@@ -10,16 +10,17 @@
 #include "modules.h"
 
 /* After a graft. Setting a limit waits for the GPU, as a load may, and a launch must not. */
-void stack_limit_note_graft(struct context *context, const struct graft *graft);
+void stack_limit_note_graft(struct cuda_context *context, const struct graft *graft);
 
 /* For a context whose limit is stock's: it is new, or the application has just set it. */
-void stack_limit_fit(struct context *context);
+void stack_limit_fit(struct cuda_context *context);
 
 /* Before a kernel is launched or put in a graph. One that cannot print matters only while the
  * context has `our_stack`. */
-void stack_limit_note_kernel(struct context *context, struct kernel kernel, const void *handle);
+void stack_limit_note_kernel(struct cuda_context *context, struct kernel_info kernel,
+                             const void *handle);
 
 /* What stock CUDA would answer where the driver answers `limit`. */
-size_t stack_limit_on_stock(const struct context *context, size_t limit);
+size_t stack_limit_on_stock(const struct cuda_context *context, size_t limit);
 
 #endif

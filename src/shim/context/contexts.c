@@ -4,11 +4,11 @@
 
 #include "shim/hot.h"
 
-HOT_DATA struct context *_Atomic newest_context;
+HOT_DATA struct cuda_context *_Atomic newest_context;
 static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
 static uint32_t last_id;
 
-bool context_hold(struct context *context)
+bool context_hold(struct cuda_context *context)
 {
     if (!context || !lifetime_hold(&context->lifetime))
         return false;
@@ -18,7 +18,7 @@ bool context_hold(struct context *context)
     return false;
 }
 
-void context_release(struct context *context)
+void context_release(struct cuda_context *context)
 {
     if (!context)
         return;
@@ -27,10 +27,10 @@ void context_release(struct context *context)
     lifetime_release(&context->lifetime);
 }
 
-struct context *contexts_hold_next(struct context *held, enum context_kinds kinds)
+struct cuda_context *contexts_hold_next(struct cuda_context *held, enum context_kinds kinds)
 {
     context_release(held);
-    for (struct context *each = held ? held->next : newest_context; each; each = each->next) {
+    for (struct cuda_context *each = held ? held->next : newest_context; each; each = each->next) {
         if (!context_hold(each))
             continue;
         if (kinds == WITH_GREEN || each->owner == each)
@@ -47,7 +47,7 @@ bool context_driver_id(CUcontext handle, unsigned long long *id)
     return result == CUDA_SUCCESS || result == CUDA_ERROR_NOT_FOUND;
 }
 
-bool context_was_replaced(const struct context *context, CUcontext handle)
+bool context_was_replaced(const struct cuda_context *context, CUcontext handle)
 {
     unsigned long long id;
     return handle && context_driver_id(handle, &id) && id != context->driver_id;
@@ -56,7 +56,7 @@ bool context_was_replaced(const struct context *context, CUcontext handle)
 /* The number is read first, so that it is never that of a later life than the handle's. */
 struct context_life context_life_of(CUcontext handle)
 {
-    for (struct context *each = handle ? newest_context : NULL; each; each = each->next) {
+    for (struct cuda_context *each = handle ? newest_context : NULL; each; each = each->next) {
         uint32_t number = lifetime_current(&each->lifetime);
         if (number && each->handle == handle)
             return (struct context_life){each, number};
@@ -64,14 +64,14 @@ struct context_life context_life_of(CUcontext handle)
     return (struct context_life){0};
 }
 
-struct context *context_known(CUcontext handle)
+struct cuda_context *context_known(CUcontext handle)
 {
     return context_life_of(handle).context;
 }
 
-static struct context *unused_context(void)
+static struct cuda_context *unused_context(void)
 {
-    struct context *context = newest_context;
+    struct cuda_context *context = newest_context;
     while (context && context->handle)
         context = context->next;
     if (context || !(context = calloc(1, sizeof *context)))
@@ -82,11 +82,11 @@ static struct context *unused_context(void)
     return context;
 }
 
-struct context *contexts_enlist(CUcontext handle, const struct context *facts,
-                                void (*announce)(const struct context *context))
+struct cuda_context *contexts_add(CUcontext handle, const struct cuda_context *facts,
+                                  void (*announce)(const struct cuda_context *context))
 {
     pthread_mutex_lock(&list_lock);
-    struct context *context = context_known(handle);
+    struct cuda_context *context = context_known(handle);
     if (!context && (context = unused_context())) {
         context->driver_id = facts->driver_id;
         context->device = facts->device;
@@ -94,9 +94,9 @@ struct context *contexts_enlist(CUcontext handle, const struct context *facts,
         context->stock_fifo = facts->stock_fifo;
         context->owner = facts->owner ? facts->owner : context;
         context->id = facts->owner ? facts->owner->id : ++last_id;
-        context->is_broken = false;
+        context->has_faulted = false;
         context->attachments = 0;
-        context->last_printer = context->printer_stream = 0;
+        context->last_printing_launch = context->printing_stream = 0;
         context->has_used_fifo = false;
         context->overdue = NULL;
         context->fault_probe = NULL;

@@ -11,32 +11,32 @@
 
 /* Never freed, only reused, so that the list can be walked without a lock. Of another thread's
  * context, only the atomic fields may be read without a hold, and nothing that they point to. */
-struct context {
-    struct context *next;
+struct cuda_context {
+    struct cuda_context *next;
     struct lifetime lifetime;
     _Atomic(CUcontext) handle;            /* NULL while unused. */
     _Atomic unsigned long long driver_id; /* A reset keeps the handle and changes this. */
     _Atomic uint32_t id;                  /* The recorder's name for it. */
     CUdevice device;
-    struct context
+    struct cuda_context
         *_Atomic owner; /* Itself, or for a green context the primary that holds its modules. */
     size_t fifo;
     size_t stock_fifo;
-    atomic_bool is_broken;
+    atomic_bool has_faulted;
     _Atomic uint64_t fault_event; /* That told the recorder of it. */
     _Atomic(CUevent) fault_probe; /* Never recorded; see sync_ask_for_fault(). */
     atomic_int attachments;       /* By cuCtxAttach. */
 
     /* Launches that can print and are not known to have ended; see sync.c. */
-    _Atomic uint64_t last_printer;   /* An event's number; 0 if there never was one. */
-    _Atomic uint64_t printer_stream; /* 0 for none, or SEVERAL_STREAMS. */
+    _Atomic uint64_t last_printing_launch; /* An event's number; 0 if there never was one. */
+    _Atomic uint64_t printing_stream;      /* 0 for none, or SEVERAL_STREAMS. */
     atomic_bool has_used_fifo;
     _Atomic(CUevent) overdue; /* Follows a launch that --sync gave up waiting for. */
 
     pthread_mutex_t setup_lock; /* Held while the ring or the checkpoints are made. */
     struct ring *_Atomic ring;
     const char *no_ring; /* Why making one failed. */
-    struct checkpoints *_Atomic checkpoints;
+    struct checkpoint_memory *_Atomic checkpoints;
     atomic_bool lacks_checkpoints;
 
     /* See stack_limit.h. `our_stack` is 0 while the driver's limit is stock's. `stock_stack`
@@ -51,10 +51,10 @@ struct context {
 
 #define SEVERAL_STREAMS UINT64_MAX
 
-extern struct context *_Atomic newest_context;
+extern struct cuda_context *_Atomic newest_context;
 
 /* All contexts, in use or not. */
-static inline struct context *contexts_first(void)
+static inline struct cuda_context *contexts_first(void)
 {
     return newest_context;
 }
@@ -63,21 +63,21 @@ static inline struct context *contexts_first(void)
  * driver's context, and all that we keep for it, last until context_release(). A thread that
  * destroys the context waits for that release, so a holder must not call context_verified(),
  * context_current() or context_close(). */
-bool context_hold(struct context *context);
+bool context_hold(struct cuda_context *context);
 
 /* Does nothing with NULL. */
-void context_release(struct context *context);
+void context_release(struct cuda_context *context);
 
 enum context_kinds { WITHOUT_GREEN, WITH_GREEN };
 
 /* Releases `held`, and holds the next context in the list; with NULL, the first. NULL at the end.
  */
-struct context *contexts_hold_next(struct context *held, enum context_kinds kinds);
+struct cuda_context *contexts_hold_next(struct cuda_context *held, enum context_kinds kinds);
 
 /* Runs the loop's body with `each` held. A body that leaves the loop must release `each`. */
 // NOLINTBEGIN(bugprone-macro-parentheses): `each` is a declarator.
 #define HOLD_EACH_CONTEXT(each, kinds) \
-    for (struct context *each = NULL; (each = contexts_hold_next(each, kinds));)
+    for (struct cuda_context *each = NULL; (each = contexts_hold_next(each, kinds));)
 // NOLINTEND(bugprone-macro-parentheses)
 
 /* Asks the driver for the id behind `handle`; false if that is no live context. Drivers before
@@ -86,22 +86,22 @@ bool context_driver_id(CUcontext handle, unsigned long long *id);
 
 /* Asks the driver whether `handle` now names another context than `context`, as after a reset that
  * no hook saw. */
-bool context_was_replaced(const struct context *context, CUcontext handle);
+bool context_was_replaced(const struct cuda_context *context, CUcontext handle);
 
 /* The context in use, if there have never been two at once; else NULL. */
-static inline struct context *contexts_only(void)
+static inline struct cuda_context *contexts_only(void)
 {
-    struct context *context = newest_context;
+    struct cuda_context *context = newest_context;
     return context && !context->next && context->handle ? context : NULL;
 }
 
 /* One life of a context. Once that is over, the struct and the handle may both serve another. */
 struct context_life {
-    struct context *context;
+    struct cuda_context *context;
     uint32_t number;
 };
 
-static inline struct context_life context_current_life(struct context *context)
+static inline struct context_life context_current_life(struct cuda_context *context)
 {
     return (struct context_life){context, lifetime_current(&context->lifetime)};
 }
@@ -113,11 +113,11 @@ static inline bool context_life_is_over(struct context_life life)
 
 /* Both give a NULL context unless we know it already. */
 struct context_life context_life_of(CUcontext handle);
-struct context *context_known(CUcontext handle);
+struct cuda_context *context_known(CUcontext handle);
 
 /* Lists the context, unless another thread just has. `announce` is called before any other thread
  * can find it. NULL if memory ran out. */
-struct context *contexts_enlist(CUcontext handle, const struct context *facts,
-                                void (*announce)(const struct context *context));
+struct cuda_context *contexts_add(CUcontext handle, const struct cuda_context *facts,
+                                  void (*announce)(const struct cuda_context *context));
 
 #endif

@@ -8,15 +8,16 @@
 #include <stdint.h>
 
 /* A zeroed struct is free. */
-struct turn {
+struct launch_lock {
     _Atomic uint64_t holder;
-    _Atomic uint64_t last_ticket;
+    _Atomic uint64_t last_token;
     _Atomic uint64_t ids_before; /* The driver's count when a holder that may block took it. */
     atomic_uint threads;         /* That have taken it and not given it back. */
 };
 
 /* `grid_count` may be NULL. `*raced` tells that an earlier holder is still at work. */
-uint64_t turn_take(struct turn *turn, const uint64_t *grid_count, bool may_block, bool *raced);
-void turn_give(struct turn *turn, uint64_t ticket);
+uint64_t launch_lock_acquire(struct launch_lock *lock, const uint64_t *grid_count, bool may_block,
+                             bool *raced);
+void launch_lock_release(struct launch_lock *lock, uint64_t token);
 
 #endif

@@ -8,7 +8,7 @@
 #include "protocol/timing.h"
 
 /* The count lies in the device's structure, to which one of the context's first words points. */
-enum { CONTEXT_WORDS = 16, SEARCHED_WORDS = 8192, MOST_SUSPECTS = 1024 };
+enum { CONTEXT_WORDS = 16, SEARCHED_WORDS = 8192, MOST_CANDIDATES = 1024 };
 
 /* A stream's handle points to its structure, and that to a block which holds its last grid id. */
 enum { STREAM_WORDS = 256, BLOCK_WORDS = 64 };
@@ -20,17 +20,17 @@ enum { MOST_CONCURRENT_IDS = 4096, CODE_ALIGNMENT = 128 };
 enum step { FIRST_PROBE, TWIN_PROBE, INSTANTIATION, LAST_PROBE, STEPS };
 
 /* A word that may be the count, and what it held before each step and after the last. */
-struct suspect {
+struct count_candidate {
     uint64_t *word;
     uint64_t values[STEPS + 1];
 };
 
-struct survey {
+struct survey_state {
     uint64_t *starts[CONTEXT_WORDS];
     uint64_t words[CONTEXT_WORDS + 1][SEARCHED_WORDS];
     uint64_t *stream_links[STREAM_WORDS];
     uint64_t stream_blocks[STEPS][STREAM_WORDS][BLOCK_WORDS];
-    struct suspect suspects[MOST_SUSPECTS];
+    struct count_candidate candidates[MOST_CANDIDATES];
     size_t count;
 };
 
@@ -63,25 +63,26 @@ static bool has_risen(uint64_t before, uint64_t after)
     return after - before - 1 < MOST_CONCURRENT_IDS;
 }
 
-static void find_suspects(struct survey *survey)
+static void find_candidates(struct survey_state *survey)
 {
     uint64_t *now = survey->words[CONTEXT_WORDS];
     for (size_t i = 0; i < CONTEXT_WORDS; i++) {
         read_safely(now, survey->starts[i], sizeof survey->words[i]);
-        for (size_t at = 0; at < SEARCHED_WORDS && survey->count < MOST_SUSPECTS; at++)
+        for (size_t at = 0; at < SEARCHED_WORDS && survey->count < MOST_CANDIDATES; at++)
             if (has_risen(survey->words[i][at], now[at]))
-                survey->suspects[survey->count++] =
-                    (struct suspect){survey->starts[i] + at, {survey->words[i][at], now[at]}};
+                survey->candidates[survey->count++] = (struct count_candidate){
+                    survey->starts[i] + at, {survey->words[i][at], now[at]}};
     }
 }
 
-static void keep_risen(struct survey *survey, enum step step)
+static void keep_risen(struct survey_state *survey, enum step step)
 {
     size_t kept = 0;
-    for (struct suspect *each = survey->suspects; each < survey->suspects + survey->count; each++) {
+    for (struct count_candidate *each = survey->candidates;
+         each < survey->candidates + survey->count; each++) {
         read_safely(&each->values[step + 1], each->word, sizeof *each->word);
         if (has_risen(each->values[step], each->values[step + 1]))
-            survey->suspects[kept++] = *each;
+            survey->candidates[kept++] = *each;
     }
     survey->count = kept;
 }
@@ -117,7 +118,7 @@ static uint32_t find_entry_distance(const struct probe *first, const struct prob
     return 0;
 }
 
-static void read_stream(const struct prober *prober, struct survey *survey, enum step step)
+static void read_stream(const struct prober *prober, struct survey_state *survey, enum step step)
 {
     void *stream;
     read_safely(&stream, prober->stream, sizeof stream);
@@ -129,7 +130,7 @@ static void read_stream(const struct prober *prober, struct survey *survey, enum
 }
 
 /* The driver gives out grid ids in the call, so none of this waits for the GPU. */
-static bool take_steps(const struct prober *prober, CUcontext context, struct survey *survey)
+static bool take_steps(const struct prober *prober, CUcontext context, struct survey_state *survey)
 {
     read_safely(survey->starts, context, sizeof survey->starts);
     for (size_t i = 0; i < CONTEXT_WORDS; i++)
@@ -140,7 +141,7 @@ static bool take_steps(const struct prober *prober, CUcontext context, struct su
         else if (!launch_probe(prober, step))
             return false;
         if (step == FIRST_PROBE)
-            find_suspects(survey);
+            find_candidates(survey);
         else
             keep_risen(survey, step);
         read_stream(prober, survey, step);
@@ -150,10 +151,11 @@ static bool take_steps(const struct prober *prober, CUcontext context, struct su
 
 /* Each probe's own grid id must lie in its step. Until the probes have run, only a word that rose
  * by exactly one at each step will do; the recorder goes on checking it against the records. */
-static bool is_the_count(const struct prober *prober, const struct suspect *suspect, bool have_run)
+static bool is_the_count(const struct prober *prober, const struct count_candidate *candidate,
+                         bool have_run)
 {
     for (enum step step = 0; step < STEPS; step++) {
-        const uint64_t *values = suspect->values + step;
+        const uint64_t *values = candidate->values + step;
         if (have_run ? step != INSTANTIATION &&
                            prober->results[step].grid_id - values[0] - 1 >= values[1] - values[0]
                      : values[1] != values[0] + 1)
@@ -163,8 +165,8 @@ static bool is_the_count(const struct prober *prober, const struct suspect *susp
 }
 
 /* Whether the word took each launch's id, and not the graph's. */
-static bool follows_launches(const struct survey *survey, const struct suspect *count, size_t link,
-                             size_t word)
+static bool follows_launches(const struct survey_state *survey, const struct count_candidate *count,
+                             size_t link, size_t word)
 {
     for (enum step step = 0; step < STEPS; step++) {
         enum step launch = step == INSTANTIATION ? TWIN_PROBE : step;
@@ -178,7 +180,8 @@ static bool follows_launches(const struct survey *survey, const struct suspect *
 
 /* A block that the allocator happened to put just ahead of the right one also leads to the id, but
  * not in other streams. So the link that points nearest to it is taken. */
-static struct stream_path find_stream_path(const struct survey *survey, const struct suspect *count)
+static struct stream_path find_stream_path(const struct survey_state *survey,
+                                           const struct count_candidate *count)
 {
     for (size_t word = 0; word < BLOCK_WORDS; word++)
         for (size_t link = 0; link < STREAM_WORDS; link++)
@@ -192,7 +195,7 @@ struct probe_findings probe_survey(const struct prober *prober, CUcontext contex
     /* The driver starts the GPU's clock from UTC, which must do if no probe runs in time. */
     struct probe_findings found = {.clock_offset = clock_read(CLOCK_REALTIME) - clock_now()};
     const struct probe *results = prober->results;
-    struct survey *survey = calloc(1, sizeof *survey);
+    struct survey_state *survey = calloc(1, sizeof *survey);
     bool is_queued = survey && take_steps(prober, context, survey);
     bool have_run = is_queued && driver_await_stream(prober->stream, PROBE_TIMEOUT);
     if (have_run) {
@@ -201,9 +204,9 @@ struct probe_findings probe_survey(const struct prober *prober, CUcontext contex
             find_entry_distance(&results[FIRST_PROBE], &results[TWIN_PROBE], &results[LAST_PROBE]);
     }
     for (size_t i = 0; is_queued && i < survey->count && !found.grid_count; i++)
-        if (is_the_count(prober, &survey->suspects[i], have_run)) {
-            found.grid_count = survey->suspects[i].word;
-            found.stream_path = find_stream_path(survey, &survey->suspects[i]);
+        if (is_the_count(prober, &survey->candidates[i], have_run)) {
+            found.grid_count = survey->candidates[i].word;
+            found.stream_path = find_stream_path(survey, &survey->candidates[i]);
         }
     free(survey);
     return found;

@@ -35,7 +35,7 @@ enum { COPIES_OFFSET = RING_SCRATCH_SIZE / 2 };
 
 enum { PINNING_SHARES = 4, SMALLEST_SHARE = 1 << 20 };
 
-struct share {
+struct prefault_share {
     char *start;
     size_t size;
     pthread_t thread;
@@ -44,7 +44,7 @@ struct share {
 
 static void *prefault_share(void *argument)
 {
-    const struct share *share = argument;
+    const struct prefault_share *share = argument;
     shared_prefault(share->start, share->size);
     return NULL;
 }
@@ -53,10 +53,10 @@ static void *prefault_share(void *argument)
  * threads do that for the later shares meanwhile. */
 static bool register_memory(char *memory, size_t size)
 {
-    struct share shares[PINNING_SHARES] = {0};
+    struct prefault_share shares[PINNING_SHARES] = {0};
     size_t share_size = size / PINNING_SHARES;
     for (size_t i = 1; i < PINNING_SHARES && share_size >= SMALLEST_SHARE; i++) {
-        shares[i] = (struct share){.start = memory + i * share_size, .size = share_size};
+        shares[i] = (struct prefault_share){.start = memory + i * share_size, .size = share_size};
         shares[i].has_thread = thread_start_small(&shares[i].thread, prefault_share, &shares[i]);
     }
     CUresult result = driver.cuMemHostRegister_v2(memory, size, CU_MEMHOSTREGISTER_DEVICEMAP);
@@ -89,17 +89,17 @@ bool ring_read_device(struct ring *ring, void *to, CUdeviceptr from, size_t size
 {
     char *room = ring_scratch(ring) + COPIES_OFFSET;
     pthread_mutex_lock(&ring->scratch_lock);
-    bool is_read = (!ring->is_held_up || driver_await_stream(ring->stream, 0)) &&
+    bool is_read = (!ring->is_copy_stuck || driver_await_stream(ring->stream, 0)) &&
                    driver.cuMemcpyDtoHAsync_v2(room, from, size, ring->stream) == 0 &&
                    driver_await_stream(ring->stream, timeout);
-    ring->is_held_up = !is_read;
+    ring->is_copy_stuck = !is_read;
     if (is_read)
         memcpy(to, room, size);
     pthread_mutex_unlock(&ring->scratch_lock);
     return is_read;
 }
 
-void ring_free(struct context *context)
+void ring_free(struct cuda_context *context)
 {
     struct ring *ring = atomic_exchange(&context->ring, NULL);
     if (ring) {
@@ -130,7 +130,7 @@ static bool awaits_echo(const struct ring *ring)
 /* The ring of a context that may be ending cannot be looked into, and counts as holding output. */
 bool rings_await_echo(void)
 {
-    for (struct context *context = contexts_first(); context; context = context->next) {
+    for (struct cuda_context *context = contexts_first(); context; context = context->next) {
         if (!context->ring)
             continue;
         if (!context_hold(context))
@@ -200,7 +200,7 @@ static bool load_own_module(struct ring *ring, const struct buffer *tap)
     return tap && !driver.cuModuleLoadData(&module, tap->data) &&
            !driver.cuModuleGetGlobal_v2(&ring->state.counters, &size, module, TAP_COUNTERS) &&
            !driver.cuModuleGetFunction(&ring->bind, module, TAP_BIND) &&
-           !driver.cuModuleGetFunction(&ring->mark, module, TAP_MARK) &&
+           !driver.cuModuleGetFunction(&ring->marker, module, TAP_MARK) &&
            !driver.cuModuleGetFunction(&ring->prober.kernels[0], module, TAP_PROBE) &&
            !driver.cuModuleGetFunction(&ring->prober.kernels[1], module, TAP_PROBE_TWIN) &&
            !driver.cuStreamCreate(&ring->stream, CU_STREAM_NON_BLOCKING);
@@ -220,7 +220,7 @@ static uint64_t run_probes(struct ring *ring, CUcontext context)
 }
 
 /* Returns NULL, or why it failed. */
-static const char *set_up(struct ring *ring, const struct context *context)
+static const char *set_up(struct ring *ring, const struct cuda_context *context)
 {
     apply_options(&ring->state, &session_channel()->options);
     pthread_mutex_init(&ring->scratch_lock, NULL);
@@ -245,7 +245,7 @@ static const char *set_up(struct ring *ring, const struct context *context)
     return NULL;
 }
 
-static void make_ring(struct context *context)
+static void make_ring(struct cuda_context *context)
 {
     struct saved_context saved = driver_enter(context->handle);
     struct ring *ring = calloc(1, sizeof *ring);
@@ -263,7 +263,7 @@ static void make_ring(struct context *context)
     driver_leave(saved);
 }
 
-struct ring *ring_of(struct context *context)
+struct ring *ring_of(struct cuda_context *context)
 {
     context = context->owner;
     if (!context->ring) {
@@ -276,7 +276,7 @@ struct ring *ring_of(struct context *context)
 }
 
 /* The recorder must know of a smaller size before any record is written. */
-static bool open_ring(struct ring *ring, const struct context *context)
+static bool open_ring(struct ring *ring, const struct cuda_context *context)
 {
     uint64_t size = size_of(ring);
     if (size > START_SIZE &&
@@ -297,7 +297,7 @@ static bool open_ring(struct ring *ring, const struct context *context)
     return true;
 }
 
-struct ring *ring_opened(struct context *context)
+struct ring *ring_opened(struct cuda_context *context)
 {
     struct ring *ring = ring_of(context);
     if (!ring)

@@ -19,30 +19,31 @@ struct ring {
      * only there does it see that a word of the ring orders two streams. */
     const struct ring_control *written;
 
-    CUstream stream;   /* Non-blocking, but it may share a hardware queue with a busy stream. */
-    struct stream own; /* Of that stream. */
+    CUstream stream; /* Non-blocking, but it may share a hardware queue with a busy stream. */
+    struct stream_state stream_state; /* Of that stream. */
     CUfunction bind;
-    CUfunction mark;
+    CUfunction marker;
     struct prober prober;
     struct tap_state state; /* What each module gets, apart from its own number. */
     pthread_mutex_t scratch_lock;
-    bool is_held_up;
+    bool is_copy_stuck;
 
     /* What probe_survey() has found in the driver's memory. */
     const uint64_t *grid_count; /* The last grid id that the driver gave out, or NULL. */
     struct stream_path stream_path;
 
-    struct turn turn; /* For whatever takes grid ids that only the count or markers tell apart. */
+    struct launch_lock
+        launch_lock; /* For whatever takes grid ids that only the count or markers tell apart. */
 };
 
 /* Makes it on first use. If it gives NULL, the context's `no_ring` says why. */
-struct ring *ring_of(struct context *context);
+struct ring *ring_of(struct cuda_context *context);
 
 /* The same, ready for a module to be bound to it. */
-struct ring *ring_opened(struct context *context);
+struct ring *ring_opened(struct cuda_context *context);
 
 /* Once the driver has destroyed the context. */
-void ring_free(struct context *context);
+void ring_free(struct cuda_context *context);
 
 /* Whether any ring holds output that the recorder has yet to hand over for echo. */
 bool rings_await_echo(void);

@@ -7,52 +7,54 @@
 
 enum { RECENT_BITS = 10 };
 
-_Static_assert(sizeof(struct stream) <= (size_t)2 * CACHE_LINE, "threads would share lines");
+_Static_assert(sizeof(struct stream_state) <= (size_t)2 * CACHE_LINE, "threads would share lines");
 
-static struct stream *_Atomic recent[1 << RECENT_BITS];
+static struct stream_state *_Atomic recent[1 << RECENT_BITS];
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct table streams;
 
 /* Most programs launch in one stream, which is then this one. */
-HOT_DATA _Alignas(CACHE_LINE) static struct stream first_stream;
-static SLIST_HEAD(, stream) unused = {&first_stream};
+HOT_DATA _Alignas(CACHE_LINE) static struct stream_state first_stream;
+static SLIST_HEAD(, stream_state) unused = {&first_stream};
 
 HOT_DATA atomic_int open_captures;
 
-bool queue_is_capturing(CUstream stream, bool per_thread, bool must_be_sure)
+bool stream_is_capturing(CUstream stream, bool per_thread, bool must_be_sure)
 {
     int capture = 0;
     return (must_be_sure || open_captures) &&
-           driver.cuStreamIsCapturing(queue_stream(stream, per_thread), &capture) == CUDA_SUCCESS &&
+           driver.cuStreamIsCapturing(stream_handle(stream, per_thread), &capture) ==
+               CUDA_SUCCESS &&
            capture;
 }
 
-static struct stream *unused_stream(void)
+static struct stream_state *unused_stream(void)
 {
-    struct stream *stream = SLIST_FIRST(&unused);
+    struct stream_state *stream = SLIST_FIRST(&unused);
     if (stream)
         SLIST_REMOVE_HEAD(&unused, unused_link);
     else if ((stream = aligned_alloc(CACHE_LINE, (size_t)2 * CACHE_LINE)))
-        *stream = (struct stream){0};
+        *stream = (struct stream_state){0};
     return stream;
 }
 
-static void set_aside(struct stream *stream)
+static void set_aside(struct stream_state *stream)
 {
     stream->identity = 0;
-    stream->traffic = 0;
+    stream->call_counts = 0;
     stream->bound_through = 0;
     stream->checkpointed = 0;
     stream->marking = 0;
-    stream->old_tickets[0] = 0;
-    stream->old_tickets[1] = 0;
+    stream->old_numbers[0] = 0;
+    stream->old_numbers[1] = 0;
     SLIST_INSERT_HEAD(&unused, stream, unused_link);
 }
 
-NOT_HOT static struct stream *find_or_add(const struct context *context, uint64_t identity)
+NOT_HOT static struct stream_state *find_or_add(const struct cuda_context *context,
+                                                uint64_t identity)
 {
     pthread_mutex_lock(&lock);
-    struct stream *stream = table_get(&streams, identity);
+    struct stream_state *stream = table_get(&streams, identity);
     if (!stream && (stream = unused_stream())) {
         stream->context = context;
         stream->identity = identity;
@@ -66,19 +68,19 @@ NOT_HOT static struct stream *find_or_add(const struct context *context, uint64_
 }
 
 /* A key is an address or a small number, which leaves the top bits for the context. */
-HOT_CODE struct stream *streams_find(const struct context *context, uint64_t key)
+HOT_CODE struct stream_state *streams_find(const struct cuda_context *context, uint64_t key)
 {
     uint64_t identity = key ^ (uint64_t)context->id << 48;
     if (first_stream.identity == identity)
         return &first_stream;
     size_t slot = identity * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_BITS);
-    struct stream *stream = recent[slot];
+    struct stream_state *stream = recent[slot];
     if (!stream || stream->identity != identity)
         recent[slot] = stream = find_or_add(context->owner, identity);
     return stream;
 }
 
-void streams_forget(struct stream *stream)
+void streams_forget(struct stream_state *stream)
 {
     pthread_mutex_lock(&lock);
     if (table_remove(&streams, stream->identity))
@@ -86,29 +88,29 @@ void streams_forget(struct stream *stream)
     pthread_mutex_unlock(&lock);
 }
 
-static bool has_open_call(const struct context *context)
+static bool has_open_call(const struct cuda_context *context)
 {
     pthread_mutex_lock(&lock);
     size_t cursor = 0;
-    const struct stream *stream;
+    const struct stream_state *stream;
     while ((stream = table_next(&streams, &cursor)) &&
-           (stream->context != context || stream->traffic % STREAM_CALL == 0))
+           (stream->context != context || stream->call_counts % STREAM_CALL == 0))
         ;
     pthread_mutex_unlock(&lock);
     return stream != NULL;
 }
 
-void streams_await_calls(const struct context *context, uint64_t limit)
+void streams_await_calls(const struct cuda_context *context, uint64_t limit)
 {
     for (uint64_t since = clock_now(); has_open_call(context) && clock_now() - since < limit;)
         clock_pause(since);
 }
 
-void streams_forget_context(const struct context *context)
+void streams_forget_context(const struct cuda_context *context)
 {
     pthread_mutex_lock(&lock);
     size_t cursor = 0;
-    for (const struct stream *stream; (stream = table_next(&streams, &cursor));)
+    for (const struct stream_state *stream; (stream = table_next(&streams, &cursor));)
         if (stream->context == context)
             set_aside(table_remove_current(&streams, &cursor));
     pthread_mutex_unlock(&lock);

@@ -42,7 +42,7 @@ void *driver_symbol_as_offered(const char *name)
     return library ? next_dlsym(library, name) : NULL;
 }
 
-static CUresult lacking(void)
+static CUresult missing_call(void)
 {
     return CUDA_ERROR_NOT_FOUND;
 }
@@ -50,7 +50,7 @@ static CUresult lacking(void)
 static any_function call_or_stub(const char *name)
 {
     any_function function = (any_function)driver_symbol(name);
-    return function ? function : (any_function)lacking;
+    return function ? function : (any_function)missing_call;
 }
 
 static int find_code(struct dl_phdr_info *object, size_t size, void *inside)

@@ -122,9 +122,9 @@ void loader_divert_import(const void *inside, const char *name, any_function fun
     }
 }
 
-struct search {
+struct object_search {
     uintptr_t address;
-    struct object *object;
+    struct mapped_object *object;
 };
 
 static pthread_mutex_t walk_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -182,8 +182,8 @@ static uint64_t build_id_of(const struct dl_phdr_info *info)
 static int search_object(struct dl_phdr_info *info, size_t size, void *argument)
 {
     (void)size;
-    const struct search *search = argument;
-    struct object object = {.name = info->dlpi_name, .bias = info->dlpi_addr};
+    const struct object_search *search = argument;
+    struct mapped_object object = {.name = info->dlpi_name, .bias = info->dlpi_addr};
     bool is_found = false;
     for (size_t i = 0; i < info->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
@@ -203,12 +203,12 @@ static int search_object(struct dl_phdr_info *info, size_t size, void *argument)
     return is_found;
 }
 
-bool object_find(uintptr_t address, struct object *object)
+bool object_find(uintptr_t address, struct mapped_object *object)
 {
-    return iterate(search_object, &(struct search){address, object});
+    return iterate(search_object, &(struct object_search){address, object});
 }
 
-void object_path(const struct object *object, struct buffer *path)
+void object_path(const struct mapped_object *object, struct buffer *path)
 {
     const char *name = *object->name ? object->name : "/proc/self/exe";
     char *absolute = *object->name == '/' ? NULL : realpath(name, NULL);

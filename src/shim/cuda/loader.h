@@ -34,7 +34,7 @@ struct link_map *loader_object_at(const void *address);
 void loader_divert_import(const void *inside, const char *name, any_function function);
 
 /* It lasts for as long as the address that it was found by stays mapped. */
-struct object {
+struct mapped_object {
     const char *name;            /* As the loader has it, so empty for the program. */
     uintptr_t bias;              /* An address less this is the one in the file's symbols. */
     const uint8_t *unwind_index; /* Its .eh_frame_hdr, or NULL. */
@@ -43,10 +43,10 @@ struct object {
     bool is_writable;            /* There, so that memory may differ from the file. */
 };
 
-bool object_find(uintptr_t address, struct object *object);
+bool object_find(uintptr_t address, struct mapped_object *object);
 
 /* Appends an absolute path and a NUL. */
-void object_path(const struct object *object, struct buffer *path);
+void object_path(const struct mapped_object *object, struct buffer *path);
 
 /* Rises whenever a library is unloaded. */
 uint64_t objects_unloaded(void);

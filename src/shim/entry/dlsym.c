@@ -30,7 +30,7 @@ static void *look_past_front(void *handle, const struct hook *hook)
 }
 
 /* RTLD_DEFAULT also searches the libraries that were loaded along with the caller's. */
-static void *look_beside(const void *caller, const struct hook *hook)
+static void *look_in_callers_scope(const void *caller, const struct hook *hook)
 {
     Dl_info info;
     void *object = dladdr(caller, &info) ? dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
@@ -47,7 +47,8 @@ static void *look_up_hooked(void *handle, const char *name)
     struct hook *hook = hook_named(name);
     hook_resolve(hook);
     void *ours = (void *)hook->ours;
-    void *beside = handle == RTLD_DEFAULT ? look_beside(__builtin_return_address(0), hook) : NULL;
+    void *beside =
+        handle == RTLD_DEFAULT ? look_in_callers_scope(__builtin_return_address(0), hook) : NULL;
 
     void *found = look_past_front(handle, hook);
     if (found != ours)

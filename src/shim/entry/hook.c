@@ -36,14 +36,14 @@ NOT_HOT static bool open_session(const struct hook *hook)
 
 /* A preload behind us that asks dlsym for the driver's function gets our hook. Sending the call its
  * way again would never end. */
-static CUresult pass_through(const struct hook *hook, struct call *call)
+static CUresult pass_through(const struct hook *hook, struct hooked_call *call)
 {
     if (hook->drivers)
         call->next = (driver_function *)hook->drivers;
     return call_forward(call);
 }
 
-static CUresult handle(const struct hook *hook, const struct call *call)
+static CUresult handle(const struct hook *hook, const struct hooked_call *call)
 {
     thread_enter_call();
     CUresult result = hook->handle(call);
@@ -54,7 +54,7 @@ static CUresult handle(const struct hook *hook, const struct call *call)
 }
 
 /* Not inlined, so that the hundreds of exports share one copy. */
-HOT_CODE __attribute__((noinline)) CUresult hook_run(struct hook *hook, struct call *call)
+HOT_CODE __attribute__((noinline)) CUresult hook_run(struct hook *hook, struct hooked_call *call)
 {
     int saved_errno = errno;
     CUresult result = CUDA_ERROR_NOT_FOUND;
@@ -86,15 +86,16 @@ enum { HOOK_ROWS(INDEX) };
 
 /* The words past the sixth are on the caller's stack, and are read only if it has put them there.
  */
-#define DEFINE(symbol, handle, flags)                                                              \
-    EXPORT driver_function symbol;                                                                 \
-    CUresult symbol(WORDS)                                                                         \
-    {                                                                                              \
-        if ((flags)&ROW_WIDE)                                                                      \
-            return hook_run(                                                                       \
-                &hooks[INDEX_##symbol],                                                            \
-                &(struct call){.args = {a0, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10}});            \
-        return hook_run(&hooks[INDEX_##symbol], &(struct call){.args = {a0, a1, a2, a3, a4, a5}}); \
+#define DEFINE(symbol, handle, flags)                                                          \
+    EXPORT driver_function symbol;                                                             \
+    CUresult symbol(WORDS)                                                                     \
+    {                                                                                          \
+        if ((flags)&ROW_WIDE)                                                                  \
+            return hook_run(                                                                   \
+                &hooks[INDEX_##symbol],                                                        \
+                &(struct hooked_call){.args = {a0, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10}}); \
+        return hook_run(&hooks[INDEX_##symbol],                                                \
+                        &(struct hooked_call){.args = {a0, a1, a2, a3, a4, a5}});              \
     }
 HOOK_ROWS(DEFINE)
 
@@ -103,7 +104,7 @@ struct hook hooks[] = {HOOK_ROWS(ROW){0}};
 
 /* cuGetProcAddress(name, &function, ...). It goes by the pointer that the driver chose, since the
  * name does not tell the ABI version. */
-CUresult on_get_address(const struct call *call)
+CUresult on_get_address(const struct hooked_call *call)
 {
     static atomic_bool knows_all;
     void **function = call->args[1];

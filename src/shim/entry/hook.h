@@ -25,7 +25,7 @@ static inline bool hook_stands_for(const struct hook *hook, const void *function
 }
 
 /* `call` has its arguments. Keeps errno as it was. */
-CUresult hook_run(struct hook *hook, struct call *call);
+CUresult hook_run(struct hook *hook, struct hooked_call *call);
 
 /* It ends with one that has no name. */
 extern struct hook hooks[];

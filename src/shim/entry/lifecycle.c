@@ -36,7 +36,7 @@ int __clone(int (*function)(void *), void *stack, int flags, void *argument, ...
 
 enum { STACK_SIZE = 64 * 1024 };
 
-struct plan {
+struct spawn_plan {
     char tool[PATH_MAX];
     char channel[16];
     char **environment;
@@ -81,7 +81,7 @@ static bool adopts_orphans(void)
 __attribute__((no_sanitize("address"))) static int become_recorder(void *argument)
 {
     static char verb[] = RECORDER_VERB;
-    struct plan *plan = argument;
+    struct spawn_plan *plan = argument;
     char *words[] = {plan->tool, verb, plan->channel, NULL};
     syscall(SYS_execve, plan->tool, words, plan->environment);
     plan->error = errno;
@@ -90,9 +90,9 @@ __attribute__((no_sanitize("address"))) static int become_recorder(void *argumen
 
 /* A clone with no exit signal is hidden from wait(), but exec would undo that. So it starts the
  * recorder as its own child, and then leaves it an orphan or stays to be its parent. */
-static int go_between(void *argument)
+static int run_intermediate(void *argument)
 {
-    struct plan *plan = argument;
+    struct spawn_plan *plan = argument;
     syscall(SYS_setsid);
     pid_t recorder =
         __clone(become_recorder, plan->stacks + STACK_SIZE, CLONE_VM | CLONE_VFORK | SIGCHLD, plan);
@@ -106,7 +106,7 @@ static int go_between(void *argument)
     return EXIT_SUCCESS;
 }
 
-static int run_go_between(struct plan *plan)
+static int start_intermediate(struct spawn_plan *plan)
 {
     /* One that stays must not share our memory, or it would outlive us and hold the GPU. */
     int flags = plan->must_linger ? 0 : CLONE_VM | CLONE_VFORK;
@@ -114,7 +114,7 @@ static int run_go_between(struct plan *plan)
     sigset_t old;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &old);
-    pid_t child = __clone(go_between, plan->stacks + (size_t)2 * STACK_SIZE, flags, plan);
+    pid_t child = __clone(run_intermediate, plan->stacks + (size_t)2 * STACK_SIZE, flags, plan);
     int error = child < 0 ? errno : plan->error;
     if (plan->must_linger)
         plan->watched = child;
@@ -128,13 +128,13 @@ static int run_go_between(struct plan *plan)
  * Returns NULL, or why it failed. `*watched` is a process that ends when the recorder does. */
 static const char *spawn_recorder(int channel_id, pid_t *watched)
 {
-    struct plan plan = {.must_linger = adopts_orphans()};
+    struct spawn_plan plan = {.must_linger = adopts_orphans()};
     if (!locate_tool(library_path, plan.tool))
         return "the cuscribe program is not beside " LIBRARY_NAME;
     snprintf(plan.channel, sizeof plan.channel, "%d", channel_id);
     plan.environment = environment_without_preloads();
     plan.stacks = malloc((size_t)2 * STACK_SIZE);
-    int error = plan.environment && plan.stacks ? run_go_between(&plan) : ENOMEM;
+    int error = plan.environment && plan.stacks ? start_intermediate(&plan) : ENOMEM;
     *watched = plan.watched;
     free(plan.stacks);
     free(plan.environment);
@@ -223,7 +223,7 @@ static void await_kernels(void)
     if (!may_tidy_up())
         return;
     core_abort_if_faulted(CUDA_SUCCESS);
-    own_wait_before_exit();
+    sync_wait_before_exit();
 }
 
 static void close_log(int status, void *unused)

@@ -22,23 +22,23 @@ void cuscribe_set_marks(uint32_t of_process, const struct python_layout *layout)
 }
 
 /* Through our own hook, so that it counts as the application's wait. */
-static CUresult synchronize(const struct context *context)
+static CUresult synchronize(const struct cuda_context *context)
 {
     struct hook *hook = hooks;
     while (strcmp(hook->name, "cuCtxSynchronize") != 0)
         hook++;
     struct saved_context saved = driver_enter(context->handle);
-    CUresult result = hook_run(hook, &(struct call){0});
+    CUresult result = hook_run(hook, &(struct hooked_call){0});
     driver_leave(saved);
     return result;
 }
 
 /* A wait would invalidate a graph that is being captured. */
-static enum settling await_printers(void)
+static enum settling await_printing_launches(void)
 {
     enum settling outcome = SETTLED;
     HOLD_EACH_CONTEXT (context, WITHOUT_GREEN) {
-        if (context->printer_stream && !context->is_broken) {
+        if (context->printing_stream && !context->has_faulted) {
             if (open_captures)
                 outcome = GRAPH_IS_OPEN;
             else if (synchronize(context) != CUDA_SUCCESS)
@@ -63,7 +63,7 @@ enum settling cuscribe_settle(bool awaits_gpu, struct log_end *end)
                : has_unseen_context() && !session_is_open() ? BYPASSED
                                                             : SETTLED;
     const struct channel *channel = session_channel();
-    enum settling outcome = awaits_gpu ? await_printers() : SETTLED;
+    enum settling outcome = awaits_gpu ? await_printing_launches() : SETTLED;
     if (!echo_await(POST(EVENT_SYNC, &(struct event_sync){.to_disk = true}), ECHO_ALL))
         return NOT_RECORDING;
     end->size = channel->log_size;

@@ -11,7 +11,7 @@ enum { MOST_ARGUMENTS = 11 };
 typedef CUresult driver_function(void *, void *, void *, void *, void *, void *, void *, void *,
                                  void *, void *, void *);
 
-struct call {
+struct hooked_call {
     driver_function *next; /* What lies behind the hook. */
     bool per_thread;       /* Whether stream 0 is the thread's own. */
     unsigned flags;        /* Of its row. */
@@ -19,10 +19,10 @@ struct call {
 };
 
 /* A handler does its work around call_forward(), and returns what the application is to get. */
-typedef CUresult handler(const struct call *call);
+typedef CUresult handler(const struct hooked_call *call);
 
 /* A function ignores the words past its own parameters. */
-static inline CUresult call_forward(const struct call *call)
+static inline CUresult call_forward(const struct hooked_call *call)
 {
     void *const *a = call->args;
     CUresult result = call->next(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10]);
@@ -31,12 +31,12 @@ static inline CUresult call_forward(const struct call *call)
 }
 
 /* For a 32-bit parameter, above which the word holds anything. */
-static inline unsigned call_int(const struct call *call, size_t index)
+static inline unsigned call_int(const struct hooked_call *call, size_t index)
 {
     return (unsigned)(uintptr_t)call->args[index];
 }
 
-static inline uint64_t call_size(const struct call *call, size_t index)
+static inline uint64_t call_size(const struct hooked_call *call, size_t index)
 {
     return (uintptr_t)call->args[index];
 }

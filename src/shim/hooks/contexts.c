@@ -6,18 +6,18 @@
 
 enum { MOST_DEVICES = 256 };
 
-static struct primary {
+static struct primary_context {
     _Atomic(CUcontext) handle;
     atomic_int retains;
 } primaries[MOST_DEVICES];
 
-static struct primary *primary_of(CUdevice device)
+static struct primary_context *primary_of(CUdevice device)
 {
     return &primaries[(unsigned)device % MOST_DEVICES];
 }
 
 /* (&context, ...) */
-CUresult on_context_create(const struct call *call)
+CUresult on_context_create(const struct hooked_call *call)
 {
     CUresult result = call_forward(call);
     if (result == CUDA_SUCCESS)
@@ -26,9 +26,9 @@ CUresult on_context_create(const struct call *call)
 }
 
 /* (&context, device) */
-CUresult on_primary_retain(const struct call *call)
+CUresult on_primary_retain(const struct hooked_call *call)
 {
-    struct primary *primary = primary_of((CUdevice)call_int(call, 1));
+    struct primary_context *primary = primary_of((CUdevice)call_int(call, 1));
     CUresult result = call_forward(call);
     if (result == CUDA_SUCCESS) {
         primary->retains++;
@@ -40,7 +40,7 @@ CUresult on_primary_retain(const struct call *call)
 
 /* (&green, resources, device, ...). A green context holds on to the primary one, so retaining that
  * once more changes nothing. */
-CUresult on_green_create(const struct call *call)
+CUresult on_green_create(const struct hooked_call *call)
 {
     CUdevice device = (CUdevice)call_int(call, 2);
     CUcontext handle;
@@ -50,17 +50,17 @@ CUresult on_green_create(const struct call *call)
         driver.cuDevicePrimaryCtxRetain(&primary, device))
         return result;
     primary_of(device)->handle = primary;
-    struct context *owner = context_verified(primary);
+    struct cuda_context *owner = context_verified(primary);
     if (owner)
-        context_share(handle, owner);
+        context_add_green(handle, owner);
     driver.cuDevicePrimaryCtxRelease_v2(device);
     return result;
 }
 
-static void await_printers(struct context *context)
+static void await_printing_launches(struct cuda_context *context)
 {
     if (context_hold(context)) {
-        own_wait_for_context(context->owner);
+        sync_wait_for_context(context->owner);
         context_release(context);
     }
 }
@@ -75,10 +75,10 @@ static CUresult after_ending(struct context_life life, CUresult result)
 }
 
 /* Makes a call that ends the context if it succeeds. */
-static CUresult end(const struct call *call, CUcontext handle)
+static CUresult end(const struct hooked_call *call, CUcontext handle)
 {
     struct context_life life = context_life_of(handle);
-    await_printers(life.context);
+    await_printing_launches(life.context);
     context_suspend(life);
     return after_ending(life, call_forward(call));
 }
@@ -86,16 +86,16 @@ static CUresult end(const struct call *call, CUcontext handle)
 /* Makes a call that gives up a reference to the primary context, of which `counted` are among its
  * `retains`. One that is not the last is made under a hold, so that it cannot be overtaken by the
  * last, and the context stays open to other holders. */
-static CUresult release_primary(const struct call *call, CUdevice device, int counted)
+static CUresult release_primary(const struct hooked_call *call, CUdevice device, int counted)
 {
-    struct primary *primary = primary_of(device);
+    struct primary_context *primary = primary_of(device);
     struct context_life life = context_life_of(primary->handle);
     bool is_held = context_hold(life.context);
     int retains = atomic_fetch_sub(&primary->retains, counted) - counted;
     if (retains < 0) /* It was retained past our hooks. */
         primary->retains += counted;
     if (is_held && retains <= 0) {
-        own_wait_for_context(life.context->owner);
+        sync_wait_for_context(life.context->owner);
         context_release(life.context);
         is_held = false;
     }
@@ -114,33 +114,33 @@ static CUresult release_primary(const struct call *call, CUdevice device, int co
     return result;
 }
 
-CUresult on_context_destroy(const struct call *call)
+CUresult on_context_destroy(const struct hooked_call *call)
 {
     return end(call, call->args[0]);
 }
 
 /* (&context, ...) */
-CUresult on_context_attach(const struct call *call)
+CUresult on_context_attach(const struct hooked_call *call)
 {
     CUresult result = call_forward(call);
-    struct context *context = result ? NULL : context_of(*(CUcontext *)call->args[0]);
+    struct cuda_context *context = result ? NULL : context_of(*(CUcontext *)call->args[0]);
     if (context)
         context->attachments++;
     return result;
 }
 
 /* The last detach destroys a context; PyCUDA ends its own that way. */
-CUresult on_context_detach(const struct call *call)
+CUresult on_context_detach(const struct hooked_call *call)
 {
     CUcontext handle = call->args[0];
-    struct context *context = context_known(handle);
+    struct cuda_context *context = context_known(handle);
     bool lives_on =
         !context || primary_of(context->device)->handle == handle || context->attachments-- > 0;
     return end(call, lives_on ? NULL : handle);
 }
 
 /* A green context may be all that keeps the primary one alive. */
-CUresult on_green_destroy(const struct call *call)
+CUresult on_green_destroy(const struct hooked_call *call)
 {
     CUcontext handle = NULL;
     driver.cuCtxFromGreenCtx(&handle, call->args[0]);
@@ -152,20 +152,20 @@ CUresult on_green_destroy(const struct call *call)
     return after_ending(life, release_primary(call, device, 0));
 }
 
-CUresult on_primary_reset(const struct call *call)
+CUresult on_primary_reset(const struct hooked_call *call)
 {
     return end(call, primary_of((CUdevice)call_int(call, 0))->handle);
 }
 
-CUresult on_primary_release(const struct call *call)
+CUresult on_primary_release(const struct hooked_call *call)
 {
     return release_primary(call, (CUdevice)call_int(call, 0), 1);
 }
 
 /* (limit, value) */
-CUresult on_set_limit(const struct call *call)
+CUresult on_set_limit(const struct hooked_call *call)
 {
-    struct context *context = context_current();
+    struct cuda_context *context = context_current();
     CUresult result = on_flush_point(call);
     if (result == CUDA_SUCCESS && context && call_int(call, 0) == CU_LIMIT_PRINTF_FIFO_SIZE)
         context_follow_fifo_request(context->owner);
@@ -175,11 +175,11 @@ CUresult on_set_limit(const struct call *call)
 }
 
 /* (&value, limit) */
-CUresult on_get_limit(const struct call *call)
+CUresult on_get_limit(const struct hooked_call *call)
 {
     size_t *value = call->args[0];
     CUresult result = call_forward(call);
-    const struct context *context =
+    const struct cuda_context *context =
         result == CUDA_SUCCESS && call_int(call, 1) == CU_LIMIT_STACK_SIZE ? context_current()
                                                                            : NULL;
     if (context)

@@ -7,7 +7,7 @@
 #include "shim/launch/launch.h"
 #include "waits.h"
 
-struct transfer {
+struct transfer_call {
     enum operation operation;
     unsigned operands;    /* How many of the first arguments are addresses; 0 if not so simple. */
     unsigned may_be_host; /* A bit for each of those that may be in pageable memory. */
@@ -17,7 +17,7 @@ struct transfer {
 
 /* The driver stages pageable memory, which it knows nothing of, on the CPU. Mapped and pooled
  * memory belongs to no context. A context that has faulted starts nothing more. */
-static bool is_safe(const struct context *context, const void *address, uint64_t bytes,
+static bool is_safe(const struct cuda_context *context, const void *address, uint64_t bytes,
                     bool may_be_host)
 {
     enum { CONTEXT = 1, MEMORY_TYPE = 2, RANGE_START = 11, RANGE_SIZE = 12 };
@@ -36,10 +36,10 @@ static bool is_safe(const struct context *context, const void *address, uint64_t
     return holder == context->owner->handle && offset <= size && bytes <= size - offset;
 }
 
-static bool can_fault(const struct call *call, const struct transfer *transfer,
-                      const struct context *context)
+static bool can_fault(const struct hooked_call *call, const struct transfer_call *transfer,
+                      const struct cuda_context *context)
 {
-    if (context->owner->is_broken || (transfer->operands && !transfer->bytes))
+    if (context->owner->has_faulted || (transfer->operands && !transfer->bytes))
         return false;
     for (unsigned i = 0; i < transfer->operands; i++)
         if (!is_safe(context, call->args[i], transfer->bytes, transfer->may_be_host >> i & 1))
@@ -49,27 +49,27 @@ static bool can_fault(const struct call *call, const struct transfer *transfer,
 
 /* Stock CUDA prints its FIFO at a copy without a stream, and at such a memset only in some cases.
  * A copy in a stream blocks if its memory is pageable, which is where PyTorch meets a hang. */
-static CUresult forward(const struct call *call, const struct transfer *transfer,
-                        const struct queue *queue, bool has_stream)
+static CUresult forward(const struct hooked_call *call, const struct transfer_call *transfer,
+                        const struct stream_ref *target, bool has_stream)
 {
     if (transfer->operation == OPERATION_MEMSET)
         return has_stream ? call_forward(call) : on_possible_flush(call);
     if (has_stream)
-        return wait_forward(call, queue->context, queue->key, &(uint64_t){0});
-    return transfer->is_awaited && transfer->bytes ? wait_for_stream(call, queue, NULL)
+        return wait_forward(call, target->context, target->key, &(uint64_t){0});
+    return transfer->is_awaited && transfer->bytes ? wait_for_stream(call, target, NULL)
                                                    : on_flush_point(call);
 }
 
-static CUresult transfer(const struct call *call, struct transfer facts)
+static CUresult transfer(const struct hooked_call *call, struct transfer_call facts)
 {
     unsigned stream_at = ROW_STREAM_INDEX(call->flags);
     CUstream stream = stream_at ? call->args[stream_at] : NULL;
-    struct launch launch = {.operation = facts.operation, .bytes = facts.bytes};
-    bool is_posted = launch_find_queue(&launch, stream, call->per_thread, false) &&
-                     can_fault(call, &facts, launch.queue.context);
+    struct launch_call launch = {.operation = facts.operation, .bytes = facts.bytes};
+    bool is_posted = launch_find_target(&launch, stream, call->per_thread, false) &&
+                     can_fault(call, &facts, launch.target.context);
     if (is_posted)
         launch_begin_transfer(&launch);
-    CUresult result = forward(call, &facts, &launch.queue, stream_at);
+    CUresult result = forward(call, &facts, &launch.target, stream_at);
     bool is_under_way = result == CUDA_SUCCESS && (stream_at || !facts.is_awaited);
     if (is_posted)
         launch_end_transfer(&launch, is_under_way || driver_error_is_fatal(result));
@@ -77,62 +77,62 @@ static CUresult transfer(const struct call *call, struct transfer facts)
 }
 
 /* (to, from, bytes, ...) */
-static CUresult copy(const struct call *call, bool may_be_to_host, bool may_be_from_host)
+static CUresult copy(const struct hooked_call *call, bool may_be_to_host, bool may_be_from_host)
 {
-    return transfer(call,
-                    (struct transfer){OPERATION_COPY, 2,
-                                      (may_be_to_host ? 1U : 0) | (may_be_from_host ? 2U : 0),
-                                      call_size(call, 2), may_be_to_host && !may_be_from_host});
+    return transfer(
+        call, (struct transfer_call){OPERATION_COPY, 2,
+                                     (may_be_to_host ? 1U : 0) | (may_be_from_host ? 2U : 0),
+                                     call_size(call, 2), may_be_to_host && !may_be_from_host});
 }
 
-CUresult on_copy(const struct call *call)
+CUresult on_copy(const struct hooked_call *call)
 {
     return copy(call, true, true);
 }
 
-CUresult on_copy_to_host(const struct call *call)
+CUresult on_copy_to_host(const struct hooked_call *call)
 {
     return copy(call, true, false);
 }
 
-CUresult on_copy_from_host(const struct call *call)
+CUresult on_copy_from_host(const struct hooked_call *call)
 {
     return copy(call, false, true);
 }
 
-CUresult on_copy_on_device(const struct call *call)
+CUresult on_copy_on_device(const struct hooked_call *call)
 {
     return copy(call, false, false);
 }
 
-CUresult on_other_copy(const struct call *call)
+CUresult on_other_copy(const struct hooked_call *call)
 {
-    return transfer(call, (struct transfer){.operation = OPERATION_COPY});
+    return transfer(call, (struct transfer_call){.operation = OPERATION_COPY});
 }
 
 /* (to, value, count, ...) */
-static CUresult set(const struct call *call, unsigned width)
+static CUresult set(const struct hooked_call *call, unsigned width)
 {
-    return transfer(call,
-                    (struct transfer){OPERATION_MEMSET, 1, .bytes = width * call_size(call, 2)});
+    return transfer(
+        call, (struct transfer_call){OPERATION_MEMSET, 1, .bytes = width * call_size(call, 2)});
 }
 
-CUresult on_memset_8(const struct call *call)
+CUresult on_memset_8(const struct hooked_call *call)
 {
     return set(call, 1);
 }
 
-CUresult on_memset_16(const struct call *call)
+CUresult on_memset_16(const struct hooked_call *call)
 {
     return set(call, 2);
 }
 
-CUresult on_memset_32(const struct call *call)
+CUresult on_memset_32(const struct hooked_call *call)
 {
     return set(call, 4);
 }
 
-CUresult on_other_memset(const struct call *call)
+CUresult on_other_memset(const struct hooked_call *call)
 {
-    return transfer(call, (struct transfer){.operation = OPERATION_MEMSET});
+    return transfer(call, (struct transfer_call){.operation = OPERATION_MEMSET});
 }

@@ -9,7 +9,8 @@
 #include "shim/session/session.h"
 
 /* The last grid id given out, or 0 if it cannot be told. */
-static uint64_t last_grid_id(const struct context *context, const uint64_t *count, bool skip_own)
+static uint64_t last_grid_id(const struct cuda_context *context, const uint64_t *count,
+                             bool skip_own)
 {
     if (count)
         return driver_word(count);
@@ -20,17 +21,17 @@ static uint64_t last_grid_id(const struct context *context, const uint64_t *coun
 }
 
 /* NULL if it cannot be recorded. */
-static struct graph *read_graph(struct context *context, CUgraph source, uint64_t flags)
+static struct exec_graph *read_graph(struct cuda_context *context, CUgraph origin, uint64_t flags)
 {
     static atomic_uint last_id;
-    struct graph *graph = calloc(1, sizeof *graph);
+    struct exec_graph *graph = calloc(1, sizeof *graph);
     if (graph)
-        node_list_read(&graph->nodes, context, source);
+        node_list_read(&graph->nodes, context, origin);
     if (!graph || graph->nodes.is_opaque)
         bindings_ensure_used(context);
     if (!graph) {
         session_note_no_memory();
-        bindings_queue_aside(context, 0);
+        bindings_queue_in_own_stream(context, 0);
         return NULL;
     }
     graph->id = ++last_id;
@@ -42,13 +43,13 @@ static struct graph *read_graph(struct context *context, CUgraph source, uint64_
     /* A replay binds only in the context of its stream. */
     if (!contexts_only())
         HOLD_EACH_CONTEXT (each, WITHOUT_GREEN)
-            bindings_queue_aside(each, 0);
+            bindings_queue_in_own_stream(each, 0);
     return graph;
 }
 
 /* The driver adds nodes of its own to a branching graph. If the ids taken are not the ones that we
  * counted, only the kernels are sure to have had one each. */
-static void lay_out(struct graph *graph, uint64_t ids_through)
+static void lay_out(struct exec_graph *graph, uint64_t ids_through)
 {
     size_t count = graph->nodes.kernels.count;
     if (!graph->layout.ids_after || ids_through < graph->layout.ids_after + count)
@@ -62,20 +63,21 @@ static void lay_out(struct graph *graph, uint64_t ids_through)
 }
 
 /* (&executable, graph, ...). The graph's context is the one held here, or has a kernel in it. */
-static CUresult instantiate(const struct call *call, uint64_t flags)
+static CUresult instantiate(const struct hooked_call *call, uint64_t flags)
 {
-    struct context *context = graph_hold_context(NULL);
-    struct graph *graph =
+    struct cuda_context *context = graph_hold_context(NULL);
+    struct exec_graph *graph =
         context && call->args[1] ? read_graph(context, call->args[1], flags) : NULL;
     struct ring *ring = graph ? graph->context->ring : NULL;
     const uint64_t *count = ring ? launch_grid_count(ring) : NULL;
-    uint64_t ticket = ring ? turn_take(&ring->turn, count, false, &(bool){false}) : 0;
+    uint64_t token =
+        ring ? launch_lock_acquire(&ring->launch_lock, count, false, &(bool){false}) : 0;
     if (ring)
         graph->layout.ids_after = last_grid_id(graph->context, count, false);
     CUresult result = call_forward(call);
     if (ring) {
         lay_out(graph, last_grid_id(graph->context, count, true));
-        turn_give(&ring->turn, ticket);
+        launch_lock_release(&ring->launch_lock, token);
     }
     context_release(context);
     if (result == CUDA_SUCCESS)
@@ -85,26 +87,26 @@ static CUresult instantiate(const struct call *call, uint64_t flags)
     return result;
 }
 
-CUresult on_instantiate(const struct call *call)
+CUresult on_instantiate(const struct hooked_call *call)
 {
     return instantiate(call, 0);
 }
 
-CUresult on_instantiate_with_flags(const struct call *call)
+CUresult on_instantiate_with_flags(const struct hooked_call *call)
 {
     return instantiate(call, call_size(call, 2));
 }
 
 /* The parameters start with the flags. */
-CUresult on_instantiate_with_parameters(const struct call *call)
+CUresult on_instantiate_with_parameters(const struct hooked_call *call)
 {
     const uint64_t *parameters = call->args[2];
     return instantiate(call, parameters ? *parameters : 0);
 }
 
-CUresult on_graph_destroy(const struct call *call)
+CUresult on_graph_destroy(const struct hooked_call *call)
 {
-    struct graph *graph = graphs_remove(call->args[0]);
+    struct exec_graph *graph = graphs_remove(call->args[0]);
     if (graph && graph->replayed) /* The event has gone with its context, if that has ended. */
         HOLD_EACH_CONTEXT (each, WITHOUT_GREEN)
             if (each->id == graph->described_in)
@@ -119,7 +121,7 @@ CUresult on_graph_destroy(const struct call *call)
  * update its second is the node. A program may change every node before each replay. */
 
 /* The first kernel that is `node` or lies under it; the others follow. NULL if there is none. */
-static struct listed_node *first_of(struct graph *graph, CUgraphNode node)
+static struct listed_node *first_of(struct exec_graph *graph, CUgraphNode node)
 {
     struct listed_node *kernels = graph->nodes.kernels.items;
     for (size_t i = graph->first_of.count ? 0 : graph->nodes.kernels.count; i; i--)
@@ -129,8 +131,8 @@ static struct listed_node *first_of(struct graph *graph, CUgraphNode node)
 }
 
 /* A node that keeps its kernel also keeps its facts of the kinds that `facts` lacks. */
-static void replace_node(struct graph *graph, struct listed_node *node, struct launch_shape shape,
-                         struct facts facts)
+static void replace_node(struct exec_graph *graph, struct listed_node *node,
+                         struct launch_shape shape, struct facts facts)
 {
     struct fact_builder merged;
     merged.size = 0;
@@ -150,10 +152,10 @@ static void replace_node(struct graph *graph, struct listed_node *node, struct l
     node->shape = shape;
 }
 
-static void make_opaque(struct graph *graph)
+static void make_opaque(struct exec_graph *graph)
 {
     graph->layout.is_opaque = graph->is_changed = true;
-    struct context *context = graph_hold_context(graph);
+    struct cuda_context *context = graph_hold_context(graph);
     if (context) {
         bindings_ensure_used(context);
         context_release(context);
@@ -161,13 +163,13 @@ static void make_opaque(struct graph *graph)
 }
 
 /* Gives the kernels and sizes of `source` to the nodes under `node`, or to all if it is NULL. */
-static void replace_from(struct graph *graph, CUgraphNode node, CUgraph source)
+static void replace_from(struct exec_graph *graph, CUgraphNode node, CUgraph origin)
 {
     struct node_list fresh = {0};
-    struct context *context = graph_hold_context(graph);
+    struct cuda_context *context = graph_hold_context(graph);
     if (!context)
         return;
-    node_list_read(&fresh, context, source);
+    node_list_read(&fresh, context, origin);
     context_release(context);
     struct listed_node *kernels = graph->nodes.kernels.items;
     struct listed_node *first = node ? first_of(graph, node) : kernels;
@@ -196,7 +198,7 @@ static bool keeps_shape(const struct launch_shape *shape, const struct kernel_no
            shape->printing == PRINTS_NEVER;
 }
 
-static void replace_kernel(struct graph *graph, CUgraphNode handle,
+static void replace_kernel(struct exec_graph *graph, CUgraphNode handle,
                            const struct kernel_node *parameters, bool has_context)
 {
     struct listed_node *node = first_of(graph, handle);
@@ -204,10 +206,10 @@ static void replace_kernel(struct graph *graph, CUgraphNode handle,
     if (node && keeps_shape(&node->shape, parameters, has_context)) {
         shape = node->shape;
     } else {
-        struct context *context = graph_hold_context(graph);
+        struct cuda_context *context = graph_hold_context(graph);
         if (!context)
             return;
-        shape = node_shape(&(struct context *){context}, parameters, has_context);
+        shape = node_shape(&(struct cuda_context *){context}, parameters, has_context);
         context_release(context);
     }
     struct fact_builder facts;
@@ -219,53 +221,53 @@ static void replace_kernel(struct graph *graph, CUgraphNode handle,
 }
 
 /* Makes the call, and returns the graph that it has changed, or NULL. */
-static struct graph *changed_by(const struct call *call, CUresult *result)
+static struct exec_graph *changed_by(const struct hooked_call *call, CUresult *result)
 {
     *result = call_forward(call);
     return *result == CUDA_SUCCESS ? graph_of(call->args[0]) : NULL;
 }
 
-CUresult on_graph_update(const struct call *call)
+CUresult on_graph_update(const struct hooked_call *call)
 {
     CUresult result;
-    struct graph *graph = changed_by(call, &result);
+    struct exec_graph *graph = changed_by(call, &result);
     if (graph)
         replace_from(graph, NULL, call->args[1]);
     return result;
 }
 
-CUresult on_set_child(const struct call *call)
+CUresult on_set_child(const struct hooked_call *call)
 {
     CUresult result;
-    struct graph *graph = changed_by(call, &result);
+    struct exec_graph *graph = changed_by(call, &result);
     if (graph)
         replace_from(graph, call->args[1], call->args[2]);
     return result;
 }
 
-static CUresult set_kernel(const struct call *call, bool has_context)
+static CUresult set_kernel(const struct hooked_call *call, bool has_context)
 {
     CUresult result;
-    struct graph *graph = changed_by(call, &result);
+    struct exec_graph *graph = changed_by(call, &result);
     if (graph)
         replace_kernel(graph, call->args[1], call->args[2], has_context);
     return result;
 }
 
-CUresult on_set_kernel(const struct call *call)
+CUresult on_set_kernel(const struct hooked_call *call)
 {
     return set_kernel(call, false);
 }
 
-CUresult on_set_kernel_v2(const struct call *call)
+CUresult on_set_kernel_v2(const struct hooked_call *call)
 {
     return set_kernel(call, true);
 }
 
-CUresult on_set_node(const struct call *call)
+CUresult on_set_node(const struct hooked_call *call)
 {
     CUresult result;
-    struct graph *graph = changed_by(call, &result);
+    struct exec_graph *graph = changed_by(call, &result);
     const struct any_node *node = call->args[2];
     if (graph && node->type == CU_GRAPH_NODE_KERNEL)
         replace_kernel(graph, call->args[1], &node->kernel, true);
@@ -274,10 +276,10 @@ CUresult on_set_node(const struct call *call)
     return result;
 }
 
-CUresult on_set_enabled(const struct call *call)
+CUresult on_set_enabled(const struct hooked_call *call)
 {
     CUresult result;
-    struct graph *graph = changed_by(call, &result);
+    struct exec_graph *graph = changed_by(call, &result);
     struct listed_node *node = graph ? first_of(graph, call->args[1]) : NULL;
     if (node && node->shape.is_disabled != !call_int(call, 2)) {
         node->shape.is_disabled = !node->shape.is_disabled;

@@ -6,7 +6,7 @@
 #include "shim/launch/launch.h"
 #include "shim/session/session.h"
 
-static inline CUresult launch_kernel(const struct call *call, struct launch *launch,
+static inline CUresult launch_kernel(const struct hooked_call *call, struct launch_call *launch,
                                      const unsigned grid[3], const unsigned block[3],
                                      CUstream stream)
 {
@@ -17,11 +17,11 @@ static inline CUresult launch_kernel(const struct call *call, struct launch *lau
 }
 
 /* (kernel, three of grid, three of block, shared bytes, stream, ...) */
-HOT_CODE CUresult on_launch(const struct call *call)
+HOT_CODE CUresult on_launch(const struct hooked_call *call)
 {
     unsigned grid[] = {call_int(call, 1), call_int(call, 2), call_int(call, 3)};
     unsigned block[] = {call_int(call, 4), call_int(call, 5), call_int(call, 6)};
-    struct launch launch = {call->args[0], .shared_bytes = call_int(call, 7)};
+    struct launch_call launch = {call->args[0], .shared_bytes = call_int(call, 7)};
     return launch_kernel(call, &launch, grid, block, call->args[8]);
 }
 
@@ -37,17 +37,17 @@ static inline bool is_dependent(const struct launch_config *config)
 }
 
 /* (configuration, kernel, ...) */
-HOT_CODE CUresult on_launch_configured(const struct call *call)
+HOT_CODE CUresult on_launch_configured(const struct hooked_call *call)
 {
     const struct launch_config *config = call->args[0];
     if (!config)
         return call_forward(call);
-    struct launch launch = {call->args[1], config->shared_bytes,
-                            .is_dependent = is_dependent(config)};
+    struct launch_call launch = {call->args[1], config->shared_bytes,
+                                 .is_dependent = is_dependent(config)};
     return launch_kernel(call, &launch, config->grid, config->block, config->stream);
 }
 
-static bool has_node_that(const struct graph *graph, enum printing printing)
+static bool has_node_that(const struct exec_graph *graph, enum printing printing)
 {
     VECTOR_EACH (node, &graph->nodes.kernels)
         if (node->shape.printing == printing && !node->shape.is_disabled)
@@ -56,7 +56,7 @@ static bool has_node_that(const struct graph *graph, enum printing printing)
 }
 
 /* One nameless node stands for the kernels that we cannot see. */
-static void describe(struct graph *graph, const struct context *context)
+static void describe(struct exec_graph *graph, const struct cuda_context *context)
 {
     bool has_ring = graph->context->ring;
     graph->needs_marker = has_ring && has_node_that(graph, PRINTS_TO_RING);
@@ -81,12 +81,12 @@ static void describe(struct graph *graph, const struct context *context)
 }
 
 /* Nodes keep their grid ids, so a marker in the stream parts one replay's lines from the last's. */
-static void begin_replay(struct launch *launch, struct graph *graph)
+static void begin_replay(struct launch_call *launch, struct exec_graph *graph)
 {
-    const struct queue *queue = &launch->queue;
-    if (graph->is_changed || graph->described_in != queue->context->id ||
+    const struct stream_ref *target = &launch->target;
+    if (graph->is_changed || graph->described_in != target->context->id ||
         (graph->layout.is_opaque && !graph->can_print && graph->context->ring))
-        describe(graph, queue->context);
+        describe(graph, target->context);
     launch->can_print = graph->can_print;
     launch_prepare_stream(launch);
     launch_announce(launch,
@@ -95,31 +95,31 @@ static void begin_replay(struct launch *launch, struct graph *graph)
         return;
 
     /* The driver makes a replay wait for the last one. The marker must wait with it. */
-    if (graph->replayed && graph->last_stream != queue->key)
-        driver.cuStreamWaitEvent(queue->stream, graph->replayed, 0);
-    launch_mark(launch, graph->context->ring);
+    if (graph->replayed && graph->last_stream != target->key)
+        driver.cuStreamWaitEvent(target->handle, graph->replayed, 0);
+    launch_queue_marker(launch, graph->context->ring);
 }
 
-static void record_replay(const struct queue *queue, struct graph *graph)
+static void record_replay(const struct stream_ref *target, struct exec_graph *graph)
 {
-    struct saved_context saved = driver_enter(queue->context->handle);
+    struct saved_context saved = driver_enter(target->context->handle);
     if (graph->replayed || !driver.cuEventCreate(&graph->replayed, CU_EVENT_DISABLE_TIMING))
-        driver.cuEventRecord(graph->replayed, queue->stream);
+        driver.cuEventRecord(graph->replayed, target->handle);
     driver_leave(saved);
-    graph->last_stream = queue->key;
+    graph->last_stream = target->key;
 }
 
 /* (graph, stream) */
-CUresult on_replay(const struct call *call)
+CUresult on_replay(const struct hooked_call *call)
 {
-    struct launch launch = {0};
-    struct graph *graph = graph_of(call->args[0]);
-    bool is_recorded = graph && launch_find_queue(&launch, call->args[1], call->per_thread, true);
+    struct launch_call launch = {0};
+    struct exec_graph *graph = graph_of(call->args[0]);
+    bool is_recorded = graph && launch_find_target(&launch, call->args[1], call->per_thread, true);
     if (is_recorded)
         begin_replay(&launch, graph);
     CUresult result = call_forward(call);
     if (is_recorded && graph->needs_marker && result == CUDA_SUCCESS)
-        record_replay(&launch.queue, graph);
+        record_replay(&launch.target, graph);
     launch_end(&launch, result);
     return result;
 }

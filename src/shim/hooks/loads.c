@@ -16,36 +16,36 @@
 /* Past this many, failed loads are only counted: some libraries expect thousands to fail. */
 enum { MOST_DESCRIBED_FAILURES = 16 };
 
-struct load {
+struct load_call {
     struct load_request request;
-    struct unit *unit;
+    struct loaded_module *module;
     const char *why_fifo;
     struct buffer file;
 };
 
-static struct load begin(struct image image, bool is_library, struct jit_options options)
+static struct load_call begin(struct image image, bool is_library, struct jit_options options)
 {
-    struct load load = {.request = {image, options, NULL, is_library}};
+    struct load_call load = {.request = {image, options, NULL, is_library}};
     if (!image.data || !session_is_open())
         return load;
     load.request.context = context_hold_current(); /* finish() releases it. */
     if (!is_library && !load.request.context)
         return load;
-    load.unit = calloc(1, sizeof *load.unit);
-    if (load.unit)
-        load.why_fifo = prepare_unit(&load.request, load.unit);
+    load.module = calloc(1, sizeof *load.module);
+    if (load.module)
+        load.why_fifo = prepare_module(&load.request, load.module);
     else
         session_note_no_memory();
     return load;
 }
 
-static struct load begin_memory(const void *image, bool is_library, struct jit_options options)
+static struct load_call begin_memory(const void *image, bool is_library, struct jit_options options)
 {
     return begin((struct image){image, IMAGE_SIZE_UNKNOWN}, is_library, options);
 }
 
 /* Only a regular file is read: a pipe would have nothing left for the driver. */
-static struct load begin_file(const char *path, bool is_library, struct jit_options options)
+static struct load_call begin_file(const char *path, bool is_library, struct jit_options options)
 {
     struct buffer content = {0};
     struct stat status;
@@ -58,20 +58,21 @@ static struct load begin_file(const char *path, bool is_library, struct jit_opti
     }
     if (file)
         fclose(file);
-    struct load load = begin((struct image){bytes, content.size}, is_library, options);
+    struct load_call load = begin((struct image){bytes, content.size}, is_library, options);
     load.file = content;
     return load;
 }
 
-static const void *grafted_image(const struct load *load)
+static const void *grafted_image(const struct load_call *load)
 {
-    return load->unit && load->unit->printing == PRINTS_TO_RING ? load->unit->image.data : NULL;
+    return load->module && load->module->printing == PRINTS_TO_RING ? load->module->image.data
+                                                                    : NULL;
 }
 
-static void report_failure(const struct load *load, CUresult result)
+static void report_failure(const struct load_call *load, CUresult result)
 {
     static atomic_uint failures;
-    const struct context *context = load->request.context;
+    const struct cuda_context *context = load->request.context;
     struct event_load_failed event = {.code = result};
     trace("a load failed: %s", driver_error_name(result));
     if (failures++ < MOST_DESCRIBED_FAILURES) {
@@ -89,57 +90,58 @@ static void report_failure(const struct load *load, CUresult result)
     POST(EVENT_LOAD_FAILED, &event);
 }
 
-static void keep_unit(const struct load *load, void *handle)
+static void keep_module(const struct load_call *load, void *handle)
 {
-    static struct unit *_Atomic untracked;
-    struct unit *unit = load->unit;
-    unit->handle = handle;
-    unit->context = load->request.is_library ? NULL : load->request.context->owner;
-    trace("loaded %s %p: %s", unit->context ? "module" : "library", handle,
-          load->why_fifo                   ? load->why_fifo
-          : grafted_image(load)            ? "grafted"
-          : unit->printing == PRINTS_NEVER ? "cannot print"
-                                           : "has no code that we can read for this GPU");
+    static struct loaded_module *_Atomic untracked;
+    struct loaded_module *module = load->module;
+    module->handle = handle;
+    module->context = load->request.is_library ? NULL : load->request.context->owner;
+    trace("loaded %s %p: %s", module->context ? "module" : "library", handle,
+          load->why_fifo                     ? load->why_fifo
+          : grafted_image(load)              ? "grafted"
+          : module->printing == PRINTS_NEVER ? "cannot print"
+                                             : "has no code that we can read for this GPU");
     if (load->why_fifo)
         session_post(EVENT_FIFO_MODULE, NULL, 0, load->why_fifo, strlen(load->why_fifo));
 
     /* A module is bound at once, so that it prints however it is launched. A library waits for its
      * first launch, which is when the driver loads it. One that we cannot keep track of is bound
      * now, and never freed, as the driver may still use its image. */
-    bool is_tracked = units_add(unit);
+    bool is_tracked = modules_add(module);
     if (!is_tracked)
         session_note_no_memory();
-    if (grafted_image(load) && load->request.context && (unit->context || !is_tracked)) {
-        binding_ensure(load->request.context, unit);
-        bindings_queue_aside(load->request.context, OWN_STREAM_TIMEOUT);
+    if (grafted_image(load) && load->request.context && (module->context || !is_tracked)) {
+        binding_ensure(load->request.context, module);
+        bindings_queue_in_own_stream(load->request.context, OWN_STREAM_TIMEOUT);
     }
     if (!is_tracked && grafted_image(load))
-        SLIST_NEXT(unit, link) = atomic_exchange(&untracked, unit);
+        SLIST_NEXT(module, link) = atomic_exchange(&untracked, module);
     else if (!is_tracked)
-        unit_free(unit);
+        module_free(module);
 }
 
 /* (&handle, image or path, ...). `from_memory` loads our image in its place; if the driver refuses
  * that, the application's own call follows. Loading a module is one of stock CUDA's flush points.
  */
-static CUresult finish(const struct call *call, struct load load, any_function from_memory)
+static CUresult finish(const struct hooked_call *call, struct load_call load,
+                       any_function from_memory)
 {
     void **handle = call->args[0];
-    struct call grafted = *call;
+    struct hooked_call grafted = *call;
     grafted.next = (driver_function *)from_memory;
     grafted.args[1] = (void *)grafted_image(&load);
     bool is_grafted = grafted.args[1] && call_forward(&grafted) == CUDA_SUCCESS &&
-                      trial_passes(&load.request, load.unit, *handle);
+                      trial_passes(&load.request, load.module, *handle);
     if (grafted.args[1] && !is_grafted) {
-        load.unit->printing = PRINTS_TO_FIFO;
+        load.module->printing = PRINTS_TO_FIFO;
         load.why_fifo = "the driver refused the grafted code";
     }
     CUresult result = is_grafted ? CUDA_SUCCESS : call_forward(call);
     if (result != CUDA_SUCCESS) {
         report_failure(&load, result);
-        unit_free(load.unit);
-    } else if (load.unit) {
-        keep_unit(&load, *handle);
+        module_free(load.module);
+    } else if (load.module) {
+        keep_module(&load, *handle);
     }
     context_release(load.request.context);
     buffer_free(&load.file);
@@ -149,41 +151,41 @@ static CUresult finish(const struct call *call, struct load load, any_function f
 
 #define NO_OPTIONS ((struct jit_options){0})
 
-CUresult on_module_load_file(const struct call *call)
+CUresult on_module_load_file(const struct hooked_call *call)
 {
     return finish(call, begin_file(call->args[1], false, NO_OPTIONS),
                   (any_function)driver.cuModuleLoadData);
 }
 
-CUresult on_module_load(const struct call *call)
+CUresult on_module_load(const struct hooked_call *call)
 {
     return finish(call, begin_memory(call->args[1], false, NO_OPTIONS), (any_function)call->next);
 }
 
-CUresult on_module_load_fatbin(const struct call *call)
+CUresult on_module_load_fatbin(const struct hooked_call *call)
 {
     return finish(call, begin_memory(call->args[1], false, NO_OPTIONS),
                   (any_function)driver.cuModuleLoadData);
 }
 
-CUresult on_module_load_with_options(const struct call *call)
+CUresult on_module_load_with_options(const struct hooked_call *call)
 {
     struct jit_options options = {call_int(call, 2), call->args[3], call->args[4]};
     return finish(call, begin_memory(call->args[1], false, options), (any_function)call->next);
 }
 
-static struct jit_options library_options(const struct call *call)
+static struct jit_options library_options(const struct hooked_call *call)
 {
     return (struct jit_options){call_int(call, 4), call->args[2], call->args[3]};
 }
 
-CUresult on_library_load(const struct call *call)
+CUresult on_library_load(const struct hooked_call *call)
 {
     return finish(call, begin_memory(call->args[1], true, library_options(call)),
                   (any_function)call->next);
 }
 
-CUresult on_library_load_file(const struct call *call)
+CUresult on_library_load_file(const struct hooked_call *call)
 {
     return finish(call, begin_file(call->args[1], true, library_options(call)),
                   (any_function)driver.cuLibraryLoadData);
@@ -191,21 +193,21 @@ CUresult on_library_load_file(const struct call *call)
 
 /* The unit is removed first, since another thread may be given its handle as soon as that is free.
  * The driver waits for all work before it unloads code, and so for the bindings already queued. */
-CUresult on_unload(const struct call *call)
+CUresult on_unload(const struct hooked_call *call)
 {
-    struct unit *unit = units_remove(call->args[0]);
-    if (unit) {
-        bindings_before_unload(unit);
-        unit_end(unit);
+    struct loaded_module *module = modules_remove(call->args[0]);
+    if (module) {
+        bindings_before_unload(module);
+        module_end(module);
     }
     CUresult result = call_forward(call);
-    if (unit && result == CUDA_SUCCESS)
-        bindings_after_unload(unit);
-    if (unit && result != CUDA_SUCCESS) {
-        unit->handles.count = 0;
-        units_add(unit);
+    if (module && result == CUDA_SUCCESS)
+        bindings_after_unload(module);
+    if (module && result != CUDA_SUCCESS) {
+        module->handles.count = 0;
+        modules_add(module);
     } else {
-        unit_free(unit);
+        module_free(module);
     }
     sync_flush();
     return result;
@@ -214,51 +216,52 @@ CUresult on_unload(const struct call *call)
 /* A function can also be launched by calls that we do not hook, so it is bound now. */
 static void bind_function(const void *function)
 {
-    struct kernel kernel = units_find_kernel(function);
-    struct context *context = kernel.printing == PRINTS_TO_RING ? context_hold_current() : NULL;
+    struct kernel_info kernel = modules_find_kernel(function);
+    struct cuda_context *context =
+        kernel.printing == PRINTS_TO_RING ? context_hold_current() : NULL;
     if (!context)
         return;
     if (binding_ensure_kernel(context, kernel))
-        bindings_queue_aside(context, 0);
+        bindings_queue_in_own_stream(context, 0);
     context_release(context);
 }
 
 /* (&function, module, name) */
-CUresult on_module_function(const struct call *call)
+CUresult on_module_function(const struct hooked_call *call)
 {
     CUfunction *function = call->args[0];
     CUresult result = call_forward(call);
     if (result == CUDA_SUCCESS) {
-        units_note_kernel(call->args[1], *function, call->args[2]);
+        modules_note_kernel(call->args[1], *function, call->args[2]);
         bind_function(*function);
     }
     return result;
 }
 
 /* (&kernel, library, name) */
-CUresult on_library_kernel(const struct call *call)
+CUresult on_library_kernel(const struct hooked_call *call)
 {
     CUresult result = call_forward(call);
     if (result == CUDA_SUCCESS)
-        units_note_kernel(call->args[1], *(CUkernel *)call->args[0], call->args[2]);
+        modules_note_kernel(call->args[1], *(CUkernel *)call->args[0], call->args[2]);
     return result;
 }
 
 /* (&module, library). This and the next load the library into the context, which flushes. */
-CUresult on_library_module(const struct call *call)
+CUresult on_library_module(const struct hooked_call *call)
 {
     CUresult result = on_possible_flush(call);
     if (result == CUDA_SUCCESS)
-        units_note_module(call->args[1], *(CUmodule *)call->args[0]);
+        modules_note_library_module(call->args[1], *(CUmodule *)call->args[0]);
     return result;
 }
 
 /* (&function, kernel) */
-CUresult on_kernel_function(const struct call *call)
+CUresult on_kernel_function(const struct hooked_call *call)
 {
     CUfunction *function = call->args[0];
     CUresult result = call_forward(call);
-    if (result == CUDA_SUCCESS && units_note_function(call->args[1], *function)) {
+    if (result == CUDA_SUCCESS && modules_note_function(call->args[1], *function)) {
         bind_function(*function);
         sync_flush();
     }
@@ -266,12 +269,12 @@ CUresult on_kernel_function(const struct call *call)
 }
 
 /* (&pointer, library, name). Any kernel in any context may call the function through it. */
-CUresult on_unified_function(const struct call *call)
+CUresult on_unified_function(const struct hooked_call *call)
 {
     CUresult result = call_forward(call);
-    struct unit *unit = result == CUDA_SUCCESS ? units_find(call->args[1]) : NULL;
-    if (unit && unit->printing == PRINTS_TO_RING)
+    struct loaded_module *module = result == CUDA_SUCCESS ? modules_find(call->args[1]) : NULL;
+    if (module && module->printing == PRINTS_TO_RING)
         HOLD_EACH_CONTEXT (context, WITHOUT_GREEN)
-            binding_ensure(context, unit);
+            binding_ensure(context, module);
     return result;
 }

@@ -8,16 +8,17 @@
 #include "shim/session/session.h"
 
 /* Its work goes on, and only an end event can tell any more when that has ended. */
-CUresult on_stream_destroy(const struct call *call)
+CUresult on_stream_destroy(const struct hooked_call *call)
 {
     CUstream handle = call->args[0];
     bool is_created = (uintptr_t)handle > CU_STREAM_PER_THREAD;
-    struct queue queue = is_created ? queue_of(handle, false, true) : (struct queue){0};
-    struct stream *stream = queue.context ? streams_find(queue.context, queue.key) : NULL;
+    struct stream_ref target =
+        is_created ? stream_resolve(handle, false, true) : (struct stream_ref){0};
+    struct stream_state *stream = target.context ? streams_find(target.context, target.key) : NULL;
     if (stream) {
-        if (stream->traffic && !queue_is_capturing(handle, false, true))
-            end_event_record(&queue, false);
-        end_events_close_stream(queue.context, queue.key);
+        if (stream->call_counts && !stream_is_capturing(handle, false, true))
+            end_event_record(&target, false);
+        end_events_close_stream(target.context, target.key);
         streams_forget(stream);
     }
     return call_forward(call);
@@ -25,7 +26,7 @@ CUresult on_stream_destroy(const struct call *call)
 
 /* A capture that ends in an unforeseen error stays counted, which costs only the question to the
  * driver. */
-CUresult on_capture_begin(const struct call *call)
+CUresult on_capture_begin(const struct hooked_call *call)
 {
     open_captures++;
     CUresult result = call_forward(call);
@@ -34,7 +35,7 @@ CUresult on_capture_begin(const struct call *call)
 }
 
 /* One that began past our hooks must not hide another. */
-CUresult on_capture_end(const struct call *call)
+CUresult on_capture_end(const struct hooked_call *call)
 {
     CUresult result = call_forward(call);
     enum { INVALIDATED = 901, UNJOINED = 904 };
@@ -54,12 +55,12 @@ static void await_echo(CUstream stream, CUresult status, void *unused)
 
 /* (stream, ...). Under capture, the driver would refuse ours and spoil the application's capture.
  */
-CUresult on_callback(const struct call *call)
+CUresult on_callback(const struct hooked_call *call)
 {
     const struct channel *channel = session_channel();
-    CUstream stream = queue_stream(call->args[0], call->per_thread);
-    if (channel && channel->options.echo != ECHO_OFF && sync_has_printer_in_flight() &&
-        !queue_is_capturing(stream, false, true))
+    CUstream stream = stream_handle(call->args[0], call->per_thread);
+    if (channel && channel->options.echo != ECHO_OFF && sync_has_printing_launch() &&
+        !stream_is_capturing(stream, false, true))
         driver.cuStreamAddCallback(stream, await_echo, NULL, 0);
     return call_forward(call);
 }

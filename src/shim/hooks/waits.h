@@ -8,11 +8,12 @@
 /* Makes the call, while the recorder sees this thread as waiting; thread_begin_wait() describes
  * `context` and `stream`. `*through` becomes the last event before the call, or 0 if the call
  * proves nothing: it failed, or began before the session did. */
-CUresult wait_forward(const struct call *call, const struct context *context, uint64_t stream,
-                      uint64_t *through);
+CUresult wait_forward(const struct hooked_call *call, const struct cuda_context *context,
+                      uint64_t stream, uint64_t *through);
 
 /* Makes a call that returns only when `stream` is idle, and reports that. `queue` is that stream,
  * resolved with or without asking the driver. */
-CUresult wait_for_stream(const struct call *call, const struct queue *queue, CUstream stream);
+CUresult wait_for_stream(const struct hooked_call *call, const struct stream_ref *target,
+                         CUstream stream);
 
 #endif

@@ -31,21 +31,21 @@ bool node_set_facts(struct listed_node *node, struct facts facts)
     return true;
 }
 
-struct launch_shape node_shape(struct context **context, const struct kernel_node *node,
+struct launch_shape node_shape(struct cuda_context **context, const struct kernel_node *node,
                                bool has_context)
 {
     bool is_function = node->function || !has_context;
     const void *handle = is_function ? (void *)node->function : node->kernel;
-    struct kernel kernel = units_find_node_kernel(handle);
-    struct context *own = is_function ? NULL : context_of(node->context);
-    if (kernel.unit && kernel.unit->context)
-        own = kernel.unit->context;
+    struct kernel_info kernel = modules_find_node_kernel(handle);
+    struct cuda_context *own = is_function ? NULL : context_of(node->context);
+    if (kernel.module && kernel.module->context)
+        own = kernel.module->context;
     *context = own ? own : *context;
     stack_limit_note_kernel(*context, kernel, handle);
     return launch_shape_of(*context, kernel, node->grid, node->block);
 }
 
-static void add_node(struct node_list *list, struct context *context, CUgraphNode handle,
+static void add_node(struct node_list *list, struct cuda_context *context, CUgraphNode handle,
                      CUgraphNode outermost, const struct kernel_node *node)
 {
     struct launch_shape shape = node_shape(&context, node, true);
@@ -61,14 +61,14 @@ static void add_node(struct node_list *list, struct context *context, CUgraphNod
     node_set_facts(&list->kernels.items[list->kernels.count - 1], facts_built(&facts));
 }
 
-static void add_kernel(struct node_list *list, struct context *context, CUgraphNode node,
+static void add_kernel(struct node_list *list, struct cuda_context *context, CUgraphNode node,
                        CUgraphNode outermost)
 {
     struct kernel_node parameters = {0};
     CUresult result = driver.cuGraphKernelNodeGetParams_v2(node, &parameters);
     if (result == CUDA_ERROR_NOT_FOUND)
         result = driver.cuGraphKernelNodeGetParams(node, &parameters);
-    struct context *own = context_of(parameters.context);
+    struct cuda_context *own = context_of(parameters.context);
     if (parameters.kernel) /* We know its library; of the function we may never have heard. */
         parameters.function = NULL;
     if (result == CUDA_SUCCESS)
@@ -86,7 +86,7 @@ static CUresult get_edges(CUgraph graph, CUgraphNode *from, CUgraphNode *to, uin
 }
 
 /* A node, and the sweep over the graph in which the driver finds all that it depends on done. */
-struct place {
+struct ordered_node {
     CUgraphNode node;
     size_t index;
     size_t sweep;
@@ -94,8 +94,8 @@ struct place {
 
 static int by_sweep(const void *left, const void *right)
 {
-    const struct place *a = left;
-    const struct place *b = right;
+    const struct ordered_node *a = left;
+    const struct ordered_node *b = right;
     if (a->sweep != b->sweep)
         return a->sweep < b->sweep ? -1 : 1;
     return (a->index > b->index) - (a->index < b->index);
@@ -106,8 +106,8 @@ static void find_sweeps(const struct table *places, const CUgraphNode *ends, siz
     for (bool has_changed = true; has_changed;) {
         has_changed = false;
         for (size_t i = 0; i < edge_count; i++) {
-            const struct place *from = table_get(places, (uintptr_t)ends[i]);
-            struct place *to = table_get(places, (uintptr_t)ends[edge_count + i]);
+            const struct ordered_node *from = table_get(places, (uintptr_t)ends[i]);
+            struct ordered_node *to = table_get(places, (uintptr_t)ends[edge_count + i]);
             size_t sweep = from && to ? from->sweep + (from->index > to->index) : 0;
             if (to && sweep > to->sweep && sweep <= places->count) {
                 to->sweep = sweep;
@@ -126,11 +126,11 @@ static bool sort_nodes(CUgraph graph, CUgraphNode *nodes, size_t node_count)
         return is_known;
     CUgraphNode *ends = calloc(2 * count, sizeof(void *));
     uint64_t *data = calloc(count, sizeof *data);
-    struct place *order = calloc(node_count, sizeof *order);
+    struct ordered_node *order = calloc(node_count, sizeof *order);
     struct table places = {0};
     is_known = ends && data && order && !get_edges(graph, ends, ends + count, data, &count);
     for (size_t i = 0; is_known && i < node_count; i++) {
-        order[i] = (struct place){nodes[i], i, 0};
+        order[i] = (struct ordered_node){nodes[i], i, 0};
         is_known = table_put(&places, (uintptr_t)nodes[i], &order[i]);
     }
     if (is_known) {
@@ -148,7 +148,7 @@ static bool sort_nodes(CUgraph graph, CUgraphNode *nodes, size_t node_count)
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the application nests its graphs.
-static void read_nodes(struct node_list *list, struct context *context, CUgraph graph,
+static void read_nodes(struct node_list *list, struct cuda_context *context, CUgraph graph,
                        CUgraphNode outermost)
 {
     size_t count = 0;
@@ -175,7 +175,7 @@ static void read_nodes(struct node_list *list, struct context *context, CUgraph 
     free(nodes);
 }
 
-void node_list_read(struct node_list *list, struct context *context, CUgraph graph)
+void node_list_read(struct node_list *list, struct cuda_context *context, CUgraph graph)
 {
     read_nodes(list, context, graph, NULL);
 }
@@ -183,15 +183,15 @@ void node_list_read(struct node_list *list, struct context *context, CUgraph gra
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct table graphs;
 
-struct graph *graph_of(CUgraphExec exec)
+struct exec_graph *graph_of(CUgraphExec exec)
 {
     pthread_mutex_lock(&lock);
-    struct graph *graph = table_get(&graphs, (uintptr_t)exec);
+    struct exec_graph *graph = table_get(&graphs, (uintptr_t)exec);
     pthread_mutex_unlock(&lock);
     return graph;
 }
 
-void graph_discard(struct graph *graph)
+void graph_discard(struct exec_graph *graph)
 {
     if (graph) {
         node_list_free(&graph->nodes);
@@ -200,15 +200,15 @@ void graph_discard(struct graph *graph)
     free(graph);
 }
 
-struct graph *graphs_remove(CUgraphExec exec)
+struct exec_graph *graphs_remove(CUgraphExec exec)
 {
     pthread_mutex_lock(&lock);
-    struct graph *graph = table_remove(&graphs, (uintptr_t)exec);
+    struct exec_graph *graph = table_remove(&graphs, (uintptr_t)exec);
     pthread_mutex_unlock(&lock);
     return graph;
 }
 
-void graphs_add(CUgraphExec exec, struct graph *graph)
+void graphs_add(CUgraphExec exec, struct exec_graph *graph)
 {
     graph_discard(graphs_remove(exec)); /* One with this handle went with its context. */
     pthread_mutex_lock(&lock);
@@ -217,10 +217,10 @@ void graphs_add(CUgraphExec exec, struct graph *graph)
     pthread_mutex_unlock(&lock);
 }
 
-struct context *graph_hold_context(const struct graph *graph)
+struct cuda_context *graph_hold_context(const struct exec_graph *graph)
 {
     if (graph && context_hold(graph->context))
         return graph->context;
-    struct context *context = context_hold_current();
+    struct cuda_context *context = context_hold_current();
     return context ? context : contexts_hold_next(NULL, WITHOUT_GREEN);
 }

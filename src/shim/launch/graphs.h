@@ -17,18 +17,18 @@ struct listed_node {
  * depends on, and a child graph's in its place. */
 struct node_list {
     VECTOR(struct listed_node) kernels;
-    struct context *printing_context; /* Of the first kernel that prints to a ring, or NULL. */
-    uint32_t id_count;                /* Kernels, memsets and copies. */
-    bool is_unordered;                /* A node depends on a later one, which changes the order. */
-    bool is_opaque; /* There is a conditional node, whose body CUDA does not show. */
+    struct cuda_context *printing_context; /* Of the first kernel that prints to a ring, or NULL. */
+    uint32_t id_count;                     /* Kernels, memsets and copies. */
+    bool is_unordered; /* A node depends on a later one, which changes the order. */
+    bool is_opaque;    /* There is a conditional node, whose body CUDA does not show. */
 };
 
 /* Also binds the modules of the kernels that can print. */
-void node_list_read(struct node_list *list, struct context *context, CUgraph graph);
+void node_list_read(struct node_list *list, struct cuda_context *context, CUgraph graph);
 
 /* Describes one kernel node, and sets `*context` to its own if it has one. `has_context` is false
  * for the parameters' first version. */
-struct launch_shape node_shape(struct context **context, const struct kernel_node *node,
+struct launch_shape node_shape(struct cuda_context **context, const struct kernel_node *node,
                                bool has_context);
 
 /* Every node gets its facts here, when it is read and at each update. `captured` is the node's
@@ -47,9 +47,9 @@ static inline struct facts node_facts(const struct listed_node *node)
 void node_list_free(struct node_list *list);
 
 /* CUDA lets one thread at a time use a graph, so only the table needs a lock. */
-struct graph {
+struct exec_graph {
     uint32_t id;
-    struct context *context;
+    struct cuda_context *context;
     struct node_list nodes;
     struct table
         first_of; /* For each handle in `nodes`, the first shape that is or lies under it. */
@@ -66,16 +66,16 @@ struct graph {
 };
 
 /* Takes the graph over. With NULL, or if memory runs out, the handle is left unknown. */
-void graphs_add(CUgraphExec exec, struct graph *graph);
+void graphs_add(CUgraphExec exec, struct exec_graph *graph);
 
 /* Both give NULL for an unknown handle. */
-struct graph *graph_of(CUgraphExec exec);
-struct graph *graphs_remove(CUgraphExec exec);
+struct exec_graph *graph_of(CUgraphExec exec);
+struct exec_graph *graphs_remove(CUgraphExec exec);
 
-void graph_discard(struct graph *graph);
+void graph_discard(struct exec_graph *graph);
 
 /* Holds a context for the nodes that name none: the graph's, else the current one, else any. A
  * graph can outlive the context that it was made in. `graph` may be NULL, and so may the result. */
-struct context *graph_hold_context(const struct graph *graph);
+struct cuda_context *graph_hold_context(const struct exec_graph *graph);
 
 #endif

@@ -120,18 +120,19 @@ NOT_HOT static int mode(void)
     return known_mode;
 }
 
-bool launch_find_queue(struct launch *launch, CUstream stream, bool per_thread, bool can_print)
+bool launch_find_target(struct launch_call *launch, CUstream stream, bool per_thread,
+                        bool can_print)
 {
     launch->can_print = can_print;
-    if ((launch->is_captured = queue_is_capturing(stream, per_thread, can_print))) {
-        launch->queue.stream = queue_stream(stream, per_thread);
+    if ((launch->is_captured = stream_is_capturing(stream, per_thread, can_print))) {
+        launch->target.handle = stream_handle(stream, per_thread);
         return false;
     }
-    launch->queue = queue_of(stream, per_thread, can_print);
-    return launch->queue.context != NULL;
+    launch->target = stream_resolve(stream, per_thread, can_print);
+    return launch->target.context != NULL;
 }
 
-struct launch_shape launch_shape_of(struct context *context, struct kernel kernel,
+struct launch_shape launch_shape_of(struct cuda_context *context, struct kernel_info kernel,
                                     const unsigned grid[3], const unsigned block[3])
 {
     if (kernel.printing == PRINTS_TO_RING && !binding_ensure_kernel(context, kernel))
@@ -158,12 +159,12 @@ static void collect_facts(struct fact_builder *facts)
         blame_add_launch_facts(facts);
 }
 
-static void post(struct launch *launch, struct event_launch *event)
+static void post(struct launch_call *launch, struct event_launch *event)
 {
     struct fact_builder facts;
     collect_facts(&facts);
-    event->context = launch->queue.context->id;
-    event->stream = launch->queue.key;
+    event->context = launch->target.context->id;
+    event->stream = launch->target.key;
     event->mark = current_mark();
     event->is_dependent = launch->is_dependent;
     event->operation = launch->operation;
@@ -173,7 +174,7 @@ static void post(struct launch *launch, struct event_launch *event)
     launch->event = session_post_launch(event, facts_built(&facts));
 }
 
-void launch_announce(struct launch *launch, struct event_launch *event)
+void launch_announce(struct launch_call *launch, struct event_launch *event)
 {
     struct channel *channel = session_channel();
     if (launch->stream)
@@ -184,81 +185,81 @@ void launch_announce(struct launch *launch, struct event_launch *event)
     if (channel && launch->can_print && mode() & MODE_PROFILED)
         channel->profiled_launches++;
     if ((launch->is_blocking = mode() & MODE_BLOCKING))
-        thread_begin_wait(launch->queue.context, launch->queue.key);
+        thread_begin_wait(launch->target.context, launch->target.key);
 }
 
-void launch_mark(struct launch *launch, const struct ring *ring)
+void launch_queue_marker(struct launch_call *launch, const struct ring *ring)
 {
     if ((launch->lacks_marker = launch->is_dependent)) /* It would make the launch wait. */
         return;
-    struct saved_context saved = driver_enter(launch->queue.context->handle);
+    struct saved_context saved = driver_enter(launch->target.context->handle);
     launch->lacks_marker =
-        driver.cuLaunchKernel(ring->mark, 1, 1, 1, 1, 1, 1, 0, launch->queue.stream,
+        driver.cuLaunchKernel(ring->marker, 1, 1, 1, 1, 1, 1, 0, launch->target.handle,
                               (void *[]){&launch->event}, NULL) != 0;
     driver_leave(saved);
 }
 
 /* Where the launch's stream keeps its last grid id, or NULL. A default stream has no handle to
  * follow, and a block that our stream has too is no stream's own. */
-static const uint64_t *own_grid_id(const struct launch *launch)
+static const uint64_t *own_grid_id(const struct launch_call *launch)
 {
     const struct ring *ring = launch->counted_in;
     if (!ring || !ring->stream_path.own_block || !launch->stream ||
-        (uintptr_t)launch->queue.stream <= CU_STREAM_PER_THREAD)
+        (uintptr_t)launch->target.handle <= CU_STREAM_PER_THREAD)
         return NULL;
-    const uint64_t *const *links = *(const uint64_t *const **)launch->queue.stream;
+    const uint64_t *const *links = *(const uint64_t *const **)launch->target.handle;
     const uint64_t *block = links[ring->stream_path.link];
     return block && block != ring->stream_path.own_block ? block + ring->stream_path.word : NULL;
 }
 
-static void begin_in_ring(struct launch *launch, struct ring *ring)
+static void begin_in_ring(struct launch_call *launch, struct ring *ring)
 {
     const uint64_t *count = launch_grid_count(ring);
     struct event_launch event = {.has_marker = !count};
     launch->counted_in = count ? ring : NULL;
-    launch->turn = own_grid_id(launch) ? &launch->stream->turn : &ring->turn;
+    launch->lock = own_grid_id(launch) ? &launch->stream->launch_lock : &ring->launch_lock;
     bool may_block =
         mode() & MODE_BLOCKING ||
-        (launch->stream && checkpoint_is_far_behind(launch->queue.context->owner, launch->stream));
-    launch->ticket = turn_take(launch->turn, count, may_block, &event.raced);
+        (launch->stream && checkpoint_is_far_behind(launch->target.context->owner, launch->stream));
+    launch->token = launch_lock_acquire(launch->lock, count, may_block, &event.raced);
     launch->ids_after = event.ids_after = count ? driver_word(count) : 0;
     launch_announce(launch, &event);
     if (event.has_marker)
-        launch_mark(launch, ring);
+        launch_queue_marker(launch, ring);
 }
 
-NOT_HOT static void queue_checkpoint(struct launch *launch)
+NOT_HOT static void queue_checkpoint(struct launch_call *launch)
 {
-    if (!launch->is_dependent && !queue_is_capturing(launch->queue.stream, false, true))
-        launch->checkpoint = checkpoint_queue(&launch->queue, launch->stream);
+    if (!launch->is_dependent && !stream_is_capturing(launch->target.handle, false, true))
+        launch->checkpoint = checkpoint_queue(&launch->target, launch->stream);
 }
 
 /* A binding's kernel would make a dependent launch wait, so our own stream gets the first try. */
-void launch_prepare_stream(struct launch *launch)
+void launch_prepare_stream(struct launch_call *launch)
 {
-    const struct queue *queue = &launch->queue;
-    launch->stream = streams_find(queue->context, queue->key);
+    const struct stream_ref *target = &launch->target;
+    launch->stream = streams_find(target->context, target->key);
     if (launch->stream && (mode() & MODE_FOLLOW || checkpoint_is_due(launch->stream)))
         queue_checkpoint(launch);
     if (launch->is_dependent && launch->can_print)
-        bindings_queue_aside(queue->context, OWN_STREAM_TIMEOUT);
+        bindings_queue_in_own_stream(target->context, OWN_STREAM_TIMEOUT);
     if (!launch->is_dependent || launch->can_print)
-        bindings_queue(queue->context, queue->stream, launch->stream);
+        bindings_queue(target->context, target->handle, launch->stream);
 }
 
-NOT_HOT static void begin_slowly(struct launch *launch, const void *handle, CUstream stream,
-                                 bool per_thread)
+NOT_HOT static void begin_slow_path(struct launch_call *launch, const void *handle, CUstream stream,
+                                    bool per_thread)
 {
-    struct kernel kernel = units_find_kernel(handle);
+    struct kernel_info kernel = modules_find_kernel(handle);
     launch->shape.kernel = kernel.id;
-    if (!launch_find_queue(launch, stream, per_thread, kernel.printing != PRINTS_NEVER))
+    if (!launch_find_target(launch, stream, per_thread, kernel.printing != PRINTS_NEVER))
         return;
-    struct context *context = launch->queue.context;
+    struct cuda_context *context = launch->target.context;
     if (kernel.printing == PRINTS_TO_RING &&
-        !(launch->queue.context = context = context_verified(context->handle)))
+        !(launch->target.context = context = context_verified(context->handle)))
         return;
-    struct unit *library =
-        kernel.unit && !kernel.is_guess && !kernel.unit->context ? kernel.unit : NULL;
+    struct loaded_module *library =
+        kernel.module && !kernel.is_guess && !kernel.module->context ? kernel.module : NULL;
     launch->is_first_of_library =
         library && !library->has_run && !atomic_exchange(&library->has_run, true);
     stack_limit_note_kernel(context, kernel, handle);
@@ -274,28 +275,28 @@ NOT_HOT static void begin_slowly(struct launch *launch, const void *handle, CUst
 
 /* Most launches are of a kernel that cannot print, in a process's one context. They take no lock
  * and ask the driver nothing. */
-HOT_CODE void launch_begin(struct launch *launch, const void *handle, const unsigned grid[3],
+HOT_CODE void launch_begin(struct launch_call *launch, const void *handle, const unsigned grid[3],
                            const unsigned block[3], CUstream stream, bool per_thread)
 {
     launch->shape = (struct launch_shape){silent_kernel((uintptr_t)handle),
                                           {grid[0], grid[1], grid[2]},
                                           {block[0], block[1], block[2]},
                                           .printing = PRINTS_NEVER};
-    struct context *context = contexts_only();
-    CUstream own = queue_stream(stream, per_thread);
+    struct cuda_context *context = contexts_only();
+    CUstream own = stream_handle(stream, per_thread);
     if (launch->shape.kernel && context && !context->first_pending && !context->our_stack &&
         !open_captures && known_mode == MODE_KNOWN && (uintptr_t)own != CU_STREAM_PER_THREAD &&
         (launch->stream = streams_find(context, (uintptr_t)own))) {
-        launch->queue = (struct queue){own, (uintptr_t)own, context};
+        launch->target = (struct stream_ref){own, (uintptr_t)own, context};
         if (checkpoint_is_due(launch->stream))
             queue_checkpoint(launch);
         launch->entered = stream_enter(launch->stream);
     } else {
-        begin_slowly(launch, handle, stream, per_thread);
+        begin_slow_path(launch, handle, stream, per_thread);
     }
 }
 
-static void read_grid_ids(const struct launch *launch, struct event_launched *event)
+static void read_grid_ids(const struct launch_call *launch, struct event_launched *event)
 {
     const struct ring *ring = launch->counted_in;
     event->ids_through = driver_word(ring->grid_count);
@@ -310,12 +311,12 @@ static void read_grid_ids(const struct launch *launch, struct event_launched *ev
     }
 }
 
-static uint64_t post_refusal(const struct launch *launch, const struct event_launched *event)
+static uint64_t post_refusal(const struct launch_call *launch, const struct event_launched *event)
 {
     char words[2 * EVENT_NAME_SIZE + 64];
     snprintf(words, EVENT_NAME_SIZE, "%s", driver_error_name(event->code));
     char *limit = strchr(words, '\0') + 1;
-    explain_refusal(&(struct refused_launch){launch->handle, launch->queue.context->device,
+    explain_refusal(&(struct refused_launch){launch->handle, launch->target.context->device,
                                              &launch->shape, launch->shared_bytes},
                     event->code, limit, sizeof words - EVENT_NAME_SIZE);
     return session_post(EVENT_LAUNCHED, event, sizeof *event, words,
@@ -323,87 +324,88 @@ static uint64_t post_refusal(const struct launch *launch, const struct event_lau
 }
 
 /* A blocking launch that returns its context's first fatal error has run, and may be the cause. */
-static uint64_t post_answer(struct launch *launch, CUresult result)
+static uint64_t post_result(struct launch_call *launch, CUresult result)
 {
     bool is_fatal = result != CUDA_SUCCESS && driver_error_is_fatal(result);
-    bool has_run = is_fatal && launch->is_blocking && !launch->queue.context->owner->is_broken;
-    struct event_launched event = {launch->queue.context->id, has_run ? CUDA_SUCCESS : result,
-                                   launch->queue.key, launch->event,
+    bool has_run = is_fatal && launch->is_blocking && !launch->target.context->owner->has_faulted;
+    struct event_launched event = {launch->target.context->id, has_run ? CUDA_SUCCESS : result,
+                                   launch->target.key, launch->event,
                                    .lacks_marker = launch->lacks_marker};
     if (launch->counted_in)
         read_grid_ids(launch, &event);
-    if (launch->turn)
-        turn_give(launch->turn, launch->ticket);
+    if (launch->lock)
+        launch_lock_release(launch->lock, launch->token);
     return result == CUDA_SUCCESS || is_fatal ? POST(EVENT_LAUNCHED, &event)
                                               : post_refusal(launch, &event);
 }
 
-NOT_HOT static void record_end(const struct launch *launch, bool is_movable)
+NOT_HOT static void record_end(const struct launch_call *launch, bool is_movable)
 {
-    if (!queue_is_capturing(launch->queue.stream, false, true))
-        end_event_record(&launch->queue, is_movable);
+    if (!stream_is_capturing(launch->target.handle, false, true))
+        end_event_record(&launch->target, is_movable);
 }
 
 /* End events stand in for checkpoints in a run of dependent launches or copies, and in a stream
  * that goes with its thread, when it is too late to record one. */
-static void leave_stream(const struct launch *launch, CUresult result)
+static void leave_stream(const struct launch_call *launch, CUresult result)
 {
-    struct stream *stream = launch->stream;
+    struct stream_state *stream = launch->stream;
     if (!stream)
         return;
     bool is_kept = known_mode & MODE_FOLLOW ||
                    (stream_calls(launch->entered) % LAUNCHES_PER_CHECKPOINT == 0 &&
                     stream_calls(launch->entered) > stream->checkpointed + LAUNCHES_PER_CHECKPOINT);
     if (result == CUDA_SUCCESS &&
-        (is_kept || ((uintptr_t)launch->queue.stream == CU_STREAM_PER_THREAD &&
-                     thread_takes_stream_along(launch->queue.key))))
+        (is_kept || ((uintptr_t)launch->target.handle == CU_STREAM_PER_THREAD &&
+                     thread_stream_ends_early(launch->target.key))))
         record_end(launch, !is_kept);
     stream_leave(stream);
 }
 
 /* CUDA_LAUNCH_BLOCKING makes a launch a flush point. Whether it has ended is asked, since not every
  * kind of launch blocks. */
-static void end_blocking(const struct launch *launch, CUresult result, uint64_t answer)
+static void end_blocking(const struct launch_call *launch, CUresult result, uint64_t result_event)
 {
-    struct saved_context saved = driver_enter(launch->queue.context->handle);
-    bool has_ended = result == CUDA_SUCCESS && !driver.cuStreamQuery(launch->queue.stream);
+    struct saved_context saved = driver_enter(launch->target.context->handle);
+    bool has_ended = result == CUDA_SUCCESS && !driver.cuStreamQuery(launch->target.handle);
     driver_leave(saved);
     thread_end_wait();
     if (has_ended)
-        sync_reached(launch->queue.context, stream_proof(launch->queue.key, answer, false));
+        sync_reached(launch->target.context, stream_proof(launch->target.key, result_event, false));
     else
         sync_flush();
 }
 
-NOT_HOT static void end_slowly(struct launch *launch, CUresult result)
+NOT_HOT static void end_slow_path(struct launch_call *launch, CUresult result)
 {
     struct channel *channel = session_channel();
     if (!launch->is_announced)
         post(launch, &(struct event_launch){0});
-    uint64_t answer = post_answer(launch, result);
+    uint64_t result_event = post_result(launch, result);
     leave_stream(launch, result);
     if (channel && launch->can_print && mode() & MODE_PROFILED)
         channel->profiled_launches--;
     if (launch->can_print && result == CUDA_SUCCESS) {
-        sync_note_printer(&launch->queue, answer ? answer : session_last_event());
+        sync_note_printing_launch(&launch->target,
+                                  result_event ? result_event : session_last_event());
         if (channel && channel->options.sync)
-            own_wait_for_launch(&launch->queue, session_last_event());
+            sync_wait_for_launch(&launch->target, session_last_event());
     }
     if (launch->is_blocking)
-        end_blocking(launch, result, answer);
+        end_blocking(launch, result, result_event);
 }
 
-HOT_CODE void launch_end(struct launch *launch, CUresult result)
+HOT_CODE void launch_end(struct launch_call *launch, CUresult result)
 {
-    if (!launch->queue.context) {
+    if (!launch->target.context) {
         if (launch->can_print && !launch->is_captured && result == CUDA_SUCCESS)
             session_note_missed("a launch was in a stream whose context the driver would not tell");
         if (launch->is_captured && result == CUDA_SUCCESS && mode() & MODE_BLAME)
-            blame_capture(launch->queue.stream, launch->shape.kernel);
+            blame_capture(launch->target.handle, launch->shape.kernel);
         return;
     }
     if (launch->is_announced || result != CUDA_SUCCESS) {
-        end_slowly(launch, result);
+        end_slow_path(launch, result);
     } else {
         post(launch, &(struct event_launch){.is_accepted = true});
         leave_stream(launch, result);
@@ -424,16 +426,16 @@ static void announce_transfer_names(void)
     }
 }
 
-void launch_begin_transfer(struct launch *launch)
+void launch_begin_transfer(struct launch_call *launch)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, announce_transfer_names);
     launch->shape.kernel = transfer_names[launch->operation];
-    if ((launch->stream = streams_find(launch->queue.context, launch->queue.key)))
+    if ((launch->stream = streams_find(launch->target.context, launch->target.key)))
         launch->entered = stream_enter(launch->stream);
 }
 
-void launch_end_transfer(struct launch *launch, bool may_run)
+void launch_end_transfer(struct launch_call *launch, bool may_run)
 {
     if (may_run)
         launch_end(launch, CUDA_SUCCESS);

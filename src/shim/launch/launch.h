@@ -7,14 +7,14 @@
 #include "shim/context/streams.h"
 
 /* Starts zeroed, but for the fields ahead of `queue`. */
-struct launch {
+struct launch_call {
     const void *handle;
     unsigned shared_bytes;
     bool is_dependent;
     enum operation operation;
     uint64_t bytes;
-    struct queue queue; /* With no context if the launch is not being recorded. */
-    struct stream *stream;
+    struct stream_ref target; /* With no context if the launch is not being recorded. */
+    struct stream_state *stream;
     uint64_t entered; /* See stream_enter(). */
     uint64_t event;
     struct checkpoint checkpoint;
@@ -28,36 +28,37 @@ struct launch {
 
     const struct ring *counted_in; /* The ring, if the driver's count tells its grid id. */
     uint64_t ids_after;
-    struct turn *turn;
-    uint64_t ticket;
+    struct launch_lock *lock;
+    uint64_t token;
 };
 
 /* Around the driver's call that launches one kernel. */
-void launch_begin(struct launch *launch, const void *handle, const unsigned grid[3],
+void launch_begin(struct launch_call *launch, const void *handle, const unsigned grid[3],
                   const unsigned block[3], CUstream stream, bool per_thread);
-void launch_end(struct launch *launch, CUresult result);
+void launch_end(struct launch_call *launch, CUresult result);
 
 /* Around a copy or a memset whose queue has been found. It is posted if it `may_run`. */
-void launch_begin_transfer(struct launch *launch);
-void launch_end_transfer(struct launch *launch, bool may_run);
+void launch_begin_transfer(struct launch_call *launch);
+void launch_end_transfer(struct launch_call *launch, bool may_run);
 
 /* The parts of launch_begin(), for graphs. */
 
 /* False if the stream is being captured, so that nothing runs, or if its context is unknown. */
-bool launch_find_queue(struct launch *launch, CUstream stream, bool per_thread, bool can_print);
+bool launch_find_target(struct launch_call *launch, CUstream stream, bool per_thread,
+                        bool can_print);
 
 /* Sees to the binding of the kernel's module in the context, if it can print. */
-struct launch_shape launch_shape_of(struct context *context, struct kernel kernel,
+struct launch_shape launch_shape_of(struct cuda_context *context, struct kernel_info kernel,
                                     const unsigned grid[3], const unsigned block[3]);
 
 /* Finds the stream, and queues what goes ahead of the launch: a checkpoint and bindings. */
-void launch_prepare_stream(struct launch *launch);
+void launch_prepare_stream(struct launch_call *launch);
 
 /* Posts the event, which has all but its context, stream and time. */
-void launch_announce(struct launch *launch, struct event_launch *event);
+void launch_announce(struct launch_call *launch, struct event_launch *event);
 
 /* Queues a marker with the launch's ticket. */
-void launch_mark(struct launch *launch, const struct ring *ring);
+void launch_queue_marker(struct launch_call *launch, const struct ring *ring);
 
 /* The driver's count of grid ids, or NULL if it was not found or has proved wrong. */
 const uint64_t *launch_grid_count(const struct ring *ring);

@@ -14,19 +14,20 @@
 
 /* Also when a capture or a test has begun or ended, so that a fault's suspects in one stream are
  * of one test. */
-static inline bool checkpoint_is_due(const struct stream *stream)
+static inline bool checkpoint_is_due(const struct stream_state *stream)
 {
-    return stream_calls(stream->traffic) - stream->checkpointed >= LAUNCHES_PER_CHECKPOINT ||
+    return stream_calls(stream->call_counts) - stream->checkpointed >= LAUNCHES_PER_CHECKPOINT ||
            stream->marking != marking;
 }
 
 /* Before stream_enter(), in a stream that is not under capture. The ticket is 0 on failure. */
-struct checkpoint checkpoint_queue(const struct queue *queue, struct stream *stream);
+struct checkpoint checkpoint_queue(const struct stream_ref *target, struct stream_state *stream);
 
 /* Whether the stream holds hundreds of launches, so that the driver may block the next. */
-bool checkpoint_is_far_behind(const struct context *context, const struct stream *stream);
+bool checkpoint_is_far_behind(const struct cuda_context *context,
+                              const struct stream_state *stream);
 
 /* Once the driver has destroyed the context. */
-void checkpoints_free(struct context *context);
+void checkpoints_free(struct cuda_context *context);
 
 #endif

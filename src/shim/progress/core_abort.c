@@ -117,16 +117,16 @@ void core_abort_prepare(void)
 }
 
 /* The queue does not say whose fault it was, so only a sole context can be named. Holds it. */
-static struct context *hold_sole_context(void)
+static struct cuda_context *hold_sole_context(void)
 {
     size_t count = 0;
-    for (const struct context *each = contexts_first(); each; each = each->next)
+    for (const struct cuda_context *each = contexts_first(); each; each = each->next)
         count += each->handle && each->owner == each;
     return count == 1 ? contexts_hold_next(NULL, WITHOUT_GREEN) : NULL;
 }
 
 /* An event behind all the work of the context, which is current; else NULL. */
-static CUevent follow_all_work(const struct context *context, CUresult *result)
+static CUevent follow_all_work(const struct cuda_context *context, CUresult *result)
 {
     CUevent event = NULL;
     *result = driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING);
@@ -140,7 +140,7 @@ static CUevent follow_all_work(const struct context *context, CUresult *result)
  * is dumping never ends, so a context that runs dry proves that no dump is coming. Failing that, we
  * give up when none begins, or it stops growing. Returns the context's error, if it has one.
  */
-static CUresult await_driver(const struct context *context, bool *has_dump)
+static CUresult await_driver(const struct cuda_context *context, bool *has_dump)
 {
     CUresult result = CUDA_SUCCESS;
     struct saved_context saved = driver_enter(context ? context->handle : NULL);
@@ -165,7 +165,7 @@ static CUresult await_driver(const struct context *context, bool *has_dump)
     return result;
 }
 
-static void report(const struct context *context, uint64_t page)
+static void report(const struct cuda_context *context, uint64_t page)
 {
     struct event_error event = {.context = context ? context->id : 0,
                                 .code = ILLEGAL_ADDRESS,
@@ -187,7 +187,7 @@ void core_abort_unless_reported(CUresult result)
     if (is_inside || !fault_queue_peek(&fault))
         return;
     is_inside = true;
-    struct context *context = hold_sole_context();
+    struct cuda_context *context = hold_sole_context();
     if (driver_error_is_fatal(result) || driver_error_is_fatal(await_driver(context, &has_dump))) {
         fault_queue_clear(); /* The application gets the error, as it would without us. */
         context_release(context);

@@ -86,8 +86,8 @@ static struct end_event *find_moved(struct polled_stream *stream, CUevent moved)
 
 /* Hands an event that was just recorded to the monitor. `own` is NULL for an event that was moved.
  * False if memory ran out. */
-static bool file_event(struct context_life life, uint64_t key, struct end_event *own,
-                       struct end_event facts)
+static bool add_to_stream(struct context_life life, uint64_t key, struct end_event *own,
+                          struct end_event facts)
 {
     pthread_mutex_lock(&lock);
     struct polled_stream *stream = table_ensure(&streams, identity_of(life, key), sizeof *stream);
@@ -109,14 +109,14 @@ static bool file_event(struct context_life life, uint64_t key, struct end_event 
     return stream != NULL;
 }
 
-void end_event_record(const struct queue *queue, bool is_movable)
+void end_event_record(const struct stream_ref *target, bool is_movable)
 {
     struct channel *channel = session_channel();
-    struct context_life life = context_current_life(queue->context);
+    struct context_life life = context_current_life(target->context);
     struct end_event facts = {.through = session_last_event(), .is_movable = is_movable};
-    struct end_event *own = take_event(identity_of(life, queue->key), &facts.event);
+    struct end_event *own = take_event(identity_of(life, target->key), &facts.event);
     CUresult result = CUDA_SUCCESS;
-    struct saved_context saved = driver_enter(queue->context->handle);
+    struct saved_context saved = driver_enter(target->context->handle);
     if (own)
         facts.event = own->event;
     else if (!facts.event)
@@ -124,9 +124,9 @@ void end_event_record(const struct queue *queue, bool is_movable)
                      ? driver.cuEventCreate(&facts.event, CU_EVENT_DISABLE_TIMING)
                      : CUDA_ERROR_OUT_OF_MEMORY;
     if (result == CUDA_SUCCESS)
-        result = driver.cuEventRecord(facts.event, queue->stream);
+        result = driver.cuEventRecord(facts.event, target->handle);
     driver_leave(saved);
-    if (result == CUDA_SUCCESS && file_event(life, queue->key, own, facts))
+    if (result == CUDA_SUCCESS && add_to_stream(life, target->key, own, facts))
         return;
     if (own && facts.event)
         driver.cuEventDestroy_v2(facts.event);
@@ -136,7 +136,7 @@ void end_event_record(const struct queue *queue, bool is_movable)
 }
 
 /* The lock keeps the monitor from posting under the old key after the recorder has dropped it. */
-void end_events_close_stream(struct context *context, uint64_t key)
+void end_events_close_stream(struct cuda_context *context, uint64_t key)
 {
     struct context_life life = context_current_life(context);
     pthread_mutex_lock(&lock);
@@ -209,8 +209,8 @@ static void free_if_done(struct polled_stream *stream, bool has_context)
 /* The caller holds the stream's context. */
 static enum end_events poll_events(struct polled_stream *stream)
 {
-    const struct context *context = stream->life.context;
-    if (context->owner->is_broken)
+    const struct cuda_context *context = stream->life.context;
+    if (context->owner->has_faulted)
         return END_EVENTS_NONE;
     struct saved_context saved = driver_enter(context->handle);
     bool has_completed = poll_one(stream, true);

@@ -11,10 +11,10 @@
 
 /* Records one behind all that the stream has, which must not be under capture. One that
  * `is_movable` is recorded anew by the stream's next, and so serves only for its last launch. */
-void end_event_record(const struct queue *queue, bool is_movable);
+void end_event_record(const struct stream_ref *target, bool is_movable);
 
 /* Tells the recorder that the stream is gone. Its end events are polled until they complete. */
-void end_events_close_stream(struct context *context, uint64_t key);
+void end_events_close_stream(struct cuda_context *context, uint64_t key);
 
 /* For the monitor alone: tells the recorder of those that have completed. */
 enum end_events { END_EVENTS_NONE, END_EVENTS_PENDING, END_EVENTS_COMPLETED };

@@ -23,7 +23,7 @@ static bool look_for_faults(bool reports)
 {
     bool has_fault = false;
     HOLD_EACH_CONTEXT (each, WITHOUT_GREEN) {
-        if (each->is_broken || context_was_replaced(each, each->handle))
+        if (each->has_faulted || context_was_replaced(each, each->handle))
             continue;
         CUresult result = sync_ask_for_fault(each);
         if (result != CUDA_SUCCESS && reports)

@@ -36,10 +36,10 @@ void sync_flush(void)
 }
 
 /* Fetches the counts that only device memory has. */
-static void sync_tally(struct context *context, bool is_idle)
+static void post_counters(struct cuda_context *context, bool is_idle)
 {
     struct ring *ring = context->ring;
-    if (!ring || context->is_broken || !(is_idle || ring->state.filters))
+    if (!ring || context->has_faulted || !(is_idle || ring->state.filters))
         return;
     struct ring_counters counters;
     struct saved_context saved = driver_enter(context->handle);
@@ -56,83 +56,84 @@ static void sync_tally(struct context *context, bool is_idle)
 
 /* A launch raises `last_printer` and then looks at `printer_stream`; this goes the other way round.
  * So of two that race, at least one sees the other, and no launch is forgotten. */
-static void clear_printers(struct context *context, const struct event_sync *wait)
+static void clear_printing_launches(struct cuda_context *context, const struct event_sync *wait)
 {
-    uint64_t stream = context->printer_stream;
+    uint64_t stream = context->printing_stream;
     bool covers_them =
         wait->scope == SYNC_CONTEXT || (wait->scope == SYNC_STREAM && wait->stream == stream);
-    if (covers_them && context->last_printer <= wait->through &&
-        atomic_compare_exchange_strong(&context->printer_stream, &stream, 0) &&
-        context->last_printer > wait->through)
-        context->printer_stream = SEVERAL_STREAMS;
+    if (covers_them && context->last_printing_launch <= wait->through &&
+        atomic_compare_exchange_strong(&context->printing_stream, &stream, 0) &&
+        context->last_printing_launch > wait->through)
+        context->printing_stream = SEVERAL_STREAMS;
 }
 
 /* Posts a flush point, and returns its event. */
-static uint64_t sync_post(struct context *context, struct event_sync event)
+static uint64_t post_sync(struct cuda_context *context, struct event_sync event)
 {
     context = context->owner;
     event.context = context->id;
-    if (context->printer_stream) {
-        sync_tally(context, false);
-        clear_printers(context, &event);
+    if (context->printing_stream) {
+        post_counters(context, false);
+        clear_printing_launches(context, &event);
     }
     return POST(EVENT_SYNC, &event);
 }
 
-void sync_note_printer(const struct queue *queue, uint64_t event)
+void sync_note_printing_launch(const struct stream_ref *target, uint64_t event)
 {
-    struct context *context = queue->context->owner;
-    for (uint64_t last = context->last_printer;
-         last < event && !atomic_compare_exchange_weak(&context->last_printer, &last, event);)
+    struct cuda_context *context = target->context->owner;
+    for (uint64_t last = context->last_printing_launch;
+         last < event &&
+         !atomic_compare_exchange_weak(&context->last_printing_launch, &last, event);)
         ;
-    for (uint64_t stream = context->printer_stream;
-         stream != queue->key && stream != SEVERAL_STREAMS &&
-         !atomic_compare_exchange_weak(&context->printer_stream, &stream,
-                                       stream ? SEVERAL_STREAMS : queue->key);)
+    for (uint64_t stream = context->printing_stream;
+         stream != target->key && stream != SEVERAL_STREAMS &&
+         !atomic_compare_exchange_weak(&context->printing_stream, &stream,
+                                       stream ? SEVERAL_STREAMS : target->key);)
         ;
 }
 
-bool sync_has_printer_in_flight(void)
+bool sync_has_printing_launch(void)
 {
-    const struct context *context = contexts_first();
-    while (context && !context->printer_stream)
+    const struct cuda_context *context = contexts_first();
+    while (context && !context->printing_stream)
         context = context->next;
     return context != NULL;
 }
 
 /* A query leaves text in the driver's FIFO, whose launches must stay in flight to claim that text.
  * So a query is reported only if it can end launches that print to the ring. */
-static bool is_query_useful(const struct context *owner, uint64_t stream)
+static bool is_query_useful(const struct cuda_context *owner, uint64_t stream)
 {
-    uint64_t printing = owner && !owner->has_used_fifo ? owner->printer_stream : 0;
+    uint64_t printing = owner && !owner->has_used_fifo ? owner->printing_stream : 0;
     return printing && (printing == stream || printing == SEVERAL_STREAMS);
 }
 
-void sync_reached(struct context *context, struct event_sync proof)
+void sync_reached(struct cuda_context *context, struct event_sync proof)
 {
-    struct context *owner = context ? context->owner : NULL;
+    struct cuda_context *owner = context ? context->owner : NULL;
     if (proof.is_query && !is_query_useful(owner, proof.stream))
         return;
     if (proof.scope == SYNC_CONTEXT && context != owner)
         proof.scope = SYNC_NOTHING; /* A wait for a green context says nothing of its primary. */
-    bool matters = owner && (proof.scope != SYNC_NOTHING || owner->printer_stream);
-    flush_through(matters ? sync_post(owner, proof) : 0,
+    bool matters = owner && (proof.scope != SYNC_NOTHING || owner->printing_stream);
+    flush_through(matters ? post_sync(owner, proof) : 0,
                   proof.is_query ? ECHO_UNTIL_BLOCKED : ECHO_ALL);
 }
 
 /* A launch that cannot print is posted after the driver has it, and may be the one that faulted.
  * The lock makes a second thread wait too, before it tells an application that may abort. */
-void sync_report_fault(struct context *context, CUresult result, const char *call)
+void sync_report_fault(struct cuda_context *context, CUresult result, const char *call)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     struct event_error event = {.context = context->id, .code = result};
     snprintf(event.error, sizeof event.error, "%s", driver_error_name(result));
     snprintf(event.call, sizeof event.call, "%s", call ? call : "");
     pthread_mutex_lock(&lock);
-    if (!context->is_broken) {
+    if (!context->has_faulted) {
         streams_await_calls(context, FAULT_REPORT_DELAY);
         context->fault_event = POST(EVENT_ERROR, &event);
-        context->is_broken = true;
+        context->has_faulted = true;
     }
     pthread_mutex_unlock(&lock);
     echo_await(context->fault_event, call ? ECHO_ALL : ECHO_NONE);
@@ -140,7 +141,7 @@ void sync_report_fault(struct context *context, CUresult result, const char *cal
 
 /* Any event answers with the context's error. Waiting for one that was never recorded takes no
  * time, and has the driver print the asserts that failed. */
-CUresult sync_ask_for_fault(struct context *context)
+CUresult sync_ask_for_fault(struct cuda_context *context)
 {
     struct saved_context saved = driver_enter(context->handle);
     CUevent probe = atomic_exchange(&context->fault_probe, NULL);
@@ -161,7 +162,7 @@ void sync_note_error(CUresult result, const char *call)
     if (!driver_error_is_fatal(result))
         return;
     HOLD_EACH_CONTEXT (context, WITHOUT_GREEN) {
-        if (context->is_broken)
+        if (context->has_faulted)
             continue;
         CUresult own = contexts_only() ? result : sync_ask_for_fault(context);
         if (own != CUDA_SUCCESS)
@@ -172,7 +173,7 @@ void sync_note_error(CUresult result, const char *call)
 
 /* Polls, since the driver's own waits have no time limit. `quiet` ends it sooner, if the ring
  * stands still for that long. */
-static CUresult await_event(const struct context *context, CUevent event, uint64_t quiet,
+static CUresult await_event(const struct cuda_context *context, CUevent event, uint64_t quiet,
                             uint64_t limit)
 {
     struct watchdog output = {0};
@@ -193,7 +194,7 @@ static CUresult await_event(const struct context *context, CUevent event, uint64
 }
 
 /* Launches behind one that outlasted our timeout would each outlast it too. */
-static bool is_behind_overdue_launch(struct context *context)
+static bool is_behind_overdue_launch(struct cuda_context *context)
 {
     CUevent overdue = atomic_exchange(&context->overdue, NULL);
     bool is_running = overdue && driver.cuEventQuery(overdue) == CUDA_ERROR_NOT_READY;
@@ -204,19 +205,19 @@ static bool is_behind_overdue_launch(struct context *context)
     return is_running;
 }
 
-static void await_output(const struct queue *queue, uint64_t through)
+static void await_output(const struct stream_ref *target, uint64_t through)
 {
-    struct context *context = queue->context->owner;
+    struct cuda_context *context = target->context->owner;
     CUevent event;
     if (is_behind_overdue_launch(context) || driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING))
         return;
-    CUresult result = driver.cuEventRecord(event, queue->stream);
+    CUresult result = driver.cuEventRecord(event, target->handle);
     if (result == CUDA_SUCCESS)
         result = await_event(context, event, SYNC_OPTION_TIMEOUT, SYNC_OPTION_TIMEOUT);
     if (result == CUDA_SUCCESS)
-        echo_await(sync_post(context, (struct event_sync){.scope = SYNC_STREAM,
+        echo_await(post_sync(context, (struct event_sync){.scope = SYNC_STREAM,
                                                           .to_disk = true,
-                                                          .stream = queue->key,
+                                                          .stream = target->key,
                                                           .through = through}),
                    ECHO_ALL);
     if (result == CUDA_ERROR_NOT_READY)
@@ -225,15 +226,15 @@ static void await_output(const struct queue *queue, uint64_t through)
         driver.cuEventDestroy_v2(event);
 }
 
-void own_wait_for_launch(const struct queue *queue, uint64_t through)
+void sync_wait_for_launch(const struct stream_ref *target, uint64_t through)
 {
-    struct saved_context saved = driver_enter(queue->context->handle);
-    await_output(queue, through);
+    struct saved_context saved = driver_enter(target->context->handle);
+    await_output(target, through);
     driver_leave(saved);
 }
 
 /* Before CUDA 12.5, an event can cover no more than the blocking streams. */
-static void await_context(struct context *context, uint64_t limit)
+static void await_context(struct cuda_context *context, uint64_t limit)
 {
     CUevent event;
     CUresult result = driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING);
@@ -251,34 +252,34 @@ static void await_context(struct context *context, uint64_t limit)
     if (result != CUDA_SUCCESS)
         sync_note_error(result, NULL);
     else if (await_event(context, event, EXIT_QUIET_TIMEOUT, limit) == CUDA_SUCCESS)
-        sync_post(context, sync);
+        post_sync(context, sync);
     driver.cuEventDestroy_v2(event);
 }
 
-static void settle(struct context *context, bool may_block)
+static void await_and_count(struct cuda_context *context, bool may_block)
 {
-    if (context->is_broken)
+    if (context->has_faulted)
         return;
     struct saved_context saved = driver_enter(context->handle);
-    await_context(context, context->printer_stream ? EXIT_TIMEOUT : EXIT_FAULT_TIMEOUT);
+    await_context(context, context->printing_stream ? EXIT_TIMEOUT : EXIT_FAULT_TIMEOUT);
     driver_leave(saved);
-    if (!context->last_printer || context->is_broken)
+    if (!context->last_printing_launch || context->has_faulted)
         return;
-    bool is_idle = !context->printer_stream;
-    sync_tally(context, is_idle);
+    bool is_idle = !context->printing_stream;
+    post_counters(context, is_idle);
     if (is_idle)
         bindings_count_unbound(context, may_block);
 }
 
 /* The call that ends the context is about to wait for all its work anyway. */
-void own_wait_for_context(struct context *context)
+void sync_wait_for_context(struct cuda_context *context)
 {
-    settle(context, true);
+    await_and_count(context, true);
 }
 
-void own_wait_before_exit(void)
+void sync_wait_before_exit(void)
 {
     HOLD_EACH_CONTEXT (context, WITHOUT_GREEN)
-        settle(context, false);
+        await_and_count(context, false);
     sync_flush();
 }

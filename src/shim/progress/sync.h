@@ -7,7 +7,7 @@
 
 /* Reports what a wait or a query that succeeded has proved about `context`, which may be NULL, and
  * then echoes the output so far. */
-void sync_reached(struct context *context, struct event_sync proof);
+void sync_reached(struct cuda_context *context, struct event_sync proof);
 
 /* The proof that a stream has finished the launches that the driver had by event `through`. */
 static inline struct event_sync stream_proof(uint64_t key, uint64_t through, bool is_query)
@@ -26,24 +26,24 @@ void sync_expect_echo(void);
 void sync_note_error(CUresult result, const char *call);
 
 /* The error with which the context has faulted, or CUDA_SUCCESS. It does not wait for the GPU. */
-CUresult sync_ask_for_fault(struct context *context);
+CUresult sync_ask_for_fault(struct cuda_context *context);
 
 /* Returns once the log has the context's first fault. */
-void sync_report_fault(struct context *context, CUresult result, const char *call);
+void sync_report_fault(struct cuda_context *context, CUresult result, const char *call);
 
 /* Notes a launch that can print, which the driver had by this event. */
-void sync_note_printer(const struct queue *queue, uint64_t event);
+void sync_note_printing_launch(const struct stream_ref *target, uint64_t event);
 
 /* Whether any such launch, in any context, is not known to have ended. */
-bool sync_has_printer_in_flight(void);
+bool sync_has_printing_launch(void);
 
 /* For --sync: returns once the log file has the output of a launch, which event `through` covers.
  */
-void own_wait_for_launch(const struct queue *queue, uint64_t through);
+void sync_wait_for_launch(const struct stream_ref *target, uint64_t through);
 
 /* These let kernels that can print end, and others fault, before their context or the process ends.
  * The caller of own_wait_for_context() holds the context. */
-void own_wait_for_context(struct context *context);
-void own_wait_before_exit(void);
+void sync_wait_for_context(struct cuda_context *context);
+void sync_wait_before_exit(void);
 
 #endif

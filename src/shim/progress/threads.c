@@ -24,7 +24,7 @@ static bool has_exit_key;
 static void close_own_streams(void)
 {
     HOLD_EACH_CONTEXT (each, WITH_GREEN) {
-        struct stream *stream = streams_find(each, own.stream_key);
+        struct stream_state *stream = streams_find(each, own.stream_key);
         end_events_close_stream(each, own.stream_key);
         if (stream)
             streams_forget(stream);
@@ -92,7 +92,7 @@ HOT_CODE void thread_leave_call(CUresult result, bool is_plain)
         RAISE(advances);
 }
 
-void thread_begin_wait(const struct context *context, uint64_t stream)
+void thread_begin_wait(const struct cuda_context *context, uint64_t stream)
 {
     if (!own.state)
         return;
@@ -117,7 +117,7 @@ uint64_t thread_stream_key(void)
     return own.stream_key;
 }
 
-bool thread_takes_stream_along(uint64_t key)
+bool thread_stream_ends_early(uint64_t key)
 {
     return key == own.stream_key && !own.is_main;
 }

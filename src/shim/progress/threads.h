@@ -13,7 +13,7 @@ void thread_leave_call(CUresult result, bool is_plain);
 
 /* The present call waits for the GPU: surely for that stream or ALL_STREAMS, unless `context` is
  * NULL. */
-void thread_begin_wait(const struct context *context, uint64_t stream);
+void thread_begin_wait(const struct cuda_context *context, uint64_t stream);
 
 /* The driver has returned, and whatever else the call waits for is no hang of the GPU. */
 void thread_end_wait(void);
@@ -23,6 +23,6 @@ uint64_t thread_stream_key(void);
 
 /* Whether that is the key of this thread's own stream, and the thread can end before the process.
  */
-bool thread_takes_stream_along(uint64_t key);
+bool thread_stream_ends_early(uint64_t key);
 
 #endif

@@ -103,7 +103,7 @@ bool session_has_recorder(struct channel *channel)
 
 /* The lock is held for tens of nanoseconds, unless its holder is descheduled or the pipe full. A
  * waiter keeps off it between tries: a crowd that watches it slows the holder. */
-NOT_HOT static void await_posting(void)
+NOT_HOT static void await_posting_lock(void)
 {
     uint64_t since = clock_now();
     do {
@@ -121,7 +121,7 @@ static bool begin_posting(void)
     if (!is_session_open)
         return false;
     if (atomic_exchange_explicit(&posting.is_taken, true, memory_order_acquire))
-        await_posting();
+        await_posting_lock();
     if (is_session_open)
         return true;
     atomic_store_explicit(&posting.is_taken, false, memory_order_release);
