@@ -21,7 +21,8 @@ static void announce(const struct cuda_context *context)
     POST(EVENT_CONTEXT, &event);
 }
 
-/* The driver fixes the size at the first launch that can print or assert, so this cannot wait. */
+/* The driver fixes the FIFO's size at the first launch that can print or assert, so the FIFO is
+ * enlarged as soon as a context is seen. */
 static void enlarge_fifo(struct cuda_context *context, size_t floor)
 {
     driver.cuCtxGetLimit(&context->stock_fifo, CU_LIMIT_PRINTF_FIFO_SIZE);
@@ -50,7 +51,7 @@ static struct cuda_context *track(CUcontext handle)
         core_abort_prepare();
         stack_limit_fit(context);
     }
-    /* Now, rather than at a launch, when a kernel that waits for the host may be in the way. */
+    /* Make the ring now: at a launch, a kernel that waits for the host may be in the way. */
     if (modules_have_grafted_library() && context_hold(context)) {
         ring_of(context);
         context_release(context);
@@ -80,8 +81,8 @@ struct cuda_context *context_current(void)
     return context_verified(handle);
 }
 
-/* A context may be suspended for a release that proves not to be the last, so that is waited out.
- */
+/* Another thread may have suspended the context for a release that proves not to be the last, so a
+ * hold is tried until CONTEXT_END_TIMEOUT. */
 struct cuda_context *context_hold_current(void)
 {
     struct watchdog watchdog = {0};
@@ -94,7 +95,7 @@ struct cuda_context *context_hold_current(void)
     return context;
 }
 
-/* Only the second version takes a green context's stream. */
+/* Of the two versions of cuStreamGetCtx, only the second takes a green context's stream. */
 static CUcontext context_of_stream(CUstream stream)
 {
     CUcontext handle = NULL;
@@ -119,7 +120,7 @@ struct stream_ref stream_resolve(CUstream stream, bool per_thread, bool must_be_
     if (key == CU_STREAM_PER_THREAD)
         target.key = thread_stream_key();
     else if (key == CU_STREAM_LEGACY && target.context && target.context->owner != target.context)
-        target.key = (uintptr_t)handle; /* A green context has a default stream of its own. */
+        target.key = (uintptr_t)handle; /* A green context has its own default stream. */
     return target;
 }
 
@@ -146,7 +147,8 @@ void context_follow_fifo_request(struct cuda_context *context)
     size_t stock_fifo = context->stock_fifo;
     if (channel)
         enlarge_fifo(context, channel->options.fifo_size);
-    if (context->last_printing_launch) /* Stock CUDA would have refused the request by now. */
+    /* Stock CUDA refuses the request after a launch that can print. */
+    if (context->last_printing_launch)
         context->stock_fifo = stock_fifo;
     announce(context);
 }
@@ -157,7 +159,7 @@ void context_suspend(struct context_life life)
         lifetime_suspend(&life.context->lifetime, life.number);
 }
 
-/* A primary context may have ended after all, and have been made anew for another thread. */
+/* A primary context that seems to live on may have ended, and been made anew for another thread. */
 void context_resume(struct context_life life)
 {
     if (life.context && context_was_replaced(life.context, life.context->handle))

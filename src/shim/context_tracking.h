@@ -1,20 +1,24 @@
-/* Takes contexts on as they are met, and lets go of all that they held. */
+/* Follows the application's contexts: finds the one that a handle, a thread or a stream belongs to,
+ * sets it up when it is first seen, and frees all that was kept for it when it ends. That touches
+ * context/, code/ and progress/, so this module lies above those folders. */
 #ifndef CUSCRIBE_SHIM_CONTEXT_TRACKING_H
 #define CUSCRIBE_SHIM_CONTEXT_TRACKING_H
 
 #include "shim/context/streams.h"
 
-/* The quick look-up: it misses a reset that no hook saw. A context that we do not know yet is
- * taken on, and its FIFO is enlarged. NULL if the handle is no live context, or nothing is being
- * recorded. */
+/* Finds the context of `handle` without asking the driver, and so misses a reset that no hook saw.
+ * A new context is set up, and its FIFO is enlarged. NULL if `handle` is no live context, or
+ * nothing is being recorded. */
 struct cuda_context *context_of(CUcontext handle);
 
-/* The same, making sure that the context is still the one that we knew. */
+/* context_of(), after asking the driver whether `handle` has been reset. */
 struct cuda_context *context_verified(CUcontext handle);
 
+/* context_verified() for the calling thread's current context. */
 struct cuda_context *context_current(void);
 
-/* The current context with a hold on it, or NULL. */
+/* context_hold() on the current context, which is returned; NULL if there is none, or it is
+ * ending. */
 struct cuda_context *context_hold_current(void);
 
 /* Finds the context and the key of a stream that the application names. The result's `context` is
@@ -22,19 +26,20 @@ struct cuda_context *context_hold_current(void);
  * known context is taken without asking the driver, which will do for work that cannot print. */
 struct stream_ref stream_resolve(CUstream stream, bool per_thread, bool must_be_sure);
 
-/* Takes on a context that the driver has just made, perhaps with the handle of one that another
+/* Sets up a context that the driver has just made. `handle` may be that of a context which another
  * thread has destroyed and has yet to close. */
 void context_created(CUcontext handle);
 
-/* Takes on a green context. */
+/* Tracks a green context, which shares the modules, the ring and the id of `primary`. */
 void context_add_green(CUcontext green, struct cuda_context *primary);
 
-/* After the driver has set the FIFO's size for the application, rounded as only it knows. */
+/* Enlarges the FIFO again after the application has set its size. The size is read back, since only
+ * the driver knows how it rounds. */
 void context_follow_fifo_request(struct cuda_context *context);
 
-/* Around a call that may end the context; the three do nothing if the context is NULL. Suspending
- * waits for all holds and refuses new ones. After the call, resume it, or close it if the driver
- * has destroyed or reset it. */
+/* Call context_suspend() before a driver call that may end the context: it waits for all holds and
+ * refuses new ones. Afterwards call context_close() if the driver has destroyed or reset the
+ * context, and else context_resume(). All three do nothing for a NULL context. */
 void context_suspend(struct context_life life);
 void context_resume(struct context_life life);
 void context_close(struct context_life life);

@@ -1,8 +1,6 @@
-/*
- * Stacks form a tree, in which a frame's id is a hash of it and all its callers. So a stack that
- * has been seen before costs one look-up. Where Python is running, its frames take the place of the
- * interpreter's own and of all outside them.
- */
+/* Stacks form a tree, in which a frame's id is a hash of that frame and all its callers. So a stack
+ * that has been seen before costs one look-up. Where Python is running, its frames take the place
+ * of the interpreter's native frames and of all outside those. */
 #include "blame.h"
 
 #include <pthread.h>
@@ -15,15 +13,17 @@
 #include "python.h"
 #include "shim/session/session.h"
 
-/* A deeper stack loses its outer frames. */
+/* A stack that is deeper than these limits loses its outer frames. */
 enum { MOST_NATIVE = 128, MOST_PYTHON = 128, MOST_GAPS = 2 };
 
-/* Bounds the memory that endless new stacks take, here and in the recorder. */
+/* The posted frames are forgotten after FRAMES_PER_GENERATION, which bounds the memory that endless
+ * new stacks take, here and in the recorder. */
 enum { FRAMES_PER_GENERATION = 1 << 18 };
 
 static uintptr_t interpreter;
 
-/* It guards all below, which is too large for the stack of every thread. */
+/* `stacks_lock` guards the trees and the arrays below. The arrays are static because they are too
+ * large for some threads' stacks. */
 static pthread_mutex_t stacks_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static struct posted_tree {
@@ -32,7 +32,7 @@ static struct posted_tree {
 } trees[FRAME_TREES];
 
 static struct native_frame native[MOST_NATIVE];
-static struct python_frame python[MOST_PYTHON + 1]; /* The extra one shows that there are more. */
+static struct python_frame python[MOST_PYTHON + 1]; /* A frame in the last place shows a cut. */
 
 /* The stack, outermost first. */
 static size_t depth;
@@ -117,7 +117,8 @@ static void post_new_frames(enum frame_tree which)
         known++;
 }
 
-/* Posts the frames that the recorder does not have yet, and returns the innermost one's id. */
+/* Walks the calling thread's stack, posts the frames that the recorder lacks, and returns the
+ * innermost frame's id. */
 static uint64_t stack_record(enum frame_tree which)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -129,10 +130,11 @@ static uint64_t stack_record(enum frame_tree which)
     return id;
 }
 
-/* No hook sees a node die, so the table is emptied when it is this full. */
+/* No hook sees a graph node die, so `captures` is emptied when it has MOST_CAPTURES entries. */
 enum { MOST_CAPTURES = 1 << 20 };
 
-/* The kernel guards against a handle that has since been given to a node made in another way. */
+/* `kernel` guards against a node handle that the driver has since given to a node that was not
+ * captured. */
 struct captured_node {
     uint64_t kernel;
     uint64_t stack;
@@ -152,7 +154,8 @@ void blame_add_launch_facts(struct fact_builder *facts)
         fact_add(facts, FACT_RANGES, ranges, size);
 }
 
-/* It is the one node that the stream's next would depend on. NULL if the driver does not tell. */
+/* The node that `stream` has just captured, which is the only one that its next node would depend
+ * on. NULL if the driver does not tell. */
 static CUgraphNode newest_node(CUstream stream)
 {
     int status = 0;

@@ -1,4 +1,4 @@
-/* --blame: tells the recorder who made each launch, and who captured each node of a graph. */
+/* --blame: finds who made each launch, and who captured each node of a graph. */
 #ifndef CUSCRIBE_SHIM_BLAME_BLAME_H
 #define CUSCRIBE_SHIM_BLAME_BLAME_H
 

@@ -32,7 +32,8 @@ struct nvtx_message {
     const void *handle;
 };
 
-/* The extension's ABI */
+/* The ABI of NVTX's payload extension. That gives a range a struct, and a schema tells which member
+ * is the range's name. */
 
 enum { SCHEMA_STATIC = 1, SCHEMA_DYNAMIC = 2 };
 enum { SCHEMA_HAS_PACKING = 1 << 7, SCHEMA_HAS_ID = 1 << 8 };
@@ -51,7 +52,7 @@ struct schema_entry {
     uint64_t type;
     const char *labels[2];
     uint64_t length;
-    uint64_t offset; /* 0 for the next that is aligned. */
+    uint64_t offset; /* 0 means the next aligned offset. */
     const void *unused[2];
 };
 
@@ -67,13 +68,13 @@ struct nvtx_schema {
     uint64_t id;
 };
 
-/* Names */
+/* Finding a name in a payload */
 
 /* Where a payload has its range's name. */
 struct name_place {
     enum { NAME_NONE, NAME_EMBEDDED, NAME_POINTER, NAME_HANDLE } form;
     uint32_t offset;
-    uint64_t length; /* At most, of a string. */
+    uint64_t length; /* The most bytes of a string. */
 };
 
 static pthread_mutex_t places_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -89,7 +90,8 @@ static bool is_pointer(const struct schema_entry *entry)
     return entry->flags & ENTRY_POINTER;
 }
 
-/* Of one element, which is also its alignment. 0 for a type that we do not know. */
+/* The size of one element of `entry`, which is also its alignment. 0 for a type that we do not
+ * know. */
 static size_t element_size(const struct schema_entry *entry)
 {
     /* From char to char32_t, by NVTX's number for the type. */
@@ -102,7 +104,7 @@ static size_t element_size(const struct schema_entry *entry)
     return entry->type < sizeof sizes ? sizes[entry->type] : is_string(entry);
 }
 
-/* 0 if it varies, or is not known. */
+/* The size of the whole `entry`; 0 if that varies, or is not known. */
 static size_t entry_size(const struct schema_entry *entry)
 {
     uint64_t array = entry->flags & ENTRY_ARRAY;
@@ -154,8 +156,8 @@ static uint64_t schema_key(uintptr_t domain, uint64_t id)
     return table_hash(&id, sizeof id, id < FIRST_DYNAMIC_SCHEMA ? domain : 0);
 }
 
-/* Schemas that have their names in one place share an id, so the table does not grow with them. */
-/* Returns the id by which payloads name the schema. */
+/* Returns the id by which payloads name `schema`. Schemas that have their names in one place share
+ * an id, so `places` does not grow with them. */
 static uint64_t add_name_place(uintptr_t domain, const struct nvtx_schema *schema)
 {
     bool is_struct =
@@ -242,8 +244,10 @@ struct range_name {
 };
 
 struct nvtx_range {
-    pid_t thread;  /* 0 for one that was started and not pushed, which is the whole process's. */
-    uintptr_t key; /* The domain that it was pushed in, or the id that its start returned. */
+    /* `thread` is 0 for a range that was started and not pushed, which belongs to the whole
+     * process. */
+    pid_t thread;
+    uintptr_t key; /* A pushed range's domain, or a started range's id. */
     struct range_name name;
 };
 
@@ -253,14 +257,17 @@ static atomic_size_t range_count;
 static pthread_key_t thread_end;
 static bool has_thread_end;
 
-/* Registered names, by handle. NVTX never releases one, and a program may make one for each step.
- * So the first are kept for good, and of the others those that were used last. */
+/* Registered names, by handle. NVTX never releases a name, and a program may register one for each
+ * step. So the first NAMES_PER_TABLE are kept for good, and of the rest only the recently used. */
 static struct table first_names, recent_names, older_names;
 
-static pid_t main_thread; /* 0 in a fork, where another thread may have left the lock held. */
+/* `main_thread` is 0 in a forked child, which keeps no ranges: another thread may have left `lock`
+ * held. */
+static pid_t main_thread;
 
 static _Thread_local pid_t own_thread;
-static _Thread_local size_t unkept_pushes; /* For want of room. Their pops must pop nothing. */
+/* `unkept_pushes` counts pushes that found `ranges` full. Their pops must pop nothing. */
+static _Thread_local size_t unkept_pushes;
 
 static pid_t this_thread(void)
 {
@@ -288,7 +295,7 @@ static struct range_name wide(const wchar_t *text)
     return name;
 }
 
-/* Call with the lock held. */
+/* The caller holds `lock`. */
 static void keep_name(uintptr_t handle, const struct range_name *name)
 {
     if (table_get(&first_names, handle) || table_get(&recent_names, handle))
@@ -307,7 +314,7 @@ static void keep_name(uintptr_t handle, const struct range_name *name)
     errno = saved_errno;
 }
 
-/* A handle may come from another tool, so it is only ever looked up. */
+/* `handle` may come from another tool, so it is only looked up, and never followed as a pointer. */
 static struct range_name name_of_handle(const void *handle)
 {
     uintptr_t key = (uintptr_t)handle;
@@ -338,8 +345,8 @@ static void remove_range(size_t index)
     memmove(&ranges[index], &ranges[index + 1], (--range_count - index) * sizeof *ranges);
 }
 
-/* Started ranges that are never ended must not keep out all later ones. So where they take up more
- * than half of the room, the oldest gives way. */
+/* Started ranges that are never ended must not keep out all later ranges. So if they fill more than
+ * half of `ranges`, the oldest is dropped. */
 static void make_room(void)
 {
     size_t started = 0;
@@ -393,7 +400,7 @@ static void drop_own_ranges(void *unused)
     pthread_mutex_unlock(&lock);
 }
 
-/* Pushes and pops return what they do with no tool. */
+/* push() and pop() return what NVTX does when no tool is attached. */
 static int push(uintptr_t domain, struct range_name name)
 {
     if (has_thread_end)
@@ -419,7 +426,8 @@ static uint64_t start(struct range_name name)
     return id;
 }
 
-/* Serves for domains too: one name gives one handle, as NVTX has it. */
+/* The handle of a registered string or of a domain. As NVTX requires, one name always gives one
+ * handle. */
 static uintptr_t handle_of(struct range_name name)
 {
     return table_hash(name.text, strlen(name.text), 0) | 1;
@@ -520,7 +528,8 @@ static void begin(void)
     pthread_atfork(NULL, NULL, leave_to_parent);
 }
 
-/* If we were not asked for, NVTX only calls us because a preload hides another tool's function. */
+/* False unless NVTX_INJECTION64_PATH names us. NVTX then calls us only because our preloaded export
+ * hides another tool's. */
 static bool begin_if_chosen(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -528,7 +537,7 @@ static bool begin_if_chosen(void)
     return chosen && strcmp(basename(chosen), LIBRARY_NAME) == 0 && pthread_once(&once, begin) == 0;
 }
 
-/* Each library that has NVTX compiled in calls this once. */
+/* Each library that has NVTX compiled in calls InitializeInjectionNvtx2() once. */
 __attribute__((visibility("default"))) injection InitializeInjectionNvtx2;
 int InitializeInjectionNvtx2(const void *(*get_export)(uint32_t id))
 {
@@ -559,8 +568,8 @@ int InitializeInjectionNvtxExtension(const struct nvtx_extension *extension)
     return 1;
 }
 
-/* A thread with no range of its own mostly works for the main one, as PyTorch's backward pass does.
- */
+/* The thread whose pushed ranges apply to the caller. A thread with no range of its own mostly
+ * works for the main thread, as in PyTorch's backward pass. */
 static pid_t thread_in_charge(void)
 {
     pid_t own = this_thread();

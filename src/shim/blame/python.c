@@ -8,14 +8,14 @@
 
 enum { OLDEST_MINOR = 9, DIRECT = -1, MOST_NAME_CHARACTERS = 1024 };
 
-/* Offsets that all these versions share. */
+/* Offsets in CPython's objects that 3.9 to 3.14 share. */
 enum { OBJECT_TYPE = 8, OBJECT_SIZE = 16, STRING_STATE = 32, TYPE_HASH = 120 };
 enum { STATE_KIND_SHIFT = 2, STATE_COMPACT = 0x20, STATE_ASCII = 0x40 };
 
 /* From 3.11, _co_firsttraceable lies at this offset from a code object's instructions. */
 enum { FIRST_TRACEABLE = -16, CODE_UNIT_SIZE = 2 };
 
-/* A frame whose owner is OWNED_BY_INTERPRETER or higher only marks a call from C. */
+/* A frame whose owner is OWNED_BY_INTERPRETER or higher only stands for a call from C. */
 enum { OWNED_BY_GENERATOR = 1, OWNED_BY_INTERPRETER = 3 };
 
 /* Offsets in CPython's structs, which stay the same within a minor version. */
@@ -23,8 +23,8 @@ static const struct cpython_layout {
     int thread_frame;
     int cframe_frame; /* DIRECT unless the thread points to a _PyCFrame. */
     int frame_previous, frame_code, frame_instruction;
-    int frame_owner;      /* 0 where the instruction is an index, */
-    int instruction_size; /* of so many bytes. */
+    int frame_owner;      /* 0 in versions where `frame_instruction` is an index. */
+    int instruction_size; /* The bytes for each step of such an index. */
     int code_file, code_name, code_first_line, code_line_table, code_instructions;
     int ascii_data, unicode_data;
 } layouts[] = {
@@ -39,7 +39,7 @@ static const struct cpython_layout {
 static const struct cpython_layout *layout;
 static const void *code_type;
 
-/* None of these touches a reference count or a lock. */
+/* These CPython functions touch no reference count or lock, and so need no GIL. */
 static int (*is_initialized)(void);
 static const char *(*this_thread)(void);
 static int (*line_of)(const char *code, int offset);
@@ -52,8 +52,8 @@ static const char *pointer_at(const char *object, int offset)
     return value;
 }
 
-/* The type lies elsewhere in an object of a free-threaded build, or of one that traces references.
- */
+/* NULL for an unknown version, and for a free-threaded or reference-tracing build, whose objects
+ * have their type at another offset. */
 static const struct cpython_layout *layout_for(const char *version)
 {
     if (strncmp(version, "3.", 2) != 0 ||
@@ -112,8 +112,9 @@ static struct python_string string_at(const char *code, int offset)
         size_of(object, MOST_NAME_CHARACTERS), state >> STATE_KIND_SHIFT & 7};
 }
 
-/* An edit can change any part of the line table. Python keeps the hash of a bytes object in the
- * object, so a long table is read only once. */
+/* A hash of the frame's file, function and line. It covers the whole line table, since an edit and
+ * a reload can change any part. Python caches the hash of a bytes object, so a long table is read
+ * only once. */
 static uint64_t key_of(const char *code, int offset)
 {
     struct python_string file = string_at(code, layout->code_file);
@@ -148,7 +149,8 @@ static bool is_incomplete(const char *frame, const char *code, int offset)
            offset < CODE_UNIT_SIZE * int_at(code, layout->code_instructions + FIRST_TRACEABLE);
 }
 
-/* An interpreter that shuts down frees the state of its daemon threads, after saying so here. */
+/* An interpreter that shuts down frees the state of its daemon threads, but only after
+ * Py_IsInitialized() turns false. */
 static const char *innermost_frame(void)
 {
     const char *thread = layout && is_initialized() ? this_thread() : NULL;

@@ -1,8 +1,6 @@
-/*
- * Reads the calling thread's Python stack, in CPython 3.9 to 3.14. That needs no GIL: only the
- * thread itself changes its frames, and they keep their code objects alive. One thread at a time
- * may use this, once python_find() has returned.
- */
+/* Reads the calling thread's Python stack, in CPython 3.9 to 3.14. That needs no GIL: only the
+ * thread itself changes its frames, and frames keep their code objects alive. Call python_find()
+ * first, and the others from one thread at a time. */
 #ifndef CUSCRIBE_SHIM_BLAME_PYTHON_H
 #define CUSCRIBE_SHIM_BLAME_PYTHON_H
 
@@ -13,7 +11,7 @@
 struct python_frame {
     const char *code;
     int offset;   /* Of the current instruction, in bytes. */
-    uint64_t key; /* Differs between code objects that had one address at different times. */
+    uint64_t key; /* Differs between code objects that had one address. */
 };
 
 /* Returns an address in the interpreter's code, or 0 if the process has none that we can read. */

@@ -9,13 +9,15 @@
 
 struct binding {
     struct loaded_module *module;
-    struct bind_order request; /* Its module, the recorder's name for it, is 0 if binding failed. */
-    struct binding *next_pending; /* In rising order of module. */
+    /* `request.state.module` is the module's id in events, or 0 if binding failed. */
+    struct bind_order request;
+    struct binding *next_pending; /* In rising order of module id. */
     uint32_t context_id;
     _Atomic uint64_t reported_calls;
 };
 
-/* Guards every context's table of bindings and list of pending ones. */
+/* `lock` guards each context's `bindings` and its list of pending ones. That list is linked by hand
+ * because launches read its head, `first_pending`, with no lock. */
 static pthread_rwlock_t lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 static uint32_t last_module_id;
 
@@ -27,7 +29,8 @@ static struct binding *find(const struct cuda_context *context, const struct loa
     return binding;
 }
 
-/* Kernels that only the device launches are named here too. */
+/* announce() posts the name of every kernel in `module`, since no hook sees one that only the
+ * device launches. */
 static void announce(const struct cuda_context *context, const struct loaded_module *module,
                      uint32_t module_id)
 {
@@ -46,7 +49,7 @@ static void announce(const struct cuda_context *context, const struct loaded_mod
     buffer_free(&tail);
 }
 
-/* Returns NULL, or why the unit cannot be bound. */
+/* Returns NULL, or why `module` cannot be bound. */
 static const char *fill_request(struct cuda_context *context, const struct loaded_module *module,
                                 struct bind_order *request)
 {
@@ -78,7 +81,8 @@ static void append_pending(struct cuda_context *context, struct binding *binding
         context->first_pending = binding;
 }
 
-/* The setup lock keeps the modules in order from their numbering to the list of pending ones. */
+/* Numbers `made` and lists it, unless another thread was first; returns the binding that counts.
+ * The setup lock keeps the pending list in order of module id. */
 static struct binding *add_binding(struct cuda_context *context, struct binding *made,
                                    bool can_bind)
 {
@@ -146,8 +150,8 @@ void bindings_ensure_used(struct cuda_context *context)
     ensure_libraries(context, 0);
 }
 
-/* Every stream carries out the pending orders in turn, so one that is done vouches for those before
- * it. The load pairs with the release store that ends TAP_BIND. */
+/* Each stream runs the pending bind kernels in order, so one that has run proves that all before it
+ * have. The acquire load pairs with the release store that ends TAP_BIND. */
 static void drop_done(struct cuda_context *context)
 {
     uint64_t done = __atomic_load_n(&context->ring->written->last_bound, __ATOMIC_ACQUIRE);
@@ -156,7 +160,8 @@ static void drop_done(struct cuda_context *context)
             context->first_pending = each->next_pending;
 }
 
-/* Copies the first pending order past that module, and holds its unit. NULL if there is none. */
+/* Copies the first pending request whose module id is above `after`, and returns its module with a
+ * hold. NULL if there is none. */
 static struct loaded_module *next_request(struct cuda_context *context, uint32_t after,
                                           struct bind_order *request)
 {
@@ -231,7 +236,8 @@ static void count_unbound(const struct cuda_context *context, struct binding *bi
              (&(struct event_counters){context->id, .unbound_calls = calls - reported}));
 }
 
-/* With no ring we have no stream or pinned memory, so a copy would wait for the default stream. */
+/* Without a ring we have no stream or pinned memory, so a copy from the GPU would wait for the
+ * default stream. */
 static bool would_block(const struct cuda_context *context)
 {
     if (context->ring)
@@ -262,7 +268,8 @@ void bindings_count_unbound(struct cuda_context *context, bool may_block)
     vector_free(&held);
 }
 
-/* A context that is ending has counted for itself, while the unit could still be held. */
+/* A context that cannot be held is ending, and has counted its own unbound calls while `module`
+ * could still be held. */
 void bindings_before_unload(const struct loaded_module *module)
 {
     HOLD_EACH_CONTEXT (context, WITHOUT_GREEN) {
@@ -286,8 +293,8 @@ static struct binding *remove_binding(struct cuda_context *context,
     return binding;
 }
 
-/* Also in a context that cannot be held: it may live on, and the lock covers all that is touched.
- */
+/* This walk takes no holds: a suspended context may live on, and must lose the binding too. `lock`
+ * guards all that is touched. */
 void bindings_after_unload(const struct loaded_module *module)
 {
     for (struct cuda_context *context = contexts_first(); context; context = context->next) {

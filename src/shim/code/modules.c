@@ -7,15 +7,18 @@
 #include "shim/session/session.h"
 
 static pthread_rwlock_t lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
-static struct table loaded; /* Every unit, by its own address. */
+static struct table loaded; /* Every module, by the address of its struct. */
 static struct table
-    modules; /* By handle. A dead context's may pass to a new unit before it closes. */
+    /* `modules` is by handle. The driver may give a destroyed context's handles to new modules
+     * before we have closed that context. */
+    modules;
 static struct table kernels;
 static atomic_size_t grafted_libraries;
 
 enum { SLOT_BITS = 10 };
 
-/* Two threads may write one slot at once. Then the halves do not fit, and the look-up misses. */
+/* The cache of silent kernels. Two threads may write one slot at once: then the two words do not
+ * match, and the look-up misses. */
 static struct silent_slot {
     _Atomic uint64_t kernel;
     _Atomic uint64_t handle_xor_kernel;
@@ -32,7 +35,7 @@ static void silent_remember(uint64_t handle, uint64_t kernel)
     slot_of(handle)->handle_xor_kernel = handle ^ kernel;
 }
 
-/* Before the driver may give a handle to another kernel. */
+/* Call silent_forget() before the driver may give `handle` to another kernel. */
 static void silent_forget(uint64_t handle)
 {
     silent_remember(handle, 0);
@@ -88,13 +91,14 @@ static void drop_kernel(uint64_t key)
     free(table_remove(&kernels, key));
 }
 
-/* No hook tells us when such a kernel's handle dies and is given to another. */
+/* Whether `kernel` has no known module. If so, no hook tells us when its handle dies and is given
+ * to another kernel. */
 static bool is_untracked(const struct kernel_info *kernel)
 {
     return !kernel->module || kernel->is_guess;
 }
 
-/* The driver reuses handles, so each is dropped only if it still leads to this unit. */
+/* The driver reuses handles, so each is dropped only if it still leads to `module`. */
 static void forget(struct loaded_module *module)
 {
     VECTOR_EACH (key, &module->handles) {
@@ -205,7 +209,7 @@ static bool is_stored_as(const void *handle, struct kernel_info facts)
     return known && known->id == facts.id && known->module == facts.module;
 }
 
-/* If memory runs out, or another thread has unloaded the unit that was guessed, the handle is left
+/* If memory runs out, or another thread has unloaded the module that was guessed, `handle` is left
  * unknown, and the next launch asks the driver. */
 static void store_kernel(const void *handle, struct kernel_info facts)
 {
@@ -223,7 +227,7 @@ static void store_kernel(const void *handle, struct kernel_info facts)
         free(kernel);
 }
 
-/* A library's module that the application got past our hooks is recognised by its kernel. */
+/* Guesses a library from a kernel's id, for a CUmodule that the application got past our hooks. */
 static struct loaded_module *grafted_library_with(uint64_t id)
 {
     size_t cursor = 0;
@@ -254,7 +258,8 @@ static struct kernel_info note_kernel(const void *owner, const void *handle, con
     uint64_t code = is_untracked(&facts) ? CODE_UNKNOWN : facts.module->code;
     pthread_rwlock_unlock(&lock);
     if (is_new) {
-        kernel_announce(symbol); /* Before any thread can find the handle and launch it. */
+        /* Before any thread can find the handle and launch the kernel. */
+        kernel_announce(symbol);
         POST(EVENT_KERNEL_CODE, (&(struct event_kernel_code){facts.id, code}));
         pthread_rwlock_wrlock(&lock);
         store_kernel(handle, facts);
@@ -268,7 +273,8 @@ void modules_note_kernel(const void *owner, const void *handle, const char *symb
     note_kernel(owner, handle, symbol);
 }
 
-/* Each of the driver's questions refuses the other kind of handle. */
+/* `handle` is a CUfunction or a CUkernel, and each of the driver's name queries refuses the other
+ * kind. */
 static struct kernel_info ask_driver(const void *handle, struct kernel_info last_known)
 {
     const char *symbol = NULL;
@@ -310,7 +316,8 @@ bool modules_note_function(CUkernel kernel, CUfunction function)
     return is_new;
 }
 
-/* Nothing keeps a unit that was guessed from being unloaded, so no caller gets it. */
+/* Nothing keeps a module that was guessed from being unloaded, so no caller gets a pointer to
+ * it. */
 static struct kernel_info without_guess(struct kernel_info kernel)
 {
     if (kernel.is_guess)

@@ -13,7 +13,8 @@
 
 enum { LARGEST_COPY = 8 << 20 };
 
-/* The id follows from the content, so code that is loaded again and again is kept once. */
+/* Posts an EVENT_CODE and returns its id. The id is a hash of the content, so the recorder keeps
+ * code that is loaded again and again only once. */
 static uint64_t post_code_event(const struct code *code, uint64_t file_offset, const void *tail,
                                 size_t size)
 {
@@ -40,7 +41,8 @@ static uint64_t post_place(const struct code *code, const struct mapped_object *
     return id;
 }
 
-/* Returns the code's id for event_kernel_code. */
+/* Lets the recorder read `code`, should an assert fail, and returns the id for event_kernel_code.
+ * Most code lies in the file of a program or library, and then only its place is sent. */
 static uint64_t post_code(const struct code *code)
 {
     struct mapped_object object;
@@ -59,13 +61,13 @@ static uint64_t post_code(const struct code *code)
 
 struct preparation {
     const struct load_request *request;
-    struct image image; /* Unwrapped. */
+    struct image image; /* The request's image, after image_unwrap(). */
     CUdevice device;
     unsigned sm;
     struct jit_rules rules;
     bool has_code;
     struct code code;
-    const void *const *objects; /* To link, if the image itself has no code for the GPU. */
+    const void *const *objects; /* Fatbins to link, if `image` has no code for the GPU. */
     struct buffer cubin;
     CUcontext temporary_context;
 };
@@ -133,7 +135,8 @@ static CUresult link_objects(struct preparation *work)
     return result;
 }
 
-/* A fatbin goes in whole, because its entry carries options such as the register limit. */
+/* The linker gets a fatbin whole, because the fatbin's entry carries options such as the register
+ * limit. */
 static CUresult link_code(struct preparation *work, const struct buffer *unpacked)
 {
     struct link_input input = {CU_JIT_INPUT_FATBINARY, work->image.data, work->image.size};
@@ -176,11 +179,9 @@ static const char *obtain_cubin(struct preparation *work, bool may_link)
     return failure;
 }
 
-/*
- * The driver gets the form that the application gave it, so one that cannot read groups refuses
- * ours too, and goes on to choose as it would have. But when it is forced to PTX it overlooks
- * every cubin in a fatbin, and takes only a bare one.
- */
+/* Wraps the grafted cubin in the form that the application gave, so that a driver that cannot read
+ * groups of fatbins refuses ours too, and chooses as it would have. But a driver that is forced to
+ * PTX ignores every cubin in a fatbin, and so gets a bare one. */
 static const char *package(const struct preparation *work, struct loaded_module *module)
 {
     struct buffer *cubin = &module->graft.cubin;
@@ -212,7 +213,8 @@ static const char *graft(struct preparation *work, struct loaded_module *module)
     return failure ? failure : package(work, module);
 }
 
-/* An empty list means that any kernel might print, which is the safe side. */
+/* If memory runs out, `printing_kernels` is left empty. That means that any kernel might print,
+ * which is the safe side. */
 static void list_printing_kernels(struct loaded_module *module)
 {
     for (size_t i = 0; i < module->graft.function_count; i++) {
@@ -275,14 +277,13 @@ const char *prepare_module(const struct load_request *request, struct loaded_mod
     return failure;
 }
 
-/*
- * Under lazy loading the driver looks at a kernel only when it is asked for, and by then the
- * application holds the handle. So we ask first. The trial is made on the application's own load
- * and not on a copy, because unloading a copy would wait for all work on the GPU.
- */
+/* The trial. Under lazy loading the driver checks a kernel only when asked for it, and by then the
+ * application has the handle. So we ask first. The trial uses the application's own load and no
+ * copy, because unloading a copy would wait for all work on the GPU. */
 
-/* A context takes tenths of a second to make and, under eager loading, takes in every library so
- * far. A framework has dozens that can print, so only its first few get a context for a trial. */
+/* Only the first MOST_TEMPORARY_CONTEXTS libraries that come before any context get a trial. A
+ * context takes tenths of a second to make, and under eager loading it loads every library so far.
+ * A framework has dozens that can print. */
 enum { MOST_TEMPORARY_CONTEXTS = 4 };
 
 /* A library's kernel is loaded by the calls that cudart uses, as the application's launch would. */
@@ -296,7 +297,8 @@ static bool kernel_passes(CUmodule module, CUlibrary library, const char *name)
            driver.cuKernelGetFunction(&function, kernel) == CUDA_SUCCESS;
 }
 
-/* The data is asked for first, in the order in which binding and a launch would load it all. */
+/* TAP_STATE is asked for before the kernels, the order in which binding and a launch would load
+ * them. */
 static bool module_passes(CUmodule module, CUlibrary library, const struct graft *graft)
 {
     CUdeviceptr state;

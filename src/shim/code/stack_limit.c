@@ -5,11 +5,13 @@
 
 enum { STACK_ALIGNMENT = 16 };
 
-/* Our frame, once a kernel whose stack can grow has been grafted. Each byte costs GPU memory for
- * every thread that can be resident, so other programs go without. */
+/* `margin` is the size of our vprintf's frame, once a kernel whose stack can grow has been grafted.
+ * Each byte costs GPU memory for every thread that can be resident, so other programs get no
+ * margin. */
 static _Atomic size_t margin;
 
-/* Held only to change a limit, which the driver does for one thread at a time anyway. */
+/* `change_lock` is held to change a stack limit, which the driver does for one thread at a time
+ * anyway. */
 static pthread_mutex_t change_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static size_t larger(size_t a, size_t b)
@@ -29,7 +31,8 @@ static size_t driver_limit(void)
     return limit;
 }
 
-/* A limit above the one that we expect was raised for a kernel that we did not see. */
+/* A `limit` above `our_stack` was raised by the driver for a kernel that we did not see, and so is
+ * stock's too. */
 size_t stack_limit_on_stock(const struct cuda_context *context, size_t limit)
 {
     const struct cuda_context *owner = context->owner;
@@ -41,7 +44,7 @@ static size_t margin_of(const struct cuda_context *owner)
     return owner->lacks_stack_margin ? 0 : margin;
 }
 
-/* A refusal is remembered, since each try waits for the GPU. */
+/* A refusal is remembered in `lacks_stack_margin`, since each try waits for the GPU. */
 static bool raise_limit(struct cuda_context *owner, size_t limit)
 {
     CUresult result = driver.cuCtxSetLimit(CU_LIMIT_STACK_SIZE, limit);
@@ -53,7 +56,8 @@ static bool raise_limit(struct cuda_context *owner, size_t limit)
     return result == CUDA_SUCCESS;
 }
 
-/* The context is current, and a kernel is about to need this much, on stock CUDA and with us. */
+/* Updates the limits of `owner`, which is current, for a kernel that needs `stock_need` bytes on
+ * stock CUDA and `our_need` with us. */
 static void fit(struct cuda_context *owner, size_t stock_need, size_t our_need)
 {
     pthread_mutex_lock(&change_lock);
@@ -62,7 +66,8 @@ static void fit(struct cuda_context *owner, size_t stock_need, size_t our_need)
     size_t wanted = aligned(stock + margin_of(owner));
     size_t ours = larger(limit, aligned(our_need));
     owner->stock_stack = stock;
-    owner->our_stack = larger(ours, wanted); /* First, for a thread that reads the limit now. */
+    /* Set before the limit rises, for a thread that reads the limit meanwhile. */
+    owner->our_stack = larger(ours, wanted);
     if (margin_of(owner) && ours < wanted && raise_limit(owner, wanted))
         ours = wanted;
     owner->our_stack = ours > stock ? ours : 0;

@@ -9,14 +9,16 @@
 
 #include "modules.h"
 
-/* After a graft. Setting a limit waits for the GPU, as a load may, and a launch must not. */
+/* Raises the limit for `graft` at its load. Setting a limit waits for the GPU, which a load may do
+ * and a launch must not. */
 void stack_limit_note_graft(struct cuda_context *context, const struct graft *graft);
 
-/* For a context whose limit is stock's: it is new, or the application has just set it. */
+/* Adds our margin in a context whose limit is stock's: the context is new, or the application has
+ * just set the limit. */
 void stack_limit_fit(struct cuda_context *context);
 
-/* Before a kernel is launched or put in a graph. One that cannot print matters only while the
- * context has `our_stack`. */
+/* Call before `kernel` is launched or put in a graph. A kernel that cannot print matters only while
+ * the context has `our_stack`. */
 void stack_limit_note_kernel(struct cuda_context *context, struct kernel_info kernel,
                              const void *handle);
 

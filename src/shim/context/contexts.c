@@ -53,7 +53,8 @@ bool context_was_replaced(const struct cuda_context *context, CUcontext handle)
     return handle && context_driver_id(handle, &id) && id != context->driver_id;
 }
 
-/* The number is read first, so that it is never that of a later life than the handle's. */
+/* The life's number is read before the handle, so that it is never that of a later life than the
+ * handle's. */
 struct context_life context_life_of(CUcontext handle)
 {
     for (struct cuda_context *each = handle ? newest_context : NULL; each; each = each->next) {

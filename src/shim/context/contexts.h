@@ -9,42 +9,44 @@
 #include "lifetime.h"
 #include "shim/cuda/driver.h"
 
-/* Never freed, only reused, so that the list can be walked without a lock. Of another thread's
- * context, only the atomic fields may be read without a hold, and nothing that they point to. */
+/* What we keep for one CUDA context. The struct is never freed, only reused, so that the list can
+ * be walked without a lock. For another thread's context, only the atomic fields may be read
+ * without a hold, and nothing that they point to. */
 struct cuda_context {
     struct cuda_context *next;
     struct lifetime lifetime;
     _Atomic(CUcontext) handle;            /* NULL while unused. */
     _Atomic unsigned long long driver_id; /* A reset keeps the handle and changes this. */
-    _Atomic uint32_t id;                  /* The recorder's name for it. */
+    _Atomic uint32_t id;                  /* Names the context in events. */
     CUdevice device;
     struct cuda_context
         *_Atomic owner; /* Itself, or for a green context the primary that holds its modules. */
     size_t fifo;
     size_t stock_fifo;
     atomic_bool has_faulted;
-    _Atomic uint64_t fault_event; /* That told the recorder of it. */
-    _Atomic(CUevent) fault_probe; /* Never recorded; see sync_ask_for_fault(). */
-    atomic_int attachments;       /* By cuCtxAttach. */
+    _Atomic uint64_t fault_event; /* The number of the EVENT_ERROR for that fault. */
+    _Atomic(CUevent) fault_probe; /* See sync_ask_for_fault(). */
+    atomic_int attachments;       /* Calls of cuCtxAttach that no detach has undone. */
 
-    /* Launches that can print and are not known to have ended; see sync.c. */
-    _Atomic uint64_t last_printing_launch; /* An event's number; 0 if there never was one. */
-    _Atomic uint64_t printing_stream;      /* 0 for none, or SEVERAL_STREAMS. */
+    /* The launches that can print and are not known to have ended; see progress/sync.c. */
+    _Atomic uint64_t last_printing_launch; /* An event's number; 0 if none was made. */
+    _Atomic uint64_t printing_stream;      /* A stream's key, 0 or SEVERAL_STREAMS. */
     atomic_bool has_used_fifo;
-    _Atomic(CUevent) overdue; /* Follows a launch that --sync gave up waiting for. */
+    _Atomic(CUevent) overdue; /* An event behind a launch that --sync gave up on. */
 
     pthread_mutex_t setup_lock; /* Held while the ring or the checkpoints are made. */
     struct ring *_Atomic ring;
-    const char *no_ring; /* Why making one failed. */
+    const char *no_ring; /* Why the ring could not be made, or NULL. */
     struct checkpoint_memory *_Atomic checkpoints;
     atomic_bool lacks_checkpoints;
 
-    /* See stack_limit.h. `our_stack` is 0 while the driver's limit is stock's. `stock_stack`
-     * is never more than stock's limit, and may be less while `our_stack` is 0. */
+    /* The stack limits of code/stack_limit.h. `our_stack` is 0 while the driver's limit is stock's.
+     * `stock_stack` is never more than stock's limit, and may be less while `our_stack` is 0. */
     _Atomic size_t our_stack, stock_stack;
     atomic_bool lacks_stack_margin;
 
-    /* See binding.c. */
+    /* The modules bound in this context, and those whose bind kernel may not have run; see
+     * code/binding.c. */
     struct table bindings;
     struct binding *_Atomic first_pending;
 };
@@ -53,7 +55,7 @@ struct cuda_context {
 
 extern struct cuda_context *_Atomic newest_context;
 
-/* All contexts, in use or not. */
+/* The head of the list of all contexts, in use or not. */
 static inline struct cuda_context *contexts_first(void)
 {
     return newest_context;
@@ -95,7 +97,8 @@ static inline struct cuda_context *contexts_only(void)
     return context && !context->next && context->handle ? context : NULL;
 }
 
-/* One life of a context. Once that is over, the struct and the handle may both serve another. */
+/* One life of a context. Once that life is over, both the struct and the driver's handle may serve
+ * another context. */
 struct context_life {
     struct cuda_context *context;
     uint32_t number;
@@ -111,12 +114,12 @@ static inline bool context_life_is_over(struct context_life life)
     return lifetime_current(&life.context->lifetime) != life.number;
 }
 
-/* Both give a NULL context unless we know it already. */
+/* Both give a NULL context unless `handle` is in the list already. */
 struct context_life context_life_of(CUcontext handle);
 struct cuda_context *context_known(CUcontext handle);
 
-/* Lists the context, unless another thread just has. `announce` is called before any other thread
- * can find it. NULL if memory ran out. */
+/* Adds a context with `facts` to the list, unless another thread just has. `announce` is called
+ * before any other thread can find the context. NULL if memory ran out. */
 struct cuda_context *contexts_add(CUcontext handle, const struct cuda_context *facts,
                                   void (*announce)(const struct cuda_context *context));
 

@@ -3,14 +3,16 @@
 #include "protocol/timing.h"
 #include "shim/cuda/driver.h"
 
-/* The driver gives a launch its grid id first, and then waits for room in a full queue. */
+/* The driver gives a launch its grid id first, and then waits for room in a full queue. So once the
+ * holder has its id, the lock can be stolen almost at once. */
 static uint64_t steal_timeout(const struct launch_lock *lock, const uint64_t *grid_count)
 {
     bool has_its_id = grid_count && driver_word(grid_count) == lock->ids_before + 1;
     return has_its_id ? BLOCKED_LAUNCH_LOCK_TIMEOUT : LAUNCH_LOCK_TIMEOUT;
 }
 
-/* Whoever comes when it is free gets it: a queue would make every thread wait for a sleeper. */
+/* The lock is unfair on purpose: in FIFO order, one descheduled waiter would block all the
+ * others. */
 uint64_t launch_lock_acquire(struct launch_lock *lock, const uint64_t *grid_count, bool may_block,
                              bool *raced)
 {

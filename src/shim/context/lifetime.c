@@ -2,7 +2,8 @@
 
 #include "base/clock.h"
 
-/* The state's fields, lowest first. The count of beginnings and ends is odd while it is alive. */
+/* `state` packs three counts, lowest first: holds, suspensions, and changes. A beginning and an end
+ * are each a change, so that count is odd during a life. */
 #define HOLD UINT64_C(1)
 #define SUSPENSION (UINT64_C(1) << 18)
 #define CHANGE (UINT64_C(1) << 32)
@@ -48,7 +49,8 @@ static bool add_during(struct lifetime *lifetime, uint32_t life, uint64_t amount
     return false;
 }
 
-/* Holds on a later life are not waited for. */
+/* await_holds() also returns once a later life has begun, whose holds are not the caller's
+ * concern. */
 static void await_holds(const struct lifetime *lifetime, uint32_t life)
 {
     uint64_t since = 0;

@@ -7,19 +7,22 @@
 
 #include "protocol/timing.h"
 
-/* The count lies in the device's structure, to which one of the context's first words points. */
+/* The driver's count of grid ids lies in its struct for the device, to which one of the context's
+ * first CONTEXT_WORDS words points. */
 enum { CONTEXT_WORDS = 16, SEARCHED_WORDS = 8192, MOST_CANDIDATES = 1024 };
 
-/* A stream's handle points to its structure, and that to a block which holds its last grid id. */
+/* A stream's handle points to the driver's struct for the stream. One of that struct's first
+ * STREAM_WORDS words points to a block that holds the stream's last grid id. */
 enum { STREAM_WORDS = 256, BLOCK_WORDS = 64 };
 
-/* Other threads may take this many ids during one step. */
+/* Other threads may take up to MOST_CONCURRENT_IDS grid ids during one step of the survey. */
 enum { MOST_CONCURRENT_IDS = 4096, CODE_ALIGNMENT = 128 };
 
 /* The survey's steps, each of which takes one grid id. */
 enum step { FIRST_PROBE, TWIN_PROBE, INSTANTIATION, LAST_PROBE, STEPS };
 
-/* A word that may be the count, and what it held before each step and after the last. */
+/* A word that may be the count of grid ids, and what it held before each step and after the
+ * last. */
 struct count_candidate {
     uint64_t *word;
     uint64_t values[STEPS + 1];
@@ -49,7 +52,7 @@ uint64_t probe_grid_id(const struct prober *prober)
     return has_run ? prober->results[FIRST_PROBE].grid_id : 0;
 }
 
-/* Through the kernel, so that a word that is no pointer gives zeros and not a crash. */
+/* Copies by a system call, so that a `from` that is no pointer gives zeros and not a crash. */
 static void read_safely(void *to, void *from, size_t size)
 {
     struct iovec local = {to, size};
@@ -87,7 +90,8 @@ static void keep_risen(struct survey_state *survey, enum step step)
     survey->count = kept;
 }
 
-/* This takes a grid id and launches nothing, which clears the words that merely count launches. */
+/* An instantiation takes a grid id and launches nothing, which rules out the words that merely
+ * count launches. */
 static void instantiate_a_graph(const struct prober *prober)
 {
     CUdeviceptr area = 0;
@@ -106,8 +110,9 @@ static void instantiate_a_graph(const struct prober *prober)
     driver.cuGraphDestroy(graph);
 }
 
-/* The word that goes with the kernel and not with the launch. A wrong choice is harmless: the
- * recorder believes only a value that equals a kernel's address. */
+/* Finds the word of the constant bank that changes with the kernel and not with the launch: the
+ * kernel's address. A wrong choice is harmless, as the recorder believes only a value that equals a
+ * kernel's address. */
 static uint32_t find_entry_distance(const struct probe *first, const struct probe *twin,
                                     const struct probe *again)
 {
@@ -129,7 +134,8 @@ static void read_stream(const struct prober *prober, struct survey_state *survey
                         sizeof survey->stream_blocks[step][link]);
 }
 
-/* The driver gives out grid ids in the call, so none of this waits for the GPU. */
+/* The driver gives out a grid id within the launch call, so take_steps() never waits for the
+ * GPU. */
 static bool take_steps(const struct prober *prober, CUcontext context, struct survey_state *survey)
 {
     read_safely(survey->starts, context, sizeof survey->starts);
@@ -149,8 +155,9 @@ static bool take_steps(const struct prober *prober, CUcontext context, struct su
     return true;
 }
 
-/* Each probe's own grid id must lie in its step. Until the probes have run, only a word that rose
- * by exactly one at each step will do; the recorder goes on checking it against the records. */
+/* Whether `candidate` is the count of grid ids: each probe's own id must lie in the rise of its
+ * step. If the probes have not run, the word must have risen by exactly one at each step, and the
+ * recorder goes on checking it against the records. */
 static bool is_the_count(const struct prober *prober, const struct count_candidate *candidate,
                          bool have_run)
 {
@@ -164,7 +171,7 @@ static bool is_the_count(const struct prober *prober, const struct count_candida
     return true;
 }
 
-/* Whether the word took each launch's id, and not the graph's. */
+/* Whether `word` of the stream's block `link` took each launch's grid id, and not the graph's. */
 static bool follows_launches(const struct survey_state *survey, const struct count_candidate *count,
                              size_t link, size_t word)
 {
@@ -179,7 +186,7 @@ static bool follows_launches(const struct survey_state *survey, const struct cou
 }
 
 /* A block that the allocator happened to put just ahead of the right one also leads to the id, but
- * not in other streams. So the link that points nearest to it is taken. */
+ * not in other streams. So find_stream_path() takes the link that points nearest to the id. */
 static struct stream_path find_stream_path(const struct survey_state *survey,
                                            const struct count_candidate *count)
 {

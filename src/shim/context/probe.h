@@ -1,7 +1,5 @@
-/*
- * Finds out, with one-thread kernels, what CUDA does not document: where the driver keeps grid ids,
- * and where a kernel finds its own address. We do without whatever is not found.
- */
+/* Finds out, with one-thread kernels called probes, what CUDA does not document: where the driver
+ * keeps grid ids, and where a kernel finds its own address. We do without whatever is not found. */
 #ifndef CUSCRIBE_SHIM_CONTEXT_PROBE_H
 #define CUSCRIBE_SHIM_CONTEXT_PROBE_H
 

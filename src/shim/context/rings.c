@@ -1,8 +1,8 @@
 /*
  * A ring is made when code that can print is loaded, because a failure can then still leave that
- * code as it was. But frameworks load such code and never run it, and pinning a whole ring takes
- * tens of milliseconds. So only its start is pinned until the first binding, and that part serves
- * alone if the rest cannot be had.
+ * code on the FIFO. But frameworks load such code and never run it, and pinning a whole ring takes
+ * tens of milliseconds. So only START_SIZE bytes are pinned until the first binding, and they serve
+ * as the ring if the rest cannot be pinned.
  */
 #include "rings.h"
 
@@ -20,7 +20,8 @@
 #include "shim/session/echo.h"
 #include "tap.h"
 
-/* Pinned room for our copies and probes, between the ring's control words and its records. */
+/* The scratch area is pinned room for our copies and probes, between the ring's control words and
+ * its records. */
 enum { RING_SCRATCH_SIZE = 16384, RING_SCRATCH_OFFSET = RING_DATA_OFFSET - RING_SCRATCH_SIZE };
 
 static char *ring_scratch(const struct ring *ring)
@@ -30,7 +31,8 @@ static char *ring_scratch(const struct ring *ring)
 
 _Static_assert(sizeof(struct ring_control) <= RING_SCRATCH_OFFSET, "no room for the scratch area");
 
-/* Past the probes' results, which may still be on their way. */
+/* Copies land at COPIES_OFFSET in the scratch area, past the probes' results, which may still be on
+ * their way. */
 enum { COPIES_OFFSET = RING_SCRATCH_SIZE / 2 };
 
 enum { PINNING_SHARES = 4, SMALLEST_SHARE = 1 << 20 };
@@ -49,8 +51,8 @@ static void *prefault_share(void *argument)
     return NULL;
 }
 
-/* Nearly all of the driver's time here goes to faulting the pages in, from the first on. So other
- * threads do that for the later shares meanwhile. */
+/* cuMemHostRegister spends nearly all its time faulting the pages in, from the first on. So other
+ * threads fault in the later shares of `memory` meanwhile. */
 static bool register_memory(char *memory, size_t size)
 {
     struct prefault_share shares[PINNING_SHARES] = {0};
@@ -84,7 +86,8 @@ uint64_t ring_probe_grid_id(struct ring *ring)
     return id;
 }
 
-/* If the last copy is still held up behind the application's work, so would this one be. */
+/* If the last copy is still stuck behind the application's work, a new one would be too, so none is
+ * queued. */
 bool ring_read_device(struct ring *ring, void *to, CUdeviceptr from, size_t size, uint64_t timeout)
 {
     char *room = ring_scratch(ring) + COPIES_OFFSET;
@@ -115,7 +118,8 @@ static void ring_shrink(struct ring *ring, uint64_t size)
     __atomic_store_n(&ring->state.mask, (uint32_t)(size - 1), __ATOMIC_RELAXED);
 }
 
-/* The mark is read first: it cannot be overwritten until the tail has moved past it. */
+/* The next record's first word is read before the tail: that word cannot be overwritten until the
+ * tail has moved past it. */
 static bool awaits_echo(const struct ring *ring)
 {
     uint64_t echoed = __atomic_load_n(&ring->control->echoed, __ATOMIC_ACQUIRE);
@@ -127,7 +131,8 @@ static bool awaits_echo(const struct ring *ring)
            __atomic_load_n(&ring->control->tail, __ATOMIC_ACQUIRE) != echoed;
 }
 
-/* The ring of a context that may be ending cannot be looked into, and counts as holding output. */
+/* A context that cannot be held may be ending. Its ring cannot be read, and counts as holding
+ * output, which is why this walk is no HOLD_EACH_CONTEXT. */
 bool rings_await_echo(void)
 {
     for (struct cuda_context *context = contexts_first(); context; context = context->next) {
@@ -171,7 +176,7 @@ static void apply_options(struct tap_state *state, const struct options *options
     }
 }
 
-/* Not while a probe that we gave up on has yet to write there. */
+/* The pinned mapping is kept if a probe that we gave up on has yet to write there. */
 static void release_memory(const struct ring *ring)
 {
     bool is_in_use = ring->stream && driver.cuStreamQuery(ring->stream) == CUDA_ERROR_NOT_READY;
@@ -181,7 +186,8 @@ static void release_memory(const struct ring *ring)
     shared_detach(ring->control);
 }
 
-/* The driver cannot pin an address twice, and unpinning waits for the GPU: hence two mappings. */
+/* The ring is mapped twice, because the driver cannot pin an address twice, and unpinning waits for
+ * the GPU. */
 static bool take_memory(struct ring *ring)
 {
     size_t size = size_of(ring);
@@ -192,7 +198,7 @@ static bool take_memory(struct ring *ring)
                       &ring->start_address);
 }
 
-/* The module and the stream stay until the driver frees them with the context. */
+/* Our module and our stream stay until the driver frees them with the context. */
 static bool load_own_module(struct ring *ring, const struct buffer *tap)
 {
     CUmodule module;
@@ -219,7 +225,7 @@ static uint64_t run_probes(struct ring *ring, CUcontext context)
     return found.clock_offset;
 }
 
-/* Returns NULL, or why it failed. */
+/* Returns NULL, or why the ring could not be set up. */
 static const char *set_up(struct ring *ring, const struct cuda_context *context)
 {
     apply_options(&ring->state, &session_channel()->options);
@@ -275,7 +281,8 @@ struct ring *ring_of(struct cuda_context *context)
     return context->ring;
 }
 
-/* The recorder must know of a smaller size before any record is written. */
+/* Pins the whole ring, or else shrinks the ring to its pinned start. The recorder must know of a
+ * smaller size before any record is written. */
 static bool open_ring(struct ring *ring, const struct cuda_context *context)
 {
     uint64_t size = size_of(ring);

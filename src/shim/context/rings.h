@@ -1,4 +1,4 @@
-/* A context's ring, seen from the application: its memory, and our own module and stream. */
+/* A context's ring, from the application's side: its memory, and our own module and stream. */
 #ifndef CUSCRIBE_SHIM_CONTEXT_RINGS_H
 #define CUSCRIBE_SHIM_CONTEXT_RINGS_H
 
@@ -11,20 +11,22 @@ struct ring {
     struct ring_control *control;
     int memory_id;
 
-    /* A second mapping of that memory, of which only the start is pinned; see ring_setup.c. */
+    /* `start` is a second mapping of the ring's memory, of which only the first START_SIZE bytes of
+     * records are pinned. */
     char *start;
     CUdeviceptr start_address;
 
-    /* Whichever mapping the GPU writes through, once the ring is opened. TSan goes by address, so
-     * only there does it see that a word of the ring orders two streams. */
+    /* `written` is whichever mapping the GPU writes through, once the ring is opened. TSan goes by
+     * address, so only in that mapping does it see that a word of the ring orders two streams. */
     const struct ring_control *written;
 
-    CUstream stream; /* Non-blocking, but it may share a hardware queue with a busy stream. */
-    struct stream_state stream_state; /* Of that stream. */
+    /* Our own `stream` is non-blocking, but may share a hardware queue with a busy stream. */
+    CUstream stream;
+    struct stream_state stream_state;
     CUfunction bind;
     CUfunction marker;
     struct prober prober;
-    struct tap_state state; /* What each module gets, apart from its own number. */
+    struct tap_state state; /* What binding gives each module, but for its id. */
     pthread_mutex_t scratch_lock;
     bool is_copy_stuck;
 
@@ -33,30 +35,33 @@ struct ring {
     struct stream_path stream_path;
 
     struct launch_lock
-        launch_lock; /* For whatever takes grid ids that only the count or markers tell apart. */
+        /* `launch_lock` is for launches and instantiations whose grid ids only `grid_count` or
+         * markers tell apart. */
+        launch_lock;
 };
 
-/* Makes it on first use. If it gives NULL, the context's `no_ring` says why. */
+/* The context's ring, made on first use. After NULL, the context's `no_ring` says why. */
 struct ring *ring_of(struct cuda_context *context);
 
-/* The same, ready for a module to be bound to it. */
+/* ring_of(), with the whole ring pinned, so that a module can be bound to it. */
 struct ring *ring_opened(struct cuda_context *context);
 
-/* Once the driver has destroyed the context. */
+/* Call ring_free() once the driver has destroyed the context. */
 void ring_free(struct cuda_context *context);
 
 /* Whether any ring holds output that the recorder has yet to hand over for echo. */
 bool rings_await_echo(void);
 
-/* The rest need driver_enter(). */
+/* Call the functions below between driver_enter() and driver_leave(). */
 
-/* Lets the GPU reach the memory, at `address`. */
+/* Pins `memory`, and sets `*address` to where the GPU reaches it. */
 bool pin_memory(void *memory, size_t size, CUdeviceptr *address);
 
 /* Launches a probe to learn its grid id, and so uses that id up. 0 if the GPU is too busy. */
 uint64_t ring_probe_grid_id(struct ring *ring);
 
-/* Copies up to half of RING_SCRATCH_SIZE, through our own stream. */
+/* Copies up to 8 KiB from the GPU through our own stream. False if that takes longer than
+ * `timeout`. */
 bool ring_read_device(struct ring *ring, void *to, CUdeviceptr from, size_t size, uint64_t timeout);
 
 #endif

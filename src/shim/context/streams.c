@@ -13,7 +13,7 @@ static struct stream_state *_Atomic recent[1 << RECENT_BITS];
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct table streams;
 
-/* Most programs launch in one stream, which is then this one. */
+/* Most programs launch in one stream, so `first_stream` lies among the hot data. */
 HOT_DATA _Alignas(CACHE_LINE) static struct stream_state first_stream;
 static SLIST_HEAD(, stream_state) unused = {&first_stream};
 
@@ -67,7 +67,7 @@ NOT_HOT static struct stream_state *find_or_add(const struct cuda_context *conte
     return stream;
 }
 
-/* A key is an address or a small number, which leaves the top bits for the context. */
+/* `key` is an address or a small number, which leaves the top bits for the context's id. */
 HOT_CODE struct stream_state *streams_find(const struct cuda_context *context, uint64_t key)
 {
     uint64_t identity = key ^ (uint64_t)context->id << 48;

@@ -7,14 +7,15 @@
 #include "contexts.h"
 #include "launch_lock.h"
 
-/* One of the application's streams, and its context. */
+/* Names one of the application's streams; see stream_resolve(). */
 struct stream_ref {
-    CUstream handle; /* Means the same to the legacy calls that we make. */
-    uint64_t key;    /* As events name it. */
+    CUstream handle; /* From stream_handle(). */
+    uint64_t key;    /* Names the stream in events. */
     struct cuda_context *context;
 };
 
-/* The handle that means the same stream to the legacy calls that we make. */
+/* Replaces a null `stream` by the handle of the default stream that the application meant, since
+ * our own calls always take null for the legacy stream. */
 static inline CUstream stream_handle(CUstream stream, bool per_thread)
 {
     return stream       ? stream
@@ -22,37 +23,43 @@ static inline CUstream stream_handle(CUstream stream, bool per_thread)
                         : (CUstream)CU_STREAM_LEGACY;
 }
 
-/* Stream captures that our hooks have seen begin and not end. */
+/* `open_captures` counts the stream captures that our hooks have seen begin and not end. */
 extern atomic_int open_captures;
 
 /* Whether work put in `stream` goes into a graph, and so does not run. Without `must_be_sure`, the
  * driver is asked only while our hooks know of an open capture. */
 bool stream_is_capturing(CUstream stream, bool per_thread, bool must_be_sure);
 
-/* Never freed, only reused, so that a look-up mostly needs no lock. */
+/* What we keep for one stream. The struct is never freed, only reused, so that a look-up mostly
+ * needs no lock. */
 struct stream_state {
     _Atomic uint64_t identity; /* 0 while unused. */
     const struct cuda_context *context;
     SLIST_ENTRY(stream_state) unused_link;
     _Atomic uint64_t old_numbers[2]; /* See checkpoint_is_far_behind(). */
-    _Atomic uint64_t checkpointed;   /* How many launch calls were ahead of its last checkpoint. */
-    _Atomic uint64_t marking;        /* The process's, at that checkpoint. */
-    uint64_t padding;                /* Every thread reads the identity of the first stream. */
+    _Atomic uint64_t checkpointed;   /* Launch calls ahead of the last checkpoint. */
+    _Atomic uint64_t marking;        /* marks.h's `marking` at that checkpoint. */
+    /* `padding` keeps `call_counts` off the cache line of `identity`, which every thread reads in
+     * the first stream. */
+    uint64_t padding;
     _Atomic uint64_t
-        call_counts; /* Launch calls begun, times STREAM_CALL, plus those not returned. */
-    _Atomic uint32_t bound_through; /* The last module whose binding has been queued in it. */
+        /* `call_counts` is the launch calls begun, times STREAM_CALL, plus those that have not
+         * returned. */
+        call_counts;
+    /* `bound_through` is the last module whose bind kernel was queued in this stream. */
+    _Atomic uint32_t bound_through;
     struct launch_lock launch_lock;
 };
 
 #define STREAM_CALL (UINT64_C(1) << 20)
 
-/* `key` is the stream's name in events. NULL if memory ran out. */
+/* Finds or adds the stream that events name by `key`. NULL if memory ran out. */
 struct stream_state *streams_find(const struct cuda_context *context, uint64_t key);
 
 void streams_forget(struct stream_state *stream);
 void streams_forget_context(const struct cuda_context *context);
 
-/* Waits, for so long at most, until no launch call is under way in the context. */
+/* Waits, for at most `limit`, until no launch call is under way in the context. */
 void streams_await_calls(const struct cuda_context *context, uint64_t limit);
 
 static inline uint64_t stream_calls(uint64_t call_counts)
@@ -60,7 +67,8 @@ static inline uint64_t stream_calls(uint64_t call_counts)
     return call_counts / STREAM_CALL;
 }
 
-/* Around a launch call. stream_enter() returns the traffic, with this call counted. */
+/* stream_enter() and stream_leave() go around a launch call. The first returns `call_counts`, with
+ * this call counted. */
 static inline uint64_t stream_enter(struct stream_state *stream)
 {
     return atomic_fetch_add(&stream->call_counts, STREAM_CALL + 1) + STREAM_CALL + 1;
@@ -71,7 +79,7 @@ static inline void stream_leave(struct stream_state *stream)
     stream->call_counts--;
 }
 
-/* Whether no other launch call has been in the stream since this one entered. */
+/* Whether the call that got `entered` from stream_enter() has had the stream to itself. */
 static inline bool stream_is_undisturbed(const struct stream_state *stream, uint64_t entered)
 {
     return entered % STREAM_CALL == 1 && stream->call_counts == entered;

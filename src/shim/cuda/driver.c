@@ -14,7 +14,8 @@ static atomic_bool is_attached;
 static uintptr_t code_start;
 static uintptr_t code_end;
 
-/* A front has no cuInit of its own, so that leads to the driver behind it. */
+/* The real driver, if `library` is the front (see entry/front.c). The front has no cuInit of its
+ * own, so a look-up of cuInit leads to the driver behind it. */
 static void *behind_front(void *library)
 {
     Dl_info info;
@@ -68,7 +69,8 @@ static int find_code(struct dl_phdr_info *object, size_t size, void *inside)
     return 0;
 }
 
-/* Threads that race here write the same values. A lock could deadlock with the loader's own. */
+/* driver_attach() takes no lock, since one could deadlock with the dynamic loader's. Threads that
+ * race here write the same values. */
 bool driver_attach(void)
 {
     if (is_attached)
@@ -80,7 +82,7 @@ bool driver_attach(void)
 #define RESOLVE(name, parameters) driver.name = (CUresult(*) parameters)call_or_stub(#name);
     DRIVER_CALLS(RESOLVE)
     dl_iterate_phdr(find_code, init);
-    dlerror(); /* The calls that this driver lacks are not the application's errors. */
+    dlerror(); /* The application must not see the errors of our look-ups. */
     is_attached = true;
     return true;
 }

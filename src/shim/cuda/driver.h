@@ -89,7 +89,8 @@ struct any_node {
     };
 };
 
-/* Each call that we make ourselves. One that the driver lacks gives CUDA_ERROR_NOT_FOUND. */
+/* DRIVER_CALLS lists each driver function that we call ourselves. A function that the installed
+ * driver lacks gives CUDA_ERROR_NOT_FOUND. */
 // clang-format off
 #define DRIVER_CALLS(X) \
     X(cuDriverGetVersion, (int *version)) \
@@ -186,29 +187,30 @@ struct driver {
 #undef DRIVER_FIELD
 };
 
-/* Valid inside every hook. */
+/* `driver` is filled in before any hook's handler runs. */
 extern struct driver driver;
 
 /* Fills in `driver` once the application has loaded libcuda, which we never do ourselves. */
 bool driver_attach(void);
 
-/* The driver's own export of that name, or NULL. */
+/* The driver's own export of `name`, past any hook or preload; NULL if there is none. */
 void *driver_symbol(const char *name);
 
-/* What dlopen and dlsym give the application for it, which another preload may have changed. */
+/* What dlopen and dlsym give the application for `name`, which another preload may have
+ * replaced. */
 void *driver_symbol_as_offered(const char *name);
 
 bool driver_owns_address(const void *address);
 
 const char *driver_error_name(CUresult error);
 
-/* Whether a context runs nothing more after this error. */
+/* Whether `error` is sticky: a context that has returned it runs nothing more. */
 bool driver_error_is_fatal(CUresult error);
 
-/* 90 for sm_90. */
+/* The device's architecture as one number: 90 for sm_90. */
 unsigned driver_device_sm(CUdevice device);
 
-/* Polls a stream of ours, and returns whether it became idle within `timeout`. */
+/* Polls `stream`, and returns whether it became idle within `timeout`. */
 bool driver_await_stream(CUstream stream, uint64_t timeout);
 
 /* Reads a word of the driver's own memory, which its threads write under no lock of ours. */
@@ -217,7 +219,8 @@ __attribute__((no_sanitize("thread"))) static inline uint64_t driver_word(const 
     return *(const volatile uint64_t *)word;
 }
 
-/* Brackets our own work: the context is current, and no stream capture elsewhere objects. */
+/* driver_enter() and driver_leave() go around our own driver calls. In between, the given context
+ * is current, and the capture mode is relaxed, so that our calls spoil no stream capture. */
 struct saved_context {
     int capture_mode;
     bool pushed;

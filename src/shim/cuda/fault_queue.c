@@ -16,7 +16,8 @@
 
 enum { UVM_INIT_EVENT_TRACKER = 56, UVM_ENABLE_EVENTS = 58, UVM_EVENT_FATAL_FAULT = 6 };
 
-/* The driver takes a power of two of entries, and wants both parts on page boundaries. */
+/* The driver wants ENTRIES to be a power of two, and both the cursors and the entries to start on a
+ * page boundary. */
 enum { ENTRIES = 1024, LARGEST_PAGE = 64 << 10 };
 
 struct fault_entry {
@@ -36,10 +37,10 @@ struct fault_memory {
 HOT_DATA struct fault_cursors *_Atomic fault_cursors;
 atomic_int fault_queue_id = -1;
 
-/* Held to move the reading cursors. */
+/* `lock` guards the two cursors that we move, get_ahead and get_behind. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-/* Returns the descriptor that keeps the subscription, or -1. */
+/* Returns a descriptor that must stay open for the subscription to last, or -1. */
 static int subscribe(struct fault_memory *memory, int uvm)
 {
     struct {
@@ -67,7 +68,8 @@ static bool is_uvm_descriptor(DIR *descriptors, const char *number)
            strcmp(target, UVM_DEVICE) == 0;
 }
 
-/* libcuda opens the device more than once, and the driver takes only the one with its memory. */
+/* libcuda opens UVM_DEVICE more than once, and a subscription works only on the descriptor that has
+ * the process's GPU memory, so each is tried. */
 static const char *subscribe_to_libcuda(struct fault_memory *memory)
 {
     DIR *descriptors = opendir("/proc/self/fd");
@@ -93,7 +95,7 @@ const char *fault_queue_open(void)
     int id;
     struct fault_memory *memory = shared_create(sizeof *memory, &id);
     const char *failure = memory ? subscribe_to_libcuda(memory) : "out of shared memory";
-    if (!failure && pthread_atfork(NULL, NULL, forget_queue)) /* A fork lacks the memory. */
+    if (!failure && pthread_atfork(NULL, NULL, forget_queue)) /* A forked child has no queue. */
         failure = "out of memory";
     if (failure) {
         shared_detach(memory);
@@ -104,7 +106,8 @@ const char *fault_queue_open(void)
     return NULL;
 }
 
-/* The queue also has the CPU's faults on managed memory, and a bad prefetch harms no kernel. */
+/* The queue also has the CPU's faults on managed memory, and those of prefetches. Neither harms a
+ * kernel. */
 static bool is_gpu_fault(const struct fault_entry *entry)
 {
     enum { CPU = 0 };

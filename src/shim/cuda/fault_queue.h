@@ -1,6 +1,6 @@
-/* The unified-memory driver's queue of this process's fatal page faults on the GPU. We only listen.
- * CUDA does not document it: the layouts are from NVIDIA's open kernel modules (uvm_ioctl.h and
- * uvm_types.h). */
+/* The unified-memory driver's queue of this process's fatal page faults on the GPU, which we only
+ * read. CUDA does not document the queue: the layouts are from NVIDIA's open kernel modules
+ * (uvm_ioctl.h and uvm_types.h). */
 #ifndef CUSCRIBE_SHIM_CUDA_FAULT_QUEUE_H
 #define CUSCRIBE_SHIM_CUDA_FAULT_QUEUE_H
 
@@ -15,11 +15,12 @@ struct page_fault {
     enum fault_access access;
 };
 
-/* NULL and -1 unless the queue is open. The id is that of its shared memory. */
+/* The queue's cursors, and the id of its shared memory; NULL and -1 unless the queue is open. */
 extern struct fault_cursors *_Atomic fault_cursors;
 extern atomic_int fault_queue_id;
 
-/* Call it once, when a context exists. Returns NULL, or why the queue cannot be had. */
+/* Call fault_queue_open() once, when a context exists. Returns NULL, or why the queue cannot be
+ * had. */
 const char *fault_queue_open(void);
 
 /* Gives the oldest fault, and leaves it in the queue. False if there is none. */

@@ -18,7 +18,7 @@ static bool read_switch(const char *name, bool if_unset)
     return is_on;
 }
 
-/* Each variable for PTX overrides the general one, also to turn it off. */
+/* A variable with PTX in its name overrides the general one, also when it is 0. */
 static void read_rules(void)
 {
     rules.forces_ptx = read_switch("CUDA_FORCE_PTX_JIT", read_switch("CUDA_FORCE_JIT", false));
@@ -41,7 +41,8 @@ struct option_list {
     void *values[MOST_OPTIONS];
 };
 
-/* The wall time and the logs are answers, and the application gets those from its own load. */
+/* copy_options() leaves out the wall time and the logs. The driver writes to those, and the
+ * application gets them from its own load. */
 static void copy_options(struct option_list *list, struct jit_options options, int extra)
 {
     list->count = 0;
@@ -58,7 +59,8 @@ static void copy_options(struct option_list *list, struct jit_options options, i
     }
 }
 
-/* Forcing PTX is documented for loads alone, so the linker is left no cubin to prefer. */
+/* CUDA_FORCE_PTX_JIT is documented only for loads, so under it the linker gets a fatbin with no
+ * cubin to prefer. */
 static CUresult add_input(CUlinkState link, struct link_input input)
 {
     struct buffer copy = {0};

@@ -1,4 +1,5 @@
-/* Has the driver turn PTX, LTO IR and relocatable code into a cubin, ours included. */
+/* The driver's JIT compiler and linker, which turn PTX, LTO IR and relocatable code into a cubin,
+ * and the environment variables that govern them. */
 #ifndef CUSCRIBE_SHIM_CUDA_LINKER_H
 #define CUSCRIBE_SHIM_CUDA_LINKER_H
 
@@ -7,17 +8,19 @@
 #include "base/buffer.h"
 #include "driver.h"
 
+/* What CUDA_FORCE_PTX_JIT, CUDA_DISABLE_PTX_JIT and their general forms tell the driver. */
 struct jit_rules {
-    bool forces_ptx; /* A fatbin's cubins are overlooked. */
+    bool forces_ptx; /* The driver ignores a fatbin's cubins. */
     bool forbids_ptx;
-    bool forbids_others; /* Such as LTO IR. */
+    bool forbids_others; /* The driver compiles no LTO IR either. */
     bool is_unclear;     /* A variable has a value that CUDA does not document. */
 };
 
-/* As they stood at the first call, since the driver too reads its variables as it starts. */
+/* The rules as of the first call of jit_rules(), since the driver too reads its variables only
+ * once. */
 struct jit_rules jit_rules(void);
 
-/* As given to cuModuleLoadDataEx or cuLibraryLoadData. */
+/* JIT options, as given to cuModuleLoadDataEx or cuLibraryLoadData. */
 struct jit_options {
     unsigned count;
     int *names;
@@ -30,7 +33,7 @@ struct link_input {
     size_t size;
 };
 
-/* Needs a current context. `extra` is one more option to turn on, or 0. */
+/* link_cubin() needs a current context. `extra` is one more JIT option to turn on, or 0. */
 CUresult link_cubin(const struct link_input *inputs, size_t count, struct jit_options options,
                     int extra, struct buffer *cubin);
 

@@ -17,7 +17,8 @@
 #define FIRST_LIBC_VERSION "GLIBC_2.2.5"
 #endif
 
-/* When the front has brought us in, libc may come before us. */
+/* When the front has loaded us, libc may come before us in the search order, where RTLD_NEXT misses
+ * it. */
 RUNS_EARLY void *libc_symbol(const char *name)
 {
     void *found = dlvsym(RTLD_NEXT, name, FIRST_LIBC_VERSION);
@@ -82,7 +83,8 @@ static uintptr_t dynamic_value(const struct link_map *object, ElfW(Sxword) tag)
     return entry->d_tag == tag ? entry->d_un.d_val : 0;
 }
 
-/* The loader has made it absolute, unless the section is read-only. */
+/* The address in a dynamic entry. The loader has made that absolute, unless the section is
+ * read-only. */
 static void *dynamic_address(const struct link_map *object, ElfW(Sxword) tag)
 {
     uintptr_t value = dynamic_value(object, tag);
@@ -90,7 +92,8 @@ static void *dynamic_address(const struct link_map *object, ElfW(Sxword) tag)
     return (void *)(value && value < object->l_addr ? value + object->l_addr : value);
 }
 
-/* The page stays writable: with lazy binding it has to, and we cannot ask whether it was. */
+/* overwrite() leaves the slot's page writable: lazy binding needs that, and we cannot ask what
+ * protection the page had. */
 static void overwrite(uintptr_t slot, any_function function)
 {
     uintptr_t page = (uintptr_t)getpagesize();
@@ -144,8 +147,8 @@ static void guard_forks(void)
     pthread_atfork(lock_walks, unlock_walks, unlock_walks);
 }
 
-/* A fork in another thread meanwhile would leave the loader's own lock held in the child for good.
- */
+/* dl_iterate_phdr() with forks held off. A fork by another thread during the walk would leave the
+ * loader's lock held in the child for good. */
 static int iterate(int (*visitor)(struct dl_phdr_info *, size_t, void *), void *argument)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -156,7 +159,8 @@ static int iterate(int (*visitor)(struct dl_phdr_info *, size_t, void *), void *
     return result;
 }
 
-/* A tool that edits a library can leave a note outside all that is loaded. */
+/* Whether `part` lies in readable memory. A tool that edits a library can leave a note segment
+ * outside every loaded one. */
 static bool is_loaded(const struct dl_phdr_info *info, const ElfW(Phdr) * part)
 {
     for (const ElfW(Phdr) *each = info->dlpi_phdr; each < info->dlpi_phdr + info->dlpi_phnum;

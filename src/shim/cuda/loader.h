@@ -1,4 +1,5 @@
-/* The dynamic loader's own functions, past our hook on dlsym. */
+/* The dynamic loader: its own functions, past our hook on dlsym, and the objects that it has
+ * mapped. An object is the program or a shared library. */
 #ifndef CUSCRIBE_SHIM_CUDA_LOADER_H
 #define CUSCRIBE_SHIM_CUDA_LOADER_H
 
@@ -9,17 +10,19 @@
 
 #define EXPORT __attribute__((visibility("default")))
 
-/* dlsym is called inside a sanitizer's start-up, before instrumented code or libc's can run. */
+/* RUNS_EARLY is for code that our dlsym reaches: a sanitizer calls dlsym as it starts, before
+ * instrumented code or libc's can run. */
 #define RUNS_EARLY __attribute__((no_sanitize("address", "thread", "undefined")))
 
 typedef void (*any_function)(void);
 typedef void *(*dlsym_function)(void *handle, const char *name);
 
-/* The dlsym that the application would have reached without us, and a call of it. */
+/* chained_dlsym() is the dlsym that the application would have reached without us, and next_dlsym()
+ * calls that. */
 dlsym_function chained_dlsym(void);
 void *next_dlsym(void *handle, const char *name);
 
-/* libc's own, past any other preload's. */
+/* These three go to libc itself, past any other preload. */
 void *libc_symbol(const char *name);
 void *plain_dlsym(void *handle, const char *name);
 void *plain_dlopen(const char *name, int flags);
@@ -30,25 +33,26 @@ void *global_symbol(const char *name);
 /* The program or library that holds this address, or NULL. */
 struct link_map *loader_object_at(const void *address);
 
-/* Makes the library that holds the address `inside` call `function` where it calls `name`. */
+/* Patches the library that holds the address `inside`, so that its calls of `name` go to
+ * `function`. */
 void loader_divert_import(const void *inside, const char *name, any_function function);
 
-/* It lasts for as long as the address that it was found by stays mapped. */
+/* What object_find() tells of an address. Valid while that address stays mapped. */
 struct mapped_object {
-    const char *name;            /* As the loader has it, so empty for the program. */
-    uintptr_t bias;              /* An address less this is the one in the file's symbols. */
+    const char *name;            /* As the loader has it: empty for the program. */
+    uintptr_t bias;              /* Subtract from an address to get the file's own. */
     const uint8_t *unwind_index; /* Its .eh_frame_hdr, or NULL. */
-    uint64_t build_id;           /* A hash of it, or 0 if the linker wrote none. */
-    uint64_t file_offset;        /* Of the address. */
-    bool is_writable;            /* There, so that memory may differ from the file. */
+    uint64_t build_id;           /* A hash of the build id, or 0 if there is none. */
+    uint64_t file_offset;        /* Where the address lies in the file. */
+    bool is_writable;            /* If so, memory at the address may differ from the file. */
 };
 
 bool object_find(uintptr_t address, struct mapped_object *object);
 
-/* Appends an absolute path and a NUL. */
+/* Appends the object's absolute path and a NUL to `path`. */
 void object_path(const struct mapped_object *object, struct buffer *path);
 
-/* Rises whenever a library is unloaded. */
+/* A count that rises whenever a library is unloaded. */
 uint64_t objects_unloaded(void);
 
 #endif

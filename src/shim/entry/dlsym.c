@@ -1,3 +1,4 @@
+/* Gives our hooks to a program that looks driver functions up with dlsym. */
 #include <dlfcn.h>
 #include <stddef.h>
 
@@ -19,7 +20,8 @@ RUNS_EARLY static struct hook *hook_named(const char *name)
     return NULL;
 }
 
-/* A handle that leads to the front finds our export, in the place of the driver's or of nothing. */
+/* dlsym as it would answer without the front. A `handle` that leads to the front finds our export
+ * first, whether or not the driver has that function. */
 static void *look_past_front(void *handle, const struct hook *hook)
 {
     void *found = next_dlsym(handle, hook->name);
@@ -29,7 +31,8 @@ static void *look_past_front(void *handle, const struct hook *hook)
                                          : next_dlsym(handle, hook->name);
 }
 
-/* RTLD_DEFAULT also searches the libraries that were loaded along with the caller's. */
+/* Searches the libraries that were loaded along with the caller's, as RTLD_DEFAULT would for
+ * `caller`. */
 static void *look_in_callers_scope(const void *caller, const struct hook *hook)
 {
     Dl_info info;
@@ -41,7 +44,8 @@ static void *look_in_callers_scope(const void *caller, const struct hook *hook)
     return found;
 }
 
-/* The look-up that decides the answer comes last, so that dlerror() tells of it alone. */
+/* The look-up that decides the answer comes last, so that dlerror() reports on that look-up
+ * alone. */
 static void *look_up_hooked(void *handle, const char *name)
 {
     struct hook *hook = hook_named(name);
@@ -54,12 +58,12 @@ static void *look_up_hooked(void *handle, const char *name)
     if (found != ours)
         return hook_stands_for(hook, found) ? ours : found;
 
-    /* Our own export answered. That is right only if, without us, something else would have. */
+    /* Our own export answered. That is right only if, without us, some other library would have. */
     return (beside && beside != ours) || plain_dlsym(RTLD_NEXT, name) ? ours : NULL;
 }
 
-/* What RTLD_NEXT finds depends on the caller, so we answer it only where that would be our own
- * export with nothing behind it. */
+/* Chooses the dlsym to which dlsym_stub.S jumps. What RTLD_NEXT finds depends on the caller, so we
+ * answer RTLD_NEXT only where it would find our own export with nothing behind it. */
 dlsym_function route_dlsym(void *handle, const char *name);
 RUNS_EARLY dlsym_function route_dlsym(void *handle, const char *name)
 {

@@ -1,7 +1,5 @@
-/*
- * dlsym takes the meaning of RTLD_NEXT and RTLD_DEFAULT from its return address. So this asks
- * doors.c where to go and jumps there, leaving the application as the caller.
- */
+/* dlsym takes the meaning of RTLD_NEXT and RTLD_DEFAULT from its return address. So our dlsym asks
+ * route_dlsym() where to go and jumps there, which leaves the application as the caller. */
     .text
     .globl dlsym
     .type dlsym, %function

@@ -1,3 +1,5 @@
+/* The front is an empty library with the driver's name, which needs libcuscribe.so and then the
+ * real driver; see cli/run/front.h. This file adapts our library once a front has loaded it. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
@@ -14,7 +16,7 @@
 // NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 extern const ElfW(Ehdr) __ehdr_start __attribute__((visibility("hidden")));
 
-/* As opposed to brought in by the front, which puts us behind libc in every search. */
+/* Whether we come before libc in the search order. If only the front loaded us, we come after. */
 static bool is_preloaded(void)
 {
     const struct link_map *object = loader_object_at((const void *)is_preloaded);
@@ -23,7 +25,8 @@ static bool is_preloaded(void)
     return object != NULL;
 }
 
-/* The loader passes over a symbol whose value is 0. Its page may hold code too. */
+/* Hides one of our exports: the loader skips a symbol whose value is 0. The symbol table's page may
+ * hold code too, and so must stay executable. */
 static void withdraw(ElfW(Sym) * symbol)
 {
     size_t size = (size_t)getpagesize();
@@ -38,7 +41,8 @@ static void withdraw(ElfW(Sym) * symbol)
     }
 }
 
-/* Programs tell a driver's age by its exports, so the front must offer none that it lacks. */
+/* Programs tell a driver's age by its exports, so the front must offer no function that the driver
+ * lacks. */
 static void withdraw_extra_hooks(void)
 {
     for (const struct hook *hook = hooks; hook->name; hook++) {
@@ -51,7 +55,7 @@ static void withdraw_extra_hooks(void)
     }
 }
 
-/* The front's constructor. */
+/* The front calls cuscribe_front_loaded() as its constructor. */
 EXPORT void cuscribe_front_loaded(void);
 void cuscribe_front_loaded(void)
 {

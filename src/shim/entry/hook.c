@@ -24,7 +24,7 @@ NOT_HOT bool hook_resolve(struct hook *hook)
     return hook->next != NULL;
 }
 
-/* Returns whether there is anything for the handler to record to. */
+/* Starts the recorder if need be, and returns whether the hook's handler is to run. */
 NOT_HOT static bool open_session(const struct hook *hook)
 {
     if (session_is_over() || !driver_attach())
@@ -34,8 +34,8 @@ NOT_HOT static bool open_session(const struct hook *hook)
     return hook->flags & ROW_LOOKUP || session_is_open();
 }
 
-/* A preload behind us that asks dlsym for the driver's function gets our hook. Sending the call its
- * way again would never end. */
+/* For a hook that is entered from within a hook. A preload behind us that asks dlsym for the
+ * driver's function gets our hook, and forwarding to that preload again would never end. */
 static CUresult pass_through(const struct hook *hook, struct hooked_call *call)
 {
     if (hook->drivers)
@@ -84,8 +84,8 @@ HOT_CODE __attribute__((noinline)) CUresult hook_run(struct hook *hook, struct h
 #define INDEX(symbol, handle, flags) INDEX_##symbol,
 enum { HOOK_ROWS(INDEX) };
 
-/* The words past the sixth are on the caller's stack, and are read only if it has put them there.
- */
+/* DEFINE makes a row's export. Arguments past the sixth are on the caller's stack, so they are read
+ * only in a ROW_WIDE call, which has put them there. */
 #define DEFINE(symbol, handle, flags)                                                          \
     EXPORT driver_function symbol;                                                             \
     CUresult symbol(WORDS)                                                                     \
@@ -102,8 +102,8 @@ HOOK_ROWS(DEFINE)
 #define ROW(symbol, handle, flags) {#symbol, (any_function)(symbol), handle, flags, NULL, NULL},
 struct hook hooks[] = {HOOK_ROWS(ROW){0}};
 
-/* cuGetProcAddress(name, &function, ...). It goes by the pointer that the driver chose, since the
- * name does not tell the ABI version. */
+/* cuGetProcAddress(name, &function, ...). The hook is chosen by the pointer that the driver
+ * returned, since `name` does not tell the ABI version. */
 CUresult on_get_address(const struct hooked_call *call)
 {
     static atomic_bool knows_all;

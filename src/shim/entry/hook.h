@@ -1,4 +1,4 @@
-/* The way from an exported symbol to its handler, or straight to what lies behind it. */
+/* Our exported driver functions, and the way from each to its handler or straight to the driver. */
 #ifndef CUSCRIBE_SHIM_ENTRY_HOOK_H
 #define CUSCRIBE_SHIM_ENTRY_HOOK_H
 
@@ -13,10 +13,11 @@ struct hook {
     handler *handle;
     unsigned flags;
     void *_Atomic drivers;
-    void *_Atomic next; /* The driver's, unless another preload stands in between. */
+    void *_Atomic next; /* `drivers`, unless another preload stands in between. */
 };
 
-/* Finds what lies behind the hook, and returns whether there is anything. */
+/* Fills in the hook's `drivers` and `next`, and returns whether there is a function to forward
+ * to. */
 bool hook_resolve(struct hook *hook);
 
 static inline bool hook_stands_for(const struct hook *hook, const void *function)
@@ -24,10 +25,11 @@ static inline bool hook_stands_for(const struct hook *hook, const void *function
     return function && (function == hook->drivers || function == hook->next);
 }
 
-/* `call` has its arguments. Keeps errno as it was. */
+/* Runs the hook on the arguments in `call`, and fills in that struct's other fields. Keeps errno as
+ * it was. */
 CUresult hook_run(struct hook *hook, struct hooked_call *call);
 
-/* It ends with one that has no name. */
+/* `hooks` has one entry for each row of hooks/rows.h, and then one with no name. */
 extern struct hook hooks[];
 
 #endif

@@ -29,8 +29,8 @@
 #include "shim/progress/sync.h"
 #include "shim/session/echo.h"
 
-/* NVIDIA's tools wrap clone, exec and posix_spawn to follow children. The recorder is none of their
- * business, and their wrappers do not survive a shared address space; hence libc's inner name. */
+/* NVIDIA's tools wrap clone, exec and posix_spawn to follow children, and their wrappers do not
+ * survive a shared address space. __clone is libc's inner name, which they leave alone. */
 // NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 int __clone(int (*function)(void *), void *stack, int flags, void *argument, ...);
 
@@ -48,7 +48,8 @@ struct spawn_plan {
 
 static char library_path[PATH_MAX];
 
-/* At start-up, because the library's path may be relative to a folder that is later left. */
+/* Call at start-up, because our library's path may be relative to a folder that the program later
+ * leaves. */
 static void spawn_remember_library(void)
 {
     Dl_info info;
@@ -56,7 +57,8 @@ static void spawn_remember_library(void)
         *library_path = '\0';
 }
 
-/* Whatever is preloaded into the application has no business in the recorder. */
+/* The recorder must not inherit LD_PRELOAD, which would load the application's preloads into it,
+ * ours included. */
 static char **environment_without_preloads(void)
 {
     size_t count = 0;
@@ -69,7 +71,8 @@ static char **environment_without_preloads(void)
     return kept;
 }
 
-/* Orphans come back to such a process as children of its own. */
+/* Whether an orphaned recorder would become this process's own child, as under a subreaper or PID
+ * 1. */
 static bool adopts_orphans(void)
 {
     int is_subreaper = 0;
@@ -77,7 +80,8 @@ static bool adopts_orphans(void)
     return is_subreaper || getpid() == 1;
 }
 
-/* It does not return, so AddressSanitizer's marks on its frame would stay in the shared heap. */
+/* become_recorder() is not instrumented: after the exec, ASan's poisoning of its frame would stay
+ * in the heap that it shared with us. */
 __attribute__((no_sanitize("address"))) static int become_recorder(void *argument)
 {
     static char verb[] = RECORDER_VERB;
@@ -88,8 +92,9 @@ __attribute__((no_sanitize("address"))) static int become_recorder(void *argumen
     return EXIT_FAILURE;
 }
 
-/* A clone with no exit signal is hidden from wait(), but exec would undo that. So it starts the
- * recorder as its own child, and then leaves it an orphan or stays to be its parent. */
+/* The intermediate process. A clone with no exit signal is hidden from wait(), but an exec would
+ * undo that. So this clone starts the recorder as its own child, and then leaves it an orphan or,
+ * with `must_linger`, stays as its parent. */
 static int run_intermediate(void *argument)
 {
     struct spawn_plan *plan = argument;
@@ -108,7 +113,8 @@ static int run_intermediate(void *argument)
 
 static int start_intermediate(struct spawn_plan *plan)
 {
-    /* One that stays must not share our memory, or it would outlive us and hold the GPU. */
+    /* An intermediate process that lingers must not share our memory, or it would hold the GPU
+     * after our exit. */
     int flags = plan->must_linger ? 0 : CLONE_VM | CLONE_VFORK;
     sigset_t all;
     sigset_t old;
@@ -125,7 +131,7 @@ static int start_intermediate(struct spawn_plan *plan)
 }
 
 /* Starts the recorder so that the application gets no SIGCHLD and its wait() finds no child.
- * Returns NULL, or why it failed. `*watched` is a process that ends when the recorder does. */
+ * Returns NULL, or why that failed. `*watched` is a process that ends when the recorder does. */
 static const char *spawn_recorder(int channel_id, pid_t *watched)
 {
     struct spawn_plan plan = {.must_linger = adopts_orphans()};
@@ -155,7 +161,8 @@ static void describe_command(char *command, size_t size)
     buffer_free(&words);
 }
 
-/* A relative folder means what it meant at start-up, wherever the program has moved since. */
+/* A relative log folder is taken from `first_folder`, the working directory at start-up, wherever
+ * the program has moved since. */
 static void anchor_log_folder(struct options *options)
 {
     const char *given = getenv(OPTIONS_DIR_VARIABLE);
@@ -197,7 +204,7 @@ static const char *start_recorder(struct channel *channel, int channel_id)
     const char *failure = spawn_recorder(channel_id, &watched);
     if (failure)
         return failure;
-    shared_prefault(&channel->events, sizeof channel->events); /* While it starts. */
+    shared_prefault(&channel->events, sizeof channel->events); /* While the recorder starts. */
     struct watchdog watchdog = {0};
     for (uint64_t since = clock_now(); !channel->heartbeat; clock_pause(since)) {
         uint64_t waited = watchdog_idle_time(&watchdog, 0);
@@ -236,9 +243,12 @@ static void close_log(int status, void *unused)
     echo_await(session_close(), ECHO_ALL);
 }
 
-/* Exit handlers and destructors may still launch kernels. Handlers run in reverse, and a library's
- * with its destructors, so the one to run last is the first that belongs to no library. Another
- * library's constructor may start CUDA before ours has run. */
+/*
+ * Exit handlers and destructors may still launch kernels, so close_log() must run last. Handlers
+ * run in reverse, and a library's with its destructors, so the last to run is the first that
+ * belongs to no library. start() calls this too: another library's constructor may start CUDA
+ * before ours has run.
+ */
 __attribute__((constructor)) static void prepare_process(void)
 {
     static atomic_bool is_prepared;
@@ -267,20 +277,23 @@ static void start(void)
                 failure);
         shared_detach(channel);
         close(
-            run_socket_connect(getpid())); /* `cuscribe run` counts this as a recorder that died. */
+            /* `cuscribe run` counts a connection that closes at once as a recorder that died. */
+            run_socket_connect(getpid()));
         session_abandon();
         return;
     }
     trace("recording to %s, with driver %d", channel->options.dir, channel->driver_version);
     owner = getpid();
 
-    /* A fork has neither the shared memory nor our thread, and CUDA does not work in it. */
+    /* A forked child has neither the shared memory nor our threads, and CUDA does not work in
+     * it. */
     pthread_atfork(NULL, NULL, session_abandon);
     echo_start(channel);
     session_begin(channel, channel_id);
     monitor_start();
 
-    /* This comes before the handler with which cuInit ends the driver. */
+    /* await_kernels() must run before the exit handler, registered by cuInit, that shuts the driver
+     * down. */
     atexit(await_kernels);
 }
 

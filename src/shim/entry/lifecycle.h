@@ -2,7 +2,7 @@
 #ifndef CUSCRIBE_SHIM_ENTRY_LIFECYCLE_H
 #define CUSCRIBE_SHIM_ENTRY_LIFECYCLE_H
 
-/* Opens the session, unless CUDA is not initialised yet or that has been tried. */
+/* Starts the recorder and opens the session, once. Does nothing before the application's cuInit. */
 void lifecycle_start(void);
 
 #endif

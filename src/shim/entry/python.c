@@ -21,7 +21,7 @@ void cuscribe_set_marks(uint32_t of_process, const struct python_layout *layout)
     marks_set(of_process, layout);
 }
 
-/* Through our own hook, so that it counts as the application's wait. */
+/* Calls cuCtxSynchronize through our own hook, so that the wait counts as the application's. */
 static CUresult synchronize(const struct cuda_context *context)
 {
     struct hook *hook = hooks;
@@ -33,7 +33,7 @@ static CUresult synchronize(const struct cuda_context *context)
     return result;
 }
 
-/* A wait would invalidate a graph that is being captured. */
+/* No context is synchronised during a stream capture, since that would invalidate the graph. */
 static enum settling await_printing_launches(void)
 {
     enum settling outcome = SETTLED;
@@ -54,8 +54,8 @@ static bool has_unseen_context(void)
     return driver_attach() && driver.cuCtxGetCurrent(&current) == CUDA_SUCCESS && current;
 }
 
-/* Returns once the log has all that was printed so far, and with `awaits_gpu` all that the launches
- * so far will print. `end` stays as it is if there is no log yet. */
+/* Returns once the log has all that was printed so far and, with `awaits_gpu`, all that the
+ * launches so far will print. `*end` is left unchanged if there is no log yet. */
 enum settling cuscribe_settle(bool awaits_gpu, struct log_end *end)
 {
     if (!session_is_open())

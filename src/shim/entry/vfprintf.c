@@ -18,7 +18,7 @@ enum { MOST_CALLERS = 1024 };
 
 const vfprintf_function own_vfprintf = vfprintf; /* Bound by -Bsymbolic-functions. */
 
-/* Returns the text's size, or -1 if the recorder did not get it. */
+/* Formats the text and posts it. Returns its size, or -1 if the recorder did not get it. */
 __attribute__((format(printf, 2, 0))) static int post_text(enum event_type type, const char *format,
                                                            va_list args)
 {
@@ -46,7 +46,8 @@ __attribute__((format(printf, 2, 0))) static int post_text(enum event_type type,
     return size;
 }
 
-/* dladdr() would take the loader's lock, under whichever locks the caller holds. */
+/* Whether `address` lies in libcuda. This reads /proc, since dladdr() would take the loader's lock
+ * under whichever locks vfprintf's caller holds. */
 static bool is_in_driver_file(uintptr_t address)
 {
     struct buffer maps = {0};
@@ -63,8 +64,8 @@ static bool is_in_driver_file(uintptr_t address)
     return is_inside;
 }
 
-/* A library that found the driver past our hooks still has the driver print through us. Only the
- * first MOST_CALLERS places that call are looked up, each once. */
+/* Tells `cuscribe run` if libcuda prints with no session, as when a library found the driver past
+ * our hooks. Only the first MOST_CALLERS call sites of vfprintf are checked, each once. */
 static void notice_unhooked_driver(const void *caller)
 {
     static const void *_Atomic callers[MOST_CALLERS];

@@ -7,7 +7,7 @@
 
 typedef int (*vfprintf_function)(FILE *stream, const char *format, va_list args);
 
-/* Ours, whichever the name `vfprintf` resolves to. */
+/* Our own vfprintf, even where the name `vfprintf` resolves to libc's. */
 extern const vfprintf_function own_vfprintf;
 
 #endif

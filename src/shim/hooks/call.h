@@ -12,16 +12,17 @@ typedef CUresult driver_function(void *, void *, void *, void *, void *, void *,
                                  void *, void *, void *);
 
 struct hooked_call {
-    driver_function *next; /* What lies behind the hook. */
+    driver_function *next; /* The driver's function, or another preload's. */
     bool per_thread;       /* Whether stream 0 is the thread's own. */
-    unsigned flags;        /* Of its row. */
+    unsigned flags;        /* The ROW_ flags of the call's row in rows.h. */
     void *args[MOST_ARGUMENTS];
 };
 
 /* A handler does its work around call_forward(), and returns what the application is to get. */
 typedef CUresult handler(const struct hooked_call *call);
 
-/* A function ignores the words past its own parameters. */
+/* Calls what lies behind the hook with all MOST_ARGUMENTS words. A function ignores the words past
+ * its own parameters. */
 static inline CUresult call_forward(const struct hooked_call *call)
 {
     void *const *a = call->args;
@@ -30,7 +31,7 @@ static inline CUresult call_forward(const struct hooked_call *call)
     return result;
 }
 
-/* For a 32-bit parameter, above which the word holds anything. */
+/* Reads a 32-bit argument, whose word may hold anything in its upper half. */
 static inline unsigned call_int(const struct hooked_call *call, size_t index)
 {
     return (unsigned)(uintptr_t)call->args[index];

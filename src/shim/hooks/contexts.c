@@ -1,4 +1,4 @@
-/* The birth and death of contexts, and their limits. */
+/* The hooks that create and destroy contexts, and that set and read their limits. */
 #include "rows.h"
 #include "shim/code/stack_limit.h"
 #include "shim/context_tracking.h"
@@ -25,7 +25,7 @@ CUresult on_context_create(const struct hooked_call *call)
     return result;
 }
 
-/* (&context, device) */
+/* cuDevicePrimaryCtxRetain(&context, device) */
 CUresult on_primary_retain(const struct hooked_call *call)
 {
     struct primary_context *primary = primary_of((CUdevice)call_int(call, 1));
@@ -38,8 +38,8 @@ CUresult on_primary_retain(const struct hooked_call *call)
     return result;
 }
 
-/* (&green, resources, device, ...). A green context holds on to the primary one, so retaining that
- * once more changes nothing. */
+/* cuGreenCtxCreate(&green, resources, device, ...). A green context already retains the primary
+ * one, so our retain, which finds the primary's handle, changes nothing. */
 CUresult on_green_create(const struct hooked_call *call)
 {
     CUdevice device = (CUdevice)call_int(call, 2);
@@ -74,7 +74,7 @@ static CUresult after_ending(struct context_life life, CUresult result)
     return result;
 }
 
-/* Makes a call that ends the context if it succeeds. */
+/* Forwards a call that ends the context `handle` if it succeeds. */
 static CUresult end(const struct hooked_call *call, CUcontext handle)
 {
     struct context_life life = context_life_of(handle);
@@ -83,16 +83,18 @@ static CUresult end(const struct hooked_call *call, CUcontext handle)
     return after_ending(life, call_forward(call));
 }
 
-/* Makes a call that gives up a reference to the primary context, of which `counted` are among its
- * `retains`. One that is not the last is made under a hold, so that it cannot be overtaken by the
- * last, and the context stays open to other holders. */
+/*
+ * Forwards a call that gives up a reference to the primary context. `counted` is 1 if that
+ * reference is among `retains`, and 0 for a green context's. A release that is not the last is made
+ * under a hold, so that the last cannot overtake it and other threads can still hold the context.
+ */
 static CUresult release_primary(const struct hooked_call *call, CUdevice device, int counted)
 {
     struct primary_context *primary = primary_of(device);
     struct context_life life = context_life_of(primary->handle);
     bool is_held = context_hold(life.context);
     int retains = atomic_fetch_sub(&primary->retains, counted) - counted;
-    if (retains < 0) /* It was retained past our hooks. */
+    if (retains < 0) /* The context was retained past our hooks. */
         primary->retains += counted;
     if (is_held && retains <= 0) {
         sync_wait_for_context(life.context->owner);
@@ -129,7 +131,7 @@ CUresult on_context_attach(const struct hooked_call *call)
     return result;
 }
 
-/* The last detach destroys a context; PyCUDA ends its own that way. */
+/* The last cuCtxDetach destroys a context; PyCUDA ends its contexts that way. */
 CUresult on_context_detach(const struct hooked_call *call)
 {
     CUcontext handle = call->args[0];
@@ -139,7 +141,7 @@ CUresult on_context_detach(const struct hooked_call *call)
     return end(call, lives_on ? NULL : handle);
 }
 
-/* A green context may be all that keeps the primary one alive. */
+/* The green context that is destroyed may be all that keeps the primary one alive. */
 CUresult on_green_destroy(const struct hooked_call *call)
 {
     CUcontext handle = NULL;
@@ -162,7 +164,7 @@ CUresult on_primary_release(const struct hooked_call *call)
     return release_primary(call, (CUdevice)call_int(call, 0), 1);
 }
 
-/* (limit, value) */
+/* cuCtxSetLimit(limit, value) */
 CUresult on_set_limit(const struct hooked_call *call)
 {
     struct cuda_context *context = context_current();
@@ -174,7 +176,8 @@ CUresult on_set_limit(const struct hooked_call *call)
     return result;
 }
 
-/* (&value, limit) */
+/* cuCtxGetLimit(&value, limit). The application is told the stack limit that stock CUDA would
+ * have. */
 CUresult on_get_limit(const struct hooked_call *call)
 {
     size_t *value = call->args[0];

@@ -1,7 +1,8 @@
 /*
- * Copies and memsets. One can fault like a kernel, when its memory is unmapped or returned to a
- * pool before it runs, so it is posted like a launch and can be a suspect. Most need not be: memory
- * from cuMemAlloc, or pinned, goes only by a call that first waits for the context's work.
+ * The hooks of copies and memsets. Such a transfer can fault like a kernel, if its memory is
+ * unmapped or returned to a pool before it runs. So it is posted like a launch, and can be a
+ * suspect. Most need not be posted: memory from cuMemAlloc, and pinned memory, is freed only by
+ * calls that first wait for the context's work.
  */
 #include "rows.h"
 #include "shim/launch/launch.h"
@@ -9,14 +10,17 @@
 
 struct transfer_call {
     enum operation operation;
-    unsigned operands;    /* How many of the first arguments are addresses; 0 if not so simple. */
-    unsigned may_be_host; /* A bit for each of those that may be in pageable memory. */
+    /* The first `operands` arguments are the addresses; 0 for a call that passes them in another
+     * way. */
+    unsigned operands;
+    unsigned may_be_host; /* A bit for each operand that may be in pageable memory. */
     uint64_t bytes;
-    bool is_awaited; /* Without a stream, the call returns only when the copy is done. */
+    bool is_awaited; /* If it has no stream, the call returns when the copy is done. */
 };
 
-/* The driver stages pageable memory, which it knows nothing of, on the CPU. Mapped and pooled
- * memory belongs to no context. A context that has faulted starts nothing more. */
+/* Whether a transfer of `bytes` at `address` cannot fault. Memory with no type is pageable, and the
+ * driver stages that on the CPU. Mapped and pooled memory belongs to no context, and so is unsafe.
+ * A context that has faulted starts nothing more. */
 static bool is_safe(const struct cuda_context *context, const void *address, uint64_t bytes,
                     bool may_be_host)
 {
@@ -47,8 +51,9 @@ static bool can_fault(const struct hooked_call *call, const struct transfer_call
     return !transfer->operands;
 }
 
-/* Stock CUDA prints its FIFO at a copy without a stream, and at such a memset only in some cases.
- * A copy in a stream blocks if its memory is pageable, which is where PyTorch meets a hang. */
+/* Stock CUDA prints its FIFO at a copy without a stream, and at such a memset only in some cases. A
+ * copy in a stream proves nothing, but blocks if its memory is pageable, which is where PyTorch
+ * meets a hang. */
 static CUresult forward(const struct hooked_call *call, const struct transfer_call *transfer,
                         const struct stream_ref *target, bool has_stream)
 {
@@ -76,7 +81,7 @@ static CUresult transfer(const struct hooked_call *call, struct transfer_call fa
     return result;
 }
 
-/* (to, from, bytes, ...) */
+/* cuMemcpy*(to, from, bytes, ...) */
 static CUresult copy(const struct hooked_call *call, bool may_be_to_host, bool may_be_from_host)
 {
     return transfer(
@@ -110,7 +115,7 @@ CUresult on_other_copy(const struct hooked_call *call)
     return transfer(call, (struct transfer_call){.operation = OPERATION_COPY});
 }
 
-/* (to, value, count, ...) */
+/* cuMemsetD*(to, value, count, ...) */
 static CUresult set(const struct hooked_call *call, unsigned width)
 {
     return transfer(

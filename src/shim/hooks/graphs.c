@@ -1,4 +1,4 @@
-/* The making of executable graphs, and their end. */
+/* The hooks that instantiate, change and destroy executable graphs. */
 #include <stdlib.h>
 
 #include "rows.h"
@@ -8,7 +8,8 @@
 #include "shim/launch/launch.h"
 #include "shim/session/session.h"
 
-/* The last grid id given out, or 0 if it cannot be told. */
+/* The last grid id that the driver gave out, or 0 if unknown. Without `count`, a probe takes the
+ * next id; `skip_own` leaves the probe's own id out. */
 static uint64_t last_grid_id(const struct cuda_context *context, const uint64_t *count,
                              bool skip_own)
 {
@@ -20,7 +21,7 @@ static uint64_t last_grid_id(const struct cuda_context *context, const uint64_t 
     return id && skip_own ? id - 1 : id;
 }
 
-/* NULL if it cannot be recorded. */
+/* Describes the graph `origin` before its instantiation. NULL if memory ran out. */
 static struct exec_graph *read_graph(struct cuda_context *context, CUgraph origin, uint64_t flags)
 {
     static atomic_uint last_id;
@@ -40,15 +41,15 @@ static struct exec_graph *read_graph(struct cuda_context *context, CUgraph origi
     graph->layout.is_unordered = graph->nodes.is_unordered;
     graph->layout.is_opaque = graph->nodes.is_opaque || flags & CU_GRAPH_INSTANTIATE_DEVICE_LAUNCH;
 
-    /* A replay binds only in the context of its stream. */
+    /* A replay queues bind kernels only in its stream's context, and nodes may run in others. */
     if (!contexts_only())
         HOLD_EACH_CONTEXT (each, WITHOUT_GREEN)
             bindings_queue_in_own_stream(each, 0);
     return graph;
 }
 
-/* The driver adds nodes of its own to a branching graph. If the ids taken are not the ones that we
- * counted, only the kernels are sure to have had one each. */
+/* Sets the graph's range of grid ids. The driver adds nodes of its own to a branching graph: if the
+ * ids taken are not as many as we counted, only the kernels are sure to have had one each. */
 static void lay_out(struct exec_graph *graph, uint64_t ids_through)
 {
     size_t count = graph->nodes.kernels.count;
@@ -62,7 +63,8 @@ static void lay_out(struct exec_graph *graph, uint64_t ids_through)
         graph->nodes.kernels.items[i].shape.position = (uint32_t)i;
 }
 
-/* (&executable, graph, ...). The graph's context is the one held here, or has a kernel in it. */
+/* cuGraphInstantiate*(&executable, graph, ...). `graph->context` needs no hold of its own: it is
+ * either the context held here, or has a kernel in the application's graph. */
 static CUresult instantiate(const struct hooked_call *call, uint64_t flags)
 {
     struct cuda_context *context = graph_hold_context(NULL);
@@ -97,7 +99,7 @@ CUresult on_instantiate_with_flags(const struct hooked_call *call)
     return instantiate(call, call_size(call, 2));
 }
 
-/* The parameters start with the flags. */
+/* CUDA_GRAPH_INSTANTIATE_PARAMS starts with the flags. */
 CUresult on_instantiate_with_parameters(const struct hooked_call *call)
 {
     const uint64_t *parameters = call->args[2];
@@ -107,7 +109,7 @@ CUresult on_instantiate_with_parameters(const struct hooked_call *call)
 CUresult on_graph_destroy(const struct hooked_call *call)
 {
     struct exec_graph *graph = graphs_remove(call->args[0]);
-    if (graph && graph->replayed) /* The event has gone with its context, if that has ended. */
+    if (graph && graph->replayed) /* `replayed` has gone with its context, if that has ended. */
         HOLD_EACH_CONTEXT (each, WITHOUT_GREEN)
             if (each->id == graph->described_in)
                 driver.cuEventDestroy_v2(graph->replayed);
@@ -117,10 +119,12 @@ CUresult on_graph_destroy(const struct hooked_call *call)
     return call_forward(call);
 }
 
-/* Changes to an executable graph. Each call's first argument is the graph, and but for a whole
- * update its second is the node. A program may change every node before each replay. */
+/* Changes to an executable graph. Each call's first argument is the graph and, except in
+ * cuGraphExecUpdate, its second is the node. A program may change every node before each replay, so
+ * these hooks must be cheap. */
 
-/* The first kernel that is `node` or lies under it; the others follow. NULL if there is none. */
+/* The first kernel that is `node` or lies in its child graph; the others follow in the list. NULL
+ * if there is none. */
 static struct listed_node *first_of(struct exec_graph *graph, CUgraphNode node)
 {
     struct listed_node *kernels = graph->nodes.kernels.items;
@@ -162,7 +166,8 @@ static void make_opaque(struct exec_graph *graph)
     }
 }
 
-/* Gives the kernels and sizes of `source` to the nodes under `node`, or to all if it is NULL. */
+/* Copies the kernels and sizes of the graph `origin` to the shapes under `node`, or to all shapes
+ * if `node` is NULL. */
 static void replace_from(struct exec_graph *graph, CUgraphNode node, CUgraph origin)
 {
     struct node_list fresh = {0};
@@ -220,7 +225,7 @@ static void replace_kernel(struct exec_graph *graph, CUgraphNode handle,
         make_opaque(graph);
 }
 
-/* Makes the call, and returns the graph that it has changed, or NULL. */
+/* Forwards the call, and returns the graph that was changed, or NULL. */
 static struct exec_graph *changed_by(const struct hooked_call *call, CUresult *result)
 {
     *result = call_forward(call);

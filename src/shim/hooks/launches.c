@@ -1,4 +1,4 @@
-/* The calls that launch one kernel. */
+/* The hooks that launch a kernel, or replay a graph. */
 
 #include "rows.h"
 #include "shim/hot.h"
@@ -16,7 +16,7 @@ static inline CUresult launch_kernel(const struct hooked_call *call, struct laun
     return result;
 }
 
-/* (kernel, three of grid, three of block, shared bytes, stream, ...) */
+/* cuLaunchKernel(kernel, three of grid, three of block, shared bytes, stream, ...) */
 HOT_CODE CUresult on_launch(const struct hooked_call *call)
 {
     unsigned grid[] = {call_int(call, 1), call_int(call, 2), call_int(call, 3)};
@@ -36,7 +36,7 @@ static inline bool is_dependent(const struct launch_config *config)
     return false;
 }
 
-/* (configuration, kernel, ...) */
+/* cuLaunchKernelEx(configuration, kernel, ...) */
 HOT_CODE CUresult on_launch_configured(const struct hooked_call *call)
 {
     const struct launch_config *config = call->args[0];
@@ -55,7 +55,8 @@ static bool has_node_that(const struct exec_graph *graph, enum printing printing
     return false;
 }
 
-/* One nameless node stands for the kernels that we cannot see. */
+/* Posts the graph's nodes as an EVENT_GRAPH. One nameless node, `unseen`, stands for the kernels of
+ * an opaque graph that we cannot see. */
 static void describe(struct exec_graph *graph, const struct cuda_context *context)
 {
     bool has_ring = graph->context->ring;
@@ -80,7 +81,8 @@ static void describe(struct exec_graph *graph, const struct cuda_context *contex
     buffer_free(&tail);
 }
 
-/* Nodes keep their grid ids, so a marker in the stream parts one replay's lines from the last's. */
+/* A graph's nodes keep their grid ids from replay to replay, so a marker in the stream separates
+ * one replay's lines from the next's. */
 static void begin_replay(struct launch_call *launch, struct exec_graph *graph)
 {
     const struct stream_ref *target = &launch->target;
@@ -94,7 +96,7 @@ static void begin_replay(struct launch_call *launch, struct exec_graph *graph)
     if (!graph->needs_marker)
         return;
 
-    /* The driver makes a replay wait for the last one. The marker must wait with it. */
+    /* The driver makes a replay wait for the graph's last replay, so the marker must wait too. */
     if (graph->replayed && graph->last_stream != target->key)
         driver.cuStreamWaitEvent(target->handle, graph->replayed, 0);
     launch_queue_marker(launch, graph->context->ring);
@@ -109,7 +111,7 @@ static void record_replay(const struct stream_ref *target, struct exec_graph *gr
     graph->last_stream = target->key;
 }
 
-/* (graph, stream) */
+/* cuGraphLaunch(graph, stream) */
 CUresult on_replay(const struct hooked_call *call)
 {
     struct launch_call launch = {0};

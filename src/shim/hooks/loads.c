@@ -1,4 +1,4 @@
-/* Loading and unloading code. */
+/* The hooks that load and unload code, and that get kernels out of it. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -13,7 +13,8 @@
 #include "shim/progress/sync.h"
 #include "shim/session/session.h"
 
-/* Past this many, failed loads are only counted: some libraries expect thousands to fail. */
+/* Only the first MOST_DESCRIBED_FAILURES failed loads are described, and the rest counted: some
+ * libraries expect thousands to fail. */
 enum { MOST_DESCRIBED_FAILURES = 16 };
 
 struct load_call {
@@ -28,7 +29,7 @@ static struct load_call begin(struct image image, bool is_library, struct jit_op
     struct load_call load = {.request = {image, options, NULL, is_library}};
     if (!image.data || !session_is_open())
         return load;
-    load.request.context = context_hold_current(); /* finish() releases it. */
+    load.request.context = context_hold_current(); /* finish() releases the hold. */
     if (!is_library && !load.request.context)
         return load;
     load.module = calloc(1, sizeof *load.module);
@@ -44,7 +45,7 @@ static struct load_call begin_memory(const void *image, bool is_library, struct 
     return begin((struct image){image, IMAGE_SIZE_UNKNOWN}, is_library, options);
 }
 
-/* Only a regular file is read: a pipe would have nothing left for the driver. */
+/* begin_file() reads only a regular file: a pipe would have nothing left for the driver. */
 static struct load_call begin_file(const char *path, bool is_library, struct jit_options options)
 {
     struct buffer content = {0};
@@ -104,9 +105,9 @@ static void keep_module(const struct load_call *load, void *handle)
     if (load->why_fifo)
         session_post(EVENT_FIFO_MODULE, NULL, 0, load->why_fifo, strlen(load->why_fifo));
 
-    /* A module is bound at once, so that it prints however it is launched. A library waits for its
-     * first launch, which is when the driver loads it. One that we cannot keep track of is bound
-     * now, and never freed, as the driver may still use its image. */
+    /* A CUmodule is bound at once, so that it prints however it is launched. A library waits for
+     * its first launch, which is when the driver loads it. A module that modules_add() could not
+     * take is bound now and never freed, as the driver may still use its image. */
     bool is_tracked = modules_add(module);
     if (!is_tracked)
         session_note_no_memory();
@@ -120,9 +121,9 @@ static void keep_module(const struct load_call *load, void *handle)
         module_free(module);
 }
 
-/* (&handle, image or path, ...). `from_memory` loads our image in its place; if the driver refuses
- * that, the application's own call follows. Loading a module is one of stock CUDA's flush points.
- */
+/* Makes the load, whose arguments are (&handle, image or path, ...). The driver function
+ * `from_memory` first gets our grafted image; if the driver refuses that, the application's own
+ * call follows. Stock CUDA prints its FIFO at a load, so we flush. */
 static CUresult finish(const struct hooked_call *call, struct load_call load,
                        any_function from_memory)
 {
@@ -191,8 +192,9 @@ CUresult on_library_load_file(const struct hooked_call *call)
                   (any_function)driver.cuLibraryLoadData);
 }
 
-/* The unit is removed first, since another thread may be given its handle as soon as that is free.
- * The driver waits for all work before it unloads code, and so for the bindings already queued. */
+/* The module is removed before the unload, since another thread may be given its handle as soon as
+ * that is free. The driver waits for all work before it unloads code, and so for the bind kernels
+ * already queued. */
 CUresult on_unload(const struct hooked_call *call)
 {
     struct loaded_module *module = modules_remove(call->args[0]);
@@ -213,7 +215,8 @@ CUresult on_unload(const struct hooked_call *call)
     return result;
 }
 
-/* A function can also be launched by calls that we do not hook, so it is bound now. */
+/* A CUfunction can also be launched by calls that we do not hook, so its module is bound when the
+ * function is looked up. */
 static void bind_function(const void *function)
 {
     struct kernel_info kernel = modules_find_kernel(function);
@@ -226,7 +229,7 @@ static void bind_function(const void *function)
     context_release(context);
 }
 
-/* (&function, module, name) */
+/* cuModuleGetFunction(&function, module, name) */
 CUresult on_module_function(const struct hooked_call *call)
 {
     CUfunction *function = call->args[0];
@@ -238,7 +241,7 @@ CUresult on_module_function(const struct hooked_call *call)
     return result;
 }
 
-/* (&kernel, library, name) */
+/* cuLibraryGetKernel(&kernel, library, name) */
 CUresult on_library_kernel(const struct hooked_call *call)
 {
     CUresult result = call_forward(call);
@@ -247,7 +250,8 @@ CUresult on_library_kernel(const struct hooked_call *call)
     return result;
 }
 
-/* (&module, library). This and the next load the library into the context, which flushes. */
+/* cuLibraryGetModule(&module, library). The call loads the library into the context, at which stock
+ * CUDA prints its FIFO. */
 CUresult on_library_module(const struct hooked_call *call)
 {
     CUresult result = on_possible_flush(call);
@@ -256,7 +260,8 @@ CUresult on_library_module(const struct hooked_call *call)
     return result;
 }
 
-/* (&function, kernel) */
+/* cuKernelGetFunction(&function, kernel). The first such call may load the library into the
+ * context, at which stock CUDA prints its FIFO. */
 CUresult on_kernel_function(const struct hooked_call *call)
 {
     CUfunction *function = call->args[0];
@@ -268,7 +273,8 @@ CUresult on_kernel_function(const struct hooked_call *call)
     return result;
 }
 
-/* (&pointer, library, name). Any kernel in any context may call the function through it. */
+/* cuLibraryGetUnifiedFunction(&pointer, library, name). Any kernel in any context may call the
+ * function through `pointer`, so the library is bound in all. */
 CUresult on_unified_function(const struct hooked_call *call)
 {
     CUresult result = call_forward(call);

@@ -1,7 +1,8 @@
 /*
  * The driver functions that we hook only because a call can be the first to return a fault's error,
- * or can block behind a hung kernel. Left out are those that need no context, and the few whose
- * parameters are not up to MOST_ARGUMENTS words. The monitor finds a fault that only those meet.
+ * or can block behind a hung kernel. Left out are the functions that need no context, and the few
+ * whose parameters do not fit MOST_ARGUMENTS words. The monitor finds a fault that only those would
+ * meet.
  */
 #ifndef CUSCRIBE_PLAIN_ROWS_H
 #define CUSCRIBE_PLAIN_ROWS_H

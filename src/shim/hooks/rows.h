@@ -1,7 +1,6 @@
-/*
- * Every hooked driver function. Exports, dlsym and cuGetProcAddress are all made from this table.
- * A handler's comment or its first lines name the arguments that it uses.
- */
+/* Every hooked driver function. The exports, and the answers of dlsym and cuGetProcAddress, are all
+ * made from this table. A handler's comment lists the arguments that the handler uses, with &
+ * before one that receives a result. */
 #ifndef CUSCRIBE_ROWS_H
 #define CUSCRIBE_ROWS_H
 
@@ -11,15 +10,16 @@
 /* With ROW_WIDE the call has more than six parameters. A ROW_LOOKUP starts no recorder. */
 enum { ROW_PER_THREAD = 1, ROW_WIDE = 2, ROW_LOOKUP = 4 };
 
-/* A copy's or a memset's stream is its argument of this index. Without one, it is the default. */
+/* ROW_STREAM(index) says which argument of a copy or a memset is its stream. A row without that
+ * flag uses the default stream. */
 #define ROW_STREAM(index) ((index) << 3 | ((index) > 5 ? ROW_WIDE : 0))
 #define ROW_STREAM_INDEX(flags) ((flags) >> 3)
 
-/* A call and its twin for programs built with a default stream per thread. */
+/* TWINS hooks a call, and its variant for programs built with a default stream per thread. */
 #define TWINS(X, symbol, suffix, handler, flags) \
     X(symbol, handler, flags) X(symbol##suffix, handler, (flags) | ROW_PER_THREAD)
 
-/* A call whose first version, still in use, can be handled like its second. */
+/* VERSIONS hooks a call whose first version, still in use, can be handled like its second. */
 #define VERSIONS(X, symbol, handler) X(symbol, handler, 0) X(symbol##_v2, handler, 0)
 
 /* X(symbol, handler, flags) */

@@ -1,4 +1,4 @@
-/* The calls that end a stream, or turn it to capture and back. */
+/* The hooks that destroy a stream, begin and end its capture, and queue host functions in it. */
 
 #include "shim/context/streams.h"
 #include "rows.h"
@@ -7,7 +7,7 @@
 #include "shim/progress/sync.h"
 #include "shim/session/session.h"
 
-/* Its work goes on, and only an end event can tell any more when that has ended. */
+/* A destroyed stream's work goes on, and only an end event can tell when that work has ended. */
 CUresult on_stream_destroy(const struct hooked_call *call)
 {
     CUstream handle = call->args[0];
@@ -24,8 +24,8 @@ CUresult on_stream_destroy(const struct hooked_call *call)
     return call_forward(call);
 }
 
-/* A capture that ends in an unforeseen error stays counted, which costs only the question to the
- * driver. */
+/* A capture that ends with an unforeseen error stays in `open_captures`. The only cost is that
+ * launches ask the driver whether their stream is capturing. */
 CUresult on_capture_begin(const struct hooked_call *call)
 {
     open_captures++;
@@ -34,7 +34,8 @@ CUresult on_capture_begin(const struct hooked_call *call)
     return result;
 }
 
-/* One that began past our hooks must not hide another. */
+/* `open_captures` never goes below 0: the end of a capture that began past our hooks must not hide
+ * a later capture. */
 CUresult on_capture_end(const struct hooked_call *call)
 {
     CUresult result = call_forward(call);
@@ -46,15 +47,16 @@ CUresult on_capture_end(const struct hooked_call *call)
     return result;
 }
 
-/* A callback may not call the driver, and this does not. */
+/* await_echo() runs as a stream callback, and so must make no driver call. */
 static void await_echo(CUstream stream, CUresult status, void *unused)
 {
     (void)stream, (void)status, (void)unused;
     sync_flush();
 }
 
-/* (stream, ...). Under capture, the driver would refuse ours and spoil the application's capture.
- */
+/* cuLaunchHostFunc(stream, ...) and cuStreamAddCallback(stream, ...). Stock CUDA prints what is
+ * pending before it runs a host function, so a callback of ours goes ahead and waits for the echo.
+ * Under capture the driver would refuse our callback, and spoil the application's capture. */
 CUresult on_callback(const struct hooked_call *call)
 {
     const struct channel *channel = session_channel();

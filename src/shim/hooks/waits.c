@@ -1,4 +1,5 @@
-/* The calls after which a program expects to have seen its output. */
+/* The hooks of waits and queries, for contexts, streams and CUDA events. After these calls a
+ * program expects to have seen its output. */
 #include "waits.h"
 
 #include <stdlib.h>
@@ -82,14 +83,16 @@ CUresult on_stream_query(const struct hooked_call *call)
     return result;
 }
 
-/* Stock CUDA prints its FIFO here. The call may have waited, but not provably for any launch. */
+/* on_flush_point() handles calls such as cuMemFree, at which stock CUDA prints its FIFO. Such a
+ * call may have waited, but not provably for any launch. */
 CUresult on_flush_point(const struct hooked_call *call)
 {
     return wait_in(call, NULL, SYNC_NOTHING);
 }
 
-/* Stock CUDA prints its FIFO here only in some cases, such as a memset of host memory. So we flush,
- * but `check --stock` must not count on it. */
+/* on_possible_flush() handles calls at which stock CUDA prints its FIFO only in some cases, such as
+ * a memset of host memory. We always flush, but post no flush point for `check --stock` to count
+ * on. */
 CUresult on_possible_flush(const struct hooked_call *call)
 {
     CUresult result = call_forward(call);
@@ -97,13 +100,14 @@ CUresult on_possible_flush(const struct hooked_call *call)
     return result;
 }
 
-/* Such a call matters only if it fails or blocks, which hook_run() sees. */
+/* A call of plain_rows.h matters only if it fails or blocks, which hook_run() sees. */
 CUresult on_plain(const struct hooked_call *call)
 {
     return call_forward(call);
 }
 
-/* Where an event was recorded. Kept only while launches that can print are in flight. */
+/* Where a CUDA event was recorded: many frameworks learn from events that their launches have
+ * ended. Kept only if a launch that can print was in flight. */
 struct event_record {
     struct stream_ref target;
     uint32_t context_id;
@@ -113,7 +117,7 @@ struct event_record {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct table records;
 
-/* Puts `milestone`, or nothing, in the event's place. */
+/* Stores `record` for `event`, and takes ownership of it. NULL forgets the event. */
 static void store_record(CUevent event, struct event_record *record)
 {
     pthread_mutex_lock(&lock);
@@ -123,7 +127,7 @@ static void store_record(CUevent event, struct event_record *record)
     pthread_mutex_unlock(&lock);
 }
 
-/* (event, stream, ...) */
+/* cuEventRecord(event, stream, ...) */
 CUresult on_event_record(const struct hooked_call *call)
 {
     CUstream stream = call->args[1];
@@ -146,7 +150,7 @@ CUresult on_event_destroy(const struct hooked_call *call)
     return call_forward(call);
 }
 
-/* Read before the wait, since another thread may record the event anew meanwhile. */
+/* Call record_of() before the wait, since another thread may record `event` anew meanwhile. */
 static struct event_record record_of(CUevent event)
 {
     pthread_mutex_lock(&lock);

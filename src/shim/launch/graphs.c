@@ -69,7 +69,8 @@ static void add_kernel(struct node_list *list, struct cuda_context *context, CUg
     if (result == CUDA_ERROR_NOT_FOUND)
         result = driver.cuGraphKernelNodeGetParams(node, &parameters);
     struct cuda_context *own = context_of(parameters.context);
-    if (parameters.kernel) /* We know its library; of the function we may never have heard. */
+    /* Prefer the CUkernel: we know its library, but may never have seen the CUfunction. */
+    if (parameters.kernel)
         parameters.function = NULL;
     if (result == CUDA_SUCCESS)
         add_node(list, own ? own : context, node, outermost, &parameters);
@@ -77,7 +78,7 @@ static void add_kernel(struct node_list *list, struct cuda_context *context, CUg
         list->is_opaque = true;
 }
 
-/* The second version must be given room for the edges' data, or it refuses graphs that have any. */
+/* cuGraphGetEdges_v2 must be given room for the edges' data, or it refuses graphs that have any. */
 static CUresult get_edges(CUgraph graph, CUgraphNode *from, CUgraphNode *to, uint64_t *data,
                           size_t *count)
 {
@@ -85,7 +86,8 @@ static CUresult get_edges(CUgraph graph, CUgraphNode *from, CUgraphNode *to, uin
     return result == CUDA_ERROR_NOT_FOUND ? driver.cuGraphGetEdges(graph, from, to, count) : result;
 }
 
-/* A node, and the sweep over the graph in which the driver finds all that it depends on done. */
+/* The driver numbers nodes in sweeps over the graph, and takes a node in the first `sweep` that
+ * finds all its dependencies numbered. */
 struct ordered_node {
     CUgraphNode node;
     size_t index;
@@ -117,7 +119,8 @@ static void find_sweeps(const struct table *places, const CUgraphNode *ends, siz
     }
 }
 
-/* Moves each node behind those that it depends on. Returns whether they were all so already. */
+/* Sorts `nodes` so that each follows those that it depends on. Returns whether they were in that
+ * order already. */
 static bool sort_nodes(CUgraph graph, CUgraphNode *nodes, size_t node_count)
 {
     size_t count = 0;
@@ -210,7 +213,8 @@ struct exec_graph *graphs_remove(CUgraphExec exec)
 
 void graphs_add(CUgraphExec exec, struct exec_graph *graph)
 {
-    graph_discard(graphs_remove(exec)); /* One with this handle went with its context. */
+    /* An earlier graph with this handle ended with its context. */
+    graph_discard(graphs_remove(exec));
     pthread_mutex_lock(&lock);
     if (graph && !table_put(&graphs, (uintptr_t)exec, graph))
         graph_discard(graph);

@@ -1,4 +1,5 @@
-/* The executable graphs that the application has made. */
+/* The application's executable graphs, and their kernel nodes, which we read without changing the
+ * graph. */
 #ifndef CUSCRIBE_SHIM_LAUNCH_GRAPHS_H
 #define CUSCRIBE_SHIM_LAUNCH_GRAPHS_H
 
@@ -13,8 +14,8 @@ struct listed_node {
     struct buffer facts;
 };
 
-/* In the order in which nodes take their grid ids: that of creation, but each after those that it
- * depends on, and a child graph's in its place. */
+/* A graph's kernel nodes, in the order in which they take their grid ids: that of creation, but
+ * each after the nodes that it depends on, and a child graph's in the child's place. */
 struct node_list {
     VECTOR(struct listed_node) kernels;
     struct cuda_context *printing_context; /* Of the first kernel that prints to a ring, or NULL. */
@@ -23,11 +24,11 @@ struct node_list {
     bool is_opaque;    /* There is a conditional node, whose body CUDA does not show. */
 };
 
-/* Also binds the modules of the kernels that can print. */
+/* Appends the kernel nodes of `graph`, and makes the bindings for those that can print. */
 void node_list_read(struct node_list *list, struct cuda_context *context, CUgraph graph);
 
-/* Describes one kernel node, and sets `*context` to its own if it has one. `has_context` is false
- * for the parameters' first version. */
+/* Describes one kernel node, and sets `*context` to the node's context if it names one.
+ * `has_context` is false for the first version of CUDA_KERNEL_NODE_PARAMS. */
 struct launch_shape node_shape(struct cuda_context **context, const struct kernel_node *node,
                                bool has_context);
 
@@ -46,13 +47,14 @@ static inline struct facts node_facts(const struct listed_node *node)
 
 void node_list_free(struct node_list *list);
 
-/* CUDA lets one thread at a time use a graph, so only the table needs a lock. */
+/* CUDA lets only one thread at a time use a CUgraphExec, so an exec_graph needs no lock. */
 struct exec_graph {
     uint32_t id;
     struct cuda_context *context;
     struct node_list nodes;
     struct table
-        first_of; /* For each handle in `nodes`, the first shape that is or lies under it. */
+        /* `first_of` maps each handle in `nodes` to the first kernel that has that handle. */
+        first_of;
     struct graph_layout layout;
 
     /* What the recorder was last told. */
@@ -61,11 +63,11 @@ struct exec_graph {
     bool can_print;
     bool needs_marker;
 
-    CUevent replayed; /* Follows the last replay that could print. */
+    CUevent replayed; /* An event behind the last replay that had a marker. */
     uint64_t last_stream;
 };
 
-/* Takes the graph over. With NULL, or if memory runs out, the handle is left unknown. */
+/* Takes ownership of `graph`. If that is NULL, or memory runs out, `exec` is left unknown. */
 void graphs_add(CUgraphExec exec, struct exec_graph *graph);
 
 /* Both give NULL for an unknown handle. */

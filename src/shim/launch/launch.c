@@ -29,11 +29,12 @@ struct refused_launch {
 enum { INVALID_VALUE = 1, OUT_OF_RESOURCES = 701 };
 enum { ATTRIBUTE_MOST_THREADS = 0, ATTRIBUTE_REGISTERS = 4, ATTRIBUTE_MOST_DYNAMIC_SHARED = 8 };
 
-/* These hold for every GPU that can run our code. */
+/* These limits hold for every GPU that can run our code. */
 enum { MOST_THREADS = 1024, MOST_BLOCK_DEPTH = 64, MOST_GRID_HEIGHT = 65535 };
 enum { BLOCK_REGISTERS = 65536, REGISTER_STEP = 8, THREAD_STEP = 128 };
 
-/* -1 if the driver does not tell. Each call refuses the other kind of handle. */
+/* An attribute of the launch's kernel, or -1 if the driver does not tell. The handle is a
+ * CUfunction or a CUkernel, and each call refuses the other kind. */
 static int kernel_attribute(const struct refused_launch *launch, int which)
 {
     int value;
@@ -87,8 +88,9 @@ static void explain_kernel_limit(const struct refused_launch *launch, char *text
                  most_shared, launch->shared_bytes);
 }
 
-/* After any other error, the handle may not be one. */
-/* Writes it in words; nothing, if the launch keeps all the limits that we know. */
+/* Writes which limit a refused launch broke, since the driver's error does not tell; an empty text
+ * if the launch keeps all limits that we know. After any but these two errors, the handle may be
+ * invalid. */
 static void explain_refusal(const struct refused_launch *launch, CUresult result, char *text,
                             size_t size)
 {
@@ -106,7 +108,8 @@ enum { MODE_KNOWN = 1, MODE_BLOCKING = 2, MODE_PROFILED = 4, MODE_BLAME = 8, MOD
 
 HOT_DATA static atomic_int known_mode;
 
-/* Nsight Compute runs a kernel several times over, and puts memory back in between. */
+/* The MODE_ flags, which are worked out once. MODE_PROFILED is for Nsight Compute, which runs a
+ * kernel several times over and restores memory in between. */
 NOT_HOT static int mode(void)
 {
     if (!known_mode) {
@@ -190,7 +193,7 @@ void launch_announce(struct launch_call *launch, struct event_launch *event)
 
 void launch_queue_marker(struct launch_call *launch, const struct ring *ring)
 {
-    if ((launch->lacks_marker = launch->is_dependent)) /* It would make the launch wait. */
+    if ((launch->lacks_marker = launch->is_dependent)) /* A marker would make the launch wait. */
         return;
     struct saved_context saved = driver_enter(launch->target.context->handle);
     launch->lacks_marker =
@@ -199,8 +202,8 @@ void launch_queue_marker(struct launch_call *launch, const struct ring *ring)
     driver_leave(saved);
 }
 
-/* Where the launch's stream keeps its last grid id, or NULL. A default stream has no handle to
- * follow, and a block that our stream has too is no stream's own. */
+/* Where the driver keeps the last grid id of the launch's stream, or NULL. A default stream has no
+ * handle to follow, and a block that is shared with our own stream holds no one stream's id. */
 static const uint64_t *own_grid_id(const struct launch_call *launch)
 {
     const struct ring *ring = launch->counted_in;
@@ -234,7 +237,8 @@ NOT_HOT static void queue_checkpoint(struct launch_call *launch)
         launch->checkpoint = checkpoint_queue(&launch->target, launch->stream);
 }
 
-/* A binding's kernel would make a dependent launch wait, so our own stream gets the first try. */
+/* A bind kernel in the launch's stream would make a dependent launch wait, so our own stream gets
+ * the first try. */
 void launch_prepare_stream(struct launch_call *launch)
 {
     const struct stream_ref *target = &launch->target;
@@ -273,8 +277,8 @@ NOT_HOT static void begin_slow_path(struct launch_call *launch, const void *hand
         launch->entered = stream_enter(launch->stream);
 }
 
-/* Most launches are of a kernel that cannot print, in a process's one context. They take no lock
- * and ask the driver nothing. */
+/* Most launches are of a kernel that cannot print, in a process's only context. Their fast path
+ * takes no lock and makes no driver call. */
 HOT_CODE void launch_begin(struct launch_call *launch, const void *handle, const unsigned grid[3],
                            const unsigned block[3], CUstream stream, bool per_thread)
 {
@@ -323,7 +327,8 @@ static uint64_t post_refusal(const struct launch_call *launch, const struct even
                         (size_t)(strchr(limit, '\0') - words));
 }
 
-/* A blocking launch that returns its context's first fatal error has run, and may be the cause. */
+/* Posts EVENT_LAUNCHED, and releases the launch lock. A blocking launch that returns its context's
+ * first fatal error has run and may be the cause, so it is posted as accepted. */
 static uint64_t post_result(struct launch_call *launch, CUresult result)
 {
     bool is_fatal = result != CUDA_SUCCESS && driver_error_is_fatal(result);
@@ -345,8 +350,8 @@ NOT_HOT static void record_end(const struct launch_call *launch, bool is_movable
         end_event_record(&launch->target, is_movable);
 }
 
-/* End events stand in for checkpoints in a run of dependent launches or copies, and in a stream
- * that goes with its thread, when it is too late to record one. */
+/* Records an end event where no checkpoint can follow: in a long run of dependent launches or
+ * copies, and in a per-thread stream, which ends with its thread too late for a driver call. */
 static void leave_stream(const struct launch_call *launch, CUresult result)
 {
     struct stream_state *stream = launch->stream;
@@ -362,8 +367,8 @@ static void leave_stream(const struct launch_call *launch, CUresult result)
     stream_leave(stream);
 }
 
-/* CUDA_LAUNCH_BLOCKING makes a launch a flush point. Whether it has ended is asked, since not every
- * kind of launch blocks. */
+/* CUDA_LAUNCH_BLOCKING makes a launch a flush point. The driver is asked whether the launch has
+ * ended, since not every kind of launch blocks. */
 static void end_blocking(const struct launch_call *launch, CUresult result, uint64_t result_event)
 {
     struct saved_context saved = driver_enter(launch->target.context->handle);
@@ -410,7 +415,8 @@ HOT_CODE void launch_end(struct launch_call *launch, CUresult result)
         post(launch, &(struct event_launch){.is_accepted = true});
         leave_stream(launch, result);
     }
-    if (launch->is_first_of_library) /* The driver has loaded it only now, which flushes. */
+    /* A library's first launch loads it, at which stock CUDA prints its FIFO. */
+    if (launch->is_first_of_library)
         sync_flush();
 }
 

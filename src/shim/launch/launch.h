@@ -1,4 +1,4 @@
-/* Tells the recorder of a launch, and which grid ids can be its. */
+/* Tells the recorder of each launch, and which grid ids can be that launch's. */
 #ifndef CUSCRIBE_SHIM_LAUNCH_LAUNCH_H
 #define CUSCRIBE_SHIM_LAUNCH_LAUNCH_H
 
@@ -6,58 +6,65 @@
 #include "shim/context/rings.h"
 #include "shim/context/streams.h"
 
-/* Starts zeroed, but for the fields ahead of `queue`. */
+/* One launch call, from before the driver gets it until it returns. The caller sets the fields
+ * ahead of `target` and zeroes the rest. */
 struct launch_call {
     const void *handle;
     unsigned shared_bytes;
     bool is_dependent;
     enum operation operation;
     uint64_t bytes;
-    struct stream_ref target; /* With no context if the launch is not being recorded. */
+    struct stream_ref target; /* Its context is NULL if the launch is not recorded. */
     struct stream_state *stream;
     uint64_t entered; /* See stream_enter(). */
     uint64_t event;
     struct checkpoint checkpoint;
     struct launch_shape shape;
     bool can_print;
-    bool is_announced; /* Before the call. One that cannot print mostly is after it. */
+    /* `is_announced`: posted before the driver's call. Most launches that cannot print are posted
+     * after. */
+    bool is_announced;
     bool is_captured;
     bool is_first_of_library;
     bool lacks_marker;
     bool is_blocking; /* By CUDA_LAUNCH_BLOCKING. */
 
-    const struct ring *counted_in; /* The ring, if the driver's count tells its grid id. */
+    const struct ring *counted_in; /* Set if this ring's `grid_count` tells the grid id. */
     uint64_t ids_after;
     struct launch_lock *lock;
     uint64_t token;
 };
 
-/* Around the driver's call that launches one kernel. */
+/* launch_begin() and launch_end() go around the driver's call that launches one kernel. */
 void launch_begin(struct launch_call *launch, const void *handle, const unsigned grid[3],
                   const unsigned block[3], CUstream stream, bool per_thread);
 void launch_end(struct launch_call *launch, CUresult result);
 
-/* Around a copy or a memset whose queue has been found. It is posted if it `may_run`. */
+/* These go around a copy or a memset, after launch_find_target(). The transfer is posted only if it
+ * `may_run`. */
 void launch_begin_transfer(struct launch_call *launch);
 void launch_end_transfer(struct launch_call *launch, bool may_run);
 
-/* The parts of launch_begin(), for graphs. */
+/* The rest are the steps of launch_begin(), which graphs use too. */
 
-/* False if the stream is being captured, so that nothing runs, or if its context is unknown. */
+/* Sets `launch->target`. False if the stream is being captured, so that nothing runs, or if its
+ * context is unknown. */
 bool launch_find_target(struct launch_call *launch, CUstream stream, bool per_thread,
                         bool can_print);
 
-/* Sees to the binding of the kernel's module in the context, if it can print. */
+/* Describes a launch of `kernel`. If the kernel can print, this also makes its module's binding in
+ * `context`. */
 struct launch_shape launch_shape_of(struct cuda_context *context, struct kernel_info kernel,
                                     const unsigned grid[3], const unsigned block[3]);
 
-/* Finds the stream, and queues what goes ahead of the launch: a checkpoint and bindings. */
+/* Sets `launch->stream`, and queues what goes ahead of the launch: a checkpoint and bind
+ * kernels. */
 void launch_prepare_stream(struct launch_call *launch);
 
-/* Posts the event, which has all but its context, stream and time. */
+/* Posts the launch before the driver gets it. `event` is completed from `launch`. */
 void launch_announce(struct launch_call *launch, struct event_launch *event);
 
-/* Queues a marker with the launch's ticket. */
+/* Queues a marker kernel that carries the number of the launch's event. */
 void launch_queue_marker(struct launch_call *launch, const struct ring *ring);
 
 /* The driver's count of grid ids, or NULL if it was not found or has proved wrong. */

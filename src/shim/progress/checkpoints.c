@@ -7,10 +7,11 @@
 #include "shim/cuda/fault_queue.h"
 #include "shim/session/echo.h"
 
-/* Slots that blocked streams hold are stepped over, up to this many. */
+/* A blocked stream keeps its checkpoint's slot, and up to MOST_TRIES such slots are stepped
+ * over. */
 enum { MOST_TRIES = 256 };
 
-/* The driver blocks a launch when its stream holds about four times as many. */
+/* The driver blocks a launch when its stream holds about four times LONG_QUEUE launches. */
 enum { LONG_QUEUE = 256 };
 
 struct checkpoint_memory {
@@ -52,7 +53,8 @@ static struct checkpoint_memory *checkpoints_of(struct cuda_context *context)
     return context->checkpoints;
 }
 
-/* 0 if no slot is free. */
+/* Claims a slot whose last checkpoint has been written, and returns the sequence number to write
+ * there; 0 if no slot is free. */
 static uint64_t take_number(struct checkpoint_memory *checkpoints)
 {
     for (int tries = 0; tries < MOST_TRIES; tries++) {

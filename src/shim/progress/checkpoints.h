@@ -1,5 +1,6 @@
 /*
- * Has the GPU report how far each stream has got, in memory that outlives a fault or a kill.
+ * A checkpoint is a write by which the GPU reports how far a stream has got, in memory that
+ * outlives a fault or a kill.
  *
  * Streams share a few hardware queues, and a stream's write makes its whole queue wait for the
  * kernel before it. So a checkpoint may go only directly ahead of a launch that would wait there
@@ -12,22 +13,23 @@
 #include "shim/context/streams.h"
 #include "shim/session/marks.h"
 
-/* Also when a capture or a test has begun or ended, so that a fault's suspects in one stream are
- * of one test. */
+/* A checkpoint is due every LAUNCHES_PER_CHECKPOINT launches, and when a Python capture or test has
+ * begun or ended, so that a fault's suspects in one stream belong to one test. */
 static inline bool checkpoint_is_due(const struct stream_state *stream)
 {
     return stream_calls(stream->call_counts) - stream->checkpointed >= LAUNCHES_PER_CHECKPOINT ||
            stream->marking != marking;
 }
 
-/* Before stream_enter(), in a stream that is not under capture. The ticket is 0 on failure. */
+/* Call before stream_enter(), in a stream that is not under capture. On failure, the result's
+ * sequence number is 0. */
 struct checkpoint checkpoint_queue(const struct stream_ref *target, struct stream_state *stream);
 
-/* Whether the stream holds hundreds of launches, so that the driver may block the next. */
+/* Whether `stream` holds hundreds of unfinished launches, so that the driver may block the next. */
 bool checkpoint_is_far_behind(const struct cuda_context *context,
                               const struct stream_state *stream);
 
-/* Once the driver has destroyed the context. */
+/* Call checkpoints_free() once the driver has destroyed the context. */
 void checkpoints_free(struct cuda_context *context);
 
 #endif

@@ -20,14 +20,15 @@ enum { ILLEGAL_ADDRESS = 700 };
 
 static struct core_request request;
 
-/* After sync_with_stdio(false), these have buffers of their own. */
+/* After sync_with_stdio(false), std::cout and std::clog have buffers that fflush() does not
+ * reach. */
 static void flush_iostreams(void)
 {
     static const char *const names[] = {"_ZSt4cout", "_ZSt4clog"};
     void (*flush)(void *stream) = global_symbol("_ZNSo5flushEv");
     for (size_t i = 0; flush && i < sizeof names / sizeof *names; i++) {
         void **stream = global_symbol(names[i]);
-        if (stream && *stream) /* Null until it has been constructed. */
+        if (stream && *stream) /* The vtable pointer is null until construction. */
             flush(stream);
     }
 }
@@ -39,7 +40,8 @@ static void *flush_c_files(void *unused)
     return unused;
 }
 
-/* The files that a script opened. Its stdout does not depend on this: see core_request(). */
+/* Flushes the files that a Python script opened. The script's stdout does not depend on this: see
+ * core_request(). */
 static void *flush_python_files(void *unused)
 {
     static const char script[] =
@@ -55,14 +57,15 @@ static void *flush_python_files(void *unused)
     void *(*run)(const char *, int, void *, void *, void *) = global_symbol("PyRun_StringFlags");
     if (!is_initialized || !lock || !new_dict || !run || !is_initialized())
         return unused;
-    lock(); /* For good: the script is not to go on. */
+    lock(); /* The GIL is never released: the script must not go on. */
     void *names = new_dict();
     if (names)
         run(script, PY_FILE_INPUT, names, names, NULL);
     return unused;
 }
 
-/* A thread that will never run again may hold the lock that `flush` needs. */
+/* `flush` runs in a thread of its own, because a thread that will never run again may hold a lock
+ * that `flush` needs. */
 static void flush_with_timeout(void *(*flush)(void *))
 {
     pthread_t thread;
@@ -71,8 +74,8 @@ static void flush_with_timeout(void *(*flush)(void *))
         pthread_timedjoin_np(thread, NULL, &deadline);
 }
 
-/* stdout's reader may take as long as it likes, as at exit. If it has gone, SIGPIPE must not take
- * the place of SIGABRT. */
+/* The flush of stdout has no timeout, as at exit. SIGPIPE is blocked so that, if the reader has
+ * gone, the process still dies of SIGABRT. */
 static _Noreturn void flush_and_abort(void)
 {
     sigset_t broken_pipe;
@@ -88,7 +91,8 @@ static _Noreturn void flush_and_abort(void)
     abort();
 }
 
-/* The driver has written a dump. It has stopped the GPU, so the checkpoints can be trusted. */
+/* libcuda calls this in place of abort(), after writing a dump. The GPU is stopped by then, so the
+ * checkpoints can be trusted. */
 static _Noreturn void abort_for_driver(void)
 {
     fault_queue_clear();
@@ -116,7 +120,8 @@ void core_abort_prepare(void)
     pthread_once(&once, prepare);
 }
 
-/* The queue does not say whose fault it was, so only a sole context can be named. Holds it. */
+/* Holds the process's only context; NULL if there are several, since the fault queue does not say
+ * whose fault it was. */
 static struct cuda_context *hold_sole_context(void)
 {
     size_t count = 0;
@@ -125,7 +130,7 @@ static struct cuda_context *hold_sole_context(void)
     return count == 1 ? contexts_hold_next(NULL, WITHOUT_GREEN) : NULL;
 }
 
-/* An event behind all the work of the context, which is current; else NULL. */
+/* Records an event behind all the work of `context`, which is current. NULL on failure. */
 static CUevent follow_all_work(const struct cuda_context *context, CUresult *result)
 {
     CUevent event = NULL;
@@ -135,11 +140,9 @@ static CUevent follow_all_work(const struct cuda_context *context, CUresult *res
     return *result == CUDA_SUCCESS ? event : NULL;
 }
 
-/*
- * Gives the driver time to deal with the fault: it aborts once it has written a dump. Work that it
- * is dumping never ends, so a context that runs dry proves that no dump is coming. Failing that, we
- * give up when none begins, or it stops growing. Returns the context's error, if it has one.
- */
+/* Gives the driver time to deal with the fault: it aborts once it has written a dump. Work that is
+ * being dumped never ends, so a context that becomes idle proves that no dump is coming. Else the
+ * wait ends when no dump begins, or the dump stops growing. Returns the context's error, if any. */
 static CUresult await_driver(const struct cuda_context *context, bool *has_dump)
 {
     CUresult result = CUDA_SUCCESS;

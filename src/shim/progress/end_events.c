@@ -7,21 +7,24 @@
 #include "core_abort.h"
 #include "shim/session/session.h"
 
-/* Several times what the driver lets a stream hold, so only a starved monitor lets it come to this.
- */
+/* MOST_PENDING is several times the launches that the driver lets a stream hold, so a stream has
+ * that many end events only if the monitor is starved. */
 enum { MOST_PENDING = 4096 };
 
 struct end_event {
     TAILQ_ENTRY(end_event) link;
     CUevent event;
-    uint64_t through; /* Once it completes, the launches that the driver had by then have ended. */
+    /* When `event` completes, the launches that the driver had by event number `through` have
+     * ended. */
+    uint64_t through;
     bool is_movable;
 };
 
 TAILQ_HEAD(end_event_list, end_event);
 
-/* An event never passes to another stream. So if one is recorded anew while the monitor asks about
- * it, its completion still proves what it stood for before. Only the monitor frees a stream. */
+/* A CUDA event never passes to another polled_stream. So if one is recorded anew while the monitor
+ * queries it, its completion still proves what it stood for before. Only the monitor frees a
+ * polled_stream. */
 struct polled_stream {
     struct context_life life;
     uint64_t key;
@@ -135,7 +138,8 @@ void end_event_record(const struct stream_ref *target, bool is_movable)
         channel->lacks_end_events = true;
 }
 
-/* The lock keeps the monitor from posting under the old key after the recorder has dropped it. */
+/* EVENT_STREAM_GONE is posted under `lock`, so that the monitor cannot post under the old key after
+ * the recorder has dropped that key. */
 void end_events_close_stream(struct cuda_context *context, uint64_t key)
 {
     struct context_life life = context_current_life(context);
@@ -191,7 +195,8 @@ static void free_events(const struct end_event_list *list, bool has_context)
     }
 }
 
-/* A context that has ended took its events along. */
+/* Frees a stream that is closed and has nothing pending, or whose context has ended. A context that
+ * has ended took its CUDA events along. */
 static void free_if_done(struct polled_stream *stream, bool has_context)
 {
     pthread_mutex_lock(&lock);

@@ -9,18 +9,21 @@
 #include "protocol/channel.h"
 #include "shim/context/streams.h"
 
-/* Records one behind all that the stream has, which must not be under capture. One that
- * `is_movable` is recorded anew by the stream's next, and so serves only for its last launch. */
+/* Records an end event behind all work in `target`, which must not be under capture. An event that
+ * `is_movable` is reused as the stream's next end event, and so serves only for the stream's last
+ * launch. */
 void end_event_record(const struct stream_ref *target, bool is_movable);
 
-/* Tells the recorder that the stream is gone. Its end events are polled until they complete. */
+/* Tells the recorder that the stream `key` is gone. The monitor goes on polling the stream's end
+ * events until they complete. */
 void end_events_close_stream(struct cuda_context *context, uint64_t key);
 
-/* For the monitor alone: tells the recorder of those that have completed. */
+/* end_events_poll() tells the recorder of the end events that have completed. Only the monitor
+ * calls it. */
 enum end_events { END_EVENTS_NONE, END_EVENTS_PENDING, END_EVENTS_COMPLETED };
 enum end_events end_events_poll(void);
 
-/* Rings when a stream that had none pending gets one. */
+/* `end_event_bell` wakes the monitor when a stream that had no pending end event gets one. */
 extern struct bell end_event_bell;
 
 #endif

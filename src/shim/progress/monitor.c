@@ -8,8 +8,8 @@
 #include "shim/session/session.h"
 #include "sync.h"
 
-/* The monitor sets `is_in_driver` and then reads `is_stopped`; monitor_stop() goes the other way
- * round. So at least one of them sees the other. */
+/* The monitor sets `is_in_driver` and then reads `is_stopped`, and monitor_stop() does the reverse.
+ * So at least one of the two threads sees the other's write. */
 static atomic_bool is_stopped, is_in_driver;
 
 static void sleep_for(uint64_t nanoseconds)
@@ -18,7 +18,8 @@ static void sleep_for(uint64_t nanoseconds)
     nanosleep(&span, NULL);
 }
 
-/* Returns whether a context has a fault that is not reported yet. */
+/* Returns whether a context has a fault that is not reported yet. The first look leaves a fault
+ * unreported (`reports` is false), so that the application's own call can meet it and be named. */
 static bool look_for_faults(bool reports)
 {
     bool has_fault = false;
@@ -33,7 +34,8 @@ static bool look_for_faults(bool reports)
     return has_fault;
 }
 
-/* End events that stay pending are asked about ever less often. */
+/* Sleeps between rounds, for longer as `idle_for` grows, so that end events that stay pending are
+ * polled ever less often. */
 static void rest(uint32_t rings, uint64_t idle_for, bool has_pending, uint64_t longest)
 {
     uint64_t pause = MONITOR_BUSY_INTERVAL + idle_for / 16;

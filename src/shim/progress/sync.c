@@ -35,7 +35,7 @@ void sync_flush(void)
     flush_through(0, ECHO_ALL);
 }
 
-/* Fetches the counts that only device memory has. */
+/* Posts the ring's counters, which only device memory has. */
 static void post_counters(struct cuda_context *context, bool is_idle)
 {
     struct ring *ring = context->ring;
@@ -54,8 +54,9 @@ static void post_counters(struct cuda_context *context, bool is_idle)
     POST(EVENT_COUNTERS, &event);
 }
 
-/* A launch raises `last_printer` and then looks at `printer_stream`; this goes the other way round.
- * So of two that race, at least one sees the other, and no launch is forgotten. */
+/* A launch raises `last_printing_launch` and then reads `printing_stream`, and this function does
+ * the reverse. So of two threads that race, at least one sees the other, and no launch is
+ * forgotten. */
 static void clear_printing_launches(struct cuda_context *context, const struct event_sync *wait)
 {
     uint64_t stream = context->printing_stream;
@@ -67,7 +68,7 @@ static void clear_printing_launches(struct cuda_context *context, const struct e
         context->printing_stream = SEVERAL_STREAMS;
 }
 
-/* Posts a flush point, and returns its event. */
+/* Posts `event` as an EVENT_SYNC of the context, and returns its number. */
 static uint64_t post_sync(struct cuda_context *context, struct event_sync event)
 {
     context = context->owner;
@@ -121,8 +122,9 @@ void sync_reached(struct cuda_context *context, struct event_sync proof)
                   proof.is_query ? ECHO_UNTIL_BLOCKED : ECHO_ALL);
 }
 
-/* A launch that cannot print is posted after the driver has it, and may be the one that faulted.
- * The lock makes a second thread wait too, before it tells an application that may abort. */
+/* A launch that cannot print is posted only after the driver has it, and may be the one that
+ * faulted, so open launch calls are awaited first. `lock` makes a second thread wait for the report
+ * too, before it returns the error to an application that may abort. */
 void sync_report_fault(struct cuda_context *context, CUresult result, const char *call)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -139,8 +141,8 @@ void sync_report_fault(struct cuda_context *context, CUresult result, const char
     echo_await(context->fault_event, call ? ECHO_ALL : ECHO_NONE);
 }
 
-/* Any event answers with the context's error. Waiting for one that was never recorded takes no
- * time, and has the driver print the asserts that failed. */
+/* A query of any CUDA event returns its context's sticky error. `fault_probe` is never recorded, so
+ * waiting for it takes no time, and makes the driver print the asserts that failed. */
 CUresult sync_ask_for_fault(struct cuda_context *context)
 {
     struct saved_context saved = driver_enter(context->handle);
@@ -156,7 +158,8 @@ CUresult sync_ask_for_fault(struct cuda_context *context)
     return driver_error_is_fatal(result) ? result : CUDA_SUCCESS;
 }
 
-/* The call may have been about a stream or an event of any context, so each is asked itself. */
+/* The failed call may have been about a stream or an event of any context, so each context is
+ * asked. */
 void sync_note_error(CUresult result, const char *call)
 {
     if (!driver_error_is_fatal(result))
@@ -171,8 +174,8 @@ void sync_note_error(CUresult result, const char *call)
     sync_flush();
 }
 
-/* Polls, since the driver's own waits have no time limit. `quiet` ends it sooner, if the ring
- * stands still for that long. */
+/* Polls `event`, since the driver's own waits have no timeout. Gives up after `limit`, or once the
+ * ring has had no output for `quiet`. */
 static CUresult await_event(const struct cuda_context *context, CUevent event, uint64_t quiet,
                             uint64_t limit)
 {
@@ -193,7 +196,8 @@ static CUresult await_event(const struct cuda_context *context, CUevent event, u
     }
 }
 
-/* Launches behind one that outlasted our timeout would each outlast it too. */
+/* Whether a launch that --sync gave up on is still running. A wait for any later launch would then
+ * time out too. */
 static bool is_behind_overdue_launch(struct cuda_context *context)
 {
     CUevent overdue = atomic_exchange(&context->overdue, NULL);
@@ -233,7 +237,8 @@ void sync_wait_for_launch(const struct stream_ref *target, uint64_t through)
     driver_leave(saved);
 }
 
-/* Before CUDA 12.5, an event can cover no more than the blocking streams. */
+/* Before CUDA 12.5 there is no cuCtxRecordEvent, and an event in the legacy stream covers only the
+ * blocking streams. */
 static void await_context(struct cuda_context *context, uint64_t limit)
 {
     CUevent event;
@@ -271,7 +276,7 @@ static void await_and_count(struct cuda_context *context, bool may_block)
         bindings_count_unbound(context, may_block);
 }
 
-/* The call that ends the context is about to wait for all its work anyway. */
+/* This may block, since the call that ends the context is about to wait for all its work anyway. */
 void sync_wait_for_context(struct cuda_context *context)
 {
     await_and_count(context, true);

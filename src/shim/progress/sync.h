@@ -1,4 +1,5 @@
-/* What happens where the application waits for the GPU. */
+/* Synchronisation points: what is reported and echoed when a wait for the GPU returns or a call
+ * fails, and the few waits that we make ourselves. */
 #ifndef CUSCRIBE_SHIM_PROGRESS_SYNC_H
 #define CUSCRIBE_SHIM_PROGRESS_SYNC_H
 
@@ -16,33 +17,35 @@ static inline struct event_sync stream_proof(uint64_t key, uint64_t through, boo
         .scope = SYNC_STREAM, .is_query = is_query, .stream = key, .through = through};
 }
 
-/* Returns once everything printed so far has been echoed. Cheap if there is nothing. */
+/* Returns once everything printed so far has been echoed. Cheap if nothing was printed. */
 void sync_flush(void);
 
-/* Text from the FIFO is on its way through the recorder. */
+/* Notes that text from the driver's FIFO is on its way through the recorder, so that the next flush
+ * waits for it. */
 void sync_expect_echo(void);
 
-/* After a call has failed. `call` is NULL if it was our own, and not the application's. */
+/* Reports a fault if `result` shows one. `call` names the application's call that failed, and is
+ * NULL for a call of ours. */
 void sync_note_error(CUresult result, const char *call);
 
-/* The error with which the context has faulted, or CUDA_SUCCESS. It does not wait for the GPU. */
+/* The error with which `context` has faulted, or CUDA_SUCCESS. Does not wait for the GPU. */
 CUresult sync_ask_for_fault(struct cuda_context *context);
 
 /* Returns once the log has the context's first fault. */
 void sync_report_fault(struct cuda_context *context, CUresult result, const char *call);
 
-/* Notes a launch that can print, which the driver had by this event. */
+/* Notes a launch that can print, which the driver had by event number `event`. */
 void sync_note_printing_launch(const struct stream_ref *target, uint64_t event);
 
-/* Whether any such launch, in any context, is not known to have ended. */
+/* Whether any launch that can print, in any context, is not known to have ended. */
 bool sync_has_printing_launch(void);
 
-/* For --sync: returns once the log file has the output of a launch, which event `through` covers.
- */
+/* For --sync: waits, for a bounded time, until the log file has the output of the launches that
+ * `target` had by event `through`. */
 void sync_wait_for_launch(const struct stream_ref *target, uint64_t through);
 
-/* These let kernels that can print end, and others fault, before their context or the process ends.
- * The caller of own_wait_for_context() holds the context. */
+/* Before a context or the process ends, these wait for a bounded time, so that kernels that can
+ * print may end and others may fault. The caller of sync_wait_for_context() holds the context. */
 void sync_wait_for_context(struct cuda_context *context);
 void sync_wait_before_exit(void);
 

@@ -14,7 +14,7 @@ static _Thread_local __attribute__((tls_model("initial-exec"))) struct {
     bool is_main;
 } own;
 
-/* Shared by the threads that found no free state. Nobody reads it. */
+/* Threads that find no free state in the channel share `unwatched`, which nobody reads. */
 static struct thread_state unwatched;
 
 static pthread_key_t exit_key;
@@ -31,7 +31,8 @@ static void close_own_streams(void)
     }
 }
 
-/* It makes no driver call, as the driver may already have freed what it kept for the thread. */
+/* end_thread() makes no driver call, as the driver may already have freed what it kept for the
+ * thread. */
 static void end_thread(void *unused)
 {
     (void)unused;
@@ -69,8 +70,8 @@ NOT_HOT static void take_state(void)
         ;
 }
 
-/* Only the owner writes a state, and the recorder draws no conclusion from a single look. So plain
- * stores will do, which cost a launch next to nothing. */
+/* Only its own thread writes a thread_state, and the recorder draws no conclusion from a single
+ * look. So relaxed stores will do, which cost a launch next to nothing. */
 #define STORE(field, value) atomic_store_explicit(&own.state->field, value, memory_order_relaxed)
 #define RAISE(field) STORE(field, atomic_load_explicit(&own.state->field, memory_order_relaxed) + 1)
 

@@ -23,19 +23,20 @@ static FILE *target(void)
     return channel->options.echo_to == ECHO_TO_STDERR ? stderr : stdout;
 }
 
-/* Asking first keeps us from blocking with the stream locked, and from raising SIGPIPE. */
+/* Polling before a write keeps us from blocking with the FILE locked, and from raising SIGPIPE. */
 static enum readiness readiness_of(int fd, int milliseconds)
 {
     struct pollfd waiter = {fd, POLLOUT, 0};
-    if (fd < 0) /* A stream in memory, or a closed one, which fwrite refuses. */
+    if (fd < 0) /* A FILE in memory, or a closed one, which fwrite refuses. */
         return READY;
     if (poll(&waiter, 1, milliseconds) != 1)
         return BLOCKED;
     return waiter.revents == POLLOUT ? READY : CLOSED;
 }
 
-/* A writable pipe is only sure to take PIPE_BUF bytes. Ending on a whole line keeps the host's own
- * lines, and other ranks', from landing in the middle of one. */
+/* How much of `bytes` to write at once. A writable pipe is only sure to take PIPE_BUF bytes. A
+ * chunk ends on a newline, so that the host's lines, and other ranks', do not land inside a GPU
+ * line. */
 static size_t chunk_size(int fd, const char *bytes, size_t size)
 {
     struct stat status;
@@ -49,7 +50,8 @@ static size_t chunk_size(int fd, const char *bytes, size_t size)
     return newline ? (size_t)(newline + 1 - bytes) : limit;
 }
 
-/* Past the stream's buffer, of which a fork at this moment would get a copy to print again. */
+/* write_bytes() bypasses the FILE's buffer, since a fork at this moment would inherit the buffered
+ * text and print it again. */
 static ssize_t write_bytes(FILE *stream, const char *bytes, size_t size)
 {
     int fd = fileno(stream);
@@ -59,8 +61,8 @@ static ssize_t write_bytes(FILE *stream, const char *bytes, size_t size)
     return written < 0 && (errno == EINTR || errno == EAGAIN) ? 0 : written;
 }
 
-/* The stream's lock also makes this thread the pipe's one reader. Returns whether the rest of a
- * line follows at the pipe's start. */
+/* The caller has locked `stream`, which also makes this thread the echo pipe's only reader. Returns
+ * whether the chunk ended in mid-line because the pipe wraps around. */
 static bool write_chunk(FILE *stream)
 {
     size_t size;
@@ -103,7 +105,7 @@ static bool pump_once(bool may_split_line)
     return channel->echo.read != before;
 }
 
-/* Returns false if it is the stream's reader that holds us up. */
+/* Pauses between tries at writing. False if the output is blocked, because its reader is slow. */
 static bool pause_for_stream(uint64_t since, int milliseconds)
 {
     if (readiness_of(fileno_unlocked(target()), milliseconds) == BLOCKED)
@@ -149,7 +151,8 @@ bool echo_await(uint64_t event, enum echo_effort effort)
         if (!session_is_worth_waiting(channel, &watchdog))
             return false;
 
-        /* The echo thread cannot, if our caller has locked stdout or left a line unfinished. */
+        /* Write echo here: the echo thread cannot if our caller has locked stdout, or has left a
+         * line unfinished. */
         while (effort != ECHO_NONE && channel->answered < event && pump_once(true))
             ;
         bell_wait(&channel->answer_bell, rings, 10 * MILLISECOND);
@@ -166,14 +169,16 @@ static bool is_any_thread_waiting(void)
     return false;
 }
 
-/* A host that waits in mid-line for a hung kernel will never finish its line. */
+/* Whether echo may go into the middle of the host's unfinished line. A host that waits for a hung
+ * kernel will never finish that line. */
 static bool may_split_line(uint64_t last_write)
 {
     return channel->echo_owed - channel->echo.read > MOST_HELD_BACK ||
            (clock_now() - last_write > LONG_WAIT && is_any_thread_waiting());
 }
 
-/* A line that the host has flushed in part cannot be seen, so a trickle is written only seldom. */
+/* The echo thread. We cannot see a line that the host has flushed in part, so a trickle of echo is
+ * written only every ECHO_INTERVAL, to split few such lines. */
 static void *echo_forever(void *unused)
 {
     pthread_setname_np(pthread_self(), "cuscribe-echo");
@@ -194,7 +199,7 @@ static void *echo_forever(void *unused)
     return unused;
 }
 
-/* Without the thread, synchronising calls still write the echo. */
+/* If the echo thread cannot start, synchronising calls still write the echo. */
 void echo_start(struct channel *new_channel)
 {
     channel = new_channel;

@@ -1,8 +1,8 @@
 /*
- * Tasks take turns on one thread, and Python tells nobody when they do, so a launch looks its mark
- * up in the current context variables. It must not take the GIL, for which a framework may wait
- * with a lock held. Nor need it: only this thread can change its current Context, and the tree of
- * variables under that is immutable.
+ * Python switches asyncio tasks on one thread and tells nobody, so each launch looks its mark up in
+ * the current context variables. The look-up must not take the GIL, for which a framework may wait
+ * with a lock held. It needs none: only this thread can change its current Context, and the tree of
+ * variables under a Context is immutable.
  */
 #include "marks.h"
 
@@ -23,7 +23,8 @@ static const void *pointer_at(const void *base, size_t offset)
     return *(const void *const *)((const char *)base + offset);
 }
 
-/* Skips container_types[0]: a Context also refers to the one that was current before it. */
+/* find_mark() enters no nested Context (container_types[0]): a Context also refers to the one that
+ * was current before. */
 static int find_mark(const void *object, void *mark)
 {
     const void *type = pointer_at(object, python.type_offset);

@@ -10,7 +10,7 @@ enum { CONTAINER_TYPES = 4 };
 typedef int python_visit(const void *object, void *argument);
 typedef int python_traverse(const void *object, python_visit *visit, void *argument);
 
-/* How to find a mark among a thread's context variables. _marks.py measures it. */
+/* Where to find a mark among a thread's context variables. _marks.py measures these. */
 struct python_layout {
     const void *(*thread_state)(void); /* PyGILState_GetThisThreadState */
     size_t context_offset;             /* In a thread state. */
@@ -22,18 +22,19 @@ struct python_layout {
     python_traverse *traversals[CONTAINER_TYPES];
 };
 
-/* With a layout, which must be the same each time, a mark among the launching thread's context
- * variables outranks `of_process`. */
+/* Sets the process's mark. With a `layout`, which must be the same in each call, a mark among the
+ * launching thread's context variables outranks `of_process`. */
 void marks_set(uint32_t of_process, const struct python_layout *layout);
 
-/* The process's mark, with MARKS_BY_CONTEXT if there is a layout. One word, since a launch must
- * not pair a new mark with an old rule. */
+/* `marking` is the process's mark, plus MARKS_BY_CONTEXT if there is a layout. They share a word so
+ * that no launch pairs a new mark with an old rule. */
 #define MARKS_BY_CONTEXT (UINT64_C(1) << 32)
 extern _Atomic uint64_t marking;
 
+/* The mark in this thread's Python context variables, or else `otherwise`. */
 uint32_t mark_of_context(uint32_t otherwise);
 
-/* For a launch that this thread makes now; 0 for none. */
+/* The mark for a launch that this thread makes now; 0 for none. */
 static inline uint32_t current_mark(void)
 {
     uint64_t word = marking;

@@ -13,16 +13,19 @@ _Thread_local bool is_in_hook;
 static atomic_bool is_over;
 static int channel_id;
 
-/* In a cache line of its own: every launch reads the other hot words, and each such read would take
- * the line from the thread that posts. */
+/* `posting` has a cache line of its own. Every launch reads the other hot words, and each such read
+ * would take the line from the thread that posts. */
 HOT_DATA static struct {
-    /* Not a mutex, whose release would cost every launch a second atomic operation. */
+    /* `is_taken` is a spin lock: releasing a mutex would cost every launch a second atomic
+     * operation. */
     _Alignas(CACHE_LINE) atomic_bool is_taken;
     _Atomic uint64_t last_event;
-    size_t known_room; /* It spares most posts a look at a line that the recorder writes. */
+    /* `known_room` saves most posts from reading a cache line that the recorder writes. */
+    size_t known_room;
 } posting;
 
-/* The heartbeat at which we gave up on the recorder. Nobody waits for it again until it moves. */
+/* The heartbeat at which we gave up on the recorder. No thread waits for the recorder again until
+ * the heartbeat moves. */
 static _Atomic uint64_t stalled_heartbeat = UINT64_MAX;
 
 uint64_t session_last_event(void)
@@ -101,8 +104,9 @@ bool session_has_recorder(struct channel *channel)
     return heartbeat != stalled_heartbeat;
 }
 
-/* The lock is held for tens of nanoseconds, unless its holder is descheduled or the pipe full. A
- * waiter keeps off it between tries: a crowd that watches it slows the holder. */
+/* Takes `posting.is_taken`, which is held for tens of nanoseconds unless the holder is descheduled
+ * or the pipe is full. A waiter does not read the lock between tries, because many readers slow the
+ * holder. */
 NOT_HOT static void await_posting_lock(void)
 {
     uint64_t since = clock_now();
@@ -115,7 +119,8 @@ NOT_HOT static void await_posting_lock(void)
     } while (atomic_exchange_explicit(&posting.is_taken, true, memory_order_acquire));
 }
 
-/* False if the session is not open. It closes under the lock, so no event follows EVENT_EXIT. */
+/* Takes the posting lock; false if the session is not open. The session closes under that lock, so
+ * no event follows EVENT_EXIT. */
 static bool begin_posting(void)
 {
     if (!is_session_open)
@@ -128,8 +133,9 @@ static bool begin_posting(void)
     return false;
 }
 
-/* Past half, the recorder is woken, and again after each further step. Returns the room until the
- * next look, or 0 if the recorder is not worth waiting for. */
+/* Waits for `size` free bytes in the event pipe. Returns how much may be written before the next
+ * check, or 0 if the recorder is dead or stalled. Once the pipe is half full, each `step` wakes the
+ * recorder. */
 static size_t await_room(struct channel *channel, size_t size)
 {
     const size_t half = PIPE_SIZE / 2, step = PIPE_SIZE / 64;
@@ -153,7 +159,7 @@ static bool take_room(struct channel *channel, size_t size)
     return true;
 }
 
-/* The head always fits the first packet. */
+/* `head` always fits the first frame, so only `tail` is split. */
 static bool post_packets(struct channel *channel, struct packet packet, const void *head,
                          size_t head_size, const char *tail, size_t tail_size)
 {

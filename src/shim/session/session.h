@@ -25,17 +25,18 @@
 extern struct channel *_Atomic shared_channel;
 extern atomic_bool is_session_open;
 
-/* Whether this thread is in one of our hooks. */
+/* `is_in_hook` is true while this thread runs one of our hooks. */
 extern _Thread_local bool is_in_hook __attribute__((tls_model("initial-exec")));
 
-/* NULL until the session begins, and in a fork. It never turns NULL under a thread that has seen
- * it, and stays mapped after the log is closed. */
+/* The memory shared with the recorder; NULL until the session begins, and in a forked child. The
+ * channel stays mapped after the log is closed, so a thread that has seen it never gets NULL. */
 static inline struct channel *session_channel(void)
 {
     return shared_channel;
 }
 
-/* Whether events are still recorded. Another thread's exit can end that at any moment. */
+/* Whether events are still recorded. Another thread's exit() can close the session at any
+ * moment. */
 static inline bool session_is_open(void)
 {
     return is_session_open;
@@ -46,20 +47,21 @@ void session_begin(struct channel *channel, int id);
 /* Posts EVENT_EXIT as the last event, and returns its number. */
 uint64_t session_close(void);
 
-/* There is no session and will be none: start-up failed, or we are a fork's only thread. */
+/* Declares that there will be no session: start-up failed, or this is a forked child. */
 void session_abandon(void);
 
-/* After either of these two. */
+/* True after session_close() or session_abandon(). */
 bool session_is_over(void);
 
-/* Whether another thread's exit has closed the log or ended the driver. That makes any set-up of
- * ours fail, and as no kernel will run, the failure is not worth a word. */
+/* Whether another thread's exit() has closed the log or shut the driver down. Any set-up of ours
+ * then fails, and since no kernel will run, the failure needs no warning. */
 bool session_is_exiting(void);
 
-/* False if the recorder is dead, or has stalled and not stirred since. */
+/* False if the recorder is dead, or has stalled and shown no heartbeat since. */
 bool session_has_recorder(struct channel *channel);
 
-/* For each round of a wait for the recorder. `watchdog` starts zeroed. */
+/* Call in each round of a wait for the recorder: false once the recorder is dead or stalled.
+ * `watchdog` starts zeroed. */
 bool session_is_worth_waiting(struct channel *channel, struct watchdog *watchdog);
 
 /* Posts `head` and `tail` as one event, and returns its number; 0 if it had to be dropped. */
