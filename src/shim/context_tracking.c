@@ -194,5 +194,5 @@ void context_close(struct context_life life)
     checkpoints_free(context);
     streams_forget_context(context);
     modules_forget_context(context);
-    context->handle = NULL; /* Only now may the struct serve another context. */
+    context->handle = NULL; /* Last, since a NULL handle frees the struct for reuse. */
 }

@@ -47,7 +47,7 @@ static void find_interpreter(void)
     interpreter = python_find();
 }
 
-/* Returns the frame's id. */
+/* Appends a frame to `frames`, and returns its id, which is never 0. */
 static uint64_t add_frame(uint64_t caller, enum frame_kind kind, size_t index, uint64_t key)
 {
     uint64_t mixed = (caller ^ key) * UINT64_C(0x9e3779b97f4a7c15);

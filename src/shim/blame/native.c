@@ -175,7 +175,7 @@ static void leave_unsaved(struct cfi_machine *machine, uint64_t column, bool is_
         machine->row.rule.is_outermost = is_undefined;
 }
 
-/* Carries out one instruction. False for one that a rule cannot express. */
+/* Carries out one CFI instruction. False for one that an unwind_rule cannot express. */
 static bool run_instruction(struct cfi_machine *machine)
 {
     uint8_t code = *machine->at++;
@@ -364,7 +364,7 @@ static const struct native_object *keep_object(const struct mapped_object *objec
     return kept;
 }
 
-/* NULL for code that was made at run time, or if memory ran out. */
+/* What is cached for `address`. NULL for code that was made at run time, or if memory ran out. */
 static const struct cached_address *cached_address_of(uintptr_t address)
 {
     struct cached_address *cached = table_get(&addresses, address);

@@ -17,21 +17,6 @@
 #include "environment/locate.h"
 #include "shim/cuda/loader.h"
 
-struct nvtx_schema;
-
-struct nvtx_payload {
-    uint64_t schema;
-    size_t size;
-    const char *data;
-};
-
-/* A string or the handle of a registered one. Both are NULL if no name was found. */
-struct nvtx_message {
-    const char *text;
-    size_t most; /* Bytes of `text`, which need not end with a NUL within them. */
-    const void *handle;
-};
-
 /* The ABI of NVTX's payload extension. That gives a range a struct, and a schema tells which member
  * is the range's name. */
 
@@ -68,7 +53,20 @@ struct nvtx_schema {
     uint64_t id;
 };
 
+struct nvtx_payload {
+    uint64_t schema;
+    size_t size;
+    const char *data;
+};
+
 /* Finding a name in a payload */
+
+/* A string or the handle of a registered one. Both are NULL if no name was found. */
+struct nvtx_message {
+    const char *text;
+    size_t most; /* Bytes of `text`, which need not end with a NUL within them. */
+    const void *handle;
+};
 
 /* Where a payload has its range's name. */
 struct name_place {
@@ -552,8 +550,8 @@ int InitializeInjectionNvtx2(const void *(*get_export)(uint32_t id))
     return 1;
 }
 
-/* A library calls this once for each extension that it uses. NCCL ends plain ranges with the
- * payload extension's nvtxRangePopPayload. */
+/* A library calls InitializeInjectionNvtxExtension() once for each extension that it uses. We need
+ * the payload extension because NCCL ends plain ranges with its nvtxRangePopPayload. */
 __attribute__((visibility("default"))) extension_injection InitializeInjectionNvtxExtension;
 int InitializeInjectionNvtxExtension(const struct nvtx_extension *extension)
 {

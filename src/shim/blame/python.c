@@ -97,7 +97,7 @@ static size_t size_of(const char *object, size_t most)
 struct python_string {
     const char *data;
     size_t length;
-    size_t width; /* Of a character. */
+    size_t width; /* Bytes for each character. */
 };
 
 /* Only an instance of a subclass of str is not compact. */

@@ -288,7 +288,7 @@ static struct kernel_info ask_driver(const void *handle, struct kernel_info last
         driver.cuKernelGetLibrary(&library, (CUkernel)handle);
         return note_kernel(library, handle, symbol);
     }
-    return last_known; /* Drivers before CUDA 12.3 answer neither. */
+    return last_known; /* Drivers before CUDA 12.3 have neither query. */
 }
 
 static struct kernel_info find_stored(const void *handle, bool trusts_untracked)

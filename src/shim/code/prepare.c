@@ -150,7 +150,8 @@ static CUresult link_code(struct preparation *work, const struct buffer *unpacke
     return link_cubin(&input, 1, work->request->options, extra, &work->cubin);
 }
 
-/* Code that the driver has been told not to compile must not come to run by way of its linker. */
+/* Code that the driver has been told not to compile fails on stock CUDA, so we must not make it run
+ * by way of the linker. */
 static const char *link_if_allowed(struct preparation *work, const struct buffer *unpacked)
 {
     bool is_ptx = work->has_code && work->code.kind == CODE_PTX;

@@ -16,11 +16,13 @@ struct cuda_context {
     struct cuda_context *next;
     struct lifetime lifetime;
     _Atomic(CUcontext) handle;            /* NULL while unused. */
-    _Atomic unsigned long long driver_id; /* A reset keeps the handle and changes this. */
+    _Atomic unsigned long long driver_id; /* Changes at a reset, unlike `handle`. */
     _Atomic uint32_t id;                  /* Names the context in events. */
     CUdevice device;
     struct cuda_context
-        *_Atomic owner; /* Itself, or for a green context the primary that holds its modules. */
+        /* `owner` is the context itself or, for a green context, the primary one that has its
+         * modules. */
+        *_Atomic owner;
     size_t fifo;
     size_t stock_fifo;
     atomic_bool has_faulted;

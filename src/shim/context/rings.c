@@ -112,7 +112,8 @@ void ring_free(struct cuda_context *context)
     free(ring);
 }
 
-/* Before any module is bound to it. */
+/* Call ring_shrink() only before any module is bound. The store is atomic because awaits_echo() may
+ * read the mask meanwhile. */
 static void ring_shrink(struct ring *ring, uint64_t size)
 {
     __atomic_store_n(&ring->state.mask, (uint32_t)(size - 1), __ATOMIC_RELAXED);

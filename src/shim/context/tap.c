@@ -40,7 +40,7 @@ static char *copy_tap_source(void)
     return source;
 }
 
-/* A failure is kept too, as an empty cubin, so that each load does not try again. */
+/* A failure is kept in `taps` too, as an empty cubin, so that each load does not try again. */
 static void compile_tap(unsigned sm)
 {
     char *source = copy_tap_source();

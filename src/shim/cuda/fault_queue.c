@@ -31,7 +31,8 @@ struct fault_memory {
         char first_page[LARGEST_PAGE];
     };
     struct fault_entry entries[ENTRIES];
-    char spare[ENTRIES * sizeof(struct fault_entry)]; /* For a driver with larger entries. */
+    /* Room in case a driver's entries are larger. */
+    char spare[ENTRIES * sizeof(struct fault_entry)];
 };
 
 HOT_DATA struct fault_cursors *_Atomic fault_cursors;

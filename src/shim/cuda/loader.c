@@ -45,7 +45,8 @@ void *plain_dlsym(void *handle, const char *name)
     static _Atomic(dlsym_function) plain;
     if (!plain)
         plain = libc_dlsym();
-    void *volatile found = plain(handle, name); /* No tail call: we are the caller. */
+    /* `volatile` prevents a tail call: RTLD_NEXT must count from our library. */
+    void *volatile found = plain(handle, name);
     return found;
 }
 
@@ -57,7 +58,8 @@ void *plain_dlopen(const char *name, int flags)
 
 void *next_dlsym(void *handle, const char *name)
 {
-    void *volatile found = chained_dlsym()(handle, name); /* No tail call: we are the caller. */
+    /* `volatile` prevents a tail call: RTLD_NEXT must count from our library. */
+    void *volatile found = chained_dlsym()(handle, name);
     return found;
 }
 

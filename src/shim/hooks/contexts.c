@@ -16,7 +16,7 @@ static struct primary_context *primary_of(CUdevice device)
     return &primaries[(unsigned)device % MOST_DEVICES];
 }
 
-/* (&context, ...) */
+/* cuCtxCreate(&context, ...) */
 CUresult on_context_create(const struct hooked_call *call)
 {
     CUresult result = call_forward(call);
@@ -121,7 +121,7 @@ CUresult on_context_destroy(const struct hooked_call *call)
     return end(call, call->args[0]);
 }
 
-/* (&context, ...) */
+/* cuCtxAttach(&context, ...) */
 CUresult on_context_attach(const struct hooked_call *call)
 {
     CUresult result = call_forward(call);

@@ -7,7 +7,8 @@
 #include "call.h"
 #include "plain_rows.h"
 
-/* With ROW_WIDE the call has more than six parameters. A ROW_LOOKUP starts no recorder. */
+/* A row's flags. ROW_PER_THREAD: stream 0 is the thread's own. ROW_WIDE: the call has more than six
+ * parameters. ROW_LOOKUP: the call starts no recorder. */
 enum { ROW_PER_THREAD = 1, ROW_WIDE = 2, ROW_LOOKUP = 4 };
 
 /* ROW_STREAM(index) says which argument of a copy or a memset is its stream. A row without that

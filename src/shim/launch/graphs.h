@@ -32,9 +32,12 @@ void node_list_read(struct node_list *list, struct cuda_context *context, CUgrap
 struct launch_shape node_shape(struct cuda_context **context, const struct kernel_node *node,
                                bool has_context);
 
-/* Every node gets its facts here, when it is read and at each update. `captured` is the node's
- * handle if it is being read from a graph, and NULL if the application is setting its parameters.
- * An update that keeps the kernel also keeps the facts of the kinds that are not added here. */
+/*
+ * Every node gets its facts from node_collect_facts(), when it is read and at each update.
+ * `captured` is the node's handle if the node is being read from a graph, and NULL if the
+ * application is setting its parameters. An update that keeps the kernel also keeps the facts of
+ * the kinds that are not added here.
+ */
 void node_collect_facts(struct fact_builder *facts, CUgraphNode captured, uint64_t kernel);
 
 /* Returns whether the node's facts have changed. If memory runs out, the node is left with none. */

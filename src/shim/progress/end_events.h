@@ -1,8 +1,6 @@
-/*
- * An end event is a CUDA event of ours behind a launch, which the monitor polls. It proves that the
- * launch has ended where no checkpoint can: a stream's last launch has none behind it. It adds no
- * ordering, but unlike a checkpoint it tells nothing once the context has faulted.
- */
+/* An end event is a CUDA event of ours behind a launch, which the monitor polls. It proves that the
+ * launch has ended where no checkpoint can, as for a stream's last launch. An end event adds no
+ * ordering, but unlike a checkpoint it tells nothing once the context has faulted. */
 #ifndef CUSCRIBE_SHIM_PROGRESS_END_EVENTS_H
 #define CUSCRIBE_SHIM_PROGRESS_END_EVENTS_H
 

@@ -92,7 +92,8 @@ static bool is_in_mid_line(const FILE *stream)
     return stream->_IO_write_ptr > stream->_IO_write_base && stream->_IO_write_ptr[-1] != '\n';
 }
 
-/* Returns whether anything was written. */
+/* Writes one chunk of echo if the FILE is unlocked and writable, and returns whether it wrote
+ * any. */
 static bool pump_once(bool may_split_line)
 {
     FILE *stream = target();

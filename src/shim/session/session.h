@@ -2,15 +2,15 @@
  * This process's link to its recorder.
  *
  * The shim's locks, outermost first. Only the first three are ever held across a driver call.
- *   1. a turn (turn.h), which a waiter takes over rather than wait for long
+ *   1. a launch lock (context/launch_lock.h), which a waiter steals after a timeout
  *   2. a context's setup_lock, which only threads that need the same set-up wait for; or the lock
  *      for changing a stack limit
  *   3. a ring's scratch_lock, across waits that are bounded
  *   4. the list of contexts, or the lock of sync_report_fault()
- *   5. the locks of bindings, units, streams, graphs, events and end events; never two at once
+ *   5. the locks of bindings, modules, streams, graphs, events and end events; never two at once
  *   6. posting to the recorder
- * stdout's lock is only tried, and may be taken with any of the first two.
- * A hold (lifetime.h) is no lock: only a call that ends the context or module waits for it.
+ * stdout's lock is only tried, and may be taken with either of the first two.
+ * A hold (context/lifetime.h) is no lock: only a call that ends the context or module waits for it.
  */
 #ifndef CUSCRIBE_SHIM_SESSION_SESSION_H
 #define CUSCRIBE_SHIM_SESSION_SESSION_H
@@ -70,7 +70,7 @@ uint64_t session_post(enum event_type type, const void *head, size_t head_size, 
 
 #define POST(type, event) session_post(type, event, sizeof *(event), NULL, 0)
 
-/* The same for a launch, with less work. */
+/* A faster session_post() for EVENT_LAUNCH. */
 uint64_t session_post_launch(const struct event_launch *event, struct facts facts);
 
 uint64_t session_last_event(void);
