@@ -25,6 +25,20 @@ char *buffer_grow(struct buffer *buffer, size_t extra)
     return data + buffer->size;
 }
 
+void buffer_pad(struct buffer *buffer, size_t count)
+{
+    char *end = buffer_reserve(buffer, count);
+    if (end) {
+        memset(end, 0, count);
+        buffer->size += count;
+    }
+}
+
+void buffer_align(struct buffer *buffer, size_t alignment)
+{
+    buffer_pad(buffer, (alignment - buffer->size % alignment) % alignment);
+}
+
 void buffer_printf(struct buffer *buffer, const char *format, ...)
 {
     va_list args;

@@ -10,9 +10,10 @@ struct buffer {
     char *data;
     size_t size;
     size_t capacity;
-    bool failed; /* An allocation failed. It stays set, so callers test once, at the end. */
+    bool failed; /* Set for good once an allocation fails, so callers can test once, at the end. */
 };
 
+/* The slow path of buffer_reserve(). */
 char *buffer_grow(struct buffer *buffer, size_t extra);
 
 /* Room for `extra` bytes at the end, or NULL. The caller adds what it used to `size`. */
@@ -42,6 +43,12 @@ static inline void buffer_clear(struct buffer *buffer)
     buffer->size = 0;
     buffer->failed = false;
 }
+
+/* Appends `count` zeros. */
+void buffer_pad(struct buffer *buffer, size_t count);
+
+/* Appends zeros until the size is a multiple of `alignment`. */
+void buffer_align(struct buffer *buffer, size_t alignment);
 
 void buffer_printf(struct buffer *buffer, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

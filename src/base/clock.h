@@ -1,3 +1,4 @@
+/* Time in nanoseconds, and helpers for loops that poll. */
 #ifndef CUSCRIBE_CLOCK_H
 #define CUSCRIBE_CLOCK_H
 
@@ -26,17 +27,19 @@ static inline struct timespec clock_span(uint64_t nanoseconds)
     return (struct timespec){(time_t)(nanoseconds / SECOND), (long)(nanoseconds % SECOND)};
 }
 
-/* One round of a polling loop that began at `since`: eager at first, then sparing. */
+/* Pauses between two polls of a loop that began at `since`: only a yield at first, and then a sleep
+ * that grows to a millisecond. */
 void clock_pause(uint64_t since);
 
-/* Tells how long a counter has stood still. A zeroed struct starts at its first use. */
+/* Measures how long a counter has not changed. A zeroed struct starts at its first use. */
 struct watchdog {
     uint64_t value;
     uint64_t looked_at;
     uint64_t idle_for;
 };
 
-/* Time during which the caller itself was stopped does not count. */
+/* Takes the counter's current value, and returns how long it has had that value. A long gap between
+ * two calls counts only in part, because the caller itself may have been stopped meanwhile. */
 uint64_t watchdog_idle_time(struct watchdog *watchdog, uint64_t value);
 
 #endif

@@ -1,4 +1,5 @@
-/* Decimal digits for the code that every printed line passes through, eight at a stroke. */
+/* Writes decimal numbers eight digits at a time. It replaces snprintf() in the code that every
+ * printed line passes through. */
 #ifndef CUSCRIBE_DIGITS_H
 #define CUSCRIBE_DIGITS_H
 
@@ -6,13 +7,15 @@
 #include <stdint.h>
 #include <string.h>
 
-/* The functions below write whole words, so they need this much room whatever the value. */
+/* The digits_put functions store 8-byte words, so they need DIGITS_ROOM bytes for any value. Each
+ * returns the end of the digits that it wrote. */
 enum { DIGITS_ROOM = 24 };
 
 enum { DIGITS_IN_WORD = 8, DIGITS_WORD_LIMIT = 100000000 };
 
-/* A byte from 0 to 9 for each digit, the first lowest. Each step halves all groups at once; the
- * multiplications are divisions by 100 and by 10, exact for groups of their size. */
+/* Spreads a value's eight digits over the eight bytes of the result, the leading digit in the
+ * lowest byte. Each step splits all groups of digits in two at once. The multiplications are
+ * divisions by 100 and by 10, which are exact for groups of that size. */
 static inline uint64_t digits_spread(uint32_t value)
 {
     uint64_t fours = value / 10000 | (uint64_t)(value % 10000) << 32;
@@ -29,12 +32,13 @@ static inline char *digits_put_spread(char *to, uint64_t spread, size_t count)
     return to + count;
 }
 
-/* Exactly `count` digits, from 1 to 8, with leading zeros. Returns their end, as do the others. */
+/* Writes exactly `count` digits, from 1 to 8, with leading zeros. */
 static inline char *digits_put_padded(char *to, uint32_t value, size_t count)
 {
     return digits_put_spread(to, digits_spread(value), count);
 }
 
+/* The slow path of digits_put(), for more than eight digits. */
 char *digits_put_long(char *to, uint64_t value);
 
 static inline char *digits_put(char *to, uint64_t value)
@@ -51,7 +55,7 @@ static inline char *digits_put(char *to, uint64_t value)
 
 enum { DIGITS_TRIPLE_ROOM = 3 * DIGITS_ROOM };
 
-/* As 1,2,3. */
+/* Writes three numbers as in `1,2,3`. */
 static inline char *digits_put_triple(char *to, const uint32_t value[3])
 {
     to = digits_put(to, value[0]);
@@ -67,7 +71,7 @@ enum {
     DIGITS_SECONDS_ROOM = 2 * DIGITS_ROOM
 };
 
-/* As 12.000345. */
+/* Writes seconds with six decimals, as in `12.000345`. */
 static inline char *digits_put_seconds(char *to, uint64_t microseconds)
 {
     to = digits_put(to, microseconds / DIGITS_FRACTION_LIMIT);

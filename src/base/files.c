@@ -5,7 +5,32 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
+
+/* The number of the close_range system call, on every architecture. Older headers lack the name,
+ * and kernels before 5.9 lack the call. */
+enum { CLOSE_RANGE = 436 };
+
+void descriptors_close_from(int first)
+{
+    if (syscall(CLOSE_RANGE, first, ~0U, 0) == 0)
+        return;
+    for (long fd = first, end = sysconf(_SC_OPEN_MAX); fd < end; fd++)
+        close((int)fd);
+}
+
+FILE *scratch_file(void)
+{
+    char *path;
+    if (asprintf(&path, "%s/cuscribe-XXXXXX", temporary_folder()) < 0)
+        return NULL;
+    int fd = mkstemp(path);
+    if (fd >= 0)
+        unlink(path);
+    free(path);
+    return fd < 0 ? NULL : fdopen(fd, "w+");
+}
 
 bool is_same_file(const char *one, const char *other)
 {

@@ -1,10 +1,10 @@
-/* A command-line flag: the one source of its parsing, help, manual entry and completions. */
+/* Describes a command-line flag. Parsing, help, manual and completions are all made from this. */
 #ifndef CUSCRIBE_FLAG_H
 #define CUSCRIBE_FLAG_H
 
 #include <stdbool.h>
 
-/* Ids below this are letters, and give the flag a short form too. */
+/* An id below FLAG_LONG_ONLY is a letter, and is the flag's short form. */
 enum { FLAG_LONG_ONLY = 256 };
 
 /* A list of flags ends with a zeroed one. */

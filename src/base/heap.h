@@ -11,7 +11,7 @@ struct heap {
     bool (*precedes)(const void *a, const void *b);
 };
 
-/* The array must have room for one more. */
+/* `heap->items` must have room for one more item. */
 void heap_push(struct heap *heap, void *item);
 
 /* Restores the order after the first item has changed or, if `remove`, takes that item out. */

@@ -2,8 +2,9 @@
 
 #include <ctype.h>
 
-/* `required` has a line for each run of characters, and this one after each branch's runs. */
-#define BRANCH_MARK "\r"
+/* `required` has a line for each literal run. A line of BRANCH_END follows the runs of each branch
+ * of the pattern, so `ab.c|d` gives ab, c, BRANCH_END, d, BRANCH_END. */
+#define BRANCH_END "\r"
 
 static const char special[] = "\\.[]()|*+?{}^$";
 
@@ -33,11 +34,11 @@ static void end_run(struct buffer *runs, bool ends_branch)
     if (runs->size && runs->data[runs->size - 1] != '\n')
         buffer_puts(runs, "\n");
     if (ends_branch)
-        buffer_puts(runs, BRANCH_MARK "\n");
+        buffer_puts(runs, BRANCH_END "\n");
 }
 
-/* regexec() is many times slower than a plain search, so the characters that a match cannot do
- * without are looked for first. */
+/* Collects the literal runs that a match must contain. Looking for them first spares most calls of
+ * regexec(), and without that `show --grep 'a.*b'` can take twice as long. */
 static void find_required(struct pattern *pattern, const char *source)
 {
     struct buffer *runs = &pattern->required;
@@ -71,8 +72,9 @@ static bool regex_matches(struct pattern *pattern)
     return pattern->last_matched;
 }
 
-/* regexec() starts afresh at each character that could begin a match, which for a class is most of
- * them. With this in front it passes over the text once. */
+/* A prefix for a pattern that starts with a bracket expression or a dot. regexec() starts afresh at
+ * each character that could begin a match, which then is most of them; behind `^.*` it passes over
+ * the text once. */
 static const char *lead_in(const struct pattern *pattern)
 {
     return !pattern->fixed && strspn(pattern->source, "[.") ? "^.*" : "";
@@ -108,7 +110,7 @@ static struct span lowered(struct pattern *pattern, struct span text)
     return (struct span){to, text.size};
 }
 
-/* On texts this short, memmem() spends most of its time building a table. */
+/* As memmem(), which on a text of one line spends most of its time building a table. */
 static bool contains(struct span text, struct span run)
 {
     for (const char *at;
@@ -123,7 +125,7 @@ static bool has_required(struct span runs, struct span text)
 {
     bool branch_holds = true;
     for (struct span run; span_take_line(&runs, &run);) {
-        if (!span_is(run, BRANCH_MARK))
+        if (!span_is(run, BRANCH_END))
             branch_holds = branch_holds && contains(text, run);
         else if (branch_holds)
             return true;
@@ -140,7 +142,7 @@ static bool is_found(struct pattern *pattern, struct span text)
         return false;
     if (pattern->is_literal)
         return true;
-    /* The threads of a warp often print the same. */
+    /* The threads of a warp often print the same text, so the last answer is often still good. */
     if (span_equal(text, span_of_buffer(&pattern->last_text)))
         return pattern->last_matched;
     buffer_clear(&pattern->last_text);
@@ -156,7 +158,7 @@ bool pattern_matches(struct pattern *pattern, struct span text)
 struct span pattern_needle(const struct pattern *pattern)
 {
     struct span runs = span_of_buffer(&pattern->required), longest = span_of("");
-    for (struct span run; span_take_line(&runs, &run) && !span_is(run, BRANCH_MARK);)
+    for (struct span run; span_take_line(&runs, &run) && !span_is(run, BRANCH_END);)
         longest = run.size > longest.size ? run : longest;
     return runs.size || pattern->invert || pattern->ignore_case ? span_of("") : longest;
 }

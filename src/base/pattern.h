@@ -1,31 +1,33 @@
 /* Matches printed text as `grep -E` does. */
-#ifndef CUSCRIBE_QUERY_PATTERN_H
-#define CUSCRIBE_QUERY_PATTERN_H
+#ifndef CUSCRIBE_BASE_PATTERN_H
+#define CUSCRIBE_BASE_PATTERN_H
 
 #include <regex.h>
 
 #include "span.h"
 
+/* The caller sets the first four fields, zeroes the rest, and calls pattern_compile(). */
 struct pattern {
     const char *source;
-    bool fixed, ignore_case, invert;
+    bool fixed, ignore_case, invert; /* As grep's -F, -i and -v. */
 
-    struct buffer required; /* Characters that a match has. */
-    bool is_literal;        /* Having them is a match. */
-    struct buffer lowered;
+    struct buffer required; /* The literal runs that a match must contain; see find_required(). */
+    bool is_literal;        /* A text that contains them matches, so regexec() is not needed. */
+    struct buffer lowered;  /* Under `ignore_case`, the text in lower case. */
     regex_t regex;
-    struct buffer last_text;
+    struct buffer last_text; /* What regexec() was last given, and its answer. */
     bool last_matched;
     bool failed; /* Memory ran out, so an answer may have been wrong. */
     char problem[128];
 };
 
-/* Returns NULL, or what is wrong with the source. */
+/* Returns NULL, or what is wrong with `pattern->source`. */
 const char *pattern_compile(struct pattern *pattern);
 
 bool pattern_matches(struct pattern *pattern, struct span text);
 
-/* Bytes that every text that passes has; may be empty. */
+/* A string that every matching text contains, so that a reader can skip lines with memmem(). It is
+ * empty if the pattern has no such string. */
 struct span pattern_needle(const struct pattern *pattern);
 
 void pattern_free(struct pattern *pattern);

@@ -24,7 +24,7 @@ bool process_describe(pid_t pid, struct process *process)
     ssize_t size = read(file, text, sizeof text - 1);
     close(file);
 
-    /* The name before the state may itself hold brackets and spaces. */
+    /* The program's name, in brackets before the state, may itself hold brackets and spaces. */
     char *cursor = strrchr(text, ')');
     if (size <= 0 || !cursor || strlen(cursor) < sizeof ") R")
         return false;

@@ -12,17 +12,17 @@ struct process {
     pid_t pid;
     pid_t parent;
     pid_t group;
-    uint64_t started; /* Clock ticks since boot. With the pid, it names one process for good. */
+    uint64_t started; /* In ticks since boot. Tells apart processes that had one pid. */
     bool stopped;     /* By a signal or a debugger. */
-    bool ended;       /* It only waits for its parent to notice. */
+    bool ended;       /* A zombie: it has exited, and its parent has yet to wait for it. */
 };
 
 /* False if there is no such process. */
 bool process_describe(pid_t pid, struct process *process);
 
 /*
- * Looks through `environ` or `cmdline`, which are lists of strings, for the first that starts with
- * `prefix`. Returns the rest of it, or NULL. The whole list is left in `storage`.
+ * Searches /proc/PID/`list`, which is `environ` or `cmdline`, for the first string that starts with
+ * `prefix`. Returns the rest of that string, or NULL. The whole list is left in `storage`.
  */
 const char *process_find(pid_t pid, const char *list, const char *prefix, struct buffer *storage);
 

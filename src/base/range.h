@@ -16,7 +16,7 @@ bool range_take(const char **text, uint64_t most, struct range *range);
 
 enum { RANGE_LIMIT = 32 };
 
-/* A set of numbers. With no ranges, it holds them all. */
+/* A set of numbers. A set with no ranges holds every number. */
 struct ranges {
     size_t count;
     struct range ranges[RANGE_LIMIT];

@@ -1,14 +1,15 @@
-/* A view of bytes. */
+/* A view of bytes that are owned elsewhere, and the string functions for such views. */
 #ifndef CUSCRIBE_SPAN_H
 #define CUSCRIBE_SPAN_H
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <string.h>
 
 #include "buffer.h"
 
-/* Bytes that belong to someone else, with no NUL after them. */
+/* No NUL need follow the bytes. */
 struct span {
     const char *data;
     size_t size;
@@ -72,7 +73,7 @@ static inline void span_copy_ends(char *to, struct span span, size_t width)
     memcpy(to + span.size - width, span.data + span.size - width, width);
 }
 
-/* As mempcpy(), whose call would cost more than copying the short pieces that make up a line. */
+/* As mempcpy(), but inline: a line is made of short pieces, and a call costs more than one copy. */
 __attribute__((always_inline)) static inline char *span_copy(char *to, struct span span)
 {
     if (span.size > 64)
@@ -94,7 +95,7 @@ __attribute__((always_inline)) static inline char *span_copy(char *to, struct sp
 
 #pragma GCC diagnostic pop
 
-/* As buffer_append(), for the pieces of a line. */
+/* As buffer_append(), but faster for short spans; see span_copy(). */
 static inline void span_append(struct buffer *buffer, struct span span)
 {
     char *end = buffer_reserve(buffer, span.size);
@@ -113,6 +114,16 @@ static inline bool span_assign(struct buffer *buffer, struct span span)
 static inline struct span span_from(struct span span, size_t at)
 {
     return (struct span){span.data + at, span.size - at};
+}
+
+/* Copies `size` bytes from `offset` in the span. False, with nothing copied, if the span ends
+ * before they do. */
+static inline bool span_read(struct span span, uint64_t offset, void *to, size_t size)
+{
+    if (offset > span.size || size > span.size - offset)
+        return false;
+    memcpy(to, span.data + offset, size);
+    return true;
 }
 
 /* Takes the first line, without its newline, off `rest`. False once nothing is left. */

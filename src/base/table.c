@@ -110,7 +110,7 @@ void *table_next(const struct table *table, size_t *cursor)
 void *table_remove_current(struct table *table, size_t *cursor)
 {
     uint64_t key = table_current_key(table, *cursor);
-    --*cursor; /* Another may move into its slot. */
+    --*cursor; /* table_remove() may move another entry into the freed slot. */
     return table_remove(table, key);
 }
 

@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "span.h"
+
 struct table_slot {
     uint64_t key;
     void *value;
@@ -22,7 +24,7 @@ void *table_get(const struct table *table, uint64_t key);
 /* Adds or replaces. False if memory ran out, with the table unchanged. */
 bool table_put(struct table *table, uint64_t key, void *value);
 
-/* The key's value; `size` zeroed bytes from calloc() are added if it has none. NULL on failure. */
+/* The key's value. A missing key is added, with `size` bytes from calloc(). NULL on failure. */
 void *table_ensure(struct table *table, uint64_t key, size_t size);
 
 /* Returns the value that the key had, or NULL. */
@@ -37,7 +39,8 @@ static inline uint64_t table_current_key(const struct table *table, size_t curso
     return table->slots[cursor - 1].key;
 }
 
-/* Removes that value and returns it. The walk misses none of the others, but may repeat some. */
+/* Removes and returns the value that table_next() just gave. The walk then misses none of the other
+ * values, but may give some twice. */
 void *table_remove_current(struct table *table, size_t *cursor);
 
 /* Calls `release`, unless it is NULL, on each value, and leaves the table empty. */
@@ -45,5 +48,17 @@ void table_free(struct table *table, void (*release)(void *value));
 
 /* A key for arbitrary bytes. Chain calls through `seed` to cover several fields. */
 uint64_t table_hash(const void *bytes, size_t size, uint64_t seed);
+
+static inline uint64_t table_hash_span(struct span text, uint64_t seed)
+{
+    return table_hash(text.data, text.size, seed);
+}
+
+/* A key's index in an array of 2^`bits` slots, by Fibonacci hashing. It costs one multiplication,
+ * for the caches on hot paths that do not use a struct table. */
+static inline size_t table_index(uint64_t key, unsigned bits)
+{
+    return key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - bits);
+}
 
 #endif

@@ -1,10 +1,10 @@
-/* Numbers as people read them. */
-#ifndef CUSCRIBE_WORDS_H
-#define CUSCRIBE_WORDS_H
+/* Formats numbers for people to read. */
+#ifndef CUSCRIBE_BASE_WORDS_H
+#define CUSCRIBE_BASE_WORDS_H
 
 #include <stdint.h>
 
-/* A few words, returned by value so that several can go into one printf. */
+/* A short text, returned by value so that several can go into one printf(). */
 struct words {
     char text[96];
 };
@@ -15,5 +15,9 @@ struct words words_bytes(uint64_t value);                   /* 8.2 MiB */
 struct words words_seconds(uint64_t microseconds);
 struct words words_triple(const uint32_t value[3]);
 struct words words_cuda_version(int version); /* 13.0 for 13000 */
+
+/* A double in the fewest digits that read back as the same double: 0.1, 2.0, 1e-08, -inf or nan. It
+ * never looks like an integer, so that a reader can tell the type. */
+struct words words_shortest(double value);
 
 #endif

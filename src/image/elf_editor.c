@@ -4,20 +4,6 @@
 
 enum { SECTION_ALIGNMENT = 128, TABLE_ALIGNMENT = 8 };
 
-void pad_buffer(struct buffer *buffer, size_t count)
-{
-    char *end = buffer_reserve(buffer, count);
-    if (end) {
-        memset(end, 0, count);
-        buffer->size += count;
-    }
-}
-
-void align_buffer(struct buffer *buffer, size_t alignment)
-{
-    pad_buffer(buffer, (alignment - buffer->size % alignment) % alignment);
-}
-
 const char *elf_editor_begin(struct elf_editor *editor, const struct elf_file *file,
                              uint32_t new_sections)
 {
@@ -94,7 +80,7 @@ struct buffer *elf_editor_relocations(struct elf_editor *editor, uint32_t type, 
 
 uint32_t elf_editor_add_symbol(struct elf_editor *editor)
 {
-    pad_buffer(elf_editor_content(editor, editor->file->symtab), sizeof(Elf64_Sym));
+    buffer_pad(elf_editor_content(editor, editor->file->symtab), sizeof(Elf64_Sym));
     return editor->symbol_count++;
 }
 
@@ -109,7 +95,7 @@ void elf_editor_set_symbol(struct elf_editor *editor, uint32_t index, const char
 
 static void write_section(struct edited_section *section, struct buffer *out)
 {
-    align_buffer(out, SECTION_ALIGNMENT);
+    buffer_align(out, SECTION_ALIGNMENT);
     section->header.sh_offset = out->size;
     section->header.sh_size = section->content.size;
     buffer_append(out, section->content.data, section->content.size);
@@ -117,13 +103,14 @@ static void write_section(struct edited_section *section, struct buffer *out)
     buffer_free(&section->content);
 }
 
-/* The driver takes the end of these two tables for the end of the file, so they come last. It
- * loads by section, so the segments may go on describing the original bytes. */
+/* Appends the section headers and the program headers. They come last, because the driver takes
+ * their end for the end of the file. The driver loads by section, so the program headers may go on
+ * describing the original bytes. */
 static void write_tables(const struct elf_editor *editor, struct buffer *out)
 {
     const struct elf_file *file = editor->file;
     Elf64_Ehdr header = file->header;
-    align_buffer(out, TABLE_ALIGNMENT);
+    buffer_align(out, TABLE_ALIGNMENT);
     header.e_flags = editor->flags;
     header.e_shoff = out->size;
     header.e_shnum = (Elf64_Half)editor->section_count;

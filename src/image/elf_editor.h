@@ -6,7 +6,7 @@
 #define CUSCRIBE_ELF_EDITOR_H
 
 #include "base/buffer.h"
-#include "elf_file.h"
+#include "cubin_format.h"
 
 struct edited_section {
     Elf64_Shdr header;
@@ -16,20 +16,21 @@ struct edited_section {
 
 struct elf_editor {
     const struct elf_file *file;
-    uint32_t flags; /* e_flags. */
+    uint32_t flags; /* Becomes the result's e_flags. */
     struct edited_section *sections;
     uint32_t section_count;
     uint32_t symbol_count;
 };
 
-/* At most `new_sections` may be added. Returns NULL, or why not; then nothing needs finishing. */
+/* Starts an edit that adds at most `new_sections`. Returns NULL, or why the cubin cannot be edited;
+ * after such a failure, elf_editor_finish() must not be called. */
 const char *elf_editor_begin(struct elf_editor *editor, const struct elf_file *file,
                              uint32_t new_sections);
 
-/* Writes the cubin to the empty buffer `out`, and frees the editor. Returns NULL, or why not. */
+/* Writes the cubin to the empty buffer `out`, and frees the editor. Returns NULL, or an error. */
 const char *elf_editor_finish(struct elf_editor *editor, struct buffer *out);
 
-/* The section's bytes, to change or add to. */
+/* A copy of the section's bytes, which the caller may change or add to. */
 struct buffer *elf_editor_content(struct elf_editor *editor, uint32_t section);
 
 /* Adds an empty section named PREFIX NAME, and returns its index. */
@@ -44,9 +45,5 @@ struct buffer *elf_editor_relocations(struct elf_editor *editor, uint32_t type, 
 uint32_t elf_editor_add_symbol(struct elf_editor *editor);
 void elf_editor_set_symbol(struct elf_editor *editor, uint32_t index, const char *name,
                            Elf64_Sym symbol);
-
-/* Appends zeros. */
-void pad_buffer(struct buffer *buffer, size_t count);
-void align_buffer(struct buffer *buffer, size_t alignment);
 
 #endif

@@ -8,14 +8,37 @@
 
 #include "base/buffer.h"
 #include "base/span.h"
-#include "code.h"
 
-/* Follows a wrapper to its fatbin, and finds the size of an image in memory. Size 0: not code. */
+enum code_kind { CODE_CUBIN, CODE_PTX, CODE_LTO };
+
+/* What an application hands to a load call: a fatbin wrapper, a fatbin, a cubin or PTX. */
+struct image {
+    const void *data;
+    size_t size; /* IMAGE_SIZE_UNKNOWN for a load from memory, which carries no length. */
+};
+
+#define IMAGE_SIZE_UNKNOWN SIZE_MAX
+
+/* A bare cubin, bare PTX, or one entry of a fatbin. Its pointers lead into the image. */
+struct code {
+    enum code_kind kind;
+    unsigned sm;      /* 90 for sm_90. */
+    uint64_t flags;   /* The FLAG_ bits of fatbin_format.h: compression, and `a` or `f` targets. */
+    const char *data; /* As stored, so perhaps compressed. */
+    size_t size;
+    size_t unpacked_size;
+    const char *entry; /* The fatbin entry's header, or NULL for bare code. */
+    bool is_in_group;  /* If set, `entry`, `data` and `size` are those of the whole group. */
+    size_t offset;     /* Where the code starts in what `data` unpacks to. */
+};
+
+/* Follows a wrapper to its fatbin, and finds the size of an image in memory. The size is 0 if the
+ * image is not code. */
 struct image image_unwrap(struct image image);
 
 /* For the wrapper of an -rdc build, the fatbins of its objects, ended by NULL; else NULL. The
- * driver links these when the wrapper's own fatbin, which was linked at build time, does not fit
- * the GPU. */
+ * driver links those objects when the wrapper's own fatbin, which was linked at build time, does
+ * not fit the GPU. */
 const void *const *image_link_inputs(struct image wrapper);
 
 /* NULL, or why not every entry of an unwrapped image can be read. The driver might prefer such an
@@ -26,8 +49,8 @@ const char *image_check(struct image image);
  * Takes an unwrapped image. False if it holds nothing that this GPU can run. */
 bool image_pick(struct image image, unsigned sm, bool force_ptx, struct code *code);
 
-/* Whether the code refers to that function, unpacking as little as that takes. Code that cannot be
- * looked into (LTO IR, or damaged data) might, so it gives true. */
+/* Whether the code refers to the function `name`, unpacking no more than is needed to tell. Code
+ * that cannot be read (LTO IR, or damaged data) might, so it gives true. */
 bool code_may_import(const struct code *code, const char *name);
 
 static inline bool code_may_print(const struct code *code)
@@ -35,10 +58,12 @@ static inline bool code_may_print(const struct code *code)
     return code_may_import(code, "vprintf");
 }
 
-/* Appends the code, decompressed; PTX with a NUL after it. Returns NULL, or why it cannot. */
+/* Appends the code, decompressed, and a NUL after PTX. Returns NULL, or why it cannot be unpacked.
+ */
 const char *code_unpack(const struct code *code, struct buffer *out);
 
-/* Appends the targets, as "sm_80 sm_90a compute_90", and the toolkit, as "12.1", if it is told. */
+/* Appends the image's targets, as "sm_80 sm_90a compute_90", and the version of the toolkit that
+ * built it, as "12.1", if the image says. */
 void image_describe(struct image image, struct buffer *targets, struct buffer *toolkit);
 
 /* Fills an empty buffer with a fatbin of one cubin: uncompressed, or as the member of a group. */

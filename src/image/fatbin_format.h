@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-/* As strings, so that a comparison stops at the end of a short PTX text. */
+/* The magic numbers are strings, so that strncmp() stops at the end of a very short PTX text. */
 #define WRAPPER_MAGIC "\xb1\x43\x62\x46"
 #define FATBIN_MAGIC "\x50\xed\x55\xba"
 
@@ -56,7 +56,8 @@ struct fatbin_entry {
     uint64_t unpacked_size;
 };
 
-/* What `options_offset` leads to. Like a name, the text has a NUL after it, and then padding. */
+/* An entry's `options_offset` leads to this struct, which locates the text of its compiler options.
+ * A NUL and padding follow that text, as they follow a name. */
 struct fatbin_options {
     uint32_t offset;
     uint32_t size;
@@ -64,7 +65,8 @@ struct fatbin_options {
 
 /*
  * nvcc --concat compresses several cubins, or several PTX texts, as the payload of one ENTRY_GROUP.
- * Its `options_offset` leads to this, and then comes each member's header, with name and options.
+ * That entry's `options_offset` leads to this struct. Then comes each member's header, with name
+ * and options.
  */
 struct fatbin_group {
     uint32_t member_count;

@@ -4,7 +4,7 @@
 #include <zstd_errors.h>
 
 #include "cubin.h"
-#include "elf_file.h"
+#include "cubin_format.h"
 #include "fatbin.h"
 #include "fatbin_format.h"
 
@@ -16,8 +16,8 @@ enum { FIRST_LZ4_STEP = 16 << 10, ZSTD_STEP = ZSTD_BLOCKSIZE_MAX / 2 };
 struct unpacker {
     const struct code *code;
     struct buffer *out;
-    size_t done;
-    size_t skipped; /* Of what comes before the code in its group. */
+    size_t done;    /* Bytes of the code that have been appended to `out`. */
+    size_t skipped; /* Bytes of earlier members of the group that were unpacked and dropped. */
     ZSTD_DCtx *zstd;
     ZSTD_inBuffer input;
 };
@@ -74,7 +74,7 @@ static const char *step_zstd(struct unpacker *unpacker, size_t wanted)
     return NULL;
 }
 
-/* Goes on until the first `wanted` bytes, or all there are, have been appended. */
+/* Unpacks until the code's first `wanted` bytes, or all of them, have been appended to `out`. */
 static const char *unpack_to(struct unpacker *unpacker, size_t wanted)
 {
     const struct code *code = unpacker->code;
@@ -120,22 +120,22 @@ static bool whole_may_import(enum code_kind kind, const char *data, size_t size,
     if (kind == CODE_PTX)
         return memmem(data, size, name, strlen(name));
     struct elf_file file;
-    return elf_file_open(&file, data, size) || elf_file_find_symbol(&file, name, false);
+    return cubin_open(&file, data, size) || elf_file_find_symbol(&file, name, false);
 }
 
 /*
- * The section table is at the far end, but NVIDIA's tools begin every cubin alike: the ELF header,
- * the section names, the symbol names, and then the symbols, of which the first is all zeros. Both
- * lists of names open with the same three (in an -rdc object, after prototypes). A search goes on
- * from where the last one left off.
+ * Looks for a symbol's name in the first bytes of a cubin, to spare unpacking the rest. The section
+ * table is at the far end, but NVIDIA's tools begin every cubin alike: the ELF header, the section
+ * names, the symbol names, and then the symbols, of which the first is all zeros. Both lists of
+ * names open with .shstrtab, .strtab and .symtab (in an -rdc object, after prototypes).
  */
 struct name_search {
     const char *wanted;
-    size_t names; /* Where the symbol names start, or 0 until that is known. */
-    size_t searched;
+    size_t names;    /* Where the symbol names start, or 0 until that is known. */
+    size_t searched; /* Bytes that earlier calls of search_names() have covered. */
 };
 
-enum verdict { NEEDS_MORE, IS_NAMED, IS_ABSENT };
+enum name_result { NEEDS_MORE, IS_NAMED, IS_ABSENT };
 
 static const char *search(const struct buffer *head, size_t from, size_t searched,
                           const void *wanted, size_t size)
@@ -145,7 +145,7 @@ static const char *search(const struct buffer *head, size_t from, size_t searche
     return memmem(head->data + from, head->size - from, wanted, size);
 }
 
-static enum verdict search_names(struct name_search *state, const struct buffer *head)
+static enum name_result search_names(struct name_search *state, const struct buffer *head)
 {
     static const char opening[] = "\0.shstrtab\0.strtab\0.symtab";
     static const Elf64_Sym first_symbol;
@@ -172,17 +172,17 @@ static bool compressed_may_import(struct unpacker *unpacker, const char *name)
 {
     const struct code *code = unpacker->code;
     struct name_search state = {.wanted = name};
-    enum verdict verdict = NEEDS_MORE;
-    while (verdict == NEEDS_MORE) {
+    enum name_result result = NEEDS_MORE;
+    while (result == NEEDS_MORE) {
         size_t step = code->flags & FLAG_LZ4 ? unpacker->done + FIRST_LZ4_STEP : ZSTD_STEP;
         if (unpack_to(unpacker, code->kind == CODE_PTX ? SIZE_MAX : unpacker->done + step) ||
             !unpacker->done)
             return true;
         if (unpacker->done == code->unpacked_size)
             return whole_may_import(code->kind, unpacker->out->data, unpacker->done, name);
-        verdict = search_names(&state, unpacker->out);
+        result = search_names(&state, unpacker->out);
     }
-    return verdict == IS_NAMED;
+    return result == IS_NAMED;
 }
 
 bool code_may_import(const struct code *code, const char *name)

@@ -4,7 +4,7 @@
 
 /* Each take_ function consumes what it names from the front of `rest`, or returns false. */
 
-/* Sums and differences of times stay far from overflow. */
+/* A time of SECONDS_LIMIT or more is refused, so that sums and differences cannot overflow. */
 #define SECONDS_LIMIT (UINT64_C(1) << 40)
 
 static inline bool take_text(struct span *rest, const char *text)
@@ -15,7 +15,7 @@ static inline bool take_text(struct span *rest, const char *text)
     return true;
 }
 
-/* Everything before `stop` or the end; the stop itself stays. */
+/* Takes everything before `stop`, or up to the end. The `stop` itself stays in `rest`. */
 static inline struct span take_until(struct span *rest, char stop)
 {
     const char *found = memchr(rest->data, stop, rest->size);
@@ -94,8 +94,9 @@ size_t log_parse_line_start(struct span line, uint64_t *microseconds, struct log
     return valid ? line.size - rest.size : 0;
 }
 
-/* An editor may have trimmed the space after the mark of an empty line. */
-static inline bool take_mark(struct span *rest, bool *ended_by_newline)
+/* Takes the `| ` or `+ ` between a tag and its text. If the text is empty, an editor may have
+ * trimmed the space. */
+static inline bool take_separator(struct span *rest, bool *ended_by_newline)
 {
     struct span after = *rest;
     *ended_by_newline = take_text(&after, "|");
@@ -136,9 +137,9 @@ static inline bool parse_output(struct span line, struct log_entry *entry,
     if (!take_index(&rest, entry->thread, &entry->has_thread) || !take_text(&rest, ") "))
         return false;
     entry->type = entry->site = span_of("");
-    if (!take_mark(&rest, &entry->ended_by_newline)) {
+    if (!take_separator(&rest, &entry->ended_by_newline)) {
         entry->site = take_until(&rest, ' ');
-        if (!take_text(&rest, " ") || !take_mark(&rest, &entry->ended_by_newline))
+        if (!take_text(&rest, " ") || !take_separator(&rest, &entry->ended_by_newline))
             return false;
     }
     entry->text = rest;

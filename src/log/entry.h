@@ -8,11 +8,11 @@
 
 #include "schema.h"
 
-/* KERNEL#N */
+/* A launch as the log names it: KERNEL#N. */
 struct log_id {
     struct span text; /* Empty in a note that names no launch. */
     struct span kernel;
-    uint64_t number; /* 0 for `?`. */
+    uint64_t number; /* 0 where the log has `?`. */
 };
 
 /* An output line or a note. Its spans are as the log has them, escapes included. */
@@ -25,7 +25,8 @@ struct log_entry {
 
     struct span type; /* A note's name, also where the schema lacks it. */
 
-    bool has_block, has_thread, ended_by_newline; /* From here on, output lines only. */
+    bool has_block, has_thread,
+        ended_by_newline; /* These and the fields below are for output lines only. */
     uint32_t block[3], thread[3];
     struct span site;
 };
@@ -33,7 +34,8 @@ struct log_entry {
 /* False if the line is neither an output line nor a note. */
 bool log_parse(struct span line, struct log_entry *entry);
 
-/* `SECONDS KERNEL#N b(X,Y,Z) t(`, which the lines of a warp share. A zeroed struct is none. */
+/* The start of a tag, `SECONDS KERNEL#N b(X,Y,Z) t(`, which the lines of a warp share. It is kept
+ * so that it is parsed only once. A zeroed struct matches no line. */
 struct log_tag_start {
     struct span text;
     uint64_t microseconds;
@@ -42,26 +44,26 @@ struct log_tag_start {
     uint32_t block[3];
 };
 
-/* As log_parse(), and faster if the line starts as `known` says. That is updated to point into the
- * line, so the caller zeroes it before the line's memory goes. */
+/* As log_parse(), but faster if the line starts with `known->text`. Otherwise `known` is updated to
+ * point into this line, so the caller must zero it before the line's memory is reused. */
 bool log_parse_next(struct span line, struct log_entry *entry, struct log_tag_start *known);
 
 /* Reads `SECONDS KERNEL#N ` from the start of an output line. Returns its size, or 0. */
 size_t log_parse_line_start(struct span line, uint64_t *microseconds, struct log_id *id);
 
-/* Copies the entry's texts to `to`, which has room for log_texts_size(), and points it at them.
- * `whole` becomes empty, and a NUL follows the kernel's name. */
+/* log_move_texts() copies the entry's texts to `to`, which has room for log_texts_size() bytes, and
+ * points the entry at the copies. `whole` becomes empty, and a NUL follows the kernel's name. */
 size_t log_texts_size(const struct log_entry *entry);
 void log_move_texts(struct log_entry *entry, char *to);
 
 /* Takes the first `key=value` off a note's fields. The value comes without its quotes. */
 bool log_take_field(struct span *fields, struct span *key, struct span *value);
 
-/* A field of a note. Where the note lacks it, these give an empty span and 0. */
+/* The value of a note's field. If the note lacks the field, the result is an empty span or 0. */
 struct span log_field(const struct log_entry *note, enum log_key key);
 uint64_t log_field_number(const struct log_entry *note, enum log_key key);
 
-/* A field's value. Where it is not of that type, these give 0 and false. */
+/* Parse a field's value. If the value is of another type, the result is 0 or false. */
 uint64_t log_parse_number(struct span value);
 bool log_parse_triple(struct span value, uint32_t triple[3]);
 

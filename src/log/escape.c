@@ -7,7 +7,8 @@ static const char hex_digits[] = "0123456789abcdef";
 
 #define EVERY_BYTE(value) (UINT64_C(0x0101010101010101) * (value))
 
-/* Sets the top bit of some byte if any byte is below `lowest`, a backslash or not ASCII. */
+/* Tests eight bytes at once. The result has the top bit of some byte set if any byte of `word` is
+ * below `lowest`, a backslash, DEL or not ASCII. */
 static uint64_t special_bits(uint64_t word, unsigned char lowest)
 {
     uint64_t backslashes = (word ^ EVERY_BYTE('\\')) - EVERY_BYTE(1);
@@ -46,7 +47,8 @@ bool escape_is_needless_in_name(struct span bytes)
     return is_ordinary(bytes, '"' + 1);
 }
 
-/* Not mbrtowc(), which depends on the locale and lets values past U+10FFFF through. */
+/* Decodes by hand, because mbrtowc() depends on the locale and lets values past U+10FFFF through.
+ */
 size_t log_character_size(struct span bytes)
 {
     static const uint32_t smallest[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
@@ -172,4 +174,40 @@ void log_unescape(struct buffer *out, struct span text)
         advance(&text, escaped ? ESCAPE_SIZE : 1);
     }
     buffer_append(out, text.data, text.size);
+}
+
+#define RETURN "\\x0d"
+#define SEQUENCE "\\x1b["
+
+size_t style_sequence_size(struct span text, const char *introducer)
+{
+    if (!span_starts_with(text, introducer))
+        return 0;
+    size_t size = strlen(introducer);
+    while (size < text.size && (isdigit((unsigned char)text.data[size]) || text.data[size] == ';'))
+        size++;
+    return size < text.size && (text.data[size] == 'm' || text.data[size] == 'K') ? size + 1 : 0;
+}
+
+/* The size of the escaped style that the text starts with, or 0. */
+static size_t style_size(struct span text)
+{
+    return span_starts_with(text, RETURN) ? ESCAPE_SIZE : style_sequence_size(text, SEQUENCE);
+}
+
+bool log_is_styled(struct span text)
+{
+    for (; text.size > ESCAPE_SIZE; text = span_from(text, 1))
+        if (style_size(text))
+            return true;
+    return false;
+}
+
+void log_restore_styles(struct buffer *out, struct span text)
+{
+    for (size_t size; text.size; text = span_from(text, size ? size : 1))
+        if ((size = style_size(text)))
+            log_unescape(out, (struct span){text.data, size});
+        else
+            buffer_append(out, text.data, 1);
 }

@@ -3,7 +3,7 @@
 #include <endian.h>
 #include <libdeflate.h>
 
-/* gzip's magic, deflate, FEXTRA, no time, no hints, Unix. */
+/* The fixed part of a gzip header: magic, deflate, the flag FEXTRA, no time, no hints, Unix. */
 static const char gzip_start[10] = GZIP_MAGIC "\x04\0\0\0\0\0\x03";
 static const char subfield_name[2] = "CS";
 

@@ -16,12 +16,13 @@ enum {
 };
 
 enum member_flag {
-    MEMBER_LAUNCH_NOTES = 1, /* Has `launch` or `end` notes. */
+    MEMBER_LAUNCH_NOTES = 1, /* The member has `launch` or `end` notes. */
     MEMBER_OTHER_NOTES = 2,
-    MEMBER_UNLISTED = 4, /* Has more kernels than its list could take. */
-    MEMBER_AFTER_GAP = 8 /* The writer dropped the members before this one, and says so in it. */
+    MEMBER_UNLISTED = 4, /* The member has lines that its list of kernels does not cover. */
+    MEMBER_AFTER_GAP = 8 /* Earlier members were dropped for max_size, as a note here says. */
 };
 
+/* What a member's header says, so that a reader can skip the member without inflating it. */
 struct member_index {
     uint64_t flags;
     uint64_t size; /* Of the whole member, header and trailer included. */
@@ -30,8 +31,8 @@ struct member_index {
     uint64_t notes;
     uint64_t log_key; /* The same in all members of one log. */
     uint64_t number;
-    uint64_t earliest, latest;
-    struct span kernels;
+    uint64_t earliest, latest; /* The times of the member's entries, in microseconds. */
+    struct span kernels;       /* A list for member_take_kernel(). */
 };
 
 struct member_kernel {
@@ -55,17 +56,18 @@ enum member_reading {
 
 enum member_reading member_read_header(struct span bytes, struct member_index *index);
 
-/* Whether the bytes start like one of our headers, though it may be damaged or cut short. */
+/* Whether the bytes start like one of our headers, even a damaged or incomplete one. */
 bool member_resembles(struct span bytes);
 
-/* Widens the list of kernels to cover a launch. False if it has no room. */
+/* Widens the list of kernels to cover a launch. False if the list is full. */
 bool member_list_launch(char list[MEMBER_KERNELS_LIMIT], size_t *size, const struct log_id *id);
 
 bool member_take_kernel(struct span *list, struct member_kernel *kernel);
 
 struct libdeflate_decompressor;
 
-/* Replaces `text` with the content of the whole member at `bytes`. False if it is damaged. */
+/* Replaces `text` with the content of the whole member at `bytes`. False if the member is damaged.
+ */
 bool member_inflate(struct libdeflate_decompressor *inflater, const char *bytes,
                     const struct member_index *index, struct buffer *text);
 

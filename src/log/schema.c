@@ -16,7 +16,7 @@ enum log_note log_note_named(struct span name)
     return NOTE_UNKNOWN;
 }
 
-/* Two keys can share a name, so the note's own come first. */
+/* Two keys can share a name, as `block` does, so the note's own keys are searched first. */
 enum log_key log_key_named(enum log_note note, struct span name)
 {
     for (const enum log_key *key = log_notes[note].keys; *key; key++)

@@ -1,4 +1,4 @@
-/* The rows of log_schema.h, for looking up by enumerator or by name. */
+/* The tables of log_schema.h as arrays, for looking up notes, keys and loss reasons. */
 #ifndef CUSCRIBE_LOG_SCHEMA_ROWS_H
 #define CUSCRIBE_LOG_SCHEMA_ROWS_H
 

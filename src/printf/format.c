@@ -1,20 +1,51 @@
-/* Parses a format. The scanner alone decides where a conversion ends and what it takes. */
+/* Parses a format into pieces once, and then follows the pieces through the payload of each call.
+ * The scanner of conversion.h alone decides where a conversion ends and which argument it takes. */
 #include "format.h"
 
+#include <ctype.h>
 #include <limits.h>
 #include <stdlib.h>
 
-#include "format_piece.h"
+#include "base/span.h"
+#include "base/vector.h"
+#include "base/words.h"
+#include "conversion.h"
+#include "field.h"
+
+/* The `field.letter` of a piece that is only text. */
+enum { NO_CONVERSION = 0 };
+
+/* Literal text, then at most one conversion. */
+struct piece {
+    struct span text;
+    struct field field;
+    enum argument argument; /* A malformed conversion is text, but may still take one. */
+    bool is_bare_decimal;   /* %d, %i or %u with no flag, width or precision. */
+    bool has_star_width;
+    bool has_star_precision;
+    size_t conversion_size; /* Of the conversion, which follows `text` in the format. */
+    size_t stars_at;        /* Offsets in the packed arguments. */
+    size_t value_at;
+    size_t arguments_end;
+};
+
+struct format {
+    struct format_facts facts;
+    VECTOR(struct piece) pieces;
+    char *fault; /* The first conversion that stock CUDA garbles, or NULL. */
+    bool is_cut; /* The device sent only the start of the format. */
+    char text[];
+};
 
 enum { STOCK_ARGUMENT_LIMIT = 32, NUMBER_ESTIMATE = 24 };
 
-struct parser {
+struct format_parser {
     struct format *format;
-    struct buffer pieces;
-    const char *literal; /* Where the text that no piece has yet begins. */
+    const char *literal; /* The start of the text that is not yet in a piece. */
 };
 
-/* A conversion's letter stops each of these steps, so none has to look for the end. */
+/* The take functions read parts of a conversion. None looks for the end of the format, because the
+ * conversion's letter stops each of them. */
 static bool take(const char **at, char wanted)
 {
     bool found = **at == wanted;
@@ -39,28 +70,28 @@ static uint8_t take_flags(const char **at)
     return flags;
 }
 
-struct length {
+struct length_modifier {
     const char *text;
-    uint8_t integer_bits; /* 0 if it cannot go with an integer. */
+    uint8_t integer_bits; /* 0 if the modifier cannot go with an integer. */
     bool is_garbled_by_stock;
 };
 
-static const struct length *take_length(const char **at)
+static const struct length_modifier *take_length(const char **at)
 {
-    static const struct length lengths[] = {
+    static const struct length_modifier lengths[] = {
         {"hh", 8, true}, {"h", 16, false}, {"ll", 64, false}, {"l", 64, false}, {"z", 64, true},
         {"j", 64, true}, {"t", 64, true},  {"L", 0, true},    {"", 32, false},
     };
-    const struct length *length = lengths;
+    const struct length_modifier *length = lengths;
     while (strncmp(*at, length->text, strlen(length->text)) != 0)
         length++;
     *at += strlen(length->text);
     return length;
 }
 
-/* Reads the conversion from `start`, its %, to `letter`. NULL if it is malformed. */
-static const struct length *read_conversion(const char *start, const char *letter,
-                                            struct piece *piece)
+/* Reads the conversion from `start`, its %, to `letter`. NULL if the conversion is malformed. */
+static const struct length_modifier *read_conversion(const char *start, const char *letter,
+                                                     struct piece *piece)
 {
     const char *at = start + 1;
     struct field field = {.letter = *letter, .flags = take_flags(&at), .precision = NO_PRECISION};
@@ -70,10 +101,10 @@ static const struct length *read_conversion(const char *start, const char *lette
         piece->has_star_precision = take(&at, '*');
         field.precision = piece->has_star_precision ? 0 : take_number(&at);
     }
-    const struct length *length = take_length(&at);
+    const struct length_modifier *length = take_length(&at);
     field.integer_bits = length->integer_bits;
 
-    /* The device copies strings byte by byte, so a wide one does not arrive. */
+    /* The device copies strings byte by byte, so a wide string (%ls) does not arrive. */
     bool is_wide_string = *letter == 's' && length->integer_bits == 64;
     if (at != letter || is_wide_string)
         return NULL;
@@ -97,13 +128,13 @@ static size_t at_most_limit(int size)
     return size < 0 ? 0 : size < FORMAT_WIDTH_LIMIT ? (size_t)size : FORMAT_WIDTH_LIMIT;
 }
 
-/* Its text is what lies before `text_end`; the next piece's starts at `next`. */
-static void add_piece(struct parser *parser, struct piece *piece, const char *text_end,
+/* Adds a piece whose literal text ends at `text_end`. The next piece's text starts at `next`. */
+static void add_piece(struct format_parser *parser, struct piece *piece, const char *text_end,
                       const char *next)
 {
     piece->text = (struct span){parser->literal, (size_t)(text_end - parser->literal)};
     parser->literal = next;
-    buffer_append(&parser->pieces, piece, sizeof *piece);
+    vector_push(&parser->format->pieces, *piece);
 
     size_t *estimate = &parser->format->facts.output_estimate;
     *estimate += piece->text.size;
@@ -112,7 +143,7 @@ static void add_piece(struct parser *parser, struct piece *piece, const char *te
                      at_most_limit(piece->field.precision);
 }
 
-static void add_conversion(struct parser *parser, struct piece *piece, uint32_t stars,
+static void add_conversion(struct format_parser *parser, struct piece *piece, uint32_t stars,
                            const char *start, const char *letter)
 {
     struct format *format = parser->format;
@@ -122,17 +153,17 @@ static void add_conversion(struct parser *parser, struct piece *piece, uint32_t 
         add_argument(&format->facts, ARGUMENT_INT);
     piece->value_at = add_argument(&format->facts, piece->argument);
     piece->arguments_end = format->facts.argument_bytes;
-    const struct length *length = read_conversion(start, letter, piece);
-    piece->spelling_size = length ? (size_t)(end - start) : 0;
+    const struct length_modifier *length = read_conversion(start, letter, piece);
+    piece->conversion_size = length ? (size_t)(end - start) : 0;
     add_piece(parser, piece, length ? start : end, end);
 
     if (length && (length->is_garbled_by_stock || piece->has_star_precision) && !format->fault) {
         format->fault = strndup(start, (size_t)(end - start));
-        parser->pieces.failed |= !format->fault;
+        format->pieces.failed |= !format->fault;
     }
 }
 
-static void parse(struct parser *parser, const char *end)
+static void parse(struct format_parser *parser, const char *end)
 {
     const char *start = NULL;
     uint32_t state = 0;
@@ -159,11 +190,9 @@ struct format *format_new(const char *text, size_t size)
         return NULL;
     if (size)
         memcpy(format->text, text, size);
-    struct parser parser = {.format = format, .literal = format->text};
+    struct format_parser parser = {.format = format, .literal = format->text};
     parse(&parser, format->text + size);
-    format->pieces = (void *)parser.pieces.data;
-    format->piece_count = parser.pieces.size / sizeof *format->pieces;
-    if (parser.pieces.failed) {
+    if (format->pieces.failed) {
         format_free(format);
         return NULL;
     }
@@ -183,7 +212,7 @@ void format_free(struct format *format)
 {
     if (!format)
         return;
-    free(format->pieces);
+    vector_free(&format->pieces);
     free(format->fault);
     free(format);
 }
@@ -191,4 +220,199 @@ void format_free(struct format *format)
 const struct format_facts *format_facts(const struct format *format)
 {
     return &format->facts;
+}
+
+#define NULL_STRING "(null)"
+
+/* One call's payload, on its way to text. */
+struct rendering {
+    const char *payload;
+    size_t size;
+    size_t next_string;
+    struct buffer *out;
+    bool is_cut;
+    bool is_exact;
+    size_t start; /* Where this call's text starts in `out`. */
+};
+
+static void note_cut(struct rendering *call)
+{
+    buffer_puts(call->out, CUT_NOTICE);
+    call->is_cut = true;
+}
+
+static int32_t read_int(const struct rendering *call, size_t at)
+{
+    int32_t value;
+    memcpy(&value, call->payload + at, sizeof value);
+    return value;
+}
+
+static uint64_t read_value(const struct rendering *call, const struct piece *piece)
+{
+    if (piece->argument == ARGUMENT_INT)
+        return (uint32_t)read_int(call, piece->value_at);
+    uint64_t value;
+    memcpy(&value, call->payload + piece->value_at, sizeof value);
+    return value;
+}
+
+static void read_stars(const struct rendering *call, const struct piece *piece, struct field *field)
+{
+    size_t at = piece->stars_at;
+    if (piece->has_star_width) {
+        int32_t width = read_int(call, at);
+        at += sizeof width;
+        if (width < 0)
+            field->flags |= FIELD_LEFT;
+        field->width = width >= 0 ? width : width == INT_MIN ? INT_MAX : -width;
+    }
+    if (piece->has_star_precision) {
+        int32_t precision = read_int(call, at);
+        field->precision = precision < 0 ? NO_PRECISION : precision;
+    }
+}
+
+/* Lowers a width or precision to FORMAT_WIDTH_LIMIT. Returns whether it was within that limit. */
+static bool limit(int *value)
+{
+    if (*value <= FORMAT_WIDTH_LIMIT)
+        return true;
+    *value = FORMAT_WIDTH_LIMIT;
+    return false;
+}
+
+struct payload_string {
+    const char *text;
+    size_t size;
+    bool is_whole;
+};
+
+static struct payload_string take_string(struct rendering *call)
+{
+    if (call->next_string >= call->size)
+        return (struct payload_string){"", 0, false};
+    const char *text = call->payload + call->next_string;
+    size_t left = call->size - call->next_string;
+    size_t size = strnlen(text, left);
+    call->next_string += size + 1;
+    return (struct payload_string){text, size, size < left};
+}
+
+/* Returns whether the whole string could be printed. */
+static bool render_string(struct rendering *call, const struct field *field, bool is_null)
+{
+    size_t precision = field->precision < 0 ? SIZE_MAX : (size_t)field->precision;
+    if (is_null) {
+        size_t size = strlen(NULL_STRING);
+        field_text(call->out, field, NULL_STRING, precision < size ? 0 : size);
+        return true;
+    }
+    struct payload_string string = take_string(call);
+    if (string.size >= precision)
+        string = (struct payload_string){string.text, precision, true};
+    if (string.size > STRING_LIMIT)
+        string = (struct payload_string){string.text, STRING_LIMIT, false};
+    field_text(call->out, field, string.text, string.size);
+    return string.is_whole;
+}
+
+static void render_number(struct buffer *out, const struct field *field, uint64_t value)
+{
+    switch (field->letter) {
+    case 'd':
+    case 'i':
+    case 'o':
+    case 'u':
+    case 'x':
+    case 'X':
+        field_integer(out, field, value);
+        break;
+    case 'p':
+        field_pointer(out, field, value);
+        break;
+    default:
+        field_double(out, field, value);
+    }
+}
+
+/* The padding of a field such as %8.3f may be all that parts it from its neighbour. So if the exact
+ * value outgrows the width and could touch that neighbour, it keeps one space. */
+static void render_exact(struct rendering *call, struct field field, uint64_t bits)
+{
+    double value;
+    memcpy(&value, &bits, sizeof value);
+    struct words words = words_shortest(value);
+    int size = (int)strlen(words.text);
+    const struct buffer *out = call->out;
+    bool may_touch = field.flags & FIELD_LEFT || out->size == call->start ||
+                     isalnum((unsigned char)out->data[out->size - 1]);
+    if (field.width && field.width <= size && may_touch)
+        field.width = size + 1;
+    field_text(call->out, &field, words.text, (size_t)size);
+}
+
+/* Returns whether the whole value could be printed. It is kept out of line so that the loop in
+ * render() has all the registers. */
+__attribute__((noinline)) static bool render_conversion(struct rendering *call,
+                                                        const struct piece *piece)
+{
+    uint64_t value = read_value(call, piece);
+    struct field field = piece->field;
+    if (field.letter == NO_CONVERSION || field.letter == 'n') {
+        if (piece->argument == ARGUMENT_STRING && value)
+            take_string(call);
+        return true;
+    }
+    read_stars(call, piece, &field);
+    bool is_whole = limit(&field.width);
+    if (field.letter == 's') {
+        is_whole &= render_string(call, &field, !value);
+    } else if (field.letter == 'c') {
+        field_text(call->out, &field, &(char){(char)value}, 1);
+    } else if (call->is_exact && strchr("aAeEfFgG", field.letter)) {
+        render_exact(call, field, value);
+    } else {
+        is_whole &= limit(&field.precision);
+        render_number(call->out, &field, value);
+    }
+    return is_whole;
+}
+
+static bool render(const struct format *format, const void *payload, size_t size,
+                   struct buffer *out, bool is_exact)
+{
+    struct rendering call = {
+        payload, size, (format->facts.argument_bytes + 7) / 8 * 8, out, false, is_exact, out->size};
+    size_t end = out->size + FORMAT_OUTPUT_LIMIT;
+    for (size_t i = 0; i < format->pieces.count && out->size <= end; i++) {
+        const struct piece *piece = &format->pieces.items[i];
+        span_append(out, piece->text);
+        if (!size)
+            buffer_append(out, piece->text.data + piece->text.size, piece->conversion_size);
+        else if (piece->is_bare_decimal && piece->arguments_end <= size)
+            field_bare_decimal(out, &piece->field, read_value(&call, piece));
+        else if (piece->argument != ARGUMENT_NONE &&
+                 (piece->arguments_end > size || !render_conversion(&call, piece)))
+            note_cut(&call);
+    }
+    if (out->size > end || format->is_cut) {
+        out->size = out->size > end ? end : out->size;
+        note_cut(&call);
+        if (format->facts.ends_line)
+            buffer_puts(out, "\n");
+    }
+    return call.is_cut;
+}
+
+bool format_render(const struct format *format, const void *payload, size_t size,
+                   struct buffer *out)
+{
+    return render(format, payload, size, out, false);
+}
+
+bool format_render_exact(const struct format *format, const void *payload, size_t size,
+                         struct buffer *out)
+{
+    return render(format, payload, size, out, true);
 }

@@ -6,18 +6,29 @@
 #include <stddef.h>
 
 #include "base/buffer.h"
-#include "format_facts.h"
 
 /* Stands in the text wherever a limit cut something. */
-#define CUT_MARK "[cuscribe: cut]"
+#define CUT_NOTICE "[cuscribe: cut]"
 
-/* Widths and precisions past the first, and one call's text past the second, are cut. */
+/* A width or precision above FORMAT_WIDTH_LIMIT is cut, and so is one call's text at
+ * FORMAT_OUTPUT_LIMIT. */
 enum { FORMAT_WIDTH_LIMIT = 4096, FORMAT_OUTPUT_LIMIT = 1 << 20 };
+
+/* What is known of a format before any argument is. */
+struct format_facts {
+    size_t argument_bytes;  /* The arguments' packed size, before rounding up to 8. */
+    size_t argument_count;  /* Each `*` counts as one. */
+    size_t output_estimate; /* A rough upper bound of one call's text, %s strings left out. */
+    bool has_strings;
+    bool ends_line;          /* Every call's text ends in a newline, also when it was cut. */
+    const char *stock_fault; /* What stock CUDA garbles, such as "%zu"; NULL if nothing. */
+};
 
 struct format;
 
-/* Takes any bytes. One longer than STRING_LIMIT is a format that the device cut: its text then
- * ends in CUT_MARK and a newline. NULL if memory ran out. Threads may share the result. */
+/* Parses a format, which may hold any bytes. If it is longer than STRING_LIMIT, the device has cut
+ * it, and each call's text ends in CUT_NOTICE and a newline. NULL if memory ran out. Threads may
+ * share the result. */
 struct format *format_new(const char *text, size_t size);
 void format_free(struct format *format);
 const struct format_facts *format_facts(const struct format *format);
@@ -27,13 +38,15 @@ const struct format_facts *format_facts(const struct format *format);
  *
  * The payload is the packed arguments, rounded up to 8 bytes. Then come the bytes of each %s whose
  * pointer is not null, each with a NUL after it. The device stops a string at its precision or
- * after STRING_LIMIT + 1 bytes, and may run out of room anywhere. No part of it is trusted.
- * An empty payload is a call with no arguments, whose conversions are printed as they are spelt.
+ * after STRING_LIMIT + 1 bytes, and may run out of room anywhere. No part of the payload is
+ * trusted. An empty payload is a call with no arguments, whose conversions are printed as they are
+ * spelt.
  */
 bool format_render(const struct format *format, const void *payload, size_t size,
                    struct buffer *out);
 
-/* The same with each float in the fewest digits that read back as the double that was passed. */
+/* As format_render(), with each float in the fewest digits that read back as the double that was
+ * passed. */
 bool format_render_exact(const struct format *format, const void *payload, size_t size,
                          struct buffer *out);
 

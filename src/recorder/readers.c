@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/thread.h"
-#include "log/doorbell.h"
+#include "log/live.h"
 #include "log/write/file.h"
 
 enum { RETRY_MILLISECONDS = 50 };
@@ -32,7 +32,7 @@ static void *take_calls(void *argument)
 void readers_start(struct readers *readers, struct pipeline *pipeline)
 {
     readers->channel = pipeline->channel;
-    readers->listener = doorbell_install(log_file_describe(pipeline->output.file).key);
+    readers->listener = log_listen_for_readers(log_file_describe(pipeline->output.file).key);
     if (readers->listener < 0)
         return;
     sem_init(&readers->answer, 0, 0);

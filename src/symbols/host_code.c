@@ -1,16 +1,21 @@
 #include "host_code.h"
 
+#include <ctype.h>
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <fcntl.h>
-#include <gelf.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+#include "base/elf_file.h"
+#include "base/vector.h"
 #include "code_version.h"
 
-struct function {
+struct host_function {
     uint64_t address;
     uint64_t size;
     const char *symbol;
@@ -20,14 +25,15 @@ struct host_code {
     uint64_t version;
     char *bytes;        /* The mapped file, or NULL. */
     struct stat status; /* Of the file, when it was mapped. */
-    Elf *elf;
     bool is_read;
-    struct buffer functions; /* By address. */
+    VECTOR(struct host_function) functions; /* Sorted by address. */
+    Elf *elf;                               /* Only for libdw, which takes no plain bytes. */
     Dwarf *dwarf;
     char path[];
 };
 
-/* Touches no page, since the file may be being written over. libelf may write to its copy. */
+/* Reads no page yet, since another process may be overwriting the file. The mapping is private and
+ * writable, because libelf may write to it. */
 static void map_file(struct host_code *code)
 {
     int file = open(code->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -45,7 +51,7 @@ static void unmap_file(struct host_code *code)
 {
     dwarf_end(code->dwarf);
     elf_end(code->elf);
-    buffer_free(&code->functions);
+    vector_free(&code->functions);
     if (code->bytes)
         munmap(code->bytes, (size_t)code->status.st_size);
     code->bytes = NULL;
@@ -73,37 +79,41 @@ void host_code_close(struct host_code *code)
     free(code);
 }
 
-static void read_functions(struct host_code *code, Elf_Scn *section, size_t names)
+static void read_functions(struct host_code *code, struct elf_file *file, uint32_t section_type)
 {
-    Elf_Data *data = elf_getdata(section, NULL);
-    GElf_Sym symbol;
-    for (int i = 0; gelf_getsym(data, i, &symbol); i++)
-        if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_size)
-            buffer_append(&code->functions,
-                          &(struct function){symbol.st_value, symbol.st_size,
-                                             elf_strptr(code->elf, names, symbol.st_name)},
-                          sizeof(struct function));
+    elf_file_use_symbols(file, elf_file_find_type(file, section_type));
+    for (uint32_t i = 0; i < file->symbol_count; i++) {
+        Elf64_Sym symbol = elf_file_symbol(file, i);
+        const char *name = elf_file_symbol_name(file, i);
+        if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_size && *name)
+            vector_push(&code->functions,
+                        (struct host_function){symbol.st_value, symbol.st_size, name});
+    }
 }
 
 static int by_address(const void *left, const void *right)
 {
-    uint64_t a = ((const struct function *)left)->address;
-    uint64_t b = ((const struct function *)right)->address;
+    uint64_t a = ((const struct host_function *)left)->address;
+    uint64_t b = ((const struct host_function *)right)->address;
     return (a > b) - (a < b);
 }
 
 static int compare_address(const void *key, const void *element)
 {
     uint64_t address = *(const uint64_t *)key;
-    const struct function *function = element;
+    const struct host_function *function = element;
     return address < function->address ? -1 : address - function->address >= function->size;
 }
 
-static bool is_wanted_version(const struct host_code *code)
+static bool is_wanted_version(const struct host_code *code, const struct elf_file *file)
 {
-    size_t size = (size_t)code->status.st_size;
-    GElf_Phdr part;
-    for (int i = 0; gelf_getphdr(code->elf, i, &part); i++)
+    const Elf64_Ehdr *header = &file->header;
+    size_t size = file->bytes.size;
+    Elf64_Phdr part;
+    for (size_t i = 0;
+         i < header->e_phnum &&
+         span_read(file->bytes, header->e_phoff + i * sizeof part, &part, sizeof part);
+         i++)
         if (part.p_type == PT_NOTE && part.p_offset <= size &&
             part.p_filesz <= size - part.p_offset &&
             code_version_in_notes(code->bytes + part.p_offset, part.p_filesz, part.p_align) ==
@@ -114,20 +124,25 @@ static bool is_wanted_version(const struct host_code *code)
 
 static void read_tables(struct host_code *code)
 {
-    GElf_Shdr header;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(code->elf, section));)
-        if (gelf_getshdr(section, &header) &&
-            (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM))
-            read_functions(code, section, header.sh_link);
-    if (code->functions.size)
-        qsort(code->functions.data, code->functions.size / sizeof(struct function),
-              sizeof(struct function), by_address);
+    struct elf_file file;
+    if (elf_file_open(&file, (struct span){code->bytes, (size_t)code->status.st_size}) !=
+            ELF_SOUND ||
+        !is_wanted_version(code, &file))
+        return;
+    read_functions(code, &file, SHT_DYNSYM);
+    read_functions(code, &file, SHT_SYMTAB);
+    if (code->functions.count)
+        qsort(code->functions.items, code->functions.count, sizeof *code->functions.items,
+              by_address);
+    elf_version(EV_CURRENT);
+    code->elf = elf_memory(code->bytes, file.bytes.size);
     code->dwarf = dwarf_begin_elf(code->elf, DWARF_C_READ, NULL);
     code->is_read = true;
 }
 
-/* A file that is written over in place, as by cp, changes under its mapping, and a read past its
- * new end raises SIGBUS. Returns whether the tables can be used. */
+/* Returns whether the tables can be used. The file is mapped anew if it was overwritten in place,
+ * as by cp: it has then changed under its mapping, and a read past its new end would raise SIGBUS.
+ */
 static bool prepare(struct host_code *code)
 {
     struct stat now;
@@ -136,12 +151,8 @@ static bool prepare(struct host_code *code)
         unmap_file(code);
         map_file(code);
     }
-    if (code->bytes && !code->is_read) {
-        elf_version(EV_CURRENT);
-        code->elf = elf_memory(code->bytes, (size_t)code->status.st_size);
-        if (elf_kind(code->elf) == ELF_K_ELF && is_wanted_version(code))
-            read_tables(code);
-    }
+    if (code->bytes && !code->is_read)
+        read_tables(code);
     if (!code->is_read)
         unmap_file(code);
     return code->is_read;
@@ -149,14 +160,14 @@ static bool prepare(struct host_code *code)
 
 static const char *symbol_at(const struct host_code *code, uint64_t address)
 {
-    size_t count = code->functions.size / sizeof(struct function);
-    const struct function *function =
-        count ? bsearch(&address, code->functions.data, count, sizeof *function, compare_address)
+    size_t count = code->functions.count;
+    const struct host_function *function =
+        count ? bsearch(&address, code->functions.items, count, sizeof *function, compare_address)
               : NULL;
     return function ? function->symbol : NULL;
 }
 
-/* clang writes no index of addresses. */
+/* dwarf_addrdie() needs .debug_aranges, which clang does not write, so each unit may be asked. */
 static bool find_unit(Dwarf *dwarf, uint64_t address, Dwarf_Die *unit)
 {
     if (dwarf_addrdie(dwarf, address, unit))
@@ -180,7 +191,8 @@ static Dwarf_Word number_of(Dwarf_Die *entry, unsigned name)
     return dwarf_formudata(dwarf_attr(entry, name, &attribute), &value) == 0 ? value : 0;
 }
 
-/* Makes `place` the inlined function's, and returns the place of the call to it. */
+/* Gives `place` the name of the inlined function `scope`, and returns the place of the call to it.
+ */
 static struct host_place leave_inlined(Dwarf_Die *unit, Dwarf_Die *scope, struct host_place *place)
 {
     struct host_place call = {place->symbol, place->folder, NULL,
@@ -193,8 +205,8 @@ static struct host_place leave_inlined(Dwarf_Die *unit, Dwarf_Die *scope, struct
     return call;
 }
 
-/* An inlined function's own scopes lead to where it was defined, so those of the code are asked for
- * by a second call. */
+/* For an inlined function, dwarf_getscopes() gives the scopes around its definition. The scopes
+ * around the inlined code take a second call, to dwarf_getscopes_die(). */
 static void add_inlined(Dwarf_Die *unit, uint64_t address, struct host_place *place,
                         struct buffer *places)
 {
@@ -235,4 +247,37 @@ void host_code_find(struct host_code *code, uint64_t address, struct buffer *pla
     if (is_usable && code->dwarf && find_unit(code->dwarf, address, &unit))
         add_lines(&unit, address, &place, places);
     buffer_append(places, &place, sizeof place);
+}
+
+enum { LARGEST_SOURCE = 16 << 20 };
+
+static size_t read_line(FILE *file, uint64_t line, char text[SOURCE_LINE_SIZE])
+{
+    size_t size = 0;
+    for (int c; line && (c = getc_unlocked(file)) != EOF;)
+        if (c == '\n')
+            line--;
+        else if (line == 1 && size < SOURCE_LINE_SIZE - 1 && (size || !isspace(c)))
+            text[size++] = (char)c;
+    return size;
+}
+
+/* Only a regular file with an absolute path is read: we do not know what a relative path was
+ * relative to, and a pipe could block. */
+bool source_line_read(const char *path, uint64_t line, uint64_t ran_at, char text[SOURCE_LINE_SIZE])
+{
+    struct stat status;
+    bool is_source =
+        *path == '/' && stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+        status.st_size <= LARGEST_SOURCE &&
+        (uint64_t)status.st_mtim.tv_sec * SECOND + (uint64_t)status.st_mtim.tv_nsec <= ran_at;
+    FILE *file = is_source ? fopen(path, "re") : NULL;
+    if (!file)
+        return false;
+    size_t size = read_line(file, line, text);
+    fclose(file);
+    while (size && isspace((unsigned char)text[size - 1]))
+        size--;
+    text[size] = '\0';
+    return size;
 }

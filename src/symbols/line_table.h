@@ -8,10 +8,10 @@
 
 struct line_table;
 
-/* Keeps no pointer into the cubin. NULL if it has no usable line information. */
+/* The table keeps no pointer into the cubin. NULL if the cubin has no usable line information. */
 struct line_table *line_table_new(const void *cubin, size_t size);
 
-/* The same for a cubin in a core dump, whose addresses the driver has filled in. */
+/* As line_table_new(), for a cubin in a core dump, whose addresses the driver has filled in. */
 struct line_table *line_table_of_loaded(const void *cubin, size_t size);
 void line_table_free(struct line_table *table);
 

@@ -7,7 +7,7 @@
 
 #include "base/buffer.h"
 
-/* The C++ runtime's; <cxxabi.h> is not C. */
+/* The C++ runtime's demangler. It is declared here because <cxxabi.h> does not compile as C. */
 char *cxx_demangle(const char *symbol, char *buffer, size_t *size,
                    int *status) __asm__("__cxa_demangle");
 
@@ -19,7 +19,8 @@ static bool starts_with(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-/* Steps over a length and as many characters, and stays where it is if they are not there. */
+/* Steps over a mangled identifier: a length and that many characters. Returns `at` if there is
+ * none. */
 static const char *skip_identifier(const char *at)
 {
     char *name;
@@ -77,8 +78,9 @@ static char *demangle_leading_identifiers(const char *symbol)
 }
 
 /*
- * A signature is read from its end, and so the return type is never looked at: it may hold
- * expressions in which < and > do not pair up. What is kept moves to the end of the same string.
+ * Shortens a signature in place, reading from its end. That way the return type is never looked at,
+ * which may hold expressions in which < and > do not pair up. The characters to keep collect at the
+ * end of the string, from `kept` on.
  */
 struct shortener {
     char *start;
@@ -106,7 +108,8 @@ static void keep(struct shortener *s, size_t size)
     memmove(s->kept, s->read, size);
 }
 
-/* Drops brackets and what they hold. Within parentheses, no other bracket counts. */
+/* Drops the pair of brackets that ends at `s->read`, and all between them. Brackets within
+ * parentheses are not counted, since they may be operators. */
 static void drop_group(struct shortener *s, char open, char close)
 {
     int depth = 0;
@@ -120,7 +123,7 @@ static void drop_group(struct shortener *s, char open, char close)
     } while (depth && s->read > s->start);
 }
 
-/* The length of the signs of an operator whose name ends here, or 0. */
+/* The length of the signs of an operator whose name ends at `s->read`, or 0. */
 static size_t operator_size(const struct shortener *s)
 {
     if (follows(s, s->read, "operator()") || follows(s, s->read, "operator[]"))

@@ -17,7 +17,6 @@
 #include "log/escape.h"
 #include "log/write/compose.h"
 #include "log/write/file.h"
-#include "log/write/file_state.h"
 
 enum { MEMBER_SIZE = 512 << 10, LINES_PER_MICROSECOND = 50 };
 
@@ -156,7 +155,7 @@ int main(int argc, char **argv)
             break;
         } else {
             flush();
-            puts(file->disk.path);
+            puts(log_file_describe(file).path);
             fflush(stdout);
         }
         if (text.size > MEMBER_SIZE)

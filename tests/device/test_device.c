@@ -257,7 +257,7 @@ START_TEST(a_string_past_the_limit_is_cut_with_a_mark)
 {
     char *string = repeat('s', STRING_LIMIT + (_i ? 100000 : 1));
     run(1, print_string, string);
-    buffer_printf(&expected, "<%.*s" CUT_MARK ">\n", STRING_LIMIT, string);
+    buffer_printf(&expected, "<%.*s" CUT_NOTICE ">\n", STRING_LIMIT, string);
     assert_text(buffer_string(&expected));
     ck_assert_uint_eq(rig->cut, 1);
     free(string);
@@ -268,7 +268,7 @@ START_TEST(a_format_past_the_limit_is_cut_with_a_mark)
 {
     char *format = repeat('f', 2 * STRING_LIMIT);
     run(1, print_format, format);
-    buffer_printf(&expected, "%.*s" CUT_MARK "\n", STRING_LIMIT + 1, format);
+    buffer_printf(&expected, "%.*s" CUT_NOTICE "\n", STRING_LIMIT + 1, format);
     assert_text(buffer_string(&expected));
     free(format);
 }
@@ -285,7 +285,7 @@ START_TEST(a_call_with_too_much_text_is_cut_and_the_next_is_whole)
     char *string = repeat('s', STRING_LIMIT);
     run(1, print_twenty_strings, string);
     ck_assert_uint_eq(rig->cut, 1);
-    ck_assert_ptr_nonnull(strstr(buffer_string(&text), CUT_MARK));
+    ck_assert_ptr_nonnull(strstr(buffer_string(&text), CUT_NOTICE));
     buffer_clear(&text);
     run(1, print_lane, NULL);
     assert_text("lane 0\n");

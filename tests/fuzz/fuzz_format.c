@@ -59,8 +59,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     struct buffer out = {0};
     bool is_cut = format_render(format, data + payload_at, size - payload_at, &out);
-    assert(out.size <= FORMAT_OUTPUT_LIMIT + sizeof CUT_MARK);
-    assert(!is_cut || memmem(out.data, out.size, CUT_MARK, strlen(CUT_MARK)));
+    assert(out.size <= FORMAT_OUTPUT_LIMIT + sizeof CUT_NOTICE);
+    assert(!is_cut || memmem(out.data, out.size, CUT_NOTICE, strlen(CUT_NOTICE)));
     assert(!facts->ends_line || out.data[out.size - 1] == '\n');
     buffer_free(&out);
     format_free(format);

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "image/cubin.h"
-#include "image/elf_file.h"
+#include "image/cubin_format.h"
 #include "support/fake_cubin.h"
 #include "support/scarce_memory.h"
 #include "unit.h"
@@ -43,7 +43,7 @@ static const char *try_graft(void)
 static void expect_graft(void)
 {
     ck_assert_pstr_eq(try_graft(), NULL);
-    ck_assert_pstr_eq(elf_file_open(&result, graft.cubin.data, graft.cubin.size), NULL);
+    ck_assert_pstr_eq(cubin_open(&result, graft.cubin.data, graft.cubin.size), NULL);
 }
 
 static void expect_refusal(const char *reason)
@@ -83,7 +83,7 @@ static Elf64_Rela relocation_in(const char *name, size_t index)
 static Elf64_Shdr *header_in(struct buffer *cubin, const char *name)
 {
     struct elf_file file;
-    ck_assert_pstr_eq(elf_file_open(&file, cubin->data, cubin->size), NULL);
+    ck_assert_pstr_eq(cubin_open(&file, cubin->data, cubin->size), NULL);
     return (Elf64_Shdr *)(cubin->data + file.header.e_shoff) + elf_file_find_section(&file, name);
 }
 
@@ -138,7 +138,7 @@ START_TEST(vprintf_becomes_the_tap_and_no_old_byte_moves)
     build(90);
     expect_graft();
     ck_assert(!cubin_imports_vprintf(graft.cubin.data, graft.cubin.size));
-    ck_assert_uint_eq(elf_file_extent(graft.cubin.data), graft.cubin.size);
+    ck_assert_uint_eq(cubin_extent(graft.cubin.data), graft.cubin.size);
     ck_assert_mem_eq(graft.cubin.data + 64, app.data + 64, app.size - 64);
     ck_assert_uint_eq(ELF64_R_SYM(relocation_in(".rel.text.direct", 0).r_info),
                       defined(TAP_FUNCTION));

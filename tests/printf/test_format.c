@@ -289,17 +289,17 @@ START_TEST(a_string_is_cut_only_past_the_limit)
     ck_assert_uint_eq(strlen(rendered("%.10000s")), 10000);
     pack_string(repeated('s', STRING_LIMIT + 1));
     pack_string("next");
-    ck_assert_str_eq(rendered_cut("%s %s\n", 0) + STRING_LIMIT - 1, "s" CUT_MARK " next\n");
+    ck_assert_str_eq(rendered_cut("%s %s\n", 0) + STRING_LIMIT - 1, "s" CUT_NOTICE " next\n");
 }
 
 START_TEST(a_short_payload_is_marked)
 {
     pack_string("abcdef");
     pack_string("g");
-    ck_assert_str_eq(rendered_cut("%s|%s\n", 6), "abc" CUT_MARK "|" CUT_MARK "\n");
+    ck_assert_str_eq(rendered_cut("%s|%s\n", 6), "abc" CUT_NOTICE "|" CUT_NOTICE "\n");
     pack_int(1);
     pack_int(2);
-    ck_assert_str_eq(rendered_cut("%d %d\n", 1), "1 " CUT_MARK "\n");
+    ck_assert_str_eq(rendered_cut("%d %d\n", 1), "1 " CUT_NOTICE "\n");
 }
 
 START_TEST(huge_widths_and_precisions_are_cut)
@@ -308,13 +308,13 @@ START_TEST(huge_widths_and_precisions_are_cut)
     ck_assert_uint_eq(strlen(rendered("%4096d")), FORMAT_WIDTH_LIMIT);
     pack_int(7);
     ck_assert_str_eq(rendered_cut("%99999999999999999999d", 0) + FORMAT_WIDTH_LIMIT - 2,
-                     " 7" CUT_MARK);
+                     " 7" CUT_NOTICE);
     pack_int(INT_MIN);
     pack_int(7);
-    ck_assert_str_eq(rendered_cut("%*d", 0) + FORMAT_WIDTH_LIMIT - 1, " " CUT_MARK);
+    ck_assert_str_eq(rendered_cut("%*d", 0) + FORMAT_WIDTH_LIMIT - 1, " " CUT_NOTICE);
     pack_int(INT_MAX);
     pack_double(1);
-    ck_assert_str_eq(rendered_cut("%.*f", 0) + FORMAT_WIDTH_LIMIT + 1, "0" CUT_MARK);
+    ck_assert_str_eq(rendered_cut("%.*f", 0) + FORMAT_WIDTH_LIMIT + 1, "0" CUT_NOTICE);
 }
 
 START_TEST(one_calls_text_is_bounded_and_keeps_its_newline)
@@ -324,14 +324,14 @@ START_TEST(one_calls_text_is_bounded_and_keeps_its_newline)
         pack_int(i);
     }
     const char *text = rendered_cut(buffer_string(&call.format), 0);
-    ck_assert_str_eq(text + FORMAT_OUTPUT_LIMIT, CUT_MARK "\n");
+    ck_assert_str_eq(text + FORMAT_OUTPUT_LIMIT, CUT_NOTICE "\n");
 }
 
 START_TEST(a_cut_format_ends_its_line)
 {
     ck_assert_uint_eq(strlen(rendered(repeated('f', STRING_LIMIT))), STRING_LIMIT);
     const char *text = rendered_cut(repeated('f', STRING_LIMIT + 1), 0);
-    ck_assert_str_eq(text + strspn(text, "f"), CUT_MARK "\n");
+    ck_assert_str_eq(text + strspn(text, "f"), CUT_NOTICE "\n");
 }
 
 static struct format *parsed(const char *text)

@@ -4,7 +4,7 @@
 
 #include "base/table.h"
 #include "image/cubin.h"
-#include "image/elf_file.h"
+#include "image/cubin_format.h"
 
 /* The sections that every fake has. Each function then adds its text and its relocations. */
 enum { SHSTRTAB = 1, STRTAB, SYMTAB, INFO, CALLS, DATA, LINES, LINE_RELOCATIONS, FIRST_TEXT };
@@ -99,7 +99,7 @@ static void add_fixed_sections(struct builder *builder)
            (struct attribute_header){EIFMT_SIZED, EIATTR_CUDA_API_VERSION, sizeof(uint32_t)});
     APPEND(content(builder, INFO), (uint32_t){TOOLKIT});
     add_section(builder, "", ".nv.callgraph", (Elf64_Shdr){.sh_type = SHT_CUDA_CALLGRAPH});
-    APPEND(content(builder, CALLS), (struct call){0, LIST_CALLS});
+    APPEND(content(builder, CALLS), (struct call_pair){0, LIST_CALLS});
     add_section(builder, "", ".nv.global.init",
                 (Elf64_Shdr){.sh_type = SHT_PROGBITS, .sh_flags = SHF_WRITE | SHF_ALLOC});
     add_section(builder, "", ".debug_line", (Elf64_Shdr){.sh_type = SHT_PROGBITS});
@@ -144,7 +144,7 @@ static void add_references(struct builder *builder, const struct fake_function *
     for (size_t i = 0; i < FAKE_CALL_LIMIT && function->calls[i]; i++) {
         Elf64_Sym import = {.st_info = ELF64_ST_INFO(STB_GLOBAL, STT_FUNC)};
         uint32_t callee = symbol_named(builder, function->calls[i], import);
-        APPEND(content(builder, CALLS), (struct call){(int32_t)symbol, (int32_t)callee});
+        APPEND(content(builder, CALLS), (struct call_pair){(int32_t)symbol, (int32_t)callee});
         add_relocation(builder, relocations, (i + 1) * INSTRUCTION_SIZE, callee, R_CUDA_CALL);
     }
     if (!function->variable)
@@ -184,9 +184,9 @@ static void add_pointer_lists(struct builder *builder, const struct fake_functio
 {
     struct buffer *calls = content(builder, CALLS);
     if (function->has_address_taken)
-        APPEND(calls, (struct call[]){{0, LIST_ADDRESS_TAKEN}, {symbol, 1}});
+        APPEND(calls, (struct call_pair[]){{0, LIST_ADDRESS_TAKEN}, {symbol, 1}});
     if (function->calls_through_pointer)
-        APPEND(calls, (struct call[]){{0, LIST_INDIRECT_CALLERS}, {symbol, 1}});
+        APPEND(calls, (struct call_pair[]){{0, LIST_INDIRECT_CALLERS}, {symbol, 1}});
 }
 
 static void add_attributes(struct builder *builder, const struct fake_function *function,

@@ -30,8 +30,8 @@ $(UNIT_TESTS): $(BUILD)/unit/%: $(UNIT_OBJECTS)/%.o $(UNIT_OBJECTS)/support/unit
 $(BUILD)/unit/recorder/test_pool: LINK += -Wl,--wrap=pthread_create
 
 # The same tests, of the code that hosts other than x86 get. An object goes before the archive's.
-$(BUILD)/unit/log/test_deflate_portable: $(UNIT_OBJECTS)/log/portable_repeats.o
-$(UNIT_OBJECTS)/log/portable_repeats.o: src/log/write/repeats.c src/log/write/repeats.h
+$(BUILD)/unit/log/test_deflate_portable: $(UNIT_OBJECTS)/log/portable_deflate.o
+$(UNIT_OBJECTS)/log/portable_deflate.o: src/log/write/deflate.c src/log/write/deflate.h
 	@mkdir -p $(@D)
 	$(COMPILE) -U__SSE2__ -c -o $@ $<
 

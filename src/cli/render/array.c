@@ -7,7 +7,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "base/shortest.h"
+#include "base/words.h"
 #include "json.h"
 #include "output.h"
 

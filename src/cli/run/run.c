@@ -9,7 +9,7 @@
 #include "environment/job.h"
 #include "environment/locate.h"
 #include "front.h"
-#include "log/run_marker.h"
+#include "log/run_stamp.h"
 #include "preload.h"
 #include "protocol/options.h"
 #include "recorders.h"
@@ -125,12 +125,11 @@ static void wait_for_logs(struct child *child, struct recorders *recorders, bool
 }
 
 /* A run's own marker stays unless a log is known to stand in its place. */
-static void retire_markers(const char *folder, struct run_marker own,
-                           const struct run_totals *totals)
+static void retire_stamps(const char *folder, struct run_stamp own, const struct run_totals *totals)
 {
     bool has_log = strncmp(totals->sum.path, folder, strlen(folder)) == 0;
     if (own.start)
-        run_markers_remove(folder, has_log ? own.start + 1 : own.start);
+        run_stamps_remove(folder, has_log ? own.start + 1 : own.start);
 }
 
 static int supervise(char **command, const struct options *options, const struct wishes *wishes)
@@ -138,7 +137,7 @@ static int supervise(char **command, const struct options *options, const struct
     struct recorders *recorders = recorders_new();
     if (!recorders)
         err(EXIT_USAGE, "cannot listen for reports");
-    struct run_marker marker = run_marker_create(options->dir, job_run_id());
+    struct run_stamp marker = run_stamp_create(options->dir, job_run_id());
     struct child child;
     int failure = child_start(&child, command);
     while (!failure && !child.ended) {
@@ -148,7 +147,7 @@ static int supervise(char **command, const struct options *options, const struct
     wait_for_logs(&child, recorders, options->quiet);
     struct run_totals totals;
     recorders_close(recorders, &totals);
-    retire_markers(options->dir, marker, &totals);
+    retire_stamps(options->dir, marker, &totals);
     if (failure)
         return failure;
 

@@ -5,7 +5,6 @@
 
 #include "cli/args/reading.h"
 #include "log/escape.h"
-#include "log/styled.h"
 #include "query/lines/context.h"
 #include "query/lines/lines.h"
 

@@ -7,8 +7,75 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/thread.h"
 #include "log/escape.h"
-#include "log/lock.h"
+#include "log/live.h"
+
+/* A member is inflated ahead only if its text is large enough to repay a thread, and not so large
+ * that holding two is costly. */
+enum { SMALLEST_TEXT = 128 << 10, LARGEST_TEXT = 2 << 20 };
+
+static void *unpack(void *argument)
+{
+    struct read_ahead *ahead = argument;
+    ahead->is_sound =
+        member_inflate(ahead->inflater, ahead->packed.data, &ahead->index, &ahead->text);
+    return NULL;
+}
+
+/* Allocates all that the thread needs, since a malloc() there would reserve 64 MiB of address
+ * space. */
+static bool prepare(struct read_ahead *ahead, struct file_cache *cache)
+{
+    struct span packed = cache_read(cache, ahead->at, ahead->index.size);
+    if (!ahead->inflater)
+        ahead->inflater = libdeflate_alloc_decompressor();
+    buffer_clear(&ahead->text);
+    return ahead->inflater && packed.size >= ahead->index.size &&
+           span_assign(&ahead->packed, packed) &&
+           buffer_reserve(&ahead->text, ahead->index.text_size);
+}
+
+/* Does nothing if memory or threads are short: the member is then inflated when it is needed. */
+static void ahead_start(struct read_ahead *ahead, struct file_cache *cache, uint64_t at,
+                        const struct member_index *index)
+{
+    if (index->text_size < SMALLEST_TEXT || index->text_size > LARGEST_TEXT)
+        return;
+    ahead->at = at;
+    ahead->index = *index;
+    ahead->is_started = prepare(ahead, cache) && thread_start_small(&ahead->thread, unpack, ahead);
+}
+
+static bool finish(struct read_ahead *ahead)
+{
+    if (!ahead->is_started)
+        return false;
+    pthread_join(ahead->thread, NULL);
+    ahead->is_started = false;
+    return ahead->is_sound;
+}
+
+/* Waits for the thread. If it has inflated the member at `at`, swaps that into `text` and returns
+ * true. */
+static bool ahead_take(struct read_ahead *ahead, uint64_t at, struct buffer *text)
+{
+    if (!finish(ahead) || ahead->at != at)
+        return false;
+    struct buffer spare = *text;
+    *text = ahead->text;
+    ahead->text = spare;
+    return true;
+}
+
+static void ahead_free(struct read_ahead *ahead)
+{
+    finish(ahead);
+    libdeflate_free_decompressor(ahead->inflater);
+    ahead->inflater = NULL;
+    buffer_free(&ahead->packed);
+    buffer_free(&ahead->text);
+}
 
 enum {
     LINE_LIMIT = 2 * ESCAPE_SIZE * LOG_TEXT_LIMIT,
@@ -57,7 +124,8 @@ static void note_damage(struct feed *feed, uint64_t *counter, uint64_t amount)
     *counter += amount;
 }
 
-/* False if the member has been read before. */
+/* Counts gaps and repeats in the members' numbers as damage. False if the member was read before.
+ */
 static bool follow_numbering(struct feed *feed, const struct member_index *index)
 {
     struct log_health *health = &feed->process->health;
@@ -77,7 +145,7 @@ static bool inflate_member(struct feed *feed, const struct member_index *index)
 {
     if (ahead_take(&feed->ahead, feed->at, &feed->text))
         return true;
-    /* Sizes that no writer produces must not cost memory. */
+    /* Deflate cannot reach such a ratio, so the stated size is false, and must not be allocated. */
     if (index->text_size / DEFLATE_RATIO_LIMIT > index->size)
         return false;
     struct span bytes = cache_read(&feed->cache, feed->at, index->size);
@@ -90,7 +158,7 @@ static bool inflate_member(struct feed *feed, const struct member_index *index)
     return sound;
 }
 
-/* Moves on to the next member that can be trusted. False if the rest is only an unfinished one. */
+/* Moves on to the next valid member header. False if all that is left is one incomplete member. */
 static bool step_over_damage(struct feed *feed, bool ends_early)
 {
     struct log_health *health = &feed->process->health;
@@ -106,8 +174,8 @@ static bool step_over_damage(struct feed *feed, bool ends_early)
     return true;
 }
 
-/* Thousands of logs that are merged cannot each hold a member. Each keeps a few lines, and unpacks
- * the member again for the next few. */
+/* Hands out the next `share` bytes of a member, and frees the rest. Thousands of merged logs cannot
+ * each hold a whole member, so each inflates its member again for every piece. */
 static struct span take_share(struct feed *feed, const struct member_index *index)
 {
     struct span text = span_from(span_of_buffer(&feed->text), feed->taken);
@@ -214,7 +282,8 @@ struct span feed_next(struct feed *feed, struct matcher *matcher)
     return text;
 }
 
-/* Not every network file system shows one host the locks of another. */
+/* Whether the log was written on another host. Such a log may be running although no lock shows,
+ * since not every network file system shows one host the locks of another. */
 static bool is_from_elsewhere(const struct log_process *process)
 {
     char host[HOST_NAME_MAX + 1] = "";

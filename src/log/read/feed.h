@@ -1,35 +1,47 @@
 /* Turns a segment into pieces of text made of whole lines, stepping over what is damaged. */
-#ifndef CUSCRIBE_LOG_FEED_H
-#define CUSCRIBE_LOG_FEED_H
+#ifndef CUSCRIBE_LOG_READ_FEED_H
+#define CUSCRIBE_LOG_READ_FEED_H
 
-#include "ahead.h"
+#include <pthread.h>
+
+#include "file_cache.h"
 #include "filter.h"
-#include "focus.h"
 #include "segment.h"
 
+/* Inflates the next member on a second thread, while the lines of the current one are read. A
+ * zeroed struct is idle. */
+struct read_ahead {
+    bool is_started, is_sound;
+    pthread_t thread;
+    uint64_t at;
+    struct member_index index;
+    struct libdeflate_decompressor *inflater;
+    struct buffer packed, text;
+};
+
 struct feed {
-    struct segment segment;
+    struct log_segment segment;
     struct file_cache cache;
-    struct log_process *process; /* Receives what is found wrong. */
-    bool growing;                /* An unfinished end is to be waited for. */
-    uint64_t last_time;          /* Kept by the caller. */
-    bool has_wanted_notes;       /* Of the last piece. */
+    struct log_process *process; /* Its `health` receives the damage that is found. */
+    bool growing;                /* An incomplete member at the end may yet be completed. */
+    uint64_t last_time;          /* The time of the last entry, which the caller stores here. */
+    bool has_wanted_notes;       /* The last piece may have notes that the filter wants. */
     struct focus *focus;         /* NULL if all of the log is in focus. */
     bool reads_ahead;
-    size_t share; /* If set, about so much text is held between calls. */
+    size_t share; /* Unless 0, about the most bytes of text to hold between calls. */
 
     struct log_progress *progress; /* May be NULL. */
     uint64_t at, next_number;
-    uint64_t first_number; /* Members before this one are left out. */
+    uint64_t first_number; /* Members with a lower number are left out. */
     bool reopened;
     struct libdeflate_decompressor *inflater;
     struct buffer text;
-    struct ahead ahead;
-    struct buffer piece; /* The share of `text` that is held. */
+    struct read_ahead ahead;
+    struct buffer piece; /* With a `share`, the part of `text` that was handed out last. */
     size_t taken;        /* How much of the member at `at` has been handed out. */
 };
 
-/* What the filter is limited to, or NULL. */
+/* The feed's focus if the filter asks for it, or else NULL. */
 static inline const struct focus *feed_focus(const struct feed *feed, const struct matcher *matcher)
 {
     return matcher->filter.in_focus ? feed->focus : NULL;
@@ -37,16 +49,18 @@ static inline const struct focus *feed_focus(const struct feed *feed, const stru
 
 void feed_rewind(struct feed *feed);
 
-/* For later rewinds. The offset is only a hint, since --max-size moves members. */
+/* Makes feed_rewind() go to this member. `offset` is only a hint, since --max-size moves members.
+ */
 void feed_skip_to(struct feed *feed, uint64_t member, uint64_t offset);
 
-/* Valid until the next call. Empty at the end, and after an error, which the cache keeps. */
+/* The next piece of text, valid until the next call. Empty at the end, and after an error, which is
+ * left in `feed->cache.error`. */
 struct span feed_next(struct feed *feed, struct matcher *matcher);
 
-/* Looks at the file anew. Afterwards `growing` tells whether to do so again. */
+/* Reopens the file to see what has been added. Afterwards `growing` tells whether more may come. */
 void feed_refresh(struct feed *feed, const char *path);
 
-/* Gives memory back; reading can go on afterwards. */
+/* Frees the feed's buffers. Reading can go on afterwards. */
 void feed_release_memory(struct feed *feed);
 
 #endif

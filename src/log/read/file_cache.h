@@ -10,20 +10,22 @@ enum { CACHE_STEP = 1 << 16 };
 
 struct file_cache {
     int fd;
-    uint64_t end; /* Nothing from here on is read. */
+    uint64_t end; /* Nothing from this offset on is read. */
     int error;    /* The errno of a read that failed. */
-    uint64_t at;
+    uint64_t at;  /* The offset of `bytes` in the file. */
     struct buffer bytes;
 
-    /* Where `fd` is -1, the file is opened for each read, and must still be the same one. */
+    /* If `fd` is -1, `path` is opened for each read, and must still lead to `inode`. */
     const char *path;
     ino_t inode;
 };
 
-/* Closes the descriptor if the process is running short of them. `path` must last. */
+/* Closes `cache->fd` if the process is running short of descriptors. `path` must outlast the cache.
+ */
 void cache_spare_descriptor(struct file_cache *cache, const char *path);
 
-/* At least `size` bytes, unless the end or an error comes first. Valid until the next call. */
+/* At least `size` bytes from offset `at`, unless the end or an error comes first. The result is
+ * valid until the next call. */
 struct span cache_read(struct file_cache *cache, uint64_t at, size_t size);
 
 enum member_reading cache_read_header(struct file_cache *cache, uint64_t at,

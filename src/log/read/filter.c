@@ -1,5 +1,7 @@
 #include "filter.h"
 
+#include <stdlib.h>
+
 #include "base/table.h"
 
 struct log_filter log_filter_of_launch(struct log_filter filter, const struct log_process *process,
@@ -13,8 +15,8 @@ struct log_filter log_filter_of_launch(struct log_filter filter, const struct lo
 
 void matcher_free(struct matcher *matcher)
 {
-    for (size_t i = 0; i < MATCHER_VERDICTS; i++)
-        buffer_free(&matcher->verdicts[i].kernel);
+    for (size_t i = 0; i < MATCHER_CACHE_SIZE; i++)
+        buffer_free(&matcher->cache[i].kernel);
 }
 
 void matcher_set(struct matcher *matcher, const struct log_filter *filter)
@@ -30,16 +32,17 @@ static bool kernel_passes(struct matcher *matcher, struct span kernel)
     const char *globs = matcher->filter.kernels;
     if (!globs)
         return true;
-    struct matcher_verdict *verdict =
-        &matcher->verdicts[table_hash(kernel.data, kernel.size, 0) % MATCHER_VERDICTS];
-    if (!span_equal(kernel, span_of_buffer(&verdict->kernel))) {
-        buffer_clear(&verdict->kernel);
-        buffer_append(&verdict->kernel, kernel.data, kernel.size);
-        /* A name such as `operator[]` is not a glob of itself. */
-        verdict->passes = span_is(kernel, globs) ||
-                          selector_matches_kernel(globs, buffer_string(&verdict->kernel));
+    struct kernel_match *match =
+        &matcher->cache[table_hash_span(kernel, 0) % MATCHER_CACHE_SIZE];
+    if (!span_equal(kernel, span_of_buffer(&match->kernel))) {
+        buffer_clear(&match->kernel);
+        buffer_append(&match->kernel, kernel.data, kernel.size);
+        /* The exact name passes too, since one such as `operator[]` does not match itself as a
+         * glob. */
+        match->passes =
+            span_is(kernel, globs) || selector_matches_kernel(globs, buffer_string(&match->kernel));
     }
-    return verdict->passes;
+    return match->passes;
 }
 
 static bool launch_passes(struct matcher *matcher, struct span kernel, uint64_t first,
@@ -82,4 +85,75 @@ bool matcher_needs_member(struct matcher *matcher, const struct member_index *in
         if (launch_passes(matcher, kernel.name, kernel.first, kernel.last))
             return true;
     return !index->kernels.size;
+}
+
+/* A log gets a focus only if it is more than WORTHWHILE_RATIO times as long as the wanted tail. */
+enum { WORTHWHILE_RATIO = 4 };
+
+bool focus_add(struct focus *focus, const struct log_id *id)
+{
+    return member_list_launch(focus->kernels, &focus->size, id);
+}
+
+static bool add_member(struct focus *focus, const struct member_index *index)
+{
+    struct span list = index->kernels;
+    for (struct member_kernel kernel; member_take_kernel(&list, &kernel);)
+        if (!focus_add(focus, &(struct log_id){.kernel = kernel.name, .number = kernel.first}) ||
+            !focus_add(focus, &(struct log_id){.kernel = kernel.name, .number = kernel.last}))
+            return false;
+    return !(index->flags & MEMBER_UNLISTED);
+}
+
+/* Adds to the focus the launches of each member that reaches past line `first`. Returns the number
+ * of lines in all members, or 0 on failure. */
+static uint64_t walk(struct file_cache *cache, uint64_t at, uint64_t first, struct focus *focus)
+{
+    uint64_t lines = 0;
+    for (struct member_index index; at < cache->end; at += index.size) {
+        enum member_reading reading = cache_read_header(cache, at, &index);
+        if (reading == MEMBER_FOREIGN)
+            return 0;
+        if (reading == MEMBER_SHORT || index.size > cache->end - at)
+            break;
+        lines += index.lines;
+        if (lines > first && !add_member(focus, &index))
+            return 0;
+    }
+    return lines;
+}
+
+struct focus *focus_on_tail(struct file_cache *cache, uint64_t begin, uint64_t lines)
+{
+    struct focus *focus = calloc(1, sizeof *focus);
+    uint64_t all = focus ? walk(cache, begin, UINT64_MAX, focus) : 0;
+    if (all > WORTHWHILE_RATIO * lines && walk(cache, begin, all - lines, focus))
+        return focus;
+    free(focus);
+    return NULL;
+}
+
+static bool overlaps(const struct focus *focus, struct member_kernel launches)
+{
+    struct span list = {focus->kernels, focus->size};
+    for (struct member_kernel kernel; member_take_kernel(&list, &kernel);)
+        if (span_equal(kernel.name, launches.name))
+            return launches.first <= kernel.last && launches.last >= kernel.first;
+    return false;
+}
+
+bool focus_needs_member(const struct focus *focus, const struct member_index *index)
+{
+    struct span list = index->kernels;
+    for (struct member_kernel kernel; member_take_kernel(&list, &kernel);)
+        if (overlaps(focus, kernel))
+            return true;
+    return index->flags & (MEMBER_OTHER_NOTES | MEMBER_UNLISTED);
+}
+
+bool focus_needs_entry(const struct focus *focus, const struct log_entry *entry)
+{
+    const struct log_id *id = &entry->id;
+    return (entry->note && entry->note != NOTE_LAUNCH && entry->note != NOTE_END) ||
+           overlaps(focus, (struct member_kernel){id->kernel, id->number, id->number});
 }

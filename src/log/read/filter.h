@@ -1,13 +1,14 @@
-/* Applies a filter to entries, and to members by their index. */
-#ifndef CUSCRIBE_LOG_FILTER_H
-#define CUSCRIBE_LOG_FILTER_H
+/* Chooses which entries to read, and which members, by their index, need not be inflated. */
+#ifndef CUSCRIBE_LOG_READ_FILTER_H
+#define CUSCRIBE_LOG_READ_FILTER_H
 
 #include "base/range.h"
+#include "file_cache.h"
 #include "log/member.h"
 #include "process.h"
 #include "protocol/selector.h"
 
-enum { MATCHER_VERDICTS = 64 };
+enum { MATCHER_CACHE_SIZE = 64 };
 
 /* Which output lines to read. Notes pass unless they name a launch that is left out. */
 struct log_filter {
@@ -24,13 +25,15 @@ struct log_filter {
 #define LOG_FILTER_ALL \
     ((struct log_filter){.block = SELECTOR_ALL, .thread = SELECTOR_ALL, .until = UINT64_MAX})
 
+/* A filter in use. It caches which kernel names pass, because matching globs would cost more than
+ * all other work on a line. */
 struct matcher {
     struct log_filter filter;
     bool by_block, by_thread;
-    struct matcher_verdict {
+    struct kernel_match {
         struct buffer kernel;
         bool passes;
-    } verdicts[MATCHER_VERDICTS]; /* Matching globs costs more than all else that a line takes. */
+    } cache[MATCHER_CACHE_SIZE];
 };
 
 /* The filter, narrowed to one launch of one process. A NUL must follow the kernel's name. */
@@ -44,5 +47,24 @@ bool matcher_passes(struct matcher *matcher, const struct log_entry *entry);
 bool matcher_needs_notes(const struct matcher *matcher, const struct member_index *index);
 bool matcher_needs_member(struct matcher *matcher, const struct member_index *index,
                           uint64_t shift);
+
+/* The launches at the end of a long log, which are all that `last` needs to read: for each kernel a
+ * range of launch numbers, in the form of member_index.kernels. */
+struct focus {
+    size_t size;
+    char kernels[MEMBER_KERNELS_LIMIT];
+};
+
+/* A focus on every launch that has a part in the last `lines` lines of the members from `begin` on.
+ * The caller frees it. NULL if a focus would spare little reading, or if the index has gaps. */
+struct focus *focus_on_tail(struct file_cache *cache, uint64_t begin, uint64_t lines);
+
+/* Adds a launch to the focus. False if its list of kernels is full. */
+bool focus_add(struct focus *focus, const struct log_id *id);
+
+/* Whether a member or an entry must be read. All notes must, but other launches' `launch` and
+ * `end`. */
+bool focus_needs_member(const struct focus *focus, const struct member_index *index);
+bool focus_needs_entry(const struct focus *focus, const struct log_entry *entry);
 
 #endif

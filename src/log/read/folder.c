@@ -8,11 +8,11 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "log/run_marker.h"
+#include "log/run_stamp.h"
 
 #define NO_LATEST_LOG "the latest run has left no log"
 
-/* A file, known by its first log's head. */
+/* A file in the folder, with the run and start from the head of its first log. */
 struct candidate {
     char *path;
     char *run; /* NULL if the file cannot be read. */
@@ -29,10 +29,10 @@ static int is_log_name(const struct dirent *entry)
     return log_is_log_name(entry->d_name);
 }
 
-static bool is_new(struct folder *folder, const char *path, bool patient)
+static bool is_new(struct folder *folder, const char *path, bool is_following)
 {
     struct stat status;
-    if (stat(path, &status) == 0 && (!S_ISREG(status.st_mode) || (patient && !status.st_size)))
+    if (stat(path, &status) == 0 && (!S_ISREG(status.st_mode) || (is_following && !status.st_size)))
         return false;
     uint64_t key = table_hash(path, strlen(path), 0);
     return !table_get(&folder->seen, key) && table_put(&folder->seen, key, folder);
@@ -40,15 +40,15 @@ static bool is_new(struct folder *folder, const char *path, bool patient)
 
 static void identify(struct candidate *candidate, struct problem_sink problems)
 {
-    struct source_list heads = {.problems = problems};
-    sources_open(&heads, candidate->path, true);
+    struct cursor_list heads = {.problems = problems};
+    cursors_open(&heads, candidate->path, true);
     if (heads.count) {
         const struct log_process *process = heads.items[0]->feed.process;
         struct span run = log_field(&process->head, KEY_RUN);
         candidate->run = run.size ? strndup(run.data, run.size) : strdup(candidate->path);
         candidate->start = process->start;
     }
-    sources_free(&heads);
+    cursors_free(&heads);
     struct stat status;
     if (!candidate->start && stat(candidate->path, &status) == 0)
         candidate->start = (uint64_t)status.st_mtime * MICROSECONDS_PER_SECOND;
@@ -72,29 +72,30 @@ static char *pick_run(const struct candidate *candidates, size_t count, unsigned
     return NULL;
 }
 
-/* One rank of a job may use no GPU, while others with the same id do. */
-static bool is_latest_run(struct run_marker marker, const struct candidate *candidates,
-                          size_t count)
+/* Whether the stamp is of a run that is newer than all the logs and has left none. A log with the
+ * stamp's id refutes that: one rank of a job may use no GPU while the others do. */
+static bool is_latest_run(struct run_stamp stamp, const struct candidate *candidates, size_t count)
 {
     char id[sizeof "0123456789abcdef"];
-    snprintf(id, sizeof id, "%016" PRIx64, marker.run);
+    snprintf(id, sizeof id, "%016" PRIx64, stamp.run);
     for (size_t i = 0; i < count; i++)
-        if (candidates[i].start >= marker.start ||
+        if (candidates[i].start >= stamp.start ||
             (candidates[i].run && strcmp(candidates[i].run, id) == 0))
             return false;
-    return marker.start && count;
+    return stamp.start && count;
 }
 
-/* An unreadable file is a failure unless it is older than the run, and so no part of it. */
+/* Opens the logs of one run. An unreadable file counts as a failure only if it is newer than one of
+ * those logs, and so may be part of the run. */
 static bool open_run(struct folder *folder, struct candidate *candidates, size_t count,
-                     struct source_list *sources)
+                     struct cursor_list *cursors)
 {
     for (size_t i = 0; i < count; i++)
-        identify(&candidates[i], sources->problems);
+        identify(&candidates[i], cursors->problems);
     qsort(candidates, count, sizeof *candidates, newest_first);
     if (!folder->run) {
         unsigned unlogged =
-            count && is_latest_run(run_marker_latest(folder->path), candidates, count);
+            count && is_latest_run(run_stamp_latest(folder->path), candidates, count);
         folder->lacks_latest_run = unlogged && folder->nth_run == 1;
         if (!folder->lacks_latest_run)
             folder->run = pick_run(candidates, count, folder->nth_run - unlogged);
@@ -105,26 +106,26 @@ static bool open_run(struct folder *folder, struct candidate *candidates, size_t
         unreadable += !candidates[i].run;
         if (!candidates[i].run || !folder->run || strcmp(candidates[i].run, folder->run) != 0)
             continue;
-        sound &= sources_open(sources, candidates[i].path, false) && !unreadable;
-        sources->unopened += unreadable;
+        sound &= cursors_open(cursors, candidates[i].path, false) && !unreadable;
+        cursors->unopened += unreadable;
         unreadable = 0;
     }
     return sound;
 }
 
 static bool open_candidates(struct folder *folder, struct candidate *candidates, size_t count,
-                            struct source_list *sources)
+                            struct cursor_list *cursors)
 {
     if (folder->run || folder->nth_run)
-        return open_run(folder, candidates, count, sources);
-    struct run_marker marker = count ? run_marker_latest(folder->path) : (struct run_marker){0};
+        return open_run(folder, candidates, count, cursors);
+    struct run_stamp stamp = count ? run_stamp_latest(folder->path) : (struct run_stamp){0};
     bool sound = true;
     for (size_t i = 0; i < count; i++) {
-        sound &= sources_open(sources, candidates[i].path, false);
-        if (marker.start)
+        sound &= cursors_open(cursors, candidates[i].path, false);
+        if (stamp.start)
             identify(&candidates[i], (struct problem_sink){0});
     }
-    folder->lacks_latest_run = is_latest_run(marker, candidates, count);
+    folder->lacks_latest_run = is_latest_run(stamp, candidates, count);
     return sound;
 }
 
@@ -137,26 +138,26 @@ static const char *why_nothing(const struct folder *folder, size_t files)
     return folder->run ? "no log of that run in this folder" : "no readable log in this folder";
 }
 
-bool folder_open_new(struct folder *folder, struct source_list *sources, bool patient)
+bool folder_open_new(struct folder *folder, struct cursor_list *cursors, bool is_following)
 {
     struct dirent **names;
     int found = scandir(folder->path, &names, is_log_name, versionsort);
     if (found < 0) {
-        if (!patient)
-            problem_tell(sources->problems, folder->path,
-                         errno == ENOENT
-                             ? "no such folder; name a log, or make one with `cuscribe run`"
-                             : strerror(errno));
-        return patient;
+        if (!is_following)
+            problem_report(cursors->problems, folder->path,
+                           errno == ENOENT
+                               ? "no such folder; name a log, or make one with `cuscribe run`"
+                               : strerror(errno));
+        return is_following;
     }
     struct candidate *candidates = calloc((size_t)found + 1, sizeof *candidates);
-    size_t count = 0, before = sources->count;
+    size_t count = 0, before = cursors->count;
     const char *slash = folder->path[strlen(folder->path) - 1] == '/' ? "" : "/";
     bool sound = candidates;
     for (int i = 0; i < found; i++) {
         char *path;
         sound = sound && asprintf(&path, "%s%s%s", folder->path, slash, names[i]->d_name) > 0;
-        if (sound && is_new(folder, path, patient))
+        if (sound && is_new(folder, path, is_following))
             candidates[count++].path = path;
         else if (sound)
             free(path);
@@ -164,16 +165,16 @@ bool folder_open_new(struct folder *folder, struct source_list *sources, bool pa
     }
     free(names);
     if (!sound)
-        problem_tell(sources->problems, folder->path, strerror(ENOMEM));
-    sound = sound && open_candidates(folder, candidates, count, sources);
+        problem_report(cursors->problems, folder->path, strerror(ENOMEM));
+    sound = sound && open_candidates(folder, candidates, count, cursors);
     if (folder->lacks_latest_run) {
-        problem_tell(sources->problems, folder->path,
-                     !folder->nth_run ? NO_LATEST_LOG "; these logs are of earlier runs"
-                     : patient        ? NO_LATEST_LOG " so far; waiting for one"
-                                      : NO_LATEST_LOG "; --run=previous reads the run before it");
-        sound &= patient || !folder->nth_run;
-    } else if (sources->count == before && !patient && (sound || count)) {
-        problem_tell(sources->problems, folder->path, why_nothing(folder, count));
+        problem_report(cursors->problems, folder->path,
+                       !folder->nth_run ? NO_LATEST_LOG "; these logs are of earlier runs"
+                       : is_following   ? NO_LATEST_LOG " so far; waiting for one"
+                                        : NO_LATEST_LOG "; --run=previous reads the run before it");
+        sound &= is_following || !folder->nth_run;
+    } else if (cursors->count == before && !is_following && (sound || count)) {
+        problem_report(cursors->problems, folder->path, why_nothing(folder, count));
         sound = false;
     }
     for (size_t i = 0; i < count; i++) {

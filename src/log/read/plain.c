@@ -37,7 +37,8 @@ enum plain_line plain_parse(struct span line, struct log_entry *entry, struct sp
         return PLAIN_BLANK;
     if (log_parse(line, entry))
         return PLAIN_ENTRY;
-    /* The search ends at a tag or a note, lest printed text be taken for an entry. */
+    /* Look for an entry behind a prefix. The search ends at the first `#` or `|`, so that printed
+     * text is never taken for an entry. */
     for (size_t at = 1; at < line.size && at < PATH_MAX && !strchr("#|", line.data[at - 1]); at++) {
         char separator = line.data[at];
         if ((separator == ':' || separator == '-') &&
@@ -49,22 +50,11 @@ enum plain_line plain_parse(struct span line, struct log_entry *entry, struct sp
     return PLAIN_STRAY;
 }
 
-/* The size of the sequence for a colour, or for erasing, that the text starts with; or 0. */
-static size_t colour_size(struct span text)
-{
-    if (!span_starts_with(text, "\33["))
-        return 0;
-    size_t size = 2;
-    while (size < text.size && (isdigit((unsigned char)text.data[size]) || text.data[size] == ';'))
-        size++;
-    return size < text.size && (text.data[size] == 'm' || text.data[size] == 'K') ? size + 1 : 0;
-}
-
 void plain_clean(struct buffer *out, struct span line)
 {
     struct buffer bare = {0};
     for (size_t size; line.size; line = span_from(line, size ? size : 1))
-        if (!(size = colour_size(line)))
+        if (!(size = style_sequence_size(line, "\33[")))
             buffer_append(&bare, line.data, 1);
     escape_remainder(out, span_of_buffer(&bare));
     out->failed |= bare.failed;

@@ -68,22 +68,17 @@ bool process_set_head(struct log_process *process, const struct log_entry *head)
     return true;
 }
 
-bool process_list_add(struct process_list *list, struct log_process *process)
+bool process_list_add(process_list *list, struct log_process *process)
 {
-    struct log_process **items =
-        process ? reallocarray(list->items, list->count + 1, sizeof(struct log_process *)) : NULL;
-    if (!items)
+    if (!process || !vector_push(list, process))
         return false;
-    list->items = items;
-    process->place = list->count;
-    items[list->count++] = process;
+    process->place = list->count - 1;
     return true;
 }
 
-void process_list_free(struct process_list *list)
+void process_list_free(process_list *list)
 {
     for (size_t i = 0; i < list->count; i++)
         process_free(list->items[i]);
-    free(list->items);
-    *list = (struct process_list){0};
+    vector_free(list);
 }

@@ -1,4 +1,4 @@
-/* Reads logs, and what users make of them. */
+/* Reads logs: as they were written, and also recompressed, concatenated, or cut down with grep. */
 #ifndef CUSCRIBE_LOG_READER_H
 #define CUSCRIBE_LOG_READER_H
 
@@ -9,15 +9,16 @@
 struct log_inputs {
     char *const *paths; /* Logs, folders, or `-`. */
     size_t count;
-    bool folder_expected; /* A path that does not exist is a folder. */
+    bool folder_expected; /* A path that does not exist is taken for a folder. */
     const char *run;      /* If set, a folder stands for the logs of this run alone. */
-    unsigned nth_run;     /* Or of its newest run (1), or of the one before (2). */
+    unsigned nth_run;     /* Likewise for its newest run (1), or the run before that (2). */
     struct ranges ranks;
     struct log_progress *progress;   /* May be NULL. */
     log_problem_handler *on_problem; /* May be NULL. */
-    bool merge;                      /* By time; otherwise one log after the other. */
+    bool merge;                      /* Merges the logs by time, instead of one after the other. */
 
-    /* If set, the one log is read from this member on, which is likely to be at that offset. */
+    /* Unless 0, the single log is read from `first_member` on, which is likely to be at
+     * `first_offset`. */
     uint64_t first_member, first_offset;
 
     /* If set, reading goes on while logs grow. Called before each wait; false ends the reading. */
@@ -30,25 +31,25 @@ struct log_reader;
 /* NULL if there is no log to read. */
 struct log_reader *log_reader_open(const struct log_inputs *inputs);
 
-/* Starts from the beginning, also for a second pass. The filter's strings must last. */
+/* Starts from the beginning, also for a second pass. The filter's strings must outlast the pass. */
 void log_reader_start(struct log_reader *reader, const struct log_filter *filter);
 
-/* Valid until the next call. NULL at the end. */
+/* The next record, valid until the next call. NULL at the end. */
 const struct log_record *log_reader_next(struct log_reader *reader);
 
-/* In order of rank, then of start. NULL past the last. */
+/* The processes are in order of rank, and then of start. NULL if `place` is past the last. */
 const struct log_process *log_reader_process(const struct log_reader *reader, size_t place);
 
-/* For a filter with `in_focus`: of each long log, only the launches that have a part in its last
- * `lines` lines. They are read whole, and so are all notes but other launches' `launch` and `end`.
- */
+/* Limits a later pass whose filter has `in_focus`: of each long log, it reads only the launches
+ * that have a part in the last `lines` lines. Those launches are read whole, and so are all notes
+ * but the `launch` and `end` of other launches. */
 void log_reader_focus(struct log_reader *reader, uint64_t lines);
 
-/* Adds a launch to a log's focus. NULL adds them all. */
+/* Adds a launch to a log's focus. A NULL `id` adds all launches. */
 void log_reader_widen_focus(struct log_reader *reader, size_t place, const struct log_id *id);
 
-/* A pass that skips members does not see their damage. These carry what an earlier pass has shown
- * over a narrower one. */
+/* A pass that skips members does not see their damage. So a caller saves each process's `health`
+ * before such a pass, and restores it afterwards. */
 void log_reader_save_health(const struct log_reader *reader, struct buffer *saved);
 void log_reader_restore_health(struct log_reader *reader, struct span saved);
 

@@ -1,45 +1,146 @@
+#define ZLIB_CONST
 #include "segment.h"
 
 #include <ctype.h>
 #include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zlib.h>
 
-#include "log/lock.h"
+#include "base/files.h"
+#include "file_cache.h"
+#include "log/live.h"
 #include "plain.h"
-#include "spool.h"
 
-enum {
-    NESTING_LIMIT = 4,
-    FIRST_MEMBER_SEARCH = 8 << 20, /* So much damage is skipped at the start of a log. */
-    CLOSE_NOTE_LIMIT = 1024,
+enum { GZIP_WINDOW_BITS = 16 + MAX_WBITS };
+
+/* A scratch copy of input that cannot be read at any offset: a pipe, or ordinary gzip data. */
+struct spool {
+    FILE *file;
+    uint64_t size;
+    bool torn;    /* The gzip data ends early. */
+    bool damaged; /* The gzip data fails its checks; the member that does is left out. */
 };
 
-static const char head_start[] = "# cuscribe time=";
-
-struct search {
-    struct file_cache cache;
-    struct buffer *segments;
-    bool only_start;
-    unsigned depth;
-    double stored_share; /* Bytes on disk for each byte here. */
-};
-
-static const char *find_all(struct search *search);
+static bool is_ordinary_gzip(struct span bytes)
+{
+    return span_starts_with(bytes, GZIP_MAGIC) && !member_resembles(bytes);
+}
 
 static bool starts_log(struct span bytes)
 {
     return member_resembles(bytes) || is_ordinary_gzip(bytes) || plain_is_log(bytes);
 }
 
-static struct segment *last_segment(const struct search *search)
+/* False if copying should stop: after an error, or if the first bytes are no log, so that endless
+ * input of another kind does not fill the disk. */
+static bool spool_append(struct spool *spool, const char *bytes, size_t size)
 {
-    return (struct segment *)(search->segments->data + search->segments->size) - 1;
+    bool worthwhile = spool->size || size < CACHE_STEP || starts_log((struct span){bytes, size});
+    spool->size += fwrite(bytes, 1, size, spool->file);
+    return worthwhile && !ferror(spool->file);
 }
 
-static const char *add(struct search *search, uint64_t begin, uint64_t end, bool indexed)
+static int finish(struct spool *spool)
 {
-    struct segment segment = {
+    return fflush(spool->file) == 0 && !ferror(spool->file) ? 0 : errno;
+}
+
+/* Returns an errno, or 0. The caller closes `spool->file`, if there is one. */
+static int spool_pipe(struct spool *spool, int fd)
+{
+    if (!(spool->file = scratch_file()))
+        return errno;
+    char piece[CACHE_STEP];
+    for (ssize_t got = 1; got;) {
+        size_t size = 0;
+        for (; got && size < sizeof piece; size += (size_t)got)
+            if ((got = TEMP_FAILURE_RETRY(read(fd, piece + size, sizeof piece - size))) < 0)
+                return errno;
+        if (!spool_append(spool, piece, size))
+            break;
+    }
+    return finish(spool);
+}
+
+/* Returns Z_STREAM_END for a sound gzip member, Z_BUF_ERROR for one that ends early, Z_OK if
+ * spool_append() said to stop, and another zlib error for damage. */
+static int unpack_member(struct spool *spool, z_stream *stream, struct file_cache *cache,
+                         uint64_t *at)
+{
+    char piece[CACHE_STEP];
+    int result;
+    do {
+        struct span input = cache_read(cache, *at, 1);
+        if (input.size < CACHE_STEP / 2)
+            input = cache_read(cache, *at, CACHE_STEP);
+        stream->next_in = (const Bytef *)input.data;
+        stream->avail_in = (uInt)input.size;
+        stream->next_out = (Bytef *)piece;
+        stream->avail_out = sizeof piece;
+        result = inflate(stream, Z_NO_FLUSH);
+        *at += input.size - stream->avail_in;
+        if (!spool_append(spool, piece, sizeof piece - stream->avail_out))
+            return Z_OK;
+    } while (result == Z_OK);
+    return result;
+}
+
+/* As spool_pipe(), for the ordinary gzip members at `*at`. Moves `*at` past them. */
+static int spool_gzip(struct spool *spool, struct file_cache *cache, uint64_t *at)
+{
+    z_stream stream = {0};
+    if (!(spool->file = scratch_file()))
+        return errno;
+    if (inflateInit2(&stream, GZIP_WINDOW_BITS) != Z_OK)
+        return ENOMEM;
+    int result;
+    uint64_t sound_size;
+    do {
+        sound_size = spool->size;
+        inflateReset(&stream);
+        result = unpack_member(spool, &stream, cache, at);
+    } while (result == Z_STREAM_END && is_ordinary_gzip(cache_read(cache, *at, CACHE_STEP)));
+    int error = finish(spool);
+    inflateEnd(&stream);
+
+    spool->torn = result == Z_BUF_ERROR;
+    spool->damaged = result < 0 && !spool->torn;
+    if (spool->damaged)
+        spool->size = sound_size;
+    if (result != Z_STREAM_END)
+        *at = cache->end;
+    return error;
+}
+
+enum {
+    NESTING_LIMIT = 4,
+    FIRST_MEMBER_SEARCH = 8 << 20, /* The most damaged bytes skipped at the start of a log. */
+    CLOSE_NOTE_LIMIT = 1024,
+};
+
+static const char head_start[] = "# cuscribe time=";
+
+struct segment_search {
+    struct file_cache cache;
+    segment_list *segments;
+    bool only_start;
+    unsigned depth;      /* How many spools lie between the named file and `cache`. */
+    double stored_share; /* Bytes of the named file for each byte in `cache`. */
+};
+
+static const char *find_all(struct segment_search *search);
+
+static struct log_segment *last_segment(const struct segment_search *search)
+{
+    return &search->segments->items[search->segments->count - 1];
+}
+
+static const char *add(struct segment_search *search, uint64_t begin, uint64_t end, bool indexed)
+{
+    struct log_segment segment = {
         .fd = dup(search->cache.fd),
         .begin = begin,
         .end = end,
@@ -50,8 +151,7 @@ static const char *add(struct search *search, uint64_t begin, uint64_t end, bool
     };
     if (segment.fd < 0)
         return strerror(errno);
-    buffer_append(search->segments, &segment, sizeof segment);
-    if (!search->segments->failed)
+    if (vector_push(search->segments, segment))
         return NULL;
     close(segment.fd);
     return strerror(ENOMEM);
@@ -91,7 +191,8 @@ static uint64_t end_of_members(struct file_cache *cache, uint64_t begin)
     return cache->end;
 }
 
-/* Printed text may hold a head too, but never at a line's start or within a close note. */
+/* Whether a `head_start` that follows `before` begins a log. A kernel may print the same words, but
+ * they then never stand at the start of a line, or within a `close` note that was cut short. */
 static bool is_head_position(struct span before)
 {
     const char *newline = memrchr(before.data, '\n', before.size);
@@ -101,7 +202,8 @@ static bool is_head_position(struct span before)
     return !start.size || span_is(start, BYTE_ORDER_MARK) || span_starts_with(start, "# close ");
 }
 
-/* Where, past `from`, the next log starts in these bytes, or their size. */
+/* The offset, from `from` on, at which the next log starts in `bytes`; `bytes.size` if none does.
+ */
 static size_t find_next_log(struct span bytes, size_t from)
 {
     for (size_t at = from; at < bytes.size; at++) {
@@ -137,10 +239,10 @@ static uint64_t end_of_text(struct file_cache *cache, uint64_t begin)
     }
 }
 
-static const char *search_copy(const struct search *outer, const struct spool *spool,
+static const char *search_copy(const struct segment_search *outer, const struct spool *spool,
                                uint64_t packed_size)
 {
-    struct search inner = *outer;
+    struct segment_search inner = *outer;
     inner.cache = (struct file_cache){.fd = fileno(spool->file), .end = spool->size};
     inner.depth++;
     inner.stored_share *= spool->size ? (double)packed_size / (double)spool->size : 1;
@@ -154,8 +256,8 @@ static const char *search_copy(const struct search *outer, const struct spool *s
     return problem;
 }
 
-/* Closes the spool, whose filling gave `error`. */
-static const char *search_spool(const struct search *outer, struct spool *spool, int error,
+/* Searches the spool, unless filling it failed with `error`, and closes it. */
+static const char *search_spool(const struct segment_search *outer, struct spool *spool, int error,
                                 uint64_t packed_size)
 {
     static _Thread_local char text[256];
@@ -167,11 +269,11 @@ static const char *search_spool(const struct search *outer, struct spool *spool,
     return problem;
 }
 
-static const char *unpack(struct search *search, uint64_t *at)
+static const char *unpack(struct segment_search *search, uint64_t *at)
 {
     if (search->depth > NESTING_LIMIT)
         return "it is gzipped too many times over";
-    struct spool spool = {.is_worth_copying = starts_log};
+    struct spool spool = {0};
     uint64_t begin = *at;
     int error = spool_gzip(&spool, &search->cache, at);
     return search_spool(search, &spool, error, *at - begin);
@@ -191,7 +293,7 @@ static bool has_member_ahead(struct file_cache *cache, uint64_t at)
     return cache_find_member(cache, at, at + FIRST_MEMBER_SEARCH) < at + FIRST_MEMBER_SEARCH;
 }
 
-static const char *find_one(struct search *search, uint64_t *at)
+static const char *find_one(struct segment_search *search, uint64_t *at)
 {
     struct file_cache *cache = &search->cache;
     uint64_t begin = *at;
@@ -208,7 +310,7 @@ static const char *find_one(struct search *search, uint64_t *at)
     return add(search, begin, *at, !text);
 }
 
-static const char *find_all(struct search *search)
+static const char *find_all(struct segment_search *search)
 {
     struct file_cache *cache = &search->cache;
     const char *problem = NULL;
@@ -223,17 +325,19 @@ static const char *find_all(struct search *search)
     return cache->error ? strerror(cache->error) : problem;
 }
 
-static const char *search_pipe(struct search *search, int fd)
+static const char *search_pipe(struct segment_search *search, int fd)
 {
-    struct spool spool = {.is_worth_copying = starts_log};
+    struct spool spool = {0};
     int error = spool_pipe(&spool, fd);
     return search_spool(search, &spool, error, spool.size);
 }
 
-const char *segments_find(int fd, bool only_start, struct buffer *segments)
+const char *segments_find(int fd, bool only_start, segment_list *segments)
 {
-    struct search search = {.segments = segments, .only_start = only_start, .stored_share = 1};
-    /* Asked before the size, so that a writer that ends in between is not taken for dead. */
+    struct segment_search search = {
+        .segments = segments, .only_start = only_start, .stored_share = 1};
+    /* The lock is tested before the size is read. The other way round, a writer that finished in
+     * between would seem to have died with its log incomplete. */
     bool running = log_has_writer(fd);
     struct stat status;
     if (fstat(fd, &status) != 0)

@@ -2,22 +2,25 @@
 #ifndef CUSCRIBE_LOG_SEGMENT_H
 #define CUSCRIBE_LOG_SEGMENT_H
 
+#include "base/vector.h"
 #include "log/entry.h"
 
 /* One log's stretch of a file that can be read at any offset. */
-struct segment {
-    int fd; /* Its own, until a feed's cache takes it over. */
+struct log_segment {
+    int fd; /* Owned by the segment, until a feed's cache takes it over. */
     uint64_t begin, end;
-    bool indexed;  /* Our members, as opposed to plain text. */
-    bool may_grow; /* It is the end of the file that the user named. */
-    bool has_path; /* It is in that file, and in no scratch copy. */
-    bool running;
-    bool torn, damaged; /* Of the gzip data that it was unpacked from. */
+    bool indexed;       /* The segment consists of our members, and is not plain text. */
+    bool may_grow;      /* The segment is the end of the file that the user named. */
+    bool has_path;      /* The segment is in that file, and not in a scratch copy. */
+    bool running;       /* A writer holds the file's lock. */
+    bool torn, damaged; /* As in struct spool, if the segment was unpacked from ordinary gzip. */
     uint64_t stored_bytes;
 };
 
-/* Appends a struct segment for each log. With `only_start`, a log's length is not looked for.
- * Returns NULL, or what is wrong. */
-const char *segments_find(int fd, bool only_start, struct buffer *segments);
+typedef VECTOR(struct log_segment) segment_list;
+
+/* Appends a segment for each log in the file. With `only_start`, the first log is taken to fill the
+ * file, which spares the search for its end. Returns NULL, or what is wrong with the file. */
+const char *segments_find(int fd, bool only_start, segment_list *segments);
 
 #endif

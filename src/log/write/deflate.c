@@ -1,46 +1,260 @@
+/* The first half turns text into tokens (new bytes and repeats), and the second codes them as bits.
+ */
 #include "deflate.h"
 
 #include <endian.h>
+#include <stdbool.h>
+#include <string.h>
 
+#include "base/table.h"
 #include "huffman.h"
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+/* Deflate's limits. It also allows a length of 258, which is left out because its code is
+ * irregular. */
+enum { REPEAT_SHORTEST = 3, REPEAT_LONGEST = 257, REPEAT_FARTHEST = 32768, DISTANCE_SYMBOLS = 30 };
+
+/* A new byte is one token. A repeat is two: its length, and then its distance. A distance token has
+ * its symbol in the low TOKEN_KIND_BITS, and its extra bits above them. */
+enum {
+    TOKEN_BYTE = 0,
+    TOKEN_LENGTH = 256 - REPEAT_SHORTEST,
+    TOKEN_DISTANCE = 512,
+    TOKEN_KINDS = TOKEN_DISTANCE + DISTANCE_SYMBOLS,
+    TOKEN_KIND_BITS = 16,
+};
+
+/* Deflate writes a length or a distance as a symbol for its leading bits, and the rest as is. */
+struct number_split {
+    uint32_t symbol;
+    uint32_t rest;
+    uint32_t rest_bits;
+};
+
+static inline struct number_split split_number(uint32_t value, uint32_t leading_bits)
+{
+    uint32_t rest_bits = 31 - leading_bits - (uint32_t)__builtin_clz(value | 1U << leading_bits);
+    return (struct number_split){(rest_bits << leading_bits) + (value >> rest_bits),
+                                 value & ((1U << rest_bits) - 1), rest_bits};
+}
+
+/* WINDOW bytes are compared at once, STRIP at a time. A repeat has at least LEAST_EQUAL bytes. */
+enum { STRIP = 16, WINDOW = 4 * STRIP, LEAST_EQUAL = 4 };
+
+/* A number that differs from the line above changes up to MOST_NEW bytes. After more new bytes than
+ * that, the current distance is given up, and another is looked for. */
+enum { MOST_NEW = 12, USUAL_NEW = 4 };
+
+/* step() reads REACH bytes ahead, except to lengthen a repeat, and makes at most STEP_TOKENS
+ * tokens. */
+enum { REACH = MOST_NEW + WINDOW, STEP_TOKENS = MOST_NEW + 2 };
+
+/* A copy of the repeat_finder's state that is local to repeats_find(), so that it stays in
+ * registers. */
+struct repeat_search {
+    const unsigned char *text;
+    const unsigned char *at;
+    const unsigned char *end;
+    uint32_t *places;
+    uint32_t *to;
+    size_t distance; /* Of the last repeat, which is mostly the length of a line; 0 if none. */
+    uint32_t distance_token;
+};
+
+static inline uint64_t word_at(const unsigned char *bytes)
+{
+    uint64_t word;
+    memcpy(&word, bytes, sizeof word);
+    return word;
+}
+
+/* A bit for each byte that equals the one `distance` earlier, the first lowest. */
+static inline uint64_t equal_in_strip(const unsigned char *at, size_t distance)
+{
+#ifdef __SSE2__
+    __m128i here = _mm_loadu_si128((const void *)at);
+    __m128i there = _mm_loadu_si128((const void *)(at - distance));
+    return (uint32_t)_mm_movemask_epi8(_mm_cmpeq_epi8(here, there));
+#else
+    const uint64_t low_bits = 0x7f7f7f7f7f7f7f7f, gather_top_bits = 0x0002040810204081;
+    uint64_t equal = 0;
+    for (size_t half = 0; half < STRIP; half += sizeof equal) {
+        uint64_t changes = le64toh(word_at(at + half) ^ word_at(at + half - distance));
+        uint64_t top_bits = ~(((changes & low_bits) + low_bits) | changes | low_bits);
+        equal |= top_bits * gather_top_bits >> 56 << half;
+    }
+    return equal;
+#endif
+}
+
+static inline uint64_t equal_in_window(const unsigned char *at, size_t distance)
+{
+    uint64_t equal = 0;
+#pragma GCC unroll 4
+    for (size_t strip = 0; strip < WINDOW; strip += STRIP)
+        equal |= equal_in_strip(at + strip, distance) << strip;
+    return equal;
+}
+
+/* The number of equal bytes at the start of a window, up to 63. */
+static inline size_t first_run(uint64_t equal)
+{
+    return (size_t)__builtin_ctzll(~equal | UINT64_C(1) << (WINDOW - 1));
+}
+
+static inline size_t start_of_repeat(uint64_t equal)
+{
+    _Static_assert(LEAST_EQUAL == 4, "two doublings find runs of four");
+    equal &= equal >> 1;
+    equal &= equal >> 2;
+    return (size_t)__builtin_ctzll(equal | UINT64_C(1) << MOST_NEW);
+}
+
+/* Files the 8 bytes at `at` under their hash. Returns the distance back to the last with that hash.
+ */
+static inline size_t swap_place(const struct repeat_search *search, const unsigned char *at)
+{
+    uint32_t *place = &search->places[table_index(word_at(at), REPEAT_PLACE_BITS)];
+    uint32_t before = *place;
+    *place = (uint32_t)(at - search->text);
+    return *place - before;
+}
+
+static inline void set_distance(struct repeat_search *search, size_t distance)
+{
+    struct number_split split = split_number((uint32_t)distance - 1, 1);
+    search->distance = distance;
+    search->distance_token = (TOKEN_DISTANCE + split.symbol) | split.rest << TOKEN_KIND_BITS;
+}
+
+/* Looks for a repeat within the next MOST_NEW bytes, and sets the distance to it. Returns how many
+ * new bytes come before the repeat, or MOST_NEW if there is none. */
+static inline size_t find_distance(struct repeat_search *search)
+{
+    for (const unsigned char *at = search->at; at < search->at + MOST_NEW; at++) {
+        size_t distance = swap_place(search, at);
+        if (distance - 1 >= REPEAT_FARTHEST || word_at(at) != word_at(at - distance))
+            continue;
+        while (at > search->at && at - distance > search->text && at[-1] == *(at - distance - 1))
+            at--;
+        set_distance(search, distance);
+        return (size_t)(at - search->at);
+    }
+    return MOST_NEW;
+}
+
+/* Always writes USUAL_NEW tokens, even if fewer are needed: that costs less than a mispredicted
+ * branch. */
+static inline void take_new_bytes(struct repeat_search *search, size_t count)
+{
+#pragma GCC unroll 4
+    for (size_t i = 0; i < USUAL_NEW; i++)
+        search->to[i] = TOKEN_BYTE + search->at[i];
+    for (size_t i = USUAL_NEW; i < count; i++)
+        search->to[i] = TOKEN_BYTE + search->at[i];
+    search->to += count;
+    search->at += count;
+}
+
+static inline size_t lengthened(const struct repeat_search *search, size_t length)
+{
+    size_t left = (size_t)(search->end - search->at);
+    size_t most = left < REPEAT_LONGEST ? left : REPEAT_LONGEST;
+    for (size_t more = STRIP; more == STRIP && length + STRIP <= most; length += more)
+        more = first_run(equal_in_strip(search->at + length, search->distance));
+    return length;
+}
+
+/* Emits a repeat, at a nearer distance if one matches as much. Otherwise the search would stay at a
+ * far distance, whose repeats are short and take more bits, and never return to the line above. */
+static inline void take_repeat(struct repeat_search *search, size_t length)
+{
+    size_t nearest = swap_place(search, search->at);
+    if (nearest - 1 < search->distance - 1) {
+        size_t other_length = first_run(equal_in_window(search->at, nearest));
+        if (other_length >= length) {
+            length = other_length;
+            set_distance(search, nearest);
+        }
+    }
+    *search->to++ = (uint32_t)(TOKEN_LENGTH + length);
+    *search->to++ = search->distance_token;
+    search->at += length;
+}
+
+static inline void step(struct repeat_search *search)
+{
+    uint64_t equal = search->distance ? equal_in_window(search->at, search->distance) : 0;
+    size_t new_bytes = start_of_repeat(equal);
+    if (new_bytes == MOST_NEW && (new_bytes = find_distance(search)) < MOST_NEW)
+        equal = equal_in_window(search->at + new_bytes, search->distance) << new_bytes;
+    take_new_bytes(search, new_bytes);
+    if (new_bytes == MOST_NEW)
+        return;
+    size_t length = first_run(equal >> new_bytes);
+    bool may_go_on = new_bytes + length >= WINDOW - 1;
+    take_repeat(search, may_go_on ? lengthened(search, length) : length);
+}
+
+/* Turns text from `finder->at` on into the tokens of one block, and returns their number. It is
+ * kept out of line so that its loop has all the registers. */
+__attribute__((noinline)) static size_t repeats_find(struct repeat_finder *finder,
+                                                     uint32_t tokens[MOST_TOKENS])
+{
+    struct repeat_search search = {finder->text, finder->text + finder->at,
+                                   finder->text + finder->size, finder->places, .to = tokens};
+    const uint32_t *nearly_full = tokens + MOST_TOKENS - STEP_TOKENS - REACH;
+    while (search.end - search.at >= REACH && search.to < nearly_full)
+        step(&search);
+    while (search.end - search.at < REACH && search.at < search.end)
+        *search.to++ = TOKEN_BYTE + *search.at++;
+    finder->at = (size_t)(search.at - finder->text);
+    return (size_t)(search.to - tokens);
+}
 
 enum { END_OF_BLOCK = 256, FIRST_LENGTH = 257, LITERALS_AND_LENGTHS = 286 };
 enum { BLOCK_FIXED = 1, BLOCK_DYNAMIC = 2 };
 
-/* The table of a dynamic block takes 168 bytes, which few tokens do not win back. */
+/* The table of a dynamic block takes 168 bytes, so up to MOST_FIXED_TOKENS tokens get the fixed
+ * codes. FRAME_ROOM covers a block's header, table and end. */
 enum { MOST_FIXED_TOKENS = 400, FRAME_ROOM = 256 };
 
-/* Counting a part of the tokens gives nearly the same codes. They are taken in runs, since single
- * ones at a fixed step could be the same token of each line. One that was seen outweighs many that
- * were not. */
+/* From LEAST_SAMPLED tokens on, only a sample is counted, which gives nearly the same codes. The
+ * sample is SAMPLE_RUN tokens in every SAMPLE_STEP, since single tokens at a fixed step could be
+ * the same field of each line. A token that was seen counts SEEN_WEIGHT times as much as one that
+ * was not. */
 enum { SAMPLE_RUN = 128, SAMPLE_STEP = 1024, LEAST_SAMPLED = 8192, SEEN_WEIGHT = 16 };
 
-struct codes {
+struct block_codes {
     struct huffman_code literals[HUFFMAN_MOST_SYMBOLS];
     struct huffman_code distances[DISTANCE_SYMBOLS];
 };
 
-/* How a kind of token is written: `bits`, and the token's own remaining bits from `rest_at`. */
-struct spelling {
+/* How a kind of token is written: `length` bits, made of `bits` and, from bit `rest_at`, the
+ * token's own extra bits. */
+struct token_code {
     uint32_t bits;
     uint16_t rest_at;
     uint16_t length;
 };
 
 /* Up to 56 bits may be put between two flushes, each of which writes a whole word. */
-struct bits {
+struct bit_writer {
     char *to;
     uint64_t pending;
     unsigned count;
 };
 
-static inline void put(struct bits *bits, uint64_t value, unsigned count)
+static inline void put(struct bit_writer *bits, uint64_t value, unsigned count)
 {
     bits->pending |= value << bits->count;
     bits->count += count;
 }
 
-static inline void flush(struct bits *bits)
+static inline void flush(struct bit_writer *bits)
 {
     uint64_t word = htole64(bits->pending);
     memcpy(bits->to, &word, sizeof word);
@@ -49,18 +263,18 @@ static inline void flush(struct bits *bits)
     bits->count %= 8;
 }
 
-static void put_code(struct bits *bits, struct huffman_code code)
+static void put_code(struct bit_writer *bits, struct huffman_code code)
 {
     put(bits, code.bits, code.length);
     flush(bits);
 }
 
-static struct split split_length(uint32_t length)
+static struct number_split split_length(uint32_t length)
 {
     return split_number(length - REPEAT_SHORTEST, 2);
 }
 
-static void choose_dynamic_lengths(const uint32_t *tokens, size_t count, struct codes *codes)
+static void choose_dynamic_lengths(const uint32_t *tokens, size_t count, struct block_codes *codes)
 {
     uint32_t kinds[TOKEN_KINDS] = {0};
     for (size_t run = 0; run < count; run += count < LEAST_SAMPLED ? SAMPLE_RUN : SAMPLE_STEP)
@@ -74,7 +288,7 @@ static void choose_dynamic_lengths(const uint32_t *tokens, size_t count, struct 
     huffman_choose_lengths(kinds + TOKEN_DISTANCE, DISTANCE_SYMBOLS, codes->distances);
 }
 
-static void set_fixed_lengths(struct codes *codes)
+static void set_fixed_lengths(struct block_codes *codes)
 {
     for (size_t at = 0; at < HUFFMAN_MOST_SYMBOLS; at++)
         codes->literals[at].length = at < 144 || at >= 280 ? 8 : at < 256 ? 9 : 7;
@@ -82,8 +296,9 @@ static void set_fixed_lengths(struct codes *codes)
         codes->distances[at].length = 5;
 }
 
-/* The lengths have a code of their own. Ours is the plainest: 4 bits each, and no runs. */
-static void put_table(struct bits *bits, const struct codes *codes)
+/* Writes a dynamic block's code lengths. Deflate codes those with a Huffman code too, and we use
+ * the simplest: 4 bits for each length, and no run-length symbols. */
+static void put_table(struct bit_writer *bits, const struct block_codes *codes)
 {
     enum { RUN_SYMBOLS = 3, PLAIN_SYMBOLS = 16, PLAIN_BITS = 4 };
     struct huffman_code plain[PLAIN_SYMBOLS];
@@ -103,51 +318,54 @@ static void put_table(struct bits *bits, const struct codes *codes)
         put_code(bits, plain[codes->distances[at].length]);
 }
 
-static struct spelling spelling_of(struct huffman_code code, uint32_t rest, uint32_t rest_bits)
+static struct token_code token_code_of(struct huffman_code code, uint32_t rest, uint32_t rest_bits)
 {
-    return (struct spelling){code.bits | rest << code.length, code.length,
-                             (uint16_t)(code.length + rest_bits)};
+    return (struct token_code){code.bits | rest << code.length, code.length,
+                               (uint16_t)(code.length + rest_bits)};
 }
 
-static void spell_kinds(const struct codes *codes, struct spelling spellings[TOKEN_KINDS])
+static void encode_kinds(const struct block_codes *codes,
+                         struct token_code token_codes[TOKEN_KINDS])
 {
     for (size_t byte = 0; byte < END_OF_BLOCK; byte++)
-        spellings[TOKEN_BYTE + byte] = spelling_of(codes->literals[byte], 0, 0);
+        token_codes[TOKEN_BYTE + byte] = token_code_of(codes->literals[byte], 0, 0);
     for (uint32_t length = REPEAT_SHORTEST; length <= REPEAT_LONGEST; length++) {
-        struct split split = split_length(length);
-        spellings[TOKEN_LENGTH + length] =
-            spelling_of(codes->literals[FIRST_LENGTH + split.symbol], split.rest, split.rest_bits);
+        struct number_split split = split_length(length);
+        token_codes[TOKEN_LENGTH + length] = token_code_of(
+            codes->literals[FIRST_LENGTH + split.symbol], split.rest, split.rest_bits);
     }
     for (uint32_t symbol = 0; symbol < DISTANCE_SYMBOLS; symbol++)
-        spellings[TOKEN_DISTANCE + symbol] =
-            spelling_of(codes->distances[symbol], 0, symbol < 2 ? 0 : symbol / 2 - 1);
+        token_codes[TOKEN_DISTANCE + symbol] =
+            token_code_of(codes->distances[symbol], 0, symbol < 2 ? 0 : symbol / 2 - 1);
 }
 
-static inline void put_token(struct bits *bits, const struct spelling *spellings, uint32_t token)
+static inline void put_token(struct bit_writer *bits, const struct token_code *token_codes,
+                             uint32_t token)
 {
-    const struct spelling *spelling = &spellings[(uint16_t)token];
-    put(bits, spelling->bits | token >> TOKEN_KIND_BITS << spelling->rest_at, spelling->length);
+    const struct token_code *token_code = &token_codes[(uint16_t)token];
+    put(bits, token_code->bits | token >> TOKEN_KIND_BITS << token_code->rest_at,
+        token_code->length);
 }
 
-/* The bits go in and out by value, which keeps them in registers. */
-static struct bits put_tokens(struct bits bits, const uint32_t *tokens, size_t count,
-                              const struct codes *codes)
+/* The bit_writer is passed and returned by value, which keeps it in registers. */
+static struct bit_writer put_tokens(struct bit_writer bits, const uint32_t *tokens, size_t count,
+                                    const struct block_codes *codes)
 {
-    struct spelling spellings[TOKEN_KINDS];
-    spell_kinds(codes, spellings);
+    struct token_code token_codes[TOKEN_KINDS];
+    encode_kinds(codes, token_codes);
     for (size_t at = 0; at + 1 < count; at += 2) {
-        put_token(&bits, spellings, tokens[at]);
-        put_token(&bits, spellings, tokens[at + 1]);
+        put_token(&bits, token_codes, tokens[at]);
+        put_token(&bits, token_codes, tokens[at + 1]);
         flush(&bits);
     }
     if (count % 2)
-        put_token(&bits, spellings, tokens[count - 1]);
+        put_token(&bits, token_codes, tokens[count - 1]);
     return bits;
 }
 
-static void put_block(struct bits *bits, const uint32_t *tokens, size_t count, bool is_last)
+static void put_block(struct bit_writer *bits, const uint32_t *tokens, size_t count, bool is_last)
 {
-    struct codes codes = {0};
+    struct block_codes codes = {0};
     bool is_fixed = count <= MOST_FIXED_TOKENS;
     if (is_fixed)
         set_fixed_lengths(&codes);
@@ -168,7 +386,7 @@ void deflate_text(struct deflater *deflater, struct span text, struct buffer *ou
 {
     struct repeat_finder *finder = &deflater->finder;
     *finder = (struct repeat_finder){.text = (const unsigned char *)text.data, .size = text.size};
-    struct bits bits = {0};
+    struct bit_writer bits = {0};
     do {
         size_t count = repeats_find(finder, deflater->tokens);
         if (!(bits.to = buffer_reserve(out, count * sizeof(uint32_t) + FRAME_ROOM)))
@@ -176,5 +394,5 @@ void deflate_text(struct deflater *deflater, struct span text, struct buffer *ou
         put_block(&bits, deflater->tokens, count, finder->at == text.size);
         out->size = (size_t)(bits.to - out->data);
     } while (finder->at < text.size);
-    out->size += bits.count > 0; /* The last flush has written them. */
+    out->size += bits.count > 0; /* The last flush() has already stored this partial byte. */
 }

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
-#include "log/lock.h"
+#include "log/live.h"
 
 enum {
     NAME_ROOM = NAME_MAX - sizeof ".4294967295.log.gz",
@@ -33,7 +33,7 @@ bool disk_create(struct disk_file *file, const char *dir, const char *name)
             return false;
         /* If a folder is missing, open() fails too, but only mkdir() knows why. */
         int cause = number == 1 ? make_parent_folders(path, 0777) : 0;
-        /* O_EXCL also refuses a link, wherever it points. */
+        /* O_EXCL also refuses a symbolic link, wherever it points. */
         file->fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
         if (file->fd < 0 && errno != EEXIST) {
             errno = errno == ENOENT && cause ? cause : errno;
@@ -107,19 +107,20 @@ bool disk_read(const struct disk_file *file, uint64_t at, size_t size, struct bu
     return got > 0;
 }
 
-bool disk_append_tail(struct disk_file *file, const struct disk_file *source, uint64_t from)
+bool disk_append_tail(struct disk_file *file, const struct disk_file *original, uint64_t from)
 {
     uint64_t before = file->size;
     struct buffer piece = {0};
-    while (from < source->size && disk_read(source, from, COPY_SIZE, &piece) &&
+    while (from < original->size && disk_read(original, from, COPY_SIZE, &piece) &&
            disk_append(file, span_of_buffer(&piece)))
         from += piece.size;
-    bool copied = from >= source->size || undo_append(file, before);
+    bool copied = from >= original->size || undo_append(file, before);
     buffer_free(&piece);
     return copied;
 }
 
-/* False if the name shows that the file is gone: NFS renames what is deleted while open. */
+/* Updates `path` after the file was renamed. False if the file was in fact deleted, which NFS turns
+ * into a rename to .nfsXXXX while the file is open. */
 static bool follow_move(struct disk_file *file)
 {
     char link[32], path[PATH_MAX] = "";

@@ -14,16 +14,16 @@ struct disk_file {
     char path[PATH_MAX];
 };
 
-/* Creates DIR/NAME.log.gz, or DIR/NAME.N.log.gz with the first free N, and DIR if need be. */
+/* Creates DIR/NAME.log.gz, or DIR/NAME.N.log.gz with the first free N, and DIR if it is missing. */
 bool disk_create(struct disk_file *file, const char *dir, const char *name);
 
 /* Creates a hidden file that disk_replace() can put in the place of `original`. */
 bool disk_create_beside(struct disk_file *file, const struct disk_file *original);
 bool disk_replace(struct disk_file *original, struct disk_file *replacement);
 
-/* These append everything or nothing. */
+/* Both append everything or nothing. disk_append_tail() copies `original` from offset `from` on. */
 bool disk_append(struct disk_file *file, struct span bytes);
-bool disk_append_tail(struct disk_file *file, const struct disk_file *source, uint64_t from);
+bool disk_append_tail(struct disk_file *file, const struct disk_file *original, uint64_t from);
 
 bool disk_truncate(struct disk_file *file, uint64_t size);
 
@@ -32,8 +32,9 @@ bool disk_read(const struct disk_file *file, uint64_t at, size_t size, struct bu
 
 enum disk_state { DISK_INTACT, DISK_DELETED, DISK_TRUNCATED };
 
-/* What others have done to the file. Its path and size are brought up to date.
- * A network file system that finds the disk full only later also leaves it truncated. */
+/* Finds out whether another process has deleted or truncated the file, and updates `path` and
+ * `size`. A network file system that finds the disk full only after a write also leaves the file
+ * truncated. */
 enum disk_state disk_inspect(struct disk_file *file);
 
 void disk_close(struct disk_file *file);

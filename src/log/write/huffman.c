@@ -3,8 +3,9 @@
 #include <stdbool.h>
 #include <stdlib.h>
 
-/* The leaves come first, lightest first; each inner node comes after its children. */
-struct node {
+/* In the array of nodes the leaves come first, lightest first. An inner node follows its children.
+ */
+struct huffman_node {
     uint32_t weight;
     uint16_t symbol;
     uint16_t parent;
@@ -13,21 +14,21 @@ struct node {
 
 static int by_weight(const void *left, const void *right)
 {
-    const struct node *a = left, *b = right;
+    const struct huffman_node *a = left, *b = right;
     return a->weight != b->weight ? (a->weight < b->weight ? -1 : 1) : a->symbol - b->symbol;
 }
 
-/* Inner nodes are made in rising order too, so the lightest node heads one of the two lists.
- * Returns the greatest depth. */
-static unsigned grow_tree(struct node *nodes, size_t leaves)
+/* Builds the tree over the sorted leaves, and returns its greatest depth. Inner nodes are made in
+ * order of weight too, so the lightest node left is always the next leaf or the next inner node. */
+static unsigned grow_tree(struct huffman_node *nodes, size_t leaves)
 {
     size_t leaf = 0, inner = leaves, root = 2 * leaves - 2;
     for (size_t made = leaves; made <= root; made++) {
-        nodes[made] = (struct node){0};
+        nodes[made] = (struct huffman_node){0};
         for (int side = 0; side < 2; side++) {
             bool takes_leaf =
                 leaf < leaves && (inner == made || nodes[leaf].weight <= nodes[inner].weight);
-            struct node *child = &nodes[takes_leaf ? leaf++ : inner++];
+            struct huffman_node *child = &nodes[takes_leaf ? leaf++ : inner++];
             child->parent = (uint16_t)made;
             nodes[made].weight += child->weight;
         }
@@ -39,12 +40,13 @@ static unsigned grow_tree(struct node *nodes, size_t leaves)
 
 void huffman_choose_lengths(const uint32_t *counts, size_t symbols, struct huffman_code *codes)
 {
-    struct node nodes[2 * HUFFMAN_MOST_SYMBOLS];
+    struct huffman_node nodes[2 * HUFFMAN_MOST_SYMBOLS];
     for (size_t symbol = 0; symbol < symbols; symbol++)
-        nodes[symbol] = (struct node){counts[symbol] + 1, (uint16_t)symbol, 0, 0};
+        nodes[symbol] = (struct huffman_node){counts[symbol] + 1, (uint16_t)symbol, 0, 0};
     qsort(nodes, symbols, sizeof *nodes, by_weight);
 
-    /* Making the rarest symbols heavier flattens the tree, and costs next to nothing. */
+    /* A tree that is too deep is flattened by making its rarest symbols heavier, which barely
+     * affects the size of the output. */
     for (uint32_t least = 2; grow_tree(nodes, symbols) > HUFFMAN_LONGEST; least *= 2)
         for (size_t at = 0; at < symbols && nodes[at].weight < least; at++)
             nodes[at].weight = least;

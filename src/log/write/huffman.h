@@ -5,7 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Deflate allows 15 bits. With one less, any two tokens fit the word that is written at a time. */
+/* Deflate allows codes of 15 bits. With 14, any two tokens fit the 56 bits that are flushed at
+ * once. */
 enum { HUFFMAN_MOST_SYMBOLS = 288, HUFFMAN_LONGEST = 14 };
 
 struct huffman_code {
@@ -13,10 +14,11 @@ struct huffman_code {
     uint16_t length;
 };
 
-/* Gives a length to every symbol, also to those with no count, since the counts may be a sample. */
+/* Gives a code length to every symbol, even one with a count of 0, since the counts may be a
+ * sample. */
 void huffman_choose_lengths(const uint32_t *counts, size_t symbols, struct huffman_code *codes);
 
-/* Fills in the bits that follow from the lengths. */
+/* Fills in each code's `bits`, as the canonical code for the lengths. */
 void huffman_assign_bits(struct huffman_code *codes, size_t symbols);
 
 #endif

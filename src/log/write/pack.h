@@ -23,10 +23,4 @@ void log_packer_free(struct log_packer *packer);
  * by whole members, so 256 KiB to 1 MiB of text suits them best. */
 void log_pack(struct log_packer *packer, const char *text, size_t size, struct log_member *member);
 
-struct log_counts {
-    uint64_t lines;  /* In the file. */
-    uint64_t lost;   /* Handed over, but kept out by the disk or dropped for max_size. */
-    uint64_t capped; /* Those of them that made room for newer ones. */
-};
-
 #endif

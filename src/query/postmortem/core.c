@@ -12,7 +12,6 @@
 #include "environment/core_files.h"
 #include "log/escape.h"
 #include "symbols/core_dump.h"
-#include "symbols/core_format.h"
 #include "symbols/names.h"
 
 /* A dump without memory holds only code and registers. */

@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
+#include "base/files.h"
 #include "log/escape.h"
-#include "log/read/spool.h"
 
 enum { GROUPS_WITH_WARPS = 256, TAIL_LINES = 100000 };
 
@@ -392,7 +392,7 @@ static void keep_groups(struct last *last, struct recent_launch *launch, FILE *b
 
 static void make_groups(struct last *last, struct recent_launch *launch)
 {
-    FILE *blocks = log_scratch_file();
+    FILE *blocks = scratch_file();
     while (blocks && next_block(last, launch))
         block_lines_write(blocks, &last->block);
     if (!blocks || fflush(blocks) != 0 || ferror(blocks))

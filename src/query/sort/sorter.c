@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "log/read/spool.h"
+#include "base/files.h"
 
 enum { RUN_BUFFER_SIZE = 16 << 10 };
 
@@ -112,7 +112,7 @@ static const char *next_merged(struct sorter *sorter)
 static void write_run(struct sorter *sorter, unsigned level, const char *(*next)(struct sorter *))
 {
     struct run *run = calloc(1, sizeof *run);
-    if (!run || !(run->file = log_scratch_file())) {
+    if (!run || !(run->file = scratch_file())) {
         *sorter->error = run ? errno : ENOMEM;
         free(run);
         return;

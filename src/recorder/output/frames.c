@@ -7,7 +7,6 @@
 #include "log/write/compose.h"
 #include "symbols/host_code.h"
 #include "symbols/names.h"
-#include "symbols/source_line.h"
 
 /* A program or library, or a Python function. Many frames share one. */
 struct source {

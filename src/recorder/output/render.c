@@ -1,7 +1,7 @@
 #include "render.h"
 
 #include "log/entry.h"
-#include "log/styled.h"
+#include "log/escape.h"
 
 void renderer_free(struct renderer *renderer)
 {

@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "image/cubin.h"
-#include "image/elf_file.h"
+#include "image/cubin_format.h"
 #include "image/fatbin.h"
 #include "internal.h"
 #include "ring.h"
@@ -60,7 +60,7 @@ static CUresult compile_ptx(const char *ptx, unsigned sm, struct buffer *cubin)
 static CUresult check_cubin(const struct buffer *cubin)
 {
     struct elf_file file;
-    if (elf_file_open(&file, cubin->data, cubin->size))
+    if (cubin_open(&file, cubin->data, cubin->size))
         return CUDA_ERROR_INVALID_IMAGE;
     bool is_graft = elf_file_find_symbol(&file, TAP_FUNCTION, true) &&
                     !elf_file_find_symbol(&file, TAP_MARK, true);

@@ -2,7 +2,7 @@
 #include <malloc.h>
 
 #include "image/cubin.h"
-#include "image/elf_file.h"
+#include "image/cubin_format.h"
 #include "image/fatbin.h"
 #include "internal.h"
 
@@ -63,7 +63,7 @@ static void load_symbol(CUmodule module, const struct elf_file *file, uint32_t i
 static CUmodule load_cubin(CUcontext context, const struct buffer *cubin)
 {
     struct elf_file file;
-    elf_file_open(&file, cubin->data, cubin->size);
+    cubin_open(&file, cubin->data, cubin->size);
     CUmodule module = allocate(sizeof *module);
     *module = (struct CUmod_st){.next = modules,
                                 .context = context->home,

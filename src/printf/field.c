@@ -1,4 +1,4 @@
-#include "format_field.h"
+#include "field.h"
 
 #include <float.h>
 #include <stdio.h>
@@ -11,7 +11,7 @@ typedef unsigned __int128 uint128;
 enum { DEFAULT_PRECISION = 6, DIGITS_SIZE = 48 + DIGITS_IN_WORD };
 enum { MANTISSA_BITS = 52, EXPONENT_MASK = 0x7ff, EXPONENT_BIAS = 1023 };
 
-/* A mantissa times 10^22 still fits in 127 bits, and 19 digits fit in 64. */
+/* A mantissa times 10^SCALE_LIMIT still fits in 127 bits, and DIGIT_LIMIT digits fit in 64. */
 enum { SCALE_LIMIT = 22, DIGIT_LIMIT = 19 };
 
 static const uint64_t powers_of_ten[DIGIT_LIMIT + 1] = {1,
@@ -86,14 +86,15 @@ static const char *sign_of(const struct field *field, bool is_negative)
     return field->flags & FIELD_PLUS ? "+" : field->flags & FIELD_SPACE ? " " : "";
 }
 
-/* Puts the last `count` of eight digits, and spoils the rest of a word before them. */
+/* Prepends the last `count` of eight digits. It stores a whole word, so the bytes before them are
+ * lost. */
 static inline void put_spread(struct digits *digits, uint64_t spread, size_t count)
 {
     digits_put_spread(digits->start - DIGITS_IN_WORD, spread, DIGITS_IN_WORD);
     digits->start -= count;
 }
 
-/* Zero has no digits. */
+/* Prepends a value's digits. A value of zero gets none, as %.0d requires. */
 static inline void put_decimal(struct digits *digits, uint64_t value)
 {
     for (; value >= DIGITS_WORD_LIMIT; value /= DIGITS_WORD_LIMIT)
@@ -173,7 +174,7 @@ void field_pointer(struct buffer *out, const struct field *field, uint64_t value
     print_with_libc(out, field, value);
 }
 
-/* The magnitude mantissa * 2^exponent. */
+/* A double without its sign: mantissa * 2^exponent. */
 struct binary {
     uint64_t mantissa;
     int exponent;
@@ -206,17 +207,18 @@ static bool scale(struct binary value, int power, uint64_t *scaled)
     return quotient <= UINT64_MAX;
 }
 
-/* Rounds to `count` significant digits, and finds the power of ten of the first. */
+/* Rounds to `count` significant digits, and finds the power of ten of the first digit. */
 static bool round_to_digits(struct binary value, int count, uint64_t *scaled, int *power)
 {
-    /* 1233 / 4096 is close enough to log10(2) that this is the power, or one less. */
+    /* 1233 / 4096 is close enough to log10(2) that the estimate is the true power, or one less. */
     *power = value.mantissa ? ((value.exponent + MANTISSA_BITS + 4096) * 1233 >> 12) - 1233 : 0;
     if (count >= DIGIT_LIMIT || !scale(value, count - 1 - *power, scaled))
         return false;
     return *scaled < powers_of_ten[count] || scale(value, count - 1 - ++*power, scaled);
 }
 
-/* Puts the last digits of `scaled`, and returns the rest. The usual count divides by a constant. */
+/* Prepends the last `decimals` digits of `scaled`, and returns the rest. Six decimals have a path
+ * of their own, because dividing by a constant is much faster. */
 static uint64_t put_fraction(struct digits *digits, uint64_t scaled, int decimals)
 {
     const uint64_t usual = powers_of_ten[DEFAULT_PRECISION];
@@ -241,7 +243,7 @@ static void put_fixed(struct digits *digits, uint64_t scaled, int decimals)
     put_decimal(digits, whole);
 }
 
-/* The powers that scale() takes have at most two digits. */
+/* Two digits are enough, since scale() refuses larger powers. */
 static void put_exponent(struct digits *digits, int power, char letter)
 {
     *--digits->start = (char)('0' + abs(power) % 10);
@@ -287,7 +289,8 @@ static bool put_double(struct digits *digits, struct binary value, int precision
 
 void field_double(struct buffer *out, const struct field *field, uint64_t bits)
 {
-    /* Subnormals, infinities and NaNs come out with exponents that scale() turns down. */
+    /* Subnormals, infinities and NaNs come out with exponents that scale() refuses, so they go to
+     * the C library. */
     struct binary value = {0};
     if (bits << 1) {
         uint64_t leading_one = UINT64_C(1) << MANTISSA_BITS;

@@ -1,6 +1,7 @@
-#include "doorbell.h"
+#include "live.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
@@ -11,6 +12,19 @@
 #include "member.h"
 #include "protocol/timing.h"
 
+/* A record lock is used because, unlike flock(), it can be tested without being taken, also over
+ * NFS. */
+void log_lock(int fd)
+{
+    fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK});
+}
+
+bool log_has_writer(int fd)
+{
+    struct flock request = {.l_type = F_WRLCK};
+    return fcntl(fd, F_OFD_GETLK, &request) == 0 && request.l_type != F_UNLCK;
+}
+
 static socklen_t name_socket(struct sockaddr_un *address, uint64_t log_key)
 {
     *address = (struct sockaddr_un){.sun_family = AF_UNIX};
@@ -18,7 +32,7 @@ static socklen_t name_socket(struct sockaddr_un *address, uint64_t log_key)
     return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)size);
 }
 
-int doorbell_install(uint64_t log_key)
+int log_listen_for_readers(uint64_t log_key)
 {
     struct sockaddr_un address;
     socklen_t size = name_socket(&address, log_key);
@@ -30,18 +44,19 @@ int doorbell_install(uint64_t log_key)
     return -1;
 }
 
-/* A writer on another host, or in a network of its own, writes what it holds within this time.
- * One pause serves for all the logs of a job. */
+/* A writer on another host, or in another network namespace, cannot be reached, but it writes what
+ * it holds within DISTANT_WRITER_DELAY. The delay counts from the first request, so that it is
+ * waited only once for all the logs of a job. */
 static void allow_for_distant_writers(void)
 {
-    static _Thread_local uint64_t first_ring;
-    first_ring = first_ring ? first_ring : clock_now();
-    uint64_t waited = clock_now() - first_ring;
+    static _Thread_local uint64_t first_request;
+    first_request = first_request ? first_request : clock_now();
+    uint64_t waited = clock_now() - first_request;
     if (waited < DISTANT_WRITER_DELAY)
         poll(NULL, 0, (int)((DISTANT_WRITER_DELAY - waited) / MILLISECOND));
 }
 
-bool doorbell_ring(int fd)
+bool log_request_flush(int fd)
 {
     char header[MEMBER_HEADER_LIMIT];
     struct member_index index;

@@ -1,13 +1,14 @@
-/* Converts one value, byte for byte as glibc's printf does. */
-#ifndef CUSCRIBE_FORMAT_FIELD_H
-#define CUSCRIBE_FORMAT_FIELD_H
+/* Converts one value, byte for byte as glibc's printf does. The common cases are done by hand,
+ * since formatting is most of the recorder's work; the rest go to snprintf(). */
+#ifndef CUSCRIBE_PRINTF_FIELD_H
+#define CUSCRIBE_PRINTF_FIELD_H
 
 #include <stdint.h>
 
 #include "base/buffer.h"
 #include "base/digits.h"
 
-/* A flag's bit is its place in this list. */
+/* The flag at index i of FIELD_FLAGS has bit i in `field.flags`. */
 #define FIELD_FLAGS "-+ #0"
 
 enum { FIELD_LEFT = 1, FIELD_PLUS = 2, FIELD_SPACE = 4, FIELD_ALTERNATE = 8, FIELD_ZEROS = 16 };
@@ -29,7 +30,8 @@ static inline bool field_is_signed(const struct field *field)
     return field->letter == 'd' || field->letter == 'i';
 }
 
-/* Leaves the magnitude of an integer of the field's size, and returns whether it is negative. */
+/* Replaces `*value` with its magnitude as an integer of the field's size. Returns whether it was
+ * negative. */
 static inline bool field_take_sign(const struct field *field, uint64_t *value)
 {
     uint64_t mask = UINT64_MAX >> (64 - field->integer_bits);
