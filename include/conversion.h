@@ -36,7 +36,8 @@ enum {
     SCAN_LONG_DOUBLE = 1 << 11,
 };
 
-/* Sets of characters are bit masks: a switch would become a jump table, which no graft carries. */
+/* Sets of characters are bit masks, because a switch would become a jump table, and a graft cannot
+ * carry constant data. */
 #define LETTER(c) (1U << ((c)&31))
 
 enum {
@@ -45,7 +46,8 @@ enum {
     FLOAT_LETTERS = LETTER('a') | LETTER('e') | LETTER('f') | LETTER('g'),
 };
 
-/* The bit of the part that `c` begins or goes on with, or 0 if it ends the conversion. */
+/* The SCAN_ bit of the part that character `c` begins or continues, or 0 if `c` ends the
+ * conversion. */
 DEVICE_INLINE uint32_t scan_part(uint32_t state, uint32_t c)
 {
     bool is_after_point = state & SCAN_POINT;
@@ -79,7 +81,8 @@ DEVICE_INLINE enum argument scan_letter(uint32_t state, uint32_t c)
     return c == 's' ? ARGUMENT_STRING : ARGUMENT_NONE;
 }
 
-/* How many ints come ahead of the value, from the state that the conversion's letter met. */
+/* How many `*` arguments come ahead of the value. `state` is the state before the conversion's
+ * letter. */
 DEVICE_INLINE uint32_t scan_stars(uint32_t state)
 {
     return (state & SCAN_STAR_WIDTH ? 1U : 0U) + (state & SCAN_STAR_PRECISION ? 1U : 0U);
@@ -94,7 +97,8 @@ DEVICE_INLINE enum argument scan_step(uint32_t *state, uint32_t c)
         return ARGUMENT_NONE;
     }
     uint32_t part = scan_part(before, c);
-    bool begins_anew = c == '%' && before >= SCAN_SIZE; /* Stock's scanner ended at the length. */
+    bool begins_anew =
+        c == '%' && before >= SCAN_SIZE; /* Stock CUDA ends a conversion at z, j, t or L. */
     *state = part ? before | part : begins_anew ? SCAN_INSIDE : 0;
     return part ? ARGUMENT_NONE : scan_letter(before, c);
 }

@@ -96,7 +96,7 @@ struct event_kernel_code {
 
 struct module_function {
     uint64_t kernel;  /* 0 for a device function. */
-    uint64_t address; /* 0 until the device sends it; see TICKET_OF_FUNCTION. */
+    uint64_t address; /* 0 until the device sends it; see MARKER_OF_FUNCTION. */
     uint64_t size;
     uint64_t symbol;
 };

@@ -89,13 +89,14 @@ enum value_type { VALUE_UNKNOWN, VALUE_TEXT, VALUE_NUMBER, VALUE_TRIPLE, VALUE_L
     X(KEY_WHY, "why", VALUE_TEXT)                               \
     X(KEY_WINDOW, "window", VALUE_NUMBER)
 
-/* When --max-size drops the text around a note, the note goes with it, is kept for as long as its
- * launch has not ended, or is kept. */
+/* What becomes of a note when --max-size drops its member. LIFE_OF_TEXT: it is dropped too.
+ * LIFE_OF_LAUNCH: it is kept if its launch has not ended. LIFE_OF_LOG: it is kept. */
 enum note_life { LIFE_OF_TEXT, LIFE_OF_LAUNCH, LIFE_OF_LOG };
 
 #define LAUNCH_KEYS KEY_ID, KEY_NAME, KEY_GRID, KEY_BLOCK, KEY_DEVICE, KEY_STREAM
 
-/* X(note, name in the log, life, keys of its fields...). Lookups try the commonest first. */
+/* X(note, name in the log, life, keys of its fields...). Lookups go down the list, so the commonest
+ * notes come first. */
 #define LOG_NOTES(X)                                                                               \
     X(NOTE_LAUNCH, "launch", LIFE_OF_LAUNCH, LAUNCH_KEYS, KEY_ENGINE, KEY_ORIGIN, KEY_MARK)        \
     X(NOTE_END, "end", LIFE_OF_LAUNCH, KEY_ID, KEY_CALLS, KEY_SLOTS, KEY_WINDOW, KEY_STOCK_FIFO)   \
@@ -134,7 +135,7 @@ enum note_life { LIFE_OF_TEXT, LIFE_OF_LAUNCH, LIFE_OF_LOG };
       KEY_CUT, KEY_FIFO_LINES, KEY_LAUNCHES, KEY_PRINTING_LAUNCHES, KEY_FIFO_LAUNCHES,             \
       KEY_FAILED_LOADS, KEY_LINES, KEY_LOST_LINES, KEY_LOST_CALLS)
 
-/* X(reason, the `why` of a `lost` note, what it means to a user). The last is never written. */
+/* X(reason, the `why` of a `lost` note, what it means to a user). LOST_OTHER is never written. */
 #define LOG_LOSS_REASONS(X)                                                   \
     X(LOST_RING_FULL, "ring-full", "the ring was full, with --on-full=drop")  \
     X(LOST_STALLED, "stalled", "the recorder had stopped draining the ring")  \

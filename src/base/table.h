@@ -49,7 +49,7 @@ void table_free(struct table *table, void (*release)(void *value));
 /* A key for arbitrary bytes. Chain calls through `seed` to cover several fields. */
 uint64_t table_hash(const void *bytes, size_t size, uint64_t seed);
 
-static inline uint64_t table_hash_span(struct span text, uint64_t seed)
+static inline uint64_t span_hash(struct span text, uint64_t seed)
 {
     return table_hash(text.data, text.size, seed);
 }

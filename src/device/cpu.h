@@ -11,8 +11,8 @@
 #define DEVICE_KERNEL
 
 int __cuscribe_vprintf(const char *format, const void *args, uint64_t return_address);
-void __cuscribe_bind(struct bind_order order);
-void __cuscribe_mark(uint64_t ticket);
+void __cuscribe_bind(struct bind_request request);
+void __cuscribe_mark(uint64_t key);
 void __cuscribe_probe(struct probe *probe);
 void __cuscribe_probe_twin(struct probe *probe);
 
@@ -50,7 +50,7 @@ static inline bool is_on_chip(const void *pointer)
     return is_thread_private(pointer);
 }
 
-/* The atomics below are sequentially consistent, which leaves these nothing to order. */
+/* The fences do nothing, because the atomics below are already sequentially consistent. */
 static inline void fence_system(void)
 {
 }
@@ -76,7 +76,8 @@ static inline void store_release(uint64_t *at, uint64_t value)
     __atomic_store_n(at, value, __ATOMIC_RELEASE);
 }
 
-/* The reader looks for seals in words that are still being written, so these are atomic too. */
+/* Even a plain store is atomic, because the ring's reader looks for seals in words that are being
+ * written. */
 static inline void store_word(uint64_t *at, uint64_t value)
 {
     __atomic_store_n(at, value, __ATOMIC_RELAXED);

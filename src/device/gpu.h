@@ -14,7 +14,8 @@
     __attribute__((device, used)) declaration; \
     }
 
-/* Volatile, so that a value is read where it is needed and holds no register until then. */
+/* The asm is volatile, so that a value is read where it is needed and holds no register until then.
+ */
 #define SPECIAL_REGISTER(function, type, instruction, constraint) \
     DEVICE_INLINE type function(void)                             \
     {                                                             \
@@ -36,8 +37,8 @@ SPECIAL_REGISTER(active_lanes, uint32_t, "activemask.b32 %0;", "=r")
 SPECIAL_REGISTER(grid_id, uint64_t, "mov.u64 %0, %%gridid;", "=l")
 SPECIAL_REGISTER(clock_ns, uint64_t, "mov.u64 %0, %%globaltimer;", "=l")
 
-/* The shim turns the 0 into a 1 for --blame. Without it, the driver's compiler drops what this
- * guards, which would otherwise cost every call some spilled registers. */
+/* The shim turns the 0 into a 1 for --blame. Otherwise the driver's compiler drops the code that
+ * is_built_for_blame() guards, which would cost every call some spilled registers. */
 SPECIAL_REGISTER(is_built_for_blame, uint32_t, "mov.u32 %0, " TAP_BLAME_SWITCH "0;", "=r")
 
 /* The driver describes each launch in the bytes ahead of the kernel's parameters. */
@@ -54,7 +55,7 @@ DEVICE_INLINE bool is_thread_private(const void *pointer)
     return __nvvm_isspacep_local(pointer);
 }
 
-/* Local and shared memory, whose addresses mean nothing to the host. */
+/* Whether a pointer is to local or shared memory, whose addresses mean nothing to the host. */
 DEVICE_INLINE bool is_on_chip(const void *pointer)
 {
     return is_thread_private(pointer) || __nvvm_isspacep_shared(pointer);
@@ -109,7 +110,8 @@ DEVICE_INLINE void store_shared(uint64_t *at, uint64_t value)
     asm volatile("st.volatile.global.u64 [%0], %1;" : : "l"(at), "l"(value));
 }
 
-/* The host sees this after all that this lane, and the lanes it synchronised with, wrote. */
+/* The host sees this store only after all earlier writes of this lane, and of lanes it synchronised
+ * with. */
 DEVICE_INLINE void store_release(uint64_t *at, uint64_t value)
 {
     asm volatile("st.release.sys.global.u64 [%0], %1;" : : "l"(at), "l"(value) : "memory");
@@ -120,7 +122,7 @@ DEVICE_INLINE void store_word(uint64_t *at, uint64_t value)
     asm volatile("st.global.u64 [%0], %1;" : : "l"(at), "l"(value));
 }
 
-/* One bus transaction in place of two. */
+/* Stores two words in one bus transaction. */
 DEVICE_INLINE void store_pair(uint64_t *at, uint64_t first, uint64_t second)
 {
     asm volatile("st.global.v2.u64 [%0], {%1, %2};" : : "l"(at), "l"(first), "l"(second));
@@ -133,7 +135,7 @@ DEVICE_INLINE uint64_t atomic_add(uint64_t *at, uint64_t value)
     return old;
 }
 
-/* An atomic add that nobody waits for. */
+/* An atomic add that returns nothing, so the warp does not wait for it. */
 DEVICE_INLINE void atomic_raise(uint64_t *at, uint64_t value)
 {
     asm volatile("red.global.add.u64 [%0], %1;" : : "l"(at), "l"(value));

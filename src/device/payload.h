@@ -5,11 +5,12 @@
 #include "conversion.h"
 #include "machine.h"
 
-/* One byte past the limit is sent, which is how the host knows that it must mark a cut. */
+/* One byte past STRING_LIMIT is sent, from which the host can tell that the text was cut. */
 enum { LONGEST_TEXT = STRING_LIMIT + 1, MOST_STRING_BYTES = 1 << 20 };
 
-struct walk {
-    uint32_t format_size; /* Bytes read so far, as with the next two. */
+/* How far a walk over a format and its arguments has got. */
+struct format_walk {
+    uint32_t format_size; /* Bytes of the format that have been read. */
     uint32_t argument_bytes;
     uint32_t argument_count;
     uint32_t precision; /* Of the last conversion; a string need not have a NUL within it. */
@@ -26,12 +27,12 @@ DEVICE_INLINE uint32_t argument_half(const char *args, uint32_t offset)
 }
 
 /* Steps over the arguments of the conversion that ended in `state`. */
-DEVICE_INLINE void take_arguments(struct walk *walk, const char *args, uint32_t state,
+DEVICE_INLINE void take_arguments(struct format_walk *walk, const char *args, uint32_t state,
                                   enum argument argument)
 {
     walk->argument_bytes += 4 * scan_stars(state);
     walk->argument_count += scan_stars(state) + 1;
-    if (state & SCAN_STAR_PRECISION) /* A negative one means none, and is large when unsigned. */
+    if (state & SCAN_STAR_PRECISION) /* A negative precision means none, and is huge as unsigned. */
         walk->precision = smaller(argument_half(args, walk->argument_bytes - 4), LONGEST_TEXT);
     uint32_t size = argument == ARGUMENT_INT ? 4 : 8;
     walk->argument_bytes = ((walk->argument_bytes + size - 1) & -size) + size;
@@ -39,7 +40,8 @@ DEVICE_INLINE void take_arguments(struct walk *walk, const char *args, uint32_t 
 
 /* Walks on to the next %s that is not null, and returns its string; null at the format's end. A
  * call with no arguments has null for `args`. */
-DEVICE_INLINE const char *next_string(struct walk *walk, const char *format, const char *args)
+DEVICE_INLINE const char *next_string(struct format_walk *walk, const char *format,
+                                      const char *args)
 {
     uint32_t state = 0;
     while (walk->format_size < LONGEST_TEXT && format[walk->format_size]) {
@@ -65,7 +67,8 @@ DEVICE_INLINE const char *next_string(struct walk *walk, const char *format, con
 }
 
 /* Walks the whole format, and returns the payload's size in words. */
-DEVICE_INLINE uint32_t measure_payload(struct walk *walk, const char *format, const char *args)
+DEVICE_INLINE uint32_t measure_payload(struct format_walk *walk, const char *format,
+                                       const char *args)
 {
     uint32_t string_bytes = 0;
     for (const char *string; (string = next_string(walk, format, args));) {
@@ -104,11 +107,12 @@ DEVICE_INLINE void copy_arguments(struct lane_cursor *cursor, const char *args, 
     }
 }
 
-/* Word by word and not string by string, so that lanes stay in step and their writes coalesce. If
- * another thread has lengthened a string since it was measured, the room runs out first. */
+/* Copies the strings word by word, and not string by string, so that lanes stay in step and their
+ * writes coalesce. A string that another thread has lengthened since it was measured is cut at
+ * `words_left`. */
 DEVICE_INLINE void copy_strings(struct lane_cursor *cursor, const char *format, const char *args)
 {
-    struct walk walk = {0, 0, 0, 0};
+    struct format_walk walk = {0, 0, 0, 0};
     const char *string = 0;
     while (cursor->words_left) {
         uint64_t word = 0;

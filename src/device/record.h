@@ -6,7 +6,7 @@
 #include "payload.h"
 #include "reserve.h"
 
-struct call {
+struct printf_call {
     const char *format;
     const char *args;
     uint64_t site;
@@ -15,13 +15,16 @@ struct call {
     uint32_t words;
 };
 
-/* What the first lane settles for the whole record, packed so that one shuffle hands it round. */
+/* A "plan" is what the first lane decides for the whole record: its flags and slot, or PLAN_LOST.
+ * It is packed in one word, so that one shuffle hands it to the other lanes. */
 enum { PLAN_FLAGS = RECORD_DESCRIBED | RECORD_FILES_SLOT, PLAN_LOST = 4, PLAN_SLOT_SHIFT = 3 };
 
-/* Fetching the tail this often keeps a ring that has room from ever looking full. */
+/* The recorder's tail is fetched every TAIL_FETCH_BYTES of records, so a ring that has room never
+ * looks full. */
 enum { TAIL_FETCH_BYTES = 1 << 20 };
 
-/* Added to a key, which is even, until the record that files its description is sealed. */
+/* A site_key() is even. Its slot holds key + SLOT_BEING_FILED until the record that files it is
+ * sealed. */
 enum { SLOT_BEING_FILED = 1 };
 
 DEVICE_INLINE uint32_t lane_count(uint32_t lanes)
@@ -64,8 +67,9 @@ DEVICE_INLINE uint64_t hash_step(uint64_t hash, uint64_t value)
     return hash ^ hash >> 32;
 }
 
-/* Covers the format's text and not its address, since a program may rewrite a format in place. */
-DEVICE_INLINE uint64_t site_key(const struct call *call)
+/* A hash of everything in a description. It covers the format's text and not its address, since a
+ * program may rewrite a format in place. */
+DEVICE_INLINE uint64_t site_key(const struct printf_call *call)
 {
     uint64_t hash = hash_step(hash_step(tap_state()->salt, call->site), kernel_entry());
     hash = hash_step(hash, grid_high_and_module());
@@ -75,20 +79,21 @@ DEVICE_INLINE uint64_t site_key(const struct call *call)
     return (hash | 2) & ~(uint64_t)SLOT_BEING_FILED;
 }
 
-DEVICE_INLINE uint32_t padded_format_size(const struct call *call)
+DEVICE_INLINE uint32_t padded_format_size(const struct printf_call *call)
 {
     return (call->format_size + FORMAT_CHUNK - 1) & -(uint32_t)FORMAT_CHUNK;
 }
 
-DEVICE_INLINE uint32_t described_bytes(const struct call *call, uint32_t plan)
+DEVICE_INLINE uint32_t described_bytes(const struct printf_call *call, uint32_t plan)
 {
     return plan & RECORD_DESCRIBED ? (uint32_t)sizeof(struct description) + padded_format_size(call)
                                    : 0;
 }
 
-/* Slots are filled once and never reused, so the recorder's copy of them cannot go stale. */
-DEVICE_INLINE uint32_t reserve_record(const struct call *call, uint32_t calls, uint32_t words,
-                                      uint64_t *head)
+/* Reserves room at `*head`, and returns the plan. A slot is filled once and never reused, so the
+ * recorder's copy of it cannot go stale. */
+DEVICE_INLINE uint32_t reserve_record(const struct printf_call *call, uint32_t calls,
+                                      uint32_t words, uint64_t *head)
 {
     uint64_t key = site_key(call);
     uint32_t slot = (uint32_t)(key >> 32) % SITE_SLOTS;
@@ -103,7 +108,8 @@ DEVICE_INLINE uint32_t reserve_record(const struct call *call, uint32_t calls, u
         count_loss(loss, calls);
         return PLAN_LOST;
     }
-    /* Formats built by each thread for itself would use up the slots. */
+    /* A format in local memory gets no slot: one built by each thread for itself would use them all
+     * up. */
     if (!filed && !is_thread_private(call->format) &&
         !atomic_claim(&counters()->sites[slot], key + SLOT_BEING_FILED))
         plan |= RECORD_FILES_SLOT;
@@ -116,7 +122,8 @@ DEVICE_INLINE uint32_t reserve_record(const struct call *call, uint32_t calls, u
     return plan;
 }
 
-/* The first two lanes write a half each with one instruction, which makes one transaction. */
+/* The first two lanes each write half of the header, in one instruction, which makes one bus
+ * transaction. */
 DEVICE_INLINE void write_header(uint32_t lanes, uint64_t head, uint32_t plan, uint32_t words)
 {
     for (uint32_t half = my_rank(lanes); half < 2; half += lane_count(lanes)) {
@@ -130,7 +137,7 @@ DEVICE_INLINE void write_header(uint32_t lanes, uint64_t head, uint32_t plan, ui
     }
 }
 
-DEVICE_INLINE uint64_t format_word(const struct call *call, uint32_t from)
+DEVICE_INLINE uint64_t format_word(const struct printf_call *call, uint32_t from)
 {
     uint64_t word = 0;
     for (uint32_t at = smaller(from + 8, call->format_size); at > from; at--)
@@ -138,7 +145,7 @@ DEVICE_INLINE uint64_t format_word(const struct call *call, uint32_t from)
     return word;
 }
 
-DEVICE_INLINE void write_description(const struct call *call, uint32_t lanes, uint32_t start,
+DEVICE_INLINE void write_description(const struct printf_call *call, uint32_t lanes, uint32_t start,
                                      uint32_t words)
 {
     if (!my_rank(lanes)) {
@@ -154,7 +161,7 @@ DEVICE_INLINE void write_description(const struct call *call, uint32_t lanes, ui
 }
 
 /* All of `lanes` call this together. */
-DEVICE_INLINE void write_record(const struct call *call, uint32_t lanes)
+DEVICE_INLINE void write_record(const struct printf_call *call, uint32_t lanes)
 {
     uint32_t words = largest_of_lanes(lanes, call->words);
     uint64_t head = 0;
@@ -163,7 +170,7 @@ DEVICE_INLINE void write_record(const struct call *call, uint32_t lanes)
     if (plan == PLAN_LOST)
         return;
 
-    /* Only the first lane writes the seal, so the others need no more than the low half. */
+    /* Only the first lane writes the seal, so the others need only the low half of the head. */
     head |= value_of_lane(lanes, (uint32_t)head, first_lane(lanes));
     write_header(lanes, head, plan, words);
     uint32_t body = (uint32_t)head * RECORD_UNIT + (uint32_t)sizeof(struct record);
@@ -180,7 +187,8 @@ DEVICE_INLINE void write_record(const struct call *call, uint32_t lanes)
     store_release(ring_word((uint32_t)head * RECORD_UNIT), head ^ tap_state()->salt);
     atomic_raise(&counters()->sealed, head_step(0, lane_count(lanes)));
     if (plan & RECORD_FILES_SLOT) {
-        /* Only now may others rely on the slot: a fault could have left the record unfinished. */
+        /* Other warps may rely on the slot only now: before the seal, a fault could have lost the
+         * record. */
         uint64_t *slot = &counters()->sites[plan >> PLAN_SLOT_SHIFT];
         store_release(slot, load_shared(slot) - SLOT_BEING_FILED);
     }

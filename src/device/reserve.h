@@ -4,7 +4,8 @@
 
 #include "machine.h"
 
-/* However many warps wait, the recorder's words are fetched about this often. */
+/* However many warps wait, the recorder's tail and heartbeat are fetched about once in
+ * POLL_INTERVAL_NS. */
 enum { POLL_INTERVAL_NS = 16384 };
 
 #define NO_LOSS LOSS_KINDS
@@ -24,8 +25,9 @@ DEVICE_INLINE void fetch_tail(void)
     atomic_max(&counters()->tail, load_shared(&control()->tail));
 }
 
-/* Lets the recorder tell a record that was destroyed from one that a slow warp has yet to finish.
- * The head is read last, so if the counts agree, no record was unfinished in between. */
+/* Publishes `recent_head` and `sealed_head`, by which the recorder tells a destroyed record from
+ * one that a slow warp has yet to finish. The head is read last, so if both counts of calls agree,
+ * all were sealed. */
 DEVICE_INLINE void publish_heads(void)
 {
     uint64_t sealed = load_shared(&counters()->sealed);
@@ -36,7 +38,8 @@ DEVICE_INLINE void publish_heads(void)
         store_release(&control()->sealed_head, head);
 }
 
-/* Returns whether the device's copies are fresh. They are not while another warp fetches them. */
+/* Refreshes the device's copies of the recorder's tail and heartbeat, if they are old. Returns
+ * whether they are fresh, which they are not while another warp is fetching them. */
 DEVICE_INLINE bool poll_recorder(void)
 {
     uint64_t now = clock_ns();
@@ -50,7 +53,7 @@ DEVICE_INLINE bool poll_recorder(void)
     uint64_t heartbeat = load_shared(&control()->heartbeat);
     if (heartbeat != load_shared(&counters()->heartbeat)) {
         atomic_max(&counters()->alive_at, now);
-        fence_device(); /* Whoever sees this heartbeat, or this poll, sees the sign of life. */
+        fence_device(); /* A warp that sees the new heartbeat must also see `alive_at`. */
         store_shared(&counters()->heartbeat, heartbeat);
     }
     fence_device();
@@ -58,7 +61,8 @@ DEVICE_INLINE bool poll_recorder(void)
     return true;
 }
 
-/* Holds for later calls too, so a dead recorder costs one wait and not one for each call. */
+/* Stays true until the heartbeat moves, so a dead recorder costs one wait, and not one for each
+ * call. */
 DEVICE_INLINE bool recorder_has_stalled(void)
 {
     uint64_t polled_at = load_shared(&counters()->polled_at);
@@ -71,7 +75,8 @@ DEVICE_INLINE bool has_room(uint64_t claimed, uint32_t size)
     return claimed + size - 1 <= load_shared(&counters()->tail) + tap_state()->mask;
 }
 
-/* The head cannot be taken back, so it moves only for a claim that is known to fit. */
+/* Room is claimed before the head is moved, because a claim that does not fit can be taken back,
+ * and the head cannot. */
 DEVICE_INLINE bool try_claim(uint32_t size)
 {
     if (has_room(atomic_add(&counters()->claimed, size), size))
@@ -85,7 +90,8 @@ DEVICE_INLINE enum loss claim(uint32_t size, bool may_drop)
     if (size - 1 > tap_state()->mask)
         return LOSS_TOO_LARGE;
     while (!try_claim(size)) {
-        /* Waiters only look: failed claims would keep the ring looking full to one another. */
+        /* A waiting warp only reads `claimed`: its failed claims would make the ring look full to
+         * others. */
         for (bool is_fresh = poll_recorder(); !has_room(load_shared(&counters()->claimed), size);
              is_fresh = poll_recorder()) {
             if (may_drop && is_fresh)
@@ -99,9 +105,10 @@ DEVICE_INLINE enum loss claim(uint32_t size, bool may_drop)
 }
 
 /*
- * Counts go to host memory at once, so that they outlive a fault or a kill. An atomic there takes
- * two microseconds, so the sum is kept on the device and one warp at a time copies it. A warp that
- * finds another at it can leave, because that one looks again when it has finished.
+ * Copies a slot's counts to host memory at once, so that they outlive a fault or a kill. An atomic
+ * on host memory takes two microseconds, so the sums are kept on the device and one warp at a time
+ * copies them. A warp that finds another copying can leave, because the other checks the sums again
+ * when it has finished.
  */
 DEVICE_INLINE void publish_loss(uint32_t slot)
 {

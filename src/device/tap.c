@@ -9,7 +9,7 @@
 #include "record.h"
 #include "reserve.h"
 
-/* Stock printf returns no more than this. */
+/* Stock printf returns the number of arguments, but no more than MOST_COUNTED_ARGUMENTS. */
 enum { MOST_COUNTED_ARGUMENTS = 32 };
 
 DEVICE_INLINE bool in_range(uint32_t axis, uint32_t index)
@@ -32,9 +32,10 @@ DEVICE_INLINE uint32_t filter_lanes(uint32_t lanes)
     return wanted;
 }
 
-/* Every lane of a record gets the room of the largest, so only payloads of like size share one,
- * and no more than fill half the ring. Sharing is what lets the lanes copy side by side. */
-DEVICE_INLINE uint32_t size_class(const struct call *call)
+/* Only lanes of one size class share a record, which lets them copy side by side. Each lane gets
+ * the room of the largest payload, so a class has payloads of like size, and never so large that a
+ * warp's would fill more than half the ring. */
+DEVICE_INLINE uint32_t size_class(const struct printf_call *call)
 {
     /* One local address is a different string in each thread. */
     if (is_thread_private(call->format) || call->words > tap_state()->mask / (2 * 8 * WARP_SIZE))
@@ -44,7 +45,7 @@ DEVICE_INLINE uint32_t size_class(const struct call *call)
 
 /* Neighbours with one format and call site share a record. Records go out in lane order, as stock
  * printf's do, because threads often build one row together. */
-DEVICE_INLINE void write_records(const struct call *call, uint32_t lanes)
+DEVICE_INLINE void write_records(const struct printf_call *call, uint32_t lanes)
 {
     uint32_t alike = lanes_with_same(lanes, (uint64_t)call->format) &
                      lanes_with_same(lanes, call->site ^ (uint64_t)size_class(call) << 56);
@@ -57,11 +58,11 @@ DEVICE_INLINE void write_records(const struct call *call, uint32_t lanes)
     }
 }
 
-/* Reads each string ahead of its use. If that faults, a slot is left that tells the recorder which
- * call it was. */
+/* Under --blame, reads each %s string before it is used. If that faults, a string_slot is left set,
+ * and tells the recorder which printf it was. */
 DEVICE_INLINE void watch_strings(const char *format, const char *args, uint64_t site)
 {
-    struct walk walk = {0, 0, 0, 0};
+    struct format_walk walk = {0, 0, 0, 0};
     for (const char *string; (string = next_string(&walk, format, args));) {
         if (is_on_chip(string))
             continue;
@@ -84,10 +85,10 @@ DEVICE_FUNCTION int __cuscribe_vprintf(const char *format, const void *args,
     if (is_built_for_blame() && tap_state()->watches_strings)
         watch_strings(format, (const char *)args, return_address);
 
-    struct walk walk = {0, 0, 0, 0};
+    struct format_walk walk = {0, 0, 0, 0};
     uint32_t words = measure_payload(&walk, format, (const char *)args);
-    struct call call = {format,           (const char *)args,  return_address,
-                        walk.format_size, walk.argument_bytes, words};
+    struct printf_call call = {format,           (const char *)args,  return_address,
+                               walk.format_size, walk.argument_bytes, words};
     if (!tap_state()->control) {
         atomic_add(&tap_state()->unbound_calls, 1);
     } else {
@@ -99,7 +100,7 @@ DEVICE_FUNCTION int __cuscribe_vprintf(const char *format, const void *args,
     return (int)smaller(walk.argument_count, MOST_COUNTED_ARGUMENTS);
 }
 
-DEVICE_INLINE void write_marker(uint64_t ticket, uint64_t value)
+DEVICE_INLINE void write_marker(uint64_t key, uint64_t value)
 {
     if (claim(sizeof(struct record), false) != NO_LOSS) {
         store_shared(&control()->has_lost_marker, 1);
@@ -108,18 +109,19 @@ DEVICE_INLINE void write_marker(uint64_t ticket, uint64_t value)
     uint64_t head = atomic_add(&counters()->head, head_step(sizeof(struct record), 0));
     uint64_t *record = ring_word((uint32_t)head * RECORD_UNIT);
     store_pair(record, ~(head ^ tap_state()->salt), value << 32);
-    store_pair(record + 2, value >> 32 << FIELD_TIME, ticket);
+    store_pair(record + 2, value >> 32 << FIELD_TIME, key);
     store_release(record, head ^ tap_state()->salt);
 }
 
-/* Tells the recorder that the work queued behind it belongs to the launch with this ticket. */
-DEVICE_KERNEL void __cuscribe_mark(uint64_t ticket)
+/* Tells the recorder that the work queued behind this kernel belongs to the launch with this event
+ * number. */
+DEVICE_KERNEL void __cuscribe_mark(uint64_t key)
 {
-    write_marker(ticket, grid_id());
+    write_marker(key, grid_id());
 }
 
-/* Several streams may carry out one order, also while the module's kernels run in another. A word
- * that is right already is therefore left alone. */
+/* Several streams may carry out the same bind request, even while the module's kernels run in
+ * another stream. So a word that is already right is not written again. */
 DEVICE_INLINE void copy_state(struct tap_state *to, const struct tap_state *from)
 {
     for (uint32_t i = 0; i < offsetof(struct tap_state, unbound_calls) / sizeof(uint64_t); i++) {
@@ -128,19 +130,22 @@ DEVICE_INLINE void copy_state(struct tap_state *to, const struct tap_state *from
         if (load_shared((uint64_t *)to + i) != word)
             store_shared((uint64_t *)to + i, word);
     }
-    __asm__ volatile("" ::: "memory"); /* The compiler must not read the state ahead of this. */
+    __asm__ volatile(
+        "" ::
+            : "memory"); /* The compiler must not read the state before it is copied. */
 }
 
-DEVICE_KERNEL void __cuscribe_bind(struct bind_order order)
+DEVICE_KERNEL void __cuscribe_bind(struct bind_request request)
 {
-    uint64_t module = order.state.module;
-    copy_state((struct tap_state *)order.target, &order.state);
-    order.state.module = order.state.entry_distance = 0;
-    copy_state(tap_state(), &order.state);
-    if (load_shared(&((struct tap_state *)order.target)->unbound_calls))
+    uint64_t module = request.state.module;
+    copy_state((struct tap_state *)request.target, &request.state);
+    request.state.module = request.state.entry_distance = 0;
+    copy_state(tap_state(), &request.state);
+    if (load_shared(&((struct tap_state *)request.target)->unbound_calls))
         store_shared(&control()->has_run_unbound, 1);
-    for (uint64_t i = 0; i < order.address_count; i++)
-        write_marker(TICKET_OF_FUNCTION | module << 32 | i, ((const uint64_t *)order.addresses)[i]);
+    for (uint64_t i = 0; i < request.address_count; i++)
+        write_marker(MARKER_OF_FUNCTION | module << 32 | i,
+                     ((const uint64_t *)request.addresses)[i]);
     store_release(&control()->last_bound, module);
 }
 

@@ -9,18 +9,20 @@
 #include "base/files.h"
 #include "base/span.h"
 
-/* Holds the seconds, or 0. Without it, the driver's variables are the user's own business. */
+/* Holds core_request()'s `seconds`. If it is unset, the driver's variables were set by the user,
+ * and we leave their dumps alone. */
 #define REQUEST_VARIABLE "CUSCRIBE_CORE_REQUEST"
 #define FILE_VARIABLE "CUDA_COREDUMP_FILE"
 #define PIPE_VARIABLE "CUDA_COREDUMP_PIPE"
 
-/* Never skip_abort: with it the driver swallows the error, and the application runs on. Drivers
- * such as 535 ignore these flags, and read CUDA_ENABLE_LIGHTWEIGHT_COREDUMP. */
+/* The flags of a dump without memory. skip_abort must never be added: with it the driver swallows
+ * the error, and the application runs on. Drivers such as 535 ignore these flags, and read
+ * CUDA_ENABLE_LIGHTWEIGHT_COREDUMP instead. */
 #define LIGHT_DUMP                                                        \
     "skip_nonrelocated_elf_images,skip_global_memory,skip_shared_memory," \
     "skip_local_memory,skip_constbank_memory"
 
-/* The driver takes 1,023 bytes, and the host's name and the pid must fit too. */
+/* The driver takes a path of 1,023 bytes, in which the host's name and the pid must fit too. */
 enum { LONGEST_FOLDER = 900 };
 
 static bool set_text(const char *variable, struct buffer *text)
@@ -30,7 +32,7 @@ static bool set_text(const char *variable, struct buffer *text)
     return is_set;
 }
 
-/* The time keeps a file of an earlier run from passing for this one's. */
+/* The path includes the time, so that a file of an earlier run is not taken for this run's. */
 static bool set_path(const char *variable, const char *folder, const char *suffix)
 {
     struct buffer path = {0};
@@ -55,7 +57,8 @@ const char *core_request(const char *dir, uint32_t seconds)
                   setenv("CUDA_ENABLE_COREDUMP_ON_EXCEPTION", "1", 1) == 0 &&
                   setenv("CUDA_COREDUMP_GENERATION_FLAGS", LIGHT_DUMP, 1) == 0 &&
                   setenv("CUDA_ENABLE_LIGHTWEIGHT_COREDUMP", "1", 1) == 0;
-    /* Python's buffers cannot be flushed at the abort if a thread in CUDA holds its lock. */
+    /* The driver aborts the process after a dump. Python's buffers cannot be flushed then if a
+     * thread that is inside CUDA holds the interpreter's lock. */
     is_set = is_set && setenv("PYTHONUNBUFFERED", "1", 1) == 0;
     if (is_set && seconds)
         is_set = set_path(PIPE_VARIABLE, scratch, "pipe") &&

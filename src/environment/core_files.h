@@ -7,14 +7,16 @@
 
 #include "base/buffer.h"
 
-/* Sets the variables for the processes that this one starts. With `seconds`, a wait that makes no
- * progress for so long is dumped too. Returns NULL, or what stands in the way. */
+/* Sets the driver's variables for the processes that this one starts, so that a fault is dumped
+ * into `dir`. Unless `seconds` is 0, so is a launch that makes no progress for that long. Returns
+ * NULL, or why that cannot be done. */
 const char *core_request(const char *dir, uint32_t seconds);
 
-/* What was requested for the application with this pid. A zeroed struct asks for nothing. */
+/* What core_request() asked for, with the paths of one application. A zeroed struct asks for
+ * nothing. */
 struct core_request {
-    struct buffer file; /* Where the driver writes. */
-    struct buffer pipe; /* A byte written here has it write at once. */
+    struct buffer file; /* The path to which the driver writes the dump. */
+    struct buffer pipe; /* The path of a pipe; a byte written to it triggers a dump. */
     uint32_t seconds;
 };
 

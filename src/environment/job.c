@@ -26,14 +26,15 @@ static int number(const char *variable)
     return *end || value < 0 || value > INT_MAX ? -1 : (int)value;
 }
 
-/* A batch script has a task number but no step. A shell from `srun --pty` or salloc has both, and
- * hands them to every command typed into it. */
+/* Whether SLURM_PROCID is a rank. A batch script has that variable too, but no step. A shell from
+ * `srun --pty` or salloc has both, and hands them to every command typed into it. */
 static bool in_slurm_step(void)
 {
     return number("SLURM_STEP_ID") >= 0 && !getenv("SLURM_PTY_PORT");
 }
 
-/* Innermost first: srun may start mpirun's daemons, and either may start torchrun. */
+/* The innermost launcher is tried first: srun may start mpirun's daemons, and either may start
+ * torchrun. */
 static int launcher_rank(void)
 {
     if (number("RANK") >= 0 && number("WORLD_SIZE") > 0)
@@ -57,7 +58,7 @@ static void mix_text(uint64_t *id, const char *text)
     mix(id, text, strlen(text) + 1);
 }
 
-/* False if none of them is set. */
+/* Hashes the variables' names and values into `id`. False if none of the variables is set. */
 static bool mix_variables(uint64_t *id, const char *const *variables)
 {
     bool any = false;
@@ -81,7 +82,7 @@ static void mix_process(uint64_t *id, const struct process *process)
     mix(id, &process->started, sizeof process->started);
 }
 
-/* The nearest ancestor that was itself started without the `NAME=` that a launcher sets. */
+/* Finds the launcher: the nearest ancestor whose own environment lacks the `NAME=` that it sets. */
 static bool find_launcher(const char *assignment, struct process *process, struct buffer *scratch)
 {
     for (pid_t pid = getppid(); process_describe(pid, process); pid = process->parent)
@@ -116,7 +117,8 @@ static bool mix_slurm(uint64_t *id)
                                    "SLURM_RESTART_COUNT"));
 }
 
-/* Its own id is often "none" or a constant in a script, so on one node its process says more. */
+/* TORCHELASTIC_RUN_ID is often "none" or a constant in a script. So a job on one node is known by
+ * the torchrun process instead. */
 static bool mix_torchrun(uint64_t *id, struct buffer *scratch)
 {
     if (!getenv("TORCHELASTIC_RUN_ID"))
@@ -137,8 +139,9 @@ static bool is_preloaded(pid_t pid, struct buffer *scratch)
     return libraries && strstr(libraries, LIBRARY_NAME);
 }
 
-/* With no launcher, a run is the first preloaded process and all that it starts. A shell gives each
- * command a process group, which keeps a preloaded shell's commands apart. */
+/* With no launcher, a run is the first preloaded process and all that it starts. The search for
+ * that process stays within the process group, so that each command of a preloaded shell is a run
+ * of its own. */
 static void mix_preloaded_family(uint64_t *id, struct buffer *scratch)
 {
     struct process eldest = {.pid = getpid(), .started = (uint64_t)time(NULL)};
@@ -149,8 +152,8 @@ static void mix_preloaded_family(uint64_t *id, struct buffer *scratch)
     mix_process(id, &eldest);
 }
 
-/* A launcher's id comes before that of `cuscribe run`, which may be one of many, one for each rank,
- * and whose variables may not reach other nodes. */
+/* A launcher's id is preferred to RUN_SOCKET_VARIABLE, because each rank may have a `cuscribe run`
+ * of its own, and that variable may not reach other nodes. */
 uint64_t job_run_id(void)
 {
     uint64_t id = 0;
@@ -173,7 +176,7 @@ void job_describe(struct job *job)
     errno = saved_errno;
 }
 
-/* The length of the % code at `text`, or 0 if it is none. */
+/* The length of the % code at `text`, or 0 if there is no known code. */
 static size_t code_length(const char *text)
 {
     if (text[0] != '%' || !text[1])
@@ -228,7 +231,7 @@ void job_expand_name(const struct job *job, const char *name, struct buffer *out
             buffer_append(out, name, 1);
         name += length ? length : 1;
     }
-    /* Or else the log would be a hidden file named .log.gz. */
+    /* An empty name would make the log a hidden file, .log.gz. */
     if (out->size == start)
         buffer_puts(out, "cuscribe");
     for (size_t at = start; at < out->size; at++)

@@ -8,7 +8,7 @@
 #define LIBRARY_NAME "libcuscribe.so"
 #define DRIVER_LIBRARY "libcuda.so.1"
 
-/* NVTX loads the one tool that this names. */
+/* NVTX loads the one library that this variable names, and reports ranges to it. */
 #define NVTX_VARIABLE "NVTX_INJECTION64_PATH"
 
 /* Finds the `cuscribe` executable, given the library's own path from dladdr(). A relative path is

@@ -11,16 +11,17 @@
 #define NAME_CHARACTERS LOWER UPPER DIGITS "_.-"
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-enum { LONGEST_COUNT = 7 }; /* Digits. A longer number may well be a key. */
+/* A number of up to LONGEST_COUNT digits is taken for a count. A longer one may well be a key. */
+enum { LONGEST_COUNT = 7 };
 
 enum secrecy { PUBLIC, SECRET_UNLESS_COUNT, SECRET };
 
 /* Each word of the command ends in a NUL, so the string functions stay within one. */
 struct scan {
     struct buffer *out;
-    const char *copied;           /* The text before this is in `out`. */
-    const char *word, *next_word; /* `next_word` is NULL in the last. */
-    bool is_script;               /* Blanks in `word` part the words of another command. */
+    const char *copied;           /* The text before this point is already in `out`. */
+    const char *word, *next_word; /* `next_word` is NULL for the last word. */
+    bool is_script;               /* `word` may be a command, with blanks between its own words. */
 };
 
 static bool is_among(char character, const char *set)
@@ -38,7 +39,8 @@ static bool ends_with_any(struct span part, const char *const *endings)
     return false;
 }
 
-/* Takes `api` off `--api-key`, `api_key` or `apiKey`. Empty at the end of the name. */
+/* Takes the next part off a name: `api` from `--api-key`, `api_key` or `apiKey`. Empty at the end.
+ */
 static struct span take_part(const char **name, const char *end)
 {
     while (*name < end && !is_among(**name, LOWER UPPER))
@@ -49,7 +51,9 @@ static struct span take_part(const char **name, const char *end)
     return (struct span){start, (size_t)(*name - start)};
 }
 
-/* Models have many settings such as --max-tokens, --tokenizer, --key-dim and --eos-token-id. */
+/* Whether the value of a setting with this name is secret. Not every name with "key" or "token" in
+ * it is: models have many settings such as --max-tokens, --tokenizer, --key-dim and --eos-token-id.
+ */
 static enum secrecy secrecy_of(struct span name)
 {
     enum secrecy secrecy = PUBLIC;
@@ -71,7 +75,7 @@ static enum secrecy secrecy_of(struct span name)
     return secrecy;
 }
 
-/* Returns `end`. */
+/* Puts MASK in the place of the text from `start` to `end`. Returns `end`. */
 static const char *mask(struct scan *scan, const char *start, const char *end)
 {
     if (start >= scan->copied) {
@@ -97,7 +101,8 @@ static const char *closing_quote(const char *at, char quote)
     return at;
 }
 
-/* As a shell would read it, less the punctuation that closes something around it. */
+/* The end of the word at `start` as a shell would read it, less any closing punctuation such as
+ * `;`. */
 static const char *end_of_shell_word(const char *start)
 {
     const char *end = start;
@@ -113,7 +118,8 @@ static const char *end_of_shell_word(const char *start)
     return end;
 }
 
-/* `before` is the character in front of the name. */
+/* The end of the value in NAME=VALUE. `before` is the character in front of NAME, which shows
+ * whether the assignment is in a URL's query or in quotes. */
 static const char *end_of_assignment(const struct scan *scan, const char *value, char before)
 {
     if (is_among(before, "?&") && strstr(scan->word, "://"))
@@ -128,7 +134,7 @@ static bool is_option(const char *word)
     return word[0] == '-' && (word[1] == '-' || !word[1] || !word[2] || is_among(word[2], BLANKS));
 }
 
-/* `--token VALUE`. Returns where the scan goes on. */
+/* Masks the value in `--token VALUE`. Returns where the scan goes on. */
 static const char *mask_argument(struct scan *scan, enum secrecy secrecy, const char *name_end)
 {
     if (!*name_end && scan->next_word && !is_option(scan->next_word))
@@ -141,7 +147,8 @@ static const char *mask_argument(struct scan *scan, enum secrecy secrecy, const 
     return mask_value(scan, secrecy, value, end_of_shell_word(value));
 }
 
-/* Masks what the name gives a value to. Returns where the scan goes on. */
+/* If `name` is that of a secret, masks the value that follows it. Returns where the scan goes on.
+ */
 static const char *mask_after_name(struct scan *scan, struct span name)
 {
     const char *end = name.data + name.size;
@@ -171,7 +178,8 @@ static const char *mask_after_name(struct scan *scan, struct span name)
     return is_flag ? mask_argument(scan, secrecy, end) : end;
 }
 
-/* A user's name alone is often a token. A password may have a / that nobody escaped. */
+/* Masks all before the @ of a URL, because a user name alone is often a token. A password may hold
+ * an unescaped /, so the search goes past a / if what follows the colon is no port. */
 static const char *mask_credentials(struct scan *scan, const char *authority)
 {
     size_t size = strcspn(authority, "/?#\"" BLANKS);
@@ -196,7 +204,7 @@ static void mask_word(struct scan *scan)
     }
 }
 
-/* As sh -c, bash -lc and python -c have. */
+/* Whether the word is a flag whose value is a script, as in sh -c, bash -lc and python -c. */
 static bool announces_script(const char *word)
 {
     return word[0] == '-' && word[1] != '-' && span_ends_with(span_of(word), "c");

@@ -6,8 +6,9 @@
 
 /*
  * Appends the command with *** for the credentials in URLs, and for the values of options,
- * variables and fields whose name says key, token, secret or password. Its words may be parted by
- * NULs, as in /proc/PID/cmdline, or only by spaces, as in a log. Masking it again changes nothing.
+ * variables and fields whose name says key, token, secret or password. The command's words may be
+ * separated by NULs, as in /proc/PID/cmdline, or only by spaces, as in a log. Masking the result
+ * again changes nothing.
  */
 void secrets_mask(struct buffer *out, struct span command);
 

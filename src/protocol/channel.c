@@ -41,7 +41,8 @@ const char *pipe_front(const struct pipe *pipe, size_t *size)
     return pipe->bytes + at;
 }
 
-/* Our reads of the bytes come before the writer, in pipe_used(), sees that their room is free. */
+/* The release store orders our reads of the bytes before the writer sees, in pipe_used(), that it
+ * may overwrite them. */
 void pipe_consume(struct pipe *pipe, size_t size)
 {
     atomic_store_explicit(&pipe->read,
@@ -90,14 +91,15 @@ void *shared_create(size_t size, int *id)
         return NULL;
     void *memory = shared_attach(*id, size);
     int error = errno;
-    shmctl(*id, IPC_RMID, NULL); /* Linux still lets the recorder attach. */
+    shmctl(*id, IPC_RMID,
+           NULL); /* Removed at the last detach; until then Linux lets others attach. */
     errno = error;
     return memory;
 }
 
 void shared_prefault(void *memory, size_t size)
 {
-    const int populate_write = 23; /* Older headers lack the name; older kernels refuse it. */
+    const int populate_write = 23; /* MADV_POPULATE_WRITE, which older headers and kernels lack. */
     size_t misalignment = (uintptr_t)memory % (size_t)getpagesize();
     madvise((char *)memory - misalignment, size + misalignment, populate_write);
 }

@@ -1,4 +1,4 @@
-/* The shared memory through which the shim and its recorder talk. events.h has what is said. */
+/* The shared memory through which the shim and its recorder talk. events.h has the messages. */
 #ifndef CUSCRIBE_CHANNEL_H
 #define CUSCRIBE_CHANNEL_H
 
@@ -12,18 +12,19 @@
 #include "environment/job.h"
 #include "options.h"
 
-/* The shim starts the recorder as `cuscribe RECORDER_VERB CHANNEL_ID`. It is no verb for users. */
+/* The shim starts the recorder as `cuscribe RECORDER_VERB CHANNEL_ID`. Help does not list this
+ * verb. */
 #define RECORDER_VERB "--recorder"
 
-/* In place of a first heartbeat: the recorder is of another version. */
+/* A recorder of another version than the shim's stores this in `heartbeat`, and exits. */
 #define CHANNEL_REFUSED UINT64_MAX
 
 enum { CACHE_LINE = 64, PIPE_SIZE = 4 << 20 };
 
-/* This much echo is written without waiting for more. */
+/* Once ECHO_BURST bytes of echo are waiting, they are written without waiting for more. */
 enum { ECHO_BURST = 64 * 1024 };
 
-/* Bytes from one writer to one reader. Both counts only rise. */
+/* A ring buffer of bytes, with one writer and one reader. `written` and `read` never wrap. */
 struct pipe {
     _Alignas(CACHE_LINE) _Atomic uint64_t written;
     _Alignas(CACHE_LINE) _Atomic uint64_t read;
@@ -32,17 +33,19 @@ struct pipe {
 
 size_t pipe_used(const struct pipe *pipe);
 
-/* Adds the parts at one stroke. There must be room. */
+/* Appends the parts, and publishes them all at once. The caller has made sure that there is room.
+ */
 void pipe_put(struct pipe *pipe, const struct iovec *parts, size_t count);
 
-/* Where the next bytes go, for a writer that knows of room; NULL if they would wrap. */
+/* Where to write `size` bytes in place, for a writer that knows there is room. NULL if they would
+ * wrap. */
 static inline char *pipe_place(struct pipe *pipe, size_t size)
 {
     size_t at = atomic_load_explicit(&pipe->written, memory_order_relaxed) % PIPE_SIZE;
     return size <= PIPE_SIZE - at ? pipe->bytes + at : NULL;
 }
 
-/* Shows the reader bytes that are in place, and fetches the lines that the next will need. */
+/* Publishes bytes that were written in place, and prefetches the cache lines for the next write. */
 static inline void pipe_publish(struct pipe *pipe, size_t size)
 {
     uint64_t written = atomic_load_explicit(&pipe->written, memory_order_relaxed) + size;
@@ -51,14 +54,14 @@ static inline void pipe_publish(struct pipe *pipe, size_t size)
     __builtin_prefetch(pipe->bytes + (written + (size_t)2 * CACHE_LINE) % PIPE_SIZE, 1);
 }
 
-/* The unread bytes, as far as they lie in one piece. */
+/* The unread bytes, up to the point where the buffer wraps. */
 const char *pipe_front(const struct pipe *pipe, size_t *size);
 void pipe_consume(struct pipe *pipe, size_t size);
 
 /* Copies and consumes bytes that are known to be there. */
 void pipe_take(struct pipe *pipe, void *bytes, size_t size);
 
-/* Wakes sleepers in either process, and costs no system call when there are none. */
+/* A futex that wakes sleepers in either process. Ringing costs no system call if nobody sleeps. */
 struct bell {
     _Alignas(CACHE_LINE) _Atomic uint32_t rings;
     _Atomic uint32_t sleepers;
@@ -66,7 +69,8 @@ struct bell {
 
 void bell_ring(struct bell *bell);
 
-/* Read `rings` before testing the condition, so that no ring falls between test and sleep. */
+/* Sleeps unless the bell has rung since its count was `rings`. The caller reads that count before
+ * it tests its condition, so that a ring between the test and the sleep is not missed. */
 void bell_wait(struct bell *bell, uint32_t rings, uint64_t nanoseconds);
 
 enum activity {
@@ -83,49 +87,53 @@ struct thread_state {
     _Alignas(CACHE_LINE) _Atomic(enum activity) activity;
     _Atomic uint32_t context; /* With `stream`, what the call surely waits for; 0 if unknown. */
     _Atomic uint64_t stream;  /* Or ALL_STREAMS. */
-    _Atomic uint64_t calls;   /* That have returned. */
+    _Atomic uint64_t calls;   /* Driver calls that have returned. */
     _Atomic uint64_t unready_polls; /* Queries of a stream or an event that found it busy. */
-    _Atomic uint64_t advances;      /* Calls that end a run of those: see thread_leave_call(). */
+    _Atomic uint64_t advances;      /* Calls that end such polling: see thread_leave_call(). */
     atomic_bool is_taken;
 };
 
-/* The waits of any further thread go unseen. */
+/* A thread beyond MOST_WATCHED_THREADS gets no thread_state, so a hang in it goes unseen. */
 enum { MOST_WATCHED_THREADS = 4096 };
 
 struct channel {
-    /* These two keep their place in every version. */
+    /* `version` and `heartbeat` keep their offsets in every version, so that a mismatch can be
+     * reported. */
     char version[32];
-    _Atomic uint64_t heartbeat; /* The recorder raises it as long as it is alive and not stuck. */
+    _Atomic uint64_t heartbeat; /* Rises as long as the recorder is alive and not stuck. */
 
     /* Set by the shim before the recorder starts. */
     _Alignas(CACHE_LINE) struct options options; /* `echo` is never ECHO_AUTO. */
     struct job job;
     char command[4096];
-    uint64_t started; /* On clock_now()'s clock, and the same moment in UTC. */
-    uint64_t started_utc;
+    uint64_t started;     /* When recording began, on clock_now()'s clock. */
+    uint64_t started_utc; /* The same moment in UTC. */
     int driver_version;
     bool ends_with_application; /* As under a PID 1, whose end kills all in its container. */
 
     /* Written by the shim. */
     _Alignas(CACHE_LINE) _Atomic uint64_t
-        monitor_rounds;                 /* It stands still in a stopped process. */
-    _Atomic uint32_t thread_count;      /* Of `threads` that were ever taken. */
-    atomic_bool lacks_end_events;       /* A launch that should have had an end event has none. */
-    _Atomic uint64_t profiled_launches; /* Under way in a profiler, which may run them again. */
-    atomic_bool has_missed_output;      /* Some may have gone past the log, to the FIFO. */
-    _Atomic uint64_t discarded_echo;    /* Bytes that a closed stdout did not take. */
+        monitor_rounds;            /* Stands still while the application is stopped. */
+    _Atomic uint32_t thread_count; /* How many of `threads` were ever taken. */
+    atomic_bool lacks_end_events;  /* A launch that should have had an end event has none. */
+    _Atomic uint64_t
+        profiled_launches;           /* Launches under way in a profiler, which may replay them. */
+    atomic_bool has_missed_output;   /* Output may have bypassed the log, by way of the FIFO. */
+    _Atomic uint64_t discarded_echo; /* Bytes that a closed stdout did not take. */
 
     /* Written by the recorder. */
     _Alignas(CACHE_LINE) _Atomic uint64_t answered; /* Events up to this number have had effect. */
-    _Atomic uint64_t echo_owed; /* Bytes of echo, ever: those in the pipe, and those that wait. */
+    _Atomic uint64_t echo_owed; /* All bytes of echo so far, including those not yet in the pipe. */
     _Alignas(CACHE_LINE) atomic_bool wants_markers; /* The driver's count of grid ids was wrong. */
-    bool follows_every_launch; /* Each gets a checkpoint and an end event. Set before it starts. */
+    bool follows_every_launch; /* Every launch gets a checkpoint and an end event. Never changes. */
 
-    /* The log as of the last wait for it. The path is empty while none can be created. */
+    /* The log's state when the shim last waited for it. `log_path` is empty while no log can be
+     * created. */
     _Atomic uint64_t log_size, log_members;
     char log_path[PATH_MAX];
 
-    atomic_bool has_warned_of_stall; /* Either side may be the first to notice one. */
+    atomic_bool
+        has_warned_of_stall; /* Either side may notice a stall first, and only one is to warn. */
 
     struct bell recorder_bell;
     struct bell answer_bell;
@@ -138,7 +146,7 @@ struct channel {
 /*
  * System V memory needs no descriptor, which the application could close, and is not subject to
  * the size of /dev/shm or to `ulimit -f`. It vanishes with its last user, and no child inherits it.
- * Both return NULL and leave errno on failure.
+ * shared_create() and shared_attach() return NULL and leave errno on failure.
  */
 void *shared_create(size_t size, int *id);
 void *shared_attach(int id, size_t size);

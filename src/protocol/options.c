@@ -38,7 +38,9 @@ enum {
     OPTION_THREAD = 't',
 };
 
-/* Choices are in the order of their enums. --engine comes before the defaults that it changes. */
+/* The choices in `one|two` are in the order of their enum. Variables are applied in this table's
+ * order, so
+ * --engine comes before --fifo-size and --sync, whose defaults it changes. */
 const struct flag capture_flags[] = {
     {OPTION_DIR, "dir", "DIR", "Where logs go.", "./" OPTIONS_DEFAULT_DIR, OPTIONS_DIR_VARIABLE,
      false},
@@ -142,7 +144,8 @@ static bool copy_text(const char *text, char *out, size_t size)
     return true;
 }
 
-/* Absolute, because the application may change folder and the recorder does not share its own. */
+/* Makes the folder absolute, because the application may change its current folder, and the
+ * recorder has another. */
 static bool parse_dir(const char *text, char dir[PATH_MAX])
 {
     char path[PATH_MAX];
@@ -206,7 +209,8 @@ static const char *unless(bool good, const char *expected)
     return good ? NULL : expected;
 }
 
-/* A bad value changes nothing, and the result says what a good one is. */
+/* Sets one option and returns NULL. For a bad value it changes nothing, and describes the valid
+ * values. */
 static const char *set(struct options *options, const struct flag *flag, const char *text)
 {
     switch (flag->id) {

@@ -10,8 +10,8 @@
 #include "base/range.h"
 #include "selector.h"
 
-/* ECHO_TERMINAL is what ECHO_AUTO becomes there: tagged, but for what threads print in turns or
- * with colours or carriage returns. */
+/* ECHO_AUTO becomes ECHO_TERMINAL on a terminal. That mode is tagged, except for lines that several
+ * threads build together, and for lines with colours or carriage returns. */
 enum echo_mode { ECHO_AUTO, ECHO_PLAIN, ECHO_TAGGED, ECHO_OFF, ECHO_TERMINAL };
 
 static inline bool echo_has_tags(enum echo_mode mode)
@@ -35,8 +35,8 @@ struct options {
     bool sync;
     enum on_full on_full;
     char kernel[1024];        /* Globs; empty for all. */
-    char launch[1024];        /* As it was given; empty for all. */
-    char launch_kernel[1024]; /* The globs in it; empty for all. */
+    char launch[1024];        /* --launch as it was given; empty for all. */
+    char launch_kernel[1024]; /* The KERNEL part of `launch`; empty for all. */
     struct ranges launch_numbers;
     char stop_at[1024]; /* A pattern, or empty. */
     bool exact;
@@ -52,14 +52,15 @@ struct options {
 
 extern const struct flag capture_flags[];
 
-/* Defaults, then the CUSCRIBE_ variables, of which an empty one counts as unset. A bad value gets
- * one warning on stderr and the default. `dir` is made absolute. */
+/* Sets the defaults, and then applies the CUSCRIBE_ variables; an empty one counts as unset. A bad
+ * value gets one warning on stderr and the default. `dir` is made absolute. */
 void options_from_environment(struct options *options);
 
 /* Whether --block or --thread has the GPU leave calls out, and count them in its own memory. */
 bool options_filter_on_device(const struct options *options);
 
-/* NULL if the text is a good value for one of capture_flags, or else what a good one is. */
+/* Returns NULL if `text` is a valid value for the flag, or else a description of the valid values.
+ */
 const char *options_check(const struct flag *flag, const char *text);
 
 #endif

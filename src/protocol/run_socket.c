@@ -18,7 +18,7 @@ static socklen_t make_address(const char *path, enum run_route route, struct soc
     return (socklen_t)(end - (char *)address);
 }
 
-/* It never blocks, so a `run` that is stopped cannot hold up a recorder. */
+/* The socket never blocks, so a `run` that is stopped cannot hold up a recorder. */
 static int new_socket(void)
 {
     return socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
@@ -51,8 +51,8 @@ int run_socket_listen(const char *path, enum run_route route)
     return listener;
 }
 
-/* Once `run` has ended, anyone can take its name. From within a user namespace, its owner may look
- * like root, like this user or like nobody. */
+/* Checks who listens, because anyone can take the socket's name once `run` has ended. From within a
+ * user namespace, the owner of `run` may look like root, like this user or like nobody. */
 static bool may_be_owner(uid_t peer, uid_t owner)
 {
     return peer == owner || peer == geteuid() || peer == 0 || peer == UNMAPPED_USER;
@@ -82,7 +82,7 @@ static int announce(pid_t application, bool is_unlogged)
     struct process process = {0};
     process_describe(application, &process);
     struct run_greeting greeting;
-    memset(&greeting, 0, sizeof greeting); /* Its padding is sent too. */
+    memset(&greeting, 0, sizeof greeting); /* The struct's padding is sent too. */
     greeting.secret = run.secret;
     greeting.started = process.started;
     greeting.application = application;

@@ -1,4 +1,4 @@
-/* What a recorder tells `cuscribe run` about its process. */
+/* The socket over which each recorder tells `cuscribe run` about its process. */
 #ifndef CUSCRIBE_PROTOCOL_RUN_SOCKET_H
 #define CUSCRIBE_PROTOCOL_RUN_SOCKET_H
 
@@ -12,10 +12,12 @@
  * Returns a descriptor for run_socket_finish(), or -1 under bare preload. */
 int run_socket_connect(pid_t application);
 
-/* Tells the `cuscribe run` above this process, if any, that it has GPU output and no recorder. */
+/* Tells the `cuscribe run` above this process, if any, that this process has GPU output and no
+ * recorder. */
 void run_socket_report_unlogged(void);
 
-/* Hands the totals to `cuscribe run`, or with none listening prints the closing line on stderr. */
+/* Sends the counts to `cuscribe run`. If no `run` listens, prints the closing line on stderr
+ * instead. */
 void run_socket_finish(int listener, const struct process_counts *counts, bool quiet);
 
 /* The other side, which is `cuscribe run`. */
@@ -24,8 +26,9 @@ void run_socket_finish(int listener, const struct process_counts *counts, bool q
  * run_greeting, and at its end a process_counts. */
 #define RUN_ADDRESS_FORMAT "%" PRIx64 ":%u:%s"
 
-/* `run` listens twice under one name. A file cannot be reached from behind a private /tmp, and an
- * abstract socket not from another network namespace. */
+/* `run` listens on a socket file and on an abstract socket of the same name, because the file
+ * cannot be reached from behind a private /tmp, nor the abstract socket from another network
+ * namespace. */
 enum run_route { RUN_ROUTE_FILE, RUN_ROUTE_ABSTRACT, RUN_ROUTES };
 
 struct run_address {
@@ -38,7 +41,7 @@ struct run_greeting {
     uint64_t secret;
     uint64_t started; /* Tells the application from a later process with the same pid. */
     pid_t application;
-    bool is_unlogged; /* From run_socket_report_unlogged(), so no report follows. */
+    bool is_unlogged; /* From run_socket_report_unlogged(), so no counts follow. */
 };
 
 /* A listening, non-blocking socket, or -1. */

@@ -4,35 +4,42 @@
 
 #include "base/clock.h"
 
-/* A limit of seconds. Tests shorten all of these alike, by the factor in CUSCRIBE_TEST_HASTE. */
+/* A limit of whole seconds, in nanoseconds. The test build shortens all limits that go through
+ * here. */
 uint64_t timing_seconds(unsigned seconds);
 
-/* The shim and the GPU wait this long for a recorder whose heart has stopped beating. */
+/* The shim and the GPU give a recorder up once its heartbeat has stood still for RECORDER_TIMEOUT.
+ */
 #define RECORDER_TIMEOUT timing_seconds(5)
 #define RECORDER_START_TIMEOUT (20 * SECOND)
 
-/* The heart beats on for this long while the recorder is held up, as by a slow disk. */
+/* The heartbeat goes on for DISK_TIMEOUT while the recorder's main thread is held up, as by a slow
+ * disk. */
 #define DISK_TIMEOUT timing_seconds(60)
 #define HEARTBEAT_INTERVAL timing_seconds(1)
 
-/* A kernel may wait for what the host does next, so no wait of ours for the GPU is endless. */
+/* The waits for the GPU that we add, under --sync and at exit. Each is bounded, because a kernel
+ * may be waiting for what the host does next. EXIT_QUIET_TIMEOUT applies while no output arrives.
+ */
 #define SYNC_OPTION_TIMEOUT timing_seconds(5)
-#define EXIT_QUIET_TIMEOUT timing_seconds(3) /* With no output. */
+#define EXIT_QUIET_TIMEOUT timing_seconds(3)
 #define EXIT_TIMEOUT timing_seconds(10)
 
-/* For kernels that cannot print, which matter only if they are about to fault. */
+/* The wait at exit for kernels that cannot print, which matter only if they are about to fault. */
 #define EXIT_FAULT_TIMEOUT (250 * MILLISECOND)
 
-/* The monitor asks for faults this often, and for end events up to that often. */
+/* The monitor thread asks for faults every MONITOR_IDLE_INTERVAL. It polls pending end events at
+ * most every MONITOR_BUSY_INTERVAL. */
 #define MONITOR_IDLE_INTERVAL (100 * MILLISECOND)
 #define MONITOR_BUSY_INTERVAL MILLISECOND
 
-/* The monitor leaves a fault to the application for this long, so that the log can name the call
- * that met it. Launch calls that are under way get as long to be posted. */
+/* The monitor reports a fault only after FAULT_REPORT_DELAY, so that the application can meet it
+ * first and the log can name that call. Launch calls that are under way get as long to post their
+ * events. */
 #define FAULT_REPORT_DELAY (50 * MILLISECOND)
 
-/* For work in our own stream, which may share a hardware queue with the application's. Nothing is
- * lost when they run out. */
+/* Waits for work in our own stream, which may be stuck in a hardware queue behind the
+ * application's. Nothing is lost if one of these waits times out. */
 #define PROBE_TIMEOUT (500 * MILLISECOND)
 #define OWN_STREAM_TIMEOUT (20 * MILLISECOND)
 
@@ -43,41 +50,51 @@ uint64_t timing_seconds(unsigned seconds);
 #define TURN_TIMEOUT (50 * MILLISECOND)
 #define BLOCKED_TURN_TIMEOUT (50 * MICROSECOND)
 
-/* A thread that finds another posting an event tries again this often, and later gives way. */
+/* A thread that finds another posting an event retries every POSTING_RETRY, and yields after
+ * POSTING_SPIN. */
 #define POSTING_RETRY (MICROSECOND / 4)
 #define POSTING_SPIN (20 * MICROSECOND)
 
-/* A synchronising call waits no longer for output that lies behind an unfinished record. */
+/* The longest that a synchronising call waits for output that lies behind an unfinished record. */
 #define GAP_TIMEOUT timing_seconds(2)
 
-/* A record's seal may reach the host after the proof that it was written. */
+/* A record's seal may reach the host later than the proof that its launch has ended. So the record
+ * is given up only SEAL_DELAY after that proof. */
 #define SEAL_DELAY (100 * MILLISECOND)
 
-/* A record waits this long for news that could tell whose it is. */
+/* The longest that a record stays in the ring for an event that could tell which launch it belongs
+ * to. */
 #define ATTRIBUTION_TIMEOUT (100 * MILLISECOND)
 
-/* An unfinished line is logged as it stands after this, and a wait is noted as a possible hang. */
+/* A line with no newline yet is logged as it stands after NEWLINE_TIMEOUT. */
 #define NEWLINE_TIMEOUT SECOND
+
+/* A wait for the GPU that makes no progress for LONG_WAIT is noted as a possible hang. */
 #define LONG_WAIT SECOND
 
-/* An application that asks this often whether the GPU is done counts as waiting for it. */
+/* A thread that polls the GPU with gaps shorter than POLLING_PAUSE counts as waiting for it. */
 #define POLLING_PAUSE (750 * MILLISECOND)
 
-/* Between flush points, a trickle of echo is written this often, and of log text that often. */
+/* Between flush points, sparse output is echoed every ECHO_INTERVAL and logged every
+ * MEMBER_INTERVAL. */
 #define ECHO_INTERVAL (100 * MILLISECOND)
 #define MEMBER_INTERVAL (50 * MILLISECOND)
 
-/* A reader waits this long for a running log to be brought up to date, or, if it cannot ask, for
- * the recorder to come round by itself. */
+/* A reader waits up to READER_TIMEOUT for a running log to be brought up to date. If it cannot
+ * reach the recorder, it waits DISTANT_WRITER_DELAY, in which the recorder writes of its own
+ * accord. */
 #define READER_TIMEOUT timing_seconds(3)
 #define DISTANT_WRITER_DELAY (IDLE_POLL_INTERVAL + 2 * MEMBER_INTERVAL)
 
-/* The GPU cannot wake the recorder, so it polls: without pause after output, then ever less. */
+/* The GPU cannot wake the recorder, so the recorder polls: without pause for POLL_SPIN after
+ * output, and then ever less often, down to IDLE_POLL_INTERVAL. Its housekeeping runs every
+ * CHORE_INTERVAL. */
 #define POLL_SPIN (200 * MICROSECOND)
 #define IDLE_POLL_INTERVAL (100 * MILLISECOND)
 #define CHORE_INTERVAL (30 * MILLISECOND)
 
-/* An answer from a recorder that is awake comes sooner than a sleep could end. */
+/* The shim spins this long for an answer before it sleeps: a recorder that is awake answers sooner
+ * than a sleep could end. */
 #define ANSWER_SPIN (100 * MICROSECOND)
 
 /* After this long without load, the recorder's workers end and their memory is given back. */
@@ -86,14 +103,18 @@ uint64_t timing_seconds(unsigned seconds);
 /* A reading verb shows its progress after this long. */
 #define PROGRESS_DELAY timing_seconds(2)
 
-/* After a fault under --core: the wait for the driver's dump to begin, and for it to grow. */
+/* After a fault under --core, how long to wait for the driver's dump to appear, and for it to grow.
+ */
 #define DUMP_START_TIMEOUT timing_seconds(10)
 #define DUMP_GROWTH_TIMEOUT timing_seconds(120)
 
-/* Before the abort, the wait for files whose locks another thread may hold. */
+/* Before the abort under --core, how long to try to flush files whose locks another thread may
+ * hold. */
 #define ABORT_FLUSH_TIMEOUT (3 * SECOND)
 
-/* A kernel runs on for a moment after its process has been killed. */
+/* A kernel runs on for a moment after its process is killed. So the recorder ends only once the
+ * rings have been quiet for AFTER_DEATH_QUIET, or for AFTER_DEATH_LIMIT while the process still
+ * exists. */
 #define AFTER_DEATH_QUIET (100 * MILLISECOND)
 #define AFTER_DEATH_LIMIT SECOND
 

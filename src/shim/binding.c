@@ -9,7 +9,7 @@
 
 struct binding {
     struct unit *unit;
-    struct bind_order order; /* Its module, the recorder's name for it, is 0 if binding failed. */
+    struct bind_request order; /* Its module, the recorder's name for it, is 0 if binding failed. */
     struct binding *next_pending; /* In rising order of module. */
     uint32_t context_id;
     _Atomic uint64_t reported_calls;
@@ -47,7 +47,7 @@ static void announce(const struct context *context, const struct unit *unit, uin
 
 /* Returns NULL, or why the unit cannot be bound. */
 static const char *write_order(struct context *context, const struct unit *unit,
-                               struct bind_order *order)
+                               struct bind_request *order)
 {
     const struct ring *ring = ring_opened(context);
     CUmodule module = unit->handle;
@@ -156,7 +156,7 @@ static void drop_done(struct context *context)
 }
 
 /* Copies the first pending order past that module, and holds its unit. NULL if there is none. */
-static struct unit *next_order(struct context *context, uint32_t after, struct bind_order *order)
+static struct unit *next_order(struct context *context, uint32_t after, struct bind_request *order)
 {
     pthread_rwlock_wrlock(&lock);
     drop_done(context);
@@ -173,7 +173,7 @@ static struct unit *next_order(struct context *context, uint32_t after, struct b
 void bindings_queue(struct context *context, CUstream handle, struct stream *stream)
 {
     struct context *owner = context->owner;
-    struct bind_order order = {.state.module = stream ? stream->bound_through : 0};
+    struct bind_request order = {.state.module = stream ? stream->bound_through : 0};
     for (struct unit *unit;
          owner->first_pending && (unit = next_order(owner, order.state.module, &order));) {
         struct saved_context saved = driver_enter(context->handle);

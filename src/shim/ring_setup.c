@@ -74,7 +74,7 @@ static bool load_own_module(struct ring *ring, const struct buffer *tap)
     return tap && !driver.cuModuleLoadData(&module, tap->data) &&
            !driver.cuModuleGetGlobal_v2(&ring->state.counters, &size, module, TAP_COUNTERS) &&
            !driver.cuModuleGetFunction(&ring->bind, module, TAP_BIND) &&
-           !driver.cuModuleGetFunction(&ring->mark, module, TAP_MARK) &&
+           !driver.cuModuleGetFunction(&ring->mark, module, TAP_MARKER) &&
            !driver.cuModuleGetFunction(&ring->probes[0], module, TAP_PROBE) &&
            !driver.cuModuleGetFunction(&ring->probes[1], module, TAP_PROBE_TWIN) &&
            !driver.cuStreamCreate(&ring->stream, CU_STREAM_NON_BLOCKING);

@@ -103,7 +103,7 @@ static bool awaits_echo(const struct ring *ring)
     uint32_t mask = __atomic_load_n(&ring->state.mask, __ATOMIC_RELAXED);
     const uint64_t *next = (const uint64_t *)(records + (echoed & mask & ~7U));
     uint64_t word = __atomic_load_n(next, __ATOMIC_ACQUIRE) ^ ring->state.salt;
-    return ring_mark_of(word, echoed) != RING_NOTHING ||
+    return record_state_of(word, echoed) != RING_NOTHING ||
            __atomic_load_n(&ring->control->tail, __ATOMIC_ACQUIRE) != echoed;
 }
 

@@ -62,7 +62,7 @@ static void put_clause(struct buffer *out, uint64_t count, const char *one, cons
     }
 }
 
-/* Ready to paste into a shell, and harmless to a terminal. */
+/* Quotes a path so that it can be pasted into a shell, and holds no control character. */
 static void put_quoted(struct buffer *out, const char *text, size_t size)
 {
     bool plain = true;
@@ -83,7 +83,8 @@ static void put_quoted(struct buffer *out, const char *text, size_t size)
     buffer_puts(out, plain ? "" : "'");
 }
 
-/* The log, or the folder of several; from the current folder, if it lies in there. */
+/* Appends the log's path, or the folder's if there are several logs. A path under the current
+ * folder is made relative. */
 static void put_place(struct buffer *out, const struct run_totals *totals)
 {
     const char *path = totals->sum.path;

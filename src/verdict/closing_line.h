@@ -5,26 +5,26 @@
 #include "base/buffer.h"
 #include "verdict.h"
 
-/* A zeroed struct is a run in which nothing was recorded. */
+/* The sum over the processes of a run. A zeroed struct is a run in which nothing was recorded. */
 struct run_totals {
     struct process_counts sum; /* With the first error and the first path. */
-    unsigned reports;
+    unsigned reports;          /* Recorders whose counts are in `sum`. */
     unsigned logs;
     unsigned vanished;      /* Recorders that died without reporting. */
     unsigned still_running; /* Recorded processes that were not waited for. */
     unsigned past_hooks;    /* Processes with output of launches that no hook saw. */
     unsigned unlogged;      /* Processes with GPU output from a context that no hook saw. */
     const char *bypass;     /* Why the program cannot have loaded the library, or NULL. */
-    bool suggests_front;    /* The line is that of a `run` without --front. */
+    bool suggests_front;    /* Set by a `run` without --front, whose line may advise that flag. */
 };
 
 void run_totals_add(struct run_totals *totals, const struct process_counts *counts);
 bool run_totals_has_losses(const struct run_totals *totals);
 
-/* Appends the line and its newline; if `quiet`, only where something was lost or cut. */
+/* Appends the closing line and its newline. If `quiet`, it does so only after a loss or a cut. */
 void closing_line_format(const struct run_totals *totals, bool quiet, struct buffer *out);
 
-/* Prints it on stderr. */
+/* Prints the closing line on stderr. */
 void closing_line_print(const struct run_totals *totals, bool quiet);
 
 #endif

@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-/* The driver aborts a process once it has dumped a fault, so no call reports that error. */
+/* A core dump that no hang accounts for is a fault even without an `error`: the driver aborts the
+ * process after the dump, so no call returns that error. */
 static enum failure failure_of(const struct process_counts *counts)
 {
     if (counts->asserts || strcmp(counts->error, "CUDA_ERROR_ASSERT") == 0)
@@ -35,8 +36,8 @@ static struct why_empty why_empty(const struct process_counts *counts, struct ci
     if (counts->failed_launches)
         return because("the driver refused a launch, so that kernel never ran",
                        "a kernel launch failed");
-    /* Libraries try images that they expect to fail, so one is the sole cause only with no launch.
-     */
+    /* Libraries try images that they expect to fail, so a failed load is named as the only cause
+     * only if nothing was launched. */
     if (counts->failed_loads && !counts->launches)
         return because("the driver refused to load an image, so its kernels never ran",
                        "the driver refused to load the GPU code");

@@ -10,17 +10,17 @@
 /* What a recorder counted of its process. */
 struct process_counts {
     uint64_t lines;             /* Output lines that reached the log. */
-    uint64_t fifo_lines;        /* Those of them that came through the driver's FIFO. */
+    uint64_t fifo_lines;        /* Of `lines`, those that came through the driver's FIFO. */
     uint64_t lost;              /* Calls or lines that did not reach the log. */
-    uint64_t capped;            /* Those of them that were the oldest under --max-size. */
+    uint64_t capped;            /* Of `lost`, the oldest lines, dropped for --max-size. */
     uint64_t cut;               /* Calls whose text was cut at a limit. */
     uint64_t filtered;          /* Calls that a capture filter left out. */
-    uint64_t unechoed_bytes;    /* In the log, but stdout would not take them. */
+    uint64_t unechoed_bytes;    /* Bytes that are in the log, but that stdout did not take. */
     uint64_t asserts;           /* Failed device asserts. */
     uint64_t launches;          /* All kernel launches. */
     uint64_t printing_launches; /* Launches of kernels that can print. */
-    uint64_t fifo_launches;     /* Those of them that were left on the driver's FIFO. */
-    uint64_t unfinished;        /* Those of them not known to have ended when the process did. */
+    uint64_t fifo_launches;     /* Of `printing_launches`, those left on the driver's FIFO. */
+    uint64_t unfinished;        /* Of `printing_launches`, those never known to have ended. */
     uint64_t failed_loads;
     uint64_t failed_launches;
     uint64_t hangs; /* Processes that ended, or still are, in a wait that made no progress. */
@@ -33,7 +33,7 @@ struct process_counts {
 
 enum ending { ENDING_EXITED, ENDING_DIED, ENDING_RUNNING, ENDING_UNFINISHED };
 
-/* What the counts cannot tell. Zeroed, it is a sound log of a process that exited. */
+/* What a process_counts cannot tell. A zeroed struct is a sound log of a process that exited. */
 struct circumstances {
     enum ending ending;
     bool damaged, edited;
@@ -41,7 +41,7 @@ struct circumstances {
     bool no_context, kernel_filter;
 };
 
-/* The gravest first. */
+/* What can make output incomplete or doubtful, in order from the gravest. */
 enum finding {
     FINDING_DAMAGED,
     FINDING_EDITED,
@@ -51,11 +51,12 @@ enum finding {
     FINDING_RUNNING,
     FINDING_INTERRUPTED,
     FINDING_FIFO,
-    FINDING_UNCERTAIN, /* Only of a launch: the log lacks lines, which may be this launch's. */
+    FINDING_UNCERTAIN, /* Only for one launch: the log lacks lines, which may be that launch's. */
     FINDING_NONE,
 };
 
-/* What went wrong on the GPU. It is told first, since it matters more than any output. */
+/* What went wrong on the GPU. A failure is reported first, since it matters more than any output.
+ */
 enum failure { FAILURE_NONE, FAILURE_FAULT, FAILURE_ASSERT, FAILURE_HANG };
 
 struct verdict {
@@ -64,7 +65,8 @@ struct verdict {
     bool has[FINDING_NONE + 1];
     enum finding gravest;
 
-    /* Why there is no output. Both are NULL if there is some, or if it may have been lost. */
+    /* Why there is no output. Both texts are NULL if there is output, or if output may have been
+     * lost. */
     struct why_empty {
         const char *full, *brief;
     } why_empty;

@@ -435,7 +435,7 @@ static void mark(UNUSED void *argument)
     __cuscribe_mark(0x1122334455667788);
 }
 
-START_TEST(a_marker_carries_its_ticket_and_whole_grid_id)
+START_TEST(a_marker_carries_its_key_and_whole_grid_id)
 {
     struct warp warp = rig_warp(rig, 1, mark, NULL);
     warp.grid_id = 0x500000009;
@@ -535,6 +535,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, thread_filters_keep_a_box_and_count_the_rest);
     tcase_add_loop_test(tests, block_filters_work_on_each_axis, 0, 3);
     tcase_add_test(tests, calls_in_a_module_without_a_ring_are_counted);
-    tcase_add_test(tests, a_marker_carries_its_ticket_and_whole_grid_id);
+    tcase_add_test(tests, a_marker_carries_its_key_and_whole_grid_id);
     tcase_add_test(tests, the_probe_sees_its_own_launch);
 }

@@ -43,7 +43,7 @@ static struct log_process *add_origin(struct log_cursor *cursor, uint64_t key, s
 
 static struct log_process *process_of(struct log_cursor *cursor, struct span origin)
 {
-    uint64_t key = table_hash_span(origin, 0);
+    uint64_t key = span_hash(origin, 0);
     struct log_process *process = table_get(&cursor->origins, key);
     return process || cursor->origins.count >= ORIGIN_LIMIT ? process
                                                             : add_origin(cursor, key, origin);

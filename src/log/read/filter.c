@@ -32,8 +32,7 @@ static bool kernel_passes(struct matcher *matcher, struct span kernel)
     const char *globs = matcher->filter.kernels;
     if (!globs)
         return true;
-    struct kernel_match *match =
-        &matcher->cache[table_hash_span(kernel, 0) % MATCHER_CACHE_SIZE];
+    struct kernel_match *match = &matcher->cache[span_hash(kernel, 0) % MATCHER_CACHE_SIZE];
     if (!span_equal(kernel, span_of_buffer(&match->kernel))) {
         buffer_clear(&match->kernel);
         buffer_append(&match->kernel, kernel.data, kernel.size);

@@ -255,7 +255,7 @@ static void keep_note(struct buffer *out, struct span note, size_t limit)
 
 static void track_launch(struct salvage *salvage, const struct log_entry *note)
 {
-    uint64_t key = table_hash_span(note->id.text, 0);
+    uint64_t key = span_hash(note->id.text, 0);
     free(table_remove(&salvage->launches, key));
     if (note->note == NOTE_END || salvage->launches.count >= OPEN_LAUNCH_LIMIT)
         return;

@@ -40,7 +40,7 @@ static bool sight_ahead(struct attribution *attribution, struct source *source, 
             site = sites_add(&source->sites, &record);
         if (site)
             grids_sight(&source->context->grids, graph, grid_id_of(&record, site), site->kernel);
-        else if (!record.lanes && record.block & TICKET_OF_FUNCTION)
+        else if (!record.lanes && record.block & MARKER_OF_FUNCTION)
             modules_locate(&source->sites.modules, record.block, marker_value(&record));
         else if (!record.lanes && ends_version(source, graph, record.block))
             return false;

@@ -166,7 +166,7 @@ static bool take_marker(struct source *source, struct turn *turn, const struct r
 {
     if (!source_is_announced(source))
         return false;
-    if (marker->block & TICKET_OF_FUNCTION)
+    if (marker->block & MARKER_OF_FUNCTION)
         modules_locate(&source->sites.modules, marker->block, marker_value(marker));
     else
         grids_marked(&source->context->grids, marker->block, marker_value(marker));

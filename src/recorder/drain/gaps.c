@@ -33,7 +33,7 @@ bool gaps_is_stuck(const struct gaps *gaps, const struct source *source)
 static bool step_over(const struct gaps *gaps, struct source *source, uint64_t proven_head)
 {
     struct ring_reader *reader = &source->reader;
-    enum ring_mark mark = ring_look_ahead(reader, 0, RECORD_UNIT);
+    enum record_state mark = ring_look_ahead(reader, 0, RECORD_UNIT);
     bool was_interrupted = gaps->gpu_has_stopped && mark != RING_SEALED;
     uint64_t start = reader->head;
     uint64_t calls;
@@ -55,7 +55,7 @@ static bool is_proved_destroyed(const struct gaps *gaps, const struct source *so
                                 uint64_t *head)
 {
     const struct ring_reader *reader = &source->reader;
-    enum ring_mark mark = ring_look_ahead(reader, 0, RECORD_UNIT);
+    enum record_state mark = ring_look_ahead(reader, 0, RECORD_UNIT);
     *head = recent_head(reader);
     if (gaps->gpu_has_stopped || (!source->context->open_printers && mark != RING_UNFINISHED))
         return true;

@@ -31,7 +31,7 @@ void modules_add(struct modules *modules, const struct event_module *event, cons
 
 void modules_locate(struct modules *modules, uint64_t ticket, uint64_t address)
 {
-    struct module *module = table_get(&modules->by_id, (ticket & ~TICKET_OF_FUNCTION) >> 32);
+    struct module *module = table_get(&modules->by_id, (ticket & ~MARKER_OF_FUNCTION) >> 32);
     if (module && (uint32_t)ticket < module->function_count)
         module->functions[(uint32_t)ticket].address = address;
 }

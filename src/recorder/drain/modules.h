@@ -17,7 +17,7 @@ struct modules {
 void modules_add(struct modules *modules, const struct event_module *event, const char *tail,
                  size_t size);
 
-/* Takes a marker with TICKET_OF_FUNCTION. */
+/* Takes a marker with MARKER_OF_FUNCTION. */
 void modules_locate(struct modules *modules, uint64_t ticket, uint64_t address);
 
 void modules_remove(struct modules *modules, uint32_t module);

@@ -26,10 +26,11 @@ static uint64_t *word_at(const struct ring_reader *reader, uint64_t distance)
 }
 
 /* Pairs with the device's release store of the seal. `*head` is the head that the mark names. */
-static enum ring_mark mark_at(const struct ring_reader *reader, uint64_t distance, uint64_t *head)
+static enum record_state mark_at(const struct ring_reader *reader, uint64_t distance,
+                                 uint64_t *head)
 {
     uint64_t word = __atomic_load_n(word_at(reader, distance), __ATOMIC_ACQUIRE) ^ reader->salt;
-    enum ring_mark mark = ring_mark_of(word, reader->position + distance);
+    enum record_state mark = record_state_of(word, reader->position + distance);
     *head = mark == RING_SEALED ? word : ~word;
     return mark;
 }
@@ -140,12 +141,12 @@ void ring_release(struct ring_reader *reader)
     __atomic_store_n(&reader->control->tail, reader->position, __ATOMIC_RELEASE);
 }
 
-enum ring_mark ring_look_ahead(const struct ring_reader *reader, uint64_t from, uint64_t to)
+enum record_state ring_look_ahead(const struct ring_reader *reader, uint64_t from, uint64_t to)
 {
-    enum ring_mark best = RING_NOTHING;
+    enum record_state best = RING_NOTHING;
     for (; from < to && from < reader->size && best != RING_SEALED; from += RECORD_UNIT) {
         uint64_t head;
-        enum ring_mark mark = mark_at(reader, from, &head);
+        enum record_state mark = mark_at(reader, from, &head);
         best = mark > best ? mark : best;
     }
     return best;
@@ -188,7 +189,7 @@ bool ring_skip(struct ring_reader *reader, enum skip_goal goal, uint64_t *calls)
     uint64_t target = reader->head;
     for (uint64_t distance = 0; distance < reader->size; distance += RECORD_UNIT) {
         uint64_t head;
-        enum ring_mark mark = mark_at(reader, distance, &head);
+        enum record_state mark = mark_at(reader, distance, &head);
         bool is_goal = mark == RING_SEALED || (mark == RING_UNFINISHED && goal == SKIP_TO_ANY);
         if (is_goal && (distance || head != reader->head)) {
             target = head;

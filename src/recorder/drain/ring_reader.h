@@ -54,7 +54,7 @@ uint32_t ring_peek(const struct ring_reader *reader, uint64_t distance, struct b
 uint64_t ring_sealed_bytes(const struct ring_reader *reader, uint64_t from, uint64_t to);
 
 /* The best mark that a record has left between these distances ahead of the next record. */
-enum ring_mark ring_look_ahead(const struct ring_reader *reader, uint64_t from, uint64_t to);
+enum record_state ring_look_ahead(const struct ring_reader *reader, uint64_t from, uint64_t to);
 
 /* The next record that is finished; the next that is even begun; or, if none is finished, past the
  * last that is begun. */

@@ -23,7 +23,7 @@ static void compile_tap(unsigned sm, struct buffer *cubin)
          .variable_size = sizeof(struct tap_state),
          .stack = FAKE_TAP_FRAME,
          .registers = FAKE_TAP_REGISTERS},
-        {.name = TAP_MARK,
+        {.name = TAP_MARKER,
          .variable = TAP_COUNTERS,
          .variable_size = sizeof(struct ring_counters),
          .is_kernel = true},
@@ -63,7 +63,7 @@ static CUresult check_cubin(const struct buffer *cubin)
     if (cubin_open(&file, cubin->data, cubin->size))
         return CUDA_ERROR_INVALID_IMAGE;
     bool is_graft = elf_file_find_symbol(&file, TAP_FUNCTION, true) &&
-                    !elf_file_find_symbol(&file, TAP_MARK, true);
+                    !elf_file_find_symbol(&file, TAP_MARKER, true);
     return is_graft && has_quirk("no-grafts") ? CUDA_ERROR_INVALID_IMAGE : CUDA_SUCCESS;
 }
 

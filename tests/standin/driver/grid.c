@@ -195,7 +195,7 @@ static void probe_twin(const struct gpu *gpu, uint64_t address)
 
 kernel_body *find_kernel_body(const char *name)
 {
-    if (strcmp(name, TAP_MARK) == 0)
+    if (strcmp(name, TAP_MARKER) == 0)
         return mark;
     if (strcmp(name, TAP_BIND) == 0)
         return bind;

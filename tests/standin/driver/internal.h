@@ -172,7 +172,7 @@ struct work {
     unsigned block[3];
     uint64_t grid_id;
     uint64_t argument; /* A kernel's, the value to write, or four bytes to fill with. */
-    struct bind_order order;
+    struct bind_request order;
     void *to;
     const void *from;
     void *staging; /* Freed with the work. */

@@ -146,7 +146,7 @@ static void *run_dependent(void *argument)
 static bool releases_dependents(const struct work *work)
 {
     return work->kind == WORK_KERNEL && strcmp(work->function->name, TAP_BIND) != 0 &&
-           strcmp(work->function->name, TAP_MARK) != 0;
+           strcmp(work->function->name, TAP_MARKER) != 0;
 }
 
 /* Gives a thread to each dependent launch that has only running kernels and event records ahead. */
