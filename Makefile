@@ -9,13 +9,11 @@ CFLAGS ?= -O2 -g
 STATIC ?= 1
 libraries = $(if $(filter 1 $2,$(STATIC)),$(patsubst %,-l:lib%.a,$1),$(patsubst %,-l%,$1))
 SHIM_LIBS = $(call libraries,zstd lz4,shim) -ldl -pthread
-TOOL_LIBS = $(ELFUTILS) $(OTHER_TOOL_LIBS)
-OTHER_TOOL_LIBS = $(call libraries,deflate z zstd lz4 stdc++) -ldl -lm -pthread
+TOOL_LIBS = $(ELFUTILS_LIBS) $(call libraries,deflate z zstd lz4 stdc++) -ldl -lm -pthread
 
-# The static libraries of elfutils 0.192, as in Debian 13, lack functions that they call.
-ELFUTILS = $(shell echo 'int main(void) { return 0; }' | $(CC) $(LDFLAGS) -xc - -o /dev/null \
-	-u dwarf_getsrclines $(call libraries,dw elf) $(OTHER_TOOL_LIBS) 2>/dev/null && \
-	echo $(call libraries,dw elf) || echo -ldw -lelf)
+# The static libraries of elfutils 0.192, as in Debian 13, do not link. There, set this to 0.
+STATIC_ELFUTILS ?= $(STATIC)
+ELFUTILS_LIBS = $(if $(filter 1,$(STATIC_ELFUTILS)),-l:libdw.a -l:libelf.a,-ldw -lelf)
 
 WARNINGS = -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wundef -Wvla -Wstrict-prototypes \
 	-Wmissing-prototypes -Wwrite-strings
@@ -28,6 +26,8 @@ MACHINE_FLAGS := $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine 2>/dev/null))
 SANITIZE_FLAGS = $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
 COMPILE = $(CC) $(OWN_CPPFLAGS) $(CPPFLAGS) $(OWN_CFLAGS) $(SANITIZE_FLAGS) $(CFLAGS) -MMD -MP
 LINK = $(CC) $(SANITIZE_FLAGS) $(CFLAGS) $(LDFLAGS)
+LINK_SHIM = $(LINK) -shared -Wl,--version-script=src/shim/exports.map -Wl,-z,nodelete \
+	-Wl,-Bsymbolic-functions
 
 sources = $(sort $(shell find $(addprefix src/,$1) -name "*.[cS]"))
 objects = $(patsubst src/%,$(BUILD)/obj/%.o,$(basename $(call sources,$1)))
@@ -46,8 +46,7 @@ $(BUILD)/cuscribe: $(call objects,cli) $(CORE)
 	$(LINK) -o $@ $^ $(TOOL_LIBS)
 
 $(BUILD)/libcuscribe.so: $(call objects,shim) $(CORE) src/shim/exports.map
-	$(LINK) -shared -Wl,--version-script=$(lastword $^) -Wl,-z,nodelete -Wl,-Bsymbolic-functions \
-		-o $@ $(filter-out %.map,$^) $(SHIM_LIBS)
+	$(LINK_SHIM) -o $@ $(filter-out %.map,$^) $(SHIM_LIBS)
 
 $(BUILD)/obj/shim/tap_ptx.o: src/device/tap.ptx
 $(BUILD)/obj/cli/report/assets.o: $(wildcard src/report/*)
@@ -70,7 +69,7 @@ $(call objects,cli shim $(CORE_FOLDERS)): | $(BUILD)/obj/needs-met
 endif
 
 $(BUILD)/obj/needs-met:
-	@scripts/check-build-needs '$(STATIC)' $(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS)
+	@scripts/check-build-needs '$(STATIC)' '$(STATIC_ELFUTILS)' $(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS)
 	@mkdir -p $(@D) && touch $@
 
 clean:

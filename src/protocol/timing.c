@@ -1,15 +1,8 @@
 #include "timing.h"
 
-#include <stdatomic.h>
-#include <stdlib.h>
-
+/* This function has a file to itself so that the test build can link tests/support/haste.c in its
+ * place. */
 uint64_t timing_seconds(unsigned seconds)
 {
-    static _Atomic uint64_t haste;
-    if (!haste) {
-        const char *value = getenv("CUSCRIBE_TEST_HASTE");
-        uint64_t factor = value ? strtoull(value, NULL, 10) : 1;
-        haste = factor ? factor : 1;
-    }
-    return seconds * SECOND / haste;
+    return seconds * SECOND;
 }

@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from cli.writer import out
-from support.runs import TOOL
+from support.runs import HASTY_TOOL
 
 ERASE = "\r\x1b[K"
 
@@ -18,7 +18,7 @@ def on_terminal(arguments, log, stdout=None):
     """Returns all that the terminal got, and what a pipe for stdout got."""
     ours, theirs = pty.openpty()
     process = subprocess.Popen(
-        [TOOL, *arguments, "-"],
+        [HASTY_TOOL, *arguments, "-"],
         stdin=subprocess.PIPE,
         stdout=stdout or theirs,
         stderr=theirs,

@@ -81,10 +81,10 @@ class Writer:
         return self.path
 
 
-def run(*arguments, status=0, env=None, **options):
+def run(*arguments, status=0, env=None, tool=TOOL, **options):
     """Output must be UTF-8, whatever was printed."""
     variables = {**os.environ, "LC_ALL": "C", **(env or {})}
-    command = [TOOL, *map(str, arguments)]
+    command = [tool, *map(str, arguments)]
     result = subprocess.run(command, capture_output=True, timeout=120, env=variables, **options)
     result.stdout, result.stderr = result.stdout.decode(), result.stderr.decode()
     assert status is None or result.returncode == status, result.stdout + result.stderr

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from support.processes import recorders
-from support.runs import BUILD, SANITIZER_REPORT
+from support.runs import BUILD, HASTY_TOOL, SANITIZER_REPORT
 
 PLAYER = BUILD / "e2e/player"
 READY = ("context", "load")
@@ -21,16 +21,20 @@ class Player:
     """play(STEP..., OPTION=VALUE...) runs to the end; .start() does not wait.
 
     `via` is how the program reaches the driver. `errors` are the codes that its calls must return.
+    `haste` divides the long time limits, and takes the test build.
     """
 
-    def __init__(self, runner, haste=1):
+    def __init__(self, runner, haste=None):
         self.runner = runner
         self.haste = haste
 
     def start(self, *steps, via="cudart12", quirks="", env=None, before=(), **settings):
         program = f"{PLAYER}-linked" if via == "linked" else PLAYER
-        usual = {"LD_LIBRARY_PATH": BUILD / "standin", "CUSCRIBE_TEST_HASTE": self.haste}
-        env = {**usual, "STANDIN_QUIRKS": quirks, **(env or {})}
+        usual = {"LD_LIBRARY_PATH": BUILD / "standin", "STANDIN_QUIRKS": quirks}
+        env = {**usual, **(env or {})}
+        if haste := settings.pop("haste", self.haste):
+            env["CUSCRIBE_TEST_HASTE"] = haste
+            settings.setdefault("tool", HASTY_TOOL)
         # Creating the default ring would take most of a short test's time.
         settings = {"ring_size": "1M", **settings}
         settings = {name: value for name, value in settings.items() if value is not None}

@@ -5,15 +5,15 @@ import os
 import signal
 
 from e2e.playing import HELLO, READY, TWO_DEVICES, finish, meeting, warnings
-from support.runs import BUILD, SHIM, verb
+from support.runs import BUILD, HASTY_TOOL, SHIM, verb
 
 WITH_QUEUE = ("env", f"LD_PRELOAD={SHIM} {BUILD / 'e2e/uvm.so'}")
 CPU_FAULT, GPU_FAULT = signal.SIGUSR1, signal.SIGUSR2
 
 
-def swallow(play, *steps, **settings):
+def swallow(play, *steps, before=WITH_QUEUE, **settings):
     """The fault comes at the last step, from which the player never calls the driver again."""
-    run = play.start(*steps, "meet fault", core=True, before=WITH_QUEUE, **settings)
+    run = play.start(*steps, "meet fault", core=True, before=before, **settings)
     with meeting(run, "fault") as pid:
         os.kill(pid, CPU_FAULT)
         os.kill(pid, GPU_FAULT)
@@ -32,7 +32,8 @@ def test_a_swallowed_fault_ends_an_idle_program_with_its_output_written(play):
 
 
 def test_of_two_contexts_neither_is_named(play):
-    run = swallow(play, *HELLO, "context primary 1", env={**TWO_DEVICES, "CUSCRIBE_TEST_HASTE": 10})
+    before = ("env", f"LD_PRELOAD={HASTY_TOOL.with_name(SHIM.name)} {BUILD / 'e2e/uvm.so'}")
+    run = swallow(play, *HELLO, "context primary 1", env=TWO_DEVICES, haste=10, before=before)
     assert "context" not in run.log.note("error")
 
 

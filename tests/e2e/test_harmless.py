@@ -58,7 +58,7 @@ def test_a_slow_reader_gets_everything_and_the_log_does_not_wait_for_it(play, tm
     texts = [f"{thread:4000}" for thread in range(32)] * 100
     os.mkfifo(tmp_path / "pipe")
     steps = (f"stdout {tmp_path / 'pipe'}", "format %4000u\n", "launch custom 1 32 100", "sync")
-    run = play.start(*READY, *steps, "meet synchronised", env={"CUSCRIBE_TEST_HASTE": 5})
+    run = play.start(*READY, *steps, "meet synchronised", haste=5)
     with (tmp_path / "pipe").open() as reader:
         wait_for_lines(run, len(texts))
         time.sleep(2.1)  # Past every time limit but that for a slow disk.

@@ -106,13 +106,13 @@ def test_a_count_that_goes_wrong_is_given_up_aloud(play):
 def test_a_slow_warp_is_waited_for_however_long(play):
     """It files its call site, on which every later line depends."""
     steps = ("launch slow 2 64 1500", "repeat 3 launch slow 2 64 0", "sync")
-    run = play(*READY, *steps, env={"CUSCRIBE_TEST_HASTE": 5})
+    run = play(*READY, *steps, haste=5)
     assert_captured(run, [text for n in range(4) for text in said(f"slow#{n + 1}", 2, 64)])
 
 
 def test_a_wait_in_one_stream_does_not_hang_behind_a_slow_warp_in_another(play):
     steps = ("stream", "launch slow 1 1 3000", "sleep 200", "stream", "launch beta", "sync stream")
-    run = play(*READY, *steps, "print went on", "sync", env={"CUSCRIBE_TEST_HASTE": 5})
+    run = play(*READY, *steps, "print went on", "sync", haste=5)
     assert run.stdout.splitlines() == ["went on", *said("slow#1", 1, 1), *said("beta#1")]
     assert not any(map(has_false_tag, run.log.lines))
     assert {line.id for line in run.log.lines} == {"slow#1", "beta#1"}

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tarfile
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -55,6 +56,7 @@ def assert_captures(prefix, tmp_path):
     assert tool.read_bytes().startswith(b"\x7fELF")
     library = sh(tool, "--library").strip()
     assert library.startswith(f"{prefix}/")
+    assert b"CUSCRIBE_TEST" not in tool.read_bytes() + Path(library).read_bytes()
     variables = {"PATH": str(tool.parent), "LD_LIBRARY_PATH": str(BUILD / "standin")}
     demo = [BUILD / "standin/demo"]
     doors = {"run": (["cuscribe", "run", *demo], {}), "bare": (demo, {"LD_PRELOAD": library})}

@@ -22,6 +22,8 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("CUSCRIBE_BUILD", "build")
 TOOL = BUILD / "cuscribe"
 SHIM = BUILD / "libcuscribe.so"
+# Only this build, and the library beside it, divide their time limits by CUSCRIBE_TEST_HASTE.
+HASTY_TOOL = BUILD / "hasty/cuscribe"
 SANITIZER_REPORT = re.compile("Sanitizer|runtime error")
 
 Command = Sequence[object]
