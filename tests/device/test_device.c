@@ -257,7 +257,7 @@ START_TEST(a_string_past_the_limit_is_cut_with_a_mark)
 {
     char *string = repeat('s', STRING_LIMIT + (_i ? 100000 : 1));
     run(1, print_string, string);
-    buffer_printf(&expected, "<%.*s" CUT_MARK ">\n", STRING_LIMIT, string);
+    buffer_printf(&expected, "<%.*s" CUT_NOTICE ">\n", STRING_LIMIT, string);
     assert_text(buffer_string(&expected));
     ck_assert_uint_eq(rig->cut, 1);
     free(string);
@@ -268,7 +268,7 @@ START_TEST(a_format_past_the_limit_is_cut_with_a_mark)
 {
     char *format = repeat('f', 2 * STRING_LIMIT);
     run(1, print_format, format);
-    buffer_printf(&expected, "%.*s" CUT_MARK "\n", STRING_LIMIT + 1, format);
+    buffer_printf(&expected, "%.*s" CUT_NOTICE "\n", STRING_LIMIT + 1, format);
     assert_text(buffer_string(&expected));
     free(format);
 }
@@ -285,7 +285,7 @@ START_TEST(a_call_with_too_much_text_is_cut_and_the_next_is_whole)
     char *string = repeat('s', STRING_LIMIT);
     run(1, print_twenty_strings, string);
     ck_assert_uint_eq(rig->cut, 1);
-    ck_assert_ptr_nonnull(strstr(buffer_string(&text), CUT_MARK));
+    ck_assert_ptr_nonnull(strstr(buffer_string(&text), CUT_NOTICE));
     buffer_clear(&text);
     run(1, print_lane, NULL);
     assert_text("lane 0\n");
@@ -435,7 +435,7 @@ static void mark(UNUSED void *argument)
     __cuscribe_mark(0x1122334455667788);
 }
 
-START_TEST(a_marker_carries_its_ticket_and_whole_grid_id)
+START_TEST(a_marker_carries_its_key_and_whole_grid_id)
 {
     struct warp warp = rig_warp(rig, 1, mark, NULL);
     warp.grid_id = 0x500000009;
@@ -535,6 +535,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, thread_filters_keep_a_box_and_count_the_rest);
     tcase_add_loop_test(tests, block_filters_work_on_each_axis, 0, 3);
     tcase_add_test(tests, calls_in_a_module_without_a_ring_are_counted);
-    tcase_add_test(tests, a_marker_carries_its_ticket_and_whole_grid_id);
+    tcase_add_test(tests, a_marker_carries_its_key_and_whole_grid_id);
     tcase_add_test(tests, the_probe_sees_its_own_launch);
 }

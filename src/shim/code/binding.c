@@ -10,7 +10,7 @@
 struct binding {
     struct loaded_module *module;
     /* `request.state.module` is the module's id in events, or 0 if binding failed. */
-    struct bind_order request;
+    struct bind_request request;
     struct binding *next_pending; /* In rising order of module id. */
     uint32_t context_id;
     _Atomic uint64_t reported_calls;
@@ -51,7 +51,7 @@ static void announce(const struct cuda_context *context, const struct loaded_mod
 
 /* Returns NULL, or why `module` cannot be bound. */
 static const char *fill_request(struct cuda_context *context, const struct loaded_module *module,
-                                struct bind_order *request)
+                                struct bind_request *request)
 {
     const struct ring *ring = ring_opened(context);
     CUmodule handle = module->handle;
@@ -163,7 +163,7 @@ static void drop_done(struct cuda_context *context)
 /* Copies the first pending request whose module id is above `after`, and returns its module with a
  * hold. NULL if there is none. */
 static struct loaded_module *next_request(struct cuda_context *context, uint32_t after,
-                                          struct bind_order *request)
+                                          struct bind_request *request)
 {
     pthread_rwlock_wrlock(&lock);
     drop_done(context);
@@ -180,7 +180,7 @@ static struct loaded_module *next_request(struct cuda_context *context, uint32_t
 void bindings_queue(struct cuda_context *context, CUstream handle, struct stream_state *stream)
 {
     struct cuda_context *owner = context->owner;
-    struct bind_order request = {.state.module = stream ? stream->bound_through : 0};
+    struct bind_request request = {.state.module = stream ? stream->bound_through : 0};
     for (struct loaded_module *module;
          owner->first_pending && (module = next_request(owner, request.state.module, &request));) {
         struct saved_context saved = driver_enter(context->handle);

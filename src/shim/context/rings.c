@@ -128,7 +128,7 @@ static bool awaits_echo(const struct ring *ring)
     uint32_t mask = __atomic_load_n(&ring->state.mask, __ATOMIC_RELAXED);
     const uint64_t *next = (const uint64_t *)(records + (echoed & mask & ~7U));
     uint64_t word = __atomic_load_n(next, __ATOMIC_ACQUIRE) ^ ring->state.salt;
-    return ring_mark_of(word, echoed) != RING_NOTHING ||
+    return record_state_of(word, echoed) != RING_NOTHING ||
            __atomic_load_n(&ring->control->tail, __ATOMIC_ACQUIRE) != echoed;
 }
 
@@ -207,7 +207,7 @@ static bool load_own_module(struct ring *ring, const struct buffer *tap)
     return tap && !driver.cuModuleLoadData(&module, tap->data) &&
            !driver.cuModuleGetGlobal_v2(&ring->state.counters, &size, module, TAP_COUNTERS) &&
            !driver.cuModuleGetFunction(&ring->bind, module, TAP_BIND) &&
-           !driver.cuModuleGetFunction(&ring->marker, module, TAP_MARK) &&
+           !driver.cuModuleGetFunction(&ring->marker, module, TAP_MARKER) &&
            !driver.cuModuleGetFunction(&ring->prober.kernels[0], module, TAP_PROBE) &&
            !driver.cuModuleGetFunction(&ring->prober.kernels[1], module, TAP_PROBE_TWIN) &&
            !driver.cuStreamCreate(&ring->stream, CU_STREAM_NON_BLOCKING);

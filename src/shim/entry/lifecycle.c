@@ -14,7 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/descriptors.h"
+#include "base/files.h"
 #include "base/process.h"
 #include "environment/locate.h"
 #include "environment/secrets.h"
