@@ -101,7 +101,7 @@ struct event_kernel_code {
 
 struct module_function {
     uint64_t kernel;  /* 0 for a device function. */
-    uint64_t address; /* 0 until the device sends it; see TICKET_OF_FUNCTION. */
+    uint64_t address; /* 0 until the device sends it; see MARKER_OF_FUNCTION. */
     uint64_t size;
     uint64_t symbol;
 };
@@ -232,7 +232,7 @@ struct event_checkpoints {
     int fault_queue_id; /* Shared memory that starts with a struct fault_cursors, or -1. */
 };
 
-/* Indexes into the driver's queue of page faults; see shim/fault_queue.h. The driver moves
+/* Indexes into the driver's queue of page faults; see shim/cuda/fault_queue.h. The driver moves
  * `put_behind` once an entry is whole. */
 struct fault_cursors {
     uint32_t get_ahead, get_behind, put_ahead, put_behind;

@@ -13,22 +13,22 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "base/descriptors.h"
+#include "base/files.h"
 #include "base/process.h"
 #include "base/thread.h"
 #include "cores.h"
 #include "hangs.h"
 #include "intake.h"
-#include "log/doorbell.h"
+#include "log/live.h"
 #include "log/write/file.h"
-#include "protocol/report.h"
+#include "protocol/run_socket.h"
 #include "protocol/timing.h"
 #include "protocol/version.h"
 #include "protocol/warning.h"
 
 enum { RETRY_MILLISECONDS = 50 };
 
-/* A reader of a running log connects to the log's doorbell (log/doorbell.h), and waits until the
+/* A reader of a running log connects to the log's socket (log/live.h), and waits until the
  * file is up to date. A thread accepts one reader at a time, and wakes the main thread to
  * answer. */
 struct readers {
@@ -92,7 +92,7 @@ static void *accept_readers(void *argument)
 static void readers_start(struct readers *readers, struct pipeline *pipeline)
 {
     readers->channel = pipeline->channel;
-    readers->listener = doorbell_install(log_file_describe(pipeline->output.file).key);
+    readers->listener = log_listen_for_readers(log_file_describe(pipeline->output.file).key);
     if (readers->listener < 0)
         return;
     sem_init(&readers->answer, 0, 0);
@@ -355,13 +355,13 @@ void recorder_main(const char *channel_id)
     core_find_request(recorder.application, &recorder.cores.request);
     channel->follows_every_launch = pipeline->options.blame || recorder.cores.request.seconds;
     recorder.intake.pipe = &channel->events;
-    int listener = report_begin(recorder.application);
+    int listener = run_socket_connect(recorder.application);
     readers_start(&recorder.readers, pipeline);
     heartbeat_start(&pipeline->heartbeat, channel);
 
     uint64_t exit_event = serve(&recorder);
     finish(&recorder, !exit_event);
-    report_finish(listener, &pipeline->ledger.counts, pipeline->options.quiet);
+    run_socket_finish(listener, &pipeline->ledger.counts, pipeline->options.quiet);
     barriers_answer(&recorder.barriers, exit_event);
     exit(EXIT_SUCCESS);
 }

@@ -116,7 +116,7 @@ static bool scan_ahead(struct drain *drain, struct graph *graph)
             site = sites_add(&drain->sites, &record);
         if (site)
             grids_see_id(&drain->context->grids, graph, grid_id_of(&record, site), site->kernel);
-        else if (!record.lanes && record.block & TICKET_OF_FUNCTION)
+        else if (!record.lanes && record.block & MARKER_OF_FUNCTION)
             modules_locate(&drain->sites.modules, record.block, marker_value(&record));
         else if (!record.lanes && ends_version(drain, graph, record.block))
             return false;
@@ -313,7 +313,7 @@ static bool take_marker(struct drain *drain, struct drain_round *round,
 {
     if (!is_announced(drain))
         return false;
-    if (marker->block & TICKET_OF_FUNCTION)
+    if (marker->block & MARKER_OF_FUNCTION)
         modules_locate(&drain->sites.modules, marker->block, marker_value(marker));
     else
         grids_take_marker(&drain->context->grids, marker->block, marker_value(marker));
@@ -417,7 +417,7 @@ bool drain_is_stuck(const struct drain *drain)
 static bool step_over(struct drain *drain, uint64_t proven_head)
 {
     struct ring_reader *reader = &drain->reader;
-    enum ring_mark state = ring_look_ahead(reader, 0, RECORD_UNIT);
+    enum record_state state = ring_look_ahead(reader, 0, RECORD_UNIT);
     bool was_interrupted = drain->gaps.gpu_has_stopped && state != RING_SEALED;
     uint64_t start = reader->head;
     uint64_t calls;
@@ -439,7 +439,7 @@ static bool step_over(struct drain *drain, uint64_t proven_head)
 static bool is_proved_destroyed(const struct drain *drain, uint64_t *head)
 {
     const struct ring_reader *reader = &drain->reader;
-    enum ring_mark state = ring_look_ahead(reader, 0, RECORD_UNIT);
+    enum record_state state = ring_look_ahead(reader, 0, RECORD_UNIT);
     *head = recent_head(reader);
     if (drain->gaps.gpu_has_stopped || (!drain->context->open_printers && state != RING_UNFINISHED))
         return true;

@@ -55,7 +55,7 @@ uint32_t ring_peek(const struct ring_reader *reader, uint64_t distance, struct b
 uint64_t ring_sealed_bytes(const struct ring_reader *reader, uint64_t from, uint64_t to);
 
 /* The state of the most complete record that starts between the distances `from` and `to`. */
-enum ring_mark ring_look_ahead(const struct ring_reader *reader, uint64_t from, uint64_t to);
+enum record_state ring_look_ahead(const struct ring_reader *reader, uint64_t from, uint64_t to);
 
 /* Where ring_skip() stops: at the next finished record, or at the next record that is even begun.
  * SKIP_TO_THE_END is as SKIP_TO_SEALED, but with no finished record it goes past the last begun

@@ -31,7 +31,7 @@ void modules_add(struct modules *modules, const struct event_module *event, cons
 
 void modules_locate(struct modules *modules, uint64_t key, uint64_t address)
 {
-    struct grafted_module *module = table_get(&modules->by_id, (key & ~TICKET_OF_FUNCTION) >> 32);
+    struct grafted_module *module = table_get(&modules->by_id, (key & ~MARKER_OF_FUNCTION) >> 32);
     if (module && (uint32_t)key < module->function_count)
         module->functions[(uint32_t)key].address = address;
 }

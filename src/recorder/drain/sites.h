@@ -20,7 +20,7 @@ struct modules {
 void modules_add(struct modules *modules, const struct event_module *event, const char *tail,
                  size_t size);
 
-/* Records a function's address, from a marker that has TICKET_OF_FUNCTION in its `key`. */
+/* Records a function's address, from a marker that has MARKER_OF_FUNCTION in its `key`. */
 void modules_locate(struct modules *modules, uint64_t key, uint64_t address);
 
 void modules_remove(struct modules *modules, uint32_t module);

@@ -341,7 +341,7 @@ bool ledger_count_lost(struct ledger *ledger, struct launch *launch, uint64_t ca
 
 void ledger_count(struct ledger *ledger, enum counter counter)
 {
-    struct report *counts = &ledger->counts;
+    struct process_counts *counts = &ledger->counts;
     counts->fifo_lines += counter == COUNTER_FIFO_LINES;
     counts->asserts += counter == COUNTER_ASSERTS;
     counts->hangs += counter == COUNTER_HANGS;

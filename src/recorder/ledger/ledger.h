@@ -5,8 +5,8 @@
 
 #include "base/span.h"
 #include "grids.h"
-#include "protocol/verdict.h"
 #include "stream.h"
+#include "verdict/verdict.h"
 
 struct context {
     LIST_ENTRY(context) link;
@@ -32,7 +32,7 @@ struct context {
 struct ledger {
     struct kernels kernels;
     LIST_HEAD(, context) contexts;
-    struct report counts;
+    struct process_counts counts;
     uint64_t delivered; /* Calls that were taken from a ring and handed to the output. */
     uint64_t last_window;
     bool is_untracked; /* Events were missed, so launches can no longer be numbered. */

@@ -6,7 +6,6 @@
 #include "log/write/compose.h"
 #include "symbols/host_code.h"
 #include "symbols/names.h"
-#include "symbols/source_line.h"
 
 /* The program or library of a native frame, or the file and function of a Python frame. Many frames
  * share one. */

@@ -236,23 +236,23 @@ void output_write_if_stale(struct output *output, uint64_t now)
 static void note_close(struct buffer *notes, const struct ledger *ledger, bool has_died,
                        uint64_t now)
 {
-    const struct report *report = &ledger->counts;
-    if (report->unechoed_bytes) {
+    const struct process_counts *counts = &ledger->counts;
+    if (counts->unechoed_bytes) {
         log_note(notes, NOTE_UNECHOED, now,
-                 FIELDS(field_number(KEY_BYTES, report->unechoed_bytes)));
+                 FIELDS(field_number(KEY_BYTES, counts->unechoed_bytes)));
     }
     log_note_begin(notes, NOTE_CLOSE, now,
                    FIELDS(field_text(KEY_HOW, has_died ? "died" : "exit"),
                           field_number(KEY_CALLS, ledger->delivered),
-                          field_number(KEY_FILTERED, report->filtered),
-                          field_nonzero(KEY_FILTERED_MORE, report->filtered_more),
-                          field_number(KEY_LOST_CALLS, report->lost),
-                          field_number(KEY_CUT, report->cut),
-                          field_number(KEY_FIFO_LINES, report->fifo_lines),
-                          field_number(KEY_LAUNCHES, report->launches),
-                          field_number(KEY_PRINTING_LAUNCHES, report->printing_launches),
-                          field_number(KEY_FIFO_LAUNCHES, report->fifo_launches),
-                          field_number(KEY_FAILED_LOADS, report->failed_loads)));
+                          field_number(KEY_FILTERED, counts->filtered),
+                          field_nonzero(KEY_FILTERED_MORE, counts->filtered_more),
+                          field_number(KEY_LOST_CALLS, counts->lost),
+                          field_number(KEY_CUT, counts->cut),
+                          field_number(KEY_FIFO_LINES, counts->fifo_lines),
+                          field_number(KEY_LAUNCHES, counts->launches),
+                          field_number(KEY_PRINTING_LAUNCHES, counts->printing_launches),
+                          field_number(KEY_FIFO_LAUNCHES, counts->fifo_launches),
+                          field_number(KEY_FAILED_LOADS, counts->failed_loads)));
 }
 
 void output_close(struct output *output, struct ledger *ledger, bool has_died)

@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "image/cubin.h"
-#include "image/elf_file.h"
+#include "image/cubin_format.h"
 #include "image/fatbin.h"
 #include "internal.h"
 #include "ring.h"
@@ -23,7 +23,7 @@ static void compile_tap(unsigned sm, struct buffer *cubin)
          .variable_size = sizeof(struct tap_state),
          .stack = FAKE_TAP_FRAME,
          .registers = FAKE_TAP_REGISTERS},
-        {.name = TAP_MARK,
+        {.name = TAP_MARKER,
          .variable = TAP_COUNTERS,
          .variable_size = sizeof(struct ring_counters),
          .is_kernel = true},
@@ -60,10 +60,10 @@ static CUresult compile_ptx(const char *ptx, unsigned sm, struct buffer *cubin)
 static CUresult check_cubin(const struct buffer *cubin)
 {
     struct elf_file file;
-    if (elf_file_open(&file, cubin->data, cubin->size))
+    if (cubin_open(&file, cubin->data, cubin->size))
         return CUDA_ERROR_INVALID_IMAGE;
     bool is_graft = elf_file_find_symbol(&file, TAP_FUNCTION, true) &&
-                    !elf_file_find_symbol(&file, TAP_MARK, true);
+                    !elf_file_find_symbol(&file, TAP_MARKER, true);
     return is_graft && has_quirk("no-grafts") ? CUDA_ERROR_INVALID_IMAGE : CUDA_SUCCESS;
 }
 
