@@ -13,10 +13,6 @@
 #include <emmintrin.h>
 #endif
 
-/* Deflate's limits. It also allows a length of 258, which is left out because its code is
- * irregular. */
-enum { REPEAT_SHORTEST = 3, REPEAT_LONGEST = 257, REPEAT_FARTHEST = 32768, DISTANCE_SYMBOLS = 30 };
-
 /* A new byte is one token. A repeat is two: its length, and then its distance. A distance token has
  * its symbol in the low TOKEN_KIND_BITS, and its extra bits above them. */
 enum {

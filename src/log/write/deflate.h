@@ -13,6 +13,10 @@
 
 #include "base/span.h"
 
+/* Deflate's limits. It also allows a length of 258, which is left out because its code is
+ * irregular. */
+enum { REPEAT_SHORTEST = 3, REPEAT_LONGEST = 257, REPEAT_FARTHEST = 32768, DISTANCE_SYMBOLS = 30 };
+
 enum { MOST_TOKENS = 32768, REPEAT_PLACE_BITS = 12 };
 
 /* The state of the search for repeats, which lasts from one deflate block to the next. */
