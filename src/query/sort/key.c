@@ -2,7 +2,8 @@
 
 #include <endian.h>
 
-/* The count of bytes comes first, so that small numbers are short and still sort first. */
+/* A number is stored as its count of bytes and then those bytes, big-endian. So small numbers are
+ * short, and still sort before large ones. */
 void key_put_number(struct buffer *key, uint64_t value)
 {
     char *to = buffer_reserve(key, 1 + sizeof value);

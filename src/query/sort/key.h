@@ -1,4 +1,5 @@
-/* Keys whose bytes sort as their parts do. Parts are taken off in the order they were put. */
+/* Builds sort keys of several parts, such that memcmp() orders keys part by part. The key_take_
+ * functions take the parts off a key's front, in the order in which they were put. */
 #ifndef CUSCRIBE_QUERY_SORT_KEY_H
 #define CUSCRIBE_QUERY_SORT_KEY_H
 
@@ -7,19 +8,19 @@
 void key_put_number(struct buffer *key, uint64_t value);
 uint64_t key_take_number(struct span *key);
 
-/* The text holds no NUL, as no text of a log does. */
+/* A NUL ends `text` in the key, so `text` must hold none. A log escapes every NUL. */
 void key_put_text(struct buffer *key, struct span text);
 struct span key_take_text(struct span *key);
 
-/* By kernel name, then by number. Taking leaves `text` empty. */
+/* Ids sort by kernel name, then by number. key_take_id() leaves `id->text` empty. */
 void key_put_id(struct buffer *key, const struct log_id *id);
 void key_take_id(struct span *key, struct log_id *id);
 
-/* Unknown ones sort first. */
+/* A block's or a thread's index. Unknown indices sort first; key_take_index() returns `known`. */
 void key_put_index(struct buffer *key, const uint32_t index[3], bool known);
 bool key_take_index(struct span *key, uint32_t index[3]);
 
-/* Starts a key afresh with a process's number and a launch. */
+/* Clears `key`, and puts a number for the process (its rank, or its log's place) and `id`. */
 void key_start_launch(struct buffer *key, uint64_t process, const struct log_id *id);
 
 #endif

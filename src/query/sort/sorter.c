@@ -5,46 +5,100 @@
 
 #include "log/read/spool.h"
 
-enum { RUN_BUFFER_SIZE = 16 << 10 };
+enum { SORT_BUFFER_SIZE = 16 << 20, RUN_BUFFER_SIZE = 16 << 10 };
 
-/* Sorted records in a scratch file. Of a long one, only the key is in memory until its turn. */
-struct run {
+/* A record is this header, the key and the value, both in memory and in a scratch file. */
+struct sort_header {
+    uint32_t key_size, value_size;
+};
+
+/* Sorted records in a scratch file. Of a long record, only the key is read until the merge gives
+ * that record out, so that many runs of long records still fit in memory. */
+struct sorted_run {
     FILE *file;
-    size_t age;
-    unsigned level; /* How many merges have gone into it. */
+    size_t serial;  /* Breaks ties between equal keys, which keeps the sort stable. */
+    unsigned level; /* How many merges the run's records have been through. */
     char *window;
-    struct span unread; /* In the window. It begins with the run's first record. */
+    struct span unread; /* The part of `window` from the run's next record on. */
     char buffer[RUN_BUFFER_SIZE];
 };
 
-static bool succeeded(struct sorter *sorter, bool sound)
+static struct sort_header header_of(const char *record)
 {
-    if (!sound && !*sorter->error)
-        *sorter->error = errno ? errno : EIO;
-    return sound;
+    struct sort_header header;
+    memcpy(&header, record, sizeof header);
+    return header;
 }
 
-static bool had_memory(struct sorter *sorter, bool sound)
+static struct span key_of(const char *record)
 {
-    if (!sound)
+    return (struct span){record + sizeof(struct sort_header), header_of(record).key_size};
+}
+
+static size_t size_of(const char *record)
+{
+    struct sort_header header = header_of(record);
+    return sizeof header + header.key_size + header.value_size;
+}
+
+static bool succeeded(struct sorter *sorter, bool is_ok)
+{
+    if (!is_ok && !*sorter->error)
+        *sorter->error = errno ? errno : EIO;
+    return is_ok;
+}
+
+static bool had_memory(struct sorter *sorter, bool is_ok)
+{
+    if (!is_ok)
         *sorter->error = ENOMEM;
-    return sound;
+    return is_ok;
+}
+
+/* The offsets count twice, since qsort_r() may take a copy of them. */
+static bool has_room(const struct sorter *sorter, size_t record_size)
+{
+    size_t offsets_size = sorter->offsets.count * sizeof *sorter->offsets.items;
+    return sorter->records.size + record_size + 2 * offsets_size <= SORT_BUFFER_SIZE;
+}
+
+/* Equal keys go by offset, which is the order added: qsort_r() itself need not be stable. */
+static int compare_records(const void *left, const void *right, void *records)
+{
+    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+    int order = span_compare(key_of((char *)records + a), key_of((char *)records + b));
+    return order ? order : (a > b) - (a < b);
+}
+
+static void sort_in_memory(struct sorter *sorter)
+{
+    if (sorter->offsets.count)
+        qsort_r(sorter->offsets.items, sorter->offsets.count, sizeof *sorter->offsets.items,
+                compare_records, sorter->records.data);
 }
 
 static const char *next_in_memory(struct sorter *sorter)
 {
-    return pile_take(&sorter->pile);
+    if (sorter->offsets_taken == sorter->offsets.count)
+        return NULL;
+    return sorter->records.data + sorter->offsets.items[sorter->offsets_taken++];
 }
 
-static void free_run(struct run *run)
+static void free_sort_buffer(struct sorter *sorter)
+{
+    buffer_free(&sorter->records);
+    vector_free(&sorter->offsets);
+}
+
+static void free_run(struct sorted_run *run)
 {
     fclose(run->file);
     free(run->window);
     free(run);
 }
 
-/* A new window each time, so that one long record does not leave it large. */
-static bool read_more(struct sorter *sorter, struct run *run, size_t needed)
+/* read_more() replaces the window, so that one long record does not leave the window large. */
+static bool read_more(struct sorter *sorter, struct sorted_run *run, size_t needed)
 {
     size_t capacity = needed > RUN_BUFFER_SIZE ? needed : RUN_BUFFER_SIZE, size = run->unread.size;
     char *window = malloc(capacity);
@@ -58,26 +112,25 @@ static bool read_more(struct sorter *sorter, struct run *run, size_t needed)
     return size >= needed;
 }
 
-static inline bool have(struct sorter *sorter, struct run *run, size_t size)
+static inline bool have(struct sorter *sorter, struct sorted_run *run, size_t size)
 {
     return run->unread.size >= size || read_more(sorter, run, size);
 }
 
-static bool read_key(struct sorter *sorter, struct run *run)
+static bool read_key(struct sorter *sorter, struct sorted_run *run)
 {
     size_t header = sizeof(struct sort_header);
-    return have(sorter, run, header) &&
-           have(sorter, run, header + sort_key_of(run->unread.data).size);
+    return have(sorter, run, header) && have(sorter, run, header + key_of(run->unread.data).size);
 }
 
 static bool run_precedes(const void *left, const void *right)
 {
-    const struct run *a = left, *b = right;
-    int order = span_compare(sort_key_of(a->unread.data), sort_key_of(b->unread.data));
-    return order ? order < 0 : a->age < b->age;
+    const struct sorted_run *a = left, *b = right;
+    int order = span_compare(key_of(a->unread.data), key_of(b->unread.data));
+    return order ? order < 0 : a->serial < b->serial;
 }
 
-/* The heap takes over the end of the list of runs, and grows in its place. */
+/* Starts merging the last `count` runs. The heap is built in place, in their slots of `runs`. */
 static void begin_merge(struct sorter *sorter, size_t count)
 {
     sorter->run_count -= count;
@@ -96,8 +149,8 @@ static const char *next_merged(struct sorter *sorter)
 {
     struct heap *merge = &sorter->merge;
     if (sorter->first_is_taken) {
-        struct run *taken = merge->items[0];
-        taken->unread = span_from(taken->unread, sort_size_of(taken->unread.data));
+        struct sorted_run *taken = merge->items[0];
+        taken->unread = span_from(taken->unread, size_of(taken->unread.data));
         bool exhausted = !read_key(sorter, taken);
         heap_update_first(merge, exhausted);
         if (exhausted)
@@ -105,23 +158,23 @@ static const char *next_merged(struct sorter *sorter)
     }
     if (*sorter->error || !(sorter->first_is_taken = merge->count))
         return NULL;
-    struct run *first = merge->items[0];
-    return have(sorter, first, sort_size_of(first->unread.data)) ? first->unread.data : NULL;
+    struct sorted_run *first = merge->items[0];
+    return have(sorter, first, size_of(first->unread.data)) ? first->unread.data : NULL;
 }
 
 static void write_run(struct sorter *sorter, unsigned level, const char *(*next)(struct sorter *))
 {
-    struct run *run = calloc(1, sizeof *run);
+    struct sorted_run *run = calloc(1, sizeof *run);
     if (!run || !(run->file = log_scratch_file())) {
         *sorter->error = run ? errno : ENOMEM;
         free(run);
         return;
     }
     setvbuf(run->file, run->buffer, _IOFBF, sizeof run->buffer);
-    run->age = sorter->runs_made++;
+    run->serial = sorter->runs_made++;
     run->level = level;
     for (const char *record; (record = next(sorter));)
-        fwrite_unlocked(record, 1, sort_size_of(record), run->file);
+        fwrite_unlocked(record, 1, size_of(record), run->file);
     succeeded(sorter, fflush(run->file) == 0 && !ferror(run->file));
     rewind(run->file);
     if (*sorter->error)
@@ -133,15 +186,15 @@ static void write_run(struct sorter *sorter, unsigned level, const char *(*next)
 static bool is_level_full(const struct sorter *sorter, unsigned level)
 {
     return sorter->run_count >= SORTER_MERGE_WIDTH &&
-           ((const struct run *)sorter->runs[sorter->run_count - SORTER_MERGE_WIDTH])->level ==
-               level;
+           ((const struct sorted_run *)sorter->runs[sorter->run_count - SORTER_MERGE_WIDTH])
+                   ->level == level;
 }
 
 static void spill(struct sorter *sorter)
 {
-    if (had_memory(sorter, pile_sort(&sorter->pile)))
-        write_run(sorter, 0, next_in_memory);
-    pile_clear(&sorter->pile);
+    sort_in_memory(sorter);
+    write_run(sorter, 0, next_in_memory);
+    sorter->records.size = sorter->offsets.count = sorter->offsets_taken = 0;
     for (unsigned level = 0; !*sorter->error && is_level_full(sorter, level); level++) {
         begin_merge(sorter, SORTER_MERGE_WIDTH);
         write_run(sorter, level + 1, next_merged);
@@ -152,32 +205,40 @@ void sorter_add(struct sorter *sorter, struct span key, struct span value)
 {
     if (*sorter->error)
         return;
-    if (!pile_has_room(&sorter->pile, key, value))
+    struct sort_header header = {(uint32_t)key.size, (uint32_t)value.size};
+    struct buffer *records = &sorter->records;
+    if (!has_room(sorter, sizeof header + key.size + value.size))
         spill(sorter);
-    had_memory(sorter, pile_add(&sorter->pile, key, value));
+    if (!records->capacity) /* Growing would copy, and untouched pages cost nothing. */
+        buffer_reserve(records, SORT_BUFFER_SIZE);
+    vector_push(&sorter->offsets, (uint32_t)records->size);
+    buffer_append(records, &header, sizeof header);
+    span_append(records, key);
+    span_append(records, value);
+    had_memory(sorter, !sorter->offsets.failed && !records->failed);
 }
 
 static void begin_draining(struct sorter *sorter)
 {
     sorter->draining = true;
     if (!sorter->runs_made) {
-        had_memory(sorter, pile_sort(&sorter->pile));
+        sort_in_memory(sorter);
         return;
     }
     spill(sorter);
-    pile_free(&sorter->pile);
+    free_sort_buffer(sorter);
     if (!*sorter->error)
         begin_merge(sorter, sorter->run_count);
 }
 
-static bool move_on(struct sorter *sorter)
+static bool load_next(struct sorter *sorter)
 {
     const char *record = sorter->runs_made ? next_merged(sorter) : next_in_memory(sorter);
     if (!record)
         return false;
-    sorter->key = sort_key_of(record);
+    sorter->key = key_of(record);
     sorter->value =
-        (struct span){sorter->key.data + sorter->key.size, sort_header_of(record).value_size};
+        (struct span){sorter->key.data + sorter->key.size, header_of(record).value_size};
     return true;
 }
 
@@ -186,7 +247,7 @@ bool sorter_peek(struct sorter *sorter)
     if (!sorter->draining && !*sorter->error)
         begin_draining(sorter);
     if (!sorter->peeked && !*sorter->error)
-        sorter->peeked = move_on(sorter);
+        sorter->peeked = load_next(sorter);
     return sorter->peeked && !*sorter->error;
 }
 
@@ -212,5 +273,5 @@ void sorter_free(struct sorter *sorter)
 {
     for (size_t i = 0; i < sorter->run_count + sorter->merge.count; i++)
         free_run(sorter->runs[i]);
-    pile_free(&sorter->pile);
+    free_sort_buffer(sorter);
 }

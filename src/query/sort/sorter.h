@@ -1,35 +1,43 @@
-/* Sorts any number of records in bounded memory, using scratch files for the rest. */
+/* An external merge sort: any number of records in bounded memory, with the rest in scratch files.
+ * It is our own because sort(1) would need a second process, and keys that are text. */
 #ifndef CUSCRIBE_QUERY_SORT_SORTER_H
 #define CUSCRIBE_QUERY_SORT_SORTER_H
 
 #include "base/heap.h"
+#include "base/vector.h"
 #include "key.h"
-#include "pile.h"
 
-enum { SORTER_MERGE_WIDTH = 128, SORTER_LEVELS = 4 /* Enough for petabytes. */ };
+/* SORTER_MERGE_WIDTH sorted files of one level are merged into one of the next. SORTER_LEVELS of
+ * that is enough for petabytes. */
+enum { SORTER_MERGE_WIDTH = 128, SORTER_LEVELS = 4 };
 
-/* A zeroed struct with `error` set is empty. */
+/* A zeroed struct with `error` set is an empty sorter. */
 struct sorter {
-    int *error;             /* Receives an errno. While it is set, no record goes in or out. */
+    int *error; /* Receives an errno. While `*error` is set, no record goes in or out. */
     struct span key, value; /* The record that was last peeked at or taken. */
 
-    struct pile pile;
-    void *runs[SORTER_MERGE_WIDTH * SORTER_LEVELS];
+    struct buffer records;    /* The sort buffer: the records that are in no file yet. */
+    VECTOR(uint32_t) offsets; /* Where each record starts in `records`. */
+    size_t offsets_taken;
+
+    void *runs[SORTER_MERGE_WIDTH * SORTER_LEVELS]; /* Each is a struct sorted_run. */
     size_t run_count, runs_made;
 
     bool draining, peeked;
     struct heap merge;
-    bool first_is_taken;
+    bool first_is_taken; /* The first run in `merge` has yet to step past the record it gave. */
 };
 
 void sorter_add(struct sorter *sorter, struct span key, struct span value);
 
-/* These set `key` and `value` to the next record: by the bytes of the key, and equal keys in the
- * order added. Nothing can be added afterwards. False at the end. */
+/* sorter_peek() and sorter_take() set `key` and `value` to the next record, or return false at the
+ * end. Records come by the bytes of their keys, and equal keys in the order added. Nothing can be
+ * added after the first call. */
 bool sorter_peek(struct sorter *sorter);
 bool sorter_take(struct sorter *sorter);
 
-/* Skips keys that start with a lower number, and peeks. False unless the key starts with this. */
+/* Skips the keys that start with a number below `number`, and peeks. True if the next key starts
+ * with `number`. */
 bool sorter_seek(struct sorter *sorter, uint64_t number);
 
 void sorter_free(struct sorter *sorter);

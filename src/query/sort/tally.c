@@ -5,7 +5,7 @@
 
 enum {
     MEMORY_LIMIT = 6 << 20,
-    ITEM_OVERHEAD = 80, /* In malloc() and in the table. */
+    ITEM_OVERHEAD = 80, /* The bytes that malloc() and the table add to each item. */
 };
 
 struct tally_item {
@@ -36,7 +36,9 @@ void *tally_at(struct tally *tally, struct span key)
     uint64_t hash = table_hash(key.data, key.size, 0);
     struct tally_item *item = table_get(&tally->items, hash);
     if (!item || !span_equal(key, key_of(tally, item))) {
-        if (item || tally->memory > MEMORY_LIMIT) /* This also resolves a clash of hashes. */
+        /* An `item` here is another key's with the same hash, and emptying the table frees its
+         * slot. */
+        if (item || tally->memory > MEMORY_LIMIT)
             move_to_sorter(tally);
         if (!(item =
                   table_ensure(&tally->items, hash, sizeof *item + tally->value_size + key.size))) {
@@ -58,7 +60,7 @@ static bool has_next(struct tally *tally)
     return sorter_peek(&tally->sorter);
 }
 
-/* Also gives a value the alignment that it lacks in the sorter. */
+/* The copy outlasts the sorter's next step, and is aligned, which a value in the sorter is not. */
 static bool copy(struct tally *tally, struct buffer *to, struct span from)
 {
     if (!span_assign(to, from))

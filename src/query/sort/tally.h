@@ -1,13 +1,14 @@
-/* A value of fixed size for each key, for any number of keys in bounded memory. */
+/* A GROUP BY in bounded memory: one value of fixed size for each key. The values are kept in a hash
+ * table, which is emptied into a sorter whenever it is full. */
 #ifndef CUSCRIBE_QUERY_SORT_TALLY_H
 #define CUSCRIBE_QUERY_SORT_TALLY_H
 
 #include "base/table.h"
 #include "sorter.h"
 
-/* A zeroed struct with the first two members and `sorter.error` set is empty. A key's value starts
- * from zeros again after it has been moved to disk; `combine` folds each later part into the
- * earlier in the end. */
+/* A zeroed struct with `value_size`, `combine` and `sorter.error` set is an empty tally. A key's
+ * value starts from zeros again each time that the table is emptied, so tally_next() calls
+ * `combine` to add those partial values up. */
 struct tally {
     size_t value_size;
     void (*combine)(void *earlier, const void *later);
@@ -19,13 +20,15 @@ struct tally {
     struct buffer key, value, part;
 };
 
-/* Valid until the next call. NULL if memory ran out. */
+/* The value of `key`, for the caller to add to; valid until the next call. NULL if memory ran out.
+ */
 void *tally_at(struct tally *tally, struct span key);
 
-/* The next value in the order of keys, or NULL. Both are valid until the next call. */
+/* The next value in the order of keys, or NULL. The value and `*key` last until the next call. */
 void *tally_next(struct tally *tally, struct span *key);
 
-/* The same for keys that start with this number, which is taken off them. Skips lower ones. */
+/* As tally_next(), for the keys that start with `number`, which is taken off `*key`. Keys that
+ * start with a lower number are skipped for good. */
 void *tally_next_under(struct tally *tally, uint64_t number, struct span *key);
 
 void tally_free(struct tally *tally);
