@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "span.h"
+
 struct table_slot {
     uint64_t key;
     void *value;
@@ -45,5 +47,10 @@ void table_free(struct table *table, void (*release)(void *value));
 
 /* A key for arbitrary bytes. Chain calls through `seed` to cover several fields. */
 uint64_t table_hash(const void *bytes, size_t size, uint64_t seed);
+
+static inline uint64_t span_hash(struct span text, uint64_t seed)
+{
+    return table_hash(text.data, text.size, seed);
+}
 
 #endif

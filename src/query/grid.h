@@ -5,16 +5,16 @@
 #include "log/entry.h"
 #include "protocol/selector.h"
 
-enum { WARPS_PER_BLOCK = 32 }; /* At most. */
+enum { WARPS_PER_BLOCK = 32 }; /* The most that CUDA allows: 1,024 threads. */
 
 struct grid {
-    bool known; /* If not, the size is the most that CUDA allows. */
+    bool known; /* If false, `size` is large enough for any grid that CUDA allows. */
     uint32_t size[3];
 };
 
 #define GRID_UNKNOWN ((struct grid){false, {1u << 31, 1u << 16, 1u << 16}})
 
-/* Takes the size from a `launch` note, if it has one that can be. */
+/* Sets `*grid` from a `launch` note, unless the note has no grid, or one that CUDA would refuse. */
 void grid_from_note(struct grid *grid, const struct log_entry *note);
 
 bool grid_holds(const struct grid *grid, const uint32_t block[3]);
@@ -24,7 +24,9 @@ void grid_block(const struct grid *grid, uint64_t number, uint32_t block[3]);
 
 enum { BLOCK_SET_RUNS = 4 };
 
-/* Counts all of its blocks, and can name the first few runs. A zeroed struct is empty. */
+/* A set of blocks in a fixed size. `count` has all of them, but only the first BLOCK_SET_RUNS runs
+ * of consecutive blocks are kept, and `named` counts the blocks in those. A zeroed struct is empty.
+ */
 struct block_set {
     uint64_t count, named;
     size_t run_count;
@@ -33,7 +35,7 @@ struct block_set {
     } runs[BLOCK_SET_RUNS];
 };
 
-/* Blocks must come in rising order. */
+/* Adds `count` blocks from number `first` on. Calls must come in rising order of `first`. */
 void block_set_add(struct block_set *set, uint64_t first, uint64_t count);
 
 /* The smallest box that holds some blocks, or some threads. A zeroed struct holds none. */
@@ -44,7 +46,8 @@ struct extent {
 
 void extent_add(struct extent *extent, const uint32_t index[3], bool known);
 
-/* How many lines of one launch say the same, and where they came from. */
+/* How many lines or asserts of one launch say the same, and which blocks and threads they are from.
+ */
 struct repeats {
     uint64_t count;
     struct extent blocks, threads;

@@ -74,7 +74,7 @@ const struct log_record *query_next_line(struct query *query)
     return record;
 }
 
-/* Such memory is filed under its address. */
+/* The memory is filed in `items` under its own address, where query_free() finds it. */
 void *query_alloc(struct query *query, size_t size)
 {
     void *memory = calloc(1, size);
@@ -148,22 +148,14 @@ void notes_add(struct query *query, struct notes *notes, const struct log_record
     struct kept *kept = notes->bytes > NOTES_LIMIT ? NULL : query_keep(query, note);
     if (!kept)
         return;
-    *(notes->last ? &notes->last->next : &notes->first) = kept;
-    notes->last = kept;
+    QUEUE_APPEND(&notes->list, kept);
     notes->count++;
     notes->bytes += note->entry.whole.size + 1;
 }
 
-void notes_clear(struct query *query, struct notes *notes)
-{
-    for (struct kept *kept; (kept = notes->first); query_release(query, kept))
-        notes->first = kept->next;
-    *notes = (struct notes){0};
-}
-
 const struct log_entry *notes_find(const struct notes *notes, enum log_note type)
 {
-    for (const struct kept *kept = notes->first; kept; kept = kept->next)
+    QUEUE_EACH (kept, &notes->list)
         if (kept->entry.note == type)
             return &kept->entry;
     return NULL;

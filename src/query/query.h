@@ -1,11 +1,14 @@
 /*
- * What all analyses share. Each takes logs and a filter, which must outlast it, and gives a result
- * that starts with a struct query, or else NULL with errno set. query_free() frees any result.
- * Lists that can be as long as a log are read off the result one row at a time, in order of log.
- * An input that cannot be read is the reader's to report, as log_reader_close() does.
+ * What all analyses share. An analysis takes logs and a filter, and returns a result that starts
+ * with a struct query, or else NULL with errno set. The logs and the filter's strings must outlast
+ * the result, and query_free() frees it. A list that can be as long as a log is read off the result
+ * one row at a time, log by log. An unreadable input is no error here: log_reader_close() reports
+ * it.
  */
 #ifndef CUSCRIBE_QUERY_H
 #define CUSCRIBE_QUERY_H
+
+#include <sys/queue.h>
 
 #include "base/pattern.h"
 #include "log/read/reader.h"
@@ -16,7 +19,8 @@ struct filter {
     struct log_filter tags;
     struct pattern *text; /* Compiled, or NULL for any text. */
 
-    /* Comparisons take every launch to have this name and number, as far as they are set. */
+    /* Lets `diff` compare launches with different ids: every launch is sorted as if it had the
+     * kernel name and the number of `alias`, each where it is set. */
     struct log_id alias;
 };
 
@@ -31,7 +35,7 @@ static inline struct log_id filter_id(const struct filter *filter, const struct 
 struct query {
     struct log_reader *logs;
     struct filter filter;
-    int error; /* ENOMEM, or the errno of a scratch file. Once it is set, all reading ends. */
+    int error; /* ENOMEM, or the errno of a scratch file. Once set, all reading ends. */
 
     /* Working space, all freed with the query. */
     struct table items;
@@ -40,21 +44,21 @@ struct query {
     struct buffer key, value;
 };
 
-/* Returns `error`, which tells whether a list that was read off the result ended early. */
+/* Returns `query->error`. If that is not 0, a list that was read off the result ended early. */
 int query_free(struct query *query);
 
-/* The rest is for writing an analysis. What fails sets `error`. */
+/* The functions below are for writing an analysis. Any that fails sets `query->error`. */
 
-/* A zeroed result of this size, which has started to read. */
+/* Allocates a zeroed result of `size` bytes, and starts to read `logs`. */
 void *query_new(size_t size, struct log_reader *logs, const struct filter *filter);
 
-/* The result; or after an error NULL, with the result freed and errno set. */
+/* Returns `query`; or, after an error, frees it, sets errno and returns NULL. */
 void *query_result(struct query *query);
 
-/* Reads again from the start, with other tags. */
+/* Starts another pass over the logs, with `tags` in place of the filter's. */
 void query_restart(struct query *query, struct log_filter tags);
 
-/* The next note or line that passes the filter, or only the next line. NULL at the end. */
+/* The next record that passes the filter, or NULL at the end. query_next_line() skips notes. */
 const struct log_record *query_next(struct query *query);
 const struct log_record *query_next_line(struct query *query);
 
@@ -62,22 +66,35 @@ const struct log_record *query_next_line(struct query *query);
 void *query_alloc(struct query *query, size_t size);
 void query_release(struct query *query, const void *memory);
 
-/* The same, made at the first use of `key`, which is a log's place or a hash. */
+/* The memory filed under `key`, which is a log's place or a hash. The first call for a key
+ * allocates `size` zeroed bytes, which last until the query is freed. */
 void *query_item(struct query *query, uint64_t key, size_t size);
 
-/* The content of a buffer that may have run out of memory. */
+/* The content of `buffer`. If the buffer ran out of memory, the query fails too. */
 struct span query_span(struct query *query, const struct buffer *buffer);
 
-/* Text that lasts as long as the query, with a NUL after it. */
+/* As sprintf(), into memory that lasts as long as the query. A NUL follows the span. */
 struct span query_format(struct query *query, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
 /* The tally's value for the key in `query->key`. */
 void *query_tally(struct query *query);
 
-/* A record with its own texts, as log_move_texts() leaves them. */
+/* For a STAILQ whose entry is named `link`. Unlike those of <sys/queue.h>, these macros take a
+ * zeroed head as empty, which is how query_alloc() and query_item() leave it. */
+#define QUEUE_APPEND(head, item)                \
+    do {                                        \
+        if (STAILQ_EMPTY(head))                 \
+            STAILQ_INIT(head);                  \
+        STAILQ_INSERT_TAIL((head), item, link); \
+    } while (0)
+#define QUEUE_EACH(each, head)                                             \
+    for (__typeof__(*STAILQ_FIRST(head)) *each = STAILQ_FIRST(head); each; \
+         each = STAILQ_NEXT(each, link))
+
+/* A copy of a record that outlasts the reader's next step. log_move_texts() fills `texts`. */
 struct kept {
-    struct kept *next;
+    STAILQ_ENTRY(kept) link;
     const struct log_process *process;
     struct log_entry entry;
     char texts[];
@@ -85,19 +102,19 @@ struct kept {
 
 struct kept *query_keep(struct query *query, const struct log_record *record);
 
-/* Keeps the record, if any, in the place of what `*kept` held. */
+/* Releases `*kept`, and sets it to a copy of `record`, or to NULL if `record` is NULL. */
 void query_replace(struct query *query, struct kept **kept, const struct log_record *record);
 
-/* Notes in the order of the log, up to 128 KiB of them. A zeroed struct is empty. */
+/* Notes in the order of the log. Those past the first 128 KiB are dropped, to bound the memory. A
+ * zeroed struct is empty. */
 struct notes {
-    struct kept *first, *last;
+    STAILQ_HEAD(, kept) list;
     size_t count, bytes;
 };
 
 void notes_add(struct query *query, struct notes *notes, const struct log_record *note);
-void notes_clear(struct query *query, struct notes *notes);
 
-/* The first of a type, or NULL. */
+/* The first of `notes` that has this type, or NULL. */
 const struct log_entry *notes_find(const struct notes *notes, enum log_note type);
 
 #endif

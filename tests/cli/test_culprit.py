@@ -107,6 +107,41 @@ def test_neither_a_filter_nor_an_edit_makes_it_certain(writer, tmp_path):
     assert answer(edited) == (None, None, False)
 
 
+def test_a_filter_hides_an_assert_but_not_from_the_culprit(writer):
+    log = writer().note("assert", id="a#1", text="i < n", file="a.cu", line=7)
+    path = list_suspects(fail(log, 719), "a#1", "b#1").close()
+    (report,) = objects("last", "--kernel", "b", path)
+    assert report["culprit"] == culprit(path) and report["culprit"]["kind"] == "assert"
+    assert (report["asserts"], [each["kernel"] for each in report["in_flight"]]) == ([], ["b"])
+
+
+@pytest.mark.parametrize("why", ["error", "waiting", "exit", "died"])
+@pytest.mark.parametrize("kind", ["unechoed", "caller", "launch", "of-a-later-version"])
+def test_other_notes_do_not_end_a_list(tmp_path, why, kind):
+    notes = [("cuscribe", "format=1"), *[("error", "code=700 name=E")] * (why == "error")]
+    for launch in ("a#1", "b#1"):
+        notes += [("inflight", f"id={launch} why={why}"), (kind, f"id={launch}")]
+    notes += [("left-out", f"why={why} listed=2"), ("close", "how=died lines=0")]
+    path = tmp_path / "between.log"
+    path.write_text("".join(f"# {name} time=1.000000 {fields}\n" for name, fields in notes))
+    (report,) = objects("last", path)
+    assert [each["kernel"] for each in report["in_flight"]] == ["a", "b"]
+    if why in ("error", "waiting"):
+        assert [each["kernel"] for each in report["culprit"]["suspects"]] == ["a", "b"]
+        assert report["culprit"]["exhaustive"]
+
+
+def test_an_error_with_nothing_in_flight_does_not_get_the_next_errors_list(writer):
+    found = culprit(list_suspects(fail(fail(writer()), 715), "later#1").close())
+    assert (found["error"], found["suspects"]) == ("CUDA_ERROR_ILLEGAL_ADDRESS", [])
+
+
+def test_a_wait_that_resumed_leaves_no_suspect_to_the_next(writer):
+    log = writer().note("inflight", id="slow#1", why="waiting").note("resumed")
+    path = list_suspects(log, "spin#1", why="waiting", running=1).close(how="died")
+    assert answer(path) == ("spin", 1, True)
+
+
 @pytest.mark.parametrize("name", ["assert", "fault", "hang"])
 def test_the_first_logs_of_this_format_give_suspects_only(name):
     found = culprit(ROOT / f"tests/samples/{name}.log.gz")

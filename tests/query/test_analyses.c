@@ -100,10 +100,11 @@ static int ask_last(void)
     if (!last)
         return errno;
     const struct last_log *log = last_log(last, 0);
-    if (log && log->asserts.count && log->chosen_count) {
+    if (log && log->evidence.assert_count && log->chosen_count) {
         size_t groups;
         last_groups(last, log->chosen[0], &groups);
-        const struct last_line *line = &log->asserts.first->first->last;
+        const struct failed_assert *failed = STAILQ_FIRST(&log->evidence.asserts);
+        const struct last_line *line = &STAILQ_FIRST(&failed->threads)->last;
         SAY("%zu groups, asserted after %.*s", groups, line->text_size, line->text);
     }
     return query_free(&last->query);

@@ -83,7 +83,7 @@ void json_line_object(const char *key, const struct log_entry *line)
 void json_notes(const char *key, const struct notes *notes)
 {
     json_open(key, '[');
-    for (const struct kept *note = notes->first; note; note = note->next) {
+    QUEUE_EACH (note, &notes->list) {
         json_open(NULL, '{');
         json_note(&note->entry);
         json_close('}');

@@ -163,7 +163,7 @@ static void print_failure(const struct log_entry *note)
 void print_failures(const struct notes *failures)
 {
     uint64_t refusals = 0;
-    for (const struct kept *note = failures->first; note; note = note->next)
+    QUEUE_EACH (note, &failures->list)
         if (note->entry.note == NOTE_ERROR || ++refusals <= REFUSALS_SHOWN)
             print_failure(&note->entry);
     if (refusals > REFUSALS_SHOWN)

@@ -18,15 +18,20 @@ static bool is_wanted(struct digest *digest, const struct log_entry *line)
     return matches;
 }
 
-/* The first error counts; without one, the start of a wait that has not ended. */
-static void find_failure(struct digest_log *log, const struct log_entry *note)
+static bool has_crashed(const struct incident *incident)
 {
-    bool is_error = note->note == NOTE_ERROR || note->note == NOTE_ASSERT;
-    bool is_wait = note->note == NOTE_INFLIGHT && span_is(log_field(note, KEY_WHY), "waiting");
-    if (!log->has_error && (is_error || (is_wait && !log->is_waiting)))
+    return incident->error || incident->asserts;
+}
+
+/* `failure_at` is the first error or assert; without one, the start of a wait that has not ended.
+ */
+static void find_failure(struct digest *digest, struct digest_log *log,
+                         const struct log_record *note)
+{
+    struct incident before = log->incident, *after = &log->incident;
+    incident_add(&digest->query, after, note);
+    if (!has_crashed(&before) && (has_crashed(after) || (after->is_waiting && !before.is_waiting)))
         log->failure_at = log->size;
-    log->has_error |= is_error;
-    log->is_waiting = is_wait || (log->is_waiting && note->note != NOTE_RESUMED);
 }
 
 static void measure(struct digest *digest, struct digest_log *log, const struct log_record *record)
@@ -45,7 +50,7 @@ enum claim { CLAIM_ENDS, CLAIM_MATCHES, CLAIM_FAILURE };
 
 static uint64_t claim_of(const struct digest_log *log, enum claim claim)
 {
-    if (claim == CLAIM_FAILURE && !log->has_error && !log->is_waiting)
+    if (claim == CLAIM_FAILURE && !has_crashed(&log->incident) && !log->incident.is_waiting)
         return 0;
     return claim == CLAIM_MATCHES ? log->match_size : log->size;
 }
@@ -96,7 +101,7 @@ struct digest *digest_read(struct log_reader *logs, const struct filter *filter,
     for (const struct log_record *record; (record = query_next(&digest->query)) &&
                                           (log = digest_log(digest, record->process->place));) {
         if (record->entry.note)
-            find_failure(log, &record->entry);
+            find_failure(digest, log, record);
         else
             measure(digest, log, record);
         if (request->observe)

@@ -3,7 +3,7 @@
 #ifndef CUSCRIBE_CLI_REPORT_DIGEST_H
 #define CUSCRIBE_CLI_REPORT_DIGEST_H
 
-#include "query/query.h"
+#include "query/incident.h"
 
 /* A line's size is what `size_of` says. */
 struct digest_request {
@@ -22,7 +22,7 @@ struct digest_log {
 
     /* Working state, in sizes. Lines lie end to end from 0. */
     uint64_t size, match_size, failure_at;
-    bool has_error, is_waiting;
+    struct incident incident;
     uint64_t at, match_at, skipped;
 };
 

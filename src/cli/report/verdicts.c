@@ -3,7 +3,7 @@
 #include "cli/verbs/last/culprit.h"
 #include "cli/verbs/last/last.h"
 #include "page.h"
-#include "query/postmortem/states.h"
+#include "query/postmortem/ranks.h"
 #include "sections.h"
 
 enum { LAUNCHES_SHOWN = 3, MOST_SUSPECTS = 256 };
@@ -56,7 +56,7 @@ void write_logs(struct report_work *work)
     write_findings(work->check, true);
 }
 
-static bool write_state(const struct state *state, bool with_culprit, struct span text)
+static bool write_state(const struct rank_group *state, bool with_culprit, struct span text)
 {
     const struct culprit *culprit = &state->first->culprit;
     json_open(NULL, '{');
@@ -96,7 +96,7 @@ void write_states(struct report_work *work)
                             need_result(last_read(work->reading->logs, &filter, LAUNCHES_SHOWN))};
     struct buffer text = {0};
     size_t count;
-    const struct state *states = last_states(view.last, &count);
+    const struct rank_group *states = group_ranks(view.last, &count);
     page_section("states", ROOM_STATES);
     for (size_t i = 0; i < count; i++) {
         last_print_log(&view, states[i].first);

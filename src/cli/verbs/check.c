@@ -5,7 +5,6 @@
 
 #include "check_stock.h"
 #include "query/check/check.h"
-#include "query/postmortem/suspects.h"
 
 enum { FLAG_STOCK = FLAG_OWN, LAUNCHES_SHOWN = 20 };
 
@@ -145,7 +144,7 @@ static void explain_edit(const struct summary *log)
 
 static void explain_interruption(const struct summary *log)
 {
-    const struct log_entry *first = &log->unfinished.first->entry;
+    const struct log_entry *first = &STAILQ_FIRST(&log->unfinished.list)->entry;
     printf("the process ended while ");
     if (work_kind_of(first) == WORK_REPLAY)
         printf("a graph's replay");
@@ -235,7 +234,7 @@ static void print_remarks(const struct summary *log)
     if (log->verdict.ending == ENDING_DIED)
         printf("  %s; the log was completed\n", deaths[log->death]);
     struct span said = span_of("");
-    for (const struct kept *note = log->remarks.first; note; note = note->next) {
+    QUEUE_EACH (note, &log->remarks.list) {
         struct span why = log_field(&note->entry, KEY_WHY);
         if (note->entry.note != NOTE_FIFO_MODULE || span_equal(why, said))
             continue;

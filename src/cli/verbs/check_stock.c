@@ -76,7 +76,7 @@ static void print_format(struct span text)
 
 static void print_formats(const struct notes *formats)
 {
-    for (const struct kept *note = formats->first; note; note = note->next) {
+    QUEUE_EACH (note, &formats->list) {
         printf("  ");
         print_id(&note->entry.id);
         print_styled(STYLE_BAD, " would garble");

@@ -5,7 +5,7 @@
 
 #include "cli/args/reading.h"
 #include "cli/render/array.h"
-#include "query/diff/diff_elements.h"
+#include "query/diff/diff.h"
 
 enum {
     FLAG_TOLERANCE = FLAG_OWN,

@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "query/postmortem/suspects.h"
-
 static void combine(void *earlier, const void *later)
 {
     for (size_t i = 0; i < sizeof(struct counts) / sizeof(uint64_t); i++)
@@ -25,28 +23,25 @@ static void count_for_launch(struct query *query, const struct log_process *proc
         combine(launch, counts);
 }
 
-/*
- * The `inflight` note of a replay is named after its first node, which may be long over, and a log
- * does not tell which nodes have ended. So the node that last began to print counts as interrupted,
- * and the others as in doubt.
- */
+/* A stream in which graphs are replayed. A replay's `inflight` note names the first node, which may
+ * be long over, and a log does not tell which nodes have ended. So the node that last began to
+ * print counts as interrupted, and the others as in doubt. */
 struct replaying_stream {
-    uint64_t latest_node; /* Its key. */
+    uint64_t latest_node; /* The node_key() of the node that last began to print. */
     uint64_t interruptions;
     uint64_t since; /* When the oldest interrupted replay was made; 0 if the log does not say. */
 };
 
-/* One that has printed, and has no `end` note yet. */
+/* A graph's node that has printed, and has no `end` note yet. */
 struct open_node {
     struct replaying_stream *stream;
-    uint64_t interruptions; /* The stream's, when the node began to print. */
-    uint64_t microseconds;  /* When its replay was made. */
+    uint64_t interruptions; /* `stream->interruptions` when the node began to print. */
+    uint64_t microseconds;  /* When the host launched the node's replay. */
 };
 
 static uint64_t node_key(const struct log_record *note)
 {
-    struct span id = note->entry.id.text;
-    return table_hash(id.data, id.size, (uintptr_t)note->process);
+    return span_hash(note->entry.id.text, (uintptr_t)note->process);
 }
 
 static void open_node(struct query *query, const struct log_record *note)

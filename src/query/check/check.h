@@ -14,13 +14,13 @@ struct checked_launch {
     enum finding status;
 };
 
-/* A log from which the filter takes lines counts as edited. */
+/* If `filter` leaves out lines of a log, the log counts as edited: its totals no longer agree. */
 struct check *check_read(struct log_reader *logs, const struct filter *filter);
 
 /* NULL past the last log. */
 const struct summary *check_log(struct check *check, size_t place);
 
-/* By kernel and number. The row is valid until the next call. */
+/* Gives the launches of `log` by kernel and number. `*row` is valid until the next call. */
 bool check_next_launch(struct check *check, const struct summary *log, struct checked_launch *row);
 
 #endif

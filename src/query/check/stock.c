@@ -22,7 +22,8 @@ static void add_usage(struct query *query, const struct fifo_usage *usage)
         combine(sum, usage);
 }
 
-/* A window's key ends sooner than those of its launches, and so sorts before them. */
+/* Adds an `end` note's usage to its window and to its launch. A window's key is a prefix of its
+ * launches' keys, so stock_next_overflow() meets the window's total first. */
 static void add_end(struct query *query, const struct log_record *record)
 {
     const struct log_entry *note = &record->entry;
@@ -77,7 +78,8 @@ struct stock_log *stock_log(struct stock *stock, size_t place)
     return log;
 }
 
-/* A quarter more, for runs that print a little more; 0 if no size is enough. */
+/* A power of two with a quarter to spare, for runs that print a little more. 0 if `needed` is more
+ * than FIFO_LIMIT. */
 static uint64_t recommended_size(uint64_t needed)
 {
     uint64_t size = MIB;

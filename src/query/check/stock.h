@@ -4,7 +4,8 @@
 
 #include "summary.h"
 
-/* Of the driver's FIFO: by one launch, or by a window, the launches between two flush points. */
+/* How much of the driver's FIFO one launch or one window would take. A window is all the launches
+ * between two flush points. */
 struct fifo_usage {
     uint64_t calls, bytes, launches;
     uint64_t fifo; /* The size that the FIFO would have had. */
@@ -20,12 +21,12 @@ struct stock {
 
 struct stock_log {
     struct summary summary;
-    struct notes formats; /* Those that stock CUDA garbles. */
+    struct notes formats; /* The `format` notes, of formats that stock CUDA garbles. */
     const char *doubt;    /* Why the figures may be too low, or NULL. */
 
-    /* Complete once stock_next_overflow() has given false. */
+    /* These members are complete once stock_next_overflow() has returned false. */
     uint64_t overflows;
-    struct fifo_usage fullest; /* The window that needs the most. */
+    struct fifo_usage fullest; /* The window that needs the largest FIFO. */
     uint64_t recommended_fifo; /* 0 if no size is enough. */
 };
 

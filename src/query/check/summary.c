@@ -8,20 +8,6 @@ static void add_loss(struct counts *counts, const struct log_entry *note)
     counts->lost_lines[reason] += log_field_number(note, KEY_LINES);
 }
 
-bool could_print_at_the_end(const struct log_entry *note)
-{
-    struct span why = log_field(note, KEY_WHY);
-    return note->note == NOTE_INFLIGHT && log_field_number(note, KEY_PRINTS) &&
-           (span_is(why, "exit") || span_is(why, "died"));
-}
-
-uint64_t stream_key(const struct log_record *note)
-{
-    struct span stream = log_field(&note->entry, KEY_STREAM);
-    uint64_t owner[] = {note->process->place, log_field_number(&note->entry, KEY_DEVICE)};
-    return table_hash(stream.data, stream.size, table_hash(owner, sizeof owner, 0));
-}
-
 bool counts_add(struct counts *counts, const struct log_entry *entry)
 {
     if (!entry->note) {
@@ -51,15 +37,6 @@ uint64_t counts_sum(const uint64_t by_reason[LOSS_REASON_COUNT])
     return sum;
 }
 
-static void follow_waits(struct summary *summary, const struct log_entry *note)
-{
-    bool is_wait = (note->note == NOTE_INFLIGHT || note->note == NOTE_LEFT_OUT) &&
-                   span_is(log_field(note, KEY_WHY), "waiting");
-    if (is_wait && !summary->is_waiting)
-        summary->wait_time = note->microseconds;
-    summary->is_waiting = is_wait || (summary->is_waiting && note->note != NOTE_RESUMED);
-}
-
 static void add_note(struct query *query, struct summary *summary, const struct log_record *record)
 {
     const struct log_entry *note = &record->entry;
@@ -67,8 +44,6 @@ static void add_note(struct query *query, struct summary *summary, const struct 
     bool is_failure = type == NOTE_ERROR || type == NOTE_LAUNCH_FAILED || type == NOTE_LOAD_FAILED;
     summary->has_unplaced_loss |= type == NOTE_LOST && !note->id.number;
     summary->has_gpu |= type == NOTE_GPU;
-    summary->asserts += type == NOTE_ASSERT;
-    follow_waits(summary, note);
     if (is_failure)
         notes_add(query, &summary->failures, record);
     if (is_failure || type == NOTE_FIFO_MODULE || type == NOTE_UNTRACKED)
@@ -77,13 +52,11 @@ static void add_note(struct query *query, struct summary *summary, const struct 
         notes_add(query, &summary->unfinished, record);
     else if (type == NOTE_UNECHOED)
         summary->unechoed += log_field_number(note, KEY_BYTES);
-    else if (type == NOTE_CORE)
-        query_replace(query, &summary->core, record);
     else if (type == NOTE_CLOSE && !summary->close)
         summary->close = query_keep(query, record);
 }
 
-void *summary_add(struct query *query, size_t size, const struct log_record *record)
+void *summary_count(struct query *query, size_t size, const struct log_record *record)
 {
     struct summary *summary = query_item(query, record->process->place, size);
     if (!summary)
@@ -96,7 +69,16 @@ void *summary_add(struct query *query, size_t size, const struct log_record *rec
     return summary;
 }
 
-/* A field of the close note, or `noted` if that is more. */
+void *summary_add(struct query *query, size_t size, const struct log_record *record)
+{
+    struct summary *summary = summary_count(query, size, record);
+    if (summary && record->entry.note)
+        incident_add(query, &summary->incident, record);
+    return summary;
+}
+
+/* The larger of the `close` note's field `key` and `noted`, the sum from the other notes. Either
+ * can fall short: a log may lack its `close` note, and --max-size drops earlier notes. */
 static uint64_t closing(const struct summary *summary, enum log_key key, uint64_t noted)
 {
     uint64_t value = summary->close ? log_field_number(&summary->close->entry, key) : 0;
@@ -113,13 +95,13 @@ static enum ending ending_of(const struct summary *summary)
 
 static enum death death_of(const struct summary *summary)
 {
-    const struct log_entry *error = notes_find(&summary->failures, NOTE_ERROR);
+    const struct kept *error = summary->incident.error, *core = summary->incident.core;
     if (ending_of(summary) != ENDING_DIED)
         return DEATH_UNEXPLAINED;
-    if (summary->core && log_field(&summary->core->entry, KEY_BYTES).size)
+    if (core && log_field(&core->entry, KEY_BYTES).size)
         return DEATH_BY_DUMP;
-    return error && log_field_number(error, KEY_SWALLOWED) ? DEATH_BY_SWALLOWED_FAULT
-                                                           : DEATH_UNEXPLAINED;
+    return error && log_field_number(&error->entry, KEY_SWALLOWED) ? DEATH_BY_SWALLOWED_FAULT
+                                                                   : DEATH_UNEXPLAINED;
 }
 
 static struct circumstances circumstances_of(const struct summary *summary)
@@ -141,24 +123,26 @@ static struct circumstances circumstances_of(const struct summary *summary)
     };
 }
 
-/* A wait may end so shortly before an exit or a fault that no `resumed` note follows. The dump of
- * a hang ends its kernels with an error, which is no fault of theirs. */
 static void add_failure(const struct summary *summary, struct report *report)
 {
-    const struct log_entry *error = notes_find(&summary->failures, NOTE_ERROR);
-    report->asserts = summary->asserts;
-    report->core_dumps = summary->core != NULL;
-    if (summary->core && span_is(log_field(&summary->core->entry, KEY_WHY), "hang"))
+    const struct incident *incident = &summary->incident;
+    report->asserts = incident->asserts;
+    report->core_dumps = incident->core != NULL;
+    if (incident->core && span_is(log_field(&incident->core->entry, KEY_WHY), "hang")) {
+        /* Dumping a hang ends its kernels with an error, which is no fault of theirs. */
         report->hangs = 1;
-    else if (error)
-        snprintf(report->error, sizeof report->error, "%.*s%s",
-                 SPAN_ARGS(log_field(error, KEY_NAME)), log_field(error, KEY_NAME).size ? "" : "?");
-    else
+    } else if (incident->error) {
+        struct span name = log_field(&incident->error->entry, KEY_NAME);
+        snprintf(report->error, sizeof report->error, "%.*s%s", SPAN_ARGS(name),
+                 name.size ? "" : "?");
+    } else {
+        /* A wait may end so shortly before an exit or a fault that no `resumed` note follows. */
         report->hangs =
-            summary->is_waiting && !summary->core && ending_of(summary) != ENDING_EXITED;
+            incident->is_waiting && !incident->core && ending_of(summary) != ENDING_EXITED;
+    }
 }
 
-/* The counts of the recorder's own report, as far as the verdict depends on them. */
+/* Rebuilds the counts that the recorder had, so that the verdict is the one of its closing line. */
 static struct verdict judge(const struct summary *summary)
 {
     const struct counts *total = &summary->total;

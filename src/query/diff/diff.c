@@ -1,30 +1,22 @@
-/* Sorts both runs into an order that does not depend on scheduling, and walks them side by side. */
+/* Sorts each run into an order that does not depend on scheduling, and walks the two side by side.
+ */
 #include "diff.h"
 
 #include <errno.h>
 #include <pthread.h>
 
 #include "query/lines/lines.h"
+#include "query/values/steps.h"
 
 enum { JOIN_LIMIT = 1 << 20 };
 
-/* One run. Its current line, with fragments joined, is in the query's `key` and `value`. */
-struct side {
-    struct query *query;
-    bool has_line;
-    struct log_entry line;
-    uint64_t process;      /* Its rank or place. */
-    struct span thread;    /* The start of the key, up to and including the thread. */
-    uint64_t launch_began; /* UINT64_MAX if the launch has not printed in this run. */
-};
-
-struct walk {
-    struct diff *diff;
+/* A merge of the two runs' sorters. Keys start with a group (a launch, or an array) and go on with
+ * an item (a thread, or an element). Both are known by the bytes that their keys start with. */
+struct diff_walk {
+    struct query *sides[SIDES]; /* The first is the result's. The second lasts only for the walk. */
     const struct tolerance *tolerance;
     bool by_rank;
-    struct side sides[SIDES];
-    struct buffer launch, thread; /* The starts of the keys that are being compared. */
-    struct difference in_launch;
+    struct buffer group, item;
 };
 
 static bool has_distinct_ranks(const struct log_reader *logs)
@@ -54,23 +46,100 @@ const struct log_process *diff_process(const struct log_reader *logs, bool by_ra
     return process;
 }
 
-/* Where a line was broken off for want of a newline depends on timing, so fragments are joined. */
-static void advance(struct side *side)
+/* `result` has started to read the first run. False if memory ran out. */
+static bool walk_begin(struct diff_walk *walk, struct query *result,
+                       struct log_reader *const logs[SIDES], const struct filter filters[SIDES],
+                       const struct tolerance *tolerance)
 {
-    struct query *query = side->query;
+    *walk = (struct diff_walk){{result, query_new(sizeof(struct query), logs[1], &filters[1])},
+                               tolerance,
+                               .by_rank = diff_pairs_by_rank(logs)};
+    return walk->sides[1];
+}
+
+/* Returns the first side as query_result() does, failing if either side has. */
+static void *walk_end(struct diff_walk *walk)
+{
+    int error = walk->sides[1] ? query_free(walk->sides[1]) : ENOMEM;
+    if (error)
+        walk->sides[0]->error = error;
+    buffer_free(&walk->group);
+    buffer_free(&walk->item);
+    return query_result(walk->sides[0]);
+}
+
+static bool has_prefix(struct span key, const struct buffer *prefix)
+{
+    return key.size >= prefix->size && memcmp(key.data, prefix->data, prefix->size) == 0;
+}
+
+/* Sets `prefix` to the start of the lower of the sides' next keys; `size_of` says how much of it.
+ * False once both sides have ended, or that key does not start with `within`, which may be NULL. */
+static bool walk_next(struct diff_walk *walk, struct buffer *prefix,
+                      size_t (*size_of)(struct span key), const struct buffer *within)
+{
+    struct sorter *a = &walk->sides[0]->sorter, *b = &walk->sides[1]->sorter;
+    bool has_a = sorter_peek(a), has_b = sorter_peek(b);
+    if (!has_a && !has_b)
+        return false;
+    struct span key = has_a && (!has_b || span_compare(a->key, b->key) <= 0) ? a->key : b->key;
+    if (within && !has_prefix(key, within))
+        return false;
+    if (!span_assign(prefix, (struct span){key.data, size_of(key)}))
+        walk->sides[0]->error = ENOMEM;
+    return !walk->sides[0]->error && !walk->sides[1]->error;
+}
+
+/* Takes a side's next record, if that record belongs to the current item. */
+static bool walk_take(struct diff_walk *walk, int which)
+{
+    struct sorter *sorter = &walk->sides[which]->sorter;
+    return sorter_peek(sorter) && has_prefix(sorter->key, &walk->item) && sorter_take(sorter);
+}
+
+/* The comparison of lines: a group is a launch, and an item is a thread. */
+struct line_walk {
+    struct diff_walk walk;
+    struct diff *diff;
+    struct difference in_launch;
+    uint64_t launch_began[SIDES]; /* UINT64_MAX if the launch has not printed in that run. */
+};
+
+/* launch_size() and thread_size() measure the start of a key from lines_add(). */
+static size_t launch_size(struct span key)
+{
+    struct span rest = key;
+    key_take_number(&rest);
+    key_take_id(&rest, &(struct log_id){0});
+    return key.size - rest.size;
+}
+
+static size_t thread_size(struct span key)
+{
+    struct span rest = span_from(key, launch_size(key));
+    uint32_t index[3];
+    key_take_index(&rest, index);
+    key_take_index(&rest, index);
+    return key.size - rest.size;
+}
+
+/* Takes a side's next line of the current thread, into that side's `key` and `value`. Fragments are
+ * joined, since timing decides where the recorder breaks off a line that has no newline yet. */
+static bool take_line(struct diff_walk *walk, int which, struct log_entry *line)
+{
+    struct query *query = walk->sides[which];
     struct sorter *sorter = &query->sorter;
-    if (!(side->has_line = sorter_take(sorter)))
-        return;
+    if (!walk_take(walk, which))
+        return false;
     span_assign(&query->key, sorter->key);
     span_assign(&query->value, sorter->value);
     struct span key = query_span(query, &query->key), rest = key,
                 value = query_span(query, &query->value);
-    if (!(side->has_line = !query->error))
-        return;
-    side->process = lines_unpack(&rest, value, &side->line);
-    side->thread = (struct span){key.data, key.size - rest.size};
-    size_t joined = value.size;
-    for (struct log_entry piece = side->line;
+    if (query->error)
+        return false;
+    lines_unpack(&rest, value, line);
+    size_t first_size = value.size;
+    for (struct log_entry piece = *line;
          !piece.ended_by_newline && piece.has_thread && query->value.size < JOIN_LIMIT &&
          sorter_peek(sorter) && span_equal(key, sorter->key);
          sorter_take(sorter)) {
@@ -78,77 +147,65 @@ static void advance(struct side *side)
         span_append(&query->value, piece.text);
     }
     value = query_span(query, &query->value);
-    if (value.size > joined)
-        lines_unpack(&key, value, &side->line);
+    if (value.size > first_size)
+        lines_unpack(&key, value, line);
+    return true;
 }
 
-static bool is_at(const struct side *side, const struct buffer *prefix)
+static void keep_lines(struct line_walk *lines, struct log_record records[SIDES],
+                       const bool present[SIDES])
 {
-    return side->has_line && side->thread.size >= prefix->size &&
-           memcmp(side->thread.data, prefix->data, prefix->size) == 0;
-}
-
-/* The side whose thread comes first, or NULL if both are at their end. */
-static const struct side *leader(const struct walk *walk)
-{
-    const struct side *a = &walk->sides[0], *b = &walk->sides[1];
-    if (!a->has_line || !b->has_line)
-        return a->has_line ? a : b->has_line ? b : NULL;
-    return span_compare(a->thread, b->thread) <= 0 ? a : b;
-}
-
-static void keep_difference(struct walk *walk, uint64_t nth, const bool present[SIDES])
-{
-    walk->in_launch.nth = nth;
+    struct span group = span_of_buffer(&lines->walk.group);
+    uint64_t process = key_take_number(&group);
     for (int which = 0; which < SIDES; which++) {
-        const struct side *side = &walk->sides[which];
-        struct log_record record = {side->line,
-                                    diff_process(side->query->logs, walk->by_rank, side->process)};
-        query_replace(&walk->diff->query, &walk->in_launch.lines[which],
-                      present[which] ? &record : NULL);
+        records[which].process =
+            diff_process(lines->walk.sides[which]->logs, lines->walk.by_rank, process);
+        query_replace(&lines->diff->query, &lines->in_launch.lines[which],
+                      present[which] ? &records[which] : NULL);
     }
 }
 
-static void compare_thread(struct walk *walk)
+static void compare_thread(struct line_walk *lines)
 {
-    struct side *sides = walk->sides;
+    struct diff_walk *walk = &lines->walk;
+    struct log_record records[SIDES];
     bool differs = false;
     for (uint64_t nth = 1;; nth++) {
-        bool present[] = {is_at(&sides[0], &walk->thread), is_at(&sides[1], &walk->thread)};
+        bool present[SIDES];
+        for (int which = 0; which < SIDES; which++) {
+            struct log_entry *line = &records[which].entry;
+            if (!(present[which] = take_line(walk, which, line)))
+                continue;
+            if (line->microseconds < lines->launch_began[which])
+                lines->launch_began[which] = line->microseconds;
+            lines->diff->lines[which]++;
+        }
         if (!present[0] && !present[1])
             break;
-        differs = differs || present[0] != present[1] ||
-                  !texts_agree(sides[0].line.text, sides[1].line.text, walk->tolerance);
-        if (differs && !walk->in_launch.nth)
-            keep_difference(walk, nth, present);
-        for (int which = 0; which < SIDES; which++) {
-            if (!present[which])
-                continue;
-            if (sides[which].line.microseconds < sides[which].launch_began)
-                sides[which].launch_began = sides[which].line.microseconds;
-            walk->diff->lines[which]++;
-            advance(&sides[which]);
+        differs = differs || !present[0] || !present[1] ||
+                  !texts_agree(records[0].entry.text, records[1].entry.text, walk->tolerance);
+        if (differs && !lines->in_launch.nth) {
+            lines->in_launch.nth = nth;
+            keep_lines(lines, records, present);
         }
     }
-    walk->diff->threads.all++;
-    walk->diff->threads.differing += differs;
+    lines->diff->threads.all++;
+    lines->diff->threads.differing += differs;
 }
 
-static void compare_launch(struct walk *walk)
+static void compare_launch(struct line_walk *lines)
 {
-    struct diff *diff = walk->diff;
-    struct difference *found = &walk->in_launch;
+    struct diff_walk *walk = &lines->walk;
+    struct diff *diff = lines->diff;
+    struct difference *found = &lines->in_launch;
     found->nth = 0;
-    walk->sides[0].launch_began = walk->sides[1].launch_began = UINT64_MAX;
-    for (const struct side *side; (side = leader(walk)) && is_at(side, &walk->launch) &&
-                                  span_assign(&walk->thread, side->thread);)
-        compare_thread(walk);
-    if (walk->thread.failed)
-        diff->query.error = ENOMEM;
+    lines->launch_began[0] = lines->launch_began[1] = UINT64_MAX;
+    while (walk_next(walk, &walk->item, thread_size, &walk->group))
+        compare_thread(lines);
 
     diff->launches.all++;
     diff->launches.differing += found->nth != 0;
-    found->began = walk->sides[walk->sides[0].launch_began == UINT64_MAX].launch_began;
+    found->began = lines->launch_began[lines->launch_began[0] == UINT64_MAX];
     if (found->nth && (!diff->first.nth || found->began < diff->first.began)) {
         struct difference later = diff->first;
         diff->first = *found;
@@ -156,57 +213,238 @@ static void compare_launch(struct walk *walk)
     }
 }
 
-static void *sort_side(struct walk *walk, int which)
+/* The peek sorts the last records, which is thus done on the side's own thread too. */
+static void sort_lines(struct diff_walk *walk, int which)
 {
-    lines_sort(walk->sides[which].query, walk->by_rank, true);
-    advance(&walk->sides[which]);
-    return NULL;
+    lines_sort(walk->sides[which], walk->by_rank, true);
+    sorter_peek(&walk->sides[which]->sorter);
 }
 
 static void *sort_second_side(void *walk)
 {
-    return sort_side(walk, 1);
+    sort_lines(walk, 1);
+    return NULL;
 }
 
-/* Both at once, unless they share a pattern, whose matching has state. */
-static void sort_sides(struct walk *walk)
+/* The sides are sorted in parallel, unless they share a pattern: matching changes its state. */
+static void sort_both_sides(struct diff_walk *walk)
 {
     pthread_t thread;
-    bool has_thread = !walk->sides[1].query->filter.text &&
-                      pthread_create(&thread, NULL, sort_second_side, walk) == 0;
-    sort_side(walk, 0);
+    bool has_thread =
+        !walk->sides[1]->filter.text && pthread_create(&thread, NULL, sort_second_side, walk) == 0;
+    sort_lines(walk, 0);
     if (has_thread)
         pthread_join(thread, NULL);
     else
-        sort_side(walk, 1);
-}
-
-static void compare_runs(struct walk *walk)
-{
-    struct query *query = &walk->diff->query;
-    sort_sides(walk);
-    for (const struct side *side; !query->error && (side = leader(walk));) {
-        key_start_launch(&walk->launch, side->process, &side->line.id);
-        if (walk->launch.failed)
-            query->error = ENOMEM;
-        else
-            compare_launch(walk);
-    }
-    buffer_free(&walk->launch);
-    buffer_free(&walk->thread);
+        sort_lines(walk, 1);
 }
 
 struct diff *diff_read(struct log_reader *const logs[SIDES], const struct filter filters[SIDES],
                        const struct tolerance *tolerance)
 {
-    struct diff *diff = query_new(sizeof *diff, logs[0], &filters[0]);
-    if (!diff)
+    struct line_walk lines = {.diff = query_new(sizeof *lines.diff, logs[0], &filters[0])};
+    struct diff_walk *walk = &lines.walk;
+    if (!lines.diff)
         return NULL;
-    struct query *other = query_new(sizeof *other, logs[1], &filters[1]);
-    if (other)
-        compare_runs(&(struct walk){diff, tolerance, diff_pairs_by_rank(logs),
-                                    .sides = {{.query = &diff->query}, {.query = other}}});
-    int error = other ? query_free(other) : ENOMEM;
-    diff->query.error = error ? error : diff->query.error;
-    return query_result(&diff->query);
+    if (walk_begin(walk, &lines.diff->query, logs, filters, tolerance)) {
+        sort_both_sides(walk);
+        while (walk_next(walk, &walk->group, launch_size, NULL))
+            compare_launch(&lines);
+    }
+    return walk_end(walk);
+}
+
+/* The comparison of arrays: a group is one label of one launch, and an item is one element at one
+ * step. Several threads can print an element, and each of their lines is a copy. */
+struct element_walk {
+    struct diff_walk walk;
+    struct diff_elements *diff;
+    struct element_difference in_array;
+};
+
+static void add_element(struct query *to, const struct stepped *next)
+{
+    struct buffer *key = &to->key, *value = &to->value;
+    key_start_launch(key, next->process, &next->id);
+    key_put_text(key, next->element.label);
+    key_put_number(key, 2 * next->element.rank + next->element.per_thread);
+    key_put_number(key, next->step);
+    uint32_t place[PLACE_SIZE];
+    place_of(&next->element, place);
+    for (uint32_t part = 0; part < BLOCK_AXES + next->element.rank; part++)
+        key_put_number(key, place[part]);
+    buffer_clear(value);
+    key_put_number(value, next->microseconds);
+    span_append(value, next->text);
+    sorter_add(&to->sorter, query_span(to, key), query_span(to, value));
+}
+
+/* Takes the parts that name the array off `key`, into `found`. Returns the log's rank or place. */
+static uint64_t take_array(struct span *key, struct element_difference *found)
+{
+    uint64_t process = key_take_number(key);
+    key_take_id(key, &found->id);
+    found->element.label = key_take_text(key);
+    uint64_t kind = key_take_number(key);
+    found->element.per_thread = kind % 2;
+    found->element.rank = (uint32_t)kind / 2;
+    return process;
+}
+
+static size_t array_size(struct span key)
+{
+    struct span rest = key;
+    take_array(&rest, &(struct element_difference){0});
+    return key.size - rest.size;
+}
+
+static size_t element_size(struct span key)
+{
+    return key.size;
+}
+
+/* Numbering the steps takes a sort of its own, by thread, and so a query of its own. */
+static void sort_elements(struct element_walk *elements, int which)
+{
+    struct query *to = elements->walk.sides[which];
+    struct steps steps = {query_new(sizeof *steps.query, to->logs, &to->filter),
+                          .field = FIELD_LAST};
+    if (!steps.query) {
+        to->error = ENOMEM;
+        return;
+    }
+    steps_start(&steps, to->filter.tags);
+    for (struct element element; steps_read(&steps, &element);) {
+        const struct log_process *process = steps.record->process;
+        steps_keep(&steps, &element,
+                   elements->walk.by_rank ? (uint64_t)process->rank : process->place);
+    }
+    for (struct stepped next; steps_next(&steps, &next); elements->diff->lines[which]++)
+        add_element(to, &next);
+    elements->diff->other_lines[which] = steps.other_lines;
+    int error = query_free(steps.query);
+    to->error = error ? error : to->error;
+}
+
+/* Takes a side's copies of the current element. Returns their texts, as key_put_text() joins them,
+ * and sets `*earliest` to the time of the first. */
+static struct span take_copies(struct diff_walk *walk, int which, uint64_t *earliest)
+{
+    struct query *side = walk->sides[which];
+    *earliest = UINT64_MAX;
+    buffer_clear(&side->value);
+    while (walk_take(walk, which)) {
+        struct span text = side->sorter.value;
+        uint64_t microseconds = key_take_number(&text);
+        key_put_text(&side->value, text);
+        *earliest = microseconds < *earliest ? microseconds : *earliest;
+    }
+    return query_span(side, &side->value);
+}
+
+/* Whether any copy in `all` agrees with `text`. The search starts at `*rest`, wraps around, and
+ * leaves
+ * `*rest` at the match, since the sides tend to have their copies in the same order. */
+static bool find_copy(const struct diff_walk *walk, struct span text, struct span all,
+                      struct span *rest)
+{
+    for (size_t seen = 0; seen < all.size;) {
+        struct span after = *rest;
+        if (texts_agree(text, key_take_text(&after), walk->tolerance))
+            return true;
+        seen += rest->size - after.size;
+        *rest = after.size ? after : all;
+    }
+    return false;
+}
+
+/* Sets `*found` to the first copy in `own` that agrees with none in `others`. If there is no such
+ * copy, sets it to the first of `own`, and returns false. */
+static bool find_unmatched(const struct diff_walk *walk, struct span own, struct span others,
+                           struct span *found)
+{
+    struct span first = own;
+    for (struct span rest = others; own.size;)
+        if (!find_copy(walk, *found = key_take_text(&own), others, &rest))
+            return true;
+    *found = first.size ? key_take_text(&first) : span_of("");
+    return false;
+}
+
+static void keep_element(struct element_walk *elements, struct span texts[SIDES])
+{
+    const struct diff_walk *walk = &elements->walk;
+    struct element_difference *found = &elements->in_array;
+    struct query *query = &elements->diff->query;
+    query_release(query, found->memory);
+    char *to = query_alloc(query, walk->item.size + texts[0].size + texts[1].size);
+    *found = (struct element_difference){.microseconds = UINT64_MAX, .memory = to};
+    if (!to)
+        return;
+    struct span key = {to, walk->item.size};
+    to = span_copy(to, span_of_buffer(&walk->item));
+    for (int which = 0; which < SIDES; to = span_copy(to, texts[which++]))
+        found->texts[which] = (struct span){to, texts[which].size};
+    found->process =
+        diff_process(walk->sides[!texts[0].size]->logs, walk->by_rank, take_array(&key, found));
+    found->step = key_take_number(&key);
+    for (int axis = BLOCK_AXES; axis--;)
+        found->element.block[axis] = (uint32_t)key_take_number(&key);
+    for (uint32_t axis = 0; axis < found->element.rank; axis++)
+        found->element.index[axis] = (uint32_t)key_take_number(&key);
+}
+
+/* Returns whether the sides agree on the current element. Every copy needs a match on the other
+ * side, so that one bad warp shows among many good ones. */
+static bool compare_element(struct element_walk *elements, bool is_first)
+{
+    struct diff_walk *walk = &elements->walk;
+    uint64_t times[SIDES];
+    struct span a = take_copies(walk, 0, &times[0]), b = take_copies(walk, 1, &times[1]);
+    if (walk->sides[0]->error || walk->sides[1]->error)
+        return true;
+    struct span texts[SIDES];
+    bool a_has_more = find_unmatched(walk, a, b, &texts[0]);
+    bool b_has_more = find_unmatched(walk, b, a, &texts[1]);
+    if (!a_has_more && !b_has_more)
+        return true;
+    if (is_first)
+        keep_element(elements, texts);
+    if (times[!texts[0].size] < elements->in_array.microseconds)
+        elements->in_array.microseconds = times[!texts[0].size];
+    return false;
+}
+
+static void compare_array(struct element_walk *elements)
+{
+    struct diff_walk *walk = &elements->walk;
+    struct diff_elements *diff = elements->diff;
+    uint64_t differing = 0;
+    for (; walk_next(walk, &walk->item, element_size, &walk->group); diff->elements.all++)
+        differing += !compare_element(elements, !differing);
+    diff->arrays.all++;
+    diff->elements.differing += differing;
+    if (differing &&
+        (!diff->arrays.differing++ || elements->in_array.microseconds < diff->first.microseconds)) {
+        struct element_difference later = diff->first;
+        diff->first = elements->in_array;
+        elements->in_array = later;
+    }
+}
+
+struct diff_elements *diff_elements_read(struct log_reader *const logs[SIDES],
+                                         const struct filter filters[SIDES],
+                                         const struct tolerance *tolerance)
+{
+    struct element_walk elements = {.diff = query_new(sizeof *elements.diff, logs[0], &filters[0])};
+    struct diff_walk *walk = &elements.walk;
+    if (!elements.diff)
+        return NULL;
+    if (walk_begin(walk, &elements.diff->query, logs, filters, tolerance)) {
+        sort_elements(&elements, 0);
+        sort_elements(&elements, 1);
+        while (walk_next(walk, &walk->group, array_size, NULL))
+            compare_array(&elements);
+    }
+    return walk_end(walk);
 }

@@ -6,12 +6,12 @@
 
 enum { NUMBER_SIZE_LIMIT = 400 }; /* %f of the largest double fits. */
 
-struct cursor {
+struct text_cursor {
     struct span rest;
-    bool in_word; /* Digits here belong to a name, such as `x1`. */
+    bool in_word; /* A digit at the start of `rest` belongs to a name, such as `x1`. */
 };
 
-static void advance(struct cursor *cursor, size_t size)
+static void advance(struct text_cursor *cursor, size_t size)
 {
     char last = cursor->rest.data[size - 1];
     cursor->in_word = size == 1 && (isalpha((unsigned char)last) || last == '_' ||
@@ -19,7 +19,7 @@ static void advance(struct cursor *cursor, size_t size)
     cursor->rest = span_from(cursor->rest, size);
 }
 
-static size_t address_size(const struct cursor *cursor)
+static size_t address_size(const struct text_cursor *cursor)
 {
     if (cursor->in_word || !span_starts_with(cursor->rest, "0x"))
         return 0;
@@ -31,13 +31,13 @@ static size_t address_size(const struct cursor *cursor)
 }
 
 /* Padding counts as part of a number, since it changes with the number's length. */
-static size_t number_size(const struct cursor *cursor, long double *value)
+static size_t number_size(const struct text_cursor *cursor, long double *value)
 {
     char text[NUMBER_SIZE_LIMIT], *end;
     size_t size = cursor->rest.size < sizeof text ? cursor->rest.size : sizeof text - 1;
     *(char *)mempcpy(text, cursor->rest.data, size) = '\0';
     const char *digits = text + strspn(text, " ");
-    if (address_size(&(struct cursor){.rest = span_of(digits)}))
+    if (address_size(&(struct text_cursor){.rest = span_of(digits)}))
         return 0;
     digits += *digits == '-' || *digits == '+';
     if ((cursor->in_word && digits == text) || !isdigit((unsigned char)digits[*digits == '.']))
@@ -48,15 +48,15 @@ static size_t number_size(const struct cursor *cursor, long double *value)
 
 static bool are_close(long double a, long double b, const struct tolerance *tolerance)
 {
-    /* 0.3 and 0.2 are within 0.1, though not quite in binary. */
+    /* `rounding` lets 0.3 and 0.2 be within 0.1, which in binary they are not quite. */
     const long double rounding = 1 + 1e-9L;
     long double allowed =
         fmaxl(tolerance->absolute, tolerance->relative * fmaxl(fabsl(a), fabsl(b)));
     return a == b || (isfinite(a - b) && fabsl(a - b) <= allowed * rounding);
 }
 
-/* Steps over one address, number or character of each. False if they disagree. */
-static bool step(struct cursor *a, struct cursor *b, const struct tolerance *tolerance)
+/* Moves `a` and `b` past one address, number or character each. False if those disagree. */
+static bool step(struct text_cursor *a, struct text_cursor *b, const struct tolerance *tolerance)
 {
     size_t a_size = address_size(a), b_size = address_size(b);
     long double a_value, b_value;
@@ -80,7 +80,7 @@ bool texts_agree(struct span a, struct span b, const struct tolerance *tolerance
 {
     if (span_equal(a, b))
         return true;
-    struct cursor left = {.rest = a}, right = {.rest = b};
+    struct text_cursor left = {.rest = a}, right = {.rest = b};
     while (left.rest.size && right.rest.size)
         if (!step(&left, &right, tolerance))
             return false;

@@ -4,43 +4,44 @@
 
 #include "lines.h"
 
-enum { MARKS = 1 << 23 };
+enum { THREAD_BITS = 1 << 23 };
 
-struct window {
+struct context_window {
     struct query *query;
     const struct context_request *request;
-    struct kept *before[CONTEXT_LIMIT]; /* A ring, indexed by `held`. */
-    uint64_t held;                      /* The thread's lines since the last that was given. */
-    uint32_t owed;                      /* Lines still to follow the last match. */
+    struct kept *before[CONTEXT_LIMIT]; /* A circular buffer, indexed by `held`. */
+    uint64_t held;                      /* The thread's lines since the last one emitted. */
+    uint32_t owed;                      /* Lines still to emit after the last match. */
     bool is_new_thread;
 };
 
-static uint64_t mark_of(const struct log_record *record)
+static uint64_t thread_bit(const struct log_record *record)
 {
     const struct log_entry *line = &record->entry;
-    uint64_t hash = table_hash(line->id.text.data, line->id.text.size, record->process->place);
+    uint64_t hash = span_hash(line->id.text, record->process->place);
     hash = table_hash(line->block, sizeof line->block, hash);
-    return table_hash(line->thread, sizeof line->thread, hash) % MARKS;
+    return table_hash(line->thread, sizeof line->thread, hash) % THREAD_BITS;
 }
 
-/* Sorting is slow, so a first pass marks the threads that need it. A clash costs only time. */
-static void sort_marked_threads(struct query *query)
+/* Sorting is slow, so a first pass sets a bit for each thread that has a match, and only those
+ * threads' lines are sorted. If two threads share a bit, that costs only time. */
+static void sort_matching_threads(struct query *query)
 {
-    uint8_t *marks = query_alloc(query, MARKS / 8);
+    uint8_t *bitmap = query_alloc(query, THREAD_BITS / 8);
     const struct log_record *record;
-    while (marks && (record = query_next_line(query)))
-        marks[mark_of(record) / 8] |= (uint8_t)(1 << mark_of(record) % 8);
+    while (bitmap && (record = query_next_line(query)))
+        bitmap[thread_bit(record) / 8] |= (uint8_t)(1 << thread_bit(record) % 8);
     struct log_filter tags = query->filter.tags;
     tags.needle = span_of("");
     query_restart(query, tags);
-    while (marks && !query->error && (record = log_reader_next(query->logs))) {
-        uint64_t mark = mark_of(record);
-        if (!record->entry.note && marks[mark / 8] >> mark % 8 & 1)
+    while (bitmap && !query->error && (record = log_reader_next(query->logs))) {
+        uint64_t bit = thread_bit(record);
+        if (!record->entry.note && bitmap[bit / 8] >> bit % 8 & 1)
             lines_add(query, record, false, false);
     }
 }
 
-static void give_match(struct window *window, const struct log_record *match)
+static void give_match(struct context_window *window, const struct log_record *match)
 {
     const struct context_request *request = window->request;
     uint64_t first = window->held > request->lines ? window->held - request->lines : 0;
@@ -56,7 +57,7 @@ static void give_match(struct window *window, const struct log_record *match)
     window->is_new_thread = false;
 }
 
-static void pass_by(struct window *window, const struct log_record *record)
+static void pass_by(struct context_window *window, const struct log_record *record)
 {
     const struct context_request *request = window->request;
     if (window->owed) {
@@ -71,10 +72,10 @@ static void pass_by(struct window *window, const struct log_record *record)
 
 void context_lines(struct query *query, const struct context_request *request)
 {
-    struct window window = {query, .request = request};
+    struct context_window window = {query, .request = request};
     struct sorter *sorter = &query->sorter;
     uint64_t left = request->matches;
-    sort_marked_threads(query);
+    sort_matching_threads(query);
     buffer_clear(&query->key);
     while ((left || window.owed) && sorter_take(sorter)) {
         if (!span_equal(sorter->key, query_span(query, &query->key))) {

@@ -19,13 +19,13 @@ static enum owner owner_by_note(const struct excerpt *excerpt, const struct log_
     return table_get(excerpt->marks, log_field_number(launch, KEY_MARK)) ? OURS : ANOTHERS;
 }
 
-/* A launch's note comes before its lines, so one that is unseen began before the excerpt. Notes
- * such as asserts can name a launch that has none. */
+/* A `launch` note comes before its launch's lines, so lines of an UNSEEN launch are from before the
+ * capture. But an UNSEEN launch's `assert` belongs: a launch that never prints has no such note. */
 static bool belongs(struct excerpt *excerpt, const struct log_entry *entry)
 {
     if (!entry->id.number)
         return true;
-    uint64_t key = table_hash(entry->id.text.data, entry->id.text.size, 0);
+    uint64_t key = span_hash(entry->id.text, 0);
     enum owner *owner = query_item(&excerpt->query, key, sizeof *owner);
     if (!owner)
         return false;

@@ -1,4 +1,5 @@
-/* The part of a log that launches with certain marks wrote; see shim/marks.h. */
+/* The part of a log that belongs to one capture() in Python. The shim puts a number, the mark, on
+ * each launch made during a capture, and the launch's note has that mark. */
 #ifndef CUSCRIBE_QUERY_LINES_EXCERPT_H
 #define CUSCRIBE_QUERY_LINES_EXCERPT_H
 
@@ -7,14 +8,16 @@
 struct excerpt {
     struct query query;
     const struct table *marks;
-    uint64_t lines, fifo_lines, lost, cut; /* Of the records given so far. */
+    uint64_t lines, fifo_lines, lost, cut; /* Totals of the records returned so far. */
 };
 
-/* `marks` has any value for each mark, and must outlast the result. */
+/* The keys of `marks` are the capture's marks; its values are ignored. It must outlast the result.
+ */
 struct excerpt *excerpt_new(struct log_reader *logs, const struct filter *filter,
                             const struct table *marks);
 
-/* Also gives what cannot be tied to any launch of the host's, since it may be theirs. */
+/* The capture's next record, or NULL at the end. A record that cannot be tied to a launch by the
+ * host is included, since it may be the capture's. */
 const struct log_record *excerpt_next(struct excerpt *excerpt);
 
 #endif

@@ -6,14 +6,15 @@
 enum {
     TEXT_IN_KEY = 256,
     MEMORY_LIMIT = 16 << 20,
-    GROUP_OVERHEAD = 64, /* In malloc() and in the table. */
+    GROUP_OVERHEAD = 64, /* The bytes that malloc() and the table add to each group. */
 };
 
-/* Lines from the driver's FIFO have no thread to give them an order, so their text has to. */
+/* Lines from the driver's FIFO have no thread to sort by, so they sort by their text. A hash stands
+ * for the text past TEXT_IN_KEY, to keep keys short. */
 static void put_text_order(struct buffer *key, struct span text)
 {
     key_put_text(key, (struct span){text.data, text.size < TEXT_IN_KEY ? text.size : TEXT_IN_KEY});
-    key_put_number(key, table_hash(text.data, text.size, 0));
+    key_put_number(key, span_hash(text, 0));
 }
 
 void lines_add(struct query *query, const struct log_record *record, bool by_rank, bool by_text)
@@ -70,7 +71,7 @@ uint64_t lines_unpack(struct span *key, struct span value, struct log_entry *lin
 }
 
 struct fold_group {
-    struct fold_group *next;
+    STAILQ_ENTRY(fold_group) link;
     uint64_t hash;
     size_t memory;
     struct log_record first;
@@ -82,18 +83,18 @@ static uint64_t hash_of(const struct log_record *record)
 {
     const struct log_entry *line = &record->entry;
     uint64_t hash = table_hash(&line->id.number, sizeof line->id.number, record->process->place);
-    hash = table_hash(line->id.kernel.data, line->id.kernel.size, hash);
-    hash = table_hash(line->site.data, line->site.size, hash + line->ended_by_newline);
-    return table_hash(line->text.data, line->text.size, hash + line->has_block);
+    hash = span_hash(line->id.kernel, hash);
+    hash = span_hash(line->site, hash + line->ended_by_newline);
+    return span_hash(line->text, hash + line->has_block);
 }
 
 static void emit_oldest(struct fold *fold)
 {
-    struct fold_group *group = fold->oldest;
+    struct fold_group *group = STAILQ_FIRST(&fold->by_age);
     fold->emit(fold->context, &group->first, &group->repeats);
     table_remove(&fold->groups, group->hash);
     fold->memory -= group->memory;
-    fold->oldest = group->next;
+    STAILQ_REMOVE_HEAD(&fold->by_age, link);
     free(group);
 }
 
@@ -101,7 +102,7 @@ static struct fold_group *add_group(struct fold *fold, const struct log_record *
                                     uint64_t hash)
 {
     size_t size = sizeof(struct fold_group) + log_texts_size(&record->entry);
-    while (fold->oldest && fold->memory + size > MEMORY_LIMIT)
+    while (!STAILQ_EMPTY(&fold->by_age) && fold->memory + size > MEMORY_LIMIT)
         emit_oldest(fold);
     struct fold_group *group = malloc(size);
     if (!group || !table_put(&fold->groups, hash, group)) {
@@ -111,8 +112,7 @@ static struct fold_group *add_group(struct fold *fold, const struct log_record *
     }
     *group = (struct fold_group){.hash = hash, .memory = size + GROUP_OVERHEAD, .first = *record};
     log_move_texts(&group->first.entry, group->texts);
-    *(fold->oldest ? &fold->newest->next : &fold->oldest) = group;
-    fold->newest = group;
+    QUEUE_APPEND(&fold->by_age, group);
     fold->memory += group->memory;
     return group;
 }
@@ -129,7 +129,7 @@ void fold_add(struct fold *fold, const struct log_record *record)
 
 void fold_flush(struct fold *fold)
 {
-    while (fold->oldest)
+    while (!STAILQ_EMPTY(&fold->by_age))
         emit_oldest(fold);
     table_free(&fold->groups, NULL);
 }

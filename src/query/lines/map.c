@@ -32,7 +32,8 @@ static void restart_on_launch(struct map *map, struct log_filter tags)
     query_restart(&map->query, log_filter_of_launch(tags, map->launch->process, id));
 }
 
-/* Without the launch's note, the blocks that printed have to tell. */
+/* Takes the grid from the `launch` note; without one, the smallest that holds the printing blocks.
+ */
 static void find_grid(struct map *map)
 {
     struct extent extent = {0};
@@ -50,7 +51,7 @@ static void find_grid(struct map *map)
         map->grid.size[axis] = extent.box.high[axis] + 1;
 }
 
-/* Neither is ever 0. */
+/* `value` must not be 0. In return this form cannot overflow. */
 static uint32_t divide_up(uint32_t value, uint32_t divisor)
 {
     return 1 + (value - 1) / divisor;
@@ -73,7 +74,7 @@ static void plan_wrapped(struct map *map, uint32_t columns, uint32_t rows)
 static void plan_panels(struct map *map, uint32_t columns, uint32_t rows)
 {
     const uint32_t *size = map->part.size;
-    uint32_t panels = rows / (size[1] + 1); /* Each has a heading. */
+    uint32_t panels = rows / (size[1] + 1); /* A panel takes one more row, for its heading. */
     map->step[2] = divide_up(size[2], panels > PANEL_LIMIT ? panels : PANEL_LIMIT);
     map->step[1] = divide_up(size[1], divide_up(rows, divide_up(size[2], map->step[2])));
     map->step[0] = divide_up(size[0], columns);

@@ -6,40 +6,41 @@
 #include "query/query.h"
 
 struct cell {
-    uint64_t blocks; /* That printed. */
+    uint64_t blocks; /* How many of the cell's blocks printed. */
     uint64_t lines;
 };
 
 struct map {
     struct query query;
-    struct kept *launch; /* One of its lines; NULL if no line that passes has a block. */
-    bool has_others;     /* Other launches have such lines too. */
+    struct kept *launch; /* A line of the chosen launch; NULL if no line has a block. */
+    bool has_others;     /* Other launches have lines with blocks too. */
 
-    /* From map_count(). */
+    /* Set by map_count(). */
     struct grid grid;
     uint32_t origin[3];
-    struct grid part;   /* The size of the part shown. */
-    uint32_t step[3];   /* Blocks to a cell. */
-    struct grid layout; /* Cells. */
+    struct grid part;   /* The part of the grid that is shown, from `origin` on. */
+    uint32_t step[3];   /* Blocks per cell, along each axis. */
+    struct grid layout; /* The number of cells along each axis. */
     uint32_t row_size;  /* Cells to a row on the screen; one long row of cells is wrapped. */
     struct cell *cells;
     struct cell total;
     uint8_t *seen; /* A bit for each block of the part. */
 };
 
-/* Picks the last launch with a line that passes, in the first log that has one. */
+/* Chooses the last launch with a line that passes `filter`, in the first log that has such a line.
+ */
 struct map *map_read(struct log_reader *logs, const struct filter *filter);
 
-/* Reads that launch again, into so many cells at most; the logs' health then tells of it alone.
- * Returns NULL, or why there can be no map. */
+/* Reads the chosen launch into at most `columns` by `rows` cells. Afterwards each log's `health`
+ * covers only that launch. Returns NULL, or the reason why there can be no map. */
 const char *map_count(struct map *map, uint32_t columns, uint32_t rows);
 
 bool map_is_wrapped(const struct map *map);
 
-/* How many blocks a cell stands for; those at an edge have fewer. */
+/* How many blocks `cell` stands for. Cells at the far edges can have fewer than the others. */
 uint64_t map_capacity(const struct map *map, uint64_t cell);
 
-/* The blocks of the part that printed, or those that did not. */
+/* The blocks of the shown part that printed, or with `printed` false, those that did not. */
 struct block_set map_blocks(const struct map *map, bool printed);
 
 #endif

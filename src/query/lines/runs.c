@@ -7,8 +7,7 @@ static struct run *run_of(struct runs *runs, const struct log_process *process)
 {
     struct span id = log_field(&process->head, KEY_RUN);
     struct run **run =
-        query_item(&runs->query, table_hash(id.data, id.size, id.size ? 0 : process->place),
-                   sizeof(struct run *));
+        query_item(&runs->query, span_hash(id, id.size ? 0 : process->place), sizeof(struct run *));
     if (run && !*run)
         *run = &runs->items[runs->count++];
     return run ? *run : NULL;
@@ -42,7 +41,8 @@ struct runs *runs_read(struct log_reader *logs)
     struct runs *runs = query_new(sizeof *runs, logs, &no_lines);
     if (!runs)
         return NULL;
-    /* Lines that grep picked from several logs show whose they are only as they are read. */
+    /* An input that is grep's output from several logs reveals its processes only as it is read, so
+     * they can be counted only after a full pass. */
     while (query_next(&runs->query)) {
     }
     size_t count = 0;

@@ -30,8 +30,9 @@ static void add_amount(struct stats *stats, const struct kept *line, struct span
     combine(&stats->total, amount);
 }
 
-/* Triton's line table can give several prints one line, and TileLang's all come from one header.
- * The label is the part of the format that tells them apart. */
+/* The label with which a framework prints an array, or an empty span. The site alone does not tell
+ * such prints apart: Triton can give several one source line, and TileLang's are all in one header.
+ */
 static struct span label_of(struct query *query, const struct log_record *line)
 {
     struct element element;
@@ -111,7 +112,7 @@ bool stats_next_row(struct stats *stats, enum grouping grouping, struct stats_ro
     sorter_take(rows);
     struct span key = rows->key;
     key_take_number(&key); /* The grouping. */
-    key_take_number(&key); /* The rank within it. */
+    key_take_number(&key); /* The line count that the rows are sorted by. */
     *row = (struct stats_row){.id.kernel = key_take_text(&key)};
     memcpy(&row->amount, rows->value.data, sizeof row->amount);
     row->label = grouping == BY_SITE ? key_take_text(&key) : span_of("");

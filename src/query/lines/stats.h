@@ -19,15 +19,15 @@ struct stats {
 
 struct stats_row {
     struct amount amount;
-    struct log_id id;  /* The kernel or the site is in `kernel`. */
-    struct span label; /* Of a site where a framework prints an array; otherwise empty. */
-    const struct log_process *process; /* Of a launch; otherwise NULL. */
+    struct log_id id;  /* For BY_SITE, `id.kernel` holds the site. */
+    struct span label; /* For BY_SITE, the label of a framework's array; otherwise empty. */
+    const struct log_process *process; /* For BY_LAUNCH; otherwise NULL. */
 };
 
 struct stats *stats_read(struct log_reader *logs, const struct filter *filter);
 
-/* The most lines first. Asking for a later grouping skips what is left of the earlier ones. The row
- * is valid until the next call. */
+/* Gives the rows of `grouping`, the one with the most lines first. Asking for a later grouping
+ * skips the rest of the earlier ones. `*row` is valid until the next call. */
 bool stats_next_row(struct stats *stats, enum grouping grouping, struct stats_row *row);
 
 #endif

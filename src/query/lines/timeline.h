@@ -9,13 +9,14 @@ struct launch_slice {
     bool has_shape;
     uint32_t grid[3], block[3];
     uint32_t device;
-    char stream[28]; /* Empty if it is not known. */
+    char stream[28]; /* As in the `launch` note; empty if there was none. */
 };
 
-/* Uses the query's tally. All records go in before any slice comes out. */
+/* Takes over the query's tally. Add all records before the first timeline_next(). */
 void timeline_add(struct query *query, const struct log_record *record);
 
-/* By log, kernel and number; valid until the next call. NULL after the last. */
+/* The next launch that printed, by log, kernel and number, or NULL at the end. The slice is valid
+ * until the next call. */
 const struct launch_slice *timeline_next(struct query *query, uint64_t *place, struct log_id *id);
 
 #endif

@@ -1,36 +1,23 @@
 #include "callers.h"
 
-/* Where a note is kept, by its type and its name. NULL if memory ran out. */
-static struct kept **place_of(struct query *query, const struct log_process *process,
-                              enum log_note type, struct span name)
+static uint64_t frame_key(const struct log_process *process, struct span number)
 {
-    uint64_t key = table_hash(name.data, name.size, (uintptr_t)process * NOTE_COUNT + type);
-    return query_item(query, key, sizeof(void *));
+    return span_hash(number, (uintptr_t)process + NOTE_FRAME);
 }
 
-static const struct log_entry *find(struct query *query, const struct log_process *process,
-                                    enum log_note type, struct span name)
+void callers_add_frame(struct query *query, const struct log_record *note)
 {
-    struct kept **place = place_of(query, process, type, name);
-    return place && *place ? &(*place)->entry : NULL;
+    uint64_t key = frame_key(note->process, log_field(&note->entry, KEY_FRAME));
+    struct kept **frame = query_item(query, key, sizeof(struct kept *));
+    if (frame && !*frame)
+        *frame = query_keep(query, note);
 }
 
-void callers_add(struct query *query, const struct log_record *note)
+static const struct log_entry *find_frame(struct query *query, const struct log_process *process,
+                                          struct span number)
 {
-    enum log_note type = note->entry.note;
-    if (type != NOTE_FRAME && type != NOTE_CALLER && type != NOTE_BAD_STRING)
-        return;
-    struct span name = type == NOTE_FRAME    ? log_field(&note->entry, KEY_FRAME)
-                       : type == NOTE_CALLER ? note->entry.id.text
-                                             : span_of("");
-    struct kept **place = place_of(query, note->process, type, name);
-    if (place && (!*place || type == NOTE_CALLER))
-        query_replace(query, place, note);
-}
-
-const struct log_entry *callers_bad_string(struct query *query, const struct log_process *process)
-{
-    return find(query, process, NOTE_BAD_STRING, span_of(""));
+    struct kept **frame = table_get(&query->items, frame_key(process, number));
+    return frame && *frame ? &(*frame)->entry : NULL;
 }
 
 static const char *locate(struct span text, struct span part)
@@ -61,8 +48,8 @@ static bool is_library(const struct host_frame *frame, struct span object)
                                  locate(object, span_of(".so")));
 }
 
-/* nvcc makes a host function with the kernel's name, whose line is the kernel's and not the
- * launch's. */
+/* For each kernel nvcc makes a host stub of the same name. A stub's source line is the kernel's
+ * definition and not the launch, so showing it would mislead. */
 static bool is_stub_of(struct span function, struct span kernel)
 {
     const char *at = locate(function, kernel);
@@ -88,21 +75,23 @@ static struct host_frame frame_of(const struct log_entry *note)
     return frame;
 }
 
-/* A caller has a lower number, which also ends a circle in an edited log. */
+/* The recorder numbers a frame after its caller. Insisting on that stops the walk if the frames of
+ * an edited log form a cycle. */
 static const struct log_entry *caller_of(struct query *query, const struct log_process *process,
                                          const struct log_entry *frame)
 {
     uint64_t number = log_field_number(frame, KEY_CALLER);
     return number && number < log_field_number(frame, KEY_FRAME)
-               ? find(query, process, NOTE_FRAME, log_field(frame, KEY_CALLER))
+               ? find_frame(query, process, log_field(frame, KEY_CALLER))
                : NULL;
 }
 
-/* The stack also ends in a gap where the log lacks a `frame` note that it refers to. */
+/* Follows the frames outwards from `number`. If the log lacks a `frame` note on the way, the stack
+ * ends there, with a gap. */
 static void read_stack(struct query *query, const struct log_process *process, struct span number,
                        struct span kernel, struct caller *caller)
 {
-    const struct log_entry *first = number.size ? find(query, process, NOTE_FRAME, number) : NULL;
+    const struct log_entry *first = number.size ? find_frame(query, process, number) : NULL;
     size_t count = 0;
     bool is_cut = number.size;
     for (const struct log_entry *note = first; note; note = caller_of(query, process, note)) {
@@ -140,17 +129,13 @@ static void read_ranges(struct query *query, struct span names, struct caller *c
     caller->ranges = ranges;
 }
 
-struct caller callers_find(struct query *query, const struct log_process *process,
-                           const struct log_id *id, bool is_the_node)
+struct caller callers_read(struct query *query, const struct kept *note, bool is_the_node)
 {
     struct caller caller = {0};
-    const struct log_entry *note =
-        id->text.size ? find(query, process, NOTE_CALLER, id->text) : NULL;
-    if (!note)
-        return caller;
-    bool has_capture = is_the_node && log_field(note, KEY_CAPTURE).size;
-    read_stack(query, process, log_field(note, has_capture ? KEY_CAPTURE : KEY_FRAME), id->kernel,
-               &caller);
-    read_ranges(query, log_field(note, KEY_RANGES), &caller);
+    const struct log_entry *entry = &note->entry;
+    bool has_capture = is_the_node && log_field(entry, KEY_CAPTURE).size;
+    read_stack(query, note->process, log_field(entry, has_capture ? KEY_CAPTURE : KEY_FRAME),
+               entry->id.kernel, &caller);
+    read_ranges(query, log_field(entry, KEY_RANGES), &caller);
     return caller;
 }

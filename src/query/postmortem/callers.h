@@ -1,15 +1,15 @@
-/* What --blame adds to a post-mortem: the host's stack, NVTX ranges, and a printf that faulted. */
+/* Who made a launch, as --blame records it: the host's stack and the open NVTX ranges. */
 #ifndef CUSCRIBE_QUERY_POSTMORTEM_CALLERS_H
 #define CUSCRIBE_QUERY_POSTMORTEM_CALLERS_H
 
 #include "query/query.h"
 
-/* Of the host's stack. What is not known is empty, or 0. */
+/* One frame of a host stack. A member that is not known is empty, or 0. */
 struct host_frame {
-    struct span file;     /* Without line information, the program or library. */
-    struct span function; /* Without a symbol, the address in that. */
+    struct span file;     /* The source file; without line information, the binary's path. */
+    struct span function; /* Without a symbol, the address within the binary. */
     uint64_t line;
-    struct span source; /* The text of that line. */
+    struct span source; /* The source code on `line`. */
     bool is_library;    /* Not the user's own code, so a short report passes over it. */
     bool is_gap;        /* Not a frame: the stack was cut here, and some are missing. */
 };
@@ -21,15 +21,11 @@ struct caller {
     size_t frame_count;
 };
 
-/* Takes every note of a log. */
-void callers_add(struct query *query, const struct log_record *note);
+/* Keeps a `frame` note, for the `caller` notes that refer to it. */
+void callers_add_frame(struct query *query, const struct log_record *note);
 
-/* Who made that launch of the process; empty if the log does not say. For a graph's node, the stack
- * is that of its capture if `is_the_node`, and else that of the replay. */
-struct caller callers_find(struct query *query, const struct log_process *process,
-                           const struct log_id *id, bool is_the_node);
-
-/* The process's first `bad-string` note, or NULL. */
-const struct log_entry *callers_bad_string(struct query *query, const struct log_process *process);
+/* Decodes a `caller` note. For a graph's node, the stack is that of the node's capture if
+ * `is_the_node`, and else that of the graph's replay. */
+struct caller callers_read(struct query *query, const struct kept *note, bool is_the_node);
 
 #endif

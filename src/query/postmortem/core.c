@@ -15,7 +15,7 @@
 #include "symbols/core_format.h"
 #include "symbols/names.h"
 
-/* A dump without memory holds only code and registers. */
+/* A dump without GPU memory holds only code and registers, and stays far below LARGEST_DUMP. */
 #define LARGEST_DUMP (UINT64_C(16) << 30)
 
 enum { MOST_GROUPS = 4096 };
@@ -28,9 +28,9 @@ static struct span escaped(struct query *query, const char *text)
     return query_format(query, "%.*s", SPAN_ARGS(value));
 }
 
-static struct span named(struct query *query, char *(*spell)(const char *), const char *symbol)
+static struct span named(struct query *query, char *(*demangle)(const char *), const char *symbol)
 {
-    char *name = symbol ? spell(symbol) : NULL;
+    char *name = symbol ? demangle(symbol) : NULL;
     if (symbol && !name)
         query->error = ENOMEM;
     struct span kept = escaped(query, name);
@@ -71,19 +71,20 @@ static void read_fault(struct query *query, struct core_dump *dump, struct core 
     memcpy(core->thread, fault.stop.thread, sizeof core->thread);
 }
 
-struct grouping {
+/* The warps of a hang's dump, as they are counted by the place where they stand. */
+struct warp_census {
     struct query *query;
     struct table groups;
-    const char *kernel; /* Of the first warp. */
+    const char *kernel; /* The first warp's. */
     bool kernels_differ;
 };
 
 struct counted_group {
     struct warp_group group;
-    uint64_t last_serial;
+    uint64_t last_serial; /* The warp counted last, which may stop here with more lanes. */
 };
 
-/* The dump gives the same pointer for the same name. */
+/* The pointers can stand for the names, since the dump's reader gives one pointer for each name. */
 static uint64_t key_of(const struct core_stop *stop)
 {
     const struct code_place *place = &stop->place;
@@ -95,24 +96,24 @@ static uint64_t key_of(const struct core_stop *stop)
 
 static void add_stop(void *context, const struct core_stop *stop)
 {
-    struct grouping *grouping = context;
-    if (!grouping->groups.count)
-        grouping->kernel = stop->kernel;
-    grouping->kernels_differ |= stop->kernel != grouping->kernel;
+    struct warp_census *census = context;
+    if (!census->groups.count)
+        census->kernel = stop->kernel;
+    census->kernels_differ |= stop->kernel != census->kernel;
 
-    /* Further places share one group, which names none. */
+    /* Places past MOST_GROUPS share the group under key 0, which names no place. */
     uint64_t key = key_of(stop);
-    bool has_room = grouping->groups.count < MOST_GROUPS || table_get(&grouping->groups, key);
+    bool has_room = census->groups.count < MOST_GROUPS || table_get(&census->groups, key);
     struct counted_group *counted =
-        table_ensure(&grouping->groups, has_room ? key : 0, sizeof *counted);
+        table_ensure(&census->groups, has_room ? key : 0, sizeof *counted);
     if (!counted)
-        grouping->query->error = ENOMEM;
+        census->query->error = ENOMEM;
     if (!counted || counted->last_serial == stop->serial)
         return;
     counted->last_serial = stop->serial;
     struct warp_group *group = &counted->group;
     if (!group->count++)
-        group->place = describe(grouping->query, has_room ? stop : &(struct core_stop){0});
+        group->place = describe(census->query, has_room ? stop : &(struct core_stop){0});
     extent_add(&group->blocks, stop->block, stop->has_block);
     if (stop->has_block && stop->warp < WARPS_PER_BLOCK)
         group->numbers |= 1u << stop->warp;
@@ -130,20 +131,20 @@ static int smallest_first(const void *left, const void *right)
 
 static void read_hang(struct query *query, struct core_dump *dump, struct core *core)
 {
-    struct grouping grouping = {.query = query};
-    core_dump_stops(dump, add_stop, &grouping);
-    core->has_no_warp = !grouping.groups.count;
+    struct warp_census census = {.query = query};
+    core_dump_stops(dump, add_stop, &census);
+    core->has_no_warp = !census.groups.count;
     if (core->has_no_warp)
         core->problem = span_of("shows no warp: no kernel was running when it was taken");
-    else if ((core->groups = query_alloc(query, grouping.groups.count * sizeof *core->groups))) {
+    else if ((core->groups = query_alloc(query, census.groups.count * sizeof *core->groups))) {
         size_t cursor = 0;
-        for (const struct counted_group *each; (each = table_next(&grouping.groups, &cursor));)
+        for (const struct counted_group *each; (each = table_next(&census.groups, &cursor));)
             core->groups[core->group_count++] = each->group;
         qsort(core->groups, core->group_count, sizeof *core->groups, smallest_first);
-        if (!grouping.kernels_differ)
-            core->place = describe(query, &(struct core_stop){.kernel = grouping.kernel});
+        if (!census.kernels_differ)
+            core->place = describe(query, &(struct core_stop){.kernel = census.kernel});
     }
-    table_free(&grouping.groups, free);
+    table_free(&census.groups, free);
 }
 
 static void read_bytes(struct query *query, struct span bytes, struct core *core)
@@ -157,7 +158,8 @@ static void read_bytes(struct query *query, struct span bytes, struct core *core
     core_dump_close(dump);
 }
 
-/* The size in the note tells this run's dump from another's that has the same name. */
+/* Returns what is wrong with a dump of `size` bytes, or an empty span. `expected` is from the
+ * `core` note, and tells this run's dump from another run's with the same name. */
 static struct span check_size(struct query *query, uint64_t size, uint64_t expected)
 {
     if (size != expected)

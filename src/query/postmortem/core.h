@@ -5,14 +5,14 @@
 #include "query/grid.h"
 #include "query/query.h"
 
-/* Spans are escaped as in a log, and empty for what is not known. */
+/* A place in device code. The spans are escaped as in a log, and empty where not known. */
 struct core_place {
     struct span kernel, signature;
     struct span site; /* FILE:LINE */
     struct span code; /* FUNCTION+0xOFFSET, for code with no line information. */
 };
 
-/* The warps that have lanes at one place. One whose lanes have parted counts at each of theirs. */
+/* The warps that have lanes at `place`. A diverged warp counts at each place where it has lanes. */
 struct warp_group {
     struct core_place place;
     uint64_t count;
@@ -20,20 +20,21 @@ struct warp_group {
     uint32_t numbers; /* A bit for each warp's number within its block. */
 };
 
-/* A zeroed struct is of a log that has no dump. */
+/* A zeroed struct stands for a log that has no dump. */
 struct core {
     bool is_expected, is_of_hang;
     struct span path;
-    struct span problem; /* Completes "the dump ...". With one, the rest is empty. */
+    struct span problem; /* Completes "the dump ...". If set, the members below are empty. */
 
-    /* Of a fault. For a hang, the place has the kernel, if all warps were of one. */
+    /* From the dump of a fault. For a hang, only `place` is set: to the kernel, if all warps ran
+     * the same one. */
     struct span exception;
     bool is_assert, is_trap, is_illegal_address;
     struct core_place place;
     bool has_block, has_thread;
     uint32_t block[3], warp, thread[3];
 
-    /* Of a hang; the smallest first. */
+    /* From the dump of a hang; the smallest group first. */
     struct warp_group *groups;
     size_t group_count;
     bool has_no_warp; /* No kernel was running, which `problem` says too. */

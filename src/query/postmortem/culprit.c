@@ -1,37 +1,98 @@
 #include "culprit.h"
 
-#include <inttypes.h>
-
-static bool is_same_assert(const struct log_entry *a, const struct log_entry *b)
+bool suspects_have(const struct suspects *suspects, enum work_kind kind)
 {
-    return span_equal(a->id.text, b->id.text) &&
-           span_equal(log_field(a, KEY_FILE), log_field(b, KEY_FILE)) &&
-           span_equal(log_field(a, KEY_LINE), log_field(b, KEY_LINE));
+    for (size_t i = 0; i < suspects->count; i++)
+        if (suspects->items[i].work->kind == kind)
+            return true;
+    return false;
 }
 
-static void add_assert(struct query *query, struct culprit *culprit, const struct log_record *note)
+static void suspects_drop(struct suspects *suspects, enum work_kind kind)
 {
-    if (!culprit->first_assert)
-        culprit->first_assert = query_keep(query, note);
-    if (!culprit->first_assert || !is_same_assert(&culprit->first_assert->entry, &note->entry))
+    size_t kept = 0;
+    for (size_t i = 0; i < suspects->count; i++)
+        if (suspects->items[i].work->kind != kind)
+            suspects->items[kept++] = suspects->items[i];
+    suspects->count = kept;
+}
+
+static bool is_one_kernel(const struct work *work)
+{
+    return work->kind == WORK_LAUNCH && !span_is(work->kernel, "?");
+}
+
+/* Whether any suspect is a launch of `kernel`, or can hold one, as a graph's replay can. */
+static bool suspects_may_run(const struct suspects *suspects, struct span kernel)
+{
+    for (size_t i = 0; i < suspects->count; i++) {
+        const struct work *work = suspects->items[i].work;
+        if (is_one_kernel(work) ? span_equal(work->kernel, kernel) : !work_is_transfer(work))
+            return true;
+    }
+    return false;
+}
+
+/* Keeps the suspects that may run `kernel`; `signature` may be empty. If none may, all stay: the
+ * kernel can be one that the device launched, or one with which the driver does a copy. */
+static void suspects_keep_kernel(struct suspects *suspects, struct span kernel,
+                                 struct span signature)
+{
+    if (!suspects_may_run(suspects, kernel))
         return;
-    struct log_entry place = {0};
-    place.has_block = log_parse_triple(log_field(&note->entry, KEY_BLOCK), place.block);
-    place.has_thread = log_parse_triple(log_field(&note->entry, KEY_THREAD), place.thread);
-    repeats_add(&culprit->threads, &place);
+    /* This machine's demangler may write `signature` otherwise than the recorder's did, so it rules
+     * suspects out only if some suspect matches it. */
+    bool is_found = false;
+    for (size_t i = 0; i < suspects->count && signature.size && !is_found; i++)
+        is_found = span_equal(work_field(suspects->items[i].work, KEY_NAME), signature);
+    size_t kept = 0;
+    for (size_t i = 0; i < suspects->count; i++) {
+        const struct work *work = suspects->items[i].work;
+        struct span own = work_field(work, KEY_NAME);
+        bool fits = span_equal(work->kernel, kernel) &&
+                    (!is_found || !own.size || span_equal(own, signature));
+        if (is_one_kernel(work) ? fits : !work_is_transfer(work))
+            suspects->items[kept++] = suspects->items[i];
+    }
+    if (kept)
+        suspects->count = kept;
 }
 
-void culprit_add(struct query *query, struct culprit *culprit, const struct log_record *note)
+/* Makes launch `id` the sole suspect. It is added if need be, since a graph's nodes are not listed.
+ */
+static void suspects_keep_launch(struct query *query, struct suspects *suspects,
+                                 const struct log_id *id)
 {
-    flight_add(query, &culprit->flight, note);
-    callers_add(query, note);
-    flight_add_wait(query, &culprit->wait, note);
-    culprit->has_callers |= note->entry.note == NOTE_CALLER;
-    if (note->entry.note == NOTE_ASSERT)
-        add_assert(query, culprit, note);
+    size_t kept = 0;
+    for (size_t i = 0; i < suspects->count && !kept; i++) {
+        const struct suspect *each = &suspects->items[i];
+        if (is_one_kernel(each->work) && each->number == id->number &&
+            span_equal(each->work->kernel, id->kernel))
+            suspects->items[kept++] = *each;
+    }
+    suspects->count = kept;
+    if (!kept)
+        suspects_add(query, suspects, &(struct log_entry){.id = *id, .text = span_of("")});
 }
 
-/* Given the kernel, the launch is known only if the suspects that are left agree on both. */
+/* The kernel and launch number that all suspects share. A copy gives its id only if it is alone. */
+static struct log_id suspects_common_id(const struct suspects *suspects)
+{
+    const struct suspect *first = suspects->items;
+    struct log_id common = {span_of(""), span_of(""), 0};
+    if (suspects->count == 1 && (is_one_kernel(first->work) || work_is_transfer(first->work)))
+        return suspect_id(first);
+    for (size_t i = 0; i < suspects->count; i++)
+        if (!is_one_kernel(first[i].work) ||
+            !span_equal(first[i].work->kernel, first->work->kernel))
+            return common;
+    if (suspects->count)
+        common.kernel = first->work->kernel;
+    return common;
+}
+
+/* Takes the culprit's id from the suspects that are left, unless a dump or an assert has named
+ * another kernel, or the list may be incomplete. */
 static void settle_id(struct culprit *culprit)
 {
     struct log_id common = suspects_common_id(&culprit->suspects);
@@ -43,7 +104,8 @@ static void settle_id(struct culprit *culprit)
         culprit->transfer = culprit->suspects.items[0].work;
 }
 
-/* The dump of a hang says nothing about an assert that failed before it. */
+/* The kernel that the core dump blames, or an empty span. A dump that was taken for a hang says
+ * nothing about an assert that had failed earlier. */
 static struct span dumped_kernel(const struct culprit *culprit)
 {
     const struct core *core = &culprit->core;
@@ -51,7 +113,8 @@ static struct span dumped_kernel(const struct culprit *culprit)
                                                                   : span_of("");
 }
 
-/* The dump of a hang also has the warps of streams that were making progress. */
+/* Takes the site of a hang from the first warps in the dump that can be a suspect's. The dump also
+ * has the warps of other streams, which were making progress. */
 static void use_warps(struct culprit *culprit)
 {
     struct core *core = &culprit->core;
@@ -86,7 +149,8 @@ static void use_core(struct culprit *culprit)
     }
 }
 
-/* A dump is evidence, and the launch in an assert's note only the recorder's inference. */
+/* Whether `id`, from an `assert` note, fits the core dump. Where they disagree the dump wins, since
+ * the recorder only infers which launch an assert came from. */
 static bool agrees_with_dump(const struct culprit *culprit, const struct log_id *id)
 {
     if (!dumped_kernel(culprit).size)
@@ -116,6 +180,7 @@ static void use_assert(struct query *query, struct culprit *culprit, const struc
         culprit->id = note->id;
 }
 
+/* Codes of CUresult, without their CUDA_ERROR_ prefix. */
 enum {
     ILLEGAL_ADDRESS = 700,
     ASSERT = 710,
@@ -124,7 +189,8 @@ enum {
     TENSOR_MEMORY_LEAK = 721,
 };
 
-/* A process can fail twice, in two contexts. On a crowded GPU an assert can give LAUNCH_FAILED. */
+/* Whether `error` is how CUDA reported `failure`: a process can fail twice, in two contexts. On a
+ * crowded GPU an assert can surface as LAUNCH_FAILED. */
 static bool is_of_the_failure(const struct log_entry *error, enum failure failure)
 {
     uint64_t code = log_field_number(error, KEY_CODE);
@@ -132,14 +198,16 @@ static bool is_of_the_failure(const struct log_entry *error, enum failure failur
            (failure == FAILURE_ASSERT && (code == ASSERT || code == LAUNCH_FAILED));
 }
 
-/* Others, such as an uncorrectable ECC error, can strike whatever runs. */
+/* Whether error `code` is the doing of the work that met it. An uncorrectable ECC error, for one,
+ * strikes whatever happens to run. */
 static bool is_raised_by_work(uint64_t code)
 {
     return code == ILLEGAL_ADDRESS || code == ASSERT || code == TENSOR_MEMORY_LEAK ||
            (code >= HARDWARE_STACK && code <= LAUNCH_FAILED);
 }
 
-/* `code` is 0 where a dump ended the process before any call returned the error. */
+/* Whether a copy or a memset can be the culprit. `code` is the CUDA error, or 0 if a core dump
+ * ended the process before any call returned one. */
 static bool can_be_a_transfer(const struct culprit *culprit, uint64_t code)
 {
     const struct core *core = &culprit->core;
@@ -149,8 +217,9 @@ static bool can_be_a_transfer(const struct culprit *culprit, uint64_t code)
            (!core->exception.size || core->is_illegal_address);
 }
 
-/* A wait can also be for a callback or another process, with every launch long over; and a copy
- * that stands still is held up by something else. */
+/* Whether the sole suspect is proven to have caused the failure. For a hang it must be a kernel
+ * known to be running: the host can also wait for a callback or another process, and a copy that
+ * makes no progress is held up by something else. */
 static bool is_proven(const struct culprit *culprit, uint64_t code)
 {
     if (dumped_kernel(culprit).size)
@@ -168,17 +237,19 @@ static bool is_whole(const struct summary *summary)
            !notes_find(&summary->remarks, NOTE_UNTRACKED);
 }
 
-/* Whether the list is of the moment of the failure. A log that breaks off may lack a wait's end. */
-static bool is_current(const struct culprit *culprit, const struct summary *summary)
+/* Whether the list of suspects dates from the moment of the failure. */
+static bool is_current(const struct culprit *culprit, const struct summary *summary,
+                       const struct evidence *evidence)
 {
+    /* A log that breaks off may have lost the `resumed` note that ended the wait. */
     if (culprit->failure == FAILURE_HANG)
         return summary->verdict.ending != ENDING_UNFINISHED;
-    /* The list is the first error's, which may be another context's. */
-    const struct log_entry *error = notes_find(&summary->failures, NOTE_ERROR);
-    if (error && !is_of_the_failure(error, culprit->failure) &&
+    /* The list is the first error's, and that error may have struck another context. */
+    const struct kept *error = summary->incident.error;
+    if (error && !is_of_the_failure(&error->entry, culprit->failure) &&
         !(culprit->first_assert && culprit->first_assert->entry.id.number))
         return false;
-    return culprit->flight.cause == FLIGHT_ERROR || culprit->flight.cause == FLIGHT_DIED;
+    return evidence->decisive == INFLIGHT_ERROR || evidence->decisive == INFLIGHT_DIED;
 }
 
 static void use_bad_string(struct query *query, struct culprit *culprit,
@@ -190,30 +261,34 @@ static void use_bad_string(struct query *query, struct culprit *culprit,
         culprit->site = log_field(note, KEY_SITE);
 }
 
-static struct caller caller_of(struct query *query, const struct log_process *process,
-                               struct log_id id, bool is_the_node)
+static void attach_annotations(struct query *query, const struct log_process *process,
+                               struct suspects *suspects)
 {
-    id.text = query_format(query, "%.*s#%" PRIu64, SPAN_ARGS(id.kernel), id.number);
-    if (!id.number)
-        id.text = query_format(query, "%.*s#?", SPAN_ARGS(id.kernel));
-    return callers_find(query, process, &id, is_the_node);
+    for (size_t i = 0; i < suspects->count; i++) {
+        struct log_id id = suspect_id(&suspects->items[i]);
+        suspects->items[i].annotations = annotations_of(query, process, &id);
+    }
 }
 
-static void use_caller(struct query *query, struct culprit *culprit,
-                       const struct log_process *process)
+/* Only a sole suspect's stack is shown, since any one of several could mislead. */
+static void use_caller(struct query *query, struct culprit *culprit)
 {
-    struct caller caller = {0};
-    if (culprit->id.number)
-        caller = caller_of(query, process, culprit->id, true);
-    if (!caller.frame_count && culprit->suspects.count == 1 && !culprit->is_swallowed)
-        caller = caller_of(query, process, suspect_id(culprit->suspects.items), false);
+    const struct suspects *suspects = &culprit->suspects;
+    const struct kept *note =
+        suspects->count == 1 ? suspects->items[0].annotations->notes[ANNOTATION_CALLER] : NULL;
+    if (!note || culprit->is_swallowed)
+        return;
+    struct caller caller = callers_read(query, note, culprit->id.number);
+    if (!caller.frame_count)
+        caller = callers_read(query, note, false);
     culprit->ranges = caller.ranges;
     culprit->range_count = caller.range_count;
     culprit->stack = caller.stack;
     culprit->frame_count = caller.frame_count;
 }
 
-/* One kernel can fault while another fails an assert, and the dump is then of the fault. */
+/* One kernel can fault while another fails an assert. If the dump shows such a fault, the fault
+ * becomes the failure to explain. */
 static void read_core(struct query *query, struct culprit *culprit, const struct kept *note)
 {
     struct core *core = &culprit->core;
@@ -229,47 +304,102 @@ static void read_core(struct query *query, struct culprit *culprit, const struct
     }
 }
 
-/* Returns its code, or 0. */
-static uint64_t use_error(struct culprit *culprit, const struct log_entry *error)
+/* Returns the CUDA error's code; or 0 if `error` is NULL, or belongs to another failure. */
+static uint64_t use_error(struct culprit *culprit, const struct kept *error)
 {
-    if (!error || !is_of_the_failure(error, culprit->failure))
+    if (!error || !is_of_the_failure(&error->entry, culprit->failure))
         return 0;
-    culprit->error = log_field(error, KEY_NAME);
-    culprit->is_swallowed = log_field_number(error, KEY_SWALLOWED);
-    culprit->address = log_field(error, KEY_ADDRESS);
-    return log_field_number(error, KEY_CODE);
+    culprit->error = log_field(&error->entry, KEY_NAME);
+    culprit->is_swallowed = log_field_number(&error->entry, KEY_SWALLOWED);
+    culprit->address = log_field(&error->entry, KEY_ADDRESS);
+    return log_field_number(&error->entry, KEY_CODE);
 }
 
-static void take_suspects(struct culprit *culprit, const struct summary *summary, uint64_t code)
+/* The suspects are a copy, since narrowing them down must leave the list as `last` shows it. */
+static void take_suspects(struct query *query, struct culprit *culprit,
+                          const struct inflight_list *list, uint64_t code)
 {
-    const struct flight *list =
-        culprit->failure == FAILURE_HANG ? &culprit->wait : &culprit->flight;
-    culprit->suspects = list->launches;
+    size_t count = list->launches.count;
+    struct suspect *items = count ? query_alloc(query, count * sizeof *items) : NULL;
+    if (items) {
+        memcpy(items, list->launches.items, count * sizeof *items);
+        culprit->suspects = (struct suspects){items, count, count};
+    }
     culprit->queued = list->queued;
     culprit->unlisted = list->unlisted;
-    culprit->is_exhaustive = flight_is_exhaustive(list) && is_whole(summary) &&
-                             is_current(culprit, summary) && !culprit->is_swallowed;
     if (!can_be_a_transfer(culprit, code)) {
         suspects_drop(&culprit->suspects, WORK_COPY);
         suspects_drop(&culprit->suspects, WORK_MEMSET);
     }
 }
 
-void culprit_finish(struct query *query, struct culprit *culprit, const struct summary *summary)
+void culprit_find(struct query *query, struct culprit *culprit, const struct summary *summary,
+                  const struct evidence *evidence)
 {
     if (!(culprit->failure = summary->verdict.failure))
         return;
-    if (summary->core)
-        read_core(query, culprit, summary->core);
-    uint64_t code = use_error(culprit, notes_find(&summary->failures, NOTE_ERROR));
-    take_suspects(culprit, summary, code);
+    culprit->has_callers = evidence->has_callers;
+    const struct failed_assert *first = STAILQ_FIRST(&evidence->asserts);
+    if (first) {
+        culprit->first_assert = first->note;
+        culprit->threads = first->repeats;
+    }
+    if (summary->incident.core)
+        read_core(query, culprit, summary->incident.core);
+    uint64_t code = use_error(culprit, summary->incident.error);
+
+    const struct inflight_list *list =
+        &evidence->lists[culprit->failure == FAILURE_HANG ? INFLIGHT_WAITING : evidence->decisive];
+    take_suspects(query, culprit, list, code);
+    culprit->is_exhaustive = inflight_is_exhaustive(list) && is_whole(summary) &&
+                             is_current(culprit, summary, evidence) && !culprit->is_swallowed;
     use_core(culprit);
     if (culprit->first_assert)
         use_assert(query, culprit, &culprit->first_assert->entry);
     settle_id(culprit);
     culprit->certain = culprit->id.number && is_proven(culprit, code);
-    const struct log_entry *bad_string = callers_bad_string(query, summary->process);
-    if (bad_string && culprit->failure == FAILURE_FAULT)
-        use_bad_string(query, culprit, bad_string);
-    use_caller(query, culprit, summary->process);
+
+    if (evidence->bad_string && culprit->failure == FAILURE_FAULT)
+        use_bad_string(query, culprit, &evidence->bad_string->entry);
+    attach_annotations(query, summary->process, &culprit->suspects);
+    use_caller(query, culprit);
+}
+
+static void add_to_rows(struct suspect_rows *rows, const struct suspect *suspect, bool by_stream)
+{
+    struct suspect_row *row = rows->items, *end = row + rows->count;
+    while (row < end && (row->first->work->row_key != suspect->work->row_key ||
+                         (by_stream && row->first->stream != suspect->stream)))
+        row++;
+    if (row == rows->items + MOST_SUSPECT_ROWS) {
+        rows->left_out++;
+        return;
+    }
+    if (row == end)
+        rows->items[rows->count++] = (struct suspect_row){suspect, .lowest = suspect->number};
+    row->count++;
+    row->lowest = suspect->number < row->lowest ? suspect->number : row->lowest;
+    row->highest = suspect->number > row->highest ? suspect->number : row->highest;
+    row->streams_differ |= suspect->stream != row->first->stream;
+    row->sizes_differ |= suspect->work != row->first->work;
+}
+
+static void fill_rows(const struct suspects *suspects, struct suspect_rows *rows, bool by_stream)
+{
+    rows->count = rows->left_out = 0;
+    for (size_t i = 0; i < suspects->count && !(by_stream && rows->left_out); i++)
+        add_to_rows(rows, &suspects->items[i], by_stream);
+}
+
+void suspects_fold(const struct suspects *suspects, struct suspect_rows *rows)
+{
+    fill_rows(suspects, rows, true);
+    if (rows->left_out)
+        fill_rows(suspects, rows, false);
+    for (struct suspect_row *row = rows->items; row < rows->items + rows->count; row++)
+        for (size_t i = 0; i < rows->count; i++) {
+            const struct work *own = row->first->work, *other = rows->items[i].first->work;
+            row->needs_arguments |= span_equal(own->kernel, other->kernel) &&
+                                    !span_equal(own->arguments, other->arguments);
+        }
 }

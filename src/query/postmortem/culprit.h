@@ -4,51 +4,64 @@
 
 #include "callers.h"
 #include "core.h"
-#include "flight.h"
+#include "evidence.h"
 #include "query/check/summary.h"
-#include "query/grid.h"
-#include "suspects.h"
 
-/* Spans are as a log has them, escapes included. All lasts as long as the query. */
+/* Spans are as the log has them, escapes included. All memory belongs to the query. */
 struct culprit {
-    enum failure failure; /* With none, the rest is empty. */
-    struct span error;    /* CUDA's name for it. */
+    enum failure failure; /* With FAILURE_NONE, the other members are empty. */
+    struct span error;    /* CUDA's name for the error. */
 
     /* The driver hid the fault, so the culprit may be a launch that had seemed to end. */
     bool is_swallowed;
-    struct span address; /* Of the page that faulted. */
+    struct span address; /* The page that faulted. */
 
     struct log_id id; /* The kernel is empty, and the number 0, unless all suspects agree. */
-    const struct work *transfer; /* If `id` is that of a copy or a memset, and not of a kernel. */
-    bool certain; /* It was that launch, or a grid that it launched, and nothing else. */
+    const struct work *transfer; /* Set if `id` names a copy or a memset, and not a kernel. */
+    bool certain; /* The cause was launch `id`, or a grid that it launched, and nothing else. */
     struct suspects suspects;
     bool is_seen_running;      /* The dump of a hang has a warp that can be a suspect's. */
-    bool is_exhaustive;        /* No other launch can be the culprit. */
-    uint64_t queued, unlisted; /* As in struct flight. */
+    bool is_exhaustive;        /* No launch outside `suspects` can be the culprit. */
+    uint64_t queued, unlisted; /* As in struct inflight_list. */
 
     struct span site;       /* FILE:LINE in device code. */
-    struct span message;    /* Of the first assert that failed, or about a bad %s. */
-    struct repeats threads; /* Those known to have failed; the driver does not report them all. */
+    struct span message;    /* The first failed assert's text, or the complaint about a bad %s. */
+    struct repeats threads; /* The threads known to have failed; the driver does not report all. */
+    const struct kept *first_assert; /* The `assert` note behind `message`, or NULL. */
 
     struct core core;
 
-    /* Of the launch, on the host. */
-    const struct span *ranges; /* NVTX, the outermost first. */
+    /* Where the host made the launch, if there is one suspect. */
+    bool has_callers;          /* The run had --blame. */
+    const struct span *ranges; /* The open NVTX ranges, the outermost first. */
     size_t range_count;
-    const struct host_frame *stack; /* The innermost first. */
+    const struct host_frame *stack; /* The innermost frame first. */
     size_t frame_count;
-
-    /* What the above is drawn from. */
-    struct flight flight, wait;
-    const struct kept *first_assert;
-    bool has_callers; /* The run had --blame. */
 };
 
-/* Takes every note of a log but `launch` and `end`, with no filter: to leave out a suspect would
- * turn a guess into a certainty. Start from a zeroed struct. */
-void culprit_add(struct query *query, struct culprit *culprit, const struct log_record *note);
+/* Fills in a zeroed `culprit`. `summary` must be finished, and `evidence` not yet filtered. */
+void culprit_find(struct query *query, struct culprit *culprit, const struct summary *summary,
+                  const struct evidence *evidence);
 
-/* Draws the conclusion, once. */
-void culprit_finish(struct query *query, struct culprit *culprit, const struct summary *summary);
+bool suspects_have(const struct suspects *suspects, enum work_kind kind);
+
+/* Suspects with one `row_key`, which `last` shows on one line. */
+struct suspect_row {
+    const struct suspect *first;
+    uint64_t count, lowest, highest; /* `lowest` and `highest` are launch numbers. */
+    bool streams_differ, sizes_differ;
+    bool needs_arguments; /* Another row has the same kernel with other template arguments. */
+};
+
+enum { MOST_SUSPECT_ROWS = 32 };
+
+struct suspect_rows {
+    struct suspect_row items[MOST_SUSPECT_ROWS];
+    size_t count;
+    uint64_t left_out; /* Suspects for which there was no row. */
+};
+
+/* Each stream gets rows of its own, unless that would take more than MOST_SUSPECT_ROWS. */
+void suspects_fold(const struct suspects *suspects, struct suspect_rows *rows);
 
 #endif

@@ -5,10 +5,10 @@
 #include "log/escape.h"
 #include "log/read/spool.h"
 
-enum { GROUPS_WITH_WARPS = 256, TAIL_LINES = 100000 };
+enum { TAIL_LINES = 100000, MOST_ASSERTING_THREADS = 1 << 15 };
 
-/* NULL if it is not among the recent ones. */
-static struct recent_launch *find(struct last_log *log, struct span id)
+/* The search starts at the launch found last, since one launch's lines come in long stretches. */
+static struct recent_launch *find_recent(struct last_log *log, struct span id)
 {
     for (size_t i = 0; i < log->launch_count; i++) {
         size_t at = (log->latest_found + i) % log->launch_count;
@@ -23,7 +23,8 @@ static bool is_suspect(const struct recent_launch *launch)
     return !launch->ended || launch->in_flight || launch->asserted;
 }
 
-/* A stuck launch must outlast the many that another stream finishes meanwhile. */
+/* The launch to evict: the oldest, but one that ended well before any that did not. A stuck launch
+ * must outlast the many that another stream finishes meanwhile. */
 static struct recent_launch *least_wanted(struct last_log *log)
 {
     struct recent_launch *least = log->launches;
@@ -34,11 +35,12 @@ static struct recent_launch *least_wanted(struct last_log *log)
     return least;
 }
 
-/* Makes the record's launch the most recent. NULL if memory ran out. */
+/* Finds or adds the launch that `record` names, and makes it the most recent. NULL if memory ran
+ * out. */
 static struct recent_launch *touch(struct last *last, struct last_log *log,
                                    const struct log_record *record)
 {
-    struct recent_launch *launch = find(log, record->entry.id.text);
+    struct recent_launch *launch = find_recent(log, record->entry.id.text);
     if (!launch) {
         struct log_record name = {.entry.id = record->entry.id, .process = record->process};
         struct kept *kept = query_keep(&last->query, &name);
@@ -54,7 +56,8 @@ static struct recent_launch *touch(struct last *last, struct last_log *log,
     return launch;
 }
 
-/* A replay's note is named after its first node, which may be long over. */
+/* The node that stands for a graph's replay in `stream`: the latest that has not ended. The
+ * replay's `inflight` note names the first node instead, which may be long over. */
 static struct recent_launch *latest_node(struct last_log *log, uint64_t stream)
 {
     struct recent_launch *latest = NULL;
@@ -74,15 +77,55 @@ static struct recent_launch *subject_of(struct last *last, struct last_log *log,
         return touch(last, log, record);
     if (note->note == NOTE_INFLIGHT && work_kind_of(note) == WORK_REPLAY)
         return latest_node(log, stream_key(record));
-    return find(log, note->id.text);
+    return find_recent(log, note->id.text);
+}
+
+static uint64_t thread_key(const struct log_process *process, const struct log_entry *line,
+                           struct span launch)
+{
+    uint64_t hash = table_hash(line->block, sizeof line->block, span_hash(launch, process->place));
+    return table_hash(line->thread, sizeof line->thread, hash);
+}
+
+/* Files the thread of an `assert` note, so that the next pass can keep that thread's last line. */
+static void follow_asserting_thread(struct last *last, const struct log_record *note)
+{
+    struct query *query = &last->query;
+    struct failed_assert *failed = evidence_find_assert(query, note);
+    struct log_entry line = assert_thread(&note->entry);
+    const struct log_id *id = &note->entry.id;
+    uint64_t key = thread_key(note->process, &line, id->number ? id->text : span_of(""));
+    if (!failed || !line.has_thread || last->asserting_threads == MOST_ASSERTING_THREADS ||
+        table_get(&query->items, key))
+        return;
+    last->asserting_threads++;
+    struct asserting_thread *thread = query_item(query, key, sizeof *thread);
+    if (thread)
+        QUEUE_APPEND(&failed->threads, thread);
+}
+
+/* Where an assert's launch is not known, its thread's line in any launch counts. That misleads
+ * nobody, since the line is shown with its own tag. */
+static void add_to_asserting_thread(struct query *query, const struct log_record *record)
+{
+    const struct log_entry *line = &record->entry;
+    struct asserting_thread *thread =
+        table_get(&query->items, thread_key(record->process, line, line->id.text));
+    if (!thread)
+        thread = table_get(&query->items, thread_key(record->process, line, span_of("")));
+    if (!thread || !line->has_thread)
+        return;
+    last_line_add(&thread->last, line);
+    if (thread->last.microseconds == line->microseconds &&
+        !(thread->launch && span_equal(thread->launch->entry.id.text, line->id.text)))
+        query_replace(query, &thread->launch, record);
 }
 
 static void add_note(struct last *last, struct last_log *log, const struct log_record *record)
 {
     enum log_note type = record->entry.note;
-    flight_add(&last->query, &log->flight, record);
     if (type == NOTE_ASSERT)
-        asserts_add_note(&last->query, &log->asserts, &last->asserting_threads, record);
+        follow_asserting_thread(last, record);
     struct recent_launch *launch = subject_of(last, log, record);
     if (!launch)
         return;
@@ -92,40 +135,42 @@ static void add_note(struct last *last, struct last_log *log, const struct log_r
         if (span_is(log_field(&record->entry, KEY_ORIGIN), "graph"))
             launch->graph_stream = stream_key(record);
     }
-    launch->in_flight |= type == NOTE_INFLIGHT && log->flight.cause != FLIGHT_WAITING;
+    launch->in_flight |=
+        type == NOTE_INFLIGHT && inflight_cause_of(&record->entry) != INFLIGHT_WAITING;
     launch->ended |= type == NOTE_END;
     launch->asserted |= type == NOTE_ASSERT;
 }
 
-static void focus_on_list(struct query *query, size_t place, const struct flight *flight)
+static void focus_on_list(struct query *query, size_t place, const struct inflight_list *list)
 {
-    for (size_t i = 0; i < flight->launches.count; i++) {
-        const struct suspect *each = &flight->launches.items[i];
+    for (size_t i = 0; i < list->launches.count; i++) {
+        const struct suspect *each = &list->launches.items[i];
         struct log_id id = suspect_id(each);
         if (!work_is_transfer(each->work))
             log_reader_widen_focus(query->logs, place, &id);
     }
 }
 
-static void focus_on_flights(struct query *query)
+static void focus_on_suspects(struct query *query)
 {
     struct last_log *log;
     for (size_t place = 0;
          log_reader_process(query->logs, place) && (log = query_item(query, place, sizeof *log));
          place++) {
-        focus_on_list(query, place, &log->culprit.flight);
-        focus_on_list(query, place, &log->culprit.wait);
+        focus_on_list(query, place, &log->evidence.lists[log->evidence.decisive]);
+        focus_on_list(query, place, &log->evidence.lists[INFLIGHT_WAITING]);
     }
 }
 
-/* Where an assert's launch is not known, its thread's last line may be in any. */
+/* Where an assert's launch is not known, its thread's last line may be in any launch. */
 static void focus_on_assert(struct query *query, const struct log_record *note)
 {
     const struct log_id *id = &note->entry.id;
     log_reader_widen_focus(query->logs, note->process->place, id->number ? id : NULL);
 }
 
-/* Members that hold only lines and launches are not even unpacked for this. */
+/* The first pass. It is cheap: a gzip member with only lines, `launch` and `end` notes is skipped
+ * without being unpacked. */
 static void gather_evidence(struct query *query)
 {
     struct log_filter notes = LOG_FILTER_ALL;
@@ -135,20 +180,24 @@ static void gather_evidence(struct query *query)
     query_restart(query, notes);
     for (const struct log_record *record; (record = query_next(query));) {
         struct last_log *log = query_item(query, record->process->place, sizeof *log);
-        if (log && record->entry.note)
-            culprit_add(query, &log->culprit, record);
+        if (log && record->entry.note) {
+            incident_add(query, &log->summary.incident, record);
+            evidence_add(query, &log->evidence, &log->summary.incident, record);
+        }
         if (record->entry.note == NOTE_ASSERT)
             focus_on_assert(query, record);
     }
-    focus_on_flights(query);
+    focus_on_suspects(query);
 }
 
-static void survey(struct last *last)
+/* The second pass, which counts the output and finds the launches that were active last. */
+static void find_recent_launches(struct last *last)
 {
     struct last_log *log;
     query_restart(&last->query, last->query.filter.tags);
-    for (const struct log_record *record; (record = query_next(&last->query)) &&
-                                          (log = summary_add(&last->query, sizeof *log, record));) {
+    for (const struct log_record *record;
+         (record = query_next(&last->query)) &&
+         (log = summary_count(&last->query, sizeof *log, record));) {
         struct recent_launch *launch;
         if (record->entry.note) {
             add_note(last, log, record);
@@ -160,7 +209,7 @@ static void survey(struct last *last)
     }
 }
 
-static void choose(struct last *last, struct last_log *log, size_t most)
+static void choose_launches(struct last *last, struct last_log *log, size_t most)
 {
     while (log->chosen_count < most) {
         struct recent_launch *best = NULL;
@@ -177,7 +226,7 @@ static void choose(struct last *last, struct last_log *log, size_t most)
     }
 }
 
-/* With a NUL after it. */
+/* The result belongs to the query, and a NUL follows it. */
 static struct span unescaped(struct query *query, struct span text)
 {
     buffer_clear(&query->value);
@@ -200,7 +249,7 @@ static enum hiding hiding_of_indices(const struct selector *filter, const struct
                : MAY_HIDE;
 }
 
-/* `kernel` has a NUL after it. */
+/* A NUL must follow `kernel`, which is empty if the culprit's kernel is not known. */
 static enum hiding hiding_of_kernels(const char *globs, struct span kernel)
 {
     if (!globs || (kernel.size && selector_matches_kernel(globs, kernel.data)))
@@ -262,7 +311,8 @@ static void find_hiding_filters(struct query *query, struct last_log *log)
     check_filter(query, log, "last", &query->filter.tags);
 }
 
-/* Where the block's size is not known, x alone tells the warp. */
+/* Where the log lacks the block's size, `block_size` is zeros, and thread.x alone gives the warp.
+ */
 static uint32_t warp_of(const struct recent_launch *launch, const struct log_entry *line)
 {
     enum { WARP_SIZE = 32 };
@@ -272,12 +322,13 @@ static uint32_t warp_of(const struct recent_launch *launch, const struct log_ent
     return number / WARP_SIZE % WARPS_PER_BLOCK;
 }
 
+/* The third pass, which keeps the last line of each warp of the chosen launches. */
 static void add_line(struct query *query, const struct log_record *record)
 {
     const struct log_entry *line = &record->entry;
     struct last_log *log = query_item(query, record->process->place, sizeof *log);
-    if (log && log->asserts.count)
-        asserts_add_line(query, record);
+    if (log && log->evidence.assert_count)
+        add_to_asserting_thread(query, record);
     for (size_t i = 0; log && i < log->chosen_count; i++) {
         const struct recent_launch *launch = log->chosen[i];
         if (!span_equal(launch->record->entry.id.text, line->id.text) ||
@@ -305,12 +356,14 @@ struct last *last_read(struct log_reader *logs, const struct filter *filter, siz
     if (filter->tags.in_focus)
         log_reader_focus(logs, TAIL_LINES);
     gather_evidence(query);
-    survey(last);
+    find_recent_launches(last);
     struct last_log *log;
     for (size_t place = 0; (log = summary_finish(query, sizeof *log, place)); place++) {
-        culprit_finish(query, &log->culprit, &log->summary);
+        culprit_find(query, &log->culprit, &log->summary, &log->evidence);
+        evidence_apply_filter(query, &log->evidence);
+        log->in_flight = &log->evidence.lists[log->evidence.decisive];
         find_hiding_filters(query, log);
-        choose(last, log, most);
+        choose_launches(last, log, most);
     }
     query_restart(query, query->filter.tags);
     for (const struct log_record *line; (line = query_next_line(query));)
@@ -323,7 +376,7 @@ struct last_log *last_log(struct last *last, size_t place)
     return summary_finish(&last->query, sizeof(struct last_log), place);
 }
 
-/* The warp has no lines once the launch has no more. */
+/* Past the launch's last warp, the result's `last.lines` is 0. */
 static struct warp_line next_warp(struct last *last, struct recent_launch *launch)
 {
     struct span key;
@@ -360,45 +413,21 @@ const struct last_line *last_next_block(struct last *last, struct recent_launch 
     return &last->line;
 }
 
-static void add_parties(struct last *last, FILE *blocks, struct block_group *group)
-{
-    struct warp_party parties[WARPS_PER_BLOCK];
-    if (!group->sample.lines || fseek(blocks, group->offset, SEEK_SET) != 0 ||
-        !block_lines_read(blocks, &last->block))
-        return;
-    size_t count = group_warps(&last->block, parties);
-    if (count > 1 && (group->parties = query_alloc(&last->query, count * sizeof *parties))) {
-        memcpy(group->parties, parties, count * sizeof *parties);
-        group->party_count = count;
-    }
-}
-
-static void keep_groups(struct last *last, struct recent_launch *launch, FILE *blocks)
+/* A launch can have millions of blocks and grouping reads them twice, so they go to a file. */
+static void make_groups(struct last *last, struct recent_launch *launch)
 {
     struct query *query = &last->query;
     bool has_all_blocks = selector_matches_all(&query->filter.tags.block) &&
                           !log_field(&launch->record->process->head, KEY_BLOCK_FILTER).size;
     struct grouping_facts facts = {launch->grid, has_all_blocks,
                                    !launch->ended || launch->in_flight};
-    buffer_clear(&query->value);
-    if ((query->error = group_blocks(blocks, &facts, &query->value)) || !query->value.size ||
-        !(launch->groups = query_alloc(query, query->value.size)))
-        return;
-    memcpy(launch->groups, query->value.data, query->value.size);
-    launch->group_count = query->value.size / sizeof *launch->groups;
-    for (size_t i = 0; i < launch->group_count && i < GROUPS_WITH_WARPS; i++)
-        add_parties(last, blocks, &launch->groups[i]);
-}
-
-static void make_groups(struct last *last, struct recent_launch *launch)
-{
     FILE *blocks = log_scratch_file();
     while (blocks && next_block(last, launch))
         block_lines_write(blocks, &last->block);
     if (!blocks || fflush(blocks) != 0 || ferror(blocks))
-        last->query.error = errno;
-    else if (!last->query.error)
-        keep_groups(last, launch, blocks);
+        query->error = errno;
+    else if (!query->error)
+        launch->groups = group_blocks(query, blocks, &facts, &launch->group_count);
     if (blocks)
         fclose(blocks);
 }
@@ -416,7 +445,7 @@ const struct block_group *last_groups(struct last *last, struct recent_launch *l
 void last_release_groups(struct last *last, struct recent_launch *launch)
 {
     for (size_t i = 0; i < launch->group_count; i++)
-        query_release(&last->query, launch->groups[i].parties);
+        query_release(&last->query, launch->groups[i].warp_groups);
     query_release(&last->query, launch->groups);
     launch->groups = NULL;
     launch->group_count = 0;

@@ -2,21 +2,29 @@
 #ifndef CUSCRIBE_QUERY_POSTMORTEM_LAST_H
 #define CUSCRIBE_QUERY_POSTMORTEM_LAST_H
 
-#include "asserts.h"
 #include "culprit.h"
-#include "groups.h"
+#include "grouping.h"
 
 enum { RECENT_LAUNCHES = 64 };
 
+/* A thread that failed an assert. */
+struct asserting_thread {
+    STAILQ_ENTRY(asserting_thread) link;
+    struct kept
+        *launch; /* A line with the id of the launch that printed `last`; NULL if none did. */
+    struct last_line last;
+};
+
+/* One of the RECENT_LAUNCHES launches of a log that were active last. */
 struct recent_launch {
-    struct kept *record; /* Holds its id and process. */
+    struct kept *record; /* Has only the launch's id and process. */
     struct grid grid;
-    uint32_t block_size[3]; /* Zeros if it is not known. */
+    uint32_t block_size[3]; /* Zeros if the log does not say. */
     uint64_t recency;       /* Orders launches by their latest line or note. */
-    uint64_t graph_stream;  /* Of a graph's node, a hash of its stream; else 0. */
+    uint64_t graph_stream;  /* stream_key() for a graph's node, and 0 for other launches. */
     bool printed, ended, in_flight, asserted;
-    uint64_t serial;            /* Among the chosen launches of all logs, from 1; or 0. */
-    struct last_line *untagged; /* Of its lines with no block, once its blocks have been read. */
+    uint64_t serial; /* Numbers the chosen launches of all logs from 1; 0 if not chosen. */
+    struct last_line *untagged; /* The last line that has no block; set as the blocks are read. */
     bool is_grouped;
     struct block_group *groups;
     size_t group_count;
@@ -26,24 +34,24 @@ enum { MOST_HIDING_FILTERS = 7 };
 
 /* A filter that has left out what the culprit's threads printed, or may have. */
 struct hiding_filter {
-    const char *verb, *option; /* `run` or `last`, and such as `--block`. */
+    const char *verb, *option; /* As `run` and `--block`. */
     bool certain;
 };
 
 struct last_log {
     struct summary summary;
-    struct culprit culprit; /* No filter has a say in it. */
-    struct flight flight;
-    struct asserts asserts;
+    struct culprit culprit;                /* Found before any filter applies. */
+    struct evidence evidence;              /* As far as it passes the filter. */
+    const struct inflight_list *in_flight; /* The decisive list of `evidence`. */
     struct hiding_filter hiding[MOST_HIDING_FILTERS];
     size_t hiding_count;
 
-    /* The launch that printed last, and then those that never ended well. */
+    /* The launches to show: the one that printed last, and then those that did not end well. */
     struct recent_launch *chosen[RECENT_LAUNCHES];
     size_t chosen_count;
-    struct last_log *next_alike; /* See last_states(). */
+    struct last_log *next_alike; /* The next log of the same struct rank_group. */
 
-    /* Working state. */
+    /* The candidates for `chosen`. */
     struct recent_launch launches[RECENT_LAUNCHES];
     size_t launch_count, latest_found;
 };
@@ -53,21 +61,22 @@ struct last {
     uint64_t clock, serials;
     size_t asserting_threads;
 
-    /* The block being read, and the warp that was found to belong to the next. */
+    /* The block being read, its last line, and the first warp of the next block. */
     struct block_lines block;
     struct last_line line;
     struct warp_line ahead;
 };
 
-/* Chooses up to `most` launches in each log. If the filter has `in_focus`, it reads of a long log
- * only the launches that printed at its end, were in flight or failed an assert. */
+/* Chooses up to `most` launches in each log. With the filter's `in_focus`, a long log is read only
+ * for the launches that printed near its end, were in flight or failed an assert. */
 struct last *last_read(struct log_reader *logs, const struct filter *filter, size_t most);
 
 /* NULL past the last log. */
 struct last_log *last_log(struct last *last, size_t place);
 
-/* Two ways to read the blocks of the chosen launches, in their order: each block's last line, valid
- * until the next call; or the groups that they form, valid until they are released. */
+/* Two ways to read a chosen launch's blocks; use one, and take the launches in the order chosen.
+ * last_next_block() gives each block's last line, valid until the next call. last_groups() gives
+ * the groups that the blocks form, valid until last_release_groups(). */
 const struct last_line *last_next_block(struct last *last, struct recent_launch *launch);
 const struct block_group *last_groups(struct last *last, struct recent_launch *launch,
                                       size_t *count);

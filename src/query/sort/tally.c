@@ -33,7 +33,7 @@ void *tally_at(struct tally *tally, struct span key)
 {
     if (tally->latest && span_equal(key, key_of(tally, tally->latest)))
         return tally->latest->value;
-    uint64_t hash = table_hash(key.data, key.size, 0);
+    uint64_t hash = span_hash(key, 0);
     struct tally_item *item = table_get(&tally->items, hash);
     if (!item || !span_equal(key, key_of(tally, item))) {
         /* An `item` here is another key's with the same hash, and emptying the table frees its

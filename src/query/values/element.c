@@ -1,6 +1,98 @@
 #include "element.h"
 
+#include <ctype.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <strings.h>
+
 #include "log/escape.h"
+
+enum {
+    NUMBER_SIZE_LIMIT = 400, /* %f of the largest double fits. */
+    EXACT_DIGITS = 15,       /* So many digits, and ten to their power, are exact in a double. */
+};
+
+static char char_at(struct span text, size_t place)
+{
+    return (char)(place < text.size ? text.data[place] : 0);
+}
+
+static bool is_digit(char c, bool hex)
+{
+    return (c >= '0' && c <= '9') || (hex && isxdigit((unsigned char)c));
+}
+
+static size_t skip_digits(struct span text, size_t place, bool hex)
+{
+    while (is_digit(char_at(text, place), hex))
+        place++;
+    return place;
+}
+
+static size_t skip_sign(struct span text, size_t place)
+{
+    return place + (char_at(text, place) == '-' || char_at(text, place) == '+');
+}
+
+static bool is_nan_or_inf(struct span text)
+{
+    int first = char_at(text, 0) | ' ';
+    return (first == 'n' || first == 'i') && text.size >= 3 &&
+           !strncasecmp(text.data, first == 'n' ? "nan" : "inf", 3) &&
+           !isalnum((unsigned char)char_at(text, 3)) && char_at(text, 3) != '_';
+}
+
+size_t number_size(struct span text)
+{
+    size_t start = skip_sign(text, 0);
+    if (!is_digit(char_at(text, start), false))
+        return is_nan_or_inf(span_from(text, start)) ? start + 3 : 0;
+    bool hex = char_at(text, start) == '0' && (char_at(text, start + 1) | ' ') == 'x' &&
+               is_digit(char_at(text, start + 2), true);
+    size_t end = skip_digits(text, hex ? start + 2 : start, hex);
+    if (char_at(text, end) == '.' && is_digit(char_at(text, end + 1), hex))
+        end = skip_digits(text, end + 1, hex);
+    if ((char_at(text, end) | ' ') == (hex ? 'p' : 'e') &&
+        is_digit(char_at(text, skip_sign(text, end + 1)), false))
+        end = skip_digits(text, skip_sign(text, end + 1), false);
+    return end;
+}
+
+/* The fast path for a plain decimal of up to EXACT_DIGITS characters. Both operands of its division
+ * are exact, so it rounds as strtod() does. */
+static bool parse_short(struct span text, struct number *number)
+{
+    uint64_t digits = 0, scale = 0;
+    size_t start = skip_sign(text, 0);
+    if (text.size - start > EXACT_DIGITS)
+        return false;
+    for (size_t place = start; place < text.size; place++) {
+        char c = text.data[place];
+        if (c != '.' && !is_digit(c, false))
+            return false;
+        digits = c == '.' ? digits : digits * 10 + (uint64_t)(c - '0');
+        scale = c == '.' ? 1 : scale * 10;
+    }
+    double size = scale ? (double)digits / (double)scale : (double)digits;
+    *number = (struct number){text.data[0] == '-' ? -size : size, !scale};
+    return true;
+}
+
+struct number number_parse(struct span text)
+{
+    struct number number;
+    if (parse_short(text, &number))
+        return number;
+    char copy[NUMBER_SIZE_LIMIT];
+    *(char *)mempcpy(copy, text.data,
+                     text.size < NUMBER_SIZE_LIMIT ? text.size : NUMBER_SIZE_LIMIT - 1) = '\0';
+    if (!strpbrk(copy, strpbrk(copy, "xX") ? ".pP" : ".eEnN")) {
+        long double whole = strtold(copy, NULL);
+        if (whole >= INT64_MIN && whole <= UINT64_MAX)
+            return (struct number){whole, true};
+    }
+    return (struct number){strtod(copy, NULL), false};
+}
 
 /* Each take_ function consumes what it names from the front of `rest`, or returns false. */
 
@@ -36,7 +128,7 @@ static inline bool take_count(struct span *rest, uint32_t *count)
     return at > digits && sum <= INT32_MAX;
 }
 
-/* `1,  2)`, which may be empty. */
+/* Takes a list such as `1,  2)`, through `close`. The list may be empty. */
 static inline bool take_list(struct span *rest, char close, uint32_t *list, uint32_t most,
                              uint32_t *count)
 {
@@ -61,7 +153,7 @@ static bool is_separator(char c)
     return c == ' ' || c == ':' || c == '=';
 }
 
-/* Without the spaces, and the colon or equals sign that frameworks and users put after it. */
+/* Strips the spaces around `label`, and the colon or equals sign that follows it. */
 static struct span trim_label(struct span label)
 {
     while (take_text(&label, " ")) {
@@ -168,7 +260,8 @@ static bool is_in_word(char c)
     return (c >= '0' && c <= '9') || ((c | ' ') >= 'a' && (c | ' ') <= 'z') || c == '_';
 }
 
-/* A word or an escape, whose digits are no numbers; or one other byte. */
+/* The size of the word, escape or single byte that `text` starts with. Words and escapes are taken
+ * whole so that their digits are not read as numbers. */
 static size_t token_size(struct span text)
 {
     size_t size = 1;
@@ -184,7 +277,8 @@ static bool take_colour(struct span *rest)
     return take_text(rest, "\\x1b[") && take_through(rest, "m", &parameters);
 }
 
-/* Padding changes with a number's length, so the label must not depend on it. */
+/* Appends ELEMENT_BLANK in place of a number and its padding. Padding varies with the number's
+ * length, and would give one array several labels. */
 static void put_blank(struct buffer *label)
 {
     while (label->size && label->data[label->size - 1] == ' ')
@@ -241,7 +335,8 @@ static bool parse_plain(const struct log_entry *line, int field, struct buffer *
     return element->field;
 }
 
-/* A framework's print of a message alone has numbers too, but only those of its block. */
+/* Whether Triton or TileLang printed `text`. If such a line holds only a message, the block's index
+ * in it must not be taken for a plain line's value. */
 static bool is_frameworks(struct span text)
 {
     uint32_t block[3];

@@ -9,7 +9,7 @@ enum { BLOCK_AXES = 3, PLACE_SIZE = BLOCK_AXES + ELEMENT_RANK_LIMIT };
 
 void place_of(const struct element *element, uint32_t place[PLACE_SIZE]);
 
-/* In row-major order. */
+/* Compares the first `parts` parts of two places, in row-major order. */
 int place_compare(const uint32_t *a, const uint32_t *b, size_t parts);
 
 /* The smallest box around some places. A zeroed struct holds none. */
@@ -24,19 +24,21 @@ struct shape {
     uint32_t rank;
     struct axis {
         const char *name; /* As `block.x` or `thread.y`; NULL for a part of a printed index. */
-        uint32_t part;    /* Of a place. */
+        uint32_t part;    /* Which part of a place runs along this axis. */
         uint32_t first;   /* The block or thread at index 0. */
         uint64_t size;
     } axes[PLACE_SIZE];
 };
 
-/* Of arrays like this element's. Blocks and threads give an axis only where they vary. */
+/* The shape that holds `bounds`, for an array with the `rank` and `per_thread` of `element`. An
+ * axis of blocks or threads is left out unless the elements vary along it. */
 struct shape shape_of(const struct bounds *bounds, const struct element *element, bool over_blocks);
 
-/* Stops at UINT64_MAX. */
+/* The number of elements, or UINT64_MAX if that overflows. */
 uint64_t shape_count(const struct shape *shape);
 
-/* Between a place and its position in row-major order. Only the axes' parts are read or set. */
+/* These convert a place to its position in row-major order, and back. Parts of `place` that are no
+ * axis of `shape` are neither read nor set. */
 uint64_t shape_position(const struct shape *shape, const uint32_t place[PLACE_SIZE]);
 void shape_place(const struct shape *shape, uint64_t position, uint32_t place[PLACE_SIZE]);
 

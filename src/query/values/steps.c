@@ -43,7 +43,8 @@ static void put_index(struct buffer *to, const struct element *element)
         key_put_number(to, element->index[axis]);
 }
 
-/* A line from the driver's FIFO has no thread, so there each repeat of an index is a step. */
+/* A line from the driver's FIFO has no thread. Its index goes into the key instead, so that each
+ * repeat of an index counts as a step. */
 void steps_keep(struct steps *steps, const struct element *element, uint64_t process)
 {
     struct query *query = steps->query;
@@ -66,7 +67,7 @@ void steps_keep(struct steps *steps, const struct element *element, uint64_t pro
     sorter_add(&query->sorter, query_span(query, key), query_span(query, value));
 }
 
-/* Returns whether its line passed the filters. */
+/* Fills in `stepped` but for its step. Returns whether the element's line passed the filter. */
 static bool unpack(struct span key, struct span value, struct stepped *stepped)
 {
     struct element *element = &stepped->element;

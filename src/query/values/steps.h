@@ -1,6 +1,6 @@
 /*
- * Tells which print of a loop each element belongs to. A thread prints its share of an array in the
- * same order each time, so a new step begins where it comes back to its first index. Threads
+ * Tells which step, or iteration of a loop, printed each element. A thread prints its share of an
+ * array in the same order each time, so a step begins where it returns to its first index. Threads
  * interleave freely, so the elements are sorted by thread first.
  */
 #ifndef CUSCRIBE_QUERY_VALUES_STEPS_H
@@ -9,7 +9,7 @@
 #include "query/query.h"
 #include "shape.h"
 
-/* Its spans are valid until the next call. */
+/* An element with its step. The spans are valid until the next steps_next(). */
 struct stepped {
     struct element element;
     uint64_t step; /* From 1. */
@@ -19,27 +19,28 @@ struct stepped {
     struct span text; /* The whole line of an element that is per thread; otherwise its digits. */
 };
 
-/* A zeroed struct with the first two members set is ready for steps_start(). */
+/* A zeroed struct with `query` and `field` set is ready for steps_start(). */
 struct steps {
-    struct query *query; /* Its sorter and buffers are used. */
+    struct query *query; /* The steps take over this query's sorter, `key` and `value`. */
     int field;
 
-    const struct log_record *record; /* The last that steps_read() gave. */
-    uint64_t other_lines;            /* Those that held no element. */
+    const struct log_record *record; /* The line of the element read last. */
+    uint64_t other_lines;            /* Lines that held no element. */
     struct buffer label;
     uint32_t first[ELEMENT_RANK_LIMIT];
     uint64_t step;
 };
 
-/* Reads from the start. The query's filters of text and time apply only after steps are counted. */
+/* Starts a pass over the logs. The query's filters of text and time apply only in steps_next(),
+ * since leaving lines out earlier would renumber the steps. */
 void steps_start(struct steps *steps, struct log_filter tags);
 
-/* The next element of the logs, which steps_keep() puts among those to sort. `process` is any
- * number for its log. */
+/* steps_read() gives the next element of the logs, and steps_keep() saves that element for
+ * steps_next(). `process` is any number by which the caller tells the logs apart. */
 bool steps_read(struct steps *steps, struct element *element);
 void steps_keep(struct steps *steps, const struct element *element, uint64_t process);
 
-/* The kept elements by log, launch, label, block and thread. */
+/* Gives the kept elements by process, launch, label, block and thread. False at the end. */
 bool steps_next(struct steps *steps, struct stepped *stepped);
 
 #endif

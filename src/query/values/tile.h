@@ -1,33 +1,70 @@
-/* Rebuilds one print of one array from the lines that its threads printed. */
+/* Lists the arrays that a run printed, and rebuilds one print of one of them from its lines. */
 #ifndef CUSCRIBE_QUERY_VALUES_TILE_H
 #define CUSCRIBE_QUERY_VALUES_TILE_H
 
-#include "arrays.h"
+#include "query/query.h"
+#include "shape.h"
+
+/* The range of some numbers, and their counts by kind. A zeroed struct has seen no number. */
+struct spread {
+    uint64_t finite, nans, infinities;
+    long double least, most; /* Among the finite numbers. */
+    bool has_reals;          /* Some number was not printed as an integer. */
+};
+
+void spread_add(struct spread *spread, struct number number);
+
+struct arrays {
+    struct query query;
+    uint64_t count;
+};
+
+/* All prints of one label by one kernel, in all logs. */
+struct array_row {
+    struct span kernel, label;
+    bool per_thread;
+    struct shape shape; /* Large enough for every print. */
+    uint64_t launches;
+    uint64_t prints;      /* Summed over blocks; for a per-thread array, over launches. */
+    struct spread spread; /* Copies of an element count once. */
+
+    const struct log_process *process; /* With `launch`, the array's first print. */
+    uint64_t launch;
+    uint32_t block[3]; /* The lowest block that printed the array in `launch`. */
+};
+
+/* `field` is as for element_parse(). */
+struct arrays *arrays_read(struct log_reader *logs, const struct filter *filter, int field);
+
+/* Gives the arrays in the order first printed. `*row` is valid until the next call. */
+bool arrays_next_row(struct arrays *arrays, struct array_row *row);
 
 enum { TILE_ELEMENT_LIMIT = 1 << 24 };
 
-/* Of the prints that pass the filter, the first launch's is taken, and in it the lowest block's. */
+/* Which print to rebuild. Where several fit, the first launch is taken, and in it the lowest block.
+ */
 struct tile_request {
-    const char *label; /* A label, or one word of it; may be NULL with `first_nan`. */
-    int field;         /* FIELD_LAST, or from 1. After a word, the last is the number it names. */
-    uint64_t step;     /* From 1; or 0 for the first. */
-    bool all_blocks;   /* Stacks the blocks' arrays, along axes in front of their own. */
-    bool first_nan;    /* Takes the print that holds the earliest NaN instead. */
-    uint64_t element_limit; /* Or 0 for TILE_ELEMENT_LIMIT. */
+    const char *label;      /* A label, or one word of it; may be NULL with `first_nan`. */
+    int field;              /* From 1; or FIELD_LAST, for the number that `label` names. */
+    uint64_t step;          /* From 1; or 0 for the first. */
+    bool all_blocks;        /* Stacks the blocks' arrays, along axes in front of their own. */
+    bool first_nan;         /* Takes the print that holds the earliest NaN instead. */
+    uint64_t element_limit; /* 0 stands for TILE_ELEMENT_LIMIT. */
 };
 
 enum tile_outcome {
     TILE_FOUND,
     TILE_ABSENT,    /* No such label, or no NaN. */
     TILE_AMBIGUOUS, /* The word is in `label` and in `rival`. */
-    TILE_NO_STEP,   /* There are only `steps`. */
-    TILE_TOO_LARGE, /* `shape` is at least this. There are no values. */
+    TILE_NO_STEP,   /* The array has only `steps` steps. */
+    TILE_TOO_LARGE, /* The array is `shape` or larger, and `values` is NULL. */
 };
 
+/* The values of a tile's `states`. */
 enum {
     TILE_MISSING,
     TILE_PRINTED,
-    TILE_DISPUTED /* Its copies differ; it has the first's value. */
+    TILE_DISPUTED /* The element's copies differ; `values` has the first. */
 };
 
 struct tile {
@@ -37,7 +74,7 @@ struct tile {
     int field;
     const struct log_process *process;
     struct log_id id;
-    bool over_blocks; /* Otherwise it is the array of `block`. */
+    bool over_blocks; /* If false, the tile is the array of `block` alone. */
     uint32_t block[3];
     uint64_t step, steps;
     bool has_other_blocks, has_other_launches;
@@ -49,9 +86,9 @@ struct tile {
     struct spread spread;
     uint64_t lines, missing, disputed;
     uint64_t first_disputed;
-    long double other_value; /* What a copy of that element said. */
+    long double other_value; /* What another copy of `first_disputed` said. */
 
-    struct element nan; /* With `first_nan`: its block and index. It has no texts. */
+    struct element nan; /* With `first_nan`, the NaN's block and index; the spans are empty. */
 };
 
 struct tile *tile_read(struct log_reader *logs, const struct filter *filter,

@@ -11,12 +11,13 @@ void json_last_line(const char *key, const struct last_line *line, const struct 
     json_line_object(key, line->lines ? &entry : NULL);
 }
 
-static void json_party(const struct warp_party *party, const struct recent_launch *launch)
+static void json_warp_line_group(const struct warp_line_group *group,
+                                 const struct recent_launch *launch)
 {
     json_open(NULL, '{');
-    json_warps("warps", party->warps);
-    json_bool("odd", party->odd);
-    json_last_line("last_line", &party->sample, launch->record);
+    json_warps("warps", group->warps);
+    json_bool("odd", group->odd);
+    json_last_line("last_line", &group->sample, launch->record);
     json_close('}');
 }
 
@@ -30,8 +31,8 @@ static void json_group(const struct block_group *group, const struct recent_laun
     json_bool("texts_vary", group->texts_vary);
     json_last_line("last_line", &group->sample, launch->record);
     json_open("warp_groups", '[');
-    for (size_t i = 0; i < group->party_count; i++)
-        json_party(&group->parties[i], launch);
+    for (size_t i = 0; i < group->warp_group_count; i++)
+        json_warp_line_group(&group->warp_groups[i], launch);
     json_close(']');
     json_close('}');
 }
@@ -62,12 +63,13 @@ void print_last_line(int indent, const struct last_line *line, const struct kept
     print_line(&entry, NULL, true);
 }
 
-static void print_party(const struct warp_party *party, const struct recent_launch *launch)
+static void print_warp_line_group(const struct warp_line_group *group,
+                                  const struct recent_launch *launch)
 {
-    printf("    %s ", party->odd ? ">" : " ");
-    print_warps(party->warps);
+    printf("    %s ", group->odd ? ">" : " ");
+    print_warps(group->warps);
     printf(":\n");
-    print_last_line(8, &party->sample, launch->record);
+    print_last_line(8, &group->sample, launch->record);
 }
 
 static void print_group(const struct block_group *group, const struct recent_launch *launch)
@@ -85,9 +87,9 @@ static void print_group(const struct block_group *group, const struct recent_lau
         printf("%s to ", words_number(group->fewest_lines).text);
     printf("%s%s\n", words_count(group->most_lines, "line").text,
            group->texts_vary ? ", such as" : "");
-    for (size_t i = 0; i < group->party_count; i++)
-        print_party(&group->parties[i], launch);
-    if (!group->party_count)
+    for (size_t i = 0; i < group->warp_group_count; i++)
+        print_warp_line_group(&group->warp_groups[i], launch);
+    if (!group->warp_group_count)
         print_last_line(6, &group->sample, launch->record);
 }
 

@@ -3,7 +3,7 @@
 
 #include "cli/args/reading.h"
 #include "culprit.h"
-#include "query/postmortem/states.h"
+#include "query/postmortem/ranks.h"
 
 enum { FLAG_EACH = FLAG_OWN };
 enum { LAUNCHES_SHOWN = 3, IN_FLIGHT_ENDS = 4, PRINTS_SHOWN = 5, LABELS_SHOWN = 16 };
@@ -24,7 +24,7 @@ static void json_assert(const struct failed_assert *failed)
     json_note(&failed->note->entry);
     json_repeats(&failed->repeats);
     json_open("last_prints", '[');
-    for (const struct asserting_thread *thread = failed->first; thread; thread = thread->next)
+    QUEUE_EACH (thread, &failed->threads)
         if (thread->launch)
             json_last_line(NULL, &thread->last, thread->launch);
     json_close(']');
@@ -32,19 +32,19 @@ static void json_assert(const struct failed_assert *failed)
 }
 
 /* Gives each its `inflight` note back, with the time of the list. */
-static void json_in_flight(const char *key, const struct flight *flight)
+static void json_in_flight(const char *key, const struct inflight_list *list)
 {
     struct buffer fields = {0};
     json_open(key, '[');
-    for (size_t i = 0; i < flight->launches.count; i++) {
-        const struct suspect *each = &flight->launches.items[i];
+    for (size_t i = 0; i < list->launches.count; i++) {
+        const struct suspect *each = &list->launches.items[i];
         buffer_clear(&fields);
         buffer_printf(&fields, " id=%.*s%.*s", SPAN_ARGS(each->work->fields),
                       SPAN_ARGS(*each->stream));
         json_open(NULL, '{');
         json_note(&(struct log_entry){.note = NOTE_INFLIGHT,
                                       .type = span_of("inflight"),
-                                      .microseconds = flight->microseconds,
+                                      .microseconds = list->microseconds,
                                       .id = suspect_id(each),
                                       .text = need_span(&fields)});
         json_close('}');
@@ -73,11 +73,11 @@ static void json_log(const struct view *view, const struct last_log *log)
     json_seconds("time", log->summary.latest_time);
     json_number("unread_lines", log->summary.process->health.unread_lines);
     json_notes("failures", &log->summary.failures);
-    json_in_flight("in_flight", &log->flight);
+    json_in_flight("in_flight", log->in_flight);
     json_culprit("culprit", &log->culprit, true);
     json_hiding("hidden_by", log);
     json_open("asserts", '[');
-    for (const struct failed_assert *failed = log->asserts.first; failed; failed = failed->next)
+    QUEUE_EACH (failed, &log->evidence.asserts)
         json_assert(failed);
     json_close(']');
     json_open("launches", '[');
@@ -87,15 +87,15 @@ static void json_log(const struct view *view, const struct last_log *log)
     json_close('}');
 }
 
-static void print_in_flight(const struct flight *flight, bool all)
+static void print_in_flight(const struct inflight_list *list, bool all)
 {
-    size_t count = flight->launches.count;
+    size_t count = list->launches.count;
     if (count)
         printf("  in flight when the process ended (%s s), each stream's oldest first:\n",
-               words_seconds(flight->microseconds).text);
+               words_seconds(list->microseconds).text);
     for (size_t at = 0; at < count; at++) {
         if (all || at < IN_FLIGHT_ENDS || at + IN_FLIGHT_ENDS >= count)
-            print_suspect(&flight->launches.items[at]);
+            print_suspect(&list->launches.items[at]);
         else if (at == IN_FLIGHT_ENDS)
             printf("    (%s more; --all lists them)\n",
                    words_number(count - 2 * IN_FLIGHT_ENDS).text);
@@ -108,7 +108,8 @@ static const struct log_id *author_of(const struct last_log *log,
 {
     const struct culprit *culprit = &log->culprit;
     bool is_dumped = culprit->core.is_assert && culprit->core.place.kernel.size;
-    return is_dumped && failed == log->asserts.first ? &culprit->id : &failed->note->entry.id;
+    return is_dumped && failed->note == culprit->first_assert ? &culprit->id
+                                                              : &failed->note->entry.id;
 }
 
 static void print_assert(const struct failed_assert *failed, const struct log_id *author, bool all)
@@ -126,7 +127,7 @@ static void print_assert(const struct failed_assert *failed, const struct log_id
     printf(" b(%s) t(%s)\n", words_extent(&failed->repeats.blocks).text,
            words_extent(&failed->repeats.threads).text);
     uint64_t count = 0;
-    for (const struct asserting_thread *thread = failed->first; thread; thread = thread->next) {
+    QUEUE_EACH (thread, &failed->threads) {
         if (!thread->launch || (++count > PRINTS_SHOWN && !all))
             continue;
         printf("%s", count == 1 ? "    what they last printed:\n" : "");
@@ -165,17 +166,17 @@ void last_print_log(const struct view *view, const struct last_log *log)
                  words_seconds(summary->latest_time).text);
     putchar('\n');
     print_failures(&summary->failures);
-    if (summary->verdict.failure == FAILURE_HANG && summary->is_waiting)
+    if (summary->verdict.failure == FAILURE_HANG && summary->incident.is_waiting)
         printf("  the host was found waiting for the GPU at %s s, with no progress since\n",
-               words_seconds(summary->wait_time).text);
-    if (!summary->verdict.failure && log->flight.cause != FLIGHT_WAITING)
-        print_in_flight(&log->flight, view->all);
+               words_seconds(summary->incident.wait_time).text);
+    if (!summary->verdict.failure && log->evidence.decisive != INFLIGHT_WAITING)
+        print_in_flight(log->in_flight, view->all);
     print_hiding(log);
-    for (const struct failed_assert *failed = log->asserts.first; failed; failed = failed->next)
+    QUEUE_EACH (failed, &log->evidence.asserts)
         print_assert(failed, author_of(log, failed), view->all);
-    if (log->asserts.left_out)
+    if (log->evidence.asserts_left_out)
         printf("  and %s more; `cuscribe show --notes` has them\n",
-               words_count(log->asserts.left_out, "assert").text);
+               words_count(log->evidence.asserts_left_out, "assert").text);
     for (size_t i = 0; i < log->chosen_count; i++)
         print_blocks(view, log->chosen[i]);
     if (!log->chosen_count)
@@ -203,8 +204,8 @@ static void print_labels(const struct last_log *log)
 static void print_states(const struct view *view)
 {
     size_t count;
-    const struct state *states = last_states(view->last, &count);
-    for (const struct state *state = states; state < states + count; state++) {
+    const struct rank_group *states = group_ranks(view->last, &count);
+    for (const struct rank_group *state = states; state < states + count; state++) {
         printf("%s", state > states ? "\n" : "");
         if (count > 1 || state->count > 1) {
             print_styled(state->odd ? STYLE_BAD : STYLE_BOLD, "%s%s:", state->odd ? "> " : "",

@@ -1,12 +1,7 @@
-#include "states.h"
+#include "ranks.h"
 
 #include <errno.h>
 #include <stdlib.h>
-
-static uint64_t add_span(uint64_t hash, struct span text)
-{
-    return text.size ? table_hash(text.data, text.size, hash) : hash + 1;
-}
 
 static uint64_t add_number(uint64_t hash, uint64_t number)
 {
@@ -15,28 +10,28 @@ static uint64_t add_number(uint64_t hash, uint64_t number)
 
 static uint64_t add_suspects(uint64_t hash, const struct suspects *suspects)
 {
-    uint64_t sum = 0; /* The order of streams is chance. */
+    uint64_t sum = 0; /* A sum, since the order of streams differs from rank to rank. */
     for (size_t i = 0; i < suspects->count; i++)
-        sum += add_number(add_span(0, suspects->items[i].work->kernel), suspects->items[i].number);
+        sum += add_number(span_hash(suspects->items[i].work->kernel, 0), suspects->items[i].number);
     return add_number(hash, sum);
 }
 
 static uint64_t add_culprit(uint64_t hash, const struct culprit *culprit)
 {
-    hash = add_span(add_number(hash, culprit->failure), culprit->error);
-    hash = add_span(add_span(hash, culprit->site), culprit->id.kernel);
-    hash = add_span(hash, culprit->core.problem);
+    hash = span_hash(culprit->error, add_number(hash, culprit->failure));
+    hash = span_hash(culprit->id.kernel, span_hash(culprit->site, hash));
+    hash = span_hash(culprit->core.problem, hash);
     return add_suspects(hash, &culprit->suspects);
 }
 
-/* The numbers in a line are left out, since the rank is often one of them. */
+/* Only a line's template is hashed, since the rank is often one of the line's numbers. */
 static uint64_t add_launch(uint64_t hash, struct last *last, struct recent_launch *launch)
 {
     size_t count;
     const struct block_group *groups = last_groups(last, launch, &count);
-    hash = add_span(hash, launch->record->entry.id.text);
+    hash = span_hash(launch->record->entry.id.text, hash);
     for (size_t i = 0; i < count; i++) {
-        hash = add_number(add_number(hash, groups[i].shape), groups[i].blocks.count);
+        hash = add_number(add_number(hash, groups[i].template_hash), groups[i].blocks.count);
         hash = add_number(hash, groups[i].fewest_lines);
     }
     return hash;
@@ -45,23 +40,23 @@ static uint64_t add_launch(uint64_t hash, struct last *last, struct recent_launc
 static uint64_t key_of(struct last *last, const struct last_log *log)
 {
     uint64_t hash = add_culprit(log->summary.verdict.ending, &log->culprit);
-    hash = add_number(add_number(hash, log->summary.failures.count), log->asserts.count);
+    hash = add_number(add_number(hash, log->summary.failures.count), log->evidence.assert_count);
     if (!log->culprit.failure)
-        hash = add_suspects(hash, &log->flight.launches);
+        hash = add_suspects(hash, &log->in_flight->launches);
     for (size_t i = 0; i < log->chosen_count; i++)
         hash = add_launch(hash, last, log->chosen[i]);
     return hash;
 }
 
-static bool has_crashed(const struct state *state)
+static bool has_crashed(const struct rank_group *group)
 {
-    enum failure failure = state->first->culprit.failure;
+    enum failure failure = group->first->culprit.failure;
     return failure == FAILURE_FAULT || failure == FAILURE_ASSERT;
 }
 
 static int odd_first(const void *left, const void *right)
 {
-    const struct state *a = left, *b = right;
+    const struct rank_group *a = left, *b = right;
     if (a->count != b->count)
         return a->count < b->count ? -1 : 1;
     if (has_crashed(a) != has_crashed(b))
@@ -69,24 +64,19 @@ static int odd_first(const void *left, const void *right)
     return a->first->summary.process->place < b->first->summary.process->place ? -1 : 1;
 }
 
-struct gathering {
-    struct state state;
-    struct last_log *latest;
-};
-
-static void join(struct last *last, struct gathering *gathering, struct last_log *log)
+static void join(struct last *last, struct rank_group *group, struct last_log *log)
 {
-    for (size_t i = 0; gathering->latest && i < log->chosen_count; i++)
+    for (size_t i = 0; group->first && i < log->chosen_count; i++)
         last_release_groups(last, log->chosen[i]);
-    *(gathering->latest ? &gathering->latest->next_alike : &gathering->state.first) = log;
-    gathering->state.count++;
-    gathering->latest = log;
+    *(group->first ? &group->latest->next_alike : &group->first) = log;
+    group->latest = log;
+    group->count++;
 }
 
-const struct state *last_states(struct last *last, size_t *count)
+const struct rank_group *group_ranks(struct last *last, size_t *count)
 {
     struct table by_key = {0};
-    struct gathering *each;
+    struct rank_group *each;
     struct last_log *log;
     for (size_t place = 0; (log = last_log(last, place)); place++) {
         if ((each = table_ensure(&by_key, key_of(last, log), sizeof *each)))
@@ -94,14 +84,14 @@ const struct state *last_states(struct last *last, size_t *count)
         else
             last->query.error = ENOMEM;
     }
-    struct state *states = query_alloc(&last->query, (by_key.count + 1) * sizeof *states);
+    struct rank_group *groups = query_alloc(&last->query, (by_key.count + 1) * sizeof *groups);
     *count = 0;
     for (size_t cursor = 0; !last->query.error && (each = table_next(&by_key, &cursor));)
-        states[(*count)++] = each->state;
+        groups[(*count)++] = *each;
     table_free(&by_key, free);
     if (*count)
-        qsort(states, *count, sizeof *states, odd_first);
+        qsort(groups, *count, sizeof *groups, odd_first);
     for (size_t i = 0; i < *count; i++)
-        states[i].odd = is_odd_size(states[i].count, states[*count - 1].count);
-    return states;
+        groups[i].odd = is_odd_size(groups[i].count, groups[*count - 1].count);
+    return groups;
 }

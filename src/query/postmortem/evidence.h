@@ -1,0 +1,119 @@
+/* What a log's notes say about a crash or a hang: the launches that were in flight, what else is
+ * noted about each, and the asserts that failed. culprit.h draws the conclusion. */
+#ifndef CUSCRIBE_QUERY_POSTMORTEM_EVIDENCE_H
+#define CUSCRIBE_QUERY_POSTMORTEM_EVIDENCE_H
+
+#include "query/grid.h"
+#include "query/incident.h"
+
+/* An annotation is a note that follows a launch's `inflight` or `launch-failed` note, and says more
+ * about that launch. A new kind takes a name here and a row in evidence.c's annotation_notes. */
+enum annotation_kind { ANNOTATION_CALLER, ANNOTATION_KINDS };
+
+/* One launch's latest annotation of each kind, or NULL. */
+struct annotations {
+    struct kept *notes[ANNOTATION_KINDS];
+};
+
+/* The fields of an `inflight` note, but for its launch number and its stream. A list can hold
+ * millions of notes, so those with equal fields share one struct work. */
+struct work {
+    enum work_kind kind;
+    struct span kernel; /* The name in the id. For a replay it is one node's, perhaps innocent. */
+    struct span fields; /* As in the note, without `id`, `device` and `stream`. */
+    struct span arguments; /* `<float, 4>`, if the kernel is a template. */
+    uint64_t row_key;      /* Equal for work that `last` shows in one row, as copies of any size. */
+};
+
+/* A launch, replay, copy or memset that was in flight. */
+struct suspect {
+    const struct work *work;
+    const struct span *stream;             /* The note's `device` and `stream` fields. */
+    uint64_t number;                       /* The launch number, or 0 for `?`. */
+    const struct annotations *annotations; /* Set in a culprit's suspects, and NULL elsewhere. */
+};
+
+/* Suspects by stream, and each stream's oldest first. The query owns `items`. A zeroed struct is an
+ * empty list. */
+struct suspects {
+    struct suspect *items;
+    size_t count, capacity;
+};
+
+/* A run of `inflight` notes with one cause, and the counts of the `left-out` note that ends it. */
+struct inflight_list {
+    struct suspects launches;
+    uint64_t microseconds; /* The time of the list's first note. */
+    uint64_t listed;       /* How many `inflight` notes the recorder wrote. */
+    uint64_t queued;       /* Launches left out because they are proven not to have started. */
+    uint64_t unlisted;     /* Launches left out, though they may have run. */
+    bool has_ended, has_counts;
+};
+
+/* All failures of one assert in one launch. */
+struct failed_assert {
+    STAILQ_ENTRY(failed_assert) link;
+    const struct kept *note; /* The first failure's. */
+    struct repeats repeats;
+    STAILQ_HEAD(, asserting_thread) threads; /* last.c adds these, since it reads the lines. */
+};
+
+STAILQ_HEAD(failed_asserts, failed_assert);
+
+/* A zeroed struct has seen no note. */
+struct evidence {
+    /* The first error's list, the list of a wait that has not ended, the latest exit's, and all
+     * contexts' lists at a death. */
+    struct inflight_list lists[INFLIGHT_CAUSES];
+    enum inflight_cause decisive; /* INFLIGHT_ERROR after any error, or else the latest list's. */
+
+    struct failed_asserts asserts;
+    size_t assert_count;
+    uint64_t asserts_left_out; /* `assert` notes past the limit on different asserts. */
+
+    const struct kept *bad_string; /* The first `bad-string` note, or NULL. */
+    bool has_callers;              /* The log has `caller` notes, so the run had --blame. */
+};
+
+/* Call it after incident_add() for every note of one log but `launch` and `end`. No filter may
+ * apply: to leave out a suspect would turn a guess into a certainty. */
+void evidence_add(struct query *query, struct evidence *evidence, const struct incident *incident,
+                  const struct log_record *note);
+
+/* Drops the asserts, and the launches of the decisive list, that the query's filter leaves out.
+ * This is for showing them, and so comes after the culprit has been found. */
+void evidence_apply_filter(struct query *query, struct evidence *evidence);
+
+/* The assert under which evidence_add() has counted `note`; NULL if it was past the limit. */
+struct failed_assert *evidence_find_assert(struct query *query, const struct log_record *note);
+
+/* Never NULL, also for a launch that has no annotation. */
+const struct annotations *annotations_of(struct query *query, const struct log_process *process,
+                                         const struct log_id *id);
+
+/* Whether no launch but those in `list` can have been running. The first logs of format 1 have no
+ * `left-out` note, and so never prove this. */
+bool inflight_is_exhaustive(const struct inflight_list *list);
+
+void suspects_add(struct query *query, struct suspects *suspects, const struct log_entry *inflight);
+
+/* An output line with only the block and thread of an `assert` note. */
+struct log_entry assert_thread(const struct log_entry *note);
+
+static inline bool work_is_transfer(const struct work *work)
+{
+    return work->kind == WORK_COPY || work->kind == WORK_MEMSET;
+}
+
+static inline struct span work_field(const struct work *work, enum log_key key)
+{
+    return log_field(&(struct log_entry){.text = work->fields}, key);
+}
+
+/* The id's `text` is empty. */
+static inline struct log_id suspect_id(const struct suspect *suspect)
+{
+    return (struct log_id){span_of(""), suspect->work->kernel, suspect->number};
+}
+
+#endif
