@@ -76,5 +76,5 @@ $(BUILD)/obj/needs-met:
 clean:
 	rm -rf $(BUILD)
 
--include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
 -include $(wildcard scripts/*.mk tests/*/*.mk)
