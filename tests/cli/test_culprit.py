@@ -121,7 +121,7 @@ def test_other_notes_do_not_end_a_list(tmp_path, why, kind):
     notes = [("cuscribe", "format=1"), *[("error", "code=700 name=E")] * (why == "error")]
     for launch in ("a#1", "b#1"):
         notes += [("inflight", f"id={launch} why={why}"), (kind, f"id={launch}")]
-    notes += [("left-out", f"why={why} listed=2"), ("close", "how=died lines=0")]
+    notes += [("left-out", f"why={why} listed=2"), ("close", "how=died lines=0 lost_lines=0")]
     path = tmp_path / "between.log"
     path.write_text("".join(f"# {name} time=1.000000 {fields}\n" for name, fields in notes))
     (report,) = objects("last", path)
