@@ -25,8 +25,8 @@ void grid_block(const struct grid *grid, uint64_t number, uint32_t block[3]);
 enum { BLOCK_SET_RUNS = 4 };
 
 /* A set of blocks in a fixed size. `count` has all of them, but only the first BLOCK_SET_RUNS runs
- * of consecutive blocks are kept, and `named` counts the blocks in those. A zeroed struct is empty.
- */
+ * of consecutive blocks are kept, and `named` counts the blocks in those. A zeroed struct
+ * is empty. */
 struct block_set {
     uint64_t count, named;
     size_t run_count;
@@ -46,8 +46,8 @@ struct extent {
 
 void extent_add(struct extent *extent, const uint32_t index[3], bool known);
 
-/* How many lines or asserts of one launch say the same, and which blocks and threads they are from.
- */
+/* How many lines or asserts of one launch say the same, and which blocks and threads they
+ * are from. */
 struct repeats {
     uint64_t count;
     struct extent blocks, threads;

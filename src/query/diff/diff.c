@@ -1,5 +1,5 @@
-/* Sorts each run into an order that does not depend on scheduling, and walks the two side by side.
- */
+/* Sorts each run into an order that does not depend on scheduling, and walks the two side
+ * by side. */
 #include "diff.h"
 
 #include <errno.h>

@@ -36,8 +36,8 @@ bool diff_pairs_by_rank(struct log_reader *const logs[SIDES]);
 const struct log_process *diff_process(const struct log_reader *logs, bool by_rank,
                                        uint64_t number);
 
-/* The differing element with the lowest step, block and index, in the array that went wrong first.
- */
+/* The differing element with the lowest step, block and index, in the array that went
+ * wrong first. */
 struct element_difference {
     uint64_t microseconds;
     const struct log_process *process;

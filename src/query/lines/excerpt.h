@@ -11,8 +11,8 @@ struct excerpt {
     uint64_t lines, fifo_lines, lost, cut; /* Totals of the records returned so far. */
 };
 
-/* The keys of `marks` are the capture's marks; its values are ignored. It must outlast the result.
- */
+/* The keys of `marks` are the capture's marks; its values are ignored. It must outlast
+ * the result. */
 struct excerpt *excerpt_new(struct log_reader *logs, const struct filter *filter,
                             const struct table *marks);
 

@@ -7,8 +7,8 @@
 
 /* lines_sort() puts all lines into the query's sorter, and lines_add() one. They sort by process,
  * launch, block and thread, and a thread's lines keep their order. Processes sort by rank if
- * `by_rank`, and else by their logs' places. Lines with no thread sort by their text if `by_text`.
- */
+ * `by_rank`, and else by their logs' places. Lines with no thread sort by their text
+ * if `by_text`. */
 void lines_sort(struct query *query, bool by_rank, bool by_text);
 void lines_add(struct query *query, const struct log_record *record, bool by_rank, bool by_text);
 

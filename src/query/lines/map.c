@@ -32,8 +32,8 @@ static void restart_on_launch(struct map *map, struct log_filter tags)
     query_restart(&map->query, log_filter_of_launch(tags, map->launch->process, id));
 }
 
-/* Takes the grid from the `launch` note; without one, the smallest that holds the printing blocks.
- */
+/* Takes the grid from the `launch` note; without one, the smallest that holds the
+ * printing blocks. */
 static void find_grid(struct map *map)
 {
     struct extent extent = {0};

@@ -27,8 +27,8 @@ struct map {
     uint8_t *seen; /* A bit for each block of the part. */
 };
 
-/* Chooses the last launch with a line that passes `filter`, in the first log that has such a line.
- */
+/* Chooses the last launch with a line that passes `filter`, in the first log that has such
+ * a line. */
 struct map *map_read(struct log_reader *logs, const struct filter *filter);
 
 /* Reads the chosen launch into at most `columns` by `rows` cells. Afterwards each log's `health`

@@ -31,8 +31,8 @@ static void add_amount(struct stats *stats, const struct kept *line, struct span
 }
 
 /* The label with which a framework prints an array, or an empty span. The site alone does not tell
- * such prints apart: Triton can give several one source line, and TileLang's are all in one header.
- */
+ * such prints apart: Triton can give several one source line, and TileLang's are all in
+ * one header. */
 static struct span label_of(struct query *query, const struct log_record *line)
 {
     struct element element;

@@ -58,8 +58,8 @@ static void suspects_keep_kernel(struct suspects *suspects, struct span kernel,
         suspects->count = kept;
 }
 
-/* Makes launch `id` the sole suspect. It is added if need be, since a graph's nodes are not listed.
- */
+/* Makes launch `id` the sole suspect. It is added if need be, since a graph's nodes are
+ * not listed. */
 static void suspects_keep_launch(struct query *query, struct suspects *suspects,
                                  const struct log_id *id)
 {

@@ -38,8 +38,8 @@ static uint64_t row_key_of(const struct work *work)
     return key;
 }
 
-/* The function's address seeds the hash, to keep the key apart from those of other kinds of item.
- */
+/* The function's address seeds the hash, to keep the key apart from those of other kinds
+ * of item. */
 static const struct work *intern_work(struct query *query, struct span kernel, struct span fields)
 {
     uint64_t key = span_hash(fields, span_hash(kernel, (uintptr_t)intern_work));

@@ -240,6 +240,7 @@ static bool block_lines_read(FILE *file, struct block_lines *block)
            fread(block->warps, sizeof *block->warps, block->count, file) == block->count;
 }
 
+/* Keys past GROUP_LIMIT all share the item under key 0. */
 static void *find_or_add(struct table *table, uint64_t key, size_t size)
 {
     if (!table_get(table, key) && table->count >= GROUP_LIMIT)
@@ -288,8 +289,8 @@ static bool is_behind(const struct block_group *group, const struct block_group 
 
 /* Where each block waits for the one before it, the minority are the blocks that got through, so
  * the stuck majority is flagged as odd instead. The signs of such a chain: the grid's first blocks
- * printed most, those behind them can fill a GPU, and (the caller's test) the last printed nothing.
- */
+ * printed most, those behind them can fill a GPU, and (the caller's test) the last
+ * printed nothing. */
 static void flag_chain(struct block_group *groups, size_t count)
 {
     struct block_group *leader = groups;

@@ -311,8 +311,8 @@ static void find_hiding_filters(struct query *query, struct last_log *log)
     check_filter(query, log, "last", &query->filter.tags);
 }
 
-/* Where the log lacks the block's size, `block_size` is zeros, and thread.x alone gives the warp.
- */
+/* Where the log lacks the block's size, `block_size` is zeros, and thread.x alone gives
+ * the warp. */
 static uint32_t warp_of(const struct recent_launch *launch, const struct log_entry *line)
 {
     enum { WARP_SIZE = 32 };

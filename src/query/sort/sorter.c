@@ -1,5 +1,6 @@
 #include "sorter.h"
 
+#include <endian.h>
 #include <errno.h>
 #include <stdlib.h>
 
@@ -62,11 +63,26 @@ static bool has_room(const struct sorter *sorter, size_t record_size)
     return sorter->records.size + record_size + 2 * offsets_size <= SORT_BUFFER_SIZE;
 }
 
+/* As span_compare(), but eight bytes at a time. Keys are short, and a call of memcmp() for each
+ * pair would make `show --sort` and `diff` a quarter slower. */
+static int compare_keys(struct span a, struct span b)
+{
+    uint64_t word_a, word_b;
+    for (; a.size >= sizeof word_a && b.size >= sizeof word_b;
+         a = span_from(a, sizeof word_a), b = span_from(b, sizeof word_b)) {
+        memcpy(&word_a, a.data, sizeof word_a);
+        memcpy(&word_b, b.data, sizeof word_b);
+        if (word_a != word_b)
+            return be64toh(word_a) < be64toh(word_b) ? -1 : 1;
+    }
+    return span_compare(a, b);
+}
+
 /* Equal keys go by offset, which is the order added: qsort_r() itself need not be stable. */
 static int compare_records(const void *left, const void *right, void *records)
 {
     uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-    int order = span_compare(key_of((char *)records + a), key_of((char *)records + b));
+    int order = compare_keys(key_of((char *)records + a), key_of((char *)records + b));
     return order ? order : (a > b) - (a < b);
 }
 
@@ -126,7 +142,7 @@ static bool read_key(struct sorter *sorter, struct sorted_run *run)
 static bool run_precedes(const void *left, const void *right)
 {
     const struct sorted_run *a = left, *b = right;
-    int order = span_compare(key_of(a->unread.data), key_of(b->unread.data));
+    int order = compare_keys(key_of(a->unread.data), key_of(b->unread.data));
     return order ? order < 0 : a->serial < b->serial;
 }
 

@@ -20,8 +20,8 @@ struct tally {
     struct buffer key, value, part;
 };
 
-/* The value of `key`, for the caller to add to; valid until the next call. NULL if memory ran out.
- */
+/* The value of `key`, for the caller to add to; valid until the next call. NULL if memory
+ * ran out. */
 void *tally_at(struct tally *tally, struct span key);
 
 /* The next value in the order of keys, or NULL. The value and `*key` last until the next call. */

@@ -111,8 +111,8 @@ static struct array_part *find_part(struct query *query, const struct log_record
     return query_tally(query);
 }
 
-/* What find_part() last made its key from. A warp's lines come together, and can share one lookup.
- */
+/* What find_part() last made its key from. A warp's lines come together, and can share
+ * one lookup. */
 struct latest_part {
     struct array_part *part;
     const struct log_process *process;

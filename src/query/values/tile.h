@@ -41,8 +41,8 @@ bool arrays_next_row(struct arrays *arrays, struct array_row *row);
 
 enum { TILE_ELEMENT_LIMIT = 1 << 24 };
 
-/* Which print to rebuild. Where several fit, the first launch is taken, and in it the lowest block.
- */
+/* Which print to rebuild. Where several fit, the first launch is taken, and in it the
+ * lowest block. */
 struct tile_request {
     const char *label;      /* A label, or one word of it; may be NULL with `first_nan`. */
     int field;              /* From 1; or FIELD_LAST, for the number that `label` names. */
