@@ -135,7 +135,9 @@ def test_a_test_that_queued_behind_the_fault_is_not_named(run_tests, blame):
 
 
 def test_tests_with_launches_in_different_streams_are_both_named(run_tests):
-    source = POISON.format(guilty=[FAULT], innocent=["stream", "launch busy 1 1"])
+    source = POISON.format(
+        guilty=[FAULT], innocent=["stream", "launch quiet", "sync stream", "launch busy 1 1"]
+    )
     run = run_tests(source, "--cuscribe")
     assert blamed_in(run, "test_meets_it") == ["test_guilty", "test_meets_it"], run.stdout
     assert "in one of:" in report_of(run, "test_meets_it")
