@@ -50,7 +50,7 @@ $(BUILD)/libcuscribe.so: $(call objects,shim) $(CORE) src/shim/exports.map
 		-o $@ $(filter-out %.map,$^) $(SHIM_LIBS)
 
 $(BUILD)/obj/shim/tap_ptx.o: src/device/tap.ptx
-$(BUILD)/obj/cli/report/assets.o: $(wildcard src/report/*)
+$(BUILD)/obj/cli/report/assets.o: $(wildcard src/cli/report/web/*)
 
 $(CORE): $(call objects,$(CORE_FOLDERS))
 	rm -f $@

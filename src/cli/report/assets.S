@@ -3,21 +3,21 @@
     .globl report_html, report_css, report_js
     .hidden report_html, report_css, report_js
 report_html:
-    .incbin "src/report/page.html"
+    .incbin "src/cli/report/web/page.html"
     .byte 0
 report_css:
-    .incbin "src/report/page.css"
+    .incbin "src/cli/report/web/page.css"
     .byte 0
 report_js:
-    .incbin "src/report/common.js"
-    .incbin "src/report/data.js"
-    .incbin "src/report/heat.js"
-    .incbin "src/report/verdict.js"
-    .incbin "src/report/timeline.js"
-    .incbin "src/report/grid.js"
-    .incbin "src/report/arrays.js"
-    .incbin "src/report/lines.js"
-    .incbin "src/report/main.js"
+    .incbin "src/cli/report/web/common.js"
+    .incbin "src/cli/report/web/data.js"
+    .incbin "src/cli/report/web/heat.js"
+    .incbin "src/cli/report/web/verdict.js"
+    .incbin "src/cli/report/web/timeline.js"
+    .incbin "src/cli/report/web/grid.js"
+    .incbin "src/cli/report/web/arrays.js"
+    .incbin "src/cli/report/web/lines.js"
+    .incbin "src/cli/report/web/main.js"
     .byte 0
 
     .section .note.GNU-stack, "", %progbits
