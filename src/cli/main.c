@@ -5,7 +5,7 @@
 
 #include "base/files.h"
 #include "cli/args/args.h"
-#include "cli/render/output.h"
+#include "cli/render/text.h"
 #include "doctor/probe.h"
 #include "package.h"
 #include "protocol/channel.h"
@@ -69,7 +69,7 @@ static int answer(int flag, const char *topic)
         help_print_verb(find_verb(topic, false));
     else
         help_print_overview(verbs);
-    output_flush();
+    output_flush(stdout);
     return EXIT_SUCCESS;
 }
 
@@ -87,6 +87,6 @@ int main(int argc, char **argv)
         return args_run(package_verb(argv[1]), argc - 1, argv + 1);
     if (argv[1][0] == '-' || strcmp(argv[1], "help") == 0)
         return answer(find_own_flag(argv[1]), argv[2]);
-    output_set_color(NULL);
+    color_set(NULL);
     return args_run(find_verb(argv[1], argc > 2), argc - 1, argv + 1);
 }

@@ -1,6 +1,6 @@
 #include "package.h"
 
-#include <err.h>
+#include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
 
@@ -10,32 +10,34 @@
 #include "run/front.h"
 #include "run/preload.h"
 
-static void take_capture_flags(void)
+static void take_capture_flags(struct json *json)
 {
-    json_open("variables", '{');
+    json_open(json, "variables", '{');
     for (const struct flag *flag; (flag = args_next_flag());) {
         const char *value = optarg ? optarg : "on";
         const char *expected = options_check(flag, value);
         args_expect(!expected, expected);
-        json_string(flag->variable, value);
+        json_string(json, flag->variable, value);
     }
-    json_close('}');
+    json_close(json, '}');
 }
 
 /* --start [capture flags] [FOLDER]: checks the flags, and writes a front if there is a driver. */
 static int start_main(void)
 {
     struct front front;
-    json_open(NULL, '{');
-    take_capture_flags();
+    struct json json = {.out = stdout};
+    json_open(&json, NULL, '{');
+    take_capture_flags(&json);
     const char *folder = *args_operands();
     if (!preload_find_library(front.library))
         return EXIT_USAGE;
     if (folder && front_find_driver(&front) && !front_write(&front, folder))
-        err(EXIT_USAGE, "cannot write a front for %s and %s", front.library, front.driver);
-    json_string("library", front.library);
-    json_close('}');
-    output_flush();
+        output_fail("cannot write a front for %s and %s: %s", front.library, front.driver,
+                    strerror(errno));
+    json_string(&json, "library", front.library);
+    json_close(&json, '}');
+    output_flush(stdout);
     return EXIT_SUCCESS;
 }
 
@@ -56,22 +58,22 @@ static void copy_record(const struct log_record *record, FILE *copy)
 static void close_copy(FILE *copy, const char *path)
 {
     if (copy && ferror(copy) | fclose(copy))
-        err(EXIT_USAGE, "cannot write to '%s'", path);
+        output_fail("cannot write to '%s': %s", path, strerror(errno));
 }
 
-static void copy_records(struct excerpt *excerpt, FILE *copy)
+static void copy_records(struct json *json, struct excerpt *excerpt, FILE *copy)
 {
     const struct log_entry *head = &log_reader_process(excerpt->query.logs, 0)->head;
     fprintf(copy, "# %.*s time=0.000000%.*s\n", SPAN_ARGS(head->type), SPAN_ARGS(head->text));
-    json_open("errors", '[');
+    json_open(json, "errors", '[');
     for (const struct log_record *record; (record = excerpt_next(excerpt));) {
         if (record->entry.note == NOTE_HEAD)
             continue;
         copy_record(record, copy);
         if (record->entry.note == NOTE_ERROR)
-            json_name(NULL, log_field(&record->entry, KEY_NAME));
+            json_name(json, NULL, log_field(&record->entry, KEY_NAME));
     }
-    json_close(']');
+    json_close(json, ']');
 }
 
 /* --excerpt [--member=N --offset=BYTE] --output=FILE LOG: copies as text what the launches with the
@@ -90,18 +92,18 @@ static int excerpt_main(void)
     read_marks(&marks);
     FILE *copy = fopen(output, "we");
     if (!copy)
-        err(EXIT_USAGE, "cannot write to '%s'", output);
+        output_fail("cannot write to '%s': %s", output, strerror(errno));
     struct excerpt *excerpt =
         need_result(excerpt_new(reading_open(&reading), &reading.filter, &marks));
-    json_open(NULL, '{');
-    copy_records(excerpt, copy);
+    json_open(&reading.json, NULL, '{');
+    copy_records(&reading.json, excerpt, copy);
     close_copy(copy, output);
-    json_number("lines", excerpt->lines);
-    json_number("fifo_lines", excerpt->fifo_lines);
-    json_number("lost", excerpt->lost);
-    json_number("cut", excerpt->cut);
-    json_bool("damaged", log_is_damaged(log_reader_process(reading.logs, 0)));
-    json_close('}');
+    json_number(&reading.json, "lines", excerpt->lines);
+    json_number(&reading.json, "fifo_lines", excerpt->fifo_lines);
+    json_number(&reading.json, "lost", excerpt->lost);
+    json_number(&reading.json, "cut", excerpt->cut);
+    json_bool(&reading.json, "damaged", log_is_damaged(log_reader_process(reading.logs, 0)));
+    json_close(&reading.json, '}');
     int status = reading_close(&reading, &excerpt->query, EXIT_SUCCESS);
     table_free(&marks, NULL);
     return status;
@@ -133,7 +135,7 @@ static int narrow_main(void)
             process = record->process;
             snprintf(path, sizeof path, "%s/%09zu.log", folder, process->place);
             if (!(copy = fopen(path, "ae")))
-                err(EXIT_USAGE, "cannot write to '%s'", path);
+                output_fail("cannot write to '%s': %s", path, strerror(errno));
         }
         copy_record(record, copy);
     }

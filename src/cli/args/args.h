@@ -6,9 +6,8 @@
 #include <stdint.h>
 #include <unistd.h>
 
+#include "cli/render/output.h"
 #include "help.h"
-
-enum { EXIT_FINDING = 1, EXIT_USAGE = 2 };
 
 /* argv[0] is the verb. Returns its exit status. */
 int args_run(const struct verb *verb, int argc, char **argv);

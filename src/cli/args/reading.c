@@ -1,13 +1,15 @@
 #include "reading.h"
 
-#include <err.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
-#include "cli/render/progress.h"
+#include "base/files.h"
 #include "log/escape.h"
+#include "log/read/folder.h"
 #include "protocol/options.h"
 #include "query/lines/lines.h"
 
@@ -69,7 +71,7 @@ static void print_problem(void *context, const char *path, const char *problem)
     (void)context;
     struct buffer printable = {0};
     escape_remainder(&printable, span_of(path));
-    fprintf(stderr, "cuscribe: %s: %s\n", buffer_string(&printable), problem);
+    output_warn("%s: %s", buffer_string(&printable), problem);
     buffer_free(&printable);
 }
 
@@ -102,9 +104,9 @@ static bool take_shared_flag(struct reading *reading, int id)
 {
     struct log_filter *tags = &reading->filter.tags;
     if (id == FLAG_JSON)
-        reading->json = true;
+        reading->wants_json = true;
     else if (id == FLAG_COLOR)
-        args_expect(output_set_color(optarg), "auto, always or never");
+        args_expect(color_set(optarg), "auto, always or never");
     else if (id == 'k')
         tags->kernels = reading->kernel_flag = optarg;
     else if (id == 'l')
@@ -162,9 +164,6 @@ int reading_next_flag(struct reading *reading)
     if (problem)
         usage_error("bad --grep '%s': %s", pattern->source, problem);
     take_operands(&reading->inputs, args_operands());
-
-    static char output_buffer[1 << 16];
-    setvbuf(stdout, output_buffer, _IOFBF, sizeof output_buffer);
     return 0;
 }
 
@@ -174,6 +173,34 @@ const char *reading_take_operand(struct reading *reading)
     return *args_operands();
 }
 
+static bool is_an_input(const struct log_inputs *inputs, const char *output)
+{
+    for (size_t i = 0; i < inputs->count; i++) {
+        const char *path = strcmp(inputs->paths[i], "-") == 0 ? "/dev/stdin" : inputs->paths[i];
+        if (is_same_file(path, output))
+            return true;
+    }
+    return false;
+}
+
+static void refuse_to_overwrite_log(const struct log_inputs *inputs, const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+        (is_an_input(inputs, path) || log_is_log_name(basename(path))))
+        usage_error("--output '%s' would overwrite a log", path);
+}
+
+/* Redirects the descriptor, so that the stream from output_start() follows. */
+static void redirect_stdout(const char *path)
+{
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC, DEFFILEMODE);
+    if (fd < 0 || dup2(fd, STDOUT_FILENO) < 0)
+        output_fail("cannot write to %s: %s", path, strerror(errno));
+    if (fd != STDOUT_FILENO)
+        close(fd);
+}
+
 static void pick_last_launch(struct reading *reading)
 {
     struct log_filter *tags = &reading->filter.tags;
@@ -181,7 +208,7 @@ static void pick_last_launch(struct reading *reading)
     of_kernels.tags.kernels = tags->kernels;
     struct query *query = need_result(query_new(sizeof *query, reading->logs, &of_kernels));
     uint64_t number = lines_last_launch(query, &reading->last_kernel);
-    query_free(need_result(query_result(query)));
+    free_result(query);
     if (reading->last_kernel.size) {
         tags->kernels = buffer_string(&reading->last_kernel);
         tags->launches = (struct ranges){1, {{number, number}}};
@@ -193,19 +220,24 @@ struct log_reader *reading_open(struct reading *reading)
     signal(SIGPIPE, SIG_DFL); /* Some parents leave it ignored; a closed pipe is no error. */
     allow_many_files();
     reading->inputs.on_problem = print_problem;
-    reading->inputs.progress = progress_start(!reading->inputs.on_idle);
+    reading->inputs.progress = progress_counters();
+    if (reading->output_path)
+        refuse_to_overwrite_log(&reading->inputs, reading->output_path);
+    reading->out = reading->json.out = output_start(!reading->inputs.on_idle);
     if (!(reading->logs = log_reader_open(&reading->inputs)))
         exit(EXIT_USAGE);
     if (reading->wants_last)
         pick_last_launch(reading);
+    if (reading->output_path)
+        redirect_stdout(reading->output_path);
     return reading->logs;
 }
 
 static _Noreturn void fail(int error)
 {
     if (error == ENOMEM)
-        errx(EXIT_USAGE, "out of memory");
-    errx(EXIT_USAGE, "cannot use a temporary file (see TMPDIR): %s", strerror(error));
+        output_fail("out of memory");
+    output_fail("cannot use a temporary file (see TMPDIR): %s", strerror(error));
 }
 
 void *need_result(void *result)
@@ -213,6 +245,11 @@ void *need_result(void *result)
     if (!result)
         fail(errno);
     return result;
+}
+
+void free_result(struct query *result)
+{
+    query_free(need_result(query_result(result)));
 }
 
 static const char *shortcoming(const struct log_process *process, bool stopped_early)
@@ -230,15 +267,15 @@ static const char *shortcoming(const struct log_process *process, bool stopped_e
 
 int reading_warn(const struct reading *reading, const struct query *result)
 {
-    output_flush();
+    output_flush(reading->out);
     if (result->error)
         fail(result->error);
     int status = 0;
     const struct log_process *process;
     for (size_t place = 0; (process = log_reader_process(reading->logs, place)); place++) {
         if (shortcoming(process, reading->stopped_early))
-            warnx("%s: %s; see `cuscribe check`", process->path,
-                  shortcoming(process, reading->stopped_early));
+            output_warn("%s: %s; see `cuscribe check`", process->path,
+                        shortcoming(process, reading->stopped_early));
         if (log_is_damaged(process))
             status = EXIT_FINDING;
     }
@@ -247,7 +284,7 @@ int reading_warn(const struct reading *reading, const struct query *result)
 
 int reading_close(struct reading *reading, struct query *result, int status)
 {
-    output_flush();
+    output_flush(reading->out);
     int error = result ? query_free(result) : 0;
     if (error)
         fail(error);

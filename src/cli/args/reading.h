@@ -31,7 +31,10 @@ extern const struct flag line_flags[];   /* Block, thread, time and text. */
 extern const struct flag input_flags[];  /* --rank and --run. */
 
 struct reading {
-    bool json;
+    const char *output_path; /* The file that --output names, or NULL for stdout. */
+    FILE *out;               /* Where the verb prints. reading_open() sets it. */
+    struct json json;        /* Writes to `out`. */
+    bool wants_json;
     struct log_inputs inputs;
     struct filter filter;
     struct pattern pattern;
@@ -59,6 +62,9 @@ struct log_reader *reading_open(struct reading *reading);
 
 /* The result of an analysis. If there is none, says why and exits. */
 void *need_result(void *result) __attribute__((returns_nonnull));
+
+/* Frees the result of an analysis, or exits if the analysis had failed. */
+void free_result(struct query *result);
 
 /* Tells on stderr which logs are not complete. Returns EXIT_FINDING if one is damaged, or 0.
  * Exits if the analysis failed, since the logs were then not read to their end. */

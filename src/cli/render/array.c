@@ -4,12 +4,9 @@
 #include <locale.h>
 #include <math.h>
 #include <stdarg.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
 #include "base/shortest.h"
-#include "json.h"
-#include "output.h"
+#include "text.h"
 
 enum {
     DEFAULT_COLUMNS = 120,
@@ -69,26 +66,27 @@ struct words words_position(const struct shape *shape, uint64_t position, uint32
     return words;
 }
 
-void json_value(const char *key, long double value, bool known, bool is_integer)
+void json_value(struct json *json, const char *key, long double value, bool known, bool is_integer)
 {
     if (!known)
-        json_null(key);
+        json_null(json, key);
     else
-        (isfinite(value) ? json_literal : json_string)(key, words_exact(value, is_integer).text);
+        (isfinite(value) ? json_literal : json_string)(json, key,
+                                                       words_exact(value, is_integer).text);
 }
 
-void json_element_place(const struct element *element)
+void json_element_place(struct json *json, const struct element *element)
 {
     const uint32_t *index = element->index;
-    json_triple("thread", (uint32_t[]){index[2], index[1], index[0]}, element->per_thread);
+    json_triple(json, "thread", (uint32_t[]){index[2], index[1], index[0]}, element->per_thread);
     if (element->per_thread) {
-        json_null("index");
+        json_null(json, "index");
         return;
     }
-    json_open("index", '[');
+    json_open(json, "index", '[');
     for (uint32_t axis = 0; axis < element->rank; axis++)
-        json_number(NULL, index[axis]);
-    json_close(']');
+        json_number(json, NULL, index[axis]);
+    json_close(json, ']');
 }
 
 bool array_view_parse(const char *name, enum array_view *view)
@@ -130,14 +128,14 @@ static struct sheet sheet_of(const struct tile *tile, uint64_t wrap)
     return sheet;
 }
 
-static void print_axes(const struct shape *shape)
+static void print_axes(FILE *out, const struct shape *shape)
 {
     if (!shape->axes[0].name)
         return;
-    printf("%saxes:", style(STYLE_DIM));
+    fprintf(out, "%saxes:", style(STYLE_DIM));
     for (uint32_t axis = 0; axis < shape->rank; axis++)
-        printf(" %s", shape->axes[axis].name ? shape->axes[axis].name : "idx");
-    printf("%s\n", style(STYLE_PLAIN));
+        fprintf(out, " %s", shape->axes[axis].name ? shape->axes[axis].name : "idx");
+    fprintf(out, "%s\n", style(STYLE_PLAIN));
 }
 
 static enum style style_of(long double value)
@@ -168,22 +166,22 @@ static int cell_width(const struct sheet *sheet)
     return (int)width + 1;
 }
 
-static void print_table(const struct sheet *sheet)
+static void print_table(FILE *out, const struct sheet *sheet)
 {
     const struct tile *tile = sheet->tile;
     int width = cell_width(sheet);
-    printf("%s%*s ", style(STYLE_DIM), sheet->margin, "");
+    fprintf(out, "%s%*s ", style(STYLE_DIM), sheet->margin, "");
     for (uint64_t column = 0; column < sheet->columns; column++)
-        printf("%*s", width, column_name(sheet, column).text);
-    printf("%s\n", style(STYLE_PLAIN));
+        fprintf(out, "%*s", width, column_name(sheet, column).text);
+    fprintf(out, "%s\n", style(STYLE_PLAIN));
     for (uint64_t at = 0; at < tile->count; at++) {
         if (at % sheet->columns == 0)
-            print_styled(STYLE_DIM, "%*s ", sheet->margin,
+            print_styled(out, STYLE_DIM, "%*s ", sheet->margin,
                          row_name(sheet, at / sheet->columns).text);
-        print_styled(tile->states[at] ? style_of(tile->values[at]) : STYLE_DIM, "%*s", width,
+        print_styled(out, tile->states[at] ? style_of(tile->values[at]) : STYLE_DIM, "%*s", width,
                      cell_text(tile, at).text);
         if ((at + 1) % sheet->columns == 0 || at + 1 == tile->count)
-            putchar('\n');
+            putc('\n', out);
     }
 }
 
@@ -194,7 +192,7 @@ static const char *shade(int level)
 }
 
 /* A single NaN or inf takes the whole cell, so that none is averaged away. */
-static void print_map_cell(const struct sheet *sheet, uint64_t row, uint64_t column,
+static void print_map_cell(FILE *out, const struct sheet *sheet, uint64_t row, uint64_t column,
                            const uint64_t size[2])
 {
     const struct tile *tile = sheet->tile;
@@ -214,55 +212,55 @@ static void print_map_cell(const struct sheet *sheet, uint64_t row, uint64_t col
                     ? (int)((sum / count - tile->spread.least) / range * SHADES)
                     : 0;
     if (!isfinite(worst))
-        print_styled(style_of(worst), "%c", isnan(worst) ? 'N' : worst < 0 ? '-' : '+');
+        print_styled(out, style_of(worst), "%c", isnan(worst) ? 'N' : worst < 0 ? '-' : '+');
     else
-        fputs(count > 0 ? shade(level < 0 ? 0 : level < SHADES ? level : SHADES - 1) : " ", stdout);
+        fputs(count > 0 ? shade(level < 0 ? 0 : level < SHADES ? level : SHADES - 1) : " ", out);
 }
 
-static void print_legend(const struct tile *tile, const uint64_t size[2])
+static void print_legend(FILE *out, const struct tile *tile, const uint64_t size[2])
 {
     const struct spread *spread = &tile->spread;
     const char *gap = "";
     if (spread->finite) {
-        printf("%s ", words_value(spread->least, !spread->has_reals).text);
+        fprintf(out, "%s ", words_value(spread->least, !spread->has_reals).text);
         for (int level = 0; level < SHADES; level++)
-            fputs(shade(level), stdout);
-        printf(" %s", words_value(spread->most, !spread->has_reals).text);
+            fputs(shade(level), out);
+        fprintf(out, " %s", words_value(spread->most, !spread->has_reals).text);
         gap = "   ";
     }
-    printf("%sN NaN   + inf   - -inf%s\n", gap, tile->missing ? "   blank: not printed" : "");
+    fprintf(out, "%sN NaN   + inf   - -inf%s\n", gap, tile->missing ? "   blank: not printed" : "");
     if (size[0] * size[1] > 1)
-        printf("each cell is the mean of %" PRIu64 "x%" PRIu64 " elements, or any NaN or inf\n",
-               size[0], size[1]);
+        fprintf(out,
+                "each cell is the mean of %" PRIu64 "x%" PRIu64 " elements, or any NaN or inf\n",
+                size[0], size[1]);
 }
 
-static void print_heat_map(const struct sheet *sheet, uint64_t room)
+static void print_heat_map(FILE *out, const struct sheet *sheet, uint64_t room)
 {
     uint64_t size[] = {(sheet->rows + MOST_ROWS - 1) / MOST_ROWS, 1};
     while (sheet->columns > size[1] * room)
         size[1] *= 2;
     setlocale(LC_CTYPE, ""); /* Only now, since patterns are to match bytes. */
-    printf("%s%*s ", style(STYLE_DIM), sheet->margin, "");
+    fprintf(out, "%s%*s ", style(STYLE_DIM), sheet->margin, "");
     for (uint64_t column = 0, stride = TICK_SPACING * size[1]; column < sheet->columns;
          column += stride)
-        printf("%-*s", column + stride < sheet->columns ? TICK_SPACING : 0,
-               column_name(sheet, column).text);
-    printf("%s\n", style(STYLE_PLAIN));
+        fprintf(out, "%-*s", column + stride < sheet->columns ? TICK_SPACING : 0,
+                column_name(sheet, column).text);
+    fprintf(out, "%s\n", style(STYLE_PLAIN));
     for (uint64_t row = 0; row < sheet->rows; row += size[0]) {
-        print_styled(STYLE_DIM, "%*s ", sheet->margin, row_name(sheet, row).text);
+        print_styled(out, STYLE_DIM, "%*s ", sheet->margin, row_name(sheet, row).text);
         for (uint64_t column = 0; column < sheet->columns; column += size[1])
-            print_map_cell(sheet, row, column, size);
-        putchar('\n');
+            print_map_cell(out, sheet, row, column, size);
+        putc('\n', out);
     }
-    print_legend(sheet->tile, size);
+    print_legend(out, sheet->tile, size);
 }
 
 /* The terminal's columns that are left beside the rows' names. */
 static uint64_t room_beside(const struct sheet *sheet)
 {
     struct winsize terminal;
-    bool sized = ioctl(STDOUT_FILENO, TIOCGWINSZ, &terminal) == 0 && terminal.ws_col;
-    int room = (sized ? terminal.ws_col : DEFAULT_COLUMNS) - sheet->margin - 1;
+    int room = (terminal_size(&terminal) ? terminal.ws_col : DEFAULT_COLUMNS) - sheet->margin - 1;
     return room > TICK_SPACING ? (uint64_t)room : TICK_SPACING;
 }
 
@@ -273,16 +271,16 @@ static bool table_fits(const struct sheet *sheet)
            sheet->columns * (uint64_t)cell_width(sheet) <= room;
 }
 
-void print_array(const struct tile *tile, enum array_view view)
+void print_array(FILE *out, const struct tile *tile, enum array_view view)
 {
     if (!tile->shape.rank) {
-        printf("%s\n", words_exact(tile->values[0], !tile->spread.has_reals).text);
+        fprintf(out, "%s\n", words_exact(tile->values[0], !tile->spread.has_reals).text);
         return;
     }
-    print_axes(&tile->shape);
+    print_axes(out, &tile->shape);
     struct sheet table = sheet_of(tile, WRAPPED_VALUES), map = sheet_of(tile, WRAPPED_COLUMNS);
     if (view == VIEW_TABLE || (view == VIEW_AUTO && table_fits(&table)))
-        print_table(&table);
+        print_table(out, &table);
     else
-        print_heat_map(&map, room_beside(&map));
+        print_heat_map(out, &map, room_beside(&map));
 }

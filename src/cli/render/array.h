@@ -3,6 +3,7 @@
 #define CUSCRIBE_CLI_RENDER_ARRAY_H
 
 #include "base/words.h"
+#include "json.h"
 #include "query/values/tile.h"
 
 enum array_view { VIEW_AUTO, VIEW_TABLE, VIEW_MAP };
@@ -10,7 +11,7 @@ enum array_view { VIEW_AUTO, VIEW_TABLE, VIEW_MAP };
 bool array_view_parse(const char *name, enum array_view *view);
 
 /* The last axis runs across, and all others down. */
-void print_array(const struct tile *tile, enum array_view view);
+void print_array(FILE *out, const struct tile *tile, enum array_view view);
 
 struct words words_value(long double value, bool is_integer); /* A real has six digits at most. */
 struct words words_exact(long double value, bool is_integer);
@@ -21,9 +22,9 @@ struct words words_element_place(const struct element *element); /* idx(3,12), o
 struct words words_position(const struct shape *shape, uint64_t position, uint32_t axes);
 
 /* null unless `known`; NaN and the infinities are strings. */
-void json_value(const char *key, long double value, bool known, bool is_integer);
+void json_value(struct json *json, const char *key, long double value, bool known, bool is_integer);
 
 /* Adds `index` and `thread`, of which one is null. */
-void json_element_place(const struct element *element);
+void json_element_place(struct json *json, const struct element *element);
 
 #endif

@@ -1,9 +1,53 @@
 #include "text.h"
 
+#include <stdarg.h>
+#include <stdlib.h>
+#include <unistd.h>
+
 #include "log/escape.h"
 #include "log/write/compose.h"
 
 enum { REFUSALS_SHOWN = 5 };
+
+static bool colored;
+
+static bool terminal_wants_color(void)
+{
+    const char *refusal = getenv("NO_COLOR");
+    return terminal_takes_escapes(STDOUT_FILENO) && !(refusal && *refusal);
+}
+
+bool color_set(const char *when)
+{
+    bool automatic = !when || strcmp(when, "auto") == 0;
+    colored = automatic ? terminal_wants_color() : strcmp(when, "always") == 0;
+    return automatic || colored || strcmp(when, "never") == 0;
+}
+
+bool color_is_on(void)
+{
+    return colored;
+}
+
+const char *style(enum style style)
+{
+    static const char *const sequences[] = {
+        [STYLE_PLAIN] = "\33[m",  [STYLE_DIM] = "\33[2m",      [STYLE_BOLD] = "\33[1m",
+        [STYLE_GOOD] = "\33[32m", [STYLE_WARNING] = "\33[33m", [STYLE_BAD] = "\33[1;31m",
+        [STYLE_NAME] = "\33[36m",
+    };
+    return colored ? sequences[style] : "";
+}
+
+void print_styled(FILE *out, enum style chosen, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    fputs(style(chosen), out);
+    vfprintf(out, format, arguments);
+    fputs(style(STYLE_PLAIN), out);
+    va_end(arguments);
+}
 
 struct words words_extent(const struct extent *extent)
 {
@@ -17,160 +61,161 @@ struct words words_extent(const struct extent *extent)
     return words;
 }
 
-static void put_styled(struct buffer *out, enum style chosen, const char *text)
+static void put_styled(struct buffer *row, enum style chosen, const char *text)
 {
-    buffer_puts(out, style(chosen));
-    buffer_puts(out, text);
+    buffer_puts(row, style(chosen));
+    buffer_puts(row, text);
 }
 
-static void put_id(struct buffer *out, const struct log_id *id)
+static void put_id(struct buffer *row, const struct log_id *id)
 {
-    put_styled(out, STYLE_NAME, "");
-    buffer_append(out, id->kernel.data, id->kernel.size);
-    buffer_puts(out, id->number ? "#" : "#?");
+    put_styled(row, STYLE_NAME, "");
+    buffer_append(row, id->kernel.data, id->kernel.size);
+    buffer_puts(row, id->number ? "#" : "#?");
     if (id->number)
-        log_number(out, id->number);
-    put_styled(out, STYLE_PLAIN, "");
+        log_number(row, id->number);
+    put_styled(row, STYLE_PLAIN, "");
 }
 
-void print_id(const struct log_id *id)
+void print_id(FILE *out, const struct log_id *id)
 {
-    static struct buffer out;
-    buffer_clear(&out);
-    put_id(&out, id);
-    print_span(need_span(&out));
+    static struct buffer row;
+    buffer_clear(&row);
+    put_id(&row, id);
+    print_span(out, need_span(&row));
 }
 
-void print_readable(struct span value, int indent)
+void print_readable(FILE *out, struct span value, int indent)
 {
     for (size_t size; value.size; value = span_from(value, size)) {
         size = ESCAPE_SIZE;
         if (span_starts_with(value, "\\x22"))
-            putchar('"');
+            putc('"', out);
         else if (span_starts_with(value, "\\x20"))
-            putchar(' ');
+            putc(' ', out);
         else if (span_starts_with(value, "\\x0a"))
-            printf("%s%*s", indent ? "\n" : " ", indent, "");
+            fprintf(out, "%s%*s", indent ? "\n" : " ", indent, "");
         else
-            print_span((struct span){value.data, size = 1});
+            print_span(out, (struct span){value.data, size = 1});
     }
 }
 
-static void put_index(struct buffer *out, const uint32_t *index, const struct extent *extent)
+static void put_index(struct buffer *row, const uint32_t *index, const struct extent *extent)
 {
     if (extent)
-        buffer_puts(out, words_extent(extent).text);
+        buffer_puts(row, words_extent(extent).text);
     else
-        log_triple(out, index);
-    buffer_puts(out, ")");
+        log_triple(row, index);
+    buffer_puts(row, ")");
 }
 
-void print_line(const struct log_entry *line, const struct repeats *repeats, bool with_time)
+void print_line(FILE *out, const struct log_entry *line, const struct repeats *repeats,
+                bool with_time)
 {
-    static struct buffer out;
-    buffer_clear(&out);
+    static struct buffer row;
+    buffer_clear(&row);
     if (repeats && repeats->count == 1)
         repeats = NULL;
     if (with_time) {
-        put_styled(&out, STYLE_DIM, "");
-        log_seconds(&out, line->microseconds);
-        put_styled(&out, STYLE_PLAIN, " ");
+        put_styled(&row, STYLE_DIM, "");
+        log_seconds(&row, line->microseconds);
+        put_styled(&row, STYLE_PLAIN, " ");
     }
-    put_id(&out, &line->id);
-    put_styled(&out, STYLE_WARNING, " b(");
-    put_index(&out, line->has_block ? line->block : NULL, repeats ? &repeats->blocks : NULL);
-    put_styled(&out, STYLE_GOOD, " t(");
-    put_index(&out, line->has_thread ? line->thread : NULL, repeats ? &repeats->threads : NULL);
-    put_styled(&out, STYLE_PLAIN, " ");
+    put_id(&row, &line->id);
+    put_styled(&row, STYLE_WARNING, " b(");
+    put_index(&row, line->has_block ? line->block : NULL, repeats ? &repeats->blocks : NULL);
+    put_styled(&row, STYLE_GOOD, " t(");
+    put_index(&row, line->has_thread ? line->thread : NULL, repeats ? &repeats->threads : NULL);
+    put_styled(&row, STYLE_PLAIN, " ");
     if (repeats)
-        buffer_printf(&out, "%sx%" PRIu64 "%s ", style(STYLE_BOLD), repeats->count,
+        buffer_printf(&row, "%sx%" PRIu64 "%s ", style(STYLE_BOLD), repeats->count,
                       style(STYLE_PLAIN));
-    put_styled(&out, STYLE_DIM, "");
-    buffer_append(&out, line->site.data, line->site.size);
-    buffer_puts(&out, line->site.size ? " " : "");
-    buffer_puts(&out, line->ended_by_newline ? "|" : "+");
-    put_styled(&out, STYLE_PLAIN, " ");
-    buffer_append(&out, line->text.data, line->text.size);
-    buffer_puts(&out, "\n");
-    print_span(need_span(&out));
+    put_styled(&row, STYLE_DIM, "");
+    buffer_append(&row, line->site.data, line->site.size);
+    buffer_puts(&row, line->site.size ? " " : "");
+    buffer_puts(&row, line->ended_by_newline ? "|" : "+");
+    put_styled(&row, STYLE_PLAIN, " ");
+    buffer_append(&row, line->text.data, line->text.size);
+    buffer_puts(&row, "\n");
+    print_span(out, need_span(&row));
 }
 
-void print_label(const struct log_process *process)
+void print_label(FILE *out, const struct log_process *process)
 {
     if (process->label) {
-        print_span(span_of(process->label));
-        print_span(span_of(": "));
+        print_span(out, span_of(process->label));
+        print_span(out, span_of(": "));
     }
 }
 
-void print_process(const struct log_process *process)
+void print_process(FILE *out, const struct log_process *process)
 {
-    print_styled(STYLE_BOLD, "%s", process->path);
+    print_styled(out, STYLE_BOLD, "%s", process->path);
     if (process->pid) {
-        printf(" (");
+        fprintf(out, " (");
         if (process->rank != LOG_NO_RANK)
-            printf("rank %d, ", process->rank);
-        printf("pid %" PRIu64 " on %.*s)", process->pid,
-               SPAN_ARGS(log_field(&process->head, KEY_HOST)));
+            fprintf(out, "rank %d, ", process->rank);
+        fprintf(out, "pid %" PRIu64 " on %.*s)", process->pid,
+                SPAN_ARGS(log_field(&process->head, KEY_HOST)));
     } else if (process->label) {
-        printf(" (%s)", process->label);
+        fprintf(out, " (%s)", process->label);
     }
 }
 
-static void print_if_known(const struct log_entry *note, enum log_key key, const char *before,
-                           const char *after)
+static void print_if_known(FILE *out, const struct log_entry *note, enum log_key key,
+                           const char *before, const char *after)
 {
     if (log_field(note, key).size)
-        printf("%s%.*s%s", before, FIELD_ARGS(note, key), after);
+        fprintf(out, "%s%.*s%s", before, FIELD_ARGS(note, key), after);
 }
 
-void print_launch_shape(const struct log_entry *note)
+void print_launch_shape(FILE *out, const struct log_entry *note)
 {
-    print_if_known(note, KEY_GRID, " grid(", ")");
-    print_if_known(note, KEY_BLOCK, " block(", ")");
-    print_if_known(note, KEY_DEVICE, " device ", "");
-    print_if_known(note, KEY_STREAM, " stream ", "");
+    print_if_known(out, note, KEY_GRID, " grid(", ")");
+    print_if_known(out, note, KEY_BLOCK, " block(", ")");
+    print_if_known(out, note, KEY_DEVICE, " device ", "");
+    print_if_known(out, note, KEY_STREAM, " stream ", "");
 }
 
-static void print_failure(const struct log_entry *note)
+static void print_failure(FILE *out, const struct log_entry *note)
 {
     bool is_error = note->note == NOTE_ERROR, is_load = note->note == NOTE_LOAD_FAILED;
-    print_styled(STYLE_BAD, "  %s",
+    print_styled(out, STYLE_BAD, "  %s",
                  is_error  ? "first error"
                  : is_load ? "load failed"
                            : "launch failed");
-    printf(" at %s s", words_seconds(note->microseconds).text);
-    print_if_known(note, is_error ? KEY_NAME : KEY_ERROR, ": ", "");
-    print_if_known(note, KEY_CODE, " (", ")");
+    fprintf(out, " at %s s", words_seconds(note->microseconds).text);
+    print_if_known(out, note, is_error ? KEY_NAME : KEY_ERROR, ": ", "");
+    print_if_known(out, note, KEY_CODE, " (", ")");
     if (is_error) {
-        print_if_known(note, KEY_CALL, ", reported by ", "");
+        print_if_known(out, note, KEY_CALL, ", reported by ", "");
         if (!log_field(note, KEY_CALL).size)
-            printf(", noticed by cuscribe");
+            fprintf(out, ", noticed by cuscribe");
     } else if (is_load) {
-        print_if_known(note, KEY_TARGETS, "\n    the image is for ", "");
-        print_if_known(note, KEY_TOOLKIT, ", from CUDA ", "");
-        print_if_known(note, KEY_GPU, "\n    the GPU is ", "");
-        print_if_known(note, KEY_DRIVER, "\n    the driver is for CUDA ", "");
+        print_if_known(out, note, KEY_TARGETS, "\n    the image is for ", "");
+        print_if_known(out, note, KEY_TOOLKIT, ", from CUDA ", "");
+        print_if_known(out, note, KEY_GPU, "\n    the GPU is ", "");
+        print_if_known(out, note, KEY_DRIVER, "\n    the driver is for CUDA ", "");
     } else {
-        printf("\n    ");
-        print_id(&note->id);
-        print_launch_shape(note);
-        print_if_known(note, KEY_LIMIT, "\n    ", "");
+        fprintf(out, "\n    ");
+        print_id(out, &note->id);
+        print_launch_shape(out, note);
+        print_if_known(out, note, KEY_LIMIT, "\n    ", "");
     }
-    putchar('\n');
+    putc('\n', out);
 }
 
-void print_failures(const struct notes *failures)
+void print_failures(FILE *out, const struct notes *failures)
 {
     uint64_t refusals = 0;
     for (const struct kept *note = failures->first; note; note = note->next)
         if (note->entry.note == NOTE_ERROR || ++refusals <= REFUSALS_SHOWN)
-            print_failure(&note->entry);
+            print_failure(out, &note->entry);
     if (refusals > REFUSALS_SHOWN)
-        printf("  more launches or loads failed; `cuscribe show --notes` has them\n");
+        fprintf(out, "  more launches or loads failed; `cuscribe show --notes` has them\n");
 }
 
-static void print_run(const struct block_run *run, const struct grid *grid)
+static void print_run(FILE *out, const struct block_run *run, const struct grid *grid)
 {
     uint32_t first[3], last[3];
     grid_block(grid, run->first, first);
@@ -182,33 +227,33 @@ static void print_run(const struct block_run *run, const struct grid *grid)
     for (int axis = 0; axis < 3; axis++)
         volume *= last[axis] >= first[axis] ? last[axis] - first[axis] + 1 : 0;
     if (volume == run->last - run->first + 1)
-        printf("b(%s)", words_extent(&extent).text);
+        fprintf(out, "b(%s)", words_extent(&extent).text);
     else
-        printf("b(%s)..b(%s)", words_triple(first).text, words_triple(last).text);
+        fprintf(out, "b(%s)..b(%s)", words_triple(first).text, words_triple(last).text);
 }
 
-void print_block_set(const struct block_set *set, const struct grid *grid)
+void print_block_set(FILE *out, const struct block_set *set, const struct grid *grid)
 {
     for (size_t i = 0; i < set->run_count; i++) {
-        printf("%s", i ? " " : "");
-        print_run(&set->runs[i], grid);
+        fprintf(out, "%s", i ? " " : "");
+        print_run(out, &set->runs[i], grid);
     }
     if (set->named < set->count)
-        printf(" and %s more", words_number(set->count - set->named).text);
+        fprintf(out, " and %s more", words_number(set->count - set->named).text);
 }
 
-void print_warps(uint64_t warps)
+void print_warps(FILE *out, uint64_t warps)
 {
-    printf("warp%s", warps & (warps - 1) ? "s" : "");
+    fprintf(out, "warp%s", warps & (warps - 1) ? "s" : "");
     const char *separator = " ";
     for (unsigned first = 0, end; first < WARPS_PER_BLOCK; first = end + 1) {
         for (end = first; warps >> end & 1;)
             end++;
         if (end == first)
             continue;
-        printf("%s%u", separator, first);
+        fprintf(out, "%s%u", separator, first);
         if (end > first + 1)
-            printf("-%u", end - 1);
+            fprintf(out, "-%u", end - 1);
         separator = ",";
     }
 }

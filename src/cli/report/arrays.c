@@ -1,7 +1,7 @@
-/* The printed arrays: the first NaN, the list, and of each some prints for the page's slider. */
+#include "arrays.h"
+
+#include "cli/args/reading.h"
 #include "cli/verbs/tile.h"
-#include "page.h"
-#include "sections.h"
 
 enum {
     ARRAYS_DRAWN = 32,
@@ -15,7 +15,9 @@ enum {
 #define ARRAYS_WORK (UINT64_C(600) << 20)
 
 struct film {
-    struct report_work *work;
+    struct page *page;
+    struct log_reader *logs;
+    const struct filter *filter;
     size_t number;
     struct tile_request request;
     bool one_block; /* All blocks together are too much for a frame. */
@@ -27,8 +29,8 @@ struct film {
 /* It may exceed its share by one frame. */
 static bool may_go_on(const struct film *film)
 {
-    return !film->frames || (film->frames < FRAMES_MOST && page_room() > film->room_floor &&
-                             film->work->reading->inputs.progress->text_bytes < film->work_limit);
+    return !film->frames || (film->frames < FRAMES_MOST && film->page->room > film->room_floor &&
+                             progress_counters()->text_bytes < film->work_limit);
 }
 
 static struct tile *read_frame(const struct film *film, struct filter filter)
@@ -38,18 +40,19 @@ static struct tile *read_frame(const struct film *film, struct filter filter)
     struct tile_request request = film->request;
     request.all_blocks = !film->one_block;
     request.element_limit = film->one_block ? ONE_BLOCK_MOST : ALL_BLOCKS_MOST;
-    return need_result(tile_read(film->work->reading->logs, &filter, &request));
+    return need_result(tile_read(film->logs, &filter, &request));
 }
 
 static void write_frame(struct film *film, const struct tile *tile)
 {
-    json_open(NULL, '{');
-    json_number("array", film->number);
-    json_number("log", tile->process->place);
-    json_triple("only_block", film->block, film->one_block);
-    tile_json("tile", tile, false);
-    json_close('}');
-    film->frames += page_add_row() ? 1 : FRAMES_MOST;
+    struct json *json = &film->page->json;
+    json_open(json, NULL, '{');
+    json_number(json, "array", film->number);
+    json_number(json, "log", tile->process->place);
+    json_triple(json, "only_block", film->block, film->one_block);
+    tile_json(json, "tile", tile, false);
+    json_close(json, '}');
+    film->frames += page_add_row(film->page) ? 1 : FRAMES_MOST;
 }
 
 /* Returns how many steps the launch has, or 0 if it gave no frame. */
@@ -58,14 +61,14 @@ static uint64_t write_step(struct film *film, const struct filter *filter, uint6
     film->request.step = step;
     struct tile *tile = read_frame(film, *filter);
     if (tile->outcome == TILE_TOO_LARGE && !film->one_block) {
-        report_free(&tile->query);
+        free_result(&tile->query);
         film->one_block = true;
         tile = read_frame(film, *filter);
     }
     uint64_t steps = tile->outcome == TILE_FOUND ? tile->steps : 0;
     if (steps)
         write_frame(film, tile);
-    report_free(&tile->query);
+    free_result(&tile->query);
     return steps;
 }
 
@@ -73,7 +76,7 @@ static uint64_t write_step(struct film *film, const struct filter *filter, uint6
 static bool write_launch(struct film *film, const struct log_process *process,
                          const struct log_id *id, uint64_t middle)
 {
-    struct filter filter = film->work->filter;
+    struct filter filter = *film->filter;
     filter.tags = log_filter_of_launch(filter.tags, process, id);
     uint64_t steps = write_step(film, &filter, middle);
     if (!steps && middle > 1)
@@ -111,22 +114,6 @@ static void write_film(struct film *film, const struct array_row *row, const str
                      &(struct log_id){.kernel = row->kernel, .number = row->launch}, 1);
 }
 
-static struct tile *write_first_nan(struct report_work *work)
-{
-    struct tile_request request = {.first_nan = true, .element_limit = 1};
-    struct tile *nan = need_result(tile_read(work->reading->logs, &work->filter, &request));
-    page_section("nan", ROOM_ARRAYS);
-    if (!nan->process)
-        return nan;
-    json_open(NULL, '{');
-    json_number("log", nan->process->place);
-    tile_json("tile", nan, true);
-    json_close('}');
-    page_add_row();
-    want_map(work, nan->process, &nan->id);
-    return nan;
-}
-
 static bool holds_nan(const struct array_row *row, const struct tile *nan)
 {
     return nan->process && span_equal(nan->id.kernel, row->kernel) &&
@@ -149,41 +136,43 @@ static size_t choose(struct arrays *arrays, const struct tile *nan,
     return count;
 }
 
-static void write_list(const struct array_row *rows, size_t count, uint64_t total)
+static void write_list(struct page *page, const struct array_row *rows, size_t count,
+                       uint64_t total)
 {
-    page_section("arrays", ROOM_ARRAYS);
+    struct json *json = &page->json;
+    page_section(page, "arrays", ROOM_ARRAYS);
     for (size_t i = 0; i < count; i++) {
-        json_open(NULL, '{');
-        json_number("array", i);
-        json_number("total", total);
-        tile_json_array(&rows[i]);
-        json_close('}');
-        page_add_row();
+        json_open(json, NULL, '{');
+        json_number(json, "array", i);
+        json_number(json, "total", total);
+        tile_json_array(json, &rows[i]);
+        json_close(json, '}');
+        page_add_row(page);
     }
 }
 
-void write_arrays(struct report_work *work)
+void write_arrays(struct page *page, struct log_reader *logs, const struct filter *filter,
+                  const struct tile *nan)
 {
-    struct tile *nan = write_first_nan(work);
-    struct arrays *arrays =
-        need_result(arrays_read(work->reading->logs, &work->filter, FIELD_LAST));
+    struct arrays *arrays = need_result(arrays_read(logs, filter, FIELD_LAST));
     struct array_row rows[ARRAYS_DRAWN];
     size_t count = choose(arrays, nan, rows), start = 0;
-    write_list(rows, count, arrays->count);
+    write_list(page, rows, count, arrays->count);
     for (size_t i = 0; i < count; i++)
         start = holds_nan(&rows[i], nan) ? i : start;
-    page_section("frames", ROOM_TILES);
+    page_section(page, "frames", ROOM_TILES);
     for (size_t done = 0; done < count; done++) {
         size_t number = (start + done) % count;
         struct film film = {
-            .work = work,
+            .page = page,
+            .logs = logs,
+            .filter = filter,
             .number = number,
             .request = {.label = rows[number].label.data},
-            .room_floor = page_room() - page_room() / (count - done),
-            .work_limit = work->reading->inputs.progress->text_bytes + ARRAYS_WORK / count,
+            .room_floor = page->room - page->room / (count - done),
+            .work_limit = progress_counters()->text_bytes + ARRAYS_WORK / count,
         };
         write_film(&film, &rows[number], nan);
     }
-    report_free(&arrays->query);
-    report_free(&nan->query);
+    free_result(&arrays->query);
 }

@@ -1,9 +1,8 @@
 #include "page.h"
 
-#include <err.h>
+#include <errno.h>
 #include <sys/random.h>
 
-#include "cli/args/args.h"
 #include "cli/render/output.h"
 
 /* From assets.S. */
@@ -14,117 +13,99 @@ extern const char report_html[], report_css[], report_js[];
 
 enum { ROW_LIMIT = 2000000, TEXT_LIMIT = 32 << 10 };
 
-static struct {
-    FILE *out;
-    const char *rest; /* Of the HTML. */
-    char nonce[33];
-    struct buffer row;
-    bool row_overflows;
-    size_t room;
-} page;
-
 static ssize_t hold_back(void *cookie, const char *bytes, size_t size)
 {
-    (void)cookie;
-    page.row_overflows |= page.row.size + size > ROW_LIMIT;
-    if (!page.row_overflows)
-        buffer_append(&page.row, bytes, size);
+    struct page *page = cookie;
+    page->row_overflows |= page->row.size + size > ROW_LIMIT;
+    if (!page->row_overflows)
+        buffer_append(&page->row, bytes, size);
     return (ssize_t)size;
 }
 
 /* Valid until more is printed. */
-static struct span take_row(bool *is_whole)
+static struct span take_row(struct page *page, bool *is_whole)
 {
-    fflush(stdout);
-    struct span row = need_span(&page.row);
-    *is_whole = !page.row_overflows;
-    page.row_overflows = false;
-    buffer_clear(&page.row);
+    fflush(page->draft);
+    struct span row = need_span(&page->row);
+    *is_whole = !page->row_overflows;
+    page->row_overflows = false;
+    buffer_clear(&page->row);
     return row;
 }
 
 /* Copies the HTML up to {{data}} or its end, filling in the other blanks. */
-static void copy_html(void)
+static void copy_html(struct page *page)
 {
-    for (const char *blank; (blank = strstr(page.rest, "{{"));) {
-        fwrite(page.rest, 1, (size_t)(blank - page.rest), page.out);
-        page.rest = strstr(blank, "}}") + 2;
-        struct span name = {blank, (size_t)(page.rest - blank)};
+    for (const char *blank; (blank = strstr(page->rest, "{{"));) {
+        fwrite(page->rest, 1, (size_t)(blank - page->rest), page->out);
+        page->rest = strstr(blank, "}}") + 2;
+        struct span name = {blank, (size_t)(page->rest - blank)};
         if (span_is(name, "{{data}}"))
             return;
         fputs(span_is(name, "{{style}}")    ? report_css
               : span_is(name, "{{script}}") ? report_js
-                                            : page.nonce,
-              page.out);
+                                            : page->nonce,
+              page->out);
     }
-    fputs(page.rest, page.out);
+    fputs(page->rest, page->out);
 }
 
 /* The page's policy runs only the script with this number, which no log can have foreseen. */
-static void make_nonce(void)
+static void make_nonce(struct page *page)
 {
     uint64_t random[2];
     if (getentropy(random, sizeof random) != 0)
-        err(EXIT_USAGE, "cannot get random bytes");
-    snprintf(page.nonce, sizeof page.nonce, "%016" PRIx64 "%016" PRIx64, random[0], random[1]);
+        output_fail("cannot get random bytes: %s", strerror(errno));
+    snprintf(page->nonce, sizeof page->nonce, "%016" PRIx64 "%016" PRIx64, random[0], random[1]);
 }
 
-void page_begin(void)
+void page_begin(struct page *page, FILE *out)
 {
-    FILE *rows = fopencookie(NULL, "w", (cookie_io_functions_t){.write = hold_back});
+    FILE *rows = fopencookie(page, "w", (cookie_io_functions_t){.write = hold_back});
     if (!rows)
-        errx(EXIT_USAGE, "out of memory");
-    page.out = stdout;
-    stdout = rows;
-    page.rest = report_html;
-    make_nonce();
-    copy_html();
+        output_fail("out of memory");
+    *page = (struct page){.out = out, .draft = rows, .json.out = rows, .rest = report_html};
+    make_nonce(page);
+    copy_html(page);
 }
 
-void page_end(void)
+void page_end(struct page *page)
 {
-    fclose(stdout);
-    stdout = page.out;
-    buffer_free(&page.row);
-    copy_html();
+    fclose(page->draft);
+    buffer_free(&page->row);
+    copy_html(page);
 }
 
-void page_section(const char *name, size_t room)
+void page_section(struct page *page, const char *name, size_t room)
 {
-    fprintf(page.out, "\"%s\"\n", name);
-    if (fflush(page.out) != 0 || ferror(page.out))
-        err(EXIT_USAGE, "cannot write");
-    page.room = room;
+    fprintf(page->out, "\"%s\"\n", name);
+    output_flush(page->out);
+    page->room = room;
 }
 
-size_t page_room(void)
-{
-    return page.room;
-}
-
-bool page_add_row(void)
+bool page_add_row(struct page *page)
 {
     bool is_whole;
-    struct span row = take_row(&is_whole);
+    struct span row = take_row(page, &is_whole);
     size_t size = row.size;
     for (size_t i = 0; i < row.size; i++)
         size += row.data[i] == '<' ? strlen(ESCAPED_BRACKET) - 1 : 0;
-    if (!is_whole || size > page.room)
+    if (!is_whole || size > page->room)
         return false;
-    page.room -= size;
+    page->room -= size;
     for (size_t i = 0; i < row.size; i++) {
         if (row.data[i] == '<')
-            fputs(ESCAPED_BRACKET, page.out);
+            fputs(ESCAPED_BRACKET, page->out);
         else
-            putc_unlocked(row.data[i], page.out);
+            putc_unlocked(row.data[i], page->out);
     }
     return true;
 }
 
-void page_take_text(struct buffer *text)
+void page_take_text(struct page *page, struct buffer *text)
 {
     bool is_whole;
-    struct span printed = take_row(&is_whole);
+    struct span printed = take_row(page, &is_whole);
     span_assign(text,
                 (struct span){printed.data, printed.size < TEXT_LIMIT ? printed.size : TEXT_LIMIT});
     if (text->size < printed.size || !is_whole)

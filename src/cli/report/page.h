@@ -3,7 +3,7 @@
 #ifndef CUSCRIBE_REPORT_PAGE_H
 #define CUSCRIBE_REPORT_PAGE_H
 
-#include "base/span.h"
+#include "cli/render/json.h"
 
 /* In bytes. With the page's own text they add up to less than 20 MB. */
 enum {
@@ -19,18 +19,31 @@ enum {
     ROOM_LINES = 7000000,
 };
 
-/* Between these two, what is printed on `stdout` is held back for the functions below. */
-void page_begin(void);
-void page_end(void);
+/* A row is printed to `draft`, usually through `json`, and reaches `out` only if it fits. */
+struct page {
+    FILE *draft;
+    struct json json;
+    size_t room; /* Bytes that are left of the current section's budget. */
 
-void page_section(const char *name, size_t room);
-size_t page_room(void); /* What is left of it. */
+    FILE *out;
+    const char *rest; /* The part of the HTML template that is not yet copied to `out`. */
+    char nonce[33];
+    struct buffer row; /* What `draft` has received since the last row was taken. */
+    bool row_overflows;
+};
+
+/* page_begin() writes the HTML before the data, and page_end() the HTML after. `page` must not move
+ * in between. */
+void page_begin(struct page *page, FILE *out);
+void page_end(struct page *page);
+
+void page_section(struct page *page, const char *name, size_t room);
 
 /* Adds the line of JSON that has been printed since the last call. False if there is no room. */
-bool page_add_row(void);
+bool page_add_row(struct page *page);
 
 /* Moves what has been printed into `text`, so that a verb's own words can go into a row. */
-void page_take_text(struct buffer *text);
+void page_take_text(struct page *page, struct buffer *text);
 
 /* No less than the size of this text of a log as a string in a row. */
 size_t page_text_size(struct span text);

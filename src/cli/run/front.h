@@ -2,8 +2,8 @@
  * The front for the driver: a library of the driver's name that needs our library and then the
  * driver. Whoever loads it finds our hooks first, with no preload.
  */
-#ifndef CUSCRIBE_FRONT_H
-#define CUSCRIBE_FRONT_H
+#ifndef CUSCRIBE_CLI_RUN_FRONT_H
+#define CUSCRIBE_CLI_RUN_FRONT_H
 
 #include <limits.h>
 #include <stdbool.h>

@@ -3,11 +3,12 @@
 
 #include <stdlib.h>
 
-#include "check_stock.h"
+#include "cli/args/reading.h"
 #include "query/check/check.h"
+#include "query/check/stock.h"
 #include "query/postmortem/suspects.h"
 
-enum { FLAG_STOCK = FLAG_OWN, LAUNCHES_SHOWN = 20 };
+enum { FLAG_STOCK = FLAG_OWN, LAUNCHES_SHOWN = 20, MIB = 1 << 20 };
 
 static const struct {
     const char *json, *words;
@@ -29,199 +30,203 @@ const char *check_status_name(enum finding finding)
     return finding_names[finding].json;
 }
 
-static void json_losses(const struct counts *counts)
+static void json_losses(struct json *json, const struct counts *counts)
 {
-    json_open("losses", '[');
+    json_open(json, "losses", '[');
     for (size_t reason = 0; reason < LOSS_REASON_COUNT; reason++) {
         if (!counts->losses[reason])
             continue;
-        json_open(NULL, '{');
-        json_string("why", log_loss_reasons[reason].name);
-        json_number("calls", counts->lost_calls[reason]);
-        json_number("lines", counts->lost_lines[reason]);
-        json_close('}');
+        json_open(json, NULL, '{');
+        json_string(json, "why", log_loss_reasons[reason].name);
+        json_number(json, "calls", counts->lost_calls[reason]);
+        json_number(json, "lines", counts->lost_lines[reason]);
+        json_close(json, '}');
     }
-    json_close(']');
+    json_close(json, ']');
 }
 
-static void json_launches(struct check *check, const struct summary *log)
+static void json_launches(struct json *json, struct check *check, const struct summary *log)
 {
-    json_open("launches", '[');
+    json_open(json, "launches", '[');
     for (struct checked_launch launch; check_next_launch(check, log, &launch);) {
-        json_open(NULL, '{');
-        json_id(&launch.id);
-        json_string("status", finding_names[launch.status].json);
-        json_number("lines", launch.counts->lines);
-        json_number("cut", launch.counts->cut);
-        json_losses(launch.counts);
-        json_close('}');
+        json_open(json, NULL, '{');
+        json_id(json, &launch.id);
+        json_string(json, "status", finding_names[launch.status].json);
+        json_number(json, "lines", launch.counts->lines);
+        json_number(json, "cut", launch.counts->cut);
+        json_losses(json, launch.counts);
+        json_close(json, '}');
     }
-    json_close(']');
+    json_close(json, ']');
 }
 
-static void json_log(struct check *check, const struct summary *log)
+static void json_log(struct json *json, struct check *check, const struct summary *log)
 {
-    json_open_log(log->process);
-    json_string("status", finding_names[log->verdict.gravest].json);
-    json_string("failure", failure_name(log->verdict.failure));
-    json_open("findings", '[');
+    json_open_log(json, log->process);
+    json_string(json, "status", finding_names[log->verdict.gravest].json);
+    json_string(json, "failure", failure_name(log->verdict.failure));
+    json_open(json, "findings", '[');
     for (enum finding finding = 0; finding < FINDING_NONE; finding++)
         if (log->verdict.has[finding])
-            json_string(NULL, finding_names[finding].json);
-    json_close(']');
+            json_string(json, NULL, finding_names[finding].json);
+    json_close(json, ']');
     if (log->process->health.closed && log->close)
-        json_text("ended", log_field(&log->close->entry, KEY_HOW));
+        json_text(json, "ended", log_field(&log->close->entry, KEY_HOW));
     else
-        json_null("ended");
-    json_number("lines", log->total.lines);
-    json_number("fifo_lines", log->total.fifo_lines);
-    json_number("lost_calls", log->lost_calls);
-    json_number("lost_lines", log->lost_lines);
-    json_number("cut", log->cut);
-    json_number("filtered", log->filtered);
-    json_bool("filtered_more", log->filtered_more);
-    json_number("unechoed_bytes", log->unechoed);
-    json_losses(&log->total);
-    json_string("why_empty", log->verdict.why_empty.full);
-    json_notes("unfinished", &log->unfinished);
-    json_notes("notes", &log->remarks);
-    json_launches(check, log);
-    json_close('}');
+        json_null(json, "ended");
+    json_number(json, "lines", log->total.lines);
+    json_number(json, "fifo_lines", log->total.fifo_lines);
+    json_number(json, "lost_calls", log->lost_calls);
+    json_number(json, "lost_lines", log->lost_lines);
+    json_number(json, "cut", log->cut);
+    json_number(json, "filtered", log->filtered);
+    json_bool(json, "filtered_more", log->filtered_more);
+    json_number(json, "unechoed_bytes", log->unechoed);
+    json_losses(json, &log->total);
+    json_string(json, "why_empty", log->verdict.why_empty.full);
+    json_notes(json, "unfinished", &log->unfinished);
+    json_notes(json, "notes", &log->remarks);
+    json_launches(json, check, log);
+    json_close(json, '}');
 }
 
-static void print_finding(enum finding finding)
+static void print_finding(FILE *out, enum finding finding)
 {
     enum style mood = finding == FINDING_NONE  ? STYLE_GOOD
                       : finding <= FINDING_CUT ? STYLE_BAD
                                                : STYLE_WARNING;
-    print_styled(mood, "%s", finding_names[finding].words);
+    print_styled(out, mood, "%s", finding_names[finding].words);
 }
 
-static void print_amount(uint64_t calls, uint64_t lines)
+static void print_amount(FILE *out, uint64_t calls, uint64_t lines)
 {
     if (calls)
-        printf("%s%s", words_count(calls, "printf call").text, lines ? " and " : "");
+        fprintf(out, "%s%s", words_count(calls, "printf call").text, lines ? " and " : "");
     if (lines || !calls)
-        printf("%s", lines ? words_count(lines, "line").text : "an uncounted amount");
+        fprintf(out, "%s", lines ? words_count(lines, "line").text : "an uncounted amount");
 }
 
-static void print_losses(const struct counts *counts, const char *indent)
+static void print_losses(FILE *out, const struct counts *counts, const char *indent)
 {
     for (size_t reason = 0; reason < LOSS_REASON_COUNT; reason++) {
         if (!counts->losses[reason])
             continue;
-        printf("%s", indent);
-        print_amount(counts->lost_calls[reason], counts->lost_lines[reason]);
-        printf(" (%s): %s\n", log_loss_reasons[reason].name, log_loss_reasons[reason].meaning);
+        fprintf(out, "%s", indent);
+        print_amount(out, counts->lost_calls[reason], counts->lost_lines[reason]);
+        fprintf(out, " (%s): %s\n", log_loss_reasons[reason].name,
+                log_loss_reasons[reason].meaning);
     }
 }
 
-static void explain_damage(const struct summary *log)
+static void explain_damage(FILE *out, const struct summary *log)
 {
     const struct log_health *health = &log->process->health;
     uint64_t written = log->lines_written, read = log->total.lines;
     if (health->missing)
-        printf("%s of the file corrupt or missing", words_count(health->missing, "member").text);
+        fprintf(out, "%s of the file corrupt or missing",
+                words_count(health->missing, "member").text);
     else
-        printf("part of the file is corrupt");
+        fprintf(out, "part of the file is corrupt");
     if (health->damaged_after)
-        printf(", first after %s s", words_seconds(health->damaged_after).text);
+        fprintf(out, ", first after %s s", words_seconds(health->damaged_after).text);
     if (health->closed && written > read)
-        printf("; %s cannot be read", words_count(written - read, "line").text);
+        fprintf(out, "; %s cannot be read", words_count(written - read, "line").text);
 }
 
-static void explain_edit(const struct summary *log)
+static void explain_edit(FILE *out, const struct summary *log)
 {
     const struct log_process *process = log->process;
     uint64_t written = log->lines_written;
     if (process->health.closed && written != log->total.lines)
-        printf("it was closed with %s", words_count(written, "line").text);
+        fprintf(out, "it was closed with %s", words_count(written, "line").text);
     else if (!process->has_head)
-        printf("it lacks its first note, so it is only part of a log");
+        fprintf(out, "it lacks its first note, so it is only part of a log");
     else
-        printf("it has %s of something else", words_count(process->health.stray, "line").text);
-    printf("; check the original");
+        fprintf(out, "it has %s of something else",
+                words_count(process->health.stray, "line").text);
+    fprintf(out, "; check the original");
 }
 
-static void explain_interruption(const struct summary *log)
+static void explain_interruption(FILE *out, const struct summary *log)
 {
     const struct log_entry *first = &log->unfinished.first->entry;
-    printf("the process ended while ");
+    fprintf(out, "the process ended while ");
     if (work_kind_of(first) == WORK_REPLAY)
-        printf("a graph's replay");
+        fprintf(out, "a graph's replay");
     else
-        print_id(&first->id);
+        print_id(out, &first->id);
     if (log->total.interruptions > 1)
-        printf(" and %s", words_count(log->total.interruptions - 1, "other launch").text);
-    printf(" could still print; the log has every call made until then");
+        fprintf(out, " and %s", words_count(log->total.interruptions - 1, "other launch").text);
+    fprintf(out, " could still print; the log has every call made until then");
 }
 
-static void explain(const struct summary *log, enum finding finding)
+static void explain(FILE *out, const struct summary *log, enum finding finding)
 {
-    printf("  ");
-    print_finding(finding);
-    printf(": ");
+    fprintf(out, "  ");
+    print_finding(out, finding);
+    fprintf(out, ": ");
     if (finding == FINDING_DAMAGED)
-        explain_damage(log);
+        explain_damage(out, log);
     else if (finding == FINDING_EDITED)
-        explain_edit(log);
+        explain_edit(out, log);
     else if (finding == FINDING_WRITER_DIED)
-        printf("the log is unfinished%s, and nothing is writing it (or this is a copy)",
-               log->process->health.torn ? ", cut off in a member" : "");
+        fprintf(out, "the log is unfinished%s, and nothing is writing it (or this is a copy)",
+                log->process->health.torn ? ", cut off in a member" : "");
     else if (finding == FINDING_LOST)
-        print_amount(log->lost_calls, log->lost_lines);
+        print_amount(out, log->lost_calls, log->lost_lines);
     else if (finding == FINDING_CUT)
-        printf("%s reached a limit; look for [cuscribe: cut]",
-               words_count(log->cut, "printf call").text);
+        fprintf(out, "%s reached a limit; look for [cuscribe: cut]",
+                words_count(log->cut, "printf call").text);
     else if (finding == FINDING_INTERRUPTED)
-        explain_interruption(log);
+        explain_interruption(out, log);
     else if (finding == FINDING_RUNNING)
-        printf("the log is being written; `cuscribe show -f` follows it");
+        fprintf(out, "the log is being written; `cuscribe show -f` follows it");
     else
-        printf("output went through the driver's FIFO, which drops lines silently");
-    putchar('\n');
+        fprintf(out, "output went through the driver's FIFO, which drops lines silently");
+    putc('\n', out);
     if (finding == FINDING_LOST && log->has_unplaced_loss)
-        print_losses(&log->total, "    ");
+        print_losses(out, &log->total, "    ");
 }
 
-static void print_launch(const struct log_id *id, const struct counts *launch, enum finding verdict)
+static void print_launch(FILE *out, const struct log_id *id, const struct counts *launch,
+                         enum finding verdict)
 {
-    printf("  ");
-    print_id(id);
-    printf(": ");
-    print_finding(verdict);
-    printf(", %s", words_count(launch->lines, "line").text);
+    fprintf(out, "  ");
+    print_id(out, id);
+    fprintf(out, ": ");
+    print_finding(out, verdict);
+    fprintf(out, ", %s", words_count(launch->lines, "line").text);
     if (launch->cut)
-        printf(", %s cut", words_count(launch->cut, "call").text);
+        fprintf(out, ", %s cut", words_count(launch->cut, "call").text);
     if (launch->fifo_lines || launch->fifo_launches)
-        printf(", through the driver's FIFO");
-    putchar('\n');
-    print_losses(launch, "    lost ");
+        fprintf(out, ", through the driver's FIFO");
+    putc('\n', out);
+    print_losses(out, launch, "    lost ");
 }
 
-static void print_launches(struct check *check, const struct summary *log, bool all)
+static void print_launches(FILE *out, struct check *check, const struct summary *log, bool all)
 {
     uint64_t counts[FINDING_NONE + 1] = {0}, notable = 0, total = 0;
     for (struct checked_launch launch; check_next_launch(check, log, &launch); total++) {
         counts[launch.status]++;
         if (all || (launch.status < FINDING_UNCERTAIN && ++notable <= LAUNCHES_SHOWN))
-            print_launch(&launch.id, launch.counts, launch.status);
+            print_launch(out, &launch.id, launch.counts, launch.status);
     }
     if (!total)
         return;
-    printf("  %s with output", words_count(total, "launch").text);
+    fprintf(out, "  %s with output", words_count(total, "launch").text);
     const char *separator = ": ";
     for (enum finding finding = 0; finding <= FINDING_NONE; finding++) {
         if (!counts[finding])
             continue;
-        printf("%s%s %s", separator, words_number(counts[finding]).text,
-               finding_names[finding].words);
+        fprintf(out, "%s%s %s", separator, words_number(counts[finding]).text,
+                finding_names[finding].words);
         separator = ", ";
     }
-    printf("%s\n", notable > LAUNCHES_SHOWN ? "; --all lists each" : "");
+    fprintf(out, "%s\n", notable > LAUNCHES_SHOWN ? "; --all lists each" : "");
 }
 
-static void print_remarks(const struct summary *log)
+static void print_remarks(FILE *out, const struct summary *log)
 {
     static const char *const deaths[] = {
         [DEATH_UNEXPLAINED] = "the application was killed or skipped its exit handlers",
@@ -230,76 +235,77 @@ static void print_remarks(const struct summary *log)
             "cuscribe ended the application at a fault that the driver hid",
     };
     if (log->verdict.why_empty.full)
-        printf("  no output: %s\n", log->verdict.why_empty.full);
-    print_failures(&log->failures);
+        fprintf(out, "  no output: %s\n", log->verdict.why_empty.full);
+    print_failures(out, &log->failures);
     if (log->verdict.ending == ENDING_DIED)
-        printf("  %s; the log was completed\n", deaths[log->death]);
+        fprintf(out, "  %s; the log was completed\n", deaths[log->death]);
     struct span said = span_of("");
     for (const struct kept *note = log->remarks.first; note; note = note->next) {
         struct span why = log_field(&note->entry, KEY_WHY);
         if (note->entry.note != NOTE_FIFO_MODULE || span_equal(why, said))
             continue;
-        printf("  code was left on the driver's FIFO: %.*s\n", SPAN_ARGS(why));
+        fprintf(out, "  code was left on the driver's FIFO: %.*s\n", SPAN_ARGS(why));
         said = why;
     }
     const struct log_entry *untracked = notes_find(&log->remarks, NOTE_UNTRACKED);
     if (untracked)
-        printf("  launch numbers are unknown from %s s on\n",
-               words_seconds(untracked->microseconds).text);
+        fprintf(out, "  launch numbers are unknown from %s s on\n",
+                words_seconds(untracked->microseconds).text);
     if (log->filtered || log->filtered_more)
-        printf("  capture filters left out %s%s\n", words_count(log->filtered, "printf call").text,
-               log->filtered_more ? " or more; the GPU's last count could not be read" : "");
+        fprintf(out, "  capture filters left out %s%s\n",
+                words_count(log->filtered, "printf call").text,
+                log->filtered_more ? " or more; the GPU's last count could not be read" : "");
     if (log->unechoed)
-        printf("  %s of output are in the log but could not be echoed\n",
-               words_bytes(log->unechoed).text);
+        fprintf(out, "  %s of output are in the log but could not be echoed\n",
+                words_bytes(log->unechoed).text);
 }
 
-static void print_failure(const struct summary *log)
+static void print_failure(FILE *out, const struct summary *log)
 {
     enum failure failure = log->verdict.failure;
     const struct log_entry *error = notes_find(&log->failures, NOTE_ERROR);
     if (!failure)
         return;
-    print_label(log->process);
-    print_styled(STYLE_BAD, "GPU %s", failure_name(failure));
+    print_label(out, log->process);
+    print_styled(out, STYLE_BAD, "GPU %s", failure_name(failure));
     if (error && failure != FAILURE_HANG && log_field(error, KEY_NAME).size)
-        printf(", %.*s", FIELD_ARGS(error, KEY_NAME));
-    printf(": `cuscribe last` shows where\n");
+        fprintf(out, ", %.*s", FIELD_ARGS(error, KEY_NAME));
+    fprintf(out, ": `cuscribe last` shows where\n");
 }
 
-static void print_verdict(const struct summary *log)
+static void print_verdict(FILE *out, const struct summary *log)
 {
-    print_process(log->process);
-    printf(": ");
-    print_finding(log->verdict.gravest);
-    printf(", %s\n", words_count(log->total.lines, "line").text);
+    print_process(out, log->process);
+    fprintf(out, ": ");
+    print_finding(out, log->verdict.gravest);
+    fprintf(out, ", %s\n", words_count(log->total.lines, "line").text);
     for (enum finding finding = 0; finding < FINDING_NONE; finding++)
         if (log->verdict.has[finding])
-            explain(log, finding);
+            explain(out, log, finding);
 }
 
-void check_print_findings(const struct summary *log)
+void check_print_findings(FILE *out, const struct summary *log)
 {
-    print_verdict(log);
+    print_verdict(out, log);
     if (!log->has_unplaced_loss)
-        print_losses(&log->total, "  lost ");
-    print_remarks(log);
+        print_losses(out, &log->total, "  lost ");
+    print_remarks(out, log);
 }
 
-static void print_log(struct check *check, const struct summary *log, bool all)
+static void print_log(FILE *out, struct check *check, const struct summary *log, bool all)
 {
-    print_failure(log);
-    print_verdict(log);
-    print_launches(check, log, all);
-    print_remarks(log);
+    print_failure(out, log);
+    print_verdict(out, log);
+    print_launches(out, check, log, all);
+    print_remarks(out, log);
 }
 
-static void print_count(size_t complete, size_t logs, size_t unread)
+static void print_count(FILE *out, size_t complete, size_t logs, size_t unread)
 {
-    printf("%zu of %zu logs complete", complete, logs);
+    fprintf(out, "%zu of %zu logs complete", complete, logs);
     if (unread)
-        printf("; %zu could not be read", unread);
-    putchar('\n');
+        fprintf(out, "; %zu could not be read", unread);
+    putc('\n', out);
 }
 
 static int check_logs(struct reading *reading, bool all)
@@ -311,14 +317,137 @@ static int check_logs(struct reading *reading, bool all)
         if (log->process->unreadable)
             continue;
         complete += log->verdict.gravest == FINDING_NONE;
-        if (reading->json)
-            json_log(check, log);
+        if (reading->wants_json)
+            json_log(&reading->json, check, log);
         else
-            print_log(check, log, all);
+            print_log(reading->out, check, log, all);
     }
-    if (logs + unopened > 1 && !reading->json && !check->query.error)
-        print_count(complete, logs + unopened, unread);
+    if (logs + unopened > 1 && !reading->wants_json && !check->query.error)
+        print_count(reading->out, complete, logs + unopened, unread);
     return reading_close(reading, &check->query, complete < logs ? EXIT_FINDING : EXIT_SUCCESS);
+}
+
+static void json_stock_log(struct json *json, struct stock *stock, struct stock_log *log)
+{
+    json_open_log(json, log->summary.process);
+    json_open(json, "overflows", '[');
+    while (stock_next_overflow(stock, log)) {
+        json_open(json, NULL, '{');
+        json_id(json, &stock->id);
+        json_number(json, "calls", stock->launch.calls);
+        json_number(json, "bytes", stock->launch.bytes);
+        json_number(json, "window_bytes", stock->window.bytes);
+        json_number(json, "window_launches", stock->window.launches);
+        json_number(json, "fifo", stock->window.fifo);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+    json_number(json, "needed_fifo", log->fullest.bytes);
+    json_known(json, "recommended_fifo", log->recommended_fifo,
+               log->recommended_fifo && log->overflows);
+    json_notes(json, "formats", &log->formats);
+    json_string(json, "doubt", log->doubt);
+    json_bool(json, "argument_types_checked", false);
+    json_close(json, '}');
+}
+
+static void print_overflow(FILE *out, const struct log_id *id, const struct fifo_usage *launch,
+                           const struct fifo_usage *window)
+{
+    fprintf(out, "  ");
+    print_id(out, id);
+    print_styled(out, STYLE_BAD, " would overflow");
+    fprintf(out, " the FIFO of %s: %s take %s", words_bytes(window->fifo).text,
+            words_count(launch->calls, "call").text, words_bytes(launch->bytes).text);
+    if (window->launches > 1)
+        fprintf(out, ", of %s from %s with no flush between", words_bytes(window->bytes).text,
+                words_count(window->launches, "launch").text);
+    putc('\n', out);
+}
+
+static void print_remedy(FILE *out, const struct stock_log *log, bool all)
+{
+    if (!all && log->overflows > LAUNCHES_SHOWN)
+        fprintf(out, "  and %s more; --all lists them\n",
+                words_number(log->overflows - LAUNCHES_SHOWN).text);
+    uint64_t size = log->recommended_fifo;
+    if (!size) {
+        fprintf(out,
+                "  No size would do: %s are needed, and the driver stops at 2 GiB.\n"
+                "  Print less, or synchronise more often.\n",
+                words_bytes(log->fullest.bytes).text);
+        return;
+    }
+    fprintf(out, "  This would do, before the first launch:\n");
+    print_styled(out, STYLE_BOLD, "    cudaDeviceSetLimit(cudaLimitPrintfFifoSize, %" PRIu64 ");",
+                 size);
+    fprintf(out, " // %" PRIu64 " MiB\n", size / MIB);
+}
+
+/* As the source has it, so that it can be searched for. */
+static void print_format(FILE *out, struct span text)
+{
+    fprintf(out, " \"");
+    while (text.size) {
+        const char *escape = span_starts_with(text, "\\x0a")   ? "\\n"
+                             : span_starts_with(text, "\\x22") ? "\\\""
+                                                               : NULL;
+        print_span(out, escape ? span_of(escape) : (struct span){text.data, 1});
+        text = span_from(text, escape ? strlen("\\x0a") : 1);
+    }
+    fprintf(out, "\"");
+}
+
+static void print_formats(FILE *out, const struct notes *formats)
+{
+    for (const struct kept *note = formats->first; note; note = note->next) {
+        fprintf(out, "  ");
+        print_id(out, &note->entry.id);
+        print_styled(out, STYLE_BAD, " would garble");
+        print_format(out, log_field(&note->entry, KEY_TEXT));
+        fprintf(out, ": %.*s\n", FIELD_ARGS(&note->entry, KEY_FAULT));
+    }
+}
+
+static void print_stock_log(FILE *out, struct stock *stock, struct stock_log *log, bool all)
+{
+    print_process(out, log->summary.process);
+    fprintf(out, ", without cuscribe:\n");
+    while (stock_next_overflow(stock, log))
+        if (all || log->overflows <= LAUNCHES_SHOWN)
+            print_overflow(out, &stock->id, &stock->launch, &stock->window);
+    if (stock->query.error)
+        return;
+    if (log->overflows)
+        print_remedy(out, log, all);
+    print_formats(out, &log->formats);
+    if (log->doubt) {
+        print_styled(out, STYLE_WARNING, "  cannot be judged in full");
+        fprintf(out, ": %s\n", log->doubt);
+    } else if (!log->overflows && !log->formats.count) {
+        print_styled(out, STYLE_GOOD, "  nothing would overflow or be garbled");
+        if (log->fullest.bytes)
+            fprintf(out, ": at most %s of the FIFO's %s", words_bytes(log->fullest.bytes).text,
+                    words_bytes(log->fullest.fifo).text);
+        putc('\n', out);
+    }
+    fprintf(out,
+            "  argument types cannot be seen: a size_t or float passed for %%d goes unnoticed\n");
+}
+
+static int check_stock(struct reading *reading, bool all)
+{
+    struct stock *stock = need_result(stock_read(reading_open(reading), &reading->filter));
+    bool found = false;
+    struct stock_log *log;
+    for (size_t place = 0; (log = stock_log(stock, place)); place++) {
+        if (reading->wants_json)
+            json_stock_log(&reading->json, stock, log);
+        else
+            print_stock_log(reading->out, stock, log, all);
+        found |= log->overflows || log->formats.count || log->doubt;
+    }
+    return reading_close(reading, &stock->query, found ? EXIT_FINDING : EXIT_SUCCESS);
 }
 
 static int check_main(void)

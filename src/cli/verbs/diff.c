@@ -1,5 +1,4 @@
 /* cuscribe diff: the first launch and thread at which two runs printed something different. */
-#include <err.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -36,149 +35,150 @@ static bool is_exact(const struct comparison *comparison)
     return true;
 }
 
-static void json_first(const struct difference *first)
+static void json_first(struct json *json, const struct difference *first)
 {
     const struct kept *place = first->lines[!first->lines[0]];
-    json_open("first", '{');
-    json_process(place->process);
-    json_id(&place->entry.id);
-    json_triple("block", place->entry.block, place->entry.has_block);
-    json_triple("thread", place->entry.thread, place->entry.has_thread);
-    json_number("line", first->nth);
-    json_line_object("a", first->lines[0] ? &first->lines[0]->entry : NULL);
-    json_line_object("b", first->lines[1] ? &first->lines[1]->entry : NULL);
-    json_close('}');
+    json_open(json, "first", '{');
+    json_process(json, place->process);
+    json_id(json, &place->entry.id);
+    json_triple(json, "block", place->entry.block, place->entry.has_block);
+    json_triple(json, "thread", place->entry.thread, place->entry.has_thread);
+    json_number(json, "line", first->nth);
+    json_line_object(json, "a", first->lines[0] ? &first->lines[0]->entry : NULL);
+    json_line_object(json, "b", first->lines[1] ? &first->lines[1]->entry : NULL);
+    json_close(json, '}');
 }
 
-static void json_diff(const struct diff *diff, bool exact)
+static void json_diff(struct json *json, const struct diff *diff, bool exact)
 {
-    json_open(NULL, '{');
-    json_bool("same", !diff->first.nth);
-    json_number("launches", diff->launches.all);
-    json_number("differing_launches", diff->launches.differing);
-    json_number("threads", diff->threads.all);
-    json_number("differing_threads", diff->threads.differing);
+    json_open(json, NULL, '{');
+    json_bool(json, "same", !diff->first.nth);
+    json_number(json, "launches", diff->launches.all);
+    json_number(json, "differing_launches", diff->launches.differing);
+    json_number(json, "threads", diff->threads.all);
+    json_number(json, "differing_threads", diff->threads.differing);
     if (diff->first.nth)
-        json_first(&diff->first);
+        json_first(json, &diff->first);
     else
-        json_null("first");
-    json_bool("exact", exact);
-    json_close('}');
+        json_null(json, "first");
+    json_bool(json, "exact", exact);
+    json_close(json, '}');
 }
 
-static void print_first(const struct difference *first)
+static void print_first(FILE *out, const struct difference *first)
 {
     const struct kept *place = first->lines[!first->lines[0]];
-    printf("first difference: ");
-    print_label(place->process);
-    print_id(&place->entry.id);
+    fprintf(out, "first difference: ");
+    print_label(out, place->process);
+    print_id(out, &place->entry.id);
     if (place->entry.has_thread)
-        printf(" b(%s) t(%s), the thread's line %s\n", words_triple(place->entry.block).text,
-               words_triple(place->entry.thread).text, words_number(first->nth).text);
+        fprintf(out, " b(%s) t(%s), the thread's line %s\n", words_triple(place->entry.block).text,
+                words_triple(place->entry.thread).text, words_number(first->nth).text);
     else
-        printf(", among lines with no thread, in order of text\n");
+        fprintf(out, ", among lines with no thread, in order of text\n");
     for (int which = 0; which < SIDES; which++) {
         const struct kept *line = first->lines[which];
-        printf("%s%c ", style(which ? STYLE_GOOD : STYLE_BAD), which ? '+' : '-');
+        fprintf(out, "%s%c ", style(which ? STYLE_GOOD : STYLE_BAD), which ? '+' : '-');
         if (line)
-            printf("%.*s%s| %.*s", SPAN_ARGS(line->entry.site), line->entry.site.size ? " " : "",
-                   SPAN_ARGS(line->entry.text));
+            fprintf(out, "%.*s%s| %.*s", SPAN_ARGS(line->entry.site),
+                    line->entry.site.size ? " " : "", SPAN_ARGS(line->entry.text));
         else
-            printf("(no such line)");
-        printf("%s\n", style(STYLE_PLAIN));
+            fprintf(out, "(no such line)");
+        fprintf(out, "%s\n", style(STYLE_PLAIN));
     }
 }
 
-static void print_sides(const struct comparison *comparison, const uint64_t lines[SIDES])
+static void print_sides(FILE *out, const struct comparison *comparison, const uint64_t lines[SIDES])
 {
     for (int which = 0; which < SIDES; which++) {
         const struct reading *side = &comparison->sides[which];
         const struct log_filter *tags = &side->filter.tags;
-        printf("%s %s%s", which ? "+++" : "---", log_reader_process(side->logs, 0)->path,
-               log_reader_process(side->logs, 1) ? " and the rest of its run" : "");
+        fprintf(out, "%s %s%s", which ? "+++" : "---", log_reader_process(side->logs, 0)->path,
+                log_reader_process(side->logs, 1) ? " and the rest of its run" : "");
         if (comparison->by_launch)
-            printf(" %s#%" PRIu64, tags->kernels ? tags->kernels : "",
-                   tags->launches.ranges[0].low);
-        printf(": %s\n", words_count(lines[which], "line").text);
+            fprintf(out, " %s#%" PRIu64, tags->kernels ? tags->kernels : "",
+                    tags->launches.ranges[0].low);
+        fprintf(out, ": %s\n", words_count(lines[which], "line").text);
     }
     if (!is_exact(comparison))
-        printf("compared the printed digits; `cuscribe run --exact` logs floats in full\n");
+        fprintf(out, "compared the printed digits; `cuscribe run --exact` logs floats in full\n");
 }
 
-static void print_diff(const struct diff *diff)
+static void print_diff(FILE *out, const struct diff *diff)
 {
     if (!diff->first.nth) {
-        print_styled(STYLE_GOOD, "no difference");
-        printf(" in %s\n", words_count(diff->launches.all, "launch").text);
+        print_styled(out, STYLE_GOOD, "no difference");
+        fprintf(out, " in %s\n", words_count(diff->launches.all, "launch").text);
         return;
     }
-    print_first(&diff->first);
-    printf("differences in %s of %s, and in %s of their threads\n",
-           words_number(diff->launches.differing).text,
-           words_count(diff->launches.all, "launch").text,
-           words_number(diff->threads.differing).text);
+    print_first(out, &diff->first);
+    fprintf(out, "differences in %s of %s, and in %s of their threads\n",
+            words_number(diff->launches.differing).text,
+            words_count(diff->launches.all, "launch").text,
+            words_number(diff->threads.differing).text);
 }
 
-static void json_elements(const struct diff_elements *diff, bool exact)
+static void json_elements(struct json *json, const struct diff_elements *diff, bool exact)
 {
     const struct element_difference *first = &diff->first;
-    json_open(NULL, '{');
-    json_bool("same", !diff->arrays.differing);
-    json_number("arrays", diff->arrays.all);
-    json_number("differing_arrays", diff->arrays.differing);
-    json_number("elements", diff->elements.all);
-    json_number("differing_elements", diff->elements.differing);
-    json_number("other_lines", diff->other_lines[0] + diff->other_lines[1]);
+    json_open(json, NULL, '{');
+    json_bool(json, "same", !diff->arrays.differing);
+    json_number(json, "arrays", diff->arrays.all);
+    json_number(json, "differing_arrays", diff->arrays.differing);
+    json_number(json, "elements", diff->elements.all);
+    json_number(json, "differing_elements", diff->elements.differing);
+    json_number(json, "other_lines", diff->other_lines[0] + diff->other_lines[1]);
     if (diff->arrays.differing) {
-        json_open("first", '{');
-        json_process(first->process);
-        json_id(&first->id);
-        json_text("label", first->element.label);
-        json_triple("block", first->element.block, true);
-        json_number("step", first->step);
-        json_element_place(&first->element);
-        json_name("a", first->texts[0]);
-        json_name("b", first->texts[1]);
-        json_close('}');
+        json_open(json, "first", '{');
+        json_process(json, first->process);
+        json_id(json, &first->id);
+        json_text(json, "label", first->element.label);
+        json_triple(json, "block", first->element.block, true);
+        json_number(json, "step", first->step);
+        json_element_place(json, &first->element);
+        json_name(json, "a", first->texts[0]);
+        json_name(json, "b", first->texts[1]);
+        json_close(json, '}');
     } else {
-        json_null("first");
+        json_null(json, "first");
     }
-    json_bool("exact", exact);
-    json_close('}');
+    json_bool(json, "exact", exact);
+    json_close(json, '}');
 }
 
-static void print_first_element(const struct element_difference *first)
+static void print_first_element(FILE *out, const struct element_difference *first)
 {
-    printf("first difference: %.*s in ", SPAN_ARGS(first->element.label));
-    print_label(first->process);
-    print_id(&first->id);
-    printf(" b(%s) step %" PRIu64 " %s\n", words_triple(first->element.block).text, first->step,
-           words_element_place(&first->element).text);
+    fprintf(out, "first difference: %.*s in ", SPAN_ARGS(first->element.label));
+    print_label(out, first->process);
+    print_id(out, &first->id);
+    fprintf(out, " b(%s) step %" PRIu64 " %s\n", words_triple(first->element.block).text,
+            first->step, words_element_place(&first->element).text);
     for (int which = 0; which < SIDES; which++) {
         struct span text =
             first->texts[which].size ? first->texts[which] : span_of("(not printed)");
-        print_styled(which ? STYLE_GOOD : STYLE_BAD, "%c %.*s", which ? '+' : '-', SPAN_ARGS(text));
-        putchar('\n');
+        print_styled(out, which ? STYLE_GOOD : STYLE_BAD, "%c %.*s", which ? '+' : '-',
+                     SPAN_ARGS(text));
+        putc('\n', out);
     }
 }
 
-static void print_elements(const struct diff_elements *diff)
+static void print_elements(FILE *out, const struct diff_elements *diff)
 {
     if (diff->arrays.differing) {
-        print_first_element(&diff->first);
-        printf("differences in %s of %s, and in %s of %s\n",
-               words_number(diff->arrays.differing).text,
-               words_count(diff->arrays.all, "array").text,
-               words_number(diff->elements.differing).text,
-               words_count(diff->elements.all, "element").text);
+        print_first_element(out, &diff->first);
+        fprintf(out, "differences in %s of %s, and in %s of %s\n",
+                words_number(diff->arrays.differing).text,
+                words_count(diff->arrays.all, "array").text,
+                words_number(diff->elements.differing).text,
+                words_count(diff->elements.all, "element").text);
     } else {
-        print_styled(STYLE_GOOD, "no difference");
-        printf(" in %s of %s\n", words_count(diff->elements.all, "element").text,
-               words_count(diff->arrays.all, "array").text);
+        print_styled(out, STYLE_GOOD, "no difference");
+        fprintf(out, " in %s of %s\n", words_count(diff->elements.all, "element").text,
+                words_count(diff->arrays.all, "array").text);
     }
     uint64_t others = diff->other_lines[0] + diff->other_lines[1];
     if (others)
-        printf("not compared: %s with no element\n", words_count(others, "line").text);
+        fprintf(out, "not compared: %s with no element\n", words_count(others, "line").text);
 }
 
 static void take_launch(struct reading *launch)
@@ -274,34 +274,34 @@ static void open_sides(struct comparison *comparison)
 static void need_lines(const struct comparison *comparison, const uint64_t lines[SIDES])
 {
     if (comparison->by_launch && !lines[0] && !lines[1])
-        errx(EXIT_USAGE, "neither of those launches has a line to compare");
-    if (!comparison->sides[0].json)
-        print_sides(comparison, lines);
+        output_fail("neither of those launches has a line to compare");
+    if (!comparison->sides[0].wants_json)
+        print_sides(comparison->sides[0].out, comparison, lines);
 }
 
 /* Returns the result, and sets whether it found a difference. */
-static struct query *compare(const struct comparison *comparison, bool *differs)
+static struct query *compare(struct comparison *comparison, bool *differs)
 {
-    const struct reading *sides = comparison->sides;
+    struct reading *sides = comparison->sides;
     struct log_reader *logs[] = {sides[0].logs, sides[1].logs};
     struct filter filters[] = {sides[0].filter, sides[1].filter};
     if (comparison->by_element) {
         struct diff_elements *diff =
             need_result(diff_elements_read(logs, filters, &comparison->tolerance));
         need_lines(comparison, diff->lines);
-        if (sides[0].json)
-            json_elements(diff, is_exact(comparison));
+        if (sides[0].wants_json)
+            json_elements(&sides[0].json, diff, is_exact(comparison));
         else
-            print_elements(diff);
+            print_elements(sides[0].out, diff);
         *differs = diff->arrays.differing;
         return &diff->query;
     }
     struct diff *diff = need_result(diff_read(logs, filters, &comparison->tolerance));
     need_lines(comparison, diff->lines);
-    if (sides[0].json)
-        json_diff(diff, is_exact(comparison));
+    if (sides[0].wants_json)
+        json_diff(&sides[0].json, diff, is_exact(comparison));
     else
-        print_diff(diff);
+        print_diff(sides[0].out, diff);
     *differs = diff->first.nth;
     return &diff->query;
 }

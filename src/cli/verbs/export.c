@@ -1,9 +1,7 @@
 /* cuscribe export: writes a log as CSV, or in the Trace Event format that Perfetto opens. */
 #include <ctype.h>
-#include <err.h>
 #include <fnmatch.h>
 
-#include "cli/args/destination.h"
 #include "cli/args/reading.h"
 #include "log/write/compose.h"
 #include "query/lines/timeline.h"
@@ -74,87 +72,92 @@ static void put_row(struct buffer *row, const struct log_record *record)
     put_text(row, line->text, "\n");
 }
 
-static void export_csv(struct exporter *exporter)
+static void export_csv(FILE *out, struct exporter *exporter)
 {
-    puts("time,rank,pid,kernel,launch,block_x,block_y,block_z,thread_x,thread_y,thread_z,site,"
-         "newline,text");
+    fputs("time,rank,pid,kernel,launch,block_x,block_y,block_z,thread_x,thread_y,thread_z,site,"
+          "newline,text\n",
+          out);
     struct buffer *row = &exporter->query.value;
     for (const struct log_record *line; (line = query_next_line(&exporter->query));) {
         buffer_clear(row);
         put_row(row, line);
-        print_span(need_span(row));
+        print_span(out, need_span(row));
     }
 }
 
 /* Real pids may be unknown, or equal on two hosts. */
-static void open_event(const char *phase, struct span name, uint64_t place, uint64_t track)
+static void open_event(struct json *json, const char *phase, struct span name, uint64_t place,
+                       uint64_t track)
 {
-    json_break();
-    json_open(NULL, '{');
-    json_string("ph", phase);
-    json_text("name", name);
-    json_number("pid", place + 1);
-    json_number("tid", track);
+    json_break(json);
+    json_open(json, NULL, '{');
+    json_string(json, "ph", phase);
+    json_text(json, "name", name);
+    json_number(json, "pid", place + 1);
+    json_number(json, "tid", track);
 }
 
-static void name_something(const char *what, struct span name, uint64_t place, uint64_t track)
+static void name_something(struct json *json, const char *what, struct span name, uint64_t place,
+                           uint64_t track)
 {
-    open_event("M", span_of(what), place, track);
-    json_open("args", '{');
-    json_text("name", name);
-    json_close('}');
-    json_close('}');
+    open_event(json, "M", span_of(what), place, track);
+    json_open(json, "args", '{');
+    json_text(json, "name", name);
+    json_close(json, '}');
+    json_close(json, '}');
 }
 
 /* Perfetto takes a thread whose id is some process's for that process's main thread. */
-static uint64_t track_of(struct exporter *exporter, uint64_t place, struct span name)
+static uint64_t track_of(struct json *json, struct exporter *exporter, uint64_t place,
+                         struct span name)
 {
     enum { FIRST_TRACK = 1 << 20 };
     uint64_t *track = need_result(
         query_item(&exporter->query, table_hash(name.data, name.size, place), sizeof *track));
     if (!*track) {
         *track = FIRST_TRACK + ++exporter->tracks;
-        name_something("thread_name", name, place, *track);
+        name_something(json, "thread_name", name, place, *track);
     }
     return *track;
 }
 
-static void add_instant(struct exporter *exporter, const struct log_record *record)
+static void add_instant(struct json *json, struct exporter *exporter,
+                        const struct log_record *record)
 {
     const struct log_entry *entry = &record->entry;
     uint64_t place = record->process->place;
     uint64_t track =
-        track_of(exporter, place, entry->note ? span_of("cuscribe notes") : entry->id.kernel);
+        track_of(json, exporter, place, entry->note ? span_of("cuscribe notes") : entry->id.kernel);
     struct span name = entry->note ? entry->type : entry->text.size ? entry->text : span_of(" ");
-    open_event("i", name, place, track);
-    json_string("s", "t");
-    json_string("cat", entry->note ? "note" : "printf");
-    json_number("ts", entry->microseconds);
-    json_open("args", '{');
+    open_event(json, "i", name, place, track);
+    json_string(json, "s", "t");
+    json_string(json, "cat", entry->note ? "note" : "printf");
+    json_number(json, "ts", entry->microseconds);
+    json_open(json, "args", '{');
     if (entry->note) {
-        json_note(entry);
+        json_note(json, entry);
     } else {
-        json_known("launch", entry->id.number, entry->id.number);
-        json_triple_as_text("block", entry->block, entry->has_block);
-        json_triple_as_text("thread", entry->thread, entry->has_thread);
+        json_known(json, "launch", entry->id.number, entry->id.number);
+        json_triple_as_text(json, "block", entry->block, entry->has_block);
+        json_triple_as_text(json, "thread", entry->thread, entry->has_thread);
         if (entry->site.size)
-            json_text("site", entry->site);
+            json_text(json, "site", entry->site);
     }
-    json_close('}');
-    json_close('}');
+    json_close(json, '}');
+    json_close(json, '}');
 }
 
 /* Launches overlap in any way, which only asynchronous events may. */
-static void open_edge(const char *phase, struct span name, uint64_t place, uint64_t serial,
-                      uint64_t microseconds)
+static void open_edge(struct json *json, const char *phase, struct span name, uint64_t place,
+                      uint64_t serial, uint64_t microseconds)
 {
-    open_event(phase, name, place, 0);
-    json_string("cat", "launch");
-    json_number("id", serial);
-    json_number("ts", microseconds);
+    open_event(json, phase, name, place, 0);
+    json_string(json, "cat", "launch");
+    json_number(json, "id", serial);
+    json_number(json, "ts", microseconds);
 }
 
-static void add_slices(struct query *query)
+static void add_slices(struct json *json, struct query *query)
 {
     struct log_id id;
     uint64_t place, serial = 0;
@@ -162,43 +165,43 @@ static void add_slices(struct query *query)
         buffer_clear(&query->value);
         buffer_printf(&query->value, "%.*s launches", SPAN_ARGS(id.kernel));
         struct span name = need_span(&query->value);
-        open_edge("b", name, place, ++serial, slice->first);
-        json_open("args", '{');
-        json_id(&id);
-        json_number("lines", slice->lines);
-        json_triple_as_text("grid", slice->grid, slice->has_shape);
-        json_triple_as_text("block", slice->block, slice->has_shape);
-        json_close('}');
-        json_close('}');
-        open_edge("e", name, place, serial, slice->last + 1);
-        json_close('}');
+        open_edge(json, "b", name, place, ++serial, slice->first);
+        json_open(json, "args", '{');
+        json_id(json, &id);
+        json_number(json, "lines", slice->lines);
+        json_triple_as_text(json, "grid", slice->grid, slice->has_shape);
+        json_triple_as_text(json, "block", slice->block, slice->has_shape);
+        json_close(json, '}');
+        json_close(json, '}');
+        open_edge(json, "e", name, place, serial, slice->last + 1);
+        json_close(json, '}');
     }
 }
 
-static void export_trace(struct exporter *exporter)
+static void export_trace(struct json *json, struct exporter *exporter)
 {
     struct query *query = &exporter->query;
     uint64_t lines = 0;
-    json_open(NULL, '{');
-    json_open("traceEvents", '[');
+    json_open(json, NULL, '{');
+    json_open(json, "traceEvents", '[');
     for (const struct log_record *record; (record = query_next(query));) {
         if (record->entry.note != NOTE_LAUNCH && record->entry.note != NOTE_END)
-            add_instant(exporter, record);
+            add_instant(json, exporter, record);
         timeline_add(query, record);
         lines += !record->entry.note;
     }
-    add_slices(query);
+    add_slices(json, query);
     const struct log_process *process;
     for (size_t place = 0; (process = log_reader_process(query->logs, place)); place++) {
         struct span command = log_field(&process->head, KEY_COMMAND);
         struct span name = process->label ? span_of(process->label) : command;
-        name_something("process_name", name.size ? name : span_of("GPU output"), place, 0);
+        name_something(json, "process_name", name.size ? name : span_of("GPU output"), place, 0);
     }
-    json_close(']');
-    json_close('}');
+    json_close(json, ']');
+    json_close(json, '}');
     if (lines > COMFORTABLE_EVENTS)
-        warnx("a browser may not cope with %s; narrow them with --launch, --block or --grep",
-              words_count(lines, "event").text);
+        output_warn("a browser may not cope with %s; narrow them with --launch, --block or --grep",
+                    words_count(lines, "event").text);
 }
 
 static bool wants_csv(const char *format, const char *output)
@@ -216,16 +219,14 @@ static int export_main(void)
     const char *format = NULL, *output = NULL;
     for (int flag; (flag = reading_next_flag(&reading));)
         *(flag == 'o' ? &output : &format) = optarg;
-    if (output && strcmp(output, "-") == 0)
-        output = NULL;
-    bool csv = reading.inputs.merge = wants_csv(format, output);
-    if (output)
-        destination_check(&reading.inputs, output);
+    reading.output_path = output && strcmp(output, "-") != 0 ? output : NULL;
+    bool csv = reading.inputs.merge = wants_csv(format, reading.output_path);
     struct exporter *exporter =
         need_result(query_new(sizeof *exporter, reading_open(&reading), &reading.filter));
-    if (output)
-        destination_open(output);
-    (csv ? export_csv : export_trace)(exporter);
+    if (csv)
+        export_csv(reading.out, exporter);
+    else
+        export_trace(&reading.json, exporter);
     return reading_close(&reading, &exporter->query, reading_warn(&reading, &exporter->query));
 }
 

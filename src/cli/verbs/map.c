@@ -1,11 +1,10 @@
 /* cuscribe map: a picture of which blocks of a launch printed. */
-#include <err.h>
+#include "map.h"
+
 #include <langinfo.h>
 #include <locale.h>
-#include <sys/ioctl.h>
 
 #include "cli/args/reading.h"
-#include "map.h"
 
 enum { FLAG_WIDTH = FLAG_OWN, FLAG_HEIGHT };
 enum {
@@ -18,27 +17,27 @@ enum {
 enum { SHADES = 4, TICK_SPACING = 16 };
 enum glyph { GLYPH_NONE, GLYPH_FEW, GLYPH_MOST, GLYPH_SHADE, GLYPH_EVEN = GLYPH_SHADE + 1 };
 
-void map_json(const char *key, const struct map *map)
+void map_json(struct json *json, const char *key, const struct map *map)
 {
-    json_open(key, '{');
-    json_id(&map->launch->entry.id);
-    json_process(map->launch->process);
-    json_triple("grid", map->grid.size, map->grid.known);
-    json_triple("origin", map->origin, true);
-    json_triple("size", map->part.size, true);
-    json_number("lines", map->total.lines);
+    json_open(json, key, '{');
+    json_id(json, &map->launch->entry.id);
+    json_process(json, map->launch->process);
+    json_triple(json, "grid", map->grid.size, map->grid.known);
+    json_triple(json, "origin", map->origin, true);
+    json_triple(json, "size", map->part.size, true);
+    json_number(json, "lines", map->total.lines);
     struct block_set with = map_blocks(map, true), without = map_blocks(map, false);
-    json_block_set("with_lines", &with, &map->grid);
-    json_block_set("without_lines", &without, &map->grid);
-    json_triple("cell_size", map->step, true);
-    json_triple("cells", map->layout.size, true);
+    json_block_set(json, "with_lines", &with, &map->grid);
+    json_block_set(json, "without_lines", &without, &map->grid);
+    json_triple(json, "cell_size", map->step, true);
+    json_triple(json, "cells", map->layout.size, true);
     for (int of_lines = 0; of_lines < 2; of_lines++) {
-        json_open(of_lines ? "cell_lines" : "cell_blocks", '[');
+        json_open(json, of_lines ? "cell_lines" : "cell_blocks", '[');
         for (uint64_t i = 0; i < grid_count(&map->layout); i++)
-            json_number(NULL, of_lines ? map->cells[i].lines : map->cells[i].blocks);
-        json_close(']');
+            json_number(json, NULL, of_lines ? map->cells[i].lines : map->cells[i].blocks);
+        json_close(json, ']');
     }
-    json_close('}');
+    json_close(json, '}');
 }
 
 struct scale {
@@ -76,7 +75,7 @@ static struct scale scale_of(const struct map *map)
     return scale;
 }
 
-static void print_glyph(int glyph, int copies)
+static void print_glyph(FILE *out, int glyph, int copies)
 {
     static const char *const unicode[] = {"·", "o", "O", "░", "▒", "▓", "█"};
     static const char *const ascii[] = {".", "o", "O", "-", "=", "#", "@"};
@@ -84,7 +83,7 @@ static void print_glyph(int glyph, int copies)
     enum style chosen = glyph == GLYPH_NONE   ? STYLE_DIM
                         : glyph < GLYPH_SHADE ? STYLE_BAD
                                               : STYLE_NAME;
-    print_styled(chosen, "%s%s", glyphs[glyph], copies > 1 ? glyphs[glyph] : "");
+    print_styled(out, chosen, "%s%s", glyphs[glyph], copies > 1 ? glyphs[glyph] : "");
 }
 
 static int glyph_of(const struct map *map, const struct scale *scale, uint64_t number)
@@ -99,64 +98,66 @@ static int glyph_of(const struct map *map, const struct scale *scale, uint64_t n
     return GLYPH_SHADE + (shade < SHADES ? shade : SHADES - 1);
 }
 
-static void print_key(int glyph, const char *meaning, const char *verb)
+static void print_key(FILE *out, int glyph, const char *meaning, const char *verb)
 {
-    printf("  ");
-    print_glyph(glyph, 1);
-    printf(" %s %s\n", meaning, verb);
+    fprintf(out, "  ");
+    print_glyph(out, glyph, 1);
+    fprintf(out, " %s %s\n", meaning, verb);
 }
 
-static void print_legend(const struct map *map, const struct scale *scale, const char *verb)
+static void print_legend(FILE *out, const struct map *map, const struct scale *scale,
+                         const char *verb)
 {
     bool single = map_capacity(map, 0) == 1;
     if (!single && map_is_wrapped(map))
-        printf("each cell is %u blocks:\n", map->step[0]);
+        fprintf(out, "each cell is %u blocks:\n", map->step[0]);
     else if (!single)
-        printf("each cell is %u x %u x %u blocks:\n", map->step[0], map->step[1], map->step[2]);
+        fprintf(out, "each cell is %u x %u x %u blocks:\n", map->step[0], map->step[1],
+                map->step[2]);
     if (scale->has[GLYPH_NONE])
-        print_key(GLYPH_NONE, single ? "nothing" : "none", verb);
+        print_key(out, GLYPH_NONE, single ? "nothing" : "none", verb);
     if (scale->has[GLYPH_FEW])
-        print_key(GLYPH_FEW, "under half", verb);
+        print_key(out, GLYPH_FEW, "under half", verb);
     if (scale->has[GLYPH_MOST])
-        print_key(GLYPH_MOST, "half or more, but not all,", verb);
+        print_key(out, GLYPH_MOST, "half or more, but not all,", verb);
     if (scale->most == 0)
         return;
-    printf("  ");
+    fprintf(out, "  ");
     bool even = scale->least == scale->most;
     for (int shade = 0; shade < (even ? 1 : SHADES); shade++)
-        print_glyph(even ? GLYPH_EVEN : GLYPH_SHADE + shade, 1);
-    printf(" %s%s, ", single ? "" : "all ", verb);
+        print_glyph(out, even ? GLYPH_EVEN : GLYPH_SHADE + shade, 1);
+    fprintf(out, " %s%s, ", single ? "" : "all ", verb);
     if (!even)
-        printf("%.6g to ", scale->least);
-    printf("%.6g %s a block\n", scale->most, scale->most == 1 ? "line" : "lines");
+        fprintf(out, "%.6g to ", scale->least);
+    fprintf(out, "%.6g %s a block\n", scale->most, scale->most == 1 ? "line" : "lines");
 }
 
-static void print_ruler(const struct map *map, int margin, int copies)
+static void print_ruler(FILE *out, const struct map *map, int margin, int copies)
 {
     bool wrapped = map_is_wrapped(map);
     uint32_t cells = map->layout.size[0] < map->row_size ? map->layout.size[0] : map->row_size;
-    printf("%s%*s ", style(STYLE_DIM), margin, wrapped ? "x" : "y\\x");
+    fprintf(out, "%s%*s ", style(STYLE_DIM), margin, wrapped ? "x" : "y\\x");
     for (uint32_t column = 0, spacing = TICK_SPACING / (uint32_t)copies; column < cells;
          column += spacing) {
-        int used = wrapped ? printf("+%u", column * map->step[0])
-                           : printf("%u", map->origin[0] + column * map->step[0]);
-        printf("%*s", column + spacing < cells ? TICK_SPACING - used : 0, "");
+        int used = wrapped ? fprintf(out, "+%u", column * map->step[0])
+                           : fprintf(out, "%u", map->origin[0] + column * map->step[0]);
+        fprintf(out, "%*s", column + spacing < cells ? TICK_SPACING - used : 0, "");
     }
-    printf("%s\n", style(STYLE_PLAIN));
+    fprintf(out, "%s\n", style(STYLE_PLAIN));
 }
 
-static void print_row_label(const struct map *map, uint64_t cell, int margin)
+static void print_row_label(FILE *out, const struct map *map, uint64_t cell, int margin)
 {
     uint32_t place[3], first[3];
     grid_block(&map->layout, cell, place);
     for (int axis = 0; axis < 3; axis++)
         first[axis] = map->origin[axis] + place[axis] * map->step[axis];
     if (map->part.size[2] > 1 && !place[1])
-        printf("z=%u%s\n", first[2], map->step[2] > 1 ? " on" : "");
-    print_styled(STYLE_DIM, "%*u ", margin, first[!map_is_wrapped(map)]);
+        fprintf(out, "z=%u%s\n", first[2], map->step[2] > 1 ? " on" : "");
+    print_styled(out, STYLE_DIM, "%*u ", margin, first[!map_is_wrapped(map)]);
 }
 
-static void print_cells(const struct map *map, const char *verb)
+static void print_cells(FILE *out, const struct map *map, const char *verb)
 {
     enum { SQUARE_CELLS = 32, SMALLEST_MARGIN = 3 }; /* So few cells get two columns each. */
     setlocale(LC_CTYPE, ""); /* Only now, since patterns are to match bytes. */
@@ -164,39 +165,39 @@ static void print_cells(const struct map *map, const char *verb)
     int margin = snprintf(NULL, 0, "%u", map->grid.size[!map_is_wrapped(map)]);
     margin = margin > SMALLEST_MARGIN ? margin : SMALLEST_MARGIN;
     int copies = map->layout.size[0] <= SQUARE_CELLS && map->step[0] == 1 ? 2 : 1;
-    print_ruler(map, margin, copies);
+    print_ruler(out, map, margin, copies);
     uint64_t count = grid_count(&map->layout);
     for (uint64_t cell = 0; cell < count; cell++) {
         if (cell % map->row_size == 0)
-            print_row_label(map, cell, margin);
-        print_glyph(glyph_of(map, &scale, cell), copies);
+            print_row_label(out, map, cell, margin);
+        print_glyph(out, glyph_of(map, &scale, cell), copies);
         if ((cell + 1) % map->row_size == 0 || cell + 1 == count)
-            putchar('\n');
+            putc('\n', out);
     }
-    print_legend(map, &scale, verb);
+    print_legend(out, map, &scale, verb);
 }
 
-static void print_map(const struct map *map)
+static void print_map(FILE *out, const struct map *map)
 {
     const char *verb = map->query.filter.text ? "matched" : "printed";
     uint64_t blocks = grid_count(&map->part);
-    print_label(map->launch->process);
-    print_id(&map->launch->entry.id);
-    printf(" grid(%s)%s: %s of %s %s, %s\n", words_triple(map->grid.size).text,
-           map->grid.known ? "" : " or larger", words_number(map->total.blocks).text,
-           words_count(blocks, "block").text, verb, words_count(map->total.lines, "line").text);
-    print_cells(map, verb);
+    print_label(out, map->launch->process);
+    print_id(out, &map->launch->entry.id);
+    fprintf(out, " grid(%s)%s: %s of %s %s, %s\n", words_triple(map->grid.size).text,
+            map->grid.known ? "" : " or larger", words_number(map->total.blocks).text,
+            words_count(blocks, "block").text, verb, words_count(map->total.lines, "line").text);
+    print_cells(out, map, verb);
 
     bool few_printed = 2 * map->total.blocks <= blocks;
     struct block_set minority = map_blocks(map, few_printed);
     if (minority.count) {
-        printf("%s%s: ", few_printed ? "" : "nothing ", verb);
-        print_block_set(&minority, &map->grid);
-        putchar('\n');
+        fprintf(out, "%s%s: ", few_printed ? "" : "nothing ", verb);
+        print_block_set(out, &minority, &map->grid);
+        putc('\n', out);
     }
     if (map->has_others)
-        printf("other launches %s too; pick one with --launch%s\n", verb,
-               map->launch->process->label ? " and --rank" : "");
+        fprintf(out, "other launches %s too; pick one with --launch%s\n", verb,
+                map->launch->process->label ? " and --rank" : "");
 }
 
 static uint32_t room_in(unsigned short size)
@@ -205,22 +206,22 @@ static uint32_t room_in(unsigned short size)
     return room < SMALLEST_SIZE ? SMALLEST_SIZE : room > SIZE_LIMIT ? SIZE_LIMIT : (uint32_t)room;
 }
 
-static int draw(struct map *map, const struct reading *reading, uint32_t columns, uint32_t rows)
+static int draw(struct map *map, struct reading *reading, uint32_t columns, uint32_t rows)
 {
     int status = reading_warn(reading, &map->query);
     if (!map->launch) {
-        warnx("nothing to draw: no line that passes the filters has a block");
+        output_warn("nothing to draw: no line that passes the filters has a block");
         return EXIT_FINDING;
     }
     const char *problem = map_count(map, columns, rows);
     if (problem) {
-        warnx("%s", problem);
+        output_warn("%s", problem);
         return EXIT_USAGE;
     }
-    if (reading->json)
-        map_json(NULL, map);
+    if (reading->wants_json)
+        map_json(&reading->json, NULL, map);
     else
-        print_map(map);
+        print_map(reading->out, map);
     return status;
 }
 
@@ -228,7 +229,7 @@ static int map_main(void)
 {
     struct reading reading = READING_DEFAULTS;
     struct winsize terminal;
-    bool sized = ioctl(STDOUT_FILENO, TIOCGWINSZ, &terminal) == 0 && terminal.ws_col;
+    bool sized = terminal_size(&terminal);
     uint32_t columns = sized ? room_in(terminal.ws_col) : DEFAULT_COLUMNS;
     uint32_t rows = sized ? room_in(terminal.ws_row) : DEFAULT_ROWS;
     for (int flag; (flag = reading_next_flag(&reading));)

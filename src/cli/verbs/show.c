@@ -24,35 +24,37 @@ struct show {
     uint64_t skip, most; /* Lines to pass over, and the number of the last to print. */
 };
 
-static void emit_json(const struct log_record *record, const struct repeats *repeats)
+static void emit_json(struct json *json, const struct log_record *record,
+                      const struct repeats *repeats)
 {
-    json_open(NULL, '{');
+    json_open(json, NULL, '{');
     if (record->entry.note)
-        json_note(&record->entry);
+        json_note(json, &record->entry);
     else
-        json_line(&record->entry);
+        json_line(json, &record->entry);
     if (repeats)
-        json_repeats(repeats);
+        json_repeats(json, repeats);
     if (record->entry.note != NOTE_HEAD)
-        json_process(record->process);
-    json_close('}');
+        json_process(json, record->process);
+    json_close(json, '}');
 }
 
 static void emit_tagged(const struct show *show, const struct log_record *record,
                         const struct repeats *repeats)
 {
+    FILE *out = show->reading.out;
     const struct log_entry *entry = &record->entry;
-    print_label(record->process);
+    print_label(out, record->process);
     if (entry->note) {
-        print_styled(STYLE_DIM, "# %.*s time=%s%.*s", SPAN_ARGS(entry->type),
+        print_styled(out, STYLE_DIM, "# %.*s time=%s%.*s", SPAN_ARGS(entry->type),
                      words_seconds(entry->microseconds).text, SPAN_ARGS(entry->text));
-        putchar('\n');
+        putc('\n', out);
     } else if (entry->whole.size && entry->text.size && !record->process->shift && !show->no_time &&
-               !output_has_color()) {
-        print_span(entry->whole);
-        putchar_unlocked('\n');
+               !color_is_on()) {
+        print_span(out, entry->whole);
+        putc_unlocked('\n', out);
     } else {
-        print_line(entry, repeats, !show->no_time);
+        print_line(out, entry, repeats, !show->no_time);
     }
 }
 
@@ -61,23 +63,23 @@ static void print_as_printed(const struct show *show, const struct log_entry *li
     static struct buffer bytes;
     buffer_clear(&bytes);
     (show->is_on_terminal ? log_restore_styles : log_unescape)(&bytes, line->text);
-    print_span(need_span(&bytes));
+    print_span(show->reading.out, need_span(&bytes));
     if (line->ended_by_newline)
-        putchar_unlocked('\n');
+        putc_unlocked('\n', show->reading.out);
 }
 
-static void print(const struct show *show, const struct log_record *record,
-                  const struct repeats *repeats)
+static void print(struct show *show, const struct log_record *record, const struct repeats *repeats)
 {
-    if (show->reading.json) {
-        emit_json(record, repeats);
+    FILE *out = show->reading.out;
+    if (show->reading.wants_json) {
+        emit_json(&show->reading.json, record, repeats);
     } else if (show->as_printed) {
         print_as_printed(show, &record->entry);
     } else if (show->text_only) {
         if (repeats)
-            printf("%7" PRIu64 " ", repeats->count);
-        print_span(record->entry.text);
-        putchar_unlocked('\n');
+            fprintf(out, "%7" PRIu64 " ", repeats->count);
+        print_span(out, record->entry.text);
+        putc_unlocked('\n', out);
     } else {
         emit_tagged(show, record, repeats);
     }
@@ -96,8 +98,8 @@ static void emit(void *context, const struct log_record *record, const struct re
 static void emit_in_context(void *context, const struct log_record *record, bool after_gap)
 {
     struct show *show = context;
-    if (show->seen++ && after_gap && !show->reading.json)
-        puts("--");
+    if (show->seen++ && after_gap && !show->reading.wants_json)
+        fputs("--\n", show->reading.out);
     print(show, record, NULL);
 }
 
@@ -123,7 +125,7 @@ static bool catch_up(void *context)
 {
     struct show *show = context;
     fold_flush(&show->fold);
-    output_flush();
+    output_flush(show->reading.out);
     struct pollfd output = {.fd = STDOUT_FILENO};
     if (poll(&output, 1, 0) > 0)
         exit(EXIT_SUCCESS);
@@ -147,11 +149,12 @@ static void refuse_conflicts(const struct show *show)
             usage_error("--follow takes logs and folders, not a pipe");
     if (show->notes && (show->sort || show->folding || show->text_only))
         usage_error("--notes does not go with --sort, --fold or --text");
-    if (show->reading.json && (show->text_only || show->no_time))
+    if (show->reading.wants_json && (show->text_only || show->no_time))
         usage_error("--json does not go with --text or --no-time");
     if (inputs->on_idle && (show->count_only || show->has_context || show->reading.wants_last))
         usage_error("--count, --context and --launch last need the whole log, so cannot --follow");
-    if (show->as_printed && (show->reading.json || show->folding || show->notes || show->text_only))
+    if (show->as_printed &&
+        (show->reading.wants_json || show->folding || show->notes || show->text_only))
         usage_error("--as-printed does not go with --json, --fold, --notes or --text");
     if (show->has_context && !show->reading.filter.text)
         usage_error("--context needs --grep PATTERN");
@@ -223,9 +226,9 @@ static int show_main(void)
     show.is_counting = show.count_only || show.has_tail;
     struct query *query = show_lines(&show);
     if (show.count_only) {
-        printf("%" PRIu64 "\n", show.seen);
+        fprintf(show.reading.out, "%" PRIu64 "\n", show.seen);
     } else if (show.has_tail) {
-        query_free(need_result(query_result(query)));
+        free_result(query);
         show.skip = show.seen > show.tail ? show.seen - show.tail : 0;
         show.is_counting = false;
         query = show_lines(&show);

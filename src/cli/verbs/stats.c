@@ -12,79 +12,79 @@ static struct words compression_ratio(const struct stats *stats)
     return ratio;
 }
 
-static void json_row(const struct stats_row *row, enum grouping grouping)
+static void json_row(struct json *json, const struct stats_row *row, enum grouping grouping)
 {
-    json_open(NULL, '{');
+    json_open(json, NULL, '{');
     if (row->process) {
-        json_id(&row->id);
-        json_process(row->process);
+        json_id(json, &row->id);
+        json_process(json, row->process);
     } else {
-        json_name(grouping == BY_SITE ? "site" : "kernel", row->id.kernel);
+        json_name(json, grouping == BY_SITE ? "site" : "kernel", row->id.kernel);
     }
     if (row->label.size)
-        json_text("label", row->label);
-    json_number("lines", row->amount.lines);
-    json_number("bytes", row->amount.bytes);
-    json_close('}');
+        json_text(json, "label", row->label);
+    json_number(json, "lines", row->amount.lines);
+    json_number(json, "bytes", row->amount.bytes);
+    json_close(json, '}');
 }
 
-static void json_stats(struct stats *stats, uint64_t top)
+static void json_stats(struct json *json, struct stats *stats, uint64_t top)
 {
     static const char *const members[] = {"kernels", "launches", "sites"};
-    json_open(NULL, '{');
-    json_number("lines", stats->total.lines);
-    json_number("bytes", stats->total.bytes);
-    json_number("logs", stats->logs);
-    json_number("log_bytes", stats->log_bytes);
-    json_number("stored_bytes", stats->stored_bytes);
-    json_literal("compression_ratio", compression_ratio(stats).text);
+    json_open(json, NULL, '{');
+    json_number(json, "lines", stats->total.lines);
+    json_number(json, "bytes", stats->total.bytes);
+    json_number(json, "logs", stats->logs);
+    json_number(json, "log_bytes", stats->log_bytes);
+    json_number(json, "stored_bytes", stats->stored_bytes);
+    json_literal(json, "compression_ratio", compression_ratio(stats).text);
     for (enum grouping grouping = 0; grouping < GROUPINGS; grouping++) {
-        json_open(members[grouping], '[');
+        json_open(json, members[grouping], '[');
         struct stats_row row;
         for (uint64_t i = 0; i < top && stats_next_row(stats, grouping, &row); i++)
-            json_row(&row, grouping);
-        json_close(']');
+            json_row(json, &row, grouping);
+        json_close(json, ']');
     }
-    json_close('}');
+    json_close(json, '}');
 }
 
-static void print_row(const struct stats *stats, const struct stats_row *row)
+static void print_row(FILE *out, const struct stats *stats, const struct stats_row *row)
 {
-    printf("%13s %5.1f%% %11s  ", words_number(row->amount.lines).text,
-           100 * (double)row->amount.lines / (double)stats->total.lines,
-           words_bytes(row->amount.bytes).text);
+    fprintf(out, "%13s %5.1f%% %11s  ", words_number(row->amount.lines).text,
+            100 * (double)row->amount.lines / (double)stats->total.lines,
+            words_bytes(row->amount.bytes).text);
     if (row->process)
-        print_label(row->process);
+        print_label(out, row->process);
     if (row->process)
-        print_id(&row->id);
+        print_id(out, &row->id);
     else if (row->id.kernel.size)
-        print_styled(STYLE_NAME, "%.*s", SPAN_ARGS(row->id.kernel));
+        print_styled(out, STYLE_NAME, "%.*s", SPAN_ARGS(row->id.kernel));
     else
-        printf("?%s", row->label.size ? "" : " (compile with -lineinfo to see FILE:LINE)");
+        fprintf(out, "?%s", row->label.size ? "" : " (compile with -lineinfo to see FILE:LINE)");
     if (row->label.size)
-        printf(" %.*s", SPAN_ARGS(row->label));
-    putchar('\n');
+        fprintf(out, " %.*s", SPAN_ARGS(row->label));
+    putc('\n', out);
 }
 
-static void print_stats(struct stats *stats, uint64_t top)
+static void print_stats(FILE *out, struct stats *stats, uint64_t top)
 {
     static const char *const headings[] = {"kernel", "launch", "call site"};
-    printf("%s, %s printed\n", words_count(stats->total.lines, "line").text,
-           words_bytes(stats->total.bytes).text);
-    printf("%s: %s with tags and notes, %s on disk, compression ratio %s\n",
-           words_count(stats->logs, "log").text, words_bytes(stats->log_bytes).text,
-           words_bytes(stats->stored_bytes).text, compression_ratio(stats).text);
+    fprintf(out, "%s, %s printed\n", words_count(stats->total.lines, "line").text,
+            words_bytes(stats->total.bytes).text);
+    fprintf(out, "%s: %s with tags and notes, %s on disk, compression ratio %s\n",
+            words_count(stats->logs, "log").text, words_bytes(stats->log_bytes).text,
+            words_bytes(stats->stored_bytes).text, compression_ratio(stats).text);
     for (enum grouping grouping = 0; stats->total.lines && grouping < GROUPINGS; grouping++) {
-        putchar('\n');
-        print_styled(STYLE_BOLD, "%13s %6s %11s  %s", "lines", "share", "printed",
+        putc('\n', out);
+        print_styled(out, STYLE_BOLD, "%13s %6s %11s  %s", "lines", "share", "printed",
                      headings[grouping]);
-        putchar('\n');
+        putc('\n', out);
         struct stats_row row;
         for (uint64_t i = 0; i < top && stats_next_row(stats, grouping, &row); i++)
-            print_row(stats, &row);
+            print_row(out, stats, &row);
         if (stats->rows[grouping] > top)
-            printf("%34sand %s more; --top 0 lists all\n", "",
-                   words_number(stats->rows[grouping] - top).text);
+            fprintf(out, "%34sand %s more; --top 0 lists all\n", "",
+                    words_number(stats->rows[grouping] - top).text);
     }
 }
 
@@ -95,9 +95,13 @@ static int stats_main(void)
     while (reading_next_flag(&reading))
         top = args_count(0, UINT32_MAX);
     if (top < 0)
-        top = reading.json ? 0 : DEFAULT_TOP;
+        top = reading.wants_json ? 0 : DEFAULT_TOP;
     struct stats *stats = need_result(stats_read(reading_open(&reading), &reading.filter));
-    (reading.json ? json_stats : print_stats)(stats, top ? (uint64_t)top : UINT64_MAX);
+    uint64_t rows = top ? (uint64_t)top : UINT64_MAX;
+    if (reading.wants_json)
+        json_stats(&reading.json, stats, rows);
+    else
+        print_stats(reading.out, stats, rows);
     return reading_close(&reading, &stats->query, reading_warn(&reading, &stats->query));
 }
 

@@ -1,7 +1,7 @@
 /* cuscribe tile: lists the arrays that a run printed, or shows one. */
 #include "tile.h"
 
-#include <err.h>
+#include <errno.h>
 #include <glob.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -20,90 +20,91 @@ struct orders {
     const char *output;
 };
 
-static void json_spread(const struct spread *spread)
+static void json_spread(struct json *json, const struct spread *spread)
 {
-    json_value("min", spread->least, spread->finite, !spread->has_reals);
-    json_value("max", spread->most, spread->finite, !spread->has_reals);
-    json_number("nan", spread->nans);
-    json_number("inf", spread->infinities);
+    json_value(json, "min", spread->least, spread->finite, !spread->has_reals);
+    json_value(json, "max", spread->most, spread->finite, !spread->has_reals);
+    json_number(json, "nan", spread->nans);
+    json_number(json, "inf", spread->infinities);
 }
 
-static void json_shape(const struct shape *shape)
+static void json_shape(struct json *json, const struct shape *shape)
 {
-    json_open("shape", '[');
+    json_open(json, "shape", '[');
     for (uint32_t axis = 0; axis < shape->rank; axis++)
-        json_number(NULL, shape->axes[axis].size);
-    json_close(']');
-    json_open("axes", '[');
+        json_number(json, NULL, shape->axes[axis].size);
+    json_close(json, ']');
+    json_open(json, "axes", '[');
     for (uint32_t axis = 0; axis < shape->rank; axis++)
-        json_string(NULL, shape->axes[axis].name);
-    json_close(']');
-    json_open("origin", '[');
+        json_string(json, NULL, shape->axes[axis].name);
+    json_close(json, ']');
+    json_open(json, "origin", '[');
     for (uint32_t axis = 0; axis < shape->rank; axis++)
-        json_number(NULL, shape->axes[axis].first);
-    json_close(']');
+        json_number(json, NULL, shape->axes[axis].first);
+    json_close(json, ']');
 }
 
-void tile_json_array(const struct array_row *row)
+void tile_json_array(struct json *json, const struct array_row *row)
 {
-    json_text("label", row->label);
-    json_name("kernel", row->kernel);
-    json_shape(&row->shape);
-    json_number("launches", row->launches);
-    json_number("prints", row->prints);
-    json_spread(&row->spread);
+    json_text(json, "label", row->label);
+    json_name(json, "kernel", row->kernel);
+    json_shape(json, &row->shape);
+    json_number(json, "launches", row->launches);
+    json_number(json, "prints", row->prints);
+    json_spread(json, &row->spread);
 }
 
-static void json_list(struct arrays *arrays)
+static void json_list(struct json *json, struct arrays *arrays)
 {
-    json_open(NULL, '{');
-    json_open("arrays", '[');
-    for (struct array_row row; arrays_next_row(arrays, &row); json_close('}')) {
-        json_open(NULL, '{');
-        tile_json_array(&row);
+    json_open(json, NULL, '{');
+    json_open(json, "arrays", '[');
+    for (struct array_row row; arrays_next_row(arrays, &row); json_close(json, '}')) {
+        json_open(json, NULL, '{');
+        tile_json_array(json, &row);
     }
-    json_close(']');
-    json_close('}');
+    json_close(json, ']');
+    json_close(json, '}');
 }
 
-static void print_count(uint64_t count, enum style alarm)
+static void print_count(FILE *out, uint64_t count, enum style alarm)
 {
-    print_styled(count ? alarm : STYLE_DIM, " %9s", words_number(count).text);
+    print_styled(out, count ? alarm : STYLE_DIM, " %9s", words_number(count).text);
 }
 
-static void print_list(struct arrays *arrays)
+static void print_list(FILE *out, struct arrays *arrays)
 {
-    print_styled(STYLE_BOLD, "%-12s %9s %12s %12s %9s %9s  %s", "shape", "printed", "min", "max",
-                 "NaN", "inf", "kernel: label");
-    putchar('\n');
+    print_styled(out, STYLE_BOLD, "%-12s %9s %12s %12s %9s %9s  %s", "shape", "printed", "min",
+                 "max", "NaN", "inf", "kernel: label");
+    putc('\n', out);
     for (struct array_row row; arrays_next_row(arrays, &row);) {
         const struct spread *spread = &row.spread;
-        printf("%-12s %9s %12s %12s", words_shape(&row.shape).text, words_number(row.prints).text,
-               spread->finite ? words_value(spread->least, !spread->has_reals).text : "-",
-               spread->finite ? words_value(spread->most, !spread->has_reals).text : "-");
-        print_count(spread->nans, STYLE_BAD);
-        print_count(spread->infinities, STYLE_WARNING);
-        printf("  %.*s: ", SPAN_ARGS(row.kernel));
-        print_styled(STYLE_NAME, "%.*s", SPAN_ARGS(row.label));
-        putchar('\n');
+        fprintf(out, "%-12s %9s %12s %12s", words_shape(&row.shape).text,
+                words_number(row.prints).text,
+                spread->finite ? words_value(spread->least, !spread->has_reals).text : "-",
+                spread->finite ? words_value(spread->most, !spread->has_reals).text : "-");
+        print_count(out, spread->nans, STYLE_BAD);
+        print_count(out, spread->infinities, STYLE_WARNING);
+        fprintf(out, "  %.*s: ", SPAN_ARGS(row.kernel));
+        print_styled(out, STYLE_NAME, "%.*s", SPAN_ARGS(row.label));
+        putc('\n', out);
     }
 }
 
 static int list_arrays(struct reading *reading, int field)
 {
     struct arrays *arrays = need_result(arrays_read(reading->logs, &reading->filter, field));
-    if (reading->json)
-        json_list(arrays);
+    if (reading->wants_json)
+        json_list(&reading->json, arrays);
     else if (arrays->count)
-        print_list(arrays);
+        print_list(reading->out, arrays);
     else
-        warnx("no line that passes the filters holds %s", field ? "that field" : "a number");
+        output_warn("no line that passes the filters holds %s", field ? "that field" : "a number");
     int status = reading_warn(reading, &arrays->query);
     return reading_close(reading, &arrays->query, arrays->count ? status : EXIT_FINDING);
 }
 
 /* Opens a list for each axis at whose start the element is, and closes those at whose end. */
-static void json_values(const struct tile *tile)
+static void json_values(struct json *json, const struct tile *tile)
 {
     const struct shape *shape = &tile->shape;
     const char *key = "values";
@@ -111,136 +112,137 @@ static void json_values(const struct tile *tile)
         uint64_t span = tile->count;
         for (uint32_t axis = 0; axis < shape->rank; span /= shape->axes[axis++].size, key = NULL)
             if (position % span == 0)
-                json_open(key, '[');
-        json_value(key, tile->values[position], tile->states[position], !tile->spread.has_reals);
+                json_open(json, key, '[');
+        json_value(json, key, tile->values[position], tile->states[position],
+                   !tile->spread.has_reals);
         span = tile->count;
         for (uint32_t axis = 0; axis < shape->rank; span /= shape->axes[axis++].size)
             if ((position + 1) % span == 0)
-                json_close(']');
+                json_close(json, ']');
     }
 }
 
-void tile_json(const char *key, const struct tile *tile, bool is_first_nan)
+void tile_json(struct json *json, const char *key, const struct tile *tile, bool is_first_nan)
 {
-    json_open(key, '{');
-    json_text("label", tile->label);
-    json_id(&tile->id);
-    json_process(tile->process);
-    json_triple("block", tile->block, !tile->over_blocks || is_first_nan);
-    json_number("step", tile->step);
+    json_open(json, key, '{');
+    json_text(json, "label", tile->label);
+    json_id(json, &tile->id);
+    json_process(json, tile->process);
+    json_triple(json, "block", tile->block, !tile->over_blocks || is_first_nan);
+    json_number(json, "step", tile->step);
     if (is_first_nan)
-        json_element_place(&tile->nan);
+        json_element_place(json, &tile->nan);
     if (tile->outcome == TILE_FOUND) {
-        json_number("steps", tile->steps);
-        json_shape(&tile->shape);
-        json_spread(&tile->spread);
-        json_number("missing", tile->missing);
-        json_number("disagreeing", tile->disputed);
-        json_values(tile);
+        json_number(json, "steps", tile->steps);
+        json_shape(json, &tile->shape);
+        json_spread(json, &tile->spread);
+        json_number(json, "missing", tile->missing);
+        json_number(json, "disagreeing", tile->disputed);
+        json_values(json, tile);
     }
-    json_close('}');
+    json_close(json, '}');
 }
 
-static void print_origin(const struct tile *tile, bool with_block)
+static void print_origin(FILE *out, const struct tile *tile, bool with_block)
 {
-    print_styled(STYLE_BOLD, "%.*s", SPAN_ARGS(tile->label));
+    print_styled(out, STYLE_BOLD, "%.*s", SPAN_ARGS(tile->label));
     if (tile->field)
-        printf(" (field %d)", tile->field);
-    printf(" in ");
-    print_label(tile->process);
-    print_id(&tile->id);
+        fprintf(out, " (field %d)", tile->field);
+    fprintf(out, " in ");
+    print_label(out, tile->process);
+    print_id(out, &tile->id);
     if (with_block)
-        printf(" b(%s)", words_triple(tile->block).text);
+        fprintf(out, " b(%s)", words_triple(tile->block).text);
 }
 
-static void print_first_nan(const struct tile *tile)
+static void print_first_nan(FILE *out, const struct tile *tile)
 {
-    print_styled(STYLE_BAD, "first NaN: ");
-    print_origin(tile, true);
-    printf(" step %" PRIu64 " %s\n", tile->step, words_element_place(&tile->nan).text);
+    print_styled(out, STYLE_BAD, "first NaN: ");
+    print_origin(out, tile, true);
+    fprintf(out, " step %" PRIu64 " %s\n", tile->step, words_element_place(&tile->nan).text);
 }
 
-static void print_heading(const struct tile *tile)
+static void print_heading(FILE *out, const struct tile *tile)
 {
     const struct spread *spread = &tile->spread;
-    print_origin(tile, !tile->over_blocks);
-    printf(" step %" PRIu64 " of %" PRIu64 ": %s", tile->step, tile->steps,
-           words_shape(&tile->shape).text);
+    print_origin(out, tile, !tile->over_blocks);
+    fprintf(out, " step %" PRIu64 " of %" PRIu64 ": %s", tile->step, tile->steps,
+            words_shape(&tile->shape).text);
     if (spread->finite)
-        printf(", %s to %s", words_value(spread->least, !spread->has_reals).text,
-               words_value(spread->most, !spread->has_reals).text);
+        fprintf(out, ", %s to %s", words_value(spread->least, !spread->has_reals).text,
+                words_value(spread->most, !spread->has_reals).text);
     if (spread->nans)
-        print_styled(STYLE_BAD, ", %s NaN", words_number(spread->nans).text);
+        print_styled(out, STYLE_BAD, ", %s NaN", words_number(spread->nans).text);
     if (spread->infinities)
-        print_styled(STYLE_WARNING, ", %s inf", words_number(spread->infinities).text);
+        print_styled(out, STYLE_WARNING, ", %s inf", words_number(spread->infinities).text);
     if (tile->missing)
-        printf(", %s not printed", words_number(tile->missing).text);
-    putchar('\n');
+        fprintf(out, ", %s not printed", words_number(tile->missing).text);
+    putc('\n', out);
 }
 
-static void print_remarks(const struct tile *tile)
+static void print_remarks(FILE *out, const struct tile *tile)
 {
     if (tile->lines > tile->count - tile->missing && !tile->disputed)
-        printf("merged from %s, whose copies agree\n", words_count(tile->lines, "line").text);
+        fprintf(out, "merged from %s, whose copies agree\n", words_count(tile->lines, "line").text);
     if (tile->has_other_blocks)
-        printf("other blocks printed it too; pick one with --block, or take --all-blocks\n");
+        fprintf(out, "other blocks printed it too; pick one with --block, or take --all-blocks\n");
     if (tile->has_other_launches)
-        printf("other launches printed it too; pick one with --launch%s\n",
-               tile->process->label ? " and --rank" : "");
+        fprintf(out, "other launches printed it too; pick one with --launch%s\n",
+                tile->process->label ? " and --rank" : "");
 }
 
-static void print_dispute(FILE *to, const struct tile *tile)
+static void print_dispute(FILE *out, const struct tile *tile)
 {
-    fprintf(to, "copies disagree in %s: %s is %s and %s; the lowest thread's is taken\n",
+    fprintf(out, "copies disagree in %s: %s is %s and %s; the lowest thread's is taken\n",
             words_count(tile->disputed, "element").text,
             words_position(&tile->shape, tile->first_disputed, tile->shape.rank).text,
             words_exact(tile->values[tile->first_disputed], !tile->spread.has_reals).text,
             words_exact(tile->other_value, !tile->spread.has_reals).text);
 }
 
-static int refuse(const struct tile *tile, const struct tile_request *request)
+static int refuse(FILE *out, const struct tile *tile, const struct tile_request *request)
 {
-    output_flush();
+    output_flush(out);
     if (tile->outcome == TILE_ABSENT && request->first_nan)
-        warnx("no NaN in the lines that pass the filters");
+        output_warn("no NaN in the lines that pass the filters");
     else if (tile->outcome == TILE_ABSENT)
-        warnx("no array '%s' in the lines that pass the filters; `cuscribe tile` lists them",
-              request->label);
+        output_warn("no array '%s' in the lines that pass the filters; `cuscribe tile` lists them",
+                    request->label);
     else if (tile->outcome == TILE_AMBIGUOUS)
-        warnx("'%s' is in several labels, such as '%s' and '%s'; give one in full", request->label,
-              tile->label.data, tile->rival.data);
+        output_warn("'%s' is in several labels, such as '%s' and '%s'; give one in full",
+                    request->label, tile->label.data, tile->rival.data);
     else if (tile->outcome == TILE_NO_STEP)
-        warnx("'%s' has no step %" PRIu64 " there; its last is %" PRIu64, tile->label.data,
-              tile->step, tile->steps);
+        output_warn("'%s' has no step %" PRIu64 " there; its last is %" PRIu64, tile->label.data,
+                    tile->step, tile->steps);
     else
-        warnx("'%s' is at least %s, past the limit of %s elements; narrow it with --block",
-              tile->label.data, words_shape(&tile->shape).text,
-              words_number(TILE_ELEMENT_LIMIT).text);
+        output_warn("'%s' is at least %s, past the limit of %s elements; narrow it with --block",
+                    tile->label.data, words_shape(&tile->shape).text,
+                    words_number(TILE_ELEMENT_LIMIT).text);
     return tile->outcome == TILE_ABSENT || tile->outcome == TILE_NO_STEP ? EXIT_FINDING
                                                                          : EXIT_USAGE;
 }
 
-static int render(const struct tile *tile, const struct orders *orders, bool json)
+static int render(struct reading *reading, const struct tile *tile, const struct orders *orders)
 {
     bool has_nan = orders->request.first_nan && tile->outcome != TILE_ABSENT;
-    if (json && (has_nan || tile->outcome == TILE_FOUND))
-        tile_json(NULL, tile, orders->request.first_nan);
+    if (reading->wants_json && (has_nan || tile->outcome == TILE_FOUND))
+        tile_json(&reading->json, NULL, tile, orders->request.first_nan);
     else if (has_nan)
-        print_first_nan(tile);
+        print_first_nan(reading->out, tile);
     if (tile->outcome != TILE_FOUND)
-        return refuse(tile, &orders->request);
+        return refuse(reading->out, tile, &orders->request);
     if (orders->output && !npy_write(orders->output, tile)) {
-        warn("cannot write to %s", orders->output);
+        output_warn("cannot write to %s: %s", orders->output, strerror(errno));
         return EXIT_USAGE;
     }
-    if (!json) {
-        print_heading(tile);
+    if (!reading->wants_json) {
+        print_heading(reading->out, tile);
         if (!orders->output)
-            print_array(tile, orders->view);
-        print_remarks(tile);
+            print_array(reading->out, tile, orders->view);
+        print_remarks(reading->out, tile);
     }
     if (tile->disputed)
-        print_dispute(json ? stderr : stdout, tile);
+        print_dispute(reading->wants_json ? output_messages() : reading->out, tile);
     return EXIT_SUCCESS;
 }
 
@@ -299,7 +301,7 @@ static int tile_main(void)
     if (listing)
         return list_arrays(&reading, request->field);
     struct tile *tile = need_result(tile_read(reading.logs, &reading.filter, request));
-    int status = render(tile, &orders, reading.json);
+    int status = render(&reading, tile, &orders);
     int damage = reading_warn(&reading, &tile->query);
     return reading_close(&reading, &tile->query, status ? status : damage);
 }

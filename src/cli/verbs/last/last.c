@@ -5,8 +5,124 @@
 #include "culprit.h"
 #include "query/postmortem/states.h"
 
+enum { GROUPS_SHOWN = 10 };
 enum { FLAG_EACH = FLAG_OWN };
 enum { LAUNCHES_SHOWN = 3, IN_FLIGHT_ENDS = 4, PRINTS_SHOWN = 5, LABELS_SHOWN = 16 };
+
+static void json_last_line(struct json *json, const char *key, const struct last_line *line,
+                           const struct kept *launch)
+{
+    struct log_entry entry = last_line_entry(line, &launch->entry.id);
+    json_line_object(json, key, line->lines ? &entry : NULL);
+}
+
+static void json_party(struct json *json, const struct warp_party *party,
+                       const struct recent_launch *launch)
+{
+    json_open(json, NULL, '{');
+    json_warps(json, "warps", party->warps);
+    json_bool(json, "odd", party->odd);
+    json_last_line(json, "last_line", &party->sample, launch->record);
+    json_close(json, '}');
+}
+
+static void json_group(struct json *json, const struct block_group *group,
+                       const struct recent_launch *launch)
+{
+    json_open(json, NULL, '{');
+    json_block_set(json, "blocks", &group->blocks, &launch->grid);
+    json_bool(json, "odd", group->odd);
+    json_number(json, "fewest_lines", group->fewest_lines);
+    json_number(json, "most_lines", group->most_lines);
+    json_bool(json, "texts_vary", group->texts_vary);
+    json_last_line(json, "last_line", &group->sample, launch->record);
+    json_open(json, "warp_groups", '[');
+    for (size_t i = 0; i < group->party_count; i++)
+        json_party(json, &group->parties[i], launch);
+    json_close(json, ']');
+    json_close(json, '}');
+}
+
+static void json_blocks(struct json *json, const struct view *view, struct recent_launch *launch)
+{
+    json_open(json, NULL, '{');
+    json_id(json, &launch->record->entry.id);
+    json_triple(json, "grid", launch->grid.size, launch->grid.known);
+    json_open(json, view->each ? "blocks" : "groups", '[');
+    for (const struct last_line *line; view->each && (line = last_next_block(view->last, launch));)
+        json_last_line(json, NULL, line, launch->record);
+    size_t count = 0;
+    const struct block_group *groups = view->each ? NULL : last_groups(view->last, launch, &count);
+    for (size_t i = 0; i < count; i++)
+        json_group(json, &groups[i], launch);
+    json_close(json, ']');
+    last_release_groups(view->last, launch);
+    if (launch->untagged)
+        json_last_line(json, "last_untagged_line", launch->untagged, launch->record);
+    json_close(json, '}');
+}
+
+static void print_last_line(FILE *out, int indent, const struct last_line *line,
+                            const struct kept *launch)
+{
+    struct log_entry entry = last_line_entry(line, &launch->entry.id);
+    fprintf(out, "%*s", indent, "");
+    print_line(out, &entry, NULL, true);
+}
+
+static void print_party(FILE *out, const struct warp_party *party,
+                        const struct recent_launch *launch)
+{
+    fprintf(out, "    %s ", party->odd ? ">" : " ");
+    print_warps(out, party->warps);
+    fprintf(out, ":\n");
+    print_last_line(out, 8, &party->sample, launch->record);
+}
+
+static void print_group(FILE *out, const struct block_group *group,
+                        const struct recent_launch *launch)
+{
+    fprintf(out, "  %s%s %s: ", style(group->odd ? STYLE_BAD : STYLE_BOLD), group->odd ? ">" : " ",
+            words_count(group->blocks.count, "block").text);
+    print_block_set(out, &group->blocks, &launch->grid);
+    fprintf(out, "%s", style(STYLE_PLAIN));
+    if (!group->sample.lines) {
+        fprintf(out, "\n      no line in the log\n");
+        return;
+    }
+    fprintf(out, ", after ");
+    if (group->fewest_lines < group->most_lines)
+        fprintf(out, "%s to ", words_number(group->fewest_lines).text);
+    fprintf(out, "%s%s\n", words_count(group->most_lines, "line").text,
+            group->texts_vary ? ", such as" : "");
+    for (size_t i = 0; i < group->party_count; i++)
+        print_party(out, &group->parties[i], launch);
+    if (!group->party_count)
+        print_last_line(out, 6, &group->sample, launch->record);
+}
+
+static void print_blocks(FILE *out, const struct view *view, struct recent_launch *launch)
+{
+    fprintf(out, "  last lines of ");
+    print_id(out, &launch->record->entry.id);
+    if (launch->grid.known)
+        fprintf(out, " grid(%s)", words_triple(launch->grid.size).text);
+    fprintf(out, ":\n");
+    for (const struct last_line *line; view->each && (line = last_next_block(view->last, launch));)
+        print_last_line(out, 4, line, launch->record);
+    size_t count = 0;
+    const struct block_group *groups = view->each ? NULL : last_groups(view->last, launch, &count);
+    for (size_t i = 0; i < count; i++) {
+        if (view->all || i < GROUPS_SHOWN || i + 1 == count)
+            print_group(out, &groups[i], launch);
+        else if (i == GROUPS_SHOWN)
+            fprintf(out, "    and %s; --all lists them\n",
+                    words_count(count - 1 - i, "more group").text);
+    }
+    last_release_groups(view->last, launch);
+    if (launch->untagged)
+        print_last_line(out, 4, launch->untagged, launch->record);
+}
 
 static const struct {
     const char *json, *words;
@@ -18,87 +134,87 @@ static const struct {
     [ENDING_UNFINISHED] = {"unfinished", "the log breaks off at", STYLE_WARNING},
 };
 
-static void json_assert(const struct failed_assert *failed)
+static void json_assert(struct json *json, const struct failed_assert *failed)
 {
-    json_open(NULL, '{');
-    json_note(&failed->note->entry);
-    json_repeats(&failed->repeats);
-    json_open("last_prints", '[');
+    json_open(json, NULL, '{');
+    json_note(json, &failed->note->entry);
+    json_repeats(json, &failed->repeats);
+    json_open(json, "last_prints", '[');
     for (const struct asserting_thread *thread = failed->first; thread; thread = thread->next)
         if (thread->launch)
-            json_last_line(NULL, &thread->last, thread->launch);
-    json_close(']');
-    json_close('}');
+            json_last_line(json, NULL, &thread->last, thread->launch);
+    json_close(json, ']');
+    json_close(json, '}');
 }
 
 /* Gives each its `inflight` note back, with the time of the list. */
-static void json_in_flight(const char *key, const struct flight *flight)
+static void json_in_flight(struct json *json, const char *key, const struct flight *flight)
 {
     struct buffer fields = {0};
-    json_open(key, '[');
+    json_open(json, key, '[');
     for (size_t i = 0; i < flight->launches.count; i++) {
         const struct suspect *each = &flight->launches.items[i];
         buffer_clear(&fields);
         buffer_printf(&fields, " id=%.*s%.*s", SPAN_ARGS(each->work->fields),
                       SPAN_ARGS(*each->stream));
-        json_open(NULL, '{');
-        json_note(&(struct log_entry){.note = NOTE_INFLIGHT,
-                                      .type = span_of("inflight"),
-                                      .microseconds = flight->microseconds,
-                                      .id = suspect_id(each),
-                                      .text = need_span(&fields)});
-        json_close('}');
+        json_open(json, NULL, '{');
+        json_note(json, &(struct log_entry){.note = NOTE_INFLIGHT,
+                                            .type = span_of("inflight"),
+                                            .microseconds = flight->microseconds,
+                                            .id = suspect_id(each),
+                                            .text = need_span(&fields)});
+        json_close(json, '}');
     }
-    json_close(']');
+    json_close(json, ']');
     buffer_free(&fields);
 }
 
-static void json_hiding(const char *key, const struct last_log *log)
+static void json_hiding(struct json *json, const char *key, const struct last_log *log)
 {
-    json_open(key, '[');
+    json_open(json, key, '[');
     for (size_t i = 0; i < log->hiding_count; i++) {
-        json_open(NULL, '{');
-        json_string("verb", log->hiding[i].verb);
-        json_string("option", log->hiding[i].option);
-        json_bool("certain", log->hiding[i].certain);
-        json_close('}');
+        json_open(json, NULL, '{');
+        json_string(json, "verb", log->hiding[i].verb);
+        json_string(json, "option", log->hiding[i].option);
+        json_bool(json, "certain", log->hiding[i].certain);
+        json_close(json, '}');
     }
-    json_close(']');
+    json_close(json, ']');
 }
 
-static void json_log(const struct view *view, const struct last_log *log)
+static void json_log(struct json *json, const struct view *view, const struct last_log *log)
 {
-    json_open_log(log->summary.process);
-    json_string("state", endings[log->summary.verdict.ending].json);
-    json_seconds("time", log->summary.latest_time);
-    json_number("unread_lines", log->summary.process->health.unread_lines);
-    json_notes("failures", &log->summary.failures);
-    json_in_flight("in_flight", &log->flight);
-    json_culprit("culprit", &log->culprit, true);
-    json_hiding("hidden_by", log);
-    json_open("asserts", '[');
+    json_open_log(json, log->summary.process);
+    json_string(json, "state", endings[log->summary.verdict.ending].json);
+    json_seconds(json, "time", log->summary.latest_time);
+    json_number(json, "unread_lines", log->summary.process->health.unread_lines);
+    json_notes(json, "failures", &log->summary.failures);
+    json_in_flight(json, "in_flight", &log->flight);
+    json_culprit(json, "culprit", &log->culprit, true);
+    json_hiding(json, "hidden_by", log);
+    json_open(json, "asserts", '[');
     for (const struct failed_assert *failed = log->asserts.first; failed; failed = failed->next)
-        json_assert(failed);
-    json_close(']');
-    json_open("launches", '[');
+        json_assert(json, failed);
+    json_close(json, ']');
+    json_open(json, "launches", '[');
     for (size_t i = 0; i < log->chosen_count; i++)
-        json_blocks(view, log->chosen[i]);
-    json_close(']');
-    json_close('}');
+        json_blocks(json, view, log->chosen[i]);
+    json_close(json, ']');
+    json_close(json, '}');
 }
 
-static void print_in_flight(const struct flight *flight, bool all)
+static void print_in_flight(FILE *out, const struct flight *flight, bool all)
 {
     size_t count = flight->launches.count;
     if (count)
-        printf("  in flight when the process ended (%s s), each stream's oldest first:\n",
-               words_seconds(flight->microseconds).text);
+        fprintf(out, "  in flight when the process ended (%s s), each stream's oldest first:\n",
+                words_seconds(flight->microseconds).text);
     for (size_t at = 0; at < count; at++) {
         if (all || at < IN_FLIGHT_ENDS || at + IN_FLIGHT_ENDS >= count)
-            print_suspect(&flight->launches.items[at]);
+            print_suspect(out, &flight->launches.items[at]);
         else if (at == IN_FLIGHT_ENDS)
-            printf("    (%s more; --all lists them)\n",
-                   words_number(count - 2 * IN_FLIGHT_ENDS).text);
+            fprintf(out, "    (%s more; --all lists them)\n",
+                    words_number(count - 2 * IN_FLIGHT_ENDS).text);
     }
 }
 
@@ -111,29 +227,31 @@ static const struct log_id *author_of(const struct last_log *log,
     return is_dumped && failed == log->asserts.first ? &culprit->id : &failed->note->entry.id;
 }
 
-static void print_assert(const struct failed_assert *failed, const struct log_id *author, bool all)
+static void print_assert(FILE *out, const struct failed_assert *failed, const struct log_id *author,
+                         bool all)
 {
     const struct log_entry *note = &failed->note->entry;
-    print_styled(STYLE_BAD, "  assert failed");
-    printf(": ");
-    print_readable(log_field(note, KEY_TEXT), 4);
-    printf("\n    at ");
-    print_readable(log_field(note, KEY_FILE), 4);
-    printf(":%.*s in ", FIELD_ARGS(note, KEY_LINE));
-    print_readable(log_field(note, KEY_FUNCTION), 4);
-    printf("\n    by %s of ", words_count(failed->repeats.count, "thread").text);
-    print_id(author);
-    printf(" b(%s) t(%s)\n", words_extent(&failed->repeats.blocks).text,
-           words_extent(&failed->repeats.threads).text);
+    print_styled(out, STYLE_BAD, "  assert failed");
+    fprintf(out, ": ");
+    print_readable(out, log_field(note, KEY_TEXT), 4);
+    fprintf(out, "\n    at ");
+    print_readable(out, log_field(note, KEY_FILE), 4);
+    fprintf(out, ":%.*s in ", FIELD_ARGS(note, KEY_LINE));
+    print_readable(out, log_field(note, KEY_FUNCTION), 4);
+    fprintf(out, "\n    by %s of ", words_count(failed->repeats.count, "thread").text);
+    print_id(out, author);
+    fprintf(out, " b(%s) t(%s)\n", words_extent(&failed->repeats.blocks).text,
+            words_extent(&failed->repeats.threads).text);
     uint64_t count = 0;
     for (const struct asserting_thread *thread = failed->first; thread; thread = thread->next) {
         if (!thread->launch || (++count > PRINTS_SHOWN && !all))
             continue;
-        printf("%s", count == 1 ? "    what they last printed:\n" : "");
-        print_last_line(6, &thread->last, thread->launch);
+        fprintf(out, "%s", count == 1 ? "    what they last printed:\n" : "");
+        print_last_line(out, 6, &thread->last, thread->launch);
     }
     if (count > PRINTS_SHOWN && !all)
-        printf("      and %s more; --all lists them\n", words_number(count - PRINTS_SHOWN).text);
+        fprintf(out, "      and %s more; --all lists them\n",
+                words_number(count - PRINTS_SHOWN).text);
 }
 
 static const char *ending_words(const struct summary *summary)
@@ -145,84 +263,88 @@ static const char *ending_words(const struct summary *summary)
     return endings[summary->verdict.ending].words;
 }
 
-static void print_hiding(const struct last_log *log)
+static void print_hiding(FILE *out, const struct last_log *log)
 {
     for (size_t i = 0; i < log->hiding_count; i++)
-        print_styled(STYLE_WARNING, "  `%s %s` %s out whatever the %s threads printed\n",
+        print_styled(out, STYLE_WARNING, "  `%s %s` %s out whatever the %s threads printed\n",
                      log->hiding[i].verb, log->hiding[i].option,
                      log->hiding[i].certain ? "left" : "may have left",
                      log->culprit.failure == FAILURE_HANG ? "stuck" : "failing");
 }
 
-void last_print_log(const struct view *view, const struct last_log *log)
+void last_print_log(FILE *out, const struct view *view, const struct last_log *log)
 {
     const struct summary *summary = &log->summary;
     enum ending ending = summary->verdict.ending;
-    print_culprit(&log->culprit, view->all);
-    print_process(summary->process);
-    printf(": ");
-    print_styled(endings[ending].style, "%s %s s", ending_words(summary),
+    print_culprit(out, &log->culprit, view->all);
+    print_process(out, summary->process);
+    fprintf(out, ": ");
+    print_styled(out, endings[ending].style, "%s %s s", ending_words(summary),
                  words_seconds(summary->latest_time).text);
-    putchar('\n');
-    print_failures(&summary->failures);
+    putc('\n', out);
+    print_failures(out, &summary->failures);
     if (summary->verdict.failure == FAILURE_HANG && summary->is_waiting)
-        printf("  the host was found waiting for the GPU at %s s, with no progress since\n",
-               words_seconds(summary->wait_time).text);
+        fprintf(out, "  the host was found waiting for the GPU at %s s, with no progress since\n",
+                words_seconds(summary->wait_time).text);
     if (!summary->verdict.failure && log->flight.cause != FLIGHT_WAITING)
-        print_in_flight(&log->flight, view->all);
-    print_hiding(log);
+        print_in_flight(out, &log->flight, view->all);
+    print_hiding(out, log);
     for (const struct failed_assert *failed = log->asserts.first; failed; failed = failed->next)
-        print_assert(failed, author_of(log, failed), view->all);
+        print_assert(out, failed, author_of(log, failed), view->all);
     if (log->asserts.left_out)
-        printf("  and %s more; `cuscribe show --notes` has them\n",
-               words_count(log->asserts.left_out, "assert").text);
+        fprintf(out, "  and %s more; `cuscribe show --notes` has them\n",
+                words_count(log->asserts.left_out, "assert").text);
     for (size_t i = 0; i < log->chosen_count; i++)
-        print_blocks(view, log->chosen[i]);
+        print_blocks(out, view, log->chosen[i]);
     if (!log->chosen_count)
-        printf("  no output lines\n");
+        fprintf(out, "  no output lines\n");
     if (summary->process->health.unread_lines)
-        printf("  %s of earlier launches not read or verified; --all reads them\n",
-               words_count(summary->process->health.unread_lines, "line").text);
+        fprintf(out, "  %s of earlier launches not read or verified; --all reads them\n",
+                words_count(summary->process->health.unread_lines, "line").text);
 }
 
 /* Neighbouring ranks are joined, as in `rank0-6`. */
-static void print_labels(const struct last_log *log)
+static void print_labels(FILE *out, const struct last_log *log)
 {
     for (size_t shown = 0; log && shown < LABELS_SHOWN; log = log->next_alike, shown++) {
         const struct log_process *first = log->summary.process;
         while (first->rank != LOG_NO_RANK && log->next_alike &&
                log->next_alike->summary.process->rank - 1 == log->summary.process->rank)
             log = log->next_alike;
-        printf(" %s", first->label ? first->label : first->path);
+        fprintf(out, " %s", first->label ? first->label : first->path);
         if (log->summary.process != first)
-            printf("-%d", log->summary.process->rank);
+            fprintf(out, "-%d", log->summary.process->rank);
     }
-    printf("%s", log ? " and more" : "");
+    fprintf(out, "%s", log ? " and more" : "");
 }
 
-static void print_states(const struct view *view)
+static void print_states(FILE *out, const struct view *view)
 {
     size_t count;
     const struct state *states = last_states(view->last, &count);
     for (const struct state *state = states; state < states + count; state++) {
-        printf("%s", state > states ? "\n" : "");
+        fprintf(out, "%s", state > states ? "\n" : "");
         if (count > 1 || state->count > 1) {
-            print_styled(state->odd ? STYLE_BAD : STYLE_BOLD, "%s%s:", state->odd ? "> " : "",
+            print_styled(out, state->odd ? STYLE_BAD : STYLE_BOLD, "%s%s:", state->odd ? "> " : "",
                          words_count(state->count, "process").text);
-            print_labels(state->first);
-            printf("%s\n",
-                   state->count > 1 ? ", alike; the first is shown, and --all shows each" : "");
+            print_labels(out, state->first);
+            fprintf(out, "%s\n",
+                    state->count > 1 ? ", alike; the first is shown, and --all shows each" : "");
         }
-        last_print_log(view, state->first);
+        last_print_log(out, view, state->first);
     }
 }
 
-static void print_each_log(const struct view *view, bool json)
+static void print_each_log(struct reading *reading, const struct view *view)
 {
     const struct last_log *log;
     for (size_t place = 0; (log = last_log(view->last, place)); place++) {
-        printf("%s", place && !json ? "\n" : "");
-        (json ? json_log : last_print_log)(view, log);
+        if (reading->wants_json) {
+            json_log(&reading->json, view, log);
+        } else {
+            fprintf(reading->out, "%s", place ? "\n" : "");
+            last_print_log(reading->out, view, log);
+        }
     }
 }
 
@@ -242,10 +364,10 @@ static int last_main(void)
     reading_open(&reading);
     reading.filter.tags.in_focus = !view.all && !picks_lines(&reading.filter.tags);
     view.last = need_result(last_read(reading.logs, &reading.filter, most));
-    if (reading.json || view.all || view.each)
-        print_each_log(&view, reading.json);
+    if (reading.wants_json || view.all || view.each)
+        print_each_log(&reading, &view);
     else
-        print_states(&view);
+        print_states(reading.out, &view);
     return reading_close(&reading, &view.last->query, reading_warn(&reading, &view.last->query));
 }
 
