@@ -1,3 +1,4 @@
+/* The program's entry point: finds the verb, or answers a flag that stands in place of one. */
 #include <err.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,7 +19,7 @@
 extern const struct verb run_verb, show_verb, check_verb, stats_verb, last_verb, map_verb,
     tile_verb, runs_verb, diff_verb, export_verb, report_verb, doctor_verb;
 
-/* In the order of --help. */
+/* --help lists the verbs in this order. */
 static const struct verb *const verbs[] = {
     &run_verb,  &show_verb,   &check_verb,  &stats_verb, &last_verb,   &map_verb, &tile_verb,
     &diff_verb, &export_verb, &report_verb, &runs_verb,  &doctor_verb, NULL};
@@ -35,11 +36,11 @@ static const struct verb *find_verb(const char *name, bool has_arguments)
     errx(EXIT_USAGE, "unknown verb '%s'" TRY_HELP, name);
 }
 
-static int find_own_flag(const char *word)
+static int find_global_flag(const char *word)
 {
     if (strcmp(word, "-h") == 0 || strcmp(word, "help") == 0)
-        return OWN_HELP;
-    for (const struct flag *flag = help_own_flags; flag->name; flag++)
+        return GLOBAL_HELP;
+    for (const struct flag *flag = global_flags; flag->name; flag++)
         if (word[1] == '-' && strcmp(word + 2, flag->name) == 0)
             return flag->id;
     errx(EXIT_USAGE, "unknown option '%s'; a verb's options come after the verb" TRY_HELP, word);
@@ -53,17 +54,17 @@ static void print_library(void)
     puts(path);
 }
 
-static int answer(int flag, const char *topic)
+static int run_global_flag(int flag, const char *topic)
 {
-    if (flag == OWN_VERSION)
+    if (flag == GLOBAL_VERSION)
         puts("cuscribe " CUSCRIBE_VERSION);
-    else if (flag == OWN_LIBRARY)
+    else if (flag == GLOBAL_LIBRARY)
         print_library();
-    else if (flag == OWN_MANUAL)
+    else if (flag == GLOBAL_MANUAL)
         help_print_manual(verbs);
-    else if (flag == OWN_BASH)
+    else if (flag == GLOBAL_BASH)
         help_print_bash_completion(verbs);
-    else if (flag == OWN_ZSH)
+    else if (flag == GLOBAL_ZSH)
         help_print_zsh_completion(verbs);
     else if (topic)
         help_print_verb(find_verb(topic, false));
@@ -86,7 +87,7 @@ int main(int argc, char **argv)
     if (package_verb(argv[1]))
         return args_run(package_verb(argv[1]), argc - 1, argv + 1);
     if (argv[1][0] == '-' || strcmp(argv[1], "help") == 0)
-        return answer(find_own_flag(argv[1]), argv[2]);
+        return run_global_flag(find_global_flag(argv[1]), argv[2]);
     color_set(NULL);
     return args_run(find_verb(argv[1], argc > 2), argc - 1, argv + 1);
 }

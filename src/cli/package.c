@@ -10,7 +10,7 @@
 #include "run/front.h"
 #include "run/preload.h"
 
-static void take_capture_flags(struct json *json)
+static void parse_capture_flags(struct json *json)
 {
     json_open(json, "variables", '{');
     for (const struct flag *flag; (flag = args_next_flag());) {
@@ -22,13 +22,14 @@ static void take_capture_flags(struct json *json)
     json_close(json, '}');
 }
 
-/* --start [capture flags] [FOLDER]: checks the flags, and writes a front if there is a driver. */
+/* --start [capture flags] [FOLDER]: checks the flags, and prints their environment variables and
+ * the library's path. If there is a driver, it writes a front (see run/front.h) to FOLDER. */
 static int start_main(void)
 {
     struct front front;
     struct json json = {.out = stdout};
     json_open(&json, NULL, '{');
-    take_capture_flags(&json);
+    parse_capture_flags(&json);
     const char *folder = *args_operands();
     if (!preload_find_library(front.library))
         return EXIT_USAGE;
@@ -76,8 +77,9 @@ static void copy_records(struct json *json, struct excerpt *excerpt, FILE *copy)
     json_close(json, ']');
 }
 
-/* --excerpt [--member=N --offset=BYTE] --output=FILE LOG: copies as text what the launches with the
- * marks on standard input wrote, and prints its counts. */
+/* --excerpt [--member=N --offset=BYTE] --output=FILE LOG: reads capture marks from stdin, one a
+ * line. Copies the records of the launches with those marks to FILE as text, and prints counts of
+ * the lines. */
 static int excerpt_main(void)
 {
     struct reading reading = READING_DEFAULTS;

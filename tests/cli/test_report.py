@@ -93,7 +93,7 @@ def test_a_crowded_timeline_keeps_its_ends_and_its_losses(writer):
         "lost",
         "complete",
     ]
-    assert [mark["calls"] for mark in data["marks"]] == [3]
+    assert [notice["calls"] for notice in data["notices"]] == [3]
 
 
 def test_the_frames_of_a_long_loop_are_those_around_the_first_nan(writer):

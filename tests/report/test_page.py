@@ -36,7 +36,7 @@ def test_the_culprit_comes_first(page, name):
     assert set(out("last", path).splitlines()) <= {*"\n".join(tab.texts("h2, pre")).split("\n")}
     for frame in objects("last", path)[0]["culprit"]["stack"]:
         assert frame["function"] in tab.texts("#states details pre")[0]
-    assert "◇" in tab.texts("#marks pre")[0]
+    assert "◇" in tab.texts("#notices pre")[0]
     assert sorted(rows(tab)) == sorted(shown(path))
 
 

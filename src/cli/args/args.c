@@ -11,12 +11,13 @@ static struct {
     const struct verb *verb;
     int count;
     char **words;
-    const struct flag *flag; /* The one just read. */
+    const struct flag *flag; /* The flag that args_next_flag() returned last. */
     struct option names[MOST_FLAGS + 1];
     char letters[2 * MOST_FLAGS + 3];
 } args;
 
-/* Long forms are told apart by position, so lists that share a verb need not agree on ids. */
+/* getopt_long() is given each long flag's index rather than its id, because a verb joins several
+ * lists of flags, and their ids may clash. */
 int args_run(const struct verb *verb, int argc, char **argv)
 {
     args.verb = verb;
@@ -62,7 +63,7 @@ const struct flag *args_next_flag(void)
     if (code == -1 && !args.verb->operands && optind < args.count)
         usage_error("unexpected argument '%s'", args.words[optind]);
     args.flag = code == -1 ? NULL : flag_from_getopt(code);
-    if (args.flag && args.flag->id == OWN_HELP) {
+    if (args.flag && args.flag->id == GLOBAL_HELP) {
         help_print_verb(args.verb);
         exit(EXIT_SUCCESS);
     }

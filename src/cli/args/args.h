@@ -1,5 +1,5 @@
-/* The command line of the one verb that this process runs. What is wrong with it ends the process.
- */
+/* Parses the command line of the one verb that this process runs. A usage error ends the
+ * process. */
 #ifndef CUSCRIBE_CLI_ARGS_ARGS_H
 #define CUSCRIBE_CLI_ARGS_ARGS_H
 
@@ -9,16 +9,17 @@
 #include "cli/render/output.h"
 #include "help.h"
 
-/* argv[0] is the verb. Returns its exit status. */
+/* Runs verb->main(), and returns its exit status. argv[0] is the verb's name. */
 int args_run(const struct verb *verb, int argc, char **argv);
 
 /* The next flag, with its value in `optarg`; NULL after the last. Answers --help itself. */
 const struct flag *args_next_flag(void);
 
-/* What follows the flags, and then NULL. */
+/* The arguments after the flags, as a list that ends with NULL. */
 char **args_operands(void);
 
-/* These check the value of the flag just read. A number is never negative. */
+/* These three check `optarg`, and raise a usage error that names the flag just read. args_number()
+ * refuses a negative number. */
 void args_expect(bool valid, const char *what);
 uint32_t args_count(uint32_t least, uint32_t most);
 double args_number(void);

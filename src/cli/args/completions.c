@@ -17,9 +17,9 @@ static void print_choices(const struct flag *flag)
         putchar(*at == '|' ? ' ' : *at);
 }
 
-static void print_own_flags(void)
+static void print_global_flags(void)
 {
-    for (const struct flag *flag = help_own_flags; flag->name; flag++)
+    for (const struct flag *flag = global_flags; flag->name; flag++)
         printf(" --%s", flag->name);
 }
 
@@ -40,7 +40,8 @@ static void print_bash_verb(const struct verb *verb)
     puts("        ) ;;");
 }
 
-/* Bash splits --flag=value into three words. */
+/* The part of the bash script that is the same for all verbs. It looks for `=` as a word, because
+ * bash splits --flag=value into three words. */
 static const char bash_body[] =
     "    esac\n"
     "    local i flag=\n"
@@ -83,14 +84,14 @@ void help_print_bash_completion(const struct verb *const *verbs)
           stdout);
     for (const struct verb *const *verb = verbs; *verb; verb++)
         printf("%s ", (*verb)->name);
-    print_own_flags();
+    print_global_flags();
     puts("' -- \"$word\")\n        return\n    fi\n    case ${COMP_WORDS[1]} in");
     for (const struct verb *const *verb = verbs; *verb; verb++)
         print_bash_verb(*verb);
     fputs(bash_body, stdout);
 }
 
-/* The first sentence, as it must be written in a single-quoted word for _arguments. */
+/* Prints the first sentence of `text`, escaped for a single-quoted argument of zsh's _arguments. */
 static void print_zsh_summary(const char *text)
 {
     for (; *text && strcmp(text, ".") != 0 && strncmp(text, ". ", 2) != 0; text++) {
@@ -147,7 +148,7 @@ void help_print_zsh_completion(const struct verb *const *verbs)
         puts("'");
     }
     fputs("        )\n        _describe verb verbs || compadd --", stdout);
-    print_own_flags();
+    print_global_flags();
     puts("\n        return\n    fi\n    shift words\n    ((CURRENT--))\n    case $words[1] in");
     for (const struct verb *const *verb = verbs; *verb; verb++)
         print_zsh_verb(*verb);

@@ -4,18 +4,18 @@
 
 enum { WIDTH = 80, MEANING_COLUMN = 26, EXAMPLE_COLUMN = 6 };
 
-const struct flag help_own_flags[] = {
-    {.id = OWN_HELP, .name = "help", .help = "List the verbs."},
-    {.id = OWN_VERSION, .name = "version", .help = "Print the version."},
-    {.id = OWN_LIBRARY, .name = "library", .help = "Print the library's path, for LD_PRELOAD."},
-    {.id = OWN_MANUAL, .name = "manual", .help = "Print the manual page, for 'man -l -'."},
-    {.id = OWN_BASH, .name = "bash-completion", .help = "Print the completion script for bash."},
-    {.id = OWN_ZSH, .name = "zsh-completion", .help = "Print the completion script for zsh."},
+const struct flag global_flags[] = {
+    {.id = GLOBAL_HELP, .name = "help", .help = "List the verbs."},
+    {.id = GLOBAL_VERSION, .name = "version", .help = "Print the version."},
+    {.id = GLOBAL_LIBRARY, .name = "library", .help = "Print the library's path, for LD_PRELOAD."},
+    {.id = GLOBAL_MANUAL, .name = "manual", .help = "Print the manual page, for 'man -l -'."},
+    {.id = GLOBAL_BASH, .name = "bash-completion", .help = "Print the completion script for bash."},
+    {.id = GLOBAL_ZSH, .name = "zsh-completion", .help = "Print the completion script for zsh."},
     {0},
 };
 
 static const struct flag help_flag = {
-    .id = OWN_HELP, .name = "help", .help = "Show the verb's help."};
+    .id = GLOBAL_HELP, .name = "help", .help = "Show the verb's help."};
 
 const struct flag *verb_flag(const struct verb *verb, int index)
 {
@@ -57,7 +57,7 @@ const char *help_flag_meaning(const struct flag *flag)
     return buffer_string(&text);
 }
 
-/* The cursor is already at `indent`. */
+/* Wraps `text` at WIDTH columns. The caller has already moved the cursor to column `indent`. */
 static void print_wrapped(const char *text, int indent)
 {
     int column = indent;
@@ -105,7 +105,7 @@ void help_print_overview(const struct verb *const *verbs)
     for (const struct verb *const *verb = verbs; *verb; verb++)
         printf("  %-8s %s\n", (*verb)->name, (*verb)->summary);
     puts("\nIn place of a verb:");
-    for (const struct flag *flag = help_own_flags; flag->name; flag++)
+    for (const struct flag *flag = global_flags; flag->name; flag++)
         print_flag(flag);
     puts("\nStart with 'cuscribe run ./your-program', then 'cuscribe show'.\n"
          "'cuscribe VERB --help' gives a verb's options, with examples.");

@@ -18,23 +18,32 @@ struct example {
  * wrapped when shown; a newline starts a paragraph. */
 struct verb {
     const char *name;
-    const char *operands; /* As in the usage line, or NULL if it takes none. */
+    const char *operands; /* As the usage line shows them; NULL if the verb takes none. */
     const char *summary;  /* A few words, in lower case, with no full stop. */
     const char *description;
     const struct flag *flags[VERB_FLAG_LISTS]; /* Several lists, so that verbs can share some. */
-    struct example examples[VERB_EXAMPLES];    /* The last stays zeroed. */
-    bool takes_command;                        /* Its flags end at the first operand. */
-    int (*main)(void);                         /* Returns the exit status. */
+    struct example examples[VERB_EXAMPLES];    /* A zeroed entry ends the list. */
+    /* Arguments after the first operand belong to that command, even if they look like flags. */
+    bool takes_command;
+    int (*main)(void); /* Returns the exit status. */
 };
 
-/* The verb's flags as one list, --help last; NULL past the end. */
+/* The flag at `index`, counting through all of the verb's lists and then --help. NULL past the
+ * end. */
 const struct flag *verb_flag(const struct verb *verb, int index);
 
 #define HELP_PURPOSE "record every line that a CUDA program prints from the GPU"
 
-/* The flags that stand in place of a verb. */
-enum { OWN_HELP = 'h', OWN_VERSION = FLAG_LONG_ONLY, OWN_LIBRARY, OWN_MANUAL, OWN_BASH, OWN_ZSH };
-extern const struct flag help_own_flags[];
+/* Ids of the flags that stand in place of a verb, as in `cuscribe --version`. */
+enum {
+    GLOBAL_HELP = 'h',
+    GLOBAL_VERSION = FLAG_LONG_ONLY,
+    GLOBAL_LIBRARY,
+    GLOBAL_MANUAL,
+    GLOBAL_BASH,
+    GLOBAL_ZSH
+};
+extern const struct flag global_flags[];
 
 /* `verbs` ends with NULL. */
 void help_print_overview(const struct verb *const *verbs);
@@ -43,8 +52,8 @@ void help_print_manual(const struct verb *const *verbs);
 void help_print_bash_completion(const struct verb *const *verbs);
 void help_print_zsh_completion(const struct verb *const *verbs);
 
-/* What the manual page says in the same words. Each result lasts until that function's next call.
- */
+/* Texts that --help and the manual page share. Each function returns a static buffer, which its
+ * next call overwrites. */
 const char *help_usage(const struct verb *verb);
 const char *help_flag_forms(const struct flag *flag);
 const char *help_flag_meaning(const struct flag *flag);

@@ -4,7 +4,7 @@
 #include "protocol/report.h"
 #include "protocol/version.h"
 
-/* A newline in the text starts a paragraph of the given kind. */
+/* Prints `text` with roff's escapes. A newline becomes the macro `paragraph`, such as ".PP". */
 static void print_text(const char *text, const char *paragraph)
 {
     fputs("\\&", stdout);
@@ -68,7 +68,7 @@ void help_print_manual(const struct verb *const *verbs)
                "its time, launch, block and thread:",
                ".PP");
     puts(".PP\n.RS\n.EX\n0.412873 vec_add#3 b(1,0,0) t(5,0,0) | sum=4.5\n.EE\n.RE\n.SH OPTIONS");
-    for (const struct flag *flag = help_own_flags; flag->name; flag++)
+    for (const struct flag *flag = global_flags; flag->name; flag++)
         print_entry(help_flag_forms(flag), flag->help);
     puts(".SH VERBS");
     for (const struct verb *const *verb = verbs; *verb; verb++)

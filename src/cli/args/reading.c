@@ -56,7 +56,8 @@ const struct flag input_flags[] = {
     {0},
 };
 
-/* A log that cannot keep a descriptor is opened for each read, which is slower. */
+/* Raises the limit on open files: past that limit the reader reopens a log for each read, which is
+ * slower. */
 static void allow_many_files(void)
 {
     struct rlimit limit;
@@ -75,12 +76,12 @@ static void print_problem(void *context, const char *path, const char *problem)
     buffer_free(&printable);
 }
 
-static uint64_t take_time(void)
+static uint64_t parse_time(void)
 {
     return (uint64_t)(args_number() * MICROSECONDS_PER_SECOND + 0.5);
 }
 
-void reading_take_launch(struct reading *reading)
+void reading_parse_launch(struct reading *reading)
 {
     char *hash = strrchr(optarg, '#');
     const char *numbers = hash ? hash + 1 : optarg;
@@ -94,13 +95,13 @@ void reading_take_launch(struct reading *reading)
     reading->filter.tags.kernels = names_kernels ? optarg : reading->kernel_flag;
 }
 
-static void take_run(struct log_inputs *inputs)
+static void parse_run(struct log_inputs *inputs)
 {
     inputs->nth_run = strcmp(optarg, "newest") == 0 ? 1 : strcmp(optarg, "previous") == 0 ? 2 : 0;
     inputs->run = inputs->nth_run ? NULL : optarg;
 }
 
-static bool take_shared_flag(struct reading *reading, int id)
+static bool parse_shared_flag(struct reading *reading, int id)
 {
     struct log_filter *tags = &reading->filter.tags;
     if (id == FLAG_JSON)
@@ -110,12 +111,12 @@ static bool take_shared_flag(struct reading *reading, int id)
     else if (id == 'k')
         tags->kernels = reading->kernel_flag = optarg;
     else if (id == 'l')
-        reading_take_launch(reading);
+        reading_parse_launch(reading);
     else if (id == 'b' || id == 't')
         args_expect(selector_parse(optarg, id == 'b' ? &tags->block : &tags->thread),
                     "an index such as 2,1,0 or 0-31 or *,3");
     else if (id == FLAG_SINCE || id == FLAG_UNTIL)
-        *(id == FLAG_SINCE ? &tags->since : &tags->until) = take_time();
+        *(id == FLAG_SINCE ? &tags->since : &tags->until) = parse_time();
     else if (id == 'g')
         reading->pattern.source = optarg;
     else if (id == 'F')
@@ -127,13 +128,13 @@ static bool take_shared_flag(struct reading *reading, int id)
     else if (id == 'r')
         args_expect(ranges_parse(optarg, &reading->inputs.ranks), "numbers such as 0, 0-3 or 1,5");
     else if (id == FLAG_RUN)
-        take_run(&reading->inputs);
+        parse_run(&reading->inputs);
     else
         return false;
     return true;
 }
 
-static void take_operands(struct log_inputs *inputs, char **operands)
+static void set_input_paths(struct log_inputs *inputs, char **operands)
 {
     static char default_folder[] = OPTIONS_DEFAULT_DIR;
     static char *folder;
@@ -155,7 +156,7 @@ static void take_operands(struct log_inputs *inputs, char **operands)
 int reading_next_flag(struct reading *reading)
 {
     for (const struct flag *flag; (flag = args_next_flag());)
-        if (!take_shared_flag(reading, flag->id))
+        if (!parse_shared_flag(reading, flag->id))
             return flag->id;
     struct pattern *pattern = &reading->pattern;
     if (!pattern->source && (pattern->fixed || pattern->ignore_case || pattern->invert))
@@ -163,13 +164,13 @@ int reading_next_flag(struct reading *reading)
     const char *problem = pattern->source ? pattern_compile(reading->filter.text = pattern) : NULL;
     if (problem)
         usage_error("bad --grep '%s': %s", pattern->source, problem);
-    take_operands(&reading->inputs, args_operands());
+    set_input_paths(&reading->inputs, args_operands());
     return 0;
 }
 
 const char *reading_take_operand(struct reading *reading)
 {
-    take_operands(&reading->inputs, args_operands() + 1);
+    set_input_paths(&reading->inputs, args_operands() + 1);
     return *args_operands();
 }
 
@@ -191,7 +192,7 @@ static void refuse_to_overwrite_log(const struct log_inputs *inputs, const char 
         usage_error("--output '%s' would overwrite a log", path);
 }
 
-/* Redirects the descriptor, so that the stream from output_start() follows. */
+/* Points file descriptor 1 at `path`, so that the stream from output_start() writes there. */
 static void redirect_stdout(const char *path)
 {
     int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC, DEFFILEMODE);
@@ -217,7 +218,9 @@ static void pick_last_launch(struct reading *reading)
 
 struct log_reader *reading_open(struct reading *reading)
 {
-    signal(SIGPIPE, SIG_DFL); /* Some parents leave it ignored; a closed pipe is no error. */
+    /* A closed pipe, as in `show | head`, should end the verb quietly, but some parents leave
+     * SIGPIPE ignored. */
+    signal(SIGPIPE, SIG_DFL);
     allow_many_files();
     reading->inputs.on_problem = print_problem;
     reading->inputs.progress = progress_counters();
@@ -233,7 +236,7 @@ struct log_reader *reading_open(struct reading *reading)
     return reading->logs;
 }
 
-static _Noreturn void fail(int error)
+static _Noreturn void fail_analysis(int error)
 {
     if (error == ENOMEM)
         output_fail("out of memory");
@@ -243,7 +246,7 @@ static _Noreturn void fail(int error)
 void *need_result(void *result)
 {
     if (!result)
-        fail(errno);
+        fail_analysis(errno);
     return result;
 }
 
@@ -252,7 +255,7 @@ void free_result(struct query *result)
     query_free(need_result(query_result(result)));
 }
 
-static const char *shortcoming(const struct log_process *process, bool stopped_early)
+static const char *log_defect(const struct log_process *process, bool stopped_early)
 {
     const struct log_health *health = &process->health;
     if (log_is_damaged(process))
@@ -269,13 +272,13 @@ int reading_warn(const struct reading *reading, const struct query *result)
 {
     output_flush(reading->out);
     if (result->error)
-        fail(result->error);
+        fail_analysis(result->error);
     int status = 0;
     const struct log_process *process;
     for (size_t place = 0; (process = log_reader_process(reading->logs, place)); place++) {
-        if (shortcoming(process, reading->stopped_early))
+        if (log_defect(process, reading->stopped_early))
             output_warn("%s: %s; see `cuscribe check`", process->path,
-                        shortcoming(process, reading->stopped_early));
+                        log_defect(process, reading->stopped_early));
         if (log_is_damaged(process))
             status = EXIT_FINDING;
     }
@@ -287,7 +290,7 @@ int reading_close(struct reading *reading, struct query *result, int status)
     output_flush(reading->out);
     int error = result ? query_free(result) : 0;
     if (error)
-        fail(error);
+        fail_analysis(error);
     if (reading->filter.text == &reading->pattern)
         pattern_free(&reading->pattern);
     buffer_free(&reading->last_kernel);

@@ -1,4 +1,5 @@
-/* The flags, inputs and ending that all reading verbs share. */
+/* What all verbs that read logs share: the filter flags, opening the logs and the output, and the
+ * closing warnings and exit status. */
 #ifndef CUSCRIBE_CLI_ARGS_READING_H
 #define CUSCRIBE_CLI_ARGS_READING_H
 
@@ -27,7 +28,7 @@ enum { FLAG_JSON = FLAG_LONG_ONLY, FLAG_COLOR, FLAG_SHARED, FLAG_OWN = FLAG_SHAR
     }
 
 extern const struct flag launch_flags[]; /* --kernel and --launch. */
-extern const struct flag line_flags[];   /* Block, thread, time and text. */
+extern const struct flag line_flags[];   /* --block, --thread, --since, --until and --grep. */
 extern const struct flag input_flags[];  /* --rank and --run. */
 
 struct reading {
@@ -39,38 +40,42 @@ struct reading {
     struct filter filter;
     struct pattern pattern;
     struct log_reader *logs;
-    const char *kernel_flag; /* The value of --kernel, which a later --launch KERNEL#N outranks. */
-    bool wants_last; /* Opening the logs narrows the filter to the launch that printed last. */
+    const char *kernel_flag; /* The value of --kernel; a later --launch KERNEL#N overrides it. */
+    /* --launch last: reading_open() narrows `filter` to the launch that printed last. */
+    bool wants_last;
     struct buffer last_kernel;
-    bool needs_latest_run; /* It is a finding if a folder's latest run has left no log. */
-    bool stopped_early;    /* The verb did not need the rest of the logs. */
+    bool needs_latest_run; /* Exit with EXIT_FINDING if a folder's latest run has left no log. */
+    /* The verb left the logs' ends unread, so it cannot call a log unfinished. */
+    bool stopped_early;
 };
 
 #define READING_DEFAULTS ((struct reading){.filter = FILTER_ALL})
 
-/* Deals with shared flags, and returns the id of the verb's next own one. 0 after the last. */
+/* Parses shared flags up to the verb's next own flag, and returns that flag's id. Returns 0 after
+ * the last flag. */
 int reading_next_flag(struct reading *reading);
 
-/* Takes the flag just read as --launch. */
-void reading_take_launch(struct reading *reading);
+/* Parses `optarg` as a value of --launch. */
+void reading_parse_launch(struct reading *reading);
 
 /* Takes the first operand away from the inputs, and returns it. */
 const char *reading_take_operand(struct reading *reading);
 
-/* Opens the inputs, or exits. */
+/* Opens the logs and sets `out`, or exits. */
 struct log_reader *reading_open(struct reading *reading);
 
-/* The result of an analysis. If there is none, says why and exits. */
+/* Returns `result`. If an analysis returned NULL, explains errno and exits. */
 void *need_result(void *result) __attribute__((returns_nonnull));
 
 /* Frees the result of an analysis, or exits if the analysis had failed. */
 void free_result(struct query *result);
 
-/* Tells on stderr which logs are not complete. Returns EXIT_FINDING if one is damaged, or 0.
- * Exits if the analysis failed, since the logs were then not read to their end. */
+/* Warns on stderr of each incomplete log. Returns EXIT_FINDING if a log is damaged, or else 0.
+ * Exits if `result` holds an error, since the logs were then not read to their end. */
 int reading_warn(const struct reading *reading, const struct query *result);
 
-/* Frees the result, if any, and closes the logs. Returns `status`, unless something failed. */
+/* Frees `result`, which may be NULL, and closes the logs. Returns `status`, or EXIT_USAGE if a log
+ * could not be read. */
 int reading_close(struct reading *reading, struct query *result, int status);
 
 #endif

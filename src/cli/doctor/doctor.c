@@ -1,5 +1,4 @@
 /* `cuscribe doctor`: says whether capture works on this machine, and if not, what to do. */
-
 #include <err.h>
 #include <fcntl.h>
 #include <ftw.h>
@@ -27,18 +26,19 @@ enum { CUDA_ERROR_STUB_LIBRARY = 34, CUDA_ERROR_NO_DEVICE = 100 };
 enum { FLAG_JSON = FLAG_LONG_ONLY, FLAG_NO_SELF_TEST, FLAG_TIMEOUT };
 
 struct self_test {
-    uint64_t right_lines;      /* Of PROBE_LINES: there once, with the right text and tag. */
-    char failure[SURVEY_TEXT]; /* Empty if it passed. */
+    /* How many of the PROBE_LINES lines are in the log with the right text and tag. */
+    uint64_t right_lines;
+    char failure[PROBE_TEXT_SIZE]; /* Empty if the self-test passed. */
 };
 
-struct findings {
-    char library[PATH_MAX]; /* Empty if it is missing. */
-    struct survey survey;
-    char survey_failure[SURVEY_TEXT];
-    bool tested[SURVEY_MOST_GPUS];
-    struct self_test tests[SURVEY_MOST_GPUS];
+struct diagnosis {
+    char library[PATH_MAX]; /* Empty if libcuscribe.so is missing. */
+    struct driver_info driver;
+    char probe_failure[PROBE_TEXT_SIZE];
+    bool tested[PROBE_MOST_GPUS];
+    struct self_test tests[PROBE_MOST_GPUS];
 
-    /* The first thing that is wrong, or NULL. */
+    /* The first problem found, or NULL; the error behind it; and what the user should do. */
     const char *problem;
     const char *detail;
     const char *advice;
@@ -60,8 +60,9 @@ static const char *own_path(void)
     return path;
 }
 
-/* The user's filters or preload would spoil the line count and the FIFO's default size. */
-static pid_t start(const char *const *command, int input, int messages)
+/* Starts `command` without the user's capture options or a preloaded libcuscribe.so, which would
+ * change the line count and the FIFO's default size. */
+static pid_t start_probe(const char *const *command, int input, int messages)
 {
     pid_t pid = fork();
     if (pid < 0)
@@ -78,8 +79,9 @@ static pid_t start(const char *const *command, int input, int messages)
     err(EXIT_FAILURE, "cannot run %s", command[0]);
 }
 
-/* After the kill there is no wait, since a process that is stuck in the driver may never die. */
-static bool await(pid_t pid, int seconds, int *status)
+/* Waits up to `seconds` for the process, and then kills it and returns false. The killed process is
+ * not waited for, since one that is stuck in the driver may never die. */
+static bool wait_or_kill(pid_t pid, int seconds, int *status)
 {
     for (long polls = 0; polls < (long)seconds * POLLS_PER_SECOND; polls++) {
         if (waitpid(pid, status, WNOHANG) == pid)
@@ -90,44 +92,47 @@ static bool await(pid_t pid, int seconds, int *status)
     return false;
 }
 
-static void copy_first_message(int messages, char failure[SURVEY_TEXT])
+static void copy_first_message(int messages, char failure[PROBE_TEXT_SIZE])
 {
-    char text[SURVEY_TEXT] = "";
+    char text[PROBE_TEXT_SIZE] = "";
     if (pread(messages, text, sizeof text - 1, 0) <= 0)
         return;
-    const char *said =
+    const char *message =
         text + (span_starts_with(span_of(text), "cuscribe: ") ? strlen("cuscribe: ") : 0);
-    snprintf(failure, SURVEY_TEXT, "%.*s", (int)strcspn(said, "\n"), said);
+    snprintf(failure, PROBE_TEXT_SIZE, "%.*s", (int)strcspn(message, "\n"), message);
 }
 
-/* False unless it exits 0 in time. Then `failure` says what happened. */
-static bool run_probe(const char *const *command, int input, int seconds, char failure[SURVEY_TEXT])
+/* Returns whether `command` exited 0 within `seconds`. If not, `failure` says what happened. */
+static bool run_probe(const char *const *command, int input, int seconds,
+                      char failure[PROBE_TEXT_SIZE])
 {
     signal(SIGCHLD, SIG_DFL);
     int messages = memory_file(0);
     int status = 0;
-    if (!await(start(command, input, messages), seconds, &status)) {
-        snprintf(failure, SURVEY_TEXT, "no answer within %d s", seconds);
+    if (!wait_or_kill(start_probe(command, input, messages), seconds, &status)) {
+        snprintf(failure, PROBE_TEXT_SIZE, "no answer within %d s", seconds);
     } else if (WIFSIGNALED(status)) {
-        snprintf(failure, SURVEY_TEXT, "the probe died: %s", strsignal(WTERMSIG(status)));
+        snprintf(failure, PROBE_TEXT_SIZE, "the probe died: %s", strsignal(WTERMSIG(status)));
     } else if (WEXITSTATUS(status)) {
-        snprintf(failure, SURVEY_TEXT, "the probe exited with status %d", WEXITSTATUS(status));
+        snprintf(failure, PROBE_TEXT_SIZE, "the probe exited with status %d", WEXITSTATUS(status));
         copy_first_message(messages, failure);
     }
     close(messages);
     return !failure[0];
 }
 
-static void exam_survey(int seconds, struct survey *survey, char failure[SURVEY_TEXT])
+static void probe_driver(int seconds, struct driver_info *driver, char failure[PROBE_TEXT_SIZE])
 {
-    int file = memory_file(sizeof *survey);
-    run_probe((const char *[]){own_path(), PROBE_VERB, PROBE_SURVEY, NULL}, file, seconds, failure);
-    if (pread(file, survey, sizeof *survey, 0) != (ssize_t)sizeof *survey)
-        err(EXIT_USAGE, "cannot read the survey");
+    int file = memory_file(sizeof *driver);
+    run_probe((const char *[]){own_path(), PROBE_VERB, PROBE_DESCRIBE, NULL}, file, seconds,
+              failure);
+    if (pread(file, driver, sizeof *driver, 0) != (ssize_t)sizeof *driver)
+        err(EXIT_USAGE, "cannot read the probe's answer");
     close(file);
 }
 
-/* Whether the tag is what the thread printed, and this is that thread's first line. */
+/* Whether the line's tag names the block and thread that its text does, and no earlier line was
+ * from that thread. */
 static bool is_right(const struct log_entry *line, bool seen[PROBE_BLOCKS][PROBE_THREADS])
 {
     const uint32_t *block = line->block;
@@ -142,14 +147,15 @@ static bool is_right(const struct log_entry *line, bool seen[PROBE_BLOCKS][PROBE
     return span_is(line->text, expected) && line->ended_by_newline;
 }
 
-/* The first failure is kept, since a note explains more than the counts that follow from it. */
+/* Records why the self-test failed. Only the first cause is kept, since a log's note explains more
+ * than the wrong counts that follow from it. */
 static void fail(struct self_test *test, const char *what, struct span why)
 {
     if (!test->failure[0])
-        snprintf(test->failure, SURVEY_TEXT, "%s%.*s", what, SPAN_ARGS(why));
+        snprintf(test->failure, PROBE_TEXT_SIZE, "%s%.*s", what, SPAN_ARGS(why));
 }
 
-static void judge_log(const char *folder, struct self_test *test)
+static void check_self_test_log(const char *folder, struct self_test *test)
 {
     char path[PATH_MAX + sizeof "/probe.log.gz"];
     snprintf(path, sizeof path, "%s/probe.log.gz", folder);
@@ -186,7 +192,8 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
     return remove(path);
 }
 
-static void exam_self_test(int gpu, int seconds, struct self_test *test)
+/* Runs the printing probe under `cuscribe run`, and checks its log. */
+static void run_self_test(int gpu, int seconds, struct self_test *test)
 {
     char folder[PATH_MAX];
     snprintf(folder, sizeof folder, "%s/cuscribe-doctor-XXXXXX", temporary_folder());
@@ -198,78 +205,79 @@ static void exam_self_test(int gpu, int seconds, struct self_test *test)
     const char *command[] = {self,   "run", "--quiet",  "--name=probe", "--dir",
                              folder, self,  PROBE_VERB, ordinal,        NULL};
     if (run_probe(command, STDIN_FILENO, seconds, test->failure))
-        judge_log(folder, test);
+        check_self_test_log(folder, test);
     nftw(folder, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
 }
 
-static void diagnose(struct findings *findings, const char *problem, const char *detail,
-                     const char *advice)
+static void set_problem(struct diagnosis *diagnosis, const char *problem, const char *detail,
+                        const char *advice)
 {
-    if (!findings->problem) {
-        findings->problem = problem;
-        findings->detail = detail;
-        findings->advice = advice;
+    if (!diagnosis->problem) {
+        diagnosis->problem = problem;
+        diagnosis->detail = detail;
+        diagnosis->advice = advice;
     }
 }
 
-static void diagnose_driver(struct findings *findings)
+static void diagnose_driver(struct diagnosis *diagnosis)
 {
-    const struct survey *survey = &findings->survey;
-    if (findings->survey_failure[0])
-        diagnose(findings, "the driver hangs or crashes", findings->survey_failure,
-                 "See whether nvidia-smi answers, and what dmesg says. If the machine is only "
-                 "slow, give a longer --timeout.");
-    else if (!survey->driver_path[0])
-        diagnose(findings, "no CUDA driver", survey->error,
-                 "Install NVIDIA's driver, go to a GPU node, or start the container with GPU "
-                 "access. Reading logs needs no driver.");
-    else if (survey->init_result == CUDA_ERROR_STUB_LIBRARY)
-        diagnose(findings, "this libcuda is the toolkit's stub", survey->error,
-                 "Take the toolkit's stubs folder out of LD_LIBRARY_PATH.");
-    else if (survey->error[0] && survey->init_result != CUDA_ERROR_NO_DEVICE)
-        diagnose(
-            findings, "the driver does not start", survey->error,
+    const struct driver_info *driver = &diagnosis->driver;
+    if (diagnosis->probe_failure[0])
+        set_problem(diagnosis, "the driver hangs or crashes", diagnosis->probe_failure,
+                    "See whether nvidia-smi answers, and what dmesg says. If the machine is only "
+                    "slow, give a longer --timeout.");
+    else if (!driver->driver_path[0])
+        set_problem(diagnosis, "no CUDA driver", driver->error,
+                    "Install NVIDIA's driver, go to a GPU node, or start the container with GPU "
+                    "access. Reading logs needs no driver.");
+    else if (driver->init_result == CUDA_ERROR_STUB_LIBRARY)
+        set_problem(diagnosis, "this libcuda is the toolkit's stub", driver->error,
+                    "Take the toolkit's stubs folder out of LD_LIBRARY_PATH.");
+    else if (driver->error[0] && driver->init_result != CUDA_ERROR_NO_DEVICE)
+        set_problem(
+            diagnosis, "the driver does not start", driver->error,
             "See whether nvidia-smi works. After a driver update, the machine needs a reboot.");
-    else if (!survey->gpu_count)
-        diagnose(findings, "no GPU", survey->error,
-                 getenv("CUDA_VISIBLE_DEVICES")
-                     ? "CUDA_VISIBLE_DEVICES is set, and may be hiding them."
-                     : "Go to a GPU node, or ask the scheduler or the container for a GPU.");
+    else if (!driver->gpu_count)
+        set_problem(diagnosis, "no GPU", driver->error,
+                    getenv("CUDA_VISIBLE_DEVICES")
+                        ? "CUDA_VISIBLE_DEVICES is set, and may be hiding them."
+                        : "Go to a GPU node, or ask the scheduler or the container for a GPU.");
 }
 
-static void examine_gpu(struct findings *findings, int index, bool self_test, int seconds)
+static void examine_gpu(struct diagnosis *diagnosis, int index, bool self_test, int seconds)
 {
-    const struct survey_gpu *gpu = &findings->survey.gpus[index];
-    struct self_test *test = &findings->tests[index];
+    const struct gpu_info *gpu = &diagnosis->driver.gpus[index];
+    struct self_test *test = &diagnosis->tests[index];
     if (gpu->error[0]) {
-        diagnose(findings, "a GPU gives no context", gpu->error,
-                 "See in nvidia-smi whether it is full, or held by another process.");
+        set_problem(diagnosis, "a GPU gives no context", gpu->error,
+                    "See in nvidia-smi whether it is full, or held by another process.");
     } else if (self_test) {
-        findings->tested[index] = true;
-        exam_self_test(index, seconds, test);
+        diagnosis->tested[index] = true;
+        run_self_test(index, seconds, test);
         if (test->failure[0])
-            diagnose(findings, "the self-test failed", test->failure,
-                     "Try 'cuscribe run --engine=fifo', and report this with the output of "
-                     "'cuscribe doctor --json'.");
+            set_problem(diagnosis, "the self-test failed", test->failure,
+                        "Try 'cuscribe run --engine=fifo', and report this with the output of "
+                        "'cuscribe doctor --json'.");
     }
 }
 
-static void examine(struct findings *findings, bool self_test, int seconds)
+static void examine(struct diagnosis *diagnosis, bool self_test, int seconds)
 {
-    if (!locate_library(findings->library)) {
-        findings->library[0] = '\0';
-        diagnose(findings, LIBRARY_NAME " is missing", "",
-                 "Copy the whole of build/ or of the installed tree, not the program alone.");
+    if (!locate_library(diagnosis->library)) {
+        diagnosis->library[0] = '\0';
+        set_problem(diagnosis, LIBRARY_NAME " is missing", "",
+                    "Copy the whole of build/ or of the installed tree, not the program alone.");
     }
-    exam_survey(seconds, &findings->survey, findings->survey_failure);
-    diagnose_driver(findings);
-    self_test = self_test && !findings->problem;
-    for (int i = 0; i < findings->survey.gpu_count; i++)
-        examine_gpu(findings, i, self_test, seconds);
+    probe_driver(seconds, &diagnosis->driver, diagnosis->probe_failure);
+    diagnose_driver(diagnosis);
+    self_test = self_test && !diagnosis->problem;
+    for (int i = 0; i < diagnosis->driver.gpu_count; i++)
+        examine_gpu(diagnosis, i, self_test, seconds);
 }
 
-/* Paths and the driver's messages may hold any bytes. */
-static void print_text(FILE *out, const char *before, const char *text)
+/* Prints `text` with control characters escaped, since paths and the driver's messages may hold any
+ * bytes. */
+static void print_escaped(FILE *out, const char *before, const char *text)
 {
     struct buffer storage = {0};
     log_escape(&storage, span_of(text));
@@ -277,17 +285,17 @@ static void print_text(FILE *out, const char *before, const char *text)
     buffer_free(&storage);
 }
 
-static struct words driver_version(const struct survey *survey)
+static struct words driver_version(const struct driver_info *driver)
 {
-    return survey->driver_version ? words_cuda_version(survey->driver_version) : (struct words){""};
+    return driver->driver_version ? words_cuda_version(driver->driver_version) : (struct words){""};
 }
 
-static void print_gpu(FILE *out, const struct findings *findings, int index)
+static void print_gpu(FILE *out, const struct diagnosis *diagnosis, int index)
 {
-    const struct survey_gpu *gpu = &findings->survey.gpus[index];
-    const struct self_test *test = &findings->tests[index];
+    const struct gpu_info *gpu = &diagnosis->driver.gpus[index];
+    const struct self_test *test = &diagnosis->tests[index];
     fprintf(out, "GPU %-7d", index);
-    print_text(out, "", gpu->name);
+    print_escaped(out, "", gpu->name);
     fprintf(out, ", sm_%d%d, %d multiprocessors, %s%s\n", gpu->major, gpu->minor,
             gpu->multiprocessors, words_bytes(gpu->memory).text,
             gpu->has_watchdog ? ", with a time limit on kernels" : "");
@@ -295,38 +303,38 @@ static void print_gpu(FILE *out, const struct findings *findings, int index)
         fprintf(out, "  context  %s\n", gpu->error);
     if (gpu->fifo)
         fprintf(out, "  FIFO     %s bytes by default\n", words_number(gpu->fifo).text);
-    if (findings->tested[index]) {
-        print_text(out, "  capture  ", test->failure[0] ? test->failure : "passed");
+    if (diagnosis->tested[index]) {
+        print_escaped(out, "  capture  ", test->failure[0] ? test->failure : "passed");
         fprintf(out, "; %s of %s lines came with the right tag\n",
                 words_number(test->right_lines).text, words_number(PROBE_LINES).text);
     }
 }
 
-static void doctor_print_text(FILE *out, const struct findings *findings)
+static void print_diagnosis(FILE *out, const struct diagnosis *diagnosis)
 {
-    const struct survey *survey = &findings->survey;
+    const struct driver_info *driver = &diagnosis->driver;
     fputs("cuscribe   " CUSCRIBE_VERSION, out);
-    print_text(out, "\nlibrary    ", findings->library[0] ? findings->library : "not found");
-    print_text(out, "\ndriver     ", survey->driver_path[0] ? survey->driver_path : "not found");
-    fprintf(out, "%s%s\n", survey->driver_version ? ", for CUDA " : "",
-            driver_version(survey).text);
-    for (int i = 0; i < survey->gpu_count; i++)
-        print_gpu(out, findings, i);
+    print_escaped(out, "\nlibrary    ", diagnosis->library[0] ? diagnosis->library : "not found");
+    print_escaped(out, "\ndriver     ", driver->driver_path[0] ? driver->driver_path : "not found");
+    fprintf(out, "%s%s\n", driver->driver_version ? ", for CUDA " : "",
+            driver_version(driver).text);
+    for (int i = 0; i < driver->gpu_count; i++)
+        print_gpu(out, diagnosis, i);
     putc('\n', out);
-    if (findings->problem) {
-        print_styled(out, STYLE_BAD, "Problem: %s", findings->problem);
-        print_text(out, findings->detail[0] ? ": " : "", findings->detail);
-        fprintf(out, "\n%s\n", findings->advice);
+    if (diagnosis->problem) {
+        print_styled(out, STYLE_BAD, "Problem: %s", diagnosis->problem);
+        print_escaped(out, diagnosis->detail[0] ? ": " : "", diagnosis->detail);
+        fprintf(out, "\n%s\n", diagnosis->advice);
     } else {
-        print_styled(out, STYLE_GOOD, findings->tested[0] ? "Capture works." : "A GPU is there.");
+        print_styled(out, STYLE_GOOD, diagnosis->tested[0] ? "Capture works." : "A GPU is there.");
         putc('\n', out);
     }
 }
 
-static void json_gpu(struct json *json, const struct findings *findings, int index)
+static void json_gpu(struct json *json, const struct diagnosis *diagnosis, int index)
 {
-    const struct survey_gpu *gpu = &findings->survey.gpus[index];
-    const struct self_test *test = &findings->tests[index];
+    const struct gpu_info *gpu = &diagnosis->driver.gpus[index];
+    const struct self_test *test = &diagnosis->tests[index];
     json_open(json, NULL, '{');
     json_number(json, "device", (uint64_t)index);
     json_string(json, "name", gpu->name);
@@ -336,7 +344,7 @@ static void json_gpu(struct json *json, const struct findings *findings, int ind
     json_bool(json, "watchdog", gpu->has_watchdog);
     json_known(json, "fifo", gpu->fifo, gpu->fifo);
     json_string(json, "error", gpu->error);
-    if (findings->tested[index]) {
+    if (diagnosis->tested[index]) {
         json_open(json, "self_test", '{');
         json_bool(json, "passed", !test->failure[0]);
         json_number(json, "expected_lines", PROBE_LINES);
@@ -349,20 +357,20 @@ static void json_gpu(struct json *json, const struct findings *findings, int ind
     json_close(json, '}');
 }
 
-static void doctor_print_json(struct json *json, const struct findings *findings)
+static void json_diagnosis(struct json *json, const struct diagnosis *diagnosis)
 {
     json_open(json, NULL, '{');
-    json_bool(json, "ok", !findings->problem);
-    json_string(json, "problem", findings->problem);
-    json_string(json, "detail", findings->detail);
-    json_string(json, "advice", findings->advice);
+    json_bool(json, "ok", !diagnosis->problem);
+    json_string(json, "problem", diagnosis->problem);
+    json_string(json, "detail", diagnosis->detail);
+    json_string(json, "advice", diagnosis->advice);
     json_string(json, "version", CUSCRIBE_VERSION);
-    json_string(json, "library", findings->library);
-    json_string(json, "driver", findings->survey.driver_path);
-    json_string(json, "driver_version", driver_version(&findings->survey).text);
+    json_string(json, "library", diagnosis->library);
+    json_string(json, "driver", diagnosis->driver.driver_path);
+    json_string(json, "driver_version", driver_version(&diagnosis->driver).text);
     json_open(json, "gpus", '[');
-    for (int i = 0; i < findings->survey.gpu_count; i++)
-        json_gpu(json, findings, i);
+    for (int i = 0; i < diagnosis->driver.gpu_count; i++)
+        json_gpu(json, diagnosis, i);
     json_close(json, ']');
     json_close(json, '}');
 }
@@ -380,14 +388,14 @@ static int doctor_main(void)
         else
             seconds = (int)args_count(1, MOST_SECONDS);
     }
-    static struct findings findings;
-    examine(&findings, self_test, seconds);
+    static struct diagnosis diagnosis;
+    examine(&diagnosis, self_test, seconds);
     if (wants_json)
-        doctor_print_json(&(struct json){.out = stdout}, &findings);
+        json_diagnosis(&(struct json){.out = stdout}, &diagnosis);
     else
-        doctor_print_text(stdout, &findings);
+        print_diagnosis(stdout, &diagnosis);
     output_flush(stdout);
-    return findings.problem ? EXIT_FINDING : EXIT_SUCCESS;
+    return diagnosis.problem ? EXIT_FINDING : EXIT_SUCCESS;
 }
 
 static const struct flag flags[] = {

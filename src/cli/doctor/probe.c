@@ -9,7 +9,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* The probe meets the driver as an application does, and shares nothing with the shim it tests. */
+/* The probe declares the driver's API itself, so that it shares no mistake with the shim that it
+ * tests. */
 typedef int CUresult, CUdevice;
 typedef void *CUcontext, *CUmodule, *CUfunction, *CUstream;
 
@@ -44,7 +45,8 @@ static struct {
     PROBE_CALLS(FIELD)
 } cuda;
 
-/* Prints PROBE_FORMAT and a newline with its block and thread. */
+/* The self-test's kernel: each thread prints PROBE_FORMAT, with its block and thread, and a
+ * newline. `text` is that format in ASCII codes. */
 static const char kernel_ptx[] =
     ".version 6.0\n"
     ".target sm_50\n"
@@ -88,17 +90,18 @@ static void *open_driver(void)
 /* True if the call succeeds. Otherwise `error` names the call and its result. */
 #define TRY(error, name, ...) succeeded(CALL(name, __VA_ARGS__), #name, error)
 
-static bool succeeded(CUresult result, const char *call, char error[SURVEY_TEXT])
+static bool succeeded(CUresult result, const char *call, char error[PROBE_TEXT_SIZE])
 {
     if (result == CUDA_SUCCESS)
         return true;
     const char *name = NULL;
     CALL(cuGetErrorName, result, &name);
-    snprintf(error, SURVEY_TEXT, "%s gave %s (%d)", call, name ? name : "an error", result);
+    snprintf(error, PROBE_TEXT_SIZE, "%s gave %s (%d)", call, name ? name : "an error", result);
     return false;
 }
 
-/* The primary context, as the runtime and the frameworks use. */
+/* Makes the device's primary context current, which is the context that the CUDA runtime and the
+ * frameworks use. */
 static bool enter_context(CUdevice device, char *error)
 {
     CUcontext context = NULL;
@@ -120,7 +123,7 @@ static int attribute(CUdevice device, int which)
     return value;
 }
 
-static void survey_gpu(int ordinal, struct survey_gpu *gpu)
+static void describe_gpu(int ordinal, struct gpu_info *gpu)
 {
     CUdevice device = 0;
     if (!TRY(gpu->error, cuDeviceGet, &device, ordinal))
@@ -137,23 +140,23 @@ static void survey_gpu(int ordinal, struct survey_gpu *gpu)
     }
 }
 
-static void take_survey(struct survey *survey)
+static void describe_driver(struct driver_info *driver)
 {
     void *library = open_driver();
     struct link_map *map;
     if (!library || dlinfo(library, RTLD_DI_LINKMAP, &map) != 0) {
-        snprintf(survey->error, sizeof survey->error, "%s", dlerror());
+        snprintf(driver->error, sizeof driver->error, "%s", dlerror());
         return;
     }
-    if (!realpath(map->l_name, survey->driver_path))
-        snprintf(survey->driver_path, sizeof survey->driver_path, "%s", map->l_name);
-    CALL(cuDriverGetVersion, &survey->driver_version);
-    survey->init_result = CALL(cuInit, 0);
+    if (!realpath(map->l_name, driver->driver_path))
+        snprintf(driver->driver_path, sizeof driver->driver_path, "%s", map->l_name);
+    CALL(cuDriverGetVersion, &driver->driver_version);
+    driver->init_result = CALL(cuInit, 0);
     int count = 0;
-    if (succeeded(survey->init_result, "cuInit", survey->error))
-        TRY(survey->error, cuDeviceGetCount, &count);
-    for (int i = 0; i < count && i < SURVEY_MOST_GPUS; i++)
-        survey_gpu(survey->gpu_count++, &survey->gpus[i]);
+    if (succeeded(driver->init_result, "cuInit", driver->error))
+        TRY(driver->error, cuDeviceGetCount, &count);
+    for (int i = 0; i < count && i < PROBE_MOST_GPUS; i++)
+        describe_gpu(driver->gpu_count++, &driver->gpus[i]);
 }
 
 static bool print_on(int ordinal, char *error)
@@ -171,17 +174,17 @@ static bool print_on(int ordinal, char *error)
 
 int probe_main(const char *task)
 {
-    if (strcmp(task, PROBE_SURVEY) == 0) {
-        struct survey *survey =
-            mmap(NULL, sizeof *survey, PROT_READ | PROT_WRITE, MAP_SHARED, STDIN_FILENO, 0);
-        if (survey == MAP_FAILED)
-            err(EXIT_FAILURE, "cannot map the survey");
-        take_survey(survey);
+    if (strcmp(task, PROBE_DESCRIBE) == 0) {
+        struct driver_info *driver =
+            mmap(NULL, sizeof *driver, PROT_READ | PROT_WRITE, MAP_SHARED, STDIN_FILENO, 0);
+        if (driver == MAP_FAILED)
+            err(EXIT_FAILURE, "cannot map the probe's answer");
+        describe_driver(driver);
         return EXIT_SUCCESS;
     }
     if (!open_driver())
         errx(EXIT_FAILURE, "%s", dlerror());
-    char error[SURVEY_TEXT];
+    char error[PROBE_TEXT_SIZE];
     if (!print_on(atoi(task), error))
         errx(EXIT_FAILURE, "%s", error);
     return EXIT_SUCCESS;

@@ -7,38 +7,42 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* No verb for users. `cuscribe PROBE_VERB PROBE_SURVEY` fills in the survey in the file that is its
- * stdin. `cuscribe PROBE_VERB N` is a CUDA program that prints on GPU N. */
+/* A hidden verb that only `doctor` runs. `cuscribe PROBE_VERB PROBE_DESCRIBE` fills in a struct
+ * driver_info in the file that is its stdin. `cuscribe PROBE_VERB N` is a CUDA program that prints
+ * on GPU N. */
 #define PROBE_VERB "--probe"
-#define PROBE_SURVEY "survey"
+#define PROBE_DESCRIBE "describe"
 
 #define PROBE_KERNEL "cuscribe_self_test"
 #define PROBE_FORMAT "block %d thread %d"
 
-/* More lines than the driver's default FIFO holds. */
+/* The self-test prints more lines than the driver's default FIFO holds, so it passes only if the
+ * FIFO is not used. */
 enum { PROBE_BLOCKS = 400, PROBE_THREADS = 256, PROBE_LINES = PROBE_BLOCKS * PROBE_THREADS };
 
-enum { SURVEY_MOST_GPUS = 64, SURVEY_TEXT = 512 };
+enum { PROBE_MOST_GPUS = 64, PROBE_TEXT_SIZE = 512 };
 
-struct survey_gpu {
+struct gpu_info {
     char name[256];
     int major, minor, multiprocessors;
     bool has_watchdog;
     size_t memory, fifo;
-    char error[SURVEY_TEXT]; /* Why it gave no context, or empty. */
+    char error[PROBE_TEXT_SIZE]; /* Why no context could be made on this GPU, or empty. */
 };
 
-/* Filled in step by step, so that what was learnt before a hang is kept. */
-struct survey {
-    char driver_path[PATH_MAX]; /* Empty if it did not load. */
+/* The probe fills this in step by step, in shared memory, so that `doctor` keeps what was learnt
+ * before a hang. */
+struct driver_info {
+    char driver_path[PATH_MAX]; /* Empty if the driver did not load. */
     int driver_version;         /* 13000 for CUDA 13.0. */
     int init_result;
-    char error[SURVEY_TEXT]; /* From dlopen() or cuInit(). */
+    char
+        error[PROBE_TEXT_SIZE]; /* Why dlopen(), cuInit() or cuDeviceGetCount() failed, or empty. */
     int gpu_count;
-    struct survey_gpu gpus[SURVEY_MOST_GPUS];
+    struct gpu_info gpus[PROBE_MOST_GPUS];
 };
 
-/* Returns the exit status. */
+/* `task` is PROBE_DESCRIBE or a GPU's ordinal. Returns the exit status. */
 int probe_main(const char *task);
 
 #endif

@@ -11,8 +11,8 @@
 enum {
     DEFAULT_COLUMNS = 120,
     MOST_ROWS = 64,
-    WRAPPED_COLUMNS = 64, /* Of the map of an array with one axis. */
-    WRAPPED_VALUES = 8,   /* And of its table. */
+    WRAPPED_COLUMNS = 64, /* Elements in a row of a one-dimensional array's heat map. */
+    WRAPPED_VALUES = 8,   /* Elements in a row of a one-dimensional array's table. */
     SHADES = 4,
     TICK_SPACING = 8,
 };
@@ -95,37 +95,37 @@ bool array_view_parse(const char *name, enum array_view *view)
     return *view || !strcmp(name, "auto");
 }
 
-/* The array as rows and columns. One with a single axis is wrapped. */
-struct sheet {
+/* An array laid out in rows and columns. A one-dimensional array is `wrapped` into several rows. */
+struct array_layout {
     const struct tile *tile;
     bool wrapped;
     uint64_t rows, columns;
     int margin;
 };
 
-static struct words row_name(const struct sheet *sheet, uint64_t row)
+static struct words row_name(const struct array_layout *layout, uint64_t row)
 {
-    const struct shape *shape = &sheet->tile->shape;
-    return words_position(shape, row * sheet->columns, sheet->wrapped ? 1 : shape->rank - 1);
+    const struct shape *shape = &layout->tile->shape;
+    return words_position(shape, row * layout->columns, layout->wrapped ? 1 : shape->rank - 1);
 }
 
-static struct words column_name(const struct sheet *sheet, uint64_t column)
+static struct words column_name(const struct array_layout *layout, uint64_t column)
 {
-    const struct shape *shape = &sheet->tile->shape;
+    const struct shape *shape = &layout->tile->shape;
     struct words words = {""};
-    add(&words, "%s%" PRIu64, sheet->wrapped && sheet->rows > 1 ? "+" : "",
-        column + (sheet->wrapped && sheet->rows > 1 ? 0 : shape->axes[shape->rank - 1].first));
+    add(&words, "%s%" PRIu64, layout->wrapped && layout->rows > 1 ? "+" : "",
+        column + (layout->wrapped && layout->rows > 1 ? 0 : shape->axes[shape->rank - 1].first));
     return words;
 }
 
-static struct sheet sheet_of(const struct tile *tile, uint64_t wrap)
+static struct array_layout layout_of(const struct tile *tile, uint64_t wrap)
 {
     uint64_t last = tile->shape.axes[tile->shape.rank - 1].size;
-    struct sheet sheet = {tile, .wrapped = tile->shape.rank == 1};
-    sheet.columns = sheet.wrapped && last > wrap ? wrap : last;
-    sheet.rows = (tile->count + sheet.columns - 1) / sheet.columns;
-    sheet.margin = (int)strlen(row_name(&sheet, sheet.rows - 1).text);
-    return sheet;
+    struct array_layout layout = {tile, .wrapped = tile->shape.rank == 1};
+    layout.columns = layout.wrapped && last > wrap ? wrap : last;
+    layout.rows = (tile->count + layout.columns - 1) / layout.columns;
+    layout.margin = (int)strlen(row_name(&layout, layout.rows - 1).text);
+    return layout;
 }
 
 static void print_axes(FILE *out, const struct shape *shape)
@@ -156,31 +156,31 @@ static struct words cell_text(const struct tile *tile, uint64_t position)
     return words;
 }
 
-static int cell_width(const struct sheet *sheet)
+static int cell_width(const struct array_layout *layout)
 {
-    size_t width = strlen(column_name(sheet, sheet->columns - 1).text);
-    for (uint64_t position = 0; position < sheet->tile->count; position++) {
-        size_t size = strlen(cell_text(sheet->tile, position).text);
+    size_t width = strlen(column_name(layout, layout->columns - 1).text);
+    for (uint64_t position = 0; position < layout->tile->count; position++) {
+        size_t size = strlen(cell_text(layout->tile, position).text);
         width = size > width ? size : width;
     }
     return (int)width + 1;
 }
 
-static void print_table(FILE *out, const struct sheet *sheet)
+static void print_table(FILE *out, const struct array_layout *layout)
 {
-    const struct tile *tile = sheet->tile;
-    int width = cell_width(sheet);
-    fprintf(out, "%s%*s ", style(STYLE_DIM), sheet->margin, "");
-    for (uint64_t column = 0; column < sheet->columns; column++)
-        fprintf(out, "%*s", width, column_name(sheet, column).text);
+    const struct tile *tile = layout->tile;
+    int width = cell_width(layout);
+    fprintf(out, "%s%*s ", style(STYLE_DIM), layout->margin, "");
+    for (uint64_t column = 0; column < layout->columns; column++)
+        fprintf(out, "%*s", width, column_name(layout, column).text);
     fprintf(out, "%s\n", style(STYLE_PLAIN));
     for (uint64_t at = 0; at < tile->count; at++) {
-        if (at % sheet->columns == 0)
-            print_styled(out, STYLE_DIM, "%*s ", sheet->margin,
-                         row_name(sheet, at / sheet->columns).text);
+        if (at % layout->columns == 0)
+            print_styled(out, STYLE_DIM, "%*s ", layout->margin,
+                         row_name(layout, at / layout->columns).text);
         print_styled(out, tile->states[at] ? style_of(tile->values[at]) : STYLE_DIM, "%*s", width,
                      cell_text(tile, at).text);
-        if ((at + 1) % sheet->columns == 0 || at + 1 == tile->count)
+        if ((at + 1) % layout->columns == 0 || at + 1 == tile->count)
             putc('\n', out);
     }
 }
@@ -191,15 +191,16 @@ static const char *shade(int level)
     return shades[strcmp(nl_langinfo(CODESET), "UTF-8") == 0][level];
 }
 
-/* A single NaN or inf takes the whole cell, so that none is averaged away. */
-static void print_map_cell(FILE *out, const struct sheet *sheet, uint64_t row, uint64_t column,
-                           const uint64_t size[2])
+/* Prints the cell for size[0] rows by size[1] columns of elements, shaded by their mean. A single
+ * NaN or inf takes the whole cell, so that it is not averaged away. */
+static void print_map_cell(FILE *out, const struct array_layout *layout, uint64_t row,
+                           uint64_t column, const uint64_t size[2])
 {
-    const struct tile *tile = sheet->tile;
+    const struct tile *tile = layout->tile;
     long double sum = 0, worst = 0, count = 0;
     for (uint64_t y = row; y < row + size[0]; y++) {
-        for (uint64_t x = column; x < column + size[1] && x < sheet->columns; x++) {
-            uint64_t at = y * sheet->columns + x;
+        for (uint64_t x = column; x < column + size[1] && x < layout->columns; x++) {
+            uint64_t at = y * layout->columns + x;
             if (at >= tile->count || !tile->states[at])
                 continue;
             worst = isfinite(tile->values[at]) || isnan(worst) ? worst : tile->values[at];
@@ -235,40 +236,42 @@ static void print_legend(FILE *out, const struct tile *tile, const uint64_t size
                 size[0], size[1]);
 }
 
-static void print_heat_map(FILE *out, const struct sheet *sheet, uint64_t room)
+static void print_heat_map(FILE *out, const struct array_layout *layout, uint64_t room)
 {
-    uint64_t size[] = {(sheet->rows + MOST_ROWS - 1) / MOST_ROWS, 1};
-    while (sheet->columns > size[1] * room)
+    uint64_t size[] = {(layout->rows + MOST_ROWS - 1) / MOST_ROWS, 1};
+    while (layout->columns > size[1] * room)
         size[1] *= 2;
-    setlocale(LC_CTYPE, ""); /* Only now, since patterns are to match bytes. */
-    fprintf(out, "%s%*s ", style(STYLE_DIM), sheet->margin, "");
-    for (uint64_t column = 0, stride = TICK_SPACING * size[1]; column < sheet->columns;
+    /* The locale picks the shading characters. It is set only now, because --grep must match bytes,
+     * not characters. */
+    setlocale(LC_CTYPE, "");
+    fprintf(out, "%s%*s ", style(STYLE_DIM), layout->margin, "");
+    for (uint64_t column = 0, stride = TICK_SPACING * size[1]; column < layout->columns;
          column += stride)
-        fprintf(out, "%-*s", column + stride < sheet->columns ? TICK_SPACING : 0,
-                column_name(sheet, column).text);
+        fprintf(out, "%-*s", column + stride < layout->columns ? TICK_SPACING : 0,
+                column_name(layout, column).text);
     fprintf(out, "%s\n", style(STYLE_PLAIN));
-    for (uint64_t row = 0; row < sheet->rows; row += size[0]) {
-        print_styled(out, STYLE_DIM, "%*s ", sheet->margin, row_name(sheet, row).text);
-        for (uint64_t column = 0; column < sheet->columns; column += size[1])
-            print_map_cell(out, sheet, row, column, size);
+    for (uint64_t row = 0; row < layout->rows; row += size[0]) {
+        print_styled(out, STYLE_DIM, "%*s ", layout->margin, row_name(layout, row).text);
+        for (uint64_t column = 0; column < layout->columns; column += size[1])
+            print_map_cell(out, layout, row, column, size);
         putc('\n', out);
     }
-    print_legend(out, sheet->tile, size);
+    print_legend(out, layout->tile, size);
 }
 
 /* The terminal's columns that are left beside the rows' names. */
-static uint64_t room_beside(const struct sheet *sheet)
+static uint64_t room_beside(const struct array_layout *layout)
 {
     struct winsize terminal;
-    int room = (terminal_size(&terminal) ? terminal.ws_col : DEFAULT_COLUMNS) - sheet->margin - 1;
+    int room = (terminal_size(&terminal) ? terminal.ws_col : DEFAULT_COLUMNS) - layout->margin - 1;
     return room > TICK_SPACING ? (uint64_t)room : TICK_SPACING;
 }
 
-static bool table_fits(const struct sheet *sheet)
+static bool table_fits(const struct array_layout *layout)
 {
-    uint64_t room = room_beside(sheet);
-    return sheet->rows <= MOST_ROWS && sheet->columns <= room &&
-           sheet->columns * (uint64_t)cell_width(sheet) <= room;
+    uint64_t room = room_beside(layout);
+    return layout->rows <= MOST_ROWS && layout->columns <= room &&
+           layout->columns * (uint64_t)cell_width(layout) <= room;
 }
 
 void print_array(FILE *out, const struct tile *tile, enum array_view view)
@@ -278,7 +281,8 @@ void print_array(FILE *out, const struct tile *tile, enum array_view view)
         return;
     }
     print_axes(out, &tile->shape);
-    struct sheet table = sheet_of(tile, WRAPPED_VALUES), map = sheet_of(tile, WRAPPED_COLUMNS);
+    struct array_layout table = layout_of(tile, WRAPPED_VALUES),
+                        map = layout_of(tile, WRAPPED_COLUMNS);
     if (view == VIEW_TABLE || (view == VIEW_AUTO && table_fits(&table)))
         print_table(out, &table);
     else

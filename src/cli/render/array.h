@@ -10,21 +10,26 @@ enum array_view { VIEW_AUTO, VIEW_TABLE, VIEW_MAP };
 
 bool array_view_parse(const char *name, enum array_view *view);
 
-/* The last axis runs across, and all others down. */
+/* Prints the array as a table or a heat map. Its last axis runs across, and all others down. */
 void print_array(FILE *out, const struct tile *tile, enum array_view view);
 
-struct words words_value(long double value, bool is_integer); /* A real has six digits at most. */
+/* A real number is rounded to six digits. */
+struct words words_value(long double value, bool is_integer);
+/* A real number gets as many digits as it takes to read back the same double. */
 struct words words_exact(long double value, bool is_integer);
 struct words words_shape(const struct shape *shape);             /* 32x32 */
 struct words words_element_place(const struct element *element); /* idx(3,12), or t(5,0,0) */
 
-/* `3,12`: the first `axes` parts of the index at a position, with blocks and threads by number. */
+/* The index of the element at row-major `position`, such as `3,12`, cut to its first `axes`
+ * parts. */
 struct words words_position(const struct shape *shape, uint64_t position, uint32_t axes);
 
-/* null unless `known`; NaN and the infinities are strings. */
+/* Writes null unless `known`. NaN and the infinities become strings, since JSON has no such
+ * numbers. */
 void json_value(struct json *json, const char *key, long double value, bool known, bool is_integer);
 
-/* Adds `index` and `thread`, of which one is null. */
+/* Adds the members `index` and `thread` to the open object. An element has only one; the other is
+ * null. */
 void json_element_place(struct json *json, const struct element *element);
 
 #endif

@@ -14,7 +14,8 @@ static void write_pending(struct json *json)
     json->pending_size = 0;
 }
 
-/* `size` is small. The caller ends with put_up_to(). */
+/* Returns room for `size` bytes, which must fit in `pending`. The caller fills it, and passes the
+ * end to put_up_to(). */
 static inline char *room(struct json *json, size_t size)
 {
     if (size > sizeof json->pending - json->pending_size)
@@ -48,7 +49,8 @@ static inline void put(struct json *json, const char *text)
     put_span(json, span_of(text));
 }
 
-/* Returns the place for the value, with room for `size` bytes, which is small. */
+/* Writes the comma and the key. Returns where the value goes, with room for `size` bytes; the
+ * caller passes the value's end to put_up_to(). */
 static inline char *begin_value(struct json *json, const char *key, size_t size)
 {
     char *to = room(json, sizeof ",\"\":" + KEY_ROOM + size);
@@ -150,7 +152,8 @@ void json_triple_as_text(struct json *json, const char *key, const uint32_t valu
     put_triple(json, key, value, known, "\"\"");
 }
 
-/* JSON allows DEL and the C1 controls as they are, but it may be going to a terminal. */
+/* Writes one UTF-8 character of a string. DEL and the C1 controls are escaped although JSON allows
+ * them, because the output may go to a terminal. */
 static void put_character(struct json *json, const unsigned char *byte, size_t size)
 {
     unsigned code = size == 1 ? byte[0] : size == 2 && byte[0] == 0xc2 ? byte[1] : 0x100;
@@ -166,7 +169,8 @@ static void put_character(struct json *json, const unsigned char *byte, size_t s
         put_byte(json, (char)byte[i]);
 }
 
-/* The usual case, of text that is the same in a log, as bytes and in JSON. False if it is not. */
+/* The fast path, for text that has no log escapes and needs no JSON escapes. Writes nothing and
+ * returns false for any other text. */
 static bool put_plain(struct json *json, const char *key, struct span text)
 {
     if (!escape_is_needless(text) || (text.size && memchr(text.data, '"', text.size)))
@@ -249,7 +253,8 @@ static bool is_plain_name(struct span key)
     return true;
 }
 
-/* A field of a later version is a number if it looks like one. */
+/* Writes one key=value field of a note. A key that this version does not know, from a newer log, is
+ * written as a number if its value looks like one. */
 static void note_field(struct json *json, const struct log_entry *note, struct span name,
                        struct span value)
 {

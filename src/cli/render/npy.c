@@ -6,7 +6,8 @@
 
 enum { PREAMBLE_SIZE = 10, HEADER_ALIGNMENT = 64, HEADER_ROOM = 512 };
 
-/* NumPy's letter for the type. */
+/* NumPy's letter for the element type: float, signed or unsigned. A missing element is stored as
+ * NaN, and so needs floats. */
 static char type_of(const struct tile *tile)
 {
     const struct spread *spread = &tile->spread;

@@ -4,7 +4,8 @@
 
 #include "query/values/tile.h"
 
-/* As 64-bit integers if every element was printed as one, else as doubles. False with errno set. */
+/* Writes the array as 64-bit integers if every element was printed as an integer, and otherwise as
+ * doubles. Returns false, with errno set, on failure. */
 bool npy_write(const char *path, const struct tile *tile);
 
 #endif

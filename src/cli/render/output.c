@@ -18,19 +18,21 @@ static const char *_Atomic current_stage;
 static struct {
     pthread_mutex_t lock;
     bool is_shown;
-    bool is_busy; /* Output has left the cursor within a line, or came since the last tick. */
+    /* Text reached the terminal since the last tick, or `is_mid_line` is set: do not draw. */
+    bool is_busy;
+    /* The cursor is within a line of text, which drawing would erase. */
     bool is_mid_line;
     bool is_over;
 } screen = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static void erase(void)
+static void erase_progress(void)
 {
     if (screen.is_shown)
         dprintf(STDERR_FILENO, ERASE);
     screen.is_shown = false;
 }
 
-static void draw(uint64_t elapsed)
+static void draw_progress(uint64_t elapsed)
 {
     uint64_t done = counters.done, total = counters.total, passes = counters.passes;
     char what[48] = "reading", share[24] = "";
@@ -52,6 +54,8 @@ static bool is_in_background(void)
     return foreground > 0 && foreground != getpgrp();
 }
 
+/* The progress line has a thread of its own, so that it also moves while a verb sorts or copies a
+ * pipe. */
 static void *keep_drawing(void *unused)
 {
     uint64_t start = clock_now();
@@ -60,17 +64,17 @@ static void *keep_drawing(void *unused)
         nanosleep(&pause, NULL);
         pthread_mutex_lock(&screen.lock);
         if (!(is_over = screen.is_over) && !screen.is_busy && !is_in_background())
-            draw(clock_now() - start);
+            draw_progress(clock_now() - start);
         screen.is_busy = screen.is_mid_line;
         pthread_mutex_unlock(&screen.lock);
     }
     return unused;
 }
 
-static void finish(void)
+static void end_progress_line(void)
 {
     pthread_mutex_lock(&screen.lock);
-    erase();
+    erase_progress();
     screen.is_over = true;
     pthread_mutex_unlock(&screen.lock);
 }
@@ -81,16 +85,19 @@ static bool is_pipe(int fd)
     return fstat(fd, &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
 }
 
+/* Erases the progress line, and keeps it off the screen for the next tick, or for as long as
+ * `is_mid_line` holds. */
 static void make_way(bool is_mid_line)
 {
     pthread_mutex_lock(&screen.lock);
-    erase();
+    erase_progress();
     screen.is_busy = true;
     screen.is_mid_line = is_mid_line;
     pthread_mutex_unlock(&screen.lock);
 }
 
-/* What goes into a pipe may reach the terminal at any later time, as through a pager. */
+/* Writes for the streams `results` and `messages`. A write to a pipe ends the progress line for
+ * good, because a pager may put that text on the terminal at any later time. */
 static ssize_t write_out(void *cookie, const char *bytes, size_t size)
 {
     int fd = *(const int *)cookie;
@@ -98,7 +105,7 @@ static ssize_t write_out(void *cookie, const char *bytes, size_t size)
     if (is_terminal)
         make_way(true);
     else if (is_pipe(fd))
-        finish();
+        end_progress_line();
     size_t sent = 0;
     while (sent < size) {
         ssize_t count = TEMP_FAILURE_RETRY(write(fd, bytes + sent, size - sent));
@@ -121,7 +128,7 @@ static void start_progress_line(void)
     static int fds[] = {STDOUT_FILENO, STDERR_FILENO};
     FILE *out = open_stream(&fds[0]), *errors = open_stream(&fds[1]);
     pthread_t thread;
-    if (!out || !errors || atexit(finish) != 0)
+    if (!out || !errors || atexit(end_progress_line) != 0)
         return;
     results = out;
     messages = errors;

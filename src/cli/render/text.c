@@ -7,14 +7,14 @@
 #include "log/escape.h"
 #include "log/write/compose.h"
 
-enum { REFUSALS_SHOWN = 5 };
+enum { FAILED_CALLS_SHOWN = 5 };
 
 static bool colored;
 
 static bool terminal_wants_color(void)
 {
-    const char *refusal = getenv("NO_COLOR");
-    return terminal_takes_escapes(STDOUT_FILENO) && !(refusal && *refusal);
+    const char *no_color = getenv("NO_COLOR");
+    return terminal_takes_escapes(STDOUT_FILENO) && !(no_color && *no_color);
 }
 
 bool color_set(const char *when)
@@ -207,11 +207,11 @@ static void print_failure(FILE *out, const struct log_entry *note)
 
 void print_failures(FILE *out, const struct notes *failures)
 {
-    uint64_t refusals = 0;
+    uint64_t failed_calls = 0;
     for (const struct kept *note = failures->first; note; note = note->next)
-        if (note->entry.note == NOTE_ERROR || ++refusals <= REFUSALS_SHOWN)
+        if (note->entry.note == NOTE_ERROR || ++failed_calls <= FAILED_CALLS_SHOWN)
             print_failure(out, &note->entry);
-    if (refusals > REFUSALS_SHOWN)
+    if (failed_calls > FAILED_CALLS_SHOWN)
         fprintf(out, "  more launches or loads failed; `cuscribe show --notes` has them\n");
 }
 

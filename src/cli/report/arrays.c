@@ -5,112 +5,122 @@
 
 enum {
     ARRAYS_DRAWN = 32,
-    FRAMES_MOST = 64,        /* Of one array. */
-    ALL_BLOCKS_MOST = 16384, /* Elements in a frame of all blocks, */
-    ONE_BLOCK_MOST = 65536,  /* and in that of one. */
-    SILENT_LAUNCHES = 4,     /* After so many in a row that lack an array, no more are tried. */
+    MOST_FRAMES = 64,         /* Frames of one array. */
+    ALL_BLOCKS_LIMIT = 16384, /* Elements in a frame that stacks all blocks. */
+    ONE_BLOCK_LIMIT = 65536,  /* Elements in a frame of a single block. */
+    /* The search for frames stops after this many launches in a row lack the array. */
+    MOST_MISSES = 4,
 };
 
-/* Each frame reads its launch again. An array gets its share of this many bytes of text. */
-#define ARRAYS_WORK (UINT64_C(600) << 20)
+/* Each frame reads its launch's lines again. To bound the time, all arrays together read about this
+ * many bytes of text, in equal shares. */
+#define ARRAYS_READ_LIMIT (UINT64_C(600) << 20)
 
-struct film {
+/* The frames of one array, while they are being written. */
+struct frame_series {
     struct page *page;
     struct log_reader *logs;
     const struct filter *filter;
     size_t number;
     struct tile_request request;
-    bool one_block; /* All blocks together are too much for a frame. */
+    bool one_block; /* Frames show only `block`, because all blocks together are too large. */
     uint32_t block[3];
+    /* No frame is begun once the page's room is down to `room_floor`, or the text read reaches
+     * `read_limit`. */
     size_t frames, room_floor;
-    uint64_t work_limit;
+    uint64_t read_limit;
 };
 
-/* It may exceed its share by one frame. */
-static bool may_go_on(const struct film *film)
+/* Whether to write another frame. The limits are tested before a frame, so an array can exceed its
+ * share by one. */
+static bool may_add_frame(const struct frame_series *series)
 {
-    return !film->frames || (film->frames < FRAMES_MOST && film->page->room > film->room_floor &&
-                             progress_counters()->text_bytes < film->work_limit);
+    return !series->frames ||
+           (series->frames < MOST_FRAMES && series->page->room > series->room_floor &&
+            progress_counters()->text_bytes < series->read_limit);
 }
 
-static struct tile *read_frame(const struct film *film, struct filter filter)
+static struct tile *read_frame(const struct frame_series *series, struct filter filter)
 {
-    for (int axis = 0; film->one_block && axis < 3; axis++)
-        filter.tags.block.low[axis] = filter.tags.block.high[axis] = film->block[axis];
-    struct tile_request request = film->request;
-    request.all_blocks = !film->one_block;
-    request.element_limit = film->one_block ? ONE_BLOCK_MOST : ALL_BLOCKS_MOST;
-    return need_result(tile_read(film->logs, &filter, &request));
+    for (int axis = 0; series->one_block && axis < 3; axis++)
+        filter.tags.block.low[axis] = filter.tags.block.high[axis] = series->block[axis];
+    struct tile_request request = series->request;
+    request.all_blocks = !series->one_block;
+    request.element_limit = series->one_block ? ONE_BLOCK_LIMIT : ALL_BLOCKS_LIMIT;
+    return need_result(tile_read(series->logs, &filter, &request));
 }
 
-static void write_frame(struct film *film, const struct tile *tile)
+static void write_frame(struct frame_series *series, const struct tile *tile)
 {
-    struct json *json = &film->page->json;
+    struct json *json = &series->page->json;
     json_open(json, NULL, '{');
-    json_number(json, "array", film->number);
+    json_number(json, "array", series->number);
     json_number(json, "log", tile->process->place);
-    json_triple(json, "only_block", film->block, film->one_block);
+    json_triple(json, "only_block", series->block, series->one_block);
     tile_json(json, "tile", tile, false);
     json_close(json, '}');
-    film->frames += page_add_row(film->page) ? 1 : FRAMES_MOST;
+    series->frames += page_add_row(series->page) ? 1 : MOST_FRAMES;
 }
 
 /* Returns how many steps the launch has, or 0 if it gave no frame. */
-static uint64_t write_step(struct film *film, const struct filter *filter, uint64_t step)
+static uint64_t write_step(struct frame_series *series, const struct filter *filter, uint64_t step)
 {
-    film->request.step = step;
-    struct tile *tile = read_frame(film, *filter);
-    if (tile->outcome == TILE_TOO_LARGE && !film->one_block) {
+    series->request.step = step;
+    struct tile *tile = read_frame(series, *filter);
+    if (tile->outcome == TILE_TOO_LARGE && !series->one_block) {
         free_result(&tile->query);
-        film->one_block = true;
-        tile = read_frame(film, *filter);
+        series->one_block = true;
+        tile = read_frame(series, *filter);
     }
     uint64_t steps = tile->outcome == TILE_FOUND ? tile->steps : 0;
     if (steps)
-        write_frame(film, tile);
+        write_frame(series, tile);
     free_result(&tile->query);
     return steps;
 }
 
-/* Works outwards from one step, so that the steps that fit are those around it. */
-static bool write_launch(struct film *film, const struct log_process *process,
+/* Writes a launch's frames, outwards from step `middle`, so that the steps that fit are those
+ * around it. Returns false if the launch gave no frame. */
+static bool write_launch(struct frame_series *series, const struct log_process *process,
                          const struct log_id *id, uint64_t middle)
 {
-    struct filter filter = *film->filter;
+    struct filter filter = *series->filter;
     filter.tags = log_filter_of_launch(filter.tags, process, id);
-    uint64_t steps = write_step(film, &filter, middle);
+    uint64_t steps = write_step(series, &filter, middle);
     if (!steps && middle > 1)
-        steps = write_step(film, &filter, middle = 1);
-    for (uint64_t away = 1; away < steps && may_go_on(film); away++) {
+        steps = write_step(series, &filter, middle = 1);
+    for (uint64_t away = 1; away < steps && may_add_frame(series); away++) {
         if (away < middle)
-            write_step(film, &filter, middle - away);
-        if (middle + away <= steps && may_go_on(film))
-            write_step(film, &filter, middle + away);
+            write_step(series, &filter, middle - away);
+        if (middle + away <= steps && may_add_frame(series))
+            write_step(series, &filter, middle + away);
     }
     return steps;
 }
 
-/* From the first NaN's launch backwards, if it is of this kernel; or from the first forwards. */
-static void write_film(struct film *film, const struct array_row *row, const struct tile *nan)
+/* Writes an array's frames. If the array's kernel printed the first NaN, they go backwards from
+ * that NaN's launch; otherwise forwards from the array's first launch. */
+static void write_series(struct frame_series *series, const struct array_row *row,
+                         const struct tile *nan)
 {
     bool at_nan = nan->process && span_equal(nan->id.kernel, row->kernel);
     const struct log_process *process = at_nan ? nan->process : row->process;
     struct log_id id = {.kernel = row->kernel, .number = at_nan ? nan->id.number : row->launch};
-    memcpy(film->block, at_nan ? nan->block : row->block, sizeof film->block);
+    memcpy(series->block, at_nan ? nan->block : row->block, sizeof series->block);
     if (at_nan && span_equal(nan->label, row->label))
-        film->request.field = nan->field;
-    uint64_t found = write_launch(film, process, &id, at_nan ? nan->step : 1);
-    for (unsigned silent = 0;
-         found < row->launches && silent < SILENT_LAUNCHES && may_go_on(film);) {
+        series->request.field = nan->field;
+    uint64_t found = write_launch(series, process, &id, at_nan ? nan->step : 1);
+    for (unsigned misses = 0;
+         found < row->launches && misses < MOST_MISSES && may_add_frame(series);) {
         if (at_nan && id.number <= 1)
             break;
         id.number = at_nan ? id.number - 1 : id.number + 1;
-        bool has_array = write_launch(film, process, &id, 1);
+        bool has_array = write_launch(series, process, &id, 1);
         found += has_array;
-        silent = has_array ? 0 : silent + 1;
+        misses = has_array ? 0 : misses + 1;
     }
-    if (!film->frames && at_nan)
-        write_launch(film, row->process,
+    if (!series->frames && at_nan)
+        write_launch(series, row->process,
                      &(struct log_id){.kernel = row->kernel, .number = row->launch}, 1);
 }
 
@@ -120,7 +130,8 @@ static bool holds_nan(const struct array_row *row, const struct tile *nan)
            span_equal(nan->label, row->label);
 }
 
-/* Keeps the first few rows, and that of the first NaN in place of the last if need be. */
+/* Chooses the first ARRAYS_DRAWN arrays, and returns their count. If the array with the first NaN
+ * comes later, it replaces the last one chosen. */
 static size_t choose(struct arrays *arrays, const struct tile *nan,
                      struct array_row chosen[ARRAYS_DRAWN])
 {
@@ -140,7 +151,7 @@ static void write_list(struct page *page, const struct array_row *rows, size_t c
                        uint64_t total)
 {
     struct json *json = &page->json;
-    page_section(page, "arrays", ROOM_ARRAYS);
+    page_section(page, "arrays", BUDGET_ARRAYS);
     for (size_t i = 0; i < count; i++) {
         json_open(json, NULL, '{');
         json_number(json, "array", i);
@@ -160,19 +171,19 @@ void write_arrays(struct page *page, struct log_reader *logs, const struct filte
     write_list(page, rows, count, arrays->count);
     for (size_t i = 0; i < count; i++)
         start = holds_nan(&rows[i], nan) ? i : start;
-    page_section(page, "frames", ROOM_TILES);
+    page_section(page, "frames", BUDGET_FRAMES);
     for (size_t done = 0; done < count; done++) {
         size_t number = (start + done) % count;
-        struct film film = {
+        struct frame_series series = {
             .page = page,
             .logs = logs,
             .filter = filter,
             .number = number,
             .request = {.label = rows[number].label.data},
             .room_floor = page->room - page->room / (count - done),
-            .work_limit = progress_counters()->text_bytes + ARRAYS_WORK / count,
+            .read_limit = progress_counters()->text_bytes + ARRAYS_READ_LIMIT / count,
         };
-        write_film(&film, &rows[number], nan);
+        write_series(&series, &rows[number], nan);
     }
     free_result(&arrays->query);
 }

@@ -1,4 +1,4 @@
-/* The page's sources, as C strings. The scripts become one, in this order. */
+/* Embeds the files in web/ as C strings. The scripts are joined into one, in this order. */
     .section .rodata
     .globl report_html, report_css, report_js
     .hidden report_html, report_css, report_js

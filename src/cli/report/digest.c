@@ -41,31 +41,34 @@ static void measure(struct digest *digest, struct digest_log *log, const struct 
     log->match_size += size;
 }
 
-enum claim { CLAIM_ENDS, CLAIM_MATCHES, CLAIM_FAILURE };
+/* The reasons for which lines are kept. Each has its own part of the budget. */
+enum purpose { KEEP_ENDS, KEEP_MATCHES, KEEP_FAILURE };
 
-static uint64_t claim_of(const struct digest_log *log, enum claim claim)
+static uint64_t demand_of(const struct digest_log *log, enum purpose purpose)
 {
-    if (claim == CLAIM_FAILURE && !log->has_error && !log->is_waiting)
+    if (purpose == KEEP_FAILURE && !log->has_error && !log->is_waiting)
         return 0;
-    return claim == CLAIM_MATCHES ? log->match_size : log->size;
+    return purpose == KEEP_MATCHES ? log->match_size : log->size;
 }
 
-static uint64_t granted(struct digest *digest, enum claim claim, uint64_t share)
+/* What all logs together use for `purpose`, if each may use up to `share`. */
+static uint64_t granted(struct digest *digest, enum purpose purpose, uint64_t share)
 {
     uint64_t sum = 0;
     const struct digest_log *log;
     for (size_t place = 0; (log = digest_log(digest, place)); place++)
-        sum += claim_of(log, claim) < share ? claim_of(log, claim) : share;
+        sum += demand_of(log, purpose) < share ? demand_of(log, purpose) : share;
     return sum;
 }
 
-/* The largest share that all logs can have, given that short ones use less. */
-static uint64_t fair_share(struct digest *digest, enum claim claim, uint64_t room)
+/* The largest share for each log with which all logs fit in `room`. Short logs use less than their
+ * share, which leaves more for the long ones. */
+static uint64_t fair_share(struct digest *digest, enum purpose purpose, uint64_t room)
 {
     uint64_t low = 0, high = room;
     while (low < high) {
         uint64_t middle = high - (high - low) / 2;
-        if (granted(digest, claim, middle) <= room)
+        if (granted(digest, purpose, middle) <= room)
             low = middle;
         else
             high = middle - 1;
@@ -73,16 +76,16 @@ static uint64_t fair_share(struct digest *digest, enum claim claim, uint64_t roo
     return low;
 }
 
-static void divide_room(struct digest *digest)
+static void divide_budget(struct digest *digest)
 {
     uint64_t room = digest->request.size;
-    if (granted(digest, CLAIM_ENDS, UINT64_MAX) > room) {
-        digest->match_share = fair_share(digest, CLAIM_MATCHES, room / 2);
-        digest->failure_share = fair_share(digest, CLAIM_FAILURE, room / 5);
-        room -= granted(digest, CLAIM_MATCHES, digest->match_share) +
-                granted(digest, CLAIM_FAILURE, digest->failure_share);
+    if (granted(digest, KEEP_ENDS, UINT64_MAX) > room) {
+        digest->match_share = fair_share(digest, KEEP_MATCHES, room / 2);
+        digest->failure_share = fair_share(digest, KEEP_FAILURE, room / 5);
+        room -= granted(digest, KEEP_MATCHES, digest->match_share) +
+                granted(digest, KEEP_FAILURE, digest->failure_share);
     }
-    digest->ends_share = fair_share(digest, CLAIM_ENDS, room);
+    digest->ends_share = fair_share(digest, KEEP_ENDS, room);
 }
 
 struct digest *digest_read(struct log_reader *logs, const struct filter *filter,
@@ -102,7 +105,7 @@ struct digest *digest_read(struct log_reader *logs, const struct filter *filter,
         if (request->observe)
             request->observe(request->context, record);
     }
-    divide_room(digest);
+    divide_budget(digest);
     return query_result(&digest->query);
 }
 
@@ -111,14 +114,15 @@ void digest_start_lines(struct digest *digest)
     query_restart(&digest->query, digest->query.filter.tags);
 }
 
-/* Whether the line from `start` to the log's `at` lies wholly within a part that is kept. */
+/* Whether the line from `start` to `log->at` lies wholly within the log's first or last lines, or
+ * within those around its failure. */
 static bool is_in_kept_part(const struct digest *digest, const struct digest_log *log,
                             uint64_t start)
 {
     uint64_t end = log->at, half = digest->ends_share / 2, near = digest->failure_share / 2;
     if (log->size <= digest->ends_share || end <= half || start + half >= log->size)
         return true;
-    return claim_of(log, CLAIM_FAILURE) && start + near >= log->failure_at &&
+    return demand_of(log, KEEP_FAILURE) && start + near >= log->failure_at &&
            end <= log->failure_at + near;
 }
 

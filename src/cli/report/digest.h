@@ -5,13 +5,16 @@
 
 #include "query/query.h"
 
-/* A line's size is what `size_of` says. */
+/* `size` is the budget for all lines that are kept; `size_of` gives what one line takes of it. */
 struct digest_request {
     uint64_t size;
     size_t (*size_of)(const struct log_entry *line);
-    struct pattern *wanted; /* Or NULL. Unlike the filter's pattern, it leaves nothing out. */
+    /* Lines that match are kept first; unlike the filter's pattern, this one drops no line. May be
+     * NULL. */
+    struct pattern *wanted;
 
-    /* Hears every record of the first pass, for analyses that can share it. May be NULL. */
+    /* `observe` is called with every record of the first pass, so that another analysis can share
+     * that pass. May be NULL. */
     void (*observe)(void *context, const struct log_record *record);
     void *context;
 };
@@ -20,22 +23,27 @@ struct digest_log {
     uint64_t lines, matches;
     struct kept *first_match;
 
-    /* Working state, in sizes. Lines lie end to end from 0. */
+    /* `size` and `match_size` are the summed `size_of` of all lines and of the matching ones.
+     * `failure_at` is what `size` was at the fault or hang. */
     uint64_t size, match_size, failure_at;
     bool has_error, is_waiting;
+    /* In the second pass: the same two sums so far, and the lines left out since the last one
+     * kept. */
     uint64_t at, match_at, skipped;
 };
 
 struct digest {
     struct query query;
     struct digest_request request;
-    uint64_t ends_share, match_share, failure_share; /* Of each log. */
+    /* The most of the budget that one log may use for its first and last lines, its matches, and
+     * the lines around its failure. */
+    uint64_t ends_share, match_share, failure_share;
 };
 
 struct digest_line {
     const struct log_record *record;
     bool matches;
-    uint64_t skipped; /* Lines of its log that were left out right before it. */
+    uint64_t skipped; /* How many lines of the same log were left out just before this one. */
 };
 
 struct digest *digest_read(struct log_reader *logs, const struct filter *filter,
@@ -44,7 +52,8 @@ struct digest *digest_read(struct log_reader *logs, const struct filter *filter,
 /* NULL past the last log. */
 struct digest_log *digest_log(struct digest *digest, size_t place);
 
-/* The second pass, during which nothing else may read the logs. A row is valid until the next. */
+/* digest_start_lines() begins the second pass, in which digest_next_line() gives the lines to keep.
+ * Nothing else may read the logs meanwhile. A row is valid until the next call. */
 void digest_start_lines(struct digest *digest);
 bool digest_next_line(struct digest *digest, struct digest_line *row);
 

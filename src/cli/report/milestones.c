@@ -1,12 +1,12 @@
 #include "milestones.h"
 
-enum list { MARKS, LAUNCHES };
+enum list { NOTICES, LAUNCHES };
 
-struct log_facts {
-    uint64_t first, last; /* Times of lines. */
+struct milestones_log {
+    uint64_t first, last; /* Times of the log's first and last lines. */
     bool has_lines;
-    uint64_t marks[2];  /* The grave ones, and the others. */
-    uint64_t last_mark; /* A hash. */
+    uint64_t notices[2];  /* Counts of errors, and of all other notices. */
+    uint64_t last_notice; /* A hash of the latest notice's type and launch. */
 };
 
 struct milestones *milestones_new(struct log_reader *logs, const struct filter *filter)
@@ -14,35 +14,36 @@ struct milestones *milestones_new(struct log_reader *logs, const struct filter *
     return query_new(sizeof(struct milestones), logs, filter);
 }
 
-static bool is_grave(enum log_note type)
+static bool is_error(enum log_note type)
 {
     return type == NOTE_ERROR || type == NOTE_ASSERT || type == NOTE_LAUNCH_FAILED ||
            type == NOTE_LOAD_FAILED;
 }
 
-static bool is_mark(enum log_note type)
+static bool is_notice(enum log_note type)
 {
-    return is_grave(type) || type == NOTE_LOST || type == NOTE_CUT || type == NOTE_INFLIGHT ||
+    return is_error(type) || type == NOTE_LOST || type == NOTE_CUT || type == NOTE_INFLIGHT ||
            type == NOTE_RESUMED;
 }
 
-/* Every thread's failed assert has a note, and one mark does for those of a launch. */
-static void add_mark(struct milestones *milestones, struct log_facts *log,
-                     const struct log_record *record)
+/* Queues a notice for sorting. Each thread that fails an assert has a note, but a launch's
+ * consecutive asserts become one notice. */
+static void add_notice(struct milestones *milestones, struct milestones_log *log,
+                       const struct log_record *record)
 {
     struct query *query = &milestones->query;
     const struct log_entry *note = &record->entry;
     uint64_t hash = note->id.text.size
                         ? table_hash(note->id.text.data, note->id.text.size, note->note)
                         : note->note;
-    if (note->note == NOTE_ASSERT && hash == log->last_mark)
+    if (note->note == NOTE_ASSERT && hash == log->last_notice)
         return;
-    log->last_mark = hash;
-    milestones->marks++;
-    bool is_minor = !is_grave(note->note);
+    log->last_notice = hash;
+    milestones->notices++;
+    bool is_minor = !is_error(note->note);
     buffer_clear(&query->key);
-    key_put_number(&query->key, MARKS);
-    key_put_number(&query->key, log->marks[is_minor]++);
+    key_put_number(&query->key, NOTICES);
+    key_put_number(&query->key, log->notices[is_minor]++);
     key_put_number(&query->key, is_minor);
     key_put_number(&query->key, record->process->place);
     key_put_number(&query->key, note->microseconds);
@@ -52,12 +53,13 @@ static void add_mark(struct milestones *milestones, struct log_facts *log,
 void milestones_add(struct milestones *milestones, const struct log_record *record)
 {
     const struct log_entry *entry = &record->entry;
-    struct log_facts *log = query_item(&milestones->query, record->process->place, sizeof *log);
+    struct milestones_log *log =
+        query_item(&milestones->query, record->process->place, sizeof *log);
     if (!log)
         return;
     timeline_add(&milestones->query, record);
-    if (is_mark(entry->note))
-        add_mark(milestones, log, record);
+    if (is_notice(entry->note))
+        add_notice(milestones, log, record);
     if (entry->note)
         return;
     if (!log->has_lines || entry->microseconds < log->first)
@@ -67,7 +69,9 @@ void milestones_add(struct milestones *milestones, const struct log_record *reco
     log->has_lines = true;
 }
 
-/* Both lists go by log, kernel and number, and that of `check` is the longer. */
+/* Advances `check` to the launch `id`, and returns its status. One forward scan is enough: `check`
+ * and the timeline both order launches by log, kernel and number, and `check` has all that the
+ * timeline has. */
 static enum finding status_of(struct check *check, const struct summary *log,
                               const struct log_id *id)
 {
@@ -79,7 +83,7 @@ static enum finding status_of(struct check *check, const struct summary *log,
 
 static void add_launch(struct query *query, const struct ranked_launch *row)
 {
-    const struct log_facts *log = query_item(query, row->place, sizeof *log);
+    const struct milestones_log *log = query_item(query, row->place, sizeof *log);
     if (!log)
         return;
     uint64_t from_start = row->slice.first - log->first, from_end = log->last - row->slice.last;
@@ -109,7 +113,8 @@ void milestones_rank(struct milestones *milestones, struct check *check)
     }
 }
 
-/* Takes the list's next record, and gives its key without the three numbers that rank it. */
+/* Takes the next record of `list` from the sorter. `*key` is what follows the three numbers that
+ * ranked the record. */
 static bool take(struct sorter *sorter, enum list list, struct span *key)
 {
     if (!sorter_seek(sorter, list) || !sorter_take(sorter))
@@ -120,14 +125,14 @@ static bool take(struct sorter *sorter, enum list list, struct span *key)
     return true;
 }
 
-bool milestones_next_mark(struct milestones *milestones, struct log_record *mark)
+bool milestones_next_notice(struct milestones *milestones, struct log_record *notice)
 {
     struct query *query = &milestones->query;
-    for (struct span key; take(&query->sorter, MARKS, &key);) {
-        if (!log_parse(query->sorter.value, &mark->entry))
+    for (struct span key; take(&query->sorter, NOTICES, &key);) {
+        if (!log_parse(query->sorter.value, &notice->entry))
             continue;
-        mark->process = log_reader_process(query->logs, key_take_number(&key));
-        mark->entry.microseconds = key_take_number(&key);
+        notice->process = log_reader_process(query->logs, key_take_number(&key));
+        notice->entry.microseconds = key_take_number(&key);
         return true;
     }
     return false;

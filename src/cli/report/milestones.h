@@ -1,5 +1,6 @@
-/* What a timeline shows, the most telling first, so that a list that is cut short keeps something
- * of every log: the notes that mark trouble, and the launches that printed. */
+/* What the report's timeline shows: notices, which are the notes of errors, losses and waits, and
+ * the launches that printed. Both come most important first, so that a list that is cut short keeps
+ * something of every log. */
 #ifndef CUSCRIBE_CLI_REPORT_MILESTONES_H
 #define CUSCRIBE_CLI_REPORT_MILESTONES_H
 
@@ -8,7 +9,7 @@
 
 struct milestones {
     struct query query;
-    uint64_t marks, launches;
+    uint64_t notices, launches;
 };
 
 struct ranked_launch {
@@ -18,20 +19,24 @@ struct ranked_launch {
     enum finding status;
 };
 
-/* It reads nothing itself: all records of one pass go to milestones_add(). */
+/* milestones_new() does not read the logs: the caller passes every record of one pass to
+ * milestones_add(). */
 struct milestones *milestones_new(struct log_reader *logs, const struct filter *filter);
 void milestones_add(struct milestones *milestones, const struct log_record *record);
 
-/* Once, after that. It takes each launch's status off `check`, whose launches it uses up. */
+/* Call once, after the last milestones_add(). Gives each launch its status from `check`, and so
+ * uses up check_next_launch(). */
 void milestones_rank(struct milestones *milestones, struct check *check);
 
-/* Rows are valid until the next call. Asking for launches skips the marks that are left. */
+/* A row from either function below is valid until the next call. Read the notices first:
+ * milestones_next_launch() skips any that are left. */
 
-/* Each log's first error or assert, each log's first other mark, then the second ones, and so on.
- */
-bool milestones_next_mark(struct milestones *milestones, struct log_record *mark);
+/* Gives each log's first error or assert, then each log's first other notice, then the second of
+ * each, and so on. */
+bool milestones_next_notice(struct milestones *milestones, struct log_record *notice);
 
-/* Each log's last and those that lack output, and then those nearest to an end of their log. */
+/* Gives each log's last launch and the launches that lost output; then the rest, those nearest to
+ * the start or end of their log first. */
 bool milestones_next_launch(struct milestones *milestones, struct ranked_launch *row);
 
 #endif

@@ -5,15 +5,16 @@
 
 #include "cli/render/output.h"
 
-/* From assets.S. */
+/* The files in web/, as strings; assets.S defines them. */
 extern const char report_html[], report_css[], report_js[];
 
-/* Within a script element, only `<` can end the data or start a comment. */
+/* Rows go into a script element, where `</script>` or `<!--` in a log's text would end or change
+ * the data. So every `<` is written as this JSON escape. */
 #define ESCAPED_BRACKET "\\u003c"
 
 enum { ROW_LIMIT = 2000000, TEXT_LIMIT = 32 << 10 };
 
-static ssize_t hold_back(void *cookie, const char *bytes, size_t size)
+static ssize_t append_to_row(void *cookie, const char *bytes, size_t size)
 {
     struct page *page = cookie;
     page->row_overflows |= page->row.size + size > ROW_LIMIT;
@@ -22,7 +23,8 @@ static ssize_t hold_back(void *cookie, const char *bytes, size_t size)
     return (ssize_t)size;
 }
 
-/* Valid until more is printed. */
+/* Returns and clears what `draft` has received; the span is valid until more is printed.
+ * `*is_whole` is false if text past ROW_LIMIT was dropped. */
 static struct span take_row(struct page *page, bool *is_whole)
 {
     fflush(page->draft);
@@ -33,13 +35,14 @@ static struct span take_row(struct page *page, bool *is_whole)
     return row;
 }
 
-/* Copies the HTML up to {{data}} or its end, filling in the other blanks. */
+/* Copies the HTML template up to {{data}} or its end, filling in {{style}}, {{script}} and
+ * {{nonce}}. */
 static void copy_html(struct page *page)
 {
-    for (const char *blank; (blank = strstr(page->rest, "{{"));) {
-        fwrite(page->rest, 1, (size_t)(blank - page->rest), page->out);
-        page->rest = strstr(blank, "}}") + 2;
-        struct span name = {blank, (size_t)(page->rest - blank)};
+    for (const char *placeholder; (placeholder = strstr(page->rest, "{{"));) {
+        fwrite(page->rest, 1, (size_t)(placeholder - page->rest), page->out);
+        page->rest = strstr(placeholder, "}}") + 2;
+        struct span name = {placeholder, (size_t)(page->rest - placeholder)};
         if (span_is(name, "{{data}}"))
             return;
         fputs(span_is(name, "{{style}}")    ? report_css
@@ -50,7 +53,8 @@ static void copy_html(struct page *page)
     fputs(page->rest, page->out);
 }
 
-/* The page's policy runs only the script with this number, which no log can have foreseen. */
+/* The page's Content-Security-Policy runs only the script that has this random nonce, so no text
+ * from a log can run as a script. */
 static void make_nonce(struct page *page)
 {
     uint64_t random[2];
@@ -61,7 +65,7 @@ static void make_nonce(struct page *page)
 
 void page_begin(struct page *page, FILE *out)
 {
-    FILE *rows = fopencookie(page, "w", (cookie_io_functions_t){.write = hold_back});
+    FILE *rows = fopencookie(page, "w", (cookie_io_functions_t){.write = append_to_row});
     if (!rows)
         output_fail("out of memory");
     *page = (struct page){.out = out, .draft = rows, .json.out = rows, .rest = report_html};
@@ -76,11 +80,11 @@ void page_end(struct page *page)
     copy_html(page);
 }
 
-void page_section(struct page *page, const char *name, size_t room)
+void page_section(struct page *page, const char *name, size_t budget)
 {
     fprintf(page->out, "\"%s\"\n", name);
     output_flush(page->out);
-    page->room = room;
+    page->room = budget;
 }
 
 bool page_add_row(struct page *page)

@@ -1,22 +1,23 @@
-/* Writes the report's page on stdout. Its data are rows of JSON in sections, each of limited size,
- * so that no log can make the page too large. */
+/* Writes the report's HTML page. Its data are rows of JSON in sections, and each section has a
+ * budget, so that no log can make the page too large. */
 #ifndef CUSCRIBE_REPORT_PAGE_H
 #define CUSCRIBE_REPORT_PAGE_H
 
 #include "cli/render/json.h"
 
-/* In bytes. With the page's own text they add up to less than 20 MB. */
+/* The sections' budgets, in bytes. With the page's own HTML, CSS and JavaScript they add up to less
+ * than 20 MB. */
 enum {
-    ROOM_ABOUT = 200000,
-    ROOM_LOGS = 1200000,
-    ROOM_STATES = 1500000,
-    ROOM_FINDINGS = 800000,
-    ROOM_MARKS = 1000000,
-    ROOM_LAUNCHES = 2000000,
-    ROOM_MAPS = 1500000,
-    ROOM_ARRAYS = 100000,
-    ROOM_TILES = 3500000,
-    ROOM_LINES = 7000000,
+    BUDGET_ABOUT = 200000,
+    BUDGET_LOGS = 1200000,
+    BUDGET_STATES = 1500000,
+    BUDGET_FINDINGS = 800000,
+    BUDGET_NOTICES = 1000000,
+    BUDGET_LAUNCHES = 2000000,
+    BUDGET_MAPS = 1500000,
+    BUDGET_ARRAYS = 100000,
+    BUDGET_FRAMES = 3500000,
+    BUDGET_LINES = 7000000,
 };
 
 /* A row is printed to `draft`, usually through `json`, and reaches `out` only if it fits. */
@@ -37,15 +38,16 @@ struct page {
 void page_begin(struct page *page, FILE *out);
 void page_end(struct page *page);
 
-void page_section(struct page *page, const char *name, size_t room);
+void page_section(struct page *page, const char *name, size_t budget);
 
-/* Adds the line of JSON that has been printed since the last call. False if there is no room. */
+/* Moves the line of JSON in `draft` to the page. Returns false, and drops that line, if it does not
+ * fit the budget. */
 bool page_add_row(struct page *page);
 
-/* Moves what has been printed into `text`, so that a verb's own words can go into a row. */
+/* Moves the text in `draft` to `text`, so that what a verb prints can become a string in a row. */
 void page_take_text(struct page *page, struct buffer *text);
 
-/* No less than the size of this text of a log as a string in a row. */
+/* An upper bound on the bytes that `text`, from a log, takes as a JSON string in a row. */
 size_t page_text_size(struct span text);
 
 #endif

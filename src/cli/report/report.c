@@ -1,5 +1,6 @@
-/* cuscribe report: writes one page that shows a run, to look at or to attach to a bug. */
-
+/* cuscribe report: writes one page that shows a run, to look at or to attach to a bug. Each
+ * write_*() function adds rows of JSON, which web/data.js reads. A row's `log` is that log's
+ * position among the inputs. */
 #include "arrays.h"
 #include "cli/args/reading.h"
 #include "cli/verbs/check.h"
@@ -13,44 +14,48 @@
 #include "protocol/version.h"
 #include "query/postmortem/states.h"
 
-enum { INPUTS_LISTED = 16, MAPS_MOST = 200 };
+enum { INPUTS_LISTED = 16, MOST_MAPS = 200 };
 enum { LAUNCHES_SHOWN = 3, MOST_SUSPECTS = 256 };
 enum { MAP_COLUMNS = 64, MAP_ROWS = 64 };
 
-/* Each map reads its launch again. No more are begun after this many bytes of text. */
-#define MAPS_WORK (UINT64_C(1) << 30)
+/* Each map reads its launch's lines again. To bound the time, no map is begun once maps have read
+ * this many bytes of text. */
+#define MAPS_READ_LIMIT (UINT64_C(1) << 30)
 
-enum { TEXT_LIMIT = 2000, TAG_SIZE = 44 };
-enum { MATCHES = 1, NO_NEWLINE = 2, SHORTENED = 4 };
+enum { LINE_TEXT_LIMIT = 2000, TAG_SIZE = 44 };
+enum { ROW_MATCHES = 1, ROW_NO_NEWLINE = 2, ROW_SHORTENED = 4 };
 #define DEFAULT_OUTPUT "cuscribe-report.html"
 
-struct report_work {
+struct report_writer {
     struct reading *reading;
     struct page page;
-    struct filter filter; /* Without --grep, which picks lines out and drops none. */
+    /* The command line's filter without --grep, which in a report highlights lines and drops
+     * none. */
+    struct filter filter;
     struct digest *digest;
     struct milestones *milestones;
     struct check *check;
 
     /* The launches whose grids are to be drawn, the most wanted first. */
-    struct kept *wanted[MAPS_MOST];
-    size_t wanted_count;
+    struct kept *maps[MOST_MAPS];
+    size_t queued_maps;
 };
 
-static void want_map(struct report_work *work, const struct log_process *process,
-                     const struct log_id *id)
+/* Queues a launch for write_maps(), unless it is queued already or the queue is full. */
+static void queue_map(struct report_writer *report, const struct log_process *process,
+                      const struct log_id *id)
 {
-    if (work->wanted_count == MAPS_MOST || !id->number)
+    if (report->queued_maps == MOST_MAPS || !id->number)
         return;
-    for (size_t i = 0; i < work->wanted_count; i++) {
-        const struct kept *other = work->wanted[i];
+    for (size_t i = 0; i < report->queued_maps; i++) {
+        const struct kept *other = report->maps[i];
         if (other->process == process && other->entry.id.number == id->number &&
             span_equal(other->entry.id.kernel, id->kernel))
             return;
     }
     struct log_record name = {.entry.id = *id, .process = process};
-    if ((work->wanted[work->wanted_count] = query_keep(&work->milestones->query, &name)))
-        work->wanted_count++;
+    if ((report->maps[report->queued_maps] = query_keep(&report->milestones->query, &name)))
+        report->queued_maps++;
 }
 
 static void put_range(struct buffer *text, uint64_t low, uint64_t high, uint64_t most)
@@ -80,7 +85,8 @@ static void json_selector(struct json *json, const char *key, const struct selec
     buffer_free(&text);
 }
 
-/* `newest` would soon mean another run, so it gives way to the id. */
+/* Writes the filters, from which the page builds `cuscribe show` commands. --run is given as the
+ * run's id, since `newest` would soon mean another run. */
 static void json_filters(struct json *json, const struct reading *reading,
                          const struct log_entry *head)
 {
@@ -120,14 +126,14 @@ static void json_inputs(struct json *json, const struct log_inputs *inputs)
     json_close(json, ']');
 }
 
-static void json_totals(struct report_work *work)
+static void json_totals(struct report_writer *report)
 {
-    struct json *json = &work->page.json;
+    struct json *json = &report->page.json;
     uint64_t lines = 0, matches = 0, complete = 0;
     size_t logs = 0;
     const struct digest_log *log;
     for (const struct summary *summary;
-         (log = digest_log(work->digest, logs)) && (summary = check_log(work->check, logs));
+         (log = digest_log(report->digest, logs)) && (summary = check_log(report->check, logs));
          logs++) {
         lines += log->lines;
         matches += log->matches;
@@ -137,36 +143,37 @@ static void json_totals(struct report_work *work)
     json_number(json, "complete", complete);
     json_number(json, "lines", lines);
     json_number(json, "matches", matches);
-    json_number(json, "launches", work->milestones->launches);
-    json_number(json, "marks", work->milestones->marks);
+    json_number(json, "launches", report->milestones->launches);
+    json_number(json, "notices", report->milestones->notices);
 }
 
-/* The page merges the rows, so one that is too long costs only itself. */
-static void write_about(struct report_work *work)
+/* Writes three rows that the page merges into one object, so that an overlong row, which is
+ * dropped, does not take the others with it. */
+static void write_about(struct report_writer *report)
 {
-    struct json *json = &work->page.json;
-    const struct reading *reading = work->reading;
+    struct json *json = &report->page.json;
+    const struct reading *reading = report->reading;
     const struct log_entry *head = &log_reader_process(reading->logs, 0)->head;
-    page_section(&work->page, "about", ROOM_ABOUT);
+    page_section(&report->page, "about", BUDGET_ABOUT);
     json_open(json, NULL, '{');
     json_string(json, "version", CUSCRIBE_VERSION);
-    json_totals(work);
+    json_totals(report);
     json_close(json, '}');
-    page_add_row(&work->page);
+    page_add_row(&report->page);
 
     json_open(json, NULL, '{');
     json_inputs(json, &reading->inputs);
     json_filters(json, reading, head);
     json_pattern(json, reading->filter.text);
     json_close(json, '}');
-    page_add_row(&work->page);
+    page_add_row(&report->page);
 
     json_open(json, NULL, '{');
     json_name(json, "command", log_field(head, KEY_COMMAND));
     json_name(json, "start", log_field(head, KEY_START));
     json_name(json, "host", log_field(head, KEY_HOST));
     json_close(json, '}');
-    page_add_row(&work->page);
+    page_add_row(&report->page);
 }
 
 static void write_log(struct page *page, size_t place, const struct summary *summary,
@@ -186,7 +193,8 @@ static void write_log(struct page *page, size_t place, const struct summary *sum
     page_add_row(page);
 }
 
-/* Those of incomplete logs come first, in case there is no room for all. */
+/* Writes what `check` says of each complete log, or of each incomplete one. The caller does the
+ * incomplete logs first, in case the budget runs out. */
 static void write_findings(struct page *page, struct check *check, bool of_complete)
 {
     struct json *json = &page->json;
@@ -206,18 +214,18 @@ static void write_findings(struct page *page, struct check *check, bool of_compl
     buffer_free(&text);
 }
 
-static void write_logs(struct report_work *work)
+static void write_logs(struct report_writer *report)
 {
-    page_section(&work->page, "logs", ROOM_LOGS);
+    page_section(&report->page, "logs", BUDGET_LOGS);
     const struct summary *summary;
     const struct digest_log *digest;
-    for (size_t place = 0;
-         (summary = check_log(work->check, place)) && (digest = digest_log(work->digest, place));
+    for (size_t place = 0; (summary = check_log(report->check, place)) &&
+                           (digest = digest_log(report->digest, place));
          place++)
-        write_log(&work->page, place, summary, digest);
-    page_section(&work->page, "findings", ROOM_FINDINGS);
-    write_findings(&work->page, work->check, false);
-    write_findings(&work->page, work->check, true);
+        write_log(&report->page, place, summary, digest);
+    page_section(&report->page, "findings", BUDGET_FINDINGS);
+    write_findings(&report->page, report->check, false);
+    write_findings(&report->page, report->check, true);
 }
 
 static bool write_state(struct page *page, const struct state *state, bool with_culprit,
@@ -239,13 +247,14 @@ static bool write_state(struct page *page, const struct state *state, bool with_
     return page_add_row(page);
 }
 
-static void want_maps_of(struct report_work *work, const struct last_log *log)
+static void queue_maps_of(struct report_writer *report, const struct last_log *log)
 {
     for (size_t i = 0; i < log->chosen_count; i++)
-        want_map(work, log->summary.process, &log->chosen[i]->record->entry.id);
+        queue_map(report, log->summary.process, &log->chosen[i]->record->entry.id);
 }
 
-/* `last` takes no filter of threads or times, with which it would take blocks for silent. */
+/* The part of the filter that `last` accepts. With a filter on threads or times, `last` would
+ * wrongly report blocks as having printed nothing. */
 static struct filter filter_for_last(const struct filter *all)
 {
     struct filter filter = FILTER_ALL;
@@ -255,50 +264,50 @@ static struct filter filter_for_last(const struct filter *all)
     return filter;
 }
 
-static void write_states(struct report_work *work)
+static void write_states(struct report_writer *report)
 {
-    struct filter filter = filter_for_last(&work->filter);
-    struct view view = {.last =
-                            need_result(last_read(work->reading->logs, &filter, LAUNCHES_SHOWN))};
+    struct filter filter = filter_for_last(&report->filter);
+    struct last_view view = {
+        .last = need_result(last_read(report->reading->logs, &filter, LAUNCHES_SHOWN))};
     struct buffer text = {0};
     size_t count;
     const struct state *states = last_states(view.last, &count);
-    page_section(&work->page, "states", ROOM_STATES);
+    page_section(&report->page, "states", BUDGET_STATES);
     for (size_t i = 0; i < count; i++) {
-        last_print_log(work->page.draft, &view, states[i].first);
-        page_take_text(&work->page, &text);
-        if (!write_state(&work->page, &states[i], true, need_span(&text)))
-            write_state(&work->page, &states[i], false, need_span(&text));
-        if (work->wanted_count < MAPS_MOST / 4)
-            want_maps_of(work, states[i].first);
+        last_print_log(report->page.draft, &view, states[i].first);
+        page_take_text(&report->page, &text);
+        if (!write_state(&report->page, &states[i], true, need_span(&text)))
+            write_state(&report->page, &states[i], false, need_span(&text));
+        if (report->queued_maps < MOST_MAPS / 4)
+            queue_maps_of(report, states[i].first);
     }
     buffer_free(&text);
     free_result(&view.last->query);
 }
 
-static struct tile *write_first_nan(struct report_work *work)
+static struct tile *write_first_nan(struct report_writer *report)
 {
-    struct json *json = &work->page.json;
+    struct json *json = &report->page.json;
     struct tile_request request = {.first_nan = true, .element_limit = 1};
-    struct tile *nan = need_result(tile_read(work->reading->logs, &work->filter, &request));
-    page_section(&work->page, "nan", ROOM_ARRAYS);
+    struct tile *nan = need_result(tile_read(report->reading->logs, &report->filter, &request));
+    page_section(&report->page, "nan", BUDGET_ARRAYS);
     if (!nan->process)
         return nan;
     json_open(json, NULL, '{');
     json_number(json, "log", nan->process->place);
     tile_json(json, "tile", nan, true);
     json_close(json, '}');
-    page_add_row(&work->page);
-    want_map(work, nan->process, &nan->id);
+    page_add_row(&report->page);
+    queue_map(report, nan->process, &nan->id);
     return nan;
 }
 
-static void write_mark(struct page *page, const struct log_record *mark)
+static void write_notice(struct page *page, const struct log_record *notice)
 {
     struct json *json = &page->json;
     json_open(json, NULL, '{');
-    json_number(json, "log", mark->process->place);
-    json_note(json, &mark->entry);
+    json_number(json, "log", notice->process->place);
+    json_note(json, &notice->entry);
     json_close(json, '}');
     page_add_row(page);
 }
@@ -321,24 +330,24 @@ static bool write_launch(struct page *page, const struct ranked_launch *row)
     return page_add_row(page);
 }
 
-static void write_timeline(struct report_work *work)
+static void write_timeline(struct report_writer *report)
 {
-    page_section(&work->page, "marks", ROOM_MARKS);
-    for (struct log_record mark; milestones_next_mark(work->milestones, &mark);)
-        write_mark(&work->page, &mark);
-    page_section(&work->page, "launches", ROOM_LAUNCHES);
+    page_section(&report->page, "notices", BUDGET_NOTICES);
+    for (struct log_record notice; milestones_next_notice(report->milestones, &notice);)
+        write_notice(&report->page, &notice);
+    page_section(&report->page, "launches", BUDGET_LAUNCHES);
     for (struct ranked_launch row;
-         milestones_next_launch(work->milestones, &row) && write_launch(&work->page, &row);)
-        want_map(work, log_reader_process(work->reading->logs, row.place), &row.id);
+         milestones_next_launch(report->milestones, &row) && write_launch(&report->page, &row);)
+        queue_map(report, log_reader_process(report->reading->logs, row.place), &row.id);
 }
 
-static void write_map(struct report_work *work, const struct kept *launch, struct pattern *text)
+static void write_map(struct report_writer *report, const struct kept *launch, struct pattern *text)
 {
-    struct json *json = &work->page.json;
-    struct filter filter = work->filter;
+    struct json *json = &report->page.json;
+    struct filter filter = report->filter;
     filter.tags = log_filter_of_launch(filter.tags, launch->process, &launch->entry.id);
     filter.text = text;
-    struct map *map = need_result(map_read(work->reading->logs, &filter));
+    struct map *map = need_result(map_read(report->reading->logs, &filter));
     const char *problem = map->launch ? map_count(map, MAP_COLUMNS, MAP_ROWS) : NULL;
     json_open(json, NULL, '{');
     json_number(json, "log", launch->process->place);
@@ -348,27 +357,27 @@ static void write_map(struct report_work *work, const struct kept *launch, struc
     if (map->launch && !problem)
         map_json(json, "map", map);
     json_close(json, '}');
-    page_add_row(&work->page);
+    page_add_row(&report->page);
     free_result(&map->query);
 }
 
-static void write_maps(struct report_work *work)
+static void write_maps(struct report_writer *report)
 {
-    const struct log_progress *progress = work->reading->inputs.progress;
-    uint64_t limit = progress->text_bytes + MAPS_WORK;
-    page_section(&work->page, "maps", ROOM_MAPS);
-    for (size_t i = 0; i < work->wanted_count && progress->text_bytes < limit; i++) {
-        write_map(work, work->wanted[i], NULL);
-        if (work->reading->filter.text)
-            write_map(work, work->wanted[i], work->reading->filter.text);
+    const struct log_progress *progress = report->reading->inputs.progress;
+    uint64_t limit = progress->text_bytes + MAPS_READ_LIMIT;
+    page_section(&report->page, "maps", BUDGET_MAPS);
+    for (size_t i = 0; i < report->queued_maps && progress->text_bytes < limit; i++) {
+        write_map(report, report->maps[i], NULL);
+        if (report->reading->filter.text)
+            write_map(report, report->maps[i], report->reading->filter.text);
     }
 }
 
 static struct span shown_text(struct span text)
 {
-    size_t size = text.size < TEXT_LIMIT ? text.size : TEXT_LIMIT;
+    size_t size = text.size < LINE_TEXT_LIMIT ? text.size : LINE_TEXT_LIMIT;
     while (size && size < text.size && (text.data[size] & 0xc0) == 0x80)
-        size--; /* Not within a character. */
+        size--; /* Do not cut within a UTF-8 character. */
     return (struct span){text.data, size};
 }
 
@@ -380,6 +389,7 @@ static size_t digits_of(uint64_t value)
     return digits;
 }
 
+/* An upper bound on the size of the row that write_line() writes for `line`. */
 static size_t line_row_size(const struct log_entry *line)
 {
     size_t size = TAG_SIZE + digits_of(line->microseconds / 1000000) + digits_of(line->id.number);
@@ -389,7 +399,9 @@ static size_t line_row_size(const struct log_entry *line)
            page_text_size(shown_text(line->text));
 }
 
-/* The text keeps its escapes, as in `show`. */
+/* Writes a line as a list, to save space: log, time, kernel, launch, block, thread, site, text,
+ * flags, and the count of lines left out before it. The text keeps the log's escapes, as in
+ * `show`. */
 static void write_line(struct page *page, const struct digest_line *row)
 {
     struct json *json = &page->json;
@@ -405,19 +417,19 @@ static void write_line(struct page *page, const struct digest_line *row)
     json_name(json, NULL, line->site);
     json_bytes(json, NULL, text);
     json_number(json, NULL,
-                (row->matches ? MATCHES : 0u) | (line->ended_by_newline ? 0u : NO_NEWLINE) |
-                    (text.size < line->text.size ? SHORTENED : 0u));
+                (row->matches ? ROW_MATCHES : 0u) | (line->ended_by_newline ? 0u : ROW_NO_NEWLINE) |
+                    (text.size < line->text.size ? ROW_SHORTENED : 0u));
     json_number(json, NULL, row->skipped);
     json_close(json, ']');
     page_add_row(page);
 }
 
-static void write_lines(struct report_work *work)
+static void write_lines(struct report_writer *report)
 {
-    page_section(&work->page, "lines", ROOM_LINES);
-    digest_start_lines(work->digest);
-    for (struct digest_line row; digest_next_line(work->digest, &row);)
-        write_line(&work->page, &row);
+    page_section(&report->page, "lines", BUDGET_LINES);
+    digest_start_lines(report->digest);
+    for (struct digest_line row; digest_next_line(report->digest, &row);)
+        write_line(&report->page, &row);
 }
 
 static void observe(void *milestones, const struct log_record *record)
@@ -425,53 +437,55 @@ static void observe(void *milestones, const struct log_record *record)
     milestones_add(milestones, record);
 }
 
-/* `check` gets no filter, since the verdict is about the logs themselves. */
-static void survey(struct report_work *work)
+/* Runs the analyses that several sections need. `check` gets no filter, since its verdict is about
+ * the whole logs. */
+static void run_shared_analyses(struct report_writer *report)
 {
-    struct log_reader *logs = work->reading->logs;
+    struct log_reader *logs = report->reading->logs;
     progress_stage("step 1 of 6, launches");
-    work->milestones = need_result(milestones_new(logs, &work->filter));
-    struct digest_request request = {ROOM_LINES, line_row_size, work->reading->filter.text, observe,
-                                     work->milestones};
-    work->digest = need_result(digest_read(logs, &work->filter, &request));
+    report->milestones = need_result(milestones_new(logs, &report->filter));
+    struct digest_request request = {BUDGET_LINES, line_row_size, report->reading->filter.text,
+                                     observe, report->milestones};
+    report->digest = need_result(digest_read(logs, &report->filter, &request));
     progress_stage("step 2 of 6, checking");
-    work->check = need_result(check_read(logs, &FILTER_ALL));
-    milestones_rank(work->milestones, work->check);
+    report->check = need_result(check_read(logs, &FILTER_ALL));
+    milestones_rank(report->milestones, report->check);
 }
 
-static void want_first_match(struct report_work *work)
+static void queue_first_match(struct report_writer *report)
 {
     const struct digest_log *log;
-    for (size_t place = 0; (log = digest_log(work->digest, place)); place++) {
+    for (size_t place = 0; (log = digest_log(report->digest, place)); place++) {
         if (log->first_match) {
-            want_map(work, log->first_match->process, &log->first_match->entry.id);
+            queue_map(report, log->first_match->process, &log->first_match->entry.id);
             return;
         }
     }
 }
 
-/* Passes that skip members see no damage, so the health that `check` saw is put back. */
-static void write_sections(struct report_work *work)
+/* The later sections read only parts of each log, and would overlook damage elsewhere. So the logs'
+ * health after the full pass of `check` is saved, and restored for the closing warnings. */
+static void write_sections(struct report_writer *report)
 {
     struct buffer health = {0};
-    log_reader_save_health(work->reading->logs, &health);
-    write_about(work);
-    write_logs(work);
-    free_result(&work->check->query);
-    want_first_match(work);
+    log_reader_save_health(report->reading->logs, &health);
+    write_about(report);
+    write_logs(report);
+    free_result(&report->check->query);
+    queue_first_match(report);
     progress_stage("step 3 of 6, last lines");
-    write_states(work);
+    write_states(report);
     progress_stage("step 4 of 6, arrays");
-    struct tile *nan = write_first_nan(work);
-    write_arrays(&work->page, work->reading->logs, &work->filter, nan);
+    struct tile *nan = write_first_nan(report);
+    write_arrays(&report->page, report->reading->logs, &report->filter, nan);
     free_result(&nan->query);
     progress_stage("step 5 of 6, grids");
-    write_timeline(work);
-    write_maps(work);
-    free_result(&work->milestones->query);
+    write_timeline(report);
+    write_maps(report);
+    free_result(&report->milestones->query);
     progress_stage("step 6 of 6, lines");
-    write_lines(work);
-    log_reader_restore_health(work->reading->logs, need_span(&health));
+    write_lines(report);
+    log_reader_restore_health(report->reading->logs, need_span(&health));
     buffer_free(&health);
 }
 
@@ -483,13 +497,13 @@ static int report_main(void)
         output = optarg;
     reading.output_path = strcmp(output, "-") != 0 ? output : NULL;
     reading_open(&reading);
-    struct report_work work = {.reading = &reading, .filter.tags = reading.filter.tags};
+    struct report_writer report = {.reading = &reading, .filter.tags = reading.filter.tags};
     color_set("never");
-    survey(&work);
-    page_begin(&work.page, reading.out);
-    write_sections(&work);
-    page_end(&work.page);
-    struct query *digest = &work.digest->query;
+    run_shared_analyses(&report);
+    page_begin(&report.page, reading.out);
+    write_sections(&report);
+    page_end(&report.page);
+    struct query *digest = &report.digest->query;
     int status = reading_close(&reading, digest, reading_warn(&reading, digest));
     if (reading.output_path)
         output_warn("wrote %s", output);

@@ -13,32 +13,34 @@
 
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNAL_BASE = 128 };
 
-/* What the application would have inherited without us. */
-struct inheritance {
+/* The signal state that `run` inherited, which the application must inherit in turn. */
+struct signal_state {
     sigset_t mask;
     struct sigaction on_child;
 };
 
-/* Signals are blocked rather than caught, so those that were ignored stay so for the child. */
-static int take_over_signals(struct inheritance *inheritance)
+/* Blocks all signals, and returns a signalfd for them. Handlers would not do: exec resets a handled
+ * signal to its default, so the child would lose an inherited SIG_IGN. */
+static int take_over_signals(struct signal_state *inherited)
 {
     sigset_t all;
     sigfillset(&all);
-    sigprocmask(SIG_BLOCK, &all, &inheritance->mask);
+    sigprocmask(SIG_BLOCK, &all, &inherited->mask);
     /* While SIGCHLD is ignored, the kernel throws a child's status away. */
-    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inheritance->on_child);
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inherited->on_child);
     return signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
-static _Noreturn void become(char **command, const struct inheritance *inheritance, pid_t parent,
-                             int failure_pipe)
+static _Noreturn void exec_command(char **command, const struct signal_state *inherited,
+                                   pid_t parent, int failure_pipe)
 {
-    /* SIGKILL cannot be forwarded, but whoever sends it to `run` means the application. */
+    /* `run` cannot forward SIGKILL, so the kernel is asked to kill the application when `run`
+     * dies. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent)
         raise(SIGKILL);
-    sigaction(SIGCHLD, &inheritance->on_child, NULL);
-    sigprocmask(SIG_SETMASK, &inheritance->mask, NULL);
+    sigaction(SIGCHLD, &inherited->on_child, NULL);
+    sigprocmask(SIG_SETMASK, &inherited->mask, NULL);
     execvp(command[0], command);
     int error = errno;
     _exit(write(failure_pipe, &error, sizeof error) > 0 ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
@@ -47,15 +49,15 @@ static _Noreturn void become(char **command, const struct inheritance *inheritan
 /* Returns 0, or the errno of what failed. */
 static int spawn(struct child *child, char **command)
 {
-    struct inheritance inheritance;
-    *child = (struct child){.signals = take_over_signals(&inheritance)};
+    struct signal_state inherited;
+    *child = (struct child){.signals = take_over_signals(&inherited)};
     int failure_pipe[2];
     if (child->signals < 0 || pipe2(failure_pipe, O_CLOEXEC) != 0)
         return errno;
     pid_t parent = getpid();
     child->pid = fork();
     if (child->pid == 0)
-        become(command, &inheritance, parent, failure_pipe[1]);
+        exec_command(command, &inherited, parent, failure_pipe[1]);
     int error = child->pid < 0 ? errno : 0;
     close(failure_pipe[1]);
     if (read(failure_pipe[0], &error, sizeof error) > 0)
@@ -79,7 +81,8 @@ int child_start(struct child *child, char **command)
     return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
 
-/* Lets the signal act on this process as it would by default. */
+/* Raises a signal with its default action. If that action only stops the process, the signal is
+ * blocked again afterwards. */
 static void raise_by_default(int number)
 {
     sigset_t only;
@@ -91,7 +94,7 @@ static void raise_by_default(int number)
     sigprocmask(SIG_BLOCK, &only, NULL);
 }
 
-static void notice_changes(struct child *child)
+static void check_child_status(struct child *child)
 {
     int status;
     while (!child->ended && waitpid(child->pid, &status, WNOHANG | WUNTRACED) > 0) {
@@ -99,14 +102,16 @@ static void notice_changes(struct child *child)
             child->ended = true;
             child->status = status;
         } else if (WSTOPSIG(status) != SIGSTOP) {
-            /* A shell must see its job stop. Whoever sends SIGSTOP will continue only the child. */
+            /* `run` stops with the child, so that the shell sees its job stop. SIGSTOP is the
+             * exception: its sender will continue only the child. */
             raise_by_default(WSTOPSIG(status));
         }
     }
 }
 
-/* The terminal signals its whole foreground group, except that a hang-up goes to the session's
- * leader alone. The kernel's only other signal is from an alarm set before we were started. */
+/* Whether a signal must not be forwarded, because the child sent it or got it too. The terminal
+ * signals its whole foreground group, except that SIGHUP goes to the session leader alone. The only
+ * other signal from the kernel is SIGALRM, from an alarm set before `run` was started. */
 static bool reached_child_too(const struct child *child, const struct signalfd_siginfo *info)
 {
     if (info->ssi_code != SI_KERNEL)
@@ -121,28 +126,30 @@ static bool asks_to_stop(int number)
     return number == SIGINT || number == SIGTERM || number == SIGQUIT || number == SIGHUP;
 }
 
-void child_attend(struct child *child)
+void child_handle_signals(struct child *child)
 {
     bool had_ended = child->ended;
     struct signalfd_siginfo info;
     while (read(child->signals, &info, sizeof info) == sizeof info) {
         int number = (int)info.ssi_signo;
         if (number == SIGCHLD)
-            notice_changes(child);
+            check_child_status(child);
         else if (child->ended)
             child->interrupted |= had_ended && asks_to_stop(number);
         else if (!reached_child_too(child, &info))
             kill(child->pid, number);
     }
-    /* A thread that a profiler has put into this process can swallow SIGCHLD. */
-    notice_changes(child);
+    /* Check even without a SIGCHLD: a thread that a profiler has put into this process can swallow
+     * that signal. */
+    check_child_status(child);
 }
 
 int child_pass_on_status(const struct child *child)
 {
     if (WIFEXITED(child->status))
         return WEXITSTATUS(child->status);
-    prctl(PR_SET_DUMPABLE, 0); /* Our core would replace the application's. */
+    prctl(PR_SET_DUMPABLE, 0); /* A core dump of `run` would overwrite the application's. */
     raise_by_default(WTERMSIG(child->status));
-    return EXIT_SIGNAL_BASE + WTERMSIG(child->status); /* A container's first process survives. */
+    /* Reached only as a container's PID 1, which signals with the default action do not kill. */
+    return EXIT_SIGNAL_BASE + WTERMSIG(child->status);
 }

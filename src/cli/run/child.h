@@ -1,4 +1,5 @@
-/* Runs the application so that whoever started `run` can hardly tell that it is in between. */
+/* Runs the application as a child, and passes on signals and its exit status, so that the caller of
+ * `run` can hardly tell that `run` is in between. */
 #ifndef CUSCRIBE_RUN_CHILD_H
 #define CUSCRIBE_RUN_CHILD_H
 
@@ -7,17 +8,18 @@
 
 struct child {
     pid_t pid;
-    int signals; /* Readable when child_attend() has work to do. */
+    int signals; /* A signalfd, readable when child_handle_signals() has work to do. */
     bool ended;
-    bool interrupted; /* It has ended, and since then we were asked to stop. */
-    int status;       /* As from wait(), once it has ended. */
+    bool interrupted; /* `run` got SIGINT or the like after the child had ended. */
+    int status;       /* As from wait(); valid once `ended` is set. */
 };
 
 /* Returns 0, or says why the command did not start and returns 126 or 127, as a shell does. */
 int child_start(struct child *child, char **command);
 
-/* Passes signals on, and notices the child's end. It does not block. */
-void child_attend(struct child *child);
+/* Forwards pending signals to the child, and sets `ended` if the child has ended. Does not
+ * block. */
+void child_handle_signals(struct child *child);
 
 /* Dies of the signal that killed the child, or else returns its exit status. */
 int child_pass_on_status(const struct child *child);

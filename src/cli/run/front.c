@@ -26,12 +26,13 @@
 #define FRONT_FOLDER "/cuscribe/front-"
 #define FILES_FOLDER "/files"
 
-/* The loader looks in these parts of a folder: `tls` up to glibc 2.36, the other from 2.33. Build
- * tools that search LD_LIBRARY_PATH for a driver to link with, as Triton does, do not. */
+/* The subfolders that hold the links to the front. The loader searches them within each folder of
+ * LD_LIBRARY_PATH: `tls` up to glibc 2.36, `glibc-hwcaps` from 2.33. Build tools such as Triton's,
+ * which search that path for a driver to link with, do not. */
 #ifdef __x86_64__
-static const char *const shelves[] = {"/tls", "/glibc-hwcaps/x86-64-v2", NULL};
+static const char *const loader_subfolders[] = {"/tls", "/glibc-hwcaps/x86-64-v2", NULL};
 #else
-static const char *const shelves[] = {"", NULL};
+static const char *const loader_subfolders[] = {"", NULL};
 #endif
 
 #ifdef __aarch64__
@@ -45,8 +46,9 @@ static const char *const shelves[] = {"", NULL};
 enum { LARGEST_PAGE = 1 << 16 };
 enum { SECTION_STRINGS = 1, SECTION_SYMBOLS, SECTION_DYNAMIC, SECTIONS };
 
-/* The loader has no use for the sections, but a linker that follows the library's needs does. */
-struct image {
+/* The whole ELF file of a front. The loader ignores `sections`, but a linker that follows the
+ * front's DT_NEEDED entries reads them. */
+struct front_elf {
     Elf64_Ehdr header;
     Elf64_Phdr segments[3];
     Elf64_Shdr sections[SECTIONS];
@@ -58,12 +60,12 @@ struct image {
     char strings[3 * PATH_MAX];
 };
 
-#define AT(member) offsetof(struct image, member)
+#define AT(member) offsetof(struct front_elf, member)
 
-static size_t add_string(struct image *image, size_t *used, const char *text)
+static size_t add_string(struct front_elf *elf, size_t *used, const char *text)
 {
     size_t at = *used;
-    *used += (size_t)sprintf(image->strings + at, "%.*s", PATH_MAX - 1, text) + 1;
+    *used += (size_t)sprintf(elf->strings + at, "%.*s", PATH_MAX - 1, text) + 1;
     return at;
 }
 
@@ -79,9 +81,9 @@ static Elf64_Shdr section(size_t name, Elf64_Word type, size_t at, size_t size, 
         type == SHT_DYNSYM, 8,    entry};
 }
 
-static void fill_header(struct image *image)
+static void fill_header(struct front_elf *elf)
 {
-    image->header = (Elf64_Ehdr){
+    elf->header = (Elf64_Ehdr){
         .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
         .e_type = ET_DYN,
         .e_machine = MACHINE,
@@ -90,61 +92,68 @@ static void fill_header(struct image *image)
         .e_shoff = AT(sections),
         .e_ehsize = sizeof(Elf64_Ehdr),
         .e_phentsize = sizeof(Elf64_Phdr),
-        .e_phnum = sizeof image->segments / sizeof(Elf64_Phdr),
+        .e_phnum = sizeof elf->segments / sizeof(Elf64_Phdr),
         .e_shentsize = sizeof(Elf64_Shdr),
         .e_shnum = SECTIONS,
         .e_shstrndx = SECTION_STRINGS};
 }
 
-/* Returns the first dynamic entry that is still free. */
-static Elf64_Dyn *add_constructor(struct image *image, size_t *used)
+/* Makes cuscribe_front_loaded(), in libcuscribe.so, the front's constructor. Returns the first
+ * unused entry of `dynamic`. */
+static Elf64_Dyn *add_constructor(struct front_elf *elf, size_t *used)
 {
-    image->symbols[1].st_name = (Elf64_Word)add_string(image, used, "cuscribe_front_loaded");
-    image->symbols[1].st_info = ELF64_ST_INFO(STB_GLOBAL, STT_FUNC);
-    image->hash[0] = 1; /* One empty bucket, for two symbols. */
-    image->hash[1] = 2;
-    image->relocation = (Elf64_Rela){AT(constructor), ELF64_R_INFO(1, ADDRESS_RELOCATION), 0};
-    Elf64_Dyn *entry = image->dynamic;
+    elf->symbols[1].st_name = (Elf64_Word)add_string(elf, used, "cuscribe_front_loaded");
+    elf->symbols[1].st_info = ELF64_ST_INFO(STB_GLOBAL, STT_FUNC);
+    /* DT_HASH starts with its counts of buckets and symbols. The one bucket is empty, so the front
+     * exports nothing. */
+    elf->hash[0] = 1;
+    elf->hash[1] = 2;
+    elf->relocation = (Elf64_Rela){AT(constructor), ELF64_R_INFO(1, ADDRESS_RELOCATION), 0};
+    Elf64_Dyn *entry = elf->dynamic;
     *entry++ = (Elf64_Dyn){DT_RELA, {AT(relocation)}};
-    *entry++ = (Elf64_Dyn){DT_RELASZ, {sizeof image->relocation}};
-    *entry++ = (Elf64_Dyn){DT_RELAENT, {sizeof image->relocation}};
+    *entry++ = (Elf64_Dyn){DT_RELASZ, {sizeof elf->relocation}};
+    *entry++ = (Elf64_Dyn){DT_RELAENT, {sizeof elf->relocation}};
     *entry++ = (Elf64_Dyn){DT_INIT_ARRAY, {AT(constructor)}};
-    *entry++ = (Elf64_Dyn){DT_INIT_ARRAYSZ, {sizeof image->constructor}};
+    *entry++ = (Elf64_Dyn){DT_INIT_ARRAYSZ, {sizeof elf->constructor}};
     return entry;
 }
 
-/* Returns the file's size. With no executable segment, it also loads from a noexec mount. */
-static size_t fill(struct image *image, const char *name, const char *first, const char *second)
+/* Builds a library `name` that depends on `first` and then `second`, and returns its size. It has
+ * no executable segment, so it also loads from a noexec mount. */
+static size_t build_library(struct front_elf *elf, const char *name, const char *first,
+                            const char *second)
 {
     size_t used = 1;
-    fill_header(image);
-    Elf64_Dyn *entry = add_constructor(image, &used);
-    *entry++ = (Elf64_Dyn){DT_NEEDED, {add_string(image, &used, first)}};
-    *entry++ = (Elf64_Dyn){DT_NEEDED, {add_string(image, &used, second)}};
-    *entry++ = (Elf64_Dyn){DT_SONAME, {add_string(image, &used, name)}};
-    image->sections[SECTION_DYNAMIC] = section(add_string(image, &used, ".dynamic"), SHT_DYNAMIC,
-                                               AT(dynamic), sizeof image->dynamic, sizeof *entry);
-    image->sections[SECTION_SYMBOLS] =
-        section(add_string(image, &used, ".dynsym"), SHT_DYNSYM, AT(symbols), sizeof image->symbols,
-                sizeof(Elf64_Sym));
-    size_t own_name = add_string(image, &used, ".dynstr");
-    image->sections[SECTION_STRINGS] = section(own_name, SHT_STRTAB, AT(strings), used, 0);
+    fill_header(elf);
+    Elf64_Dyn *entry = add_constructor(elf, &used);
+    *entry++ = (Elf64_Dyn){DT_NEEDED, {add_string(elf, &used, first)}};
+    *entry++ = (Elf64_Dyn){DT_NEEDED, {add_string(elf, &used, second)}};
+    *entry++ = (Elf64_Dyn){DT_SONAME, {add_string(elf, &used, name)}};
+    elf->sections[SECTION_DYNAMIC] = section(add_string(elf, &used, ".dynamic"), SHT_DYNAMIC,
+                                             AT(dynamic), sizeof elf->dynamic, sizeof *entry);
+    elf->sections[SECTION_SYMBOLS] = section(add_string(elf, &used, ".dynsym"), SHT_DYNSYM,
+                                             AT(symbols), sizeof elf->symbols, sizeof(Elf64_Sym));
+    size_t own_name = add_string(elf, &used, ".dynstr");
+    elf->sections[SECTION_STRINGS] = section(own_name, SHT_STRTAB, AT(strings), used, 0);
     *entry++ = (Elf64_Dyn){DT_HASH, {AT(hash)}};
     *entry++ = (Elf64_Dyn){DT_SYMTAB, {AT(symbols)}};
     *entry++ = (Elf64_Dyn){DT_SYMENT, {sizeof(Elf64_Sym)}};
     *entry++ = (Elf64_Dyn){DT_STRTAB, {AT(strings)}};
     *entry = (Elf64_Dyn){DT_STRSZ, {used}};
-    image->segments[0] = segment(PT_LOAD, 0, AT(strings) + used, LARGEST_PAGE);
-    image->segments[1] = segment(PT_DYNAMIC, AT(dynamic), sizeof image->dynamic, 8);
-    image->segments[2] = segment(PT_GNU_STACK, 0, 0, 16); /* Or stacks would become executable. */
+    elf->segments[0] = segment(PT_LOAD, 0, AT(strings) + used, LARGEST_PAGE);
+    elf->segments[1] = segment(PT_DYNAMIC, AT(dynamic), sizeof elf->dynamic, 8);
+    /* Without PT_GNU_STACK, the loader would make the application's stacks executable. */
+    elf->segments[2] = segment(PT_GNU_STACK, 0, 0, 16);
     return AT(strings) + used;
 }
 
-static bool front_file_write(const char *folder, const char *name, const char *first,
-                             const char *second)
+/* Writes the library under a temporary name and renames it, so that no process loads half a
+ * file. */
+static bool write_library(const char *folder, const char *name, const char *first,
+                          const char *second)
 {
-    struct image image = {0};
-    size_t size = fill(&image, name, first, second);
+    struct front_elf elf = {0};
+    size_t size = build_library(&elf, name, first, second);
     char path[PATH_MAX], draft[PATH_MAX];
     if (snprintf(path, sizeof path, "%s/%s", folder, name) >= PATH_MAX ||
         snprintf(draft, sizeof draft, "%s/.draft-XXXXXX", folder) >= PATH_MAX)
@@ -153,14 +162,15 @@ static bool front_file_write(const char *folder, const char *name, const char *f
     if (file < 0)
         return false;
     bool is_whole =
-        write(file, &image, size) == (ssize_t)size && fchmod(file, 0644) == 0 && fsync(file) == 0;
+        write(file, &elf, size) == (ssize_t)size && fchmod(file, 0644) == 0 && fsync(file) == 0;
     if (close(file) == 0 && is_whole && rename(draft, path) == 0)
         return true;
     unlink(draft);
     return false;
 }
 
-/* It goes by cuInit, which we do not hook, and so sees through an outer run's front. */
+/* Finds the real driver's file for the library `name`. It asks where cuInit is, which we do not
+ * hook, so an outer `run`'s front is not mistaken for the driver. */
 static bool locate_driver(const char *name, char path[PATH_MAX])
 {
     void *library = dlopen(name, RTLD_LAZY);
@@ -175,8 +185,8 @@ static bool locate_driver(const char *name, char path[PATH_MAX])
            snprintf(path, PATH_MAX, "%s/%s", here, info.dli_fname) < PATH_MAX;
 }
 
-/* Only the loader knows which file it would take. Loading runs the driver's constructors, so a
- * child does it. */
+/* Only the loader knows which file is the driver. Loading the driver runs its constructors, so a
+ * child process does that. */
 bool front_find_driver(struct front *front)
 {
     struct front *found =
@@ -204,16 +214,17 @@ bool front_find_driver(struct front *front)
 bool front_write(const struct front *front, const char *folder)
 {
     if (strchr(front->library, '$') || strchr(front->driver, '$')) {
-        errno = EINVAL; /* The loader would expand it. */
+        errno = EINVAL; /* The loader would expand `$` in a DT_NEEDED path. */
         return false;
     }
-    return front_file_write(folder, DRIVER_LIBRARY, front->library, front->driver) &&
+    return write_library(folder, DRIVER_LIBRARY, front->library, front->driver) &&
            (!front->has_short_name ||
-            front_file_write(folder, SHORT_NAME, front->library, DRIVER_LIBRARY));
+            write_library(folder, SHORT_NAME, front->library, DRIVER_LIBRARY));
 }
 
-/* Processes can outlive `run` with the folder in their search path, so it is never removed, and is
- * not in /tmp, where another user could then take its name. */
+/* Names the front's folder in the user's cache. Processes can outlive `run` with that folder in
+ * their search path, so it is never removed. It is not in /tmp, where another user could take its
+ * name after a cleanup. */
 static bool choose_folder(const struct front *front, char folder[PATH_MAX])
 {
     static const char layout[] = CUSCRIBE_VERSION FILES_FOLDER;
@@ -231,9 +242,10 @@ static bool choose_folder(const struct front *front, char folder[PATH_MAX])
                     has_cache ? "" : "/.cache", key) < PATH_MAX - NAME_MAX;
 }
 
-/* A front whose library is gone would fail every load of the driver. So the link leads through the
- * library's folder, and dangles once cuscribe is removed: the loader then goes on to the driver. */
-static bool link_to_front(const struct front *front, const char *files, const char *shelf,
+/* Links `subfolder`/`name` to the front in `files`. A front whose libcuscribe.so is gone would fail
+ * every load of the driver. So the link's target leads through the library's folder, and dangles
+ * once cuscribe is removed; the loader then goes on to the real driver. */
+static bool link_to_front(const struct front *front, const char *files, const char *subfolder,
                           const char *name)
 {
     struct buffer target = {0}, link = {0};
@@ -241,30 +253,31 @@ static bool link_to_front(const struct front *front, const char *files, const ch
     for (const char *slash = front->library; (slash = strchr(slash + 1, '/'));)
         buffer_puts(&target, "/..");
     buffer_printf(&target, "%s/%s", files, name);
-    buffer_printf(&link, "%s/%s", shelf, name);
+    buffer_printf(&link, "%s/%s", subfolder, name);
     bool is_linked = symlink(buffer_string(&target), buffer_string(&link)) == 0 || errno == EEXIST;
     buffer_free(&target);
     buffer_free(&link);
     return is_linked;
 }
 
-/* A shelf's link to DRIVER_LIBRARY comes last, and so shows that the shelf is complete. */
-static bool stock_folder(const struct front *front, const char *folder)
+/* Writes the front and its links, unless they are there already. A subfolder's link to
+ * DRIVER_LIBRARY is made last, so its presence shows that the subfolder is complete. */
+static bool populate_folder(const struct front *front, const char *folder)
 {
-    char files[2 * PATH_MAX], shelf[2 * PATH_MAX], link[3 * PATH_MAX];
+    char files[2 * PATH_MAX], subfolder[2 * PATH_MAX], link[3 * PATH_MAX];
     snprintf(files, sizeof files, "%s" FILES_FOLDER, folder);
     bool is_written = false;
-    for (const char *const *name = shelves; *name; name++) {
-        snprintf(shelf, sizeof shelf, "%s%s", folder, *name);
-        snprintf(link, sizeof link, "%s/" DRIVER_LIBRARY, shelf);
+    for (const char *const *name = loader_subfolders; *name; name++) {
+        snprintf(subfolder, sizeof subfolder, "%s%s", folder, *name);
+        snprintf(link, sizeof link, "%s/" DRIVER_LIBRARY, subfolder);
         if (access(link, R_OK) == 0)
             continue;
         make_parent_folders(link, 0700);
         mkdir(files, 0700);
         is_written = is_written || front_write(front, files);
         if (!is_written ||
-            (front->has_short_name && !link_to_front(front, files, shelf, SHORT_NAME)) ||
-            !link_to_front(front, files, shelf, DRIVER_LIBRARY))
+            (front->has_short_name && !link_to_front(front, files, subfolder, SHORT_NAME)) ||
+            !link_to_front(front, files, subfolder, DRIVER_LIBRARY))
             return false;
     }
     return true;
@@ -286,7 +299,7 @@ static void set_search_path(struct buffer *value)
     buffer_free(value);
 }
 
-void front_withdraw(void)
+void front_remove_from_path(void)
 {
     const char *list = getenv(SEARCH_VARIABLE);
     if (!list || !strstr(list, FRONT_FOLDER))
@@ -300,7 +313,8 @@ void front_withdraw(void)
     set_search_path(&value);
 }
 
-/* Just ahead of the driver's own folder, or last, so that all other folders keep their turn. */
+/* Inserts `folder` in LD_LIBRARY_PATH just ahead of the driver's own folder, or else last, so that
+ * every other folder keeps its precedence over the driver's. */
 static void add_to_search_path(const char *folder, const char *driver)
 {
     const char *whole = getenv(SEARCH_VARIABLE);
@@ -321,28 +335,28 @@ static void add_to_search_path(const char *folder, const char *driver)
     set_search_path(&value);
 }
 
-/* Under `ulimit -f`, a write would otherwise end `run`. */
-static bool stock_folder_safely(const struct front *front, const char *folder)
+/* Ignores SIGXFSZ while writing the front: under `ulimit -f`, that signal would kill `run`. */
+static bool populate_folder_safely(const struct front *front, const char *folder)
 {
     struct sigaction inherited;
     sigaction(SIGXFSZ, &(struct sigaction){.sa_handler = SIG_IGN}, &inherited);
-    bool is_stocked = stock_folder(front, folder);
+    bool is_populated = populate_folder(front, folder);
     sigaction(SIGXFSZ, &inherited, NULL);
-    return is_stocked;
+    return is_populated;
 }
 
-void front_offer(void)
+void front_add_to_path(void)
 {
     struct front front;
     char folder[PATH_MAX];
     if (!locate_library(front.library))
-        return; /* preload_library() says so. */
+        return; /* preload_library() reports the missing library. */
     if (!front_find_driver(&front))
         warnx("going on without --front: there is no " DRIVER_LIBRARY " to load");
     else if (!choose_folder(&front, folder))
         warnx("going on without --front: XDG_CACHE_HOME or HOME must name a folder of your own, "
               "with no colon, semicolon or $ in its path");
-    else if (!stock_folder_safely(&front, folder))
+    else if (!populate_folder_safely(&front, folder))
         warn("going on without --front: cannot write it to %s", folder);
     else
         add_to_search_path(folder, front.driver);

@@ -15,8 +15,9 @@
 
 #define PRELOAD_SEPARATORS " :"
 
-/* LD_PRELOAD has no quoting and expands $LIB and the like, so an awkward folder is named through a
- * descriptor that this process keeps open. */
+/* LD_PRELOAD has no quoting, and expands $LIB and the like. So a path with a space, a colon or a
+ * `$` is replaced with one through /proc, by a descriptor of its folder that this process keeps
+ * open. */
 static bool make_preloadable(char library[PATH_MAX])
 {
     if (!strpbrk(library, PRELOAD_SEPARATORS "$"))
@@ -43,8 +44,9 @@ static bool set_and_free(const char *variable, struct buffer *value)
     return done;
 }
 
-/* Ours goes first, because its dlsym chains to another preload's and theirs may not. A second copy
- * of ours would record everything twice. */
+/* Puts `library` first in LD_PRELOAD, because our dlsym chains to another preload's, and theirs may
+ * not chain to ours. Other copies of libcuscribe.so are dropped, as they would record everything
+ * twice. */
 static bool set_preload(const char *library)
 {
     struct buffer list = {0};
@@ -59,9 +61,10 @@ static bool set_preload(const char *library)
     return set_and_free("LD_PRELOAD", &list);
 }
 
-/* A program built with ASan refuses to start behind any preload, for fear of one that replaces
- * malloc. Ours does not. The user's own settings come later, and so win. */
-static bool appease_asan(void)
+/* A program built with ASan refuses to start behind any preload, in case the preload replaces
+ * malloc. libcuscribe.so does not, so that check is turned off. The user's own ASAN_OPTIONS come
+ * later, and so win. */
+static bool disable_asan_order_check(void)
 {
     const char *own = getenv("ASAN_OPTIONS");
     struct buffer settings = {0};
@@ -82,13 +85,13 @@ bool preload_library(void)
     char library[PATH_MAX];
     if (!preload_find_library(library))
         return false;
-    if (make_preloadable(library) && set_preload(library) && appease_asan())
+    if (make_preloadable(library) && set_preload(library) && disable_asan_order_check())
         return true;
     warn("cannot preload %s", library);
     return false;
 }
 
-void preload_offer_to_nvtx(void)
+void preload_register_with_nvtx(void)
 {
     const char *list = getenv("LD_PRELOAD");
     char *library = list ? strndup(list, strcspn(list, PRELOAD_SEPARATORS)) : NULL;

@@ -1,4 +1,4 @@
-/* Gets the library into the programs that this process starts. */
+/* Sets LD_PRELOAD, so that the programs that this process starts load libcuscribe.so. */
 #ifndef CUSCRIBE_RUN_PRELOAD_H
 #define CUSCRIBE_RUN_PRELOAD_H
 
@@ -9,12 +9,14 @@
 bool preload_find_library(char path[PATH_MAX]);
 bool preload_library(void);
 
-/* After that: has NVTX tell the library of ranges, unless a profiler has asked for them. */
-void preload_offer_to_nvtx(void);
+/* Call after preload_library(). Has NVTX report its ranges to the library, unless a profiler has
+ * already claimed them. */
+void preload_register_with_nvtx(void);
 
 void preload_remove_library(void);
 
-/* "statically linked", "setuid" or the like if the command cannot be preloaded, or else NULL. */
+/* Why the loader would ignore LD_PRELOAD for `command`, such as "statically linked" or "setuid"; or
+ * NULL. */
 const char *preload_obstacle(const char *command);
 
 #endif

@@ -11,20 +11,22 @@
 #include "base/files.h"
 #include "base/process.h"
 
-/* As many as the usual limit on descriptors allows. More wait their turn in the backlog. */
+/* Open connections stay under the usual limit of 1024 descriptors. More wait in the listen
+ * backlog. */
 enum { MOST_AT_ONCE = 1000 };
 
-struct recorder {
+struct recorder_peer {
     int connection;
-    bool trusted; /* It is of this user, or knows the secret. Anyone can connect. */
-    struct report_greeting greeting; /* Zeroed until it comes. */
+    /* The peer is this user, or has sent the secret. Any process can connect to the socket. */
+    bool trusted;
+    struct report_greeting greeting; /* Zeroed until the recorder sends it. */
 };
 
 struct recorders {
     struct report_address address;
     int listeners[REPORT_ROUTES]; /* -1 for a route that could not be opened. */
     size_t count;
-    struct recorder open[MOST_AT_ONCE];
+    struct recorder_peer open[MOST_AT_ONCE];
     struct report_totals totals;
 };
 
@@ -60,9 +62,9 @@ struct recorders *recorders_new(void)
     return NULL;
 }
 
-enum progress { MORE_TO_COME, REPORTED, HUNG_UP };
+enum receive_status { MORE_TO_COME, REPORTED, HUNG_UP };
 
-static enum progress receive(struct recorders *recorders, struct recorder *recorder)
+static enum receive_status receive(struct recorders *recorders, struct recorder_peer *recorder)
 {
     for (;;) {
         union {
@@ -90,7 +92,7 @@ static void accept_waiting(struct recorders *recorders, int listener)
     for (int connection;
          recorders->count < MOST_AT_ONCE &&
          (connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0;)
-        recorders->open[recorders->count++] = (struct recorder){
+        recorders->open[recorders->count++] = (struct recorder_peer){
             .connection = connection, .trusted = report_peer(connection) == geteuid()};
 }
 
@@ -98,13 +100,15 @@ static void take_messages(struct recorders *recorders)
 {
     for (enum report_route route = 0; route < REPORT_ROUTES; route++)
         accept_waiting(recorders, recorders->listeners[route]);
-    bool full = recorders->count == MOST_AT_ONCE; /* Then silent strangers must make room. */
+    /* When all slots are taken, untrusted connections are dropped, so that they cannot lock
+     * recorders out. */
+    bool full = recorders->count == MOST_AT_ONCE;
     for (size_t i = recorders->count; i-- > 0;) {
-        struct recorder *recorder = &recorders->open[i];
-        enum progress progress = receive(recorders, recorder);
-        if (progress == MORE_TO_COME && (recorder->trusted || !full))
+        struct recorder_peer *recorder = &recorders->open[i];
+        enum receive_status status = receive(recorders, recorder);
+        if (status == MORE_TO_COME && (recorder->trusted || !full))
             continue;
-        recorders->totals.vanished += progress == HUNG_UP && recorder->trusted;
+        recorders->totals.vanished += status == HUNG_UP && recorder->trusted;
         close(recorder->connection);
         *recorder = recorders->open[--recorders->count];
     }
@@ -139,7 +143,8 @@ bool recorders_are_finishing(const struct recorders *recorders)
 
 void recorders_close(struct recorders *recorders, struct report_totals *totals)
 {
-    /* After a shutdown a report is either here to be read or refused: none falls in between. */
+    /* After shutdown(), a recorder's report is either already queued here or is refused, and then
+     * the recorder prints it. So no report is lost. */
     for (enum report_route route = 0; route < REPORT_ROUTES; route++)
         shutdown(recorders->listeners[route], SHUT_RD);
     take_messages(recorders);

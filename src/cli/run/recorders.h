@@ -11,13 +11,15 @@ struct recorders;
 /* Starts listening, and puts the address in the environment. NULL on failure, with errno. */
 struct recorders *recorders_new(void);
 
-/* Takes in messages until one has come, `wake` is readable or the time is up (-1 for never). */
+/* Waits until a recorder connects or sends, `wake` is readable, or `milliseconds` have passed (-1
+ * for no limit). Then handles the messages that have come. */
 void recorders_serve(struct recorders *recorders, int wake, int milliseconds);
 
-/* Whether any is still completing the log of a process that has ended. */
+/* Whether a recorder is still completing the log of a process that has ended. */
 bool recorders_are_finishing(const struct recorders *recorders);
 
-/* Stops listening and frees them. A recorder that goes on will print a closing line of its own. */
+/* Stops listening, sets `totals` and frees `recorders`. A recorder that is still running will print
+ * a closing line of its own. */
 void recorders_close(struct recorders *recorders, struct report_totals *totals);
 
 #endif

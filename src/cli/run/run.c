@@ -15,7 +15,7 @@
 #include "recorders.h"
 
 enum {
-    TIMEOUT_SECONDS = 3,
+    EXPLAIN_AFTER_SECONDS = 3,
     RECHECK_MILLISECONDS = 1000,
     LARGEST_STATUS = 255,
     LONGEST_WAIT = 1000000
@@ -29,8 +29,8 @@ enum {
     FLAG_NO_FRONT
 };
 
-struct wishes {
-    int status_for_losses; /* Or 0. */
+struct run_options {
+    int status_for_losses; /* The value of --error-exitcode, or 0. */
     bool core;
     bool front;
     uint32_t core_after;
@@ -68,7 +68,7 @@ static void set_variable(const char *variable, const char *value)
         err(EXIT_USAGE, "cannot set %s", variable);
 }
 
-static void pass_on_flag(const struct flag *flag, const char *value)
+static void export_flag(const struct flag *flag, const char *value)
 {
     const char *expected = options_check(flag, value);
     if (expected)
@@ -86,32 +86,34 @@ static void check_variables(void)
     }
 }
 
-/* Turns the capture flags into variables, and returns what the others ask for. */
-static struct wishes read_flags(void)
+/* Exports the capture flags as environment variables, for the library to read, and returns `run`'s
+ * own options. */
+static struct run_options read_flags(void)
 {
-    struct wishes wishes = {0};
+    struct run_options own = {0};
     for (const struct flag *flag; (flag = args_next_flag());) {
         if (flag->variable)
-            pass_on_flag(flag, optarg ? optarg : "on");
+            export_flag(flag, optarg ? optarg : "on");
         else if (flag->id == FLAG_FRONT || flag->id == FLAG_NO_FRONT)
-            wishes.front = flag->id == FLAG_FRONT;
+            own.front = flag->id == FLAG_FRONT;
         else if (flag->id == FLAG_CORE)
-            wishes.core = true;
+            own.core = true;
         else if (flag->id == FLAG_CORE_AFTER)
-            wishes.core_after = args_count(1, LONGEST_WAIT);
+            own.core_after = args_count(1, LONGEST_WAIT);
         else
-            wishes.status_for_losses = (int)args_count(1, LARGEST_STATUS);
+            own.status_for_losses = (int)args_count(1, LARGEST_STATUS);
     }
     check_variables();
     if (!*args_operands())
         usage_error("no application given");
-    return wishes;
+    return own;
 }
 
-/* The recorder of a killed application still has its backlog to write. */
+/* Waits for the recorders of processes that have ended: after a kill, a recorder still has its
+ * backlog to write. */
 static void wait_for_logs(struct child *child, struct recorders *recorders, bool quiet)
 {
-    time_t explain_at = time(NULL) + TIMEOUT_SECONDS;
+    time_t explain_at = time(NULL) + EXPLAIN_AFTER_SECONDS;
     bool explained = quiet;
     recorders_serve(recorders, child->signals, 0);
     while (recorders_are_finishing(recorders) && !child->interrupted) {
@@ -120,20 +122,21 @@ static void wait_for_logs(struct child *child, struct recorders *recorders, bool
             explained = true;
         }
         recorders_serve(recorders, child->signals, RECHECK_MILLISECONDS);
-        child_attend(child);
+        child_handle_signals(child);
     }
 }
 
-/* A run's own marker stays unless a log is known to stand in its place. */
-static void retire_markers(const char *folder, struct run_marker own,
-                           const struct report_totals *totals)
+/* Removes the marker files of earlier runs from `folder`. This run's marker goes too only if the
+ * run left a log there; otherwise it tells readers that the latest run has no log. */
+static void remove_run_markers(const char *folder, struct run_marker own,
+                               const struct report_totals *totals)
 {
     bool has_log = strncmp(totals->sum.path, folder, strlen(folder)) == 0;
     if (own.start)
         run_markers_remove(folder, has_log ? own.start + 1 : own.start);
 }
 
-static int supervise(char **command, const struct options *options, const struct wishes *wishes)
+static int supervise(char **command, const struct options *options, const struct run_options *own)
 {
     struct recorders *recorders = recorders_new();
     if (!recorders)
@@ -143,40 +146,40 @@ static int supervise(char **command, const struct options *options, const struct
     int failure = child_start(&child, command);
     while (!failure && !child.ended) {
         recorders_serve(recorders, child.signals, RECHECK_MILLISECONDS);
-        child_attend(&child);
+        child_handle_signals(&child);
     }
     wait_for_logs(&child, recorders, options->quiet);
     struct report_totals totals;
     recorders_close(recorders, &totals);
-    retire_markers(options->dir, marker, &totals);
+    remove_run_markers(options->dir, marker, &totals);
     if (failure)
         return failure;
 
     totals.bypass = totals.reports ? NULL : preload_obstacle(command[0]);
-    totals.suggests_front = !wishes->front;
+    totals.suggests_front = !own->front;
     report_print(&totals, options->quiet);
     int status = child_pass_on_status(&child);
-    return status == 0 && report_has_losses(&totals) ? wishes->status_for_losses : status;
+    return status == 0 && report_has_losses(&totals) ? own->status_for_losses : status;
 }
 
 static int run_main(void)
 {
-    struct wishes wishes = read_flags();
+    struct run_options own = read_flags();
     struct options options;
     options_from_environment(&options);
     set_variable(OPTIONS_DIR_VARIABLE, options.dir);
     const char *obstacle =
-        wishes.core || wishes.core_after ? core_request(options.dir, wishes.core_after) : NULL;
+        own.core || own.core_after ? core_request(options.dir, own.core_after) : NULL;
     if (obstacle)
         usage_error("cannot ask for core dumps: %s", obstacle);
-    front_withdraw();
-    if (wishes.front)
-        front_offer();
+    front_remove_from_path();
+    if (own.front)
+        front_add_to_path();
     if (!preload_library())
         return EXIT_USAGE;
     if (options.blame)
-        preload_offer_to_nvtx();
-    return supervise(args_operands(), &options, &wishes);
+        preload_register_with_nvtx();
+    return supervise(args_operands(), &options, &own);
 }
 
 const struct verb run_verb = {

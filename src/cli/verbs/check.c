@@ -92,10 +92,10 @@ static void json_log(struct json *json, struct check *check, const struct summar
 
 static void print_finding(FILE *out, enum finding finding)
 {
-    enum style mood = finding == FINDING_NONE  ? STYLE_GOOD
-                      : finding <= FINDING_CUT ? STYLE_BAD
-                                               : STYLE_WARNING;
-    print_styled(out, mood, "%s", finding_names[finding].words);
+    enum style severity = finding == FINDING_NONE  ? STYLE_GOOD
+                          : finding <= FINDING_CUT ? STYLE_BAD
+                                                   : STYLE_WARNING;
+    print_styled(out, severity, "%s", finding_names[finding].words);
 }
 
 static void print_amount(FILE *out, uint64_t calls, uint64_t lines)
@@ -239,13 +239,13 @@ static void print_remarks(FILE *out, const struct summary *log)
     print_failures(out, &log->failures);
     if (log->verdict.ending == ENDING_DIED)
         fprintf(out, "  %s; the log was completed\n", deaths[log->death]);
-    struct span said = span_of("");
+    struct span last_reason = span_of("");
     for (const struct kept *note = log->remarks.first; note; note = note->next) {
         struct span why = log_field(&note->entry, KEY_WHY);
-        if (note->entry.note != NOTE_FIFO_MODULE || span_equal(why, said))
+        if (note->entry.note != NOTE_FIFO_MODULE || span_equal(why, last_reason))
             continue;
         fprintf(out, "  code was left on the driver's FIFO: %.*s\n", SPAN_ARGS(why));
-        said = why;
+        last_reason = why;
     }
     const struct log_entry *untracked = notes_find(&log->remarks, NOTE_UNTRACKED);
     if (untracked)
@@ -384,7 +384,8 @@ static void print_remedy(FILE *out, const struct stock_log *log, bool all)
     fprintf(out, " // %" PRIu64 " MiB\n", size / MIB);
 }
 
-/* As the source has it, so that it can be searched for. */
+/* Prints a format string with C's escapes for newline and quote, so that the user can search the
+ * source code for it. */
 static void print_format(FILE *out, struct span text)
 {
     fprintf(out, " \"");

@@ -6,9 +6,9 @@
 
 #include "query/check/summary.h"
 
-const char *check_status_name(enum finding finding); /* As in JSON. */
+const char *check_status_name(enum finding finding); /* The finding's name in `check --json`. */
 
-/* All that `check` says of a log but its failure and its launches. */
+/* Prints what `check` says of a log, without the line on a GPU failure and the list of launches. */
 void check_print_findings(FILE *out, const struct summary *log);
 
 #endif

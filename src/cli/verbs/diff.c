@@ -20,11 +20,11 @@ struct comparison {
     struct reading sides[SIDES];
     struct tolerance tolerance;
     bool by_element;
-    struct reading launches[SIDES]; /* What --launch-a and --launch-b say. */
+    struct reading launches[SIDES]; /* Only for the parsed values of --launch-a and --launch-b. */
     bool by_launch;
 };
 
-/* Whether every log has its floats in full. */
+/* Whether every log was recorded with --exact, and so holds its floats in full. */
 static bool is_exact(const struct comparison *comparison)
 {
     const struct log_process *process;
@@ -181,9 +181,9 @@ static void print_elements(FILE *out, const struct diff_elements *diff)
         fprintf(out, "not compared: %s with no element\n", words_count(others, "line").text);
 }
 
-static void take_launch(struct reading *launch)
+static void parse_launch(struct reading *launch)
 {
-    reading_take_launch(launch);
+    reading_parse_launch(launch);
     const struct ranges *numbers = &launch->filter.tags.launches;
     args_expect(launch->wants_last || (numbers->count == 1 && numbers->ranges[0].low &&
                                        numbers->ranges[0].low == numbers->ranges[0].high),
@@ -195,7 +195,7 @@ static bool names_launch(const struct reading *reading)
     return reading->wants_last || reading->filter.tags.launches.count;
 }
 
-static void take_flags(struct comparison *comparison)
+static void parse_flags(struct comparison *comparison)
 {
     struct tolerance *tolerance = &comparison->tolerance;
     for (int flag; (flag = reading_next_flag(&comparison->sides[0]));) {
@@ -204,7 +204,7 @@ static void take_flags(struct comparison *comparison)
         if (flag == FLAG_RTOL || flag == FLAG_TOLERANCE)
             tolerance->relative = args_number();
         if (flag == FLAG_LAUNCH_A || flag == FLAG_LAUNCH_B)
-            take_launch(&comparison->launches[flag == FLAG_LAUNCH_B]);
+            parse_launch(&comparison->launches[flag == FLAG_LAUNCH_B]);
         tolerance->for_numbers |= flag == FLAG_ATOL || flag == FLAG_RTOL || flag == FLAG_TOLERANCE;
         tolerance->ignore_addresses |= flag == FLAG_IGNORE_ADDRESSES;
         comparison->by_element |= flag == FLAG_ELEMENTS;
@@ -216,7 +216,8 @@ static void take_flags(struct comparison *comparison)
         usage_error("--launch does not go with --launch-a and --launch-b");
 }
 
-/* A kernel that only one of the two flags names is that of both. */
+/* Narrows one side's filter to its --launch-a or --launch-b. If only one of those flags names a
+ * kernel, both sides take that kernel. */
 static void narrow_to_launch(struct comparison *comparison, int which)
 {
     struct reading *side = &comparison->sides[which];
@@ -228,7 +229,8 @@ static void narrow_to_launch(struct comparison *comparison, int which)
         side->filter.tags.kernels = own->kernels ? own->kernels : other->kernels;
 }
 
-/* Both sides go by the first one's number; and by its name, if they name different kernels. */
+/* Lines are matched by launch, so both launches get one alias: the first launch's number, and also
+ * its kernel's name if the two kernels differ. */
 static void pair_launches(struct reading sides[SIDES])
 {
     const char *a = sides[0].filter.tags.kernels, *b = sides[1].filter.tags.kernels;
@@ -270,8 +272,9 @@ static void open_sides(struct comparison *comparison)
         pair_launches(sides);
 }
 
-/* Two launches that printed nothing are more likely a slip than an agreement. */
-static void need_lines(const struct comparison *comparison, const uint64_t lines[SIDES])
+/* Prints the `---` and `+++` lines. Exits if neither chosen launch printed, which is more likely a
+ * mistyped number than an agreement. */
+static void print_heading(const struct comparison *comparison, const uint64_t lines[SIDES])
 {
     if (comparison->by_launch && !lines[0] && !lines[1])
         output_fail("neither of those launches has a line to compare");
@@ -279,7 +282,8 @@ static void need_lines(const struct comparison *comparison, const uint64_t lines
         print_sides(comparison->sides[0].out, comparison, lines);
 }
 
-/* Returns the result, and sets whether it found a difference. */
+/* Compares the sides and prints the outcome. Sets `*differs`, and returns the analysis for the
+ * caller to free. */
 static struct query *compare(struct comparison *comparison, bool *differs)
 {
     struct reading *sides = comparison->sides;
@@ -288,7 +292,7 @@ static struct query *compare(struct comparison *comparison, bool *differs)
     if (comparison->by_element) {
         struct diff_elements *diff =
             need_result(diff_elements_read(logs, filters, &comparison->tolerance));
-        need_lines(comparison, diff->lines);
+        print_heading(comparison, diff->lines);
         if (sides[0].wants_json)
             json_elements(&sides[0].json, diff, is_exact(comparison));
         else
@@ -297,7 +301,7 @@ static struct query *compare(struct comparison *comparison, bool *differs)
         return &diff->query;
     }
     struct diff *diff = need_result(diff_read(logs, filters, &comparison->tolerance));
-    need_lines(comparison, diff->lines);
+    print_heading(comparison, diff->lines);
     if (sides[0].wants_json)
         json_diff(&sides[0].json, diff, is_exact(comparison));
     else
@@ -310,7 +314,7 @@ static int diff_main(void)
 {
     struct comparison comparison = {.sides = {READING_DEFAULTS}};
     struct reading *sides = comparison.sides;
-    take_flags(&comparison);
+    parse_flags(&comparison);
     open_sides(&comparison);
     bool differs;
     struct query *result = compare(&comparison, &differs);

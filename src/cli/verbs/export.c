@@ -6,11 +6,11 @@
 #include "log/write/compose.h"
 #include "query/lines/timeline.h"
 
-enum { FLAG_FORMAT = FLAG_OWN, COMFORTABLE_EVENTS = 3000000 };
+enum { FLAG_FORMAT = FLAG_OWN, BROWSER_EVENT_LIMIT = 3000000 };
 
 struct exporter {
     struct query query;
-    uint64_t tracks; /* One for each kernel of each process. */
+    uint64_t tracks; /* Trace tracks made so far: one for each kernel of each process. */
 };
 
 static bool is_plain_number(struct span text)
@@ -23,7 +23,8 @@ static bool is_plain_number(struct span text)
     return digits && points <= 1 && (text.data[0] == '-') + digits + points == text.size;
 }
 
-/* An apostrophe gets one too, so that taking one off always gives the text back. */
+/* Whether a spreadsheet would take `text` for a formula. Text that starts with an apostrophe is
+ * guarded too, so that removing one apostrophe always restores the original. */
 static bool needs_apostrophe(struct span text)
 {
     size_t at = 0;
@@ -85,7 +86,8 @@ static void export_csv(FILE *out, struct exporter *exporter)
     }
 }
 
-/* Real pids may be unknown, or equal on two hosts. */
+/* Opens a trace event. Its `pid` comes from the log's position among the inputs, because real pids
+ * may be unknown, or equal on two hosts. */
 static void open_event(struct json *json, const char *phase, struct span name, uint64_t place,
                        uint64_t track)
 {
@@ -97,8 +99,8 @@ static void open_event(struct json *json, const char *phase, struct span name, u
     json_number(json, "tid", track);
 }
 
-static void name_something(struct json *json, const char *what, struct span name, uint64_t place,
-                           uint64_t track)
+static void add_metadata(struct json *json, const char *what, struct span name, uint64_t place,
+                         uint64_t track)
 {
     open_event(json, "M", span_of(what), place, track);
     json_open(json, "args", '{');
@@ -107,7 +109,8 @@ static void name_something(struct json *json, const char *what, struct span name
     json_close(json, '}');
 }
 
-/* Perfetto takes a thread whose id is some process's for that process's main thread. */
+/* The `tid` of the track `name` in log `place`, made on first use. Track ids start at FIRST_TRACK,
+ * because Perfetto shows a `tid` that equals some `pid` as that process's main thread. */
 static uint64_t track_of(struct json *json, struct exporter *exporter, uint64_t place,
                          struct span name)
 {
@@ -116,7 +119,7 @@ static uint64_t track_of(struct json *json, struct exporter *exporter, uint64_t 
         query_item(&exporter->query, table_hash(name.data, name.size, place), sizeof *track));
     if (!*track) {
         *track = FIRST_TRACK + ++exporter->tracks;
-        name_something(json, "thread_name", name, place, *track);
+        add_metadata(json, "thread_name", name, place, *track);
     }
     return *track;
 }
@@ -147,9 +150,10 @@ static void add_instant(struct json *json, struct exporter *exporter,
     json_close(json, '}');
 }
 
-/* Launches overlap in any way, which only asynchronous events may. */
-static void open_edge(struct json *json, const char *phase, struct span name, uint64_t place,
-                      uint64_t serial, uint64_t microseconds)
+/* Opens the begin or end event of a launch's slice. These are asynchronous events, because launches
+ * can overlap without nesting, which ordinary slices may not. */
+static void open_slice_event(struct json *json, const char *phase, struct span name, uint64_t place,
+                             uint64_t serial, uint64_t microseconds)
 {
     open_event(json, phase, name, place, 0);
     json_string(json, "cat", "launch");
@@ -165,7 +169,7 @@ static void add_slices(struct json *json, struct query *query)
         buffer_clear(&query->value);
         buffer_printf(&query->value, "%.*s launches", SPAN_ARGS(id.kernel));
         struct span name = need_span(&query->value);
-        open_edge(json, "b", name, place, ++serial, slice->first);
+        open_slice_event(json, "b", name, place, ++serial, slice->first);
         json_open(json, "args", '{');
         json_id(json, &id);
         json_number(json, "lines", slice->lines);
@@ -173,7 +177,7 @@ static void add_slices(struct json *json, struct query *query)
         json_triple_as_text(json, "block", slice->block, slice->has_shape);
         json_close(json, '}');
         json_close(json, '}');
-        open_edge(json, "e", name, place, serial, slice->last + 1);
+        open_slice_event(json, "e", name, place, serial, slice->last + 1);
         json_close(json, '}');
     }
 }
@@ -195,11 +199,11 @@ static void export_trace(struct json *json, struct exporter *exporter)
     for (size_t place = 0; (process = log_reader_process(query->logs, place)); place++) {
         struct span command = log_field(&process->head, KEY_COMMAND);
         struct span name = process->label ? span_of(process->label) : command;
-        name_something(json, "process_name", name.size ? name : span_of("GPU output"), place, 0);
+        add_metadata(json, "process_name", name.size ? name : span_of("GPU output"), place, 0);
     }
     json_close(json, ']');
     json_close(json, '}');
-    if (lines > COMFORTABLE_EVENTS)
+    if (lines > BROWSER_EVENT_LIMIT)
         output_warn("a browser may not cope with %s; narrow them with --launch, --block or --grep",
                     words_count(lines, "event").text);
 }

@@ -11,7 +11,7 @@ enum {
     DEFAULT_COLUMNS = 68,
     DEFAULT_ROWS = 30,
     SIZE_LIMIT = 600,
-    SIDE_ROOM = 12, /* For labels and the legend. */
+    SIDE_ROOM = 12, /* Terminal columns or rows that are kept for labels and the legend. */
     SMALLEST_SIZE = 8,
 };
 enum { SHADES = 4, TICK_SPACING = 16 };
@@ -40,7 +40,7 @@ void map_json(struct json *json, const char *key, const struct map *map)
     json_close(json, '}');
 }
 
-struct scale {
+struct map_scale {
     double least, most; /* Lines per block, over the cells in which every block printed. */
     bool has[GLYPH_SHADE + 1];
 };
@@ -50,7 +50,7 @@ static double density(const struct cell *cell)
     return (double)cell->lines / (double)cell->blocks;
 }
 
-/* GLYPH_SHADE stands for any cell in which every block printed. */
+/* How many of a cell's blocks printed: none, under half, most, or all (GLYPH_SHADE). */
 static enum glyph coverage_of(const struct map *map, uint64_t cell)
 {
     uint64_t blocks = map->cells[cell].blocks, capacity = map_capacity(map, cell);
@@ -59,9 +59,9 @@ static enum glyph coverage_of(const struct map *map, uint64_t cell)
     return !blocks ? GLYPH_NONE : 2 * blocks < capacity ? GLYPH_FEW : GLYPH_MOST;
 }
 
-static struct scale scale_of(const struct map *map)
+static struct map_scale scale_of(const struct map *map)
 {
-    struct scale scale = {0};
+    struct map_scale scale = {0};
     for (uint64_t i = 0; i < grid_count(&map->layout); i++) {
         enum glyph coverage = coverage_of(map, i);
         scale.has[coverage] = true;
@@ -86,7 +86,7 @@ static void print_glyph(FILE *out, int glyph, int copies)
     print_styled(out, chosen, "%s%s", glyphs[glyph], copies > 1 ? glyphs[glyph] : "");
 }
 
-static int glyph_of(const struct map *map, const struct scale *scale, uint64_t number)
+static int glyph_of(const struct map *map, const struct map_scale *scale, uint64_t number)
 {
     const struct cell *cell = &map->cells[number];
     enum glyph coverage = coverage_of(map, number);
@@ -105,7 +105,7 @@ static void print_key(FILE *out, int glyph, const char *meaning, const char *ver
     fprintf(out, " %s %s\n", meaning, verb);
 }
 
-static void print_legend(FILE *out, const struct map *map, const struct scale *scale,
+static void print_legend(FILE *out, const struct map *map, const struct map_scale *scale,
                          const char *verb)
 {
     bool single = map_capacity(map, 0) == 1;
@@ -159,9 +159,12 @@ static void print_row_label(FILE *out, const struct map *map, uint64_t cell, int
 
 static void print_cells(FILE *out, const struct map *map, const char *verb)
 {
-    enum { SQUARE_CELLS = 32, SMALLEST_MARGIN = 3 }; /* So few cells get two columns each. */
-    setlocale(LC_CTYPE, ""); /* Only now, since patterns are to match bytes. */
-    struct scale scale = scale_of(map);
+    /* A map of up to SQUARE_CELLS across gets two columns a cell, so that cells look square. */
+    enum { SQUARE_CELLS = 32, SMALLEST_MARGIN = 3 };
+    /* The locale picks the glyphs. It is set only now, because --grep must match bytes, not
+     * characters. */
+    setlocale(LC_CTYPE, "");
+    struct map_scale scale = scale_of(map);
     int margin = snprintf(NULL, 0, "%u", map->grid.size[!map_is_wrapped(map)]);
     margin = margin > SMALLEST_MARGIN ? margin : SMALLEST_MARGIN;
     int copies = map->layout.size[0] <= SQUARE_CELLS && map->step[0] == 1 ? 2 : 1;

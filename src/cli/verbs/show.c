@@ -19,9 +19,9 @@ struct show {
     bool as_printed, is_on_terminal;
     bool count_only, has_context, has_tail;
     uint32_t context, tail;
-    bool is_counting;    /* Nothing is printed. */
-    uint64_t seen;       /* Lines so far. */
-    uint64_t skip, most; /* Lines to pass over, and the number of the last to print. */
+    bool is_counting;    /* This pass only counts lines, for --count or --tail. */
+    uint64_t seen;       /* Lines that have passed the filters in this pass. */
+    uint64_t skip, most; /* Lines are printed while skip <= seen < most. */
 };
 
 static void emit_json(struct json *json, const struct log_record *record,
@@ -68,7 +68,8 @@ static void print_as_printed(const struct show *show, const struct log_entry *li
         putc_unlocked('\n', show->reading.out);
 }
 
-static void print(struct show *show, const struct log_record *record, const struct repeats *repeats)
+static void print_record(struct show *show, const struct log_record *record,
+                         const struct repeats *repeats)
 {
     FILE *out = show->reading.out;
     if (show->reading.wants_json) {
@@ -91,7 +92,7 @@ static void emit(void *context, const struct log_record *record, const struct re
     if (show->seen >= show->most)
         return;
     if (!show->is_counting && show->seen >= show->skip)
-        print(show, record, repeats);
+        print_record(show, record, repeats);
     show->seen += !record->entry.note;
 }
 
@@ -100,10 +101,10 @@ static void emit_in_context(void *context, const struct log_record *record, bool
     struct show *show = context;
     if (show->seen++ && after_gap && !show->reading.wants_json)
         fputs("--\n", show->reading.out);
-    print(show, record, NULL);
+    print_record(show, record, NULL);
 }
 
-static void pass_on(struct show *show, const struct log_record *record)
+static void emit_or_fold(struct show *show, const struct log_record *record)
 {
     if (show->folding)
         fold_add(&show->fold, record);
@@ -114,14 +115,15 @@ static void pass_on(struct show *show, const struct log_record *record)
 static void show_sorted(struct show *show, struct query *query)
 {
     lines_sort(query, false, false);
-    for (struct log_record record; sorter_take(&query->sorter); pass_on(show, &record)) {
+    for (struct log_record record; sorter_take(&query->sorter); emit_or_fold(show, &record)) {
         uint64_t place = lines_unpack(&query->sorter.key, query->sorter.value, &record.entry);
         record.process = log_reader_process(query->logs, place);
     }
 }
 
-/* With nothing to write, a closed pipe would otherwise go unnoticed. */
-static bool catch_up(void *context)
+/* Called under --follow before each wait for more lines; returns whether to go on. It polls stdout,
+ * because with nothing to write, a closed pipe would go unnoticed. */
+static bool flush_when_idle(void *context)
 {
     struct show *show = context;
     fold_flush(&show->fold);
@@ -164,7 +166,7 @@ static void refuse_conflicts(const struct show *show)
         usage_error("--tail does not go with --count or --max-count");
 }
 
-static void take_flag(struct show *show, int flag)
+static void parse_flag(struct show *show, int flag)
 {
     show->sort |= flag == 's';
     show->folding |= flag == FLAG_FOLD;
@@ -176,7 +178,7 @@ static void take_flag(struct show *show, int flag)
     show->has_context |= flag == 'C';
     show->has_tail |= flag == FLAG_TAIL;
     if (flag == 'f')
-        show->reading.inputs.on_idle = catch_up;
+        show->reading.inputs.on_idle = flush_when_idle;
     else if (flag == 'C')
         show->context = args_count(0, CONTEXT_LIMIT);
     else if (flag == FLAG_TAIL)
@@ -185,7 +187,7 @@ static void take_flag(struct show *show, int flag)
         show->most = args_count(0, UINT32_MAX);
 }
 
-/* One pass over the logs. */
+/* Makes one pass over the logs, and returns the finished query. */
 static struct query *show_lines(struct show *show)
 {
     struct reading *reading = &show->reading;
@@ -201,7 +203,7 @@ static struct query *show_lines(struct show *show)
         for (const struct log_record *record;
              show->seen < show->most && (record = query_next(query));)
             if (show->notes || !record->entry.note)
-                pass_on(show, record);
+                emit_or_fold(show, record);
         reading->stopped_early = show->seen >= show->most;
     }
     fold_flush(&show->fold);
@@ -214,7 +216,7 @@ static int show_main(void)
                         .most = UINT64_MAX};
     struct reading *reading = &show.reading;
     for (int flag; (flag = reading_next_flag(reading));)
-        take_flag(&show, flag);
+        parse_flag(&show, flag);
     refuse_conflicts(&show);
     show.is_on_terminal = isatty(STDOUT_FILENO);
     reading->inputs.context = &show;
@@ -222,7 +224,8 @@ static int show_main(void)
     reading->filter.tags.skip_launch_notes = !show.notes;
     reading_open(reading);
 
-    /* For a tail the lines are counted first, so that its length costs no memory. */
+    /* --tail counts the lines in a first pass and prints in a second, so that no lines are held in
+     * memory. */
     show.is_counting = show.count_only || show.has_tail;
     struct query *query = show_lines(&show);
     if (show.count_only) {

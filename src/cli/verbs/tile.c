@@ -14,7 +14,7 @@
 
 enum { FLAG_LABEL = FLAG_OWN, FLAG_FIELD, FLAG_STEP, FLAG_ALL_BLOCKS, FLAG_FIRST_NAN, FLAG_VIEW };
 
-struct orders {
+struct tile_options {
     struct tile_request request;
     enum array_view view;
     const char *output;
@@ -66,9 +66,9 @@ static void json_list(struct json *json, struct arrays *arrays)
     json_close(json, '}');
 }
 
-static void print_count(FILE *out, uint64_t count, enum style alarm)
+static void print_count(FILE *out, uint64_t count, enum style nonzero_style)
 {
-    print_styled(out, count ? alarm : STYLE_DIM, " %9s", words_number(count).text);
+    print_styled(out, count ? nonzero_style : STYLE_DIM, " %9s", words_number(count).text);
 }
 
 static void print_list(FILE *out, struct arrays *arrays)
@@ -103,7 +103,8 @@ static int list_arrays(struct reading *reading, int field)
     return reading_close(reading, &arrays->query, arrays->count ? status : EXIT_FINDING);
 }
 
-/* Opens a list for each axis at whose start the element is, and closes those at whose end. */
+/* Writes the flat array as nested lists: before each element it opens a list for every axis that
+ * starts there, and after it closes those that end there. */
 static void json_values(struct json *json, const struct tile *tile)
 {
     const struct shape *shape = &tile->shape;
@@ -191,7 +192,7 @@ static void print_remarks(FILE *out, const struct tile *tile)
                 tile->process->label ? " and --rank" : "");
 }
 
-static void print_dispute(FILE *out, const struct tile *tile)
+static void print_disagreement(FILE *out, const struct tile *tile)
 {
     fprintf(out, "copies disagree in %s: %s is %s and %s; the lowest thread's is taken\n",
             words_count(tile->disputed, "element").text,
@@ -200,7 +201,7 @@ static void print_dispute(FILE *out, const struct tile *tile)
             words_exact(tile->other_value, !tile->spread.has_reals).text);
 }
 
-static int refuse(FILE *out, const struct tile *tile, const struct tile_request *request)
+static int explain_no_array(FILE *out, const struct tile *tile, const struct tile_request *request)
 {
     output_flush(out);
     if (tile->outcome == TILE_ABSENT && request->first_nan)
@@ -222,27 +223,28 @@ static int refuse(FILE *out, const struct tile *tile, const struct tile_request 
                                                                          : EXIT_USAGE;
 }
 
-static int render(struct reading *reading, const struct tile *tile, const struct orders *orders)
+static int render(struct reading *reading, const struct tile *tile,
+                  const struct tile_options *options)
 {
-    bool has_nan = orders->request.first_nan && tile->outcome != TILE_ABSENT;
+    bool has_nan = options->request.first_nan && tile->outcome != TILE_ABSENT;
     if (reading->wants_json && (has_nan || tile->outcome == TILE_FOUND))
-        tile_json(&reading->json, NULL, tile, orders->request.first_nan);
+        tile_json(&reading->json, NULL, tile, options->request.first_nan);
     else if (has_nan)
         print_first_nan(reading->out, tile);
     if (tile->outcome != TILE_FOUND)
-        return refuse(reading->out, tile, &orders->request);
-    if (orders->output && !npy_write(orders->output, tile)) {
-        output_warn("cannot write to %s: %s", orders->output, strerror(errno));
+        return explain_no_array(reading->out, tile, &options->request);
+    if (options->output && !npy_write(options->output, tile)) {
+        output_warn("cannot write to %s: %s", options->output, strerror(errno));
         return EXIT_USAGE;
     }
     if (!reading->wants_json) {
         print_heading(reading->out, tile);
-        if (!orders->output)
-            print_array(reading->out, tile, orders->view);
+        if (!options->output)
+            print_array(reading->out, tile, options->view);
         print_remarks(reading->out, tile);
     }
     if (tile->disputed)
-        print_dispute(reading->wants_json ? output_messages() : reading->out, tile);
+        print_disagreement(reading->wants_json ? output_messages() : reading->out, tile);
     return EXIT_SUCCESS;
 }
 
@@ -256,7 +258,8 @@ static bool holds_logs(const char *folder)
     return any;
 }
 
-/* A label such as `out` or `sum` may well be the name of a folder or program here too. */
+/* Whether the first operand is a log or folder rather than a label. That a file exists is not
+ * enough: a label such as `out` or `sum` may also name a folder or program. */
 static bool is_input(const char *word)
 {
     struct stat status;
@@ -264,9 +267,9 @@ static bool is_input(const char *word)
            (strpbrk(word, "./") && stat(word, &status) == 0);
 }
 
-static void take_flag(struct orders *orders, int flag)
+static void parse_flag(struct tile_options *options, int flag)
 {
-    struct tile_request *request = &orders->request;
+    struct tile_request *request = &options->request;
     request->all_blocks |= flag == FLAG_ALL_BLOCKS;
     request->first_nan |= flag == FLAG_FIRST_NAN;
     if (flag == FLAG_LABEL) {
@@ -276,24 +279,24 @@ static void take_flag(struct orders *orders, int flag)
     } else if (flag == FLAG_STEP) {
         request->step = args_count(1, UINT32_MAX);
     } else if (flag == FLAG_VIEW) {
-        args_expect(array_view_parse(optarg, &orders->view), "auto, table or map");
+        args_expect(array_view_parse(optarg, &options->view), "auto, table or map");
     } else if (flag == 'o') {
         args_expect(span_ends_with(span_of(optarg), ".npy"), "a name that ends in .npy");
-        orders->output = optarg;
+        options->output = optarg;
     }
 }
 
 static int tile_main(void)
 {
     struct reading reading = READING_DEFAULTS;
-    struct orders orders = {0};
-    struct tile_request *request = &orders.request;
+    struct tile_options options = {0};
+    struct tile_request *request = &options.request;
     for (int flag; (flag = reading_next_flag(&reading));)
-        take_flag(&orders, flag);
+        parse_flag(&options, flag);
     if (!request->label && *args_operands() && !is_input(*args_operands()))
         request->label = reading_take_operand(&reading);
     bool listing = !request->label && !request->first_nan;
-    if (listing && (orders.output || request->step || request->all_blocks || orders.view))
+    if (listing && (options.output || request->step || request->all_blocks || options.view))
         usage_error("--output, --step, --all-blocks and --view need a LABEL or --first-nan");
     if (request->first_nan && request->step)
         usage_error("--first-nan finds the step, so it does not go with --step");
@@ -301,7 +304,7 @@ static int tile_main(void)
     if (listing)
         return list_arrays(&reading, request->field);
     struct tile *tile = need_result(tile_read(reading.logs, &reading.filter, request));
-    int status = render(&reading, tile, &orders);
+    int status = render(&reading, tile, &options);
     int damage = reading_warn(&reading, &tile->query);
     return reading_close(&reading, &tile->query, status ? status : damage);
 }

@@ -7,7 +7,7 @@
 
 void tile_json(struct json *json, const char *key, const struct tile *tile, bool is_first_nan);
 
-/* Adds members to an open object. */
+/* Adds the members of one row of `tile`'s list of arrays to the open object. */
 void tile_json_array(struct json *json, const struct array_row *row);
 
 #endif

@@ -16,7 +16,7 @@ from typing import Any, overload
 from cuscribe import _library, _tool
 from cuscribe._errors import Error, GpuError, LinesLostError, LogWarning
 from cuscribe._log import Line, View
-from cuscribe._marks import Claim
+from cuscribe._marks import MarkOwner
 
 FIFO_WARNING = (
     "lines came through the driver's FIFO, so they have no block or thread, and some may be missing"
@@ -37,12 +37,12 @@ class Excerpt:
 
     def create_file(self, text: bytes) -> None:
         descriptor, self.path = tempfile.mkstemp(prefix="cuscribe-", suffix=".log")
-        weakref.finalize(self, remove_own, self.path, os.getpid())
+        weakref.finalize(self, remove_if_owner, self.path, os.getpid())
         with open(descriptor, "wb") as file:
             file.write(text)
 
     def __getstate__(self) -> tuple[bytes, dict[str, Any]]:
-        """A pickle holds the text, since it outlasts the file."""
+        """Pickles the text itself, since a pickle outlasts the temporary file."""
         with open(self.path, "rb") as file:
             return file.read(), self.counts
 
@@ -51,16 +51,16 @@ class Excerpt:
         self.create_file(text)
 
 
-def remove_own(path: str, owner: int) -> None:
-    if os.getpid() == owner:  # A fork ends too, while its parent still needs the file.
+def remove_if_owner(path: str, owner: int) -> None:
+    if os.getpid() == owner:  # A forked child runs finalizers too; the parent needs the file.
         with contextlib.suppress(FileNotFoundError):
             os.unlink(path)
 
 
 class Lines(View, Sequence[Line]):
-    """What a capture caught, in order of arrival. It can be read once its block is left."""
+    """A capture's lines, in order of arrival. They can be read after its `with` block."""
 
-    _warns = False  # The tool would call every excerpt unfinished.
+    _warns = False  # An excerpt has no closing note, so the tool would call it unfinished.
 
     def __init__(self) -> None:
         super().__init__()
@@ -77,7 +77,7 @@ class Lines(View, Sequence[Line]):
         return list(super().__iter__())
 
     def __getstate__(self) -> dict[str, Any]:
-        """For filter()'s copies too, which must not inherit the cached lines."""
+        """Leaves out the cached lines: filter() copies the object, and needs other lines."""
         return {name: value for name, value in vars(self).items() if name != "_lines"}
 
     def __len__(self) -> int:
@@ -104,18 +104,18 @@ class Lines(View, Sequence[Line]):
         return "<cuscribe.Lines, still open>" if self._is_open else self.summary() or "<no lines>"
 
 
-class Window:
-    """A capture that is open from its making, and that can be read at any time."""
+class OpenCapture:
+    """A capture that collects launches from its creation until close(). It can be read any time."""
 
-    def __init__(self, *, all_threads: bool = False, is_onlooker: bool = False) -> None:
+    def __init__(self, *, all_threads: bool = False, is_passive: bool = False) -> None:
         self.begin, _ = _library.settle(awaits_gpu=False)
-        self.claim = Claim(all_threads, is_onlooker)
-        self.end = self.begin  # As of the last reading, like `trouble`.
-        self.trouble: Error | None = None
+        self.owner = MarkOwner(all_threads, is_passive)
+        self.end = self.begin  # `end` and `error` are as of the latest read().
+        self.error: Error | None = None
         self.has_fifo_lines = False
 
     def close(self) -> None:
-        self.claim.close()
+        self.owner.close()
 
     def read(self, lines: Lines, awaits_gpu: bool = True) -> Lines:
         lines._is_open = False
@@ -123,30 +123,30 @@ class Window:
         self.end = end
         counts: dict[str, Any] = {}
         if end.members > self.begin.members:
-            lines._excerpt = Excerpt(self.begin, end.path, set(self.claim.marks))
+            lines._excerpt = Excerpt(self.begin, end.path, set(self.owner.marks))
             counts = lines._excerpt.counts
-        self.trouble = trouble_in(counts, has_failed, end.path)
+        self.error = error_in(counts, has_failed, end.path)
         self.has_fifo_lines = bool(counts.get("fifo_lines"))
         return lines
 
     def read_within(self, seconds: float) -> Lines:
-        """For callers that must go on even if a kernel never ends."""
+        """Reads after at most `seconds`, for callers that must go on if a kernel never ends."""
         waiter = threading.Thread(target=await_gpu, daemon=True)
         waiter.start()
         waiter.join(seconds)
         is_late = waiter.is_alive()
         lines = self.read(Lines(), awaits_gpu=False)
-        if is_late and not self.trouble:
-            self.trouble = Error(f"kernels are still running; see `cuscribe last {self.end.path}`")
+        if is_late and not self.error:
+            self.error = Error(f"kernels are still running; see `cuscribe last {self.end.path}`")
         return lines
 
 
 def await_gpu() -> None:
-    with contextlib.suppress(Error):  # The reading that follows meets it again.
+    with contextlib.suppress(Error):  # The read() that follows raises the same error.
         _library.settle(awaits_gpu=True)
 
 
-def trouble_in(counts: dict[str, Any], has_failed: bool, log: str) -> Error | None:
+def error_in(counts: dict[str, Any], has_failed: bool, log: str) -> Error | None:
     if has_failed or counts.get("errors"):
         name = ", ".join(counts.get("errors", ())) or "an error"
         return GpuError(f"the GPU stopped with {name}; see `cuscribe last {log}`")
@@ -167,18 +167,19 @@ def capture(*, all_threads: bool = False) -> Iterator[Lines]:
     threads and tasks that are in no capture; with `all_threads`, every launch. Raises
     LinesLostError or GpuError if lines are missing.
     """
-    window, lines = Window(all_threads=all_threads), Lines()
+    opened, lines = OpenCapture(all_threads=all_threads), Lines()
     try:
         yield lines
     except BaseException as error:
-        window.close()
-        # The block's own error matters more, and an interrupt may be about a kernel that hangs.
+        opened.close()
+        # The block's own exception is raised, whatever read() meets. After Ctrl-C there is no wait
+        # for the GPU, since a kernel that hangs may be the reason for it.
         with contextlib.suppress(Error):
-            window.read(lines, awaits_gpu=isinstance(error, Exception))
+            opened.read(lines, awaits_gpu=isinstance(error, Exception))
         raise
-    window.close()
-    window.read(lines)
-    if window.trouble:
-        raise window.trouble
-    if window.has_fifo_lines:
+    opened.close()
+    opened.read(lines)
+    if opened.error:
+        raise opened.error
+    if opened.has_fifo_lines:
         warnings.warn(FIFO_WARNING, LogWarning, stacklevel=3)

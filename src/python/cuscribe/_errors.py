@@ -2,7 +2,7 @@
 
 
 class Error(RuntimeError):
-    """The base of the others, and all trouble with the tool or a log."""
+    """The base of the package's errors; raised itself when the cuscribe program or a log fails."""
 
 
 class TooLateError(Error):

@@ -1,4 +1,4 @@
-"""Brings libcuscribe.so into this process, and calls it. src/shim/entry/package.c is its side."""
+"""Brings libcuscribe.so into this process, and calls it. src/shim/entry has the C side."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from cuscribe import _tool
 from cuscribe._errors import Error, TooLateError
 
 DRIVER = "libcuda.so.1"
+# The results of cuscribe_settle().
 SETTLED, NOT_RECORDING, BYPASSED, GRAPH_IS_OPEN, GPU_ERROR, NO_LOG = range(6)
 
 TOO_LATE = (
@@ -20,7 +21,7 @@ TOO_LATE = (
     "importing torch, triton, cupy, numba or jax; in a notebook, restart the kernel and run "
     "`%load_ext cuscribe` first. Or start the program with `cuscribe run`."
 )
-OBSTACLES = {
+SETTLE_ERRORS = {
     NOT_RECORDING: "this process is not being recorded: it is a fork, or its recorder has failed",
     BYPASSED: "CUDA is in use past cuscribe, as when the driver is loaded by its path. "
     "Start the program with `cuscribe run`.",
@@ -57,7 +58,7 @@ def loaded(name: str | None) -> ctypes.CDLL | None:
 
 
 def find_library() -> ctypes.CDLL | None:
-    """Ours, if it was started, preloaded, or brought in by the front of `cuscribe run`."""
+    """libcuscribe.so, if start(), LD_PRELOAD or `cuscribe run --front` has loaded it."""
     global _library  # noqa: PLW0603
     for name in () if _library else (None, DRIVER):
         candidate = loaded(name)
@@ -75,19 +76,26 @@ def library() -> ctypes.CDLL:
 
 
 def prepare(options: dict[str, object], *folder: str) -> tuple[dict[str, str], str]:
-    """Has the options checked and a front written. Returns their variables, and our library."""
+    """Has the tool check the options and, given a folder, write a front there (see load()).
+
+    Returns the options as environment variables, and the path of libcuscribe.so.
+    """
     switches = {name: "off" for name, value in options.items() if value is False}
     answer = json.loads(_tool.run(["--start", *_tool.flags({**options, **switches}), *folder]))
     return answer["variables"], answer["library"]
 
 
 def load(options: dict[str, object]) -> ctypes.CDLL:
-    """Once a front is loaded, all who ask for the driver by name get it."""
+    """Loads libcuscribe.so through a front: a library with the driver's name that depends on it.
+
+    Whatever later asks for the driver by name gets the front, and so our hooks.
+    """
     with tempfile.TemporaryDirectory(prefix="cuscribe-") as folder:
         variables, path = prepare(options, folder)
         os.environ.update(variables)
         try:
-            for name in sorted(os.listdir(folder), reverse=True):  # libcuda.so needs the other.
+            # libcuda.so.1 goes first, because libcuda.so depends on it.
+            for name in sorted(os.listdir(folder), reverse=True):
                 ctypes.CDLL(os.path.join(folder, name))
             return ctypes.CDLL(path)
         except OSError as error:
@@ -120,6 +128,6 @@ def settle(awaits_gpu: bool) -> tuple[LogEnd, bool]:
     """Brings the log up to date. Returns its end, and whether a wait for the GPU failed."""
     end = _LogEnd()
     outcome = library().cuscribe_settle(ctypes.c_bool(awaits_gpu), ctypes.byref(end))
-    if outcome in OBSTACLES:
-        raise Error(OBSTACLES[outcome])
+    if outcome in SETTLE_ERRORS:
+        raise Error(SETTLE_ERRORS[outcome])
     return LogEnd(os.fsdecode(end.path), end.size, end.members), outcome == GPU_ERROR

@@ -49,27 +49,28 @@ def line_from(row: bytes) -> Line:
     return Line._make(map(fields.get, Line._fields))
 
 
-def checked(filters: dict[str, object]) -> dict[str, object]:
-    """Those that have an effect."""
+def active_filters(filters: dict[str, object]) -> dict[str, object]:
+    """The filters that are neither None nor False. Raises TypeError for an unknown name."""
     for name in filters.keys() - FILTERS:
         raise TypeError(f"unknown filter '{name}': expected one of {', '.join(FILTERS)}")
     return {name: x for name, x in filters.items() if x is not None and x is not False}
 
 
-def subjects(filters: dict[str, object]) -> set[str]:
+def flags_used(filters: dict[str, object]) -> set[str]:
     """The flags that these filters occupy. A launch of KERNEL#N or `last` also picks a kernel."""
     names = {"grep" if name in PATTERN_FILTERS else name for name in filters}
-    launch = _tool.spell(filters.get("launch"))
+    launch = _tool.format_value(filters.get("launch"))
     return names | {"kernel"} if "#" in launch or "last" in launch else names
 
 
 def can_join(earlier: dict[str, object], later: dict[str, object]) -> bool:
-    """Whether one command with both gives what `later` leaves of what `earlier` leaves."""
-    taken, wanted = subjects(earlier), subjects(later)
+    """Whether one command with both sets of filters equals applying `earlier`, then `later`."""
+    taken, wanted = flags_used(earlier), flags_used(later)
     if later.get("launch") == "last" and "kernel" not in later:
-        wanted.remove("kernel")  # It is the last launch of the kernels that were picked.
-    if "last" in _tool.spell(later.get("launch")):
-        wanted.update(LINE_FILTERS)  # The tool picks that launch before it applies these.
+        wanted.remove("kernel")  # `last` then means the last launch of the earlier kernels.
+    if "last" in _tool.format_value(later.get("launch")):
+        # The tool picks the last launch before it filters lines, which is the wrong order here.
+        wanted.update(LINE_FILTERS)
     return taken.isdisjoint(wanted)
 
 
@@ -84,7 +85,7 @@ def joined(stages: Iterable[dict[str, object]]) -> list[dict[str, object]]:
 
 
 class View:
-    """Lines that the tool reads anew for each question."""
+    """Lines of logs, filtered. A view holds no lines: its methods run the cuscribe program."""
 
     _warns = True
 
@@ -100,10 +101,10 @@ class View:
 
     @contextlib.contextmanager
     def _selection(self) -> Iterator[tuple[list[str], bool]]:
-        """A verb's filters and operands, or none for no lines; and whether to heed its warnings.
+        """Yields a verb's filters and operands, and whether to pass on the verb's warnings.
 
-        A verb takes each filter once, so one that comes again reads a copy of what the earlier
-        ones leave.
+        The list is empty if there are no lines. A verb takes each flag only once, so when a filter
+        is repeated, the earlier filters first copy their lines to a temporary folder.
         """
         *earlier, final = joined(self._all_stages())
         inputs, warns = self._inputs(), self._warns
@@ -128,7 +129,7 @@ class View:
     def filter(self: Self, **filters: object) -> Self:
         """A view of those of this view's lines that pass these filters of `show`."""
         other = copy.copy(self)
-        if stage := checked(filters):
+        if stage := active_filters(filters):
             other._stages += (stage,)
         return other
 
@@ -162,13 +163,13 @@ class View:
 
         if label is None and not first_nan:
             raise TypeError("tile() needs a label, or first_nan=True")
-        wishes = {"step": step, "field": field, "all_blocks": all_blocks, "first_nan": first_nan}
+        request = {"step": step, "field": field, "all_blocks": all_blocks, "first_nan": first_nan}
         scratch = tempfile.TemporaryDirectory(prefix="cuscribe-")
         with scratch as folder, self.filter(**filters)._selection() as (selection, warns):
             if not selection:
                 raise Error("there are no lines to make a tile of")
             path = os.path.join(folder, "tile.npy")
-            flags = _tool.flags({**wishes, "label": label, "output": path})
+            flags = _tool.flags({**request, "label": label, "output": path})
             _tool.write(["tile", *flags, *selection], path, warn=warns)
             return _tile.load(path, label or "")
 
@@ -207,7 +208,7 @@ class Log(View):
         return joined({k: v for k, v in x.items() if k in names} for x in self._all_stages())
 
     def _report(self, verb: str, *names: str) -> list[dict[str, Any]]:
-        """These verbs judge whole logs, so they cannot read a narrowed copy."""
+        """Runs `check` or `last`, which judge whole logs, and so cannot read a filtered copy."""
         launches, *more = self._joined(*names)
         if more:
             raise ValueError(f"{verb}() takes one filter of kernels and one of launches")

@@ -1,8 +1,8 @@
-"""Decides which captures a launch belongs to. src/shim/marks.c is the other side.
+"""Decides which captures a launch belongs to. src/shim/entry has the C side.
 
-The library puts a mark on each launch: that in the launching thread's context variables if there is
-one, and else the process's. A mark stands for a set of open captures, and is renewed when that set
-changes. Each capture collects the marks that stand for it.
+The library puts a number, the mark, on each launch. It takes the mark from the launching thread's
+context variables, or uses the process-wide mark if they hold none. A mark stands for a set of open
+captures, and is replaced when that set changes. Each capture collects the marks that stand for it.
 """
 
 from __future__ import annotations
@@ -23,21 +23,21 @@ from cuscribe._errors import Error
 
 WORD = ctypes.sizeof(ctypes.c_void_p)
 CONTAINER_TYPES = 4
-TP_TRAVERSE = 21  # Words from the end of a type's object header.
-THREAD_STATE_WORDS = 64  # `context` is among the first 30 in Python 3.9 to 3.14.
+TP_TRAVERSE = 21  # The offset of tp_traverse in a PyTypeObject, in words after the object header.
+THREAD_STATE_WORDS = 64  # PyThreadState.context is within 30 words in Python 3.9 to 3.14.
 UNKNOWN_PYTHON = "this Python does not allow captures in several threads or tasks at once"
 
 
 class ContextMark(ctypes.c_uint32):
     """The mark of the code inside a capture's block, and of the tasks that it starts."""
 
-    enclosing: list[Claim]
-    owners: set[Claim]
+    enclosing: list[MarkOwner]
+    owners: set[MarkOwner]
 
 
 _lock = threading.Lock()
 _numbers = itertools.count(1)
-_open: set[Claim] = set()
+_open: set[MarkOwner] = set()
 _current: contextvars.ContextVar[ContextMark] = contextvars.ContextVar("cuscribe")
 _context_marks: weakref.WeakValueDictionary[int, ContextMark] = weakref.WeakValueDictionary()
 
@@ -46,17 +46,18 @@ os.register_at_fork(
 )
 
 
-class Claim:
-    """The marks of one capture, from its making until close().
+class MarkOwner:
+    """The marks of one capture, from its creation until close().
 
-    An onlooker, such as a test's report, takes all launches and keeps none from other captures.
+    A passive capture, such as that for a test's report, sees all launches, and does not change
+    which launches the other captures get.
     """
 
-    def __init__(self, all_threads: bool, is_onlooker: bool) -> None:
-        self.all_threads = all_threads or is_onlooker
+    def __init__(self, all_threads: bool, is_passive: bool) -> None:
+        self.all_threads = all_threads or is_passive
         self.marks: set[int] = set()
         with _lock:
-            if not is_onlooker:
+            if not is_passive:
                 outer = _current.get(None)
                 mark = ContextMark()
                 mark.enclosing = [self, *_open.intersection(getattr(outer, "enclosing", ()))]
@@ -65,7 +66,7 @@ class Claim:
                 _current.set(mark)
             _open.add(self)
             try:
-                renew()
+                update_marks()
             except Error:
                 _open.remove(self)
                 raise
@@ -73,29 +74,32 @@ class Claim:
     def close(self) -> None:
         with _lock:
             _open.remove(self)
-            renew()
+            update_marks()
 
 
-def hand_out(claims: set[Claim]) -> int:
-    mark = next(_numbers) if claims else 0
-    for claim in claims:
-        claim.marks.add(mark)
+def new_mark(owners: set[MarkOwner]) -> int:
+    mark = next(_numbers) if owners else 0
+    for owner in owners:
+        owner.marks.add(mark)
     return mark
 
 
-def renew() -> None:
-    of_all_threads = {claim for claim in _open if claim.all_threads}
+def update_marks() -> None:
+    """Replaces each mark whose set of open captures has changed, and tells the library."""
+    of_all_threads = {owner for owner in _open if owner.all_threads}
     contexts_differ = False
     for mark in list(_context_marks.values()):
         own = _open.intersection(mark.enclosing)
         owners = own and own | of_all_threads
         if owners != mark.owners:
-            mark.owners, mark.value = owners, hand_out(owners)
+            mark.owners, mark.value = owners, new_mark(owners)
         contexts_differ |= 0 < len(owners) < len(_open)
-    _library.set_marks(hand_out(_open), python_layout() if contexts_differ else None)
+    _library.set_marks(new_mark(_open), python_layout() if contexts_differ else None)
 
 
 class PythonLayout(ctypes.Structure):
+    """Mirrors `struct python_layout`, by which the library finds a thread's ContextMark."""
+
     _fields_ = (
         ("thread_state", ctypes.c_void_p),
         ("context_offset", ctypes.c_size_t),
@@ -112,7 +116,7 @@ def word_at(address: int) -> int:
 
 
 def container_types() -> list[type]:
-    """Context, and the types of its tree. Only a large tree has every kind of node."""
+    """Context, and the node types of its hash trie. Only a large trie has every kind of node."""
     context = contextvars.Context()
     for number in range(256):
         context.run(contextvars.ContextVar[None](str(number)).set, None)
@@ -124,7 +128,7 @@ def container_types() -> list[type]:
 
 
 def context_offset(thread_state: int) -> int:
-    """Where a thread state has its current Context: the word that follows two of them in turn."""
+    """The offset of PyThreadState.context: the word that points to whichever Context is entered."""
 
     def holds(offset: int) -> bool:
         contexts = contextvars.Context(), contextvars.Context()
@@ -143,7 +147,8 @@ def python_layout() -> PythonLayout:
         ("PyGILState_GetThisThreadState", ctypes.pythonapi)
     )
     header, mark = object.__basicsize__, ContextMark()
-    atexit.register(_library.set_marks, 0, None)  # Python then frees its daemon threads' states.
+    # After atexit, Python frees its daemon threads' states, so the library must stop reading them.
+    atexit.register(_library.set_marks, 0, None)
     return PythonLayout(
         thread_state=ctypes.cast(thread_state, ctypes.c_void_p),
         context_offset=context_offset(thread_state()),

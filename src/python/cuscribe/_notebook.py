@@ -7,44 +7,44 @@ import sys
 from typing import Any
 
 from cuscribe import _library, _report
-from cuscribe._capture import Window
+from cuscribe._capture import OpenCapture
 from cuscribe._errors import Error
 
 CELL_TIMEOUT = 30  # Seconds.
 
 
 class Cells:
-    """IPython's callbacks. Running a cell from another one nests them."""
+    """IPython's callbacks. `captures` is a stack, because a cell can run another cell."""
 
     def __init__(self) -> None:
-        self.windows: list[Window | Error] = []
+        self.captures: list[OpenCapture | Error] = []
 
     def pre_run_cell(self, info: object = None) -> None:
         try:
-            self.windows.append(Window(is_onlooker=True))
+            self.captures.append(OpenCapture(is_passive=True))
         except Error as error:
-            self.windows.append(error)
+            self.captures.append(error)
 
     def post_run_cell(self, result: Any = None) -> None:
-        if not self.windows:  # The cell that loaded us.
+        if not self.captures:  # The cell that ran %load_ext had no pre_run_cell.
             return
-        window = self.windows.pop()
+        opened = self.captures.pop()
         is_interrupted = isinstance(getattr(result, "error_in_exec", None), KeyboardInterrupt)
         try:
-            if isinstance(window, Error):
-                raise window
-            window.close()
-            if not self.windows:
-                show(window, 1 if is_interrupted else CELL_TIMEOUT)
+            if isinstance(opened, Error):
+                raise opened
+            opened.close()
+            if not self.captures:
+                show(opened, 1 if is_interrupted else CELL_TIMEOUT)
         except Error as error:
             print(f"cuscribe: {error}", file=sys.stderr)
 
 
-def show(window: Window, timeout: float) -> None:
-    if text := _report.describe_lines(window, window.read_within(timeout)):
+def show(opened: OpenCapture, timeout: float) -> None:
+    if text := _report.describe_lines(opened, opened.read_within(timeout)):
         print(text)
-    if trouble := _report.describe_trouble(window):
-        print(trouble, file=sys.stderr)
+    if message := _report.describe_error(opened):
+        print(message, file=sys.stderr)
 
 
 _cells = Cells()
@@ -62,6 +62,6 @@ def load(shell: Any) -> None:
 def unload(shell: Any) -> None:
     for event in EVENTS:
         shell.events.unregister(event, getattr(_cells, event))
-    while _cells.windows:
-        if isinstance(window := _cells.windows.pop(), Window):
-            window.close()
+    while _cells.captures:
+        if isinstance(opened := _cells.captures.pop(), OpenCapture):
+            opened.close()

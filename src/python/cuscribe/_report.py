@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from cuscribe import _tool
-from cuscribe._capture import Lines, Window
+from cuscribe._capture import Lines, OpenCapture
 from cuscribe._errors import GpuError
 
 CULPRIT_ROWS = 30
 
 
-def describe_lines(window: Window, lines: Lines) -> str:
+def describe_lines(opened: OpenCapture, lines: Lines) -> str:
     text = lines.summary()
     if len(lines) > len(text.splitlines()):
-        text += f"\n{len(lines):,} lines in all, in {window.end.path}"
+        text += f"\n{len(lines):,} lines in all, in {opened.end.path}"
     return text
 
 
@@ -22,7 +22,7 @@ def describe_culprit(log: str) -> str:
     return "\n".join(last.decode(errors="replace").splitlines()[:CULPRIT_ROWS])
 
 
-def describe_trouble(window: Window) -> str:
-    if isinstance(window.trouble, GpuError):
-        return f"{describe_culprit(window.end.path)}\n{window.trouble}"
-    return str(window.trouble or "")
+def describe_error(opened: OpenCapture) -> str:
+    if isinstance(opened.error, GpuError):
+        return f"{describe_culprit(opened.end.path)}\n{opened.error}"
+    return str(opened.error or "")

@@ -12,7 +12,8 @@ INTEGERS = ["rank", "pid", "launch", *INDICES]
 TEXTS = ["kernel", "site", "text"]
 NO_ROWS = ",".join(COLUMNS).encode() + b"\n"
 
-# `export` guards text from spreadsheets with an apostrophe. Most logs have none to take off.
+# `export` puts an apostrophe before text that looks like a formula. Searching the CSV for GUARD
+# saves the pass that removes those apostrophes, which most logs do not need.
 GUARD = b",\"'"
 
 
@@ -27,12 +28,12 @@ def to_pandas(csv: bytes) -> Any:
     frame = optional("pandas").read_csv(
         io.BytesIO(csv),
         dtype={"time": float, **dict.fromkeys(TEXTS, str)},
-        keep_default_na=False,  # A line may well say `nan`.
+        keep_default_na=False,  # A line that says `nan` is text, not a missing value.
         na_values={name: [""] for name in COLUMNS if name != "text"},
     )
     for name in TEXTS if GUARD in csv else ():
         frame[name] = frame[name].str.replace("^'", "", regex=True)
-    # pandas parses straight to these several times slower.
+    # Converted afterwards, because read_csv() is several times slower with these types.
     return frame.astype({**dict.fromkeys(INTEGERS, "Int64"), "newline": bool})
 
 

@@ -14,7 +14,7 @@ RAMP = [(68, 1, 84), (59, 82, 139), (33, 145, 140), (94, 201, 98), (253, 231, 37
 NAN_COLOUR = (255, 0, 0)
 INFINITY_COLOUR = (255, 0, 255)
 LONGEST_SIDE = 512  # Pixels.
-LARGEST_CELL = 24
+LARGEST_CELL = 24  # Pixels.
 WRAP = 64  # Elements in a row of a flat array's picture.
 
 
@@ -53,7 +53,7 @@ def legend(values: Any) -> str:
 
 
 def flatten(values: Any) -> Any:
-    """Two axes, with all but the last stacked downwards."""
+    """Reshapes to two axes: the last axis runs across, and all others down."""
     if values.ndim >= 2:
         return values.reshape(-1, values.shape[-1])
     return values.reshape(-1, WRAP if values.size % WRAP == 0 else values.size)

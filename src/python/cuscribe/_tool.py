@@ -20,7 +20,7 @@ EXIT_FINDING = 1
 
 @functools.lru_cache(maxsize=None)
 def find_tool() -> str:
-    """Every layout of pip's has the program in a `bin` somewhere above the package."""
+    """Finds the program in a source tree's build, in pip's `bin` above the package, or on PATH."""
     parents = Path(__file__).resolve().parents
     places = [up / "bin" for up in parents if (up / "libexec/cuscribe").is_dir()]
     if parents[1].parts[-2:] == ("src", "python"):
@@ -32,30 +32,30 @@ def find_tool() -> str:
     return tool
 
 
-def spell(value: object) -> str:
+def format_value(value: object) -> str:
     """A value as the command line writes it, so (2, range(32), None) is 2,0-31,*."""
     if isinstance(value, range):
         if value.step != 1 or not value:
             raise ValueError(f"{value} is empty or has a step")
         return f"{value.start}-{value.stop - 1}"
     if isinstance(value, (tuple, list)):
-        return ",".join(map(spell, value))
+        return ",".join(map(format_value, value))
     return "*" if value is None else str(value)
 
 
 def flags(options: Mapping[str, object]) -> list[str]:
     """Keywords as flags. None and False leave a flag out."""
     return [
-        "--" + name.replace("_", "-") + ("" if value is True else f"={spell(value)}")
+        "--" + name.replace("_", "-") + ("" if value is True else f"={format_value(value)}")
         for name, value in options.items()
         if value is not None and value is not False
     ]
 
 
-def conclude(status: int, said: str, warn: bool) -> None:
-    rows = [row for row in said.splitlines() if not row.startswith("Try 'cuscribe ")]
+def check_outcome(status: int, stderr: str, warn: bool) -> None:
+    rows = [row for row in stderr.splitlines() if not row.startswith("Try 'cuscribe ")]
     if not 0 <= status <= EXIT_FINDING:
-        is_misuse = len(rows) < len(said.splitlines())
+        is_misuse = len(rows) < len(stderr.splitlines())
         message = "\n".join(rows).replace("cuscribe --start:", "cuscribe.start():")
         raise (ValueError if is_misuse else Error)(message or f"cuscribe ended with {status}")
     for row in rows if warn else ():
@@ -66,7 +66,7 @@ def conclude(status: int, said: str, warn: bool) -> None:
 def output_of(
     words: Sequence[str], *, warn: bool = True, stdin: IO[bytes] | None = None
 ) -> Iterator[IO[bytes]]:
-    """The tool's stdout, to be read to its end. What it says on stderr is raised or warned of."""
+    """Yields the tool's stdout, to be read to its end. Its stderr becomes an error or warnings."""
     with tempfile.TemporaryFile() as errors:
         with subprocess.Popen(
             [find_tool(), *words],
@@ -81,7 +81,7 @@ def output_of(
                 process.kill()
                 raise
         errors.seek(0)
-        conclude(process.returncode, errors.read().decode(errors="replace"), warn)
+        check_outcome(process.returncode, errors.read().decode(errors="replace"), warn)
 
 
 def run(words: Sequence[str], *, warn: bool = True, stdin: IO[bytes] | None = None) -> bytes:
@@ -90,11 +90,11 @@ def run(words: Sequence[str], *, warn: bool = True, stdin: IO[bytes] | None = No
 
 
 def write(words: Sequence[str], path: str, *, warn: bool) -> None:
-    """For a verb that writes a file, or says why there is nothing to write."""
+    """Runs a verb that writes `path`. If no file appears, raises Error with the verb's reason."""
     done = subprocess.run([find_tool(), *words], stdin=subprocess.DEVNULL, capture_output=True)
-    said = done.stderr.decode(errors="replace")
+    stderr = done.stderr.decode(errors="replace")
     is_written = os.path.exists(path)
-    conclude(done.returncode, said, warn and is_written)
+    check_outcome(done.returncode, stderr, warn and is_written)
     if not is_written:
-        rows = (said + done.stdout.decode(errors="replace")).splitlines()
+        rows = (stderr + done.stdout.decode(errors="replace")).splitlines()
         raise Error("\n".join(row for row in rows if warn or "is unfinished" not in row))

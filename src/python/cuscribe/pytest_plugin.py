@@ -11,7 +11,7 @@ from typing import Any
 import pytest
 
 from cuscribe import _report
-from cuscribe._capture import Excerpt, Lines, Window
+from cuscribe._capture import Excerpt, Lines, OpenCapture
 from cuscribe._errors import Error, GpuError
 from cuscribe._library import LogEnd, start
 from cuscribe._log import Line, read
@@ -23,13 +23,13 @@ REPORT_TIMEOUT = 10  # Seconds.
 class GpuLines(Sequence[Line]):
     """The lines of the test's launches so far. Each use waits for those launches."""
 
-    def __init__(self, window: Window) -> None:
-        self._window = window
+    def __init__(self, opened: OpenCapture) -> None:
+        self._opened = opened
 
     def now(self) -> Lines:
-        lines = self._window.read(Lines())
-        if self._window.trouble:
-            raise self._window.trouble
+        lines = self._opened.read(Lines())
+        if self._opened.error:
+            raise self._opened.error
         return lines
 
     def __len__(self) -> int:
@@ -62,14 +62,14 @@ class Faults:
     """This process's GPU faults, and the tests behind them.
 
     A fault surfaces at any time after its launch, so the test that is then running proves nothing.
-    The marks on the suspects do.
+    The suspects' marks tell which tests launched them.
     """
 
     def __init__(self) -> None:
-        self.tests: dict[int, str] = {}  # By mark.
+        self.tests: dict[int, str] = {}  # The id of the test that each mark was given to.
         self.searched = LogEnd("", 0, 0)
         self.errors: list[str] = []
-        self.culprit: dict[str, Any] = {}  # Of the first error.
+        self.culprit: dict[str, Any] = {}  # What `last --json` says of the first error.
         self.is_shown = False
 
     def search(self, end: LogEnd) -> None:
@@ -79,49 +79,49 @@ class Faults:
         if self.errors and not self.culprit:
             self.culprit = read(end.path).last()[0]["culprit"] or {}
 
-    def makers(self) -> list[str | None]:
-        """The tests that made the suspects, oldest first; with None if others can have."""
+    def launching_tests(self) -> list[str | None]:
+        """The tests that launched the suspects, oldest first; then None if other code may have."""
         marks = sorted(suspect["mark"] or 0 for suspect in self.culprit.get("suspects", ()))
         is_whole = marks and (self.culprit["exhaustive"] or self.culprit["certain"])
         tests = dict.fromkeys(map(self.tests.get, marks))
         return [*filter(None, tests), *([None] if None in tests or not is_whole else [])]
 
     def sections(self, test: str) -> dict[str, str]:
-        makers = self.makers()
-        names = [name or "work that no test is known to have launched" for name in makers]
-        cause = "one of:" if len(names) > 1 else "a launch by:" if makers[0] else ""
+        tests = self.launching_tests()
+        names = [name or "work that no test is known to have launched" for name in tests]
+        cause = "one of:" if len(names) > 1 else "a launch by:" if tests[0] else ""
         rows = [f"the GPU failed with {self.errors[0]}, in {cause}".rstrip()]
         rows += [f"  {name}" for name in names]
         if later := self.errors[1:]:
             rows.append(f"it failed again with {', '.join(dict.fromkeys(later))}, by work unknown")
         rows.append(f"see `cuscribe last {self.searched.path}`")
-        if self.is_shown and test not in makers:
+        if self.is_shown and test not in tests:
             return {"Earlier GPU fault": "\n".join(rows)}
         self.is_shown = True
         return {"GPU culprit": "\n".join([*rows, "", _report.describe_culprit(self.searched.path)])}
 
 
-class Watcher:
+class ReportHooks:
     """The hooks that are registered only under --cuscribe."""
 
     def __init__(self) -> None:
-        self.window: Window | None = None
-        self.obstacle = ""
+        self.opened: OpenCapture | None = None
+        self.open_error = ""
         self.faults = Faults()
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, None, None]:
         try:
-            self.window = Window(is_onlooker=True)
+            self.opened = OpenCapture(is_passive=True)
         except Error as error:
-            self.window, self.obstacle = None, str(error)
+            self.opened, self.open_error = None, str(error)
         yield
-        if self.window:
-            self.window.close()
-            self.note_marks(self.window, item.nodeid)
+        if self.opened:
+            self.opened.close()
+            self.record_marks(self.opened, item.nodeid)
 
-    def note_marks(self, window: Window, test: str) -> None:
-        self.faults.tests.update(dict.fromkeys(set(window.claim.marks), test))
+    def record_marks(self, opened: OpenCapture, test: str) -> None:
+        self.faults.tests.update(dict.fromkeys(set(opened.owner.marks), test))
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, None]:
@@ -134,17 +134,17 @@ class Watcher:
             report.sections += [(title, text) for title, text in sections.items() if text]
 
     def sections(self, test: str) -> dict[str, str]:
-        if not self.window:
-            raise Error(self.obstacle)
+        if not self.opened:
+            raise Error(self.open_error)
         # The test may have failed by a time limit, with its kernel still running.
-        lines = self.window.read_within(REPORT_TIMEOUT)
-        sections = {"Captured GPU lines": _report.describe_lines(self.window, lines)}
-        self.note_marks(self.window, test)
-        self.faults.search(self.window.end)
+        lines = self.opened.read_within(REPORT_TIMEOUT)
+        sections = {"Captured GPU lines": _report.describe_lines(self.opened, lines)}
+        self.record_marks(self.opened, test)
+        self.faults.search(self.opened.end)
         if self.faults.errors:
             sections.update(self.faults.sections(test))
-        if not (self.faults.errors and isinstance(self.window.trouble, GpuError)):
-            sections["cuscribe"] = str(self.window.trouble or "")
+        if not (self.faults.errors and isinstance(self.opened.error, GpuError)):
+            sections["cuscribe"] = str(self.opened.error or "")
         return sections
 
 
@@ -177,15 +177,15 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     begin(config.option)
     if config.option.cuscribe:
-        config.pluginmanager.register(Watcher(), "cuscribe-watcher")
+        config.pluginmanager.register(ReportHooks(), "cuscribe-hooks")
 
 
 @pytest.fixture
 def gpu_lines(pytestconfig: pytest.Config) -> GpuLines:
     """What this test's kernels have printed so far."""
-    watcher = pytestconfig.pluginmanager.get_plugin("cuscribe-watcher")
-    if not isinstance(watcher, Watcher):
+    hooks = pytestconfig.pluginmanager.get_plugin("cuscribe-hooks")
+    if not isinstance(hooks, ReportHooks):
         pytest.skip(OFF)
-    if not watcher.window:
-        raise Error(watcher.obstacle)
-    return GpuLines(watcher.window)
+    if not hooks.opened:
+        raise Error(hooks.open_error)
+    return GpuLines(hooks.opened)

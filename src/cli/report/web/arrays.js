@@ -1,4 +1,5 @@
-/* Printed arrays as heat maps. The slider runs over an array's frames: its launches and steps. */
+/* Printed arrays as heat maps. A frame is one print of an array, at one launch and step; the slider runs over the
+ * frames. */
 /* global HeatMap, byId, command, count, data, digits, fill, fillSelect, groupBy, launchName, logName, onEvent */
 /* exported startArrays */
 
@@ -20,7 +21,7 @@ function indicesOf({ shape, origin }, position) {
   return indices;
 }
 
-/* `block.y=1 block.x=3 idx(2,15)`, for so many of the leading axes. */
+/* An element's index as text, such as `block.y=1 block.x=3 idx(2,15)`, for the first `axes` axes. */
 function placeText(tile, position, axes) {
   const indices = indicesOf(tile, position).slice(0, axes);
   const named = indices.map((index, axis) => tile.axes[axis] && `${tile.axes[axis]}=${index}`).filter(Boolean);
@@ -48,7 +49,7 @@ function arrayPicture(tile) {
   };
 }
 
-function noteFrame(frame) {
+function describeFrame(frame) {
   const { tile, log, only_block: block } = frame;
   const array = chosenArray();
   const frames = chosenFrames();
@@ -85,12 +86,12 @@ function drawArray(cursor) {
   fill(byId("step-name"), [name]);
   byId("step").ariaValueText = name;
   fill(byId("array-note"), [
-    ...(frame ? noteFrame(frame) : ["It is too large for this page. See ", command("tile", { kernel, label })]),
+    ...(frame ? describeFrame(frame) : ["It is too large for this page. See ", command("tile", { kernel, label })]),
     ...(unlisted > 0 ? [` ${count(unlisted, "more array")} left out; they are listed by `, command("tile")] : []),
   ]);
 }
 
-/* Stays at the launch and step of `like`, if the array has them. */
+/* Draws the selected array, at the launch and step of the tile `like` if the array has such a frame. */
 function chooseArray(like) {
   const frames = chosenFrames();
   const isLike = ({ tile }) => like && ["kernel", "launch", "step"].every((field) => tile[field] === like[field]);

@@ -1,10 +1,10 @@
-/* Elements and words. All text reaches the page as text nodes, never as markup. */
+/* Helpers for DOM elements and text. All text reaches the page as text nodes, never as markup. */
 /* exported byId, make, fill, fillSelect, count, launchName, launchKey, colour, prepareCanvas,
-   groupBy, onEvent, announce, rangeText, digits */
+   groupBy, onEvent, emit, rangeText, digits */
 
 const byId = (id) => document.getElementById(id);
 
-/* Controls, and the characters that turn text around, could disguise what was printed. */
+/* Escapes control characters and bidirectional overrides, which could disguise what was printed. */
 function visible(text) {
   // eslint-disable-next-line no-control-regex
   return text.replace(/[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g, (character) => {
@@ -13,7 +13,7 @@ function visible(text) {
   });
 }
 
-/* Children are nodes or strings; those that are falsy are left out. */
+/* Replaces the element's content with `children`, which are nodes or strings. Falsy children are left out. */
 function fill(element, children) {
   element.replaceChildren();
   for (const child of children) {
@@ -54,19 +54,19 @@ function groupBy(items, keyOf) {
 
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 
-/* Clears the canvas, and returns a pen that measures in CSS pixels. */
+/* Sizes and clears the canvas, and returns a 2D context that measures in CSS pixels. */
 function prepareCanvas(canvas, width, height) {
   const scale = Math.max(width, height) > 8000 ? 1 : window.devicePixelRatio;
   canvas.width = Math.round(width * scale);
   canvas.height = Math.round(height * scale);
-  const pen = canvas.getContext("2d");
-  pen.scale(scale, scale);
-  return pen;
+  const context = canvas.getContext("2d");
+  context.scale(scale, scale);
+  return context;
 }
 
-/* The sections know each other only through these events: `choose-launch` with a launch,
- * `show-lines` with filters, `show-nan`, `search` with a test of lines or null, and `redraw`. */
-function announce(name, detail) {
+/* The page's sections talk to each other only through these DOM events: `choose-launch` with a launch, `show-lines`
+ * with filters, `search` with a predicate on lines or null, `show-nan` and `redraw`. */
+function emit(name, detail) {
   document.dispatchEvent(new CustomEvent(name, { detail }));
 }
 

@@ -1,8 +1,8 @@
-/* Reads what src/cli/report wrote, and builds the commands that give what it left out. */
+/* Reads the rows that report.c and arrays.c wrote, and builds the commands that show what the page leaves out. */
 /* global byId, groupBy, launchKey, make */
 /* exported data, about, logs, launches, findLaunch, logName, command, linesByLaunch */
 
-/* A double cannot hold every 64-bit integer, so those keep their digits. */
+/* A reviver for JSON.parse(): an integer too long for a double is kept as a string of its digits. */
 function keepDigits(key, value, context) {
   const isLong = context && Math.abs(value) > Number.MAX_SAFE_INTEGER && /^-?\d+$/.test(context.source);
   return isLong ? context.source : value;
@@ -33,7 +33,7 @@ const launches = data.launches.sort((a, b) => a.first - b.first);
 const launchesByKey = new Map(launches.map((launch) => [launchKey(launch.log, launch), launch]));
 const findLaunch = (log, id) => launchesByKey.get(launchKey(log, id));
 
-/* By place, in the order of their states: the odd ones first. */
+/* The logs, keyed by their position among the inputs. Logs that ended unlike the majority come first, as in `last`. */
 const logs = (() => {
   const byPlace = new Map(data.logs.map((log) => [log.log, log]));
   const places = [...data.states.flatMap((state) => state.logs), ...byPlace.keys()];
@@ -48,7 +48,8 @@ function quote(word) {
   return /^[\w,./:=+-]+$/.test(word) ? word : `'${word.replace(/'/g, "'\\''")}'`;
 }
 
-/* `options` override the report's own filters, and null drops one. `log` stands for its rank. */
+/* A `cuscribe` command line, as an element. `options` override the report's own filters, and a null option drops that
+ * filter. The option `log` becomes that log's --rank. */
 function command(verb, { log, ...options } = {}) {
   const { rank } = (about.logs > 1 && logs.get(log)) || {};
   const flags = { ...about.filters };

@@ -1,18 +1,20 @@
 /* The chosen launch's grid, as a heat map of its lines or of matches. */
-/* global HeatMap, about, announce, byId, command, count, data, fill, fillSelect, groupBy, launchKey,
+/* global HeatMap, about, emit, byId, command, count, data, fill, fillSelect, groupBy, launchKey,
    launchName, launches, linesByLaunch, logName, logs, onEvent, rangeText */
 /* exported startGrid */
 
 const AXES = [0, 1, 2];
-const NEIGHBOURS_LISTED = 200; /* A list of thousands of launches is slow to build. */
+/* Launches listed on each side of the chosen one; a select of thousands is slow to build. */
+const NEIGHBOURS_LISTED = 200;
 const maps = new Map(data.maps.map((row) => [`${row.of} ${launchKey(row.log, row)}`, row]));
 const launchesByLog = groupBy(launches, (launch) => launch.log);
 const grid = { heat: null, launch: null, search: null };
 
 const product = (sizes) => sizes.reduce((a, b) => a * b, 1);
 
-/* Cells for a launch that has no map of its own, in the fields of `map --json`. */
-function plainCells(launch, lines) {
+/* Divides a launch's grid into cells, in the fields of `map --json`, for a launch whose map the report does not
+ * hold. */
+function defaultCells(launch, lines) {
   const size = launch.grid || AXES.map((axis) => lines.reduce((most, line) => Math.max(most, line.block[axis] + 1), 1));
   const limits = size[1] * size[2] === 1 ? [4096, 1, 1] : [64, 64, 4];
   const cellSize = AXES.map((axis) => Math.ceil(size[axis] / limits[axis]));
@@ -20,7 +22,7 @@ function plainCells(launch, lines) {
   return { origin: [0, 0, 0], size, cell_size: cellSize, cells };
 }
 
-/* Counts lines of this page into a map's cells. */
+/* Returns a copy of `map` whose cells count only `lines`. */
 function countLines(map, lines) {
   const cells = Array.from({ length: product(map.cells) }, () => []);
   for (const { block } of lines) {
@@ -49,7 +51,8 @@ function gridPicture(map, launch, of) {
   const blocksOf = (cell) => cellRanges(map, cell).map(rangeText).join(",");
   const valueOf = (lines, cell) => {
     if (lines === 0) return "none";
-    if (of !== "lines") return lines; /* Matches are rare, so a block without one is no news. */
+    /* Most blocks have no match, so a cell of matches is never drawn as "not every block". */
+    if (of !== "lines") return lines;
     return map.cell_blocks[cell] < cellCapacity(map, cell) ? "some" : lines / map.cell_blocks[cell];
   };
   return {
@@ -63,7 +66,7 @@ function gridPicture(map, launch, of) {
       const share = capacity > 1 ? ` from ${map.cell_blocks[cell]} of ${count(capacity, "block")}` : "";
       return `b(${blocksOf(cell)}): ${count(map.cell_lines[cell], noun)}${share}`;
     },
-    pick: (cell) => announce("show-lines", {
+    pick: (cell) => emit("show-lines", {
       log: launch.log,
       kernel: launch.kernel,
       number: launch.launch,
@@ -74,7 +77,8 @@ function gridPicture(map, launch, of) {
   };
 }
 
-/* A map of the whole log if there is one; otherwise what the lines on this page show. */
+/* The launch's map as counted from the whole log, if the report holds it; otherwise one counted from the lines on this
+ * page. */
 function findMap(launch, of) {
   const key = launchKey(launch.log, launch);
   const [exact, ofLines] = [maps.get(`${of} ${key}`), maps.get(`lines ${key}`) || {}];
@@ -87,7 +91,7 @@ function findMap(launch, of) {
   }
   const test = { lines: () => true, matches: (line) => line.matches, search: grid.search }[of];
   return {
-    map: countLines(ofLines.map || plainCells(launch, lines), lines.filter(test)),
+    map: countLines(ofLines.map || defaultCells(launch, lines), lines.filter(test)),
     partial: !exact && kept.length < launch.lines && `Only the ${count(kept.length, "line")} on this page are counted.`,
   };
 }
@@ -119,8 +123,8 @@ function chooseInGrid(launch) {
   drawGrid();
 }
 
-/* A new search shows at once, as the map of its matches. */
-function offerCounts(search) {
+/* Fills the menu of what the grid counts. A new search is selected at once, so that the grid shows its matches. */
+function fillCountMenu(search) {
   const select = byId("grid-of");
   const chosen = search ? "search" : select.value;
   grid.search = search;
@@ -140,11 +144,11 @@ function startGrid() {
   const places = new Set([...logs.keys(), ...launchesByLog.keys()].filter((log) => launchesByLog.has(log)));
   fillSelect(byId("grid-log"), [...places].map((log) => [log, logName(log)]));
   byId("grid-log").hidden = about.logs === 1;
-  byId("grid-log").onchange = ({ target }) => announce("choose-launch", launchesByLog.get(Number(target.value)).at(-1));
-  byId("launch").onchange = ({ target }) => announce("choose-launch", launchesByLog.get(grid.launch.log)[target.value]);
+  byId("grid-log").onchange = ({ target }) => emit("choose-launch", launchesByLog.get(Number(target.value)).at(-1));
+  byId("launch").onchange = ({ target }) => emit("choose-launch", launchesByLog.get(grid.launch.log)[target.value]);
   byId("grid-of").onchange = drawGrid;
-  offerCounts(null);
+  fillCountMenu(null);
   onEvent("choose-launch", chooseInGrid);
-  onEvent("search", offerCounts);
+  onEvent("search", fillCountMenu);
   onEvent("redraw", drawGrid);
 }

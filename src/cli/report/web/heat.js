@@ -6,8 +6,8 @@ const PANELS_TITLED = 32;
 const TITLE_WIDTH = 110;
 const TITLE_HEIGHT = 16;
 
-/* What is not a plain number has a sign of its own: strokes between points of a unit square. */
-const SIGNS = {
+/* How a cell that holds no finite number is drawn. Each stroke is [x1, y1, x2, y2] within a unit square. */
+const SYMBOLS = {
   "nan": { name: "NaN", paint: "nan", ink: "#fff", strokes: [[0.2, 0.2, 0.8, 0.8], [0.8, 0.2, 0.2, 0.8]] },
   "inf": { name: "inf", paint: "inf", ink: "#000", strokes: [[0.2, 0.5, 0.8, 0.5], [0.5, 0.2, 0.5, 0.8]] },
   "-inf": { name: "-inf", paint: "inf", ink: "#000", strokes: [[0.2, 0.5, 0.8, 0.5]] },
@@ -15,27 +15,28 @@ const SIGNS = {
   "some": { name: "not every block", paint: "inf", ink: "#000", strokes: [[0.2, 0.8, 0.8, 0.2]] },
 };
 
-function drawSign(pen, sign, paint, [x, y], size) {
-  pen.fillStyle = paint;
-  pen.fillRect(x, y, size, size);
-  pen.strokeStyle = sign.ink;
-  pen.lineWidth = Math.max(1, size / 14);
-  pen.beginPath();
-  for (const [a, b, c, d] of sign.strokes) {
-    pen.moveTo(x + a * size, y + b * size);
-    pen.lineTo(x + c * size, y + d * size);
+function drawSymbol(context, symbol, paint, [x, y], size) {
+  context.fillStyle = paint;
+  context.fillRect(x, y, size, size);
+  context.strokeStyle = symbol.ink;
+  context.lineWidth = Math.max(1, size / 14);
+  context.beginPath();
+  for (const [a, b, c, d] of symbol.strokes) {
+    context.moveTo(x + a * size, y + b * size);
+    context.lineTo(x + c * size, y + d * size);
   }
-  pen.stroke();
+  context.stroke();
 }
 
-function signKey(sign) {
+function symbolKey(symbol) {
   const canvas = make("canvas");
   canvas.style.width = canvas.style.height = "13px";
-  drawSign(prepareCanvas(canvas, 13, 13), sign, colour(sign.paint), [0, 0], 13);
-  return [canvas, sign.name];
+  drawSymbol(prepareCanvas(canvas, 13, 13), symbol, colour(symbol.paint), [0, 0], 13);
+  return [canvas, symbol.name];
 }
 
-/* One hue from light to dark, which needs no colour vision. */
+/* Returns a function from a value to its colour. One hue runs from light to dark, so that colour-blind readers can use
+ * it. */
 function makeRamp(least, most) {
   const parts = (name) => colour(name).match(/\w\w/g).map((hex) => parseInt(hex, 16));
   const [low, high] = [parts("low"), parts("high")];
@@ -47,9 +48,9 @@ function makeRamp(least, most) {
 
 const shortNumber = (value) => String(Number.isInteger(value) ? value : Number(value.toPrecision(4)));
 
-/* A picture has `cells`, each a number or a key of SIGNS; the `width` and `height` of a panel;
- * perhaps how many panels belong `across`; `unit`; and the functions `title(panel)`, `describe(cell)`
- * and perhaps `pick(cell)`. */
+/* Draws the `picture` given to show(). A picture has `cells`, each a number or a key of SYMBOLS; the `width` and
+ * `height` of one panel, in cells; the `unit` for the legend; and the functions `title(panel)` and `describe(cell)`.
+ * Optional are `across`, the number of panels in a row, and `pick(cell)`, for a click. */
 class HeatMap {
   constructor(holder, name) {
     this.canvas = make("canvas", { tabIndex: 0, role: "application", ariaLabel: `${name}; arrow keys move` });
@@ -87,7 +88,7 @@ class HeatMap {
     picture.title = () => `in rows of ${picture.width}`;
   }
 
-  /* Takes the largest cells with which all panels fit, but none too small for a sign. */
+  /* Chooses the largest cell size at which all panels fit, but at least 6 pixels, so that a symbol stays legible. */
   arrange() {
     const room = this.frame.clientWidth - 24;
     this.wrap(room);
@@ -129,27 +130,27 @@ class HeatMap {
     const numbers = cells.filter((cell) => typeof cell === "number");
     const least = numbers.reduce((a, b) => Math.min(a, b), Infinity);
     const most = numbers.reduce((a, b) => Math.max(a, b), -Infinity);
-    const signs = Object.keys(SIGNS).filter((key) => cells.includes(key));
+    const symbols = Object.keys(SYMBOLS).filter((key) => cells.includes(key));
     this.ramp = makeRamp(least, most);
-    this.paints = new Map(signs.map((key) => [key, colour(SIGNS[key].paint)]));
-    this.pen = prepareCanvas(this.canvas, ...this.extent);
+    this.paints = new Map(symbols.map((key) => [key, colour(SYMBOLS[key].paint)]));
+    this.context = prepareCanvas(this.canvas, ...this.extent);
     [this.canvas.style.width, this.canvas.style.height] = this.extent.map((size) => `${size}px`);
     cells.forEach((value, cell) => this.paintCell(cell));
     this.paintTitles();
     const scale = least < most ? [shortNumber(least), make("span", { className: "ramp" })] : ["all "];
     fill(this.legend, [
       ...(numbers.length ? [...scale, `${shortNumber(most)} ${unit}`] : []),
-      ...signs.flatMap((key) => signKey(SIGNS[key])),
+      ...symbols.flatMap((key) => symbolKey(SYMBOLS[key])),
     ]);
   }
 
   paintTitles() {
     const { width, height, title } = this.picture;
-    this.pen.fillStyle = colour("dim");
-    this.pen.font = "11px system-ui, sans-serif";
+    this.context.fillStyle = colour("dim");
+    this.context.font = "11px system-ui, sans-serif";
     for (let panel = 0; this.top && panel < this.panels; panel++) {
       const [x, y] = this.corner(panel * width * height);
-      this.pen.fillText(title(panel), x, y - 4, this.pitch[0] - this.gap);
+      this.context.fillText(title(panel), x, y - 4, this.pitch[0] - this.gap);
     }
   }
 
@@ -157,25 +158,26 @@ class HeatMap {
     const value = this.picture.cells[cell];
     const [x, y] = this.corner(cell);
     const size = this.size - (this.size > 13 ? 1 : 0);
-    this.pen.clearRect(x, y, this.size, this.size);
+    this.context.clearRect(x, y, this.size, this.size);
     if (typeof value === "number") {
-      this.pen.fillStyle = this.ramp(value);
-      this.pen.fillRect(x, y, size, size);
+      this.context.fillStyle = this.ramp(value);
+      this.context.fillRect(x, y, size, size);
     } else {
-      drawSign(this.pen, SIGNS[value], this.paints.get(value), [x, y], size);
+      drawSymbol(this.context, SYMBOLS[value], this.paints.get(value), [x, y], size);
     }
   }
 
-  /* Black inside white shows on any cell. */
+  /* Moves the cursor to `cell`; false if there is no such cell. The cursor is both black and white, to show on any
+   * colour. */
   moveTo(cell) {
     if (cell < 0 || cell >= this.picture.cells.length) return false;
     if (this.cursor >= 0) this.paintCell(this.cursor);
     this.cursor = cell;
     const [x, y] = this.corner(cell);
-    this.pen.lineWidth = 1;
+    this.context.lineWidth = 1;
     ["#000", "#fff"].forEach((ink, inset) => {
-      this.pen.strokeStyle = ink;
-      this.pen.strokeRect(x + inset + 0.5, y + inset + 0.5, this.size - 2 * inset - 1, this.size - 2 * inset - 1);
+      this.context.strokeStyle = ink;
+      this.context.strokeRect(x + inset + 0.5, y + inset + 0.5, this.size - 2 * inset - 1, this.size - 2 * inset - 1);
     });
     fill(this.readout, [this.picture.describe(cell)]);
     return true;

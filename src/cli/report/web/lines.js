@@ -1,5 +1,5 @@
 /* The lines on this page: searched, filtered, folded, and shown a few hundred at a time. */
-/* global about, announce, byId, command, count, data, digits, fill, fillSelect, groupBy, launchKey, launchName,
+/* global about, emit, byId, command, count, data, digits, fill, fillSelect, groupBy, launchKey, launchName,
    logName, logs, make, onEvent, rangeText */
 /* exported startLines */
 
@@ -51,7 +51,7 @@ const TEST_MAKERS = {
   thread: () => indexTest("thread"),
 };
 
-/* A test for each field that is filled in, and what is wrong with any. */
+/* Returns a predicate on lines for each filter field that is filled in, and a message if a field is invalid. */
 function readFilters() {
   const tests = {};
   let problem = "";
@@ -77,13 +77,13 @@ function extentText(lines, name) {
   }).join(",");
 }
 
-function markedText(text) {
+function highlightedText(text) {
   const found = lineView.pattern && lineView.pattern.exec(text);
   if (!found || !found[0]) return [text];
   return [text.slice(0, found.index), make("mark", {}, found[0]), text.slice(found.index + found[0].length)];
 }
 
-/* A row is one line, or the equal lines of a launch. It reads as in `cuscribe show`. */
+/* The element for one line, or for a launch's equal lines when folded. It reads as in `cuscribe show`. */
 function lineRow(lines) {
   const [line] = lines;
   const tag = [
@@ -97,7 +97,7 @@ function lineRow(lines) {
   ];
   return make("div", { className: line.matches ? "row match" : "row" },
     make("span", { className: "tag" }, tag.filter(Boolean).join(" ")),
-    ...markedText(line.text),
+    ...highlightedText(line.text),
     line.shortened && make("em", { className: "dim" }, " [the rest is left out of this page]"));
 }
 
@@ -120,8 +120,9 @@ function showPage(start) {
   byId("next").disabled = byId("last").disabled = end === rows.length;
 }
 
-/* `show` takes one pattern, so the search's goes before that of --grep. */
-function noteLeftOut(tests) {
+/* Says what the page leaves out, and gives the `show` command for the current filters. `show` takes only one pattern,
+ * so the search overrides the report's --grep. */
+function describeLeftOut(tests) {
   const absent = about.lines - data.lines.length;
   const absentMatches = about.matches - data.lines.filter((line) => line.matches).length;
   if (absent <= 0 && !data.lines.some((line) => line.shortened)) return;
@@ -155,8 +156,8 @@ function filterLines(atEnd) {
   lineView.isWhole = !isFolded && Object.keys(tests).every((name) => name === "log");
   showPage(atEnd ? Infinity : 0);
   if (problem) fill(byId("line-count"), [problem]);
-  else noteLeftOut(tests);
-  if (String(lineView.pattern) !== lineView.searched) announce("search", tests.search || null);
+  else describeLeftOut(tests);
+  if (String(lineView.pattern) !== lineView.searched) emit("search", tests.search || null);
   lineView.searched = String(lineView.pattern);
 }
 
@@ -187,6 +188,6 @@ function startLines() {
     byId("rows").focus({ preventScroll: true });
     byId("lines").scrollIntoView({ block: "nearest" });
   });
-  const trouble = data.states.find((state) => state.failure);
-  setFilters(trouble ? { log: trouble.logs[0], atEnd: true } : {});
+  const failed = data.states.find((state) => state.failure);
+  setFilters(failed ? { log: failed.logs[0], atEnd: true } : {});
 }

@@ -1,8 +1,9 @@
 /* Starts the sections, at the launch that most needs a look. */
-/* global announce, byId, data, findLaunch, launches, startArrays, startGrid, startLines, startTimeline,
+/* global emit, byId, data, findLaunch, launches, startArrays, startGrid, startLines, startTimeline,
    startVerdict */
 
-/* A culprit; or else the first launch to have been mapped, as the most wanted are mapped first. */
+/* The launch to open at: a culprit, or the first NaN's launch, or else the first that has a map, since report.c writes
+ * the most important maps first. */
 function firstLaunch() {
   const candidates = [
     ...data.states.map((state) => state.culprit && findLaunch(state.logs[0], state.culprit)),
@@ -17,8 +18,8 @@ startTimeline();
 startGrid();
 startArrays();
 startLines();
-if (launches.length > 0) announce("choose-launch", firstLaunch());
+if (launches.length > 0) emit("choose-launch", firstLaunch());
 for (const link of document.querySelectorAll("nav a")) link.hidden = byId(link.hash.slice(1)).hidden;
-window.addEventListener("resize", () => announce("redraw"));
-window.matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => announce("redraw"));
+window.addEventListener("resize", () => emit("redraw"));
+window.matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => emit("redraw"));
 byId("unready").remove();

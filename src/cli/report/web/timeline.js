@@ -1,35 +1,37 @@
-/* Launches and marks on a common axis of time, with a lane for each stream of each process. */
-/* global about, announce, byId, colour, command, count, data, fill, findLaunch, groupBy, launchName,
+/* Launches and notices (errors, losses and unfinished launches) on one time axis, with a lane for each stream of each
+ * process. */
+/* global about, emit, byId, colour, command, count, data, fill, findLaunch, groupBy, launchName,
    launches, logName, logs, make, onEvent, prepareCanvas */
 /* exported startTimeline */
 
 const LANES_AT_FIRST = 12;
 const LANE_HEIGHT = 26;
 const LANE_MARGIN = 10;
-const MARKS_LISTED = 1000;
+const NOTICES_LISTED = 1000;
 
 const timeline = { lanes: [], shown: 0, whole: [0, 1], view: [0, 1], chosen: null };
 
-function markSign({ note }) {
-  if (note === "lost" || note === "cut") return { sign: "▼", paint: "warning" };
-  return note === "inflight" ? { sign: "◇", paint: "ink" } : { sign: "✕", paint: "bad" };
+function noticeSymbol({ note }) {
+  if (note === "lost" || note === "cut") return { symbol: "▼", paint: "warning" };
+  return note === "inflight" ? { symbol: "◇", paint: "ink" } : { symbol: "✕", paint: "bad" };
 }
 
-/* A wait that ended was no hang, and the launches listed for it did finish. */
-function currentMarks() {
+/* The notices to show, in order of time. Those of a wait that later ended are dropped: that wait was no hang, and its
+ * launches did finish. */
+function currentNotices() {
   const resumed = new Map();
-  const marks = data.marks.sort((a, b) => a.time - b.time);
-  for (const mark of marks) if (mark.note === "resumed") resumed.set(mark.log, mark.time);
-  const isOver = (mark) => mark.why === "waiting" &&
-    (mark.time <= resumed.get(mark.log) || !(logs.get(mark.log) || {}).failure);
-  return marks.filter((mark) => mark.note !== "resumed" && !isOver(mark));
+  const notices = data.notices.sort((a, b) => a.time - b.time);
+  for (const notice of notices) if (notice.note === "resumed") resumed.set(notice.log, notice.time);
+  const isOver = (notice) => notice.why === "waiting" &&
+    (notice.time <= resumed.get(notice.log) || !(logs.get(notice.log) || {}).failure);
+  return notices.filter((notice) => notice.note !== "resumed" && !isOver(notice));
 }
 
-function describeMark(mark) {
-  const { log, note, time, kernel, launch, ...fields } = mark;
+function describeNotice(notice) {
+  const { log, note, time, kernel, launch, ...fields } = notice;
   const rest = Object.entries(fields).map(([name, value]) => `${name}=${value}`);
-  const id = "nodes" in mark ? "a graph's replay" : (kernel || launch) && launchName(mark);
-  return [markSign(mark).sign, time.toFixed(6), logName(log), note, id, ...rest].filter(Boolean).join(" ");
+  const id = "nodes" in notice ? "a graph's replay" : (kernel || launch) && launchName(notice);
+  return [noticeSymbol(notice).symbol, time.toFixed(6), logName(log), note, id, ...rest].filter(Boolean).join(" ");
 }
 
 function describeLaunch(launch) {
@@ -47,20 +49,21 @@ function streamName({ stream, device }) {
   return stream ? `${device ? `GPU ${device} ` : ""}stream ${stream}` : "";
 }
 
-/* A mark that names no stream goes to its launch's lane, or to the first of its process. */
-function makeLanes(marks) {
+/* Makes a lane for each stream of each log. A notice that names no stream goes to its launch's lane, or else to its
+ * log's first lane. */
+function makeLanes(notices) {
   const launchesOf = groupBy(launches, (launch) => launch.log);
-  const marksOf = groupBy(marks, (mark) => mark.log);
+  const noticesOf = groupBy(notices, (notice) => notice.log);
   return [...logs.keys()].flatMap((log) => {
     const bars = groupBy(launchesOf.get(log) || [], streamName);
-    const own = marksOf.get(log) || [];
-    const nameOf = (mark) => streamName(mark.stream ? mark : findLaunch(log, mark) || {});
+    const own = noticesOf.get(log) || [];
+    const nameOf = (notice) => streamName(notice.stream ? notice : findLaunch(log, notice) || {});
     const [first = ""] = [...bars.keys(), ...own.map(nameOf).filter(Boolean)];
-    const signs = groupBy(own, (mark) => nameOf(mark) || first);
-    return [...new Set([first, ...bars.keys(), ...signs.keys()])].map((stream) => ({
+    const symbols = groupBy(own, (notice) => nameOf(notice) || first);
+    return [...new Set([first, ...bars.keys(), ...symbols.keys()])].map((stream) => ({
       name: [logName(log), stream].filter(Boolean).join(" ") || "process",
       launches: bars.get(stream) || [],
-      marks: signs.get(stream) || [],
+      notices: symbols.get(stream) || [],
     }));
   });
 }
@@ -71,48 +74,48 @@ function positionIn(lane) {
   return (time) => LANE_MARGIN + ((time - from) / (to - from)) * width;
 }
 
-function drawBar(pen, launch, position, [paint, ink]) {
+function drawBar(context, launch, position, [paint, ink]) {
   const x = Math.max(position(launch.first), -LANE_MARGIN);
-  const width = Math.max(Math.min(position(launch.last), pen.canvas.width) - x, 3);
-  if (position(launch.last) < 0 || x > pen.canvas.width) return;
+  const width = Math.max(Math.min(position(launch.last), context.canvas.width) - x, 3);
+  if (position(launch.last) < 0 || x > context.canvas.width) return;
   const inset = launch === timeline.chosen ? 1 : 6;
-  pen.fillStyle = paint;
-  pen.fillRect(x, inset, width > 5 ? width - 1 : width, LANE_HEIGHT - 2 * inset);
+  context.fillStyle = paint;
+  context.fillRect(x, inset, width > 5 ? width - 1 : width, LANE_HEIGHT - 2 * inset);
   const name = launchName(launch);
-  pen.fillStyle = ink;
-  if (width > 30 && pen.measureText(name).width + 16 < width) pen.fillText(name, x + 10, LANE_HEIGHT / 2 + 1);
+  context.fillStyle = ink;
+  if (width > 30 && context.measureText(name).width + 16 < width) context.fillText(name, x + 10, LANE_HEIGHT / 2 + 1);
 }
 
-/* Signs that would cover each other are drawn once; an error goes on top. */
-function drawMarks(pen, lane, position) {
+/* Draws a lane's notices. Equal symbols at one pixel are drawn once, and errors come last, so that they are on top. */
+function drawNotices(context, lane, position) {
   const drawn = new Set();
-  pen.textAlign = "center";
-  pen.strokeStyle = colour("sunken");
-  pen.lineWidth = 3;
-  for (const [sign, y] of [["◇", 19], ["▼", 7], ["✕", 8]]) {
-    pen.font = `bold ${sign === "▼" ? 11 : 15}px system-ui, sans-serif`;
-    for (const mark of lane.marks) {
-      const x = Math.round(position(mark.time));
-      if (markSign(mark).sign !== sign || drawn.has(sign + x)) continue;
-      drawn.add(sign + x);
-      pen.fillStyle = colour(markSign(mark).paint);
-      pen.strokeText(sign, x, y);
-      pen.fillText(sign, x, y);
+  context.textAlign = "center";
+  context.strokeStyle = colour("sunken");
+  context.lineWidth = 3;
+  for (const [symbol, y] of [["◇", 19], ["▼", 7], ["✕", 8]]) {
+    context.font = `bold ${symbol === "▼" ? 11 : 15}px system-ui, sans-serif`;
+    for (const notice of lane.notices) {
+      const x = Math.round(position(notice.time));
+      if (noticeSymbol(notice).symbol !== symbol || drawn.has(symbol + x)) continue;
+      drawn.add(symbol + x);
+      context.fillStyle = colour(noticeSymbol(notice).paint);
+      context.strokeText(symbol, x, y);
+      context.fillText(symbol, x, y);
     }
   }
 }
 
 function drawLane(lane) {
-  const pen = prepareCanvas(lane.canvas, lane.canvas.clientWidth, LANE_HEIGHT);
+  const context = prepareCanvas(lane.canvas, lane.canvas.clientWidth, LANE_HEIGHT);
   const position = positionIn(lane);
   const plain = [colour("bar"), colour("ink")];
-  pen.font = "11px system-ui, sans-serif";
-  pen.textBaseline = "middle";
-  for (const launch of lane.launches) drawBar(pen, launch, position, plain);
+  context.font = "11px system-ui, sans-serif";
+  context.textBaseline = "middle";
+  for (const launch of lane.launches) drawBar(context, launch, position, plain);
   if (lane.launches.includes(timeline.chosen)) {
-    drawBar(pen, timeline.chosen, position, [colour("accent"), colour("card")]);
+    drawBar(context, timeline.chosen, position, [colour("accent"), colour("card")]);
   }
-  drawMarks(pen, lane, position);
+  drawNotices(context, lane, position);
 }
 
 function drawTimeline() {
@@ -141,9 +144,9 @@ function launchAt(lane, x) {
 
 function hover(lane, x) {
   const position = positionIn(lane);
-  const mark = nearest(lane.marks, x, ({ time }) => [position(time), position(time)]);
+  const notice = nearest(lane.notices, x, ({ time }) => [position(time), position(time)]);
   const launch = launchAt(lane, x) || timeline.chosen;
-  fill(byId("timeline-readout"), [mark ? describeMark(mark) : launch && describeLaunch(launch)]);
+  fill(byId("timeline-readout"), [notice ? describeNotice(notice) : launch && describeLaunch(launch)]);
 }
 
 function pressInLane(lane, event) {
@@ -151,7 +154,7 @@ function pressInLane(lane, event) {
   const to = { ArrowLeft: Math.max(at - 1, 0), ArrowRight: at + 1, Home: 0, End: lane.launches.length - 1 }[event.key];
   if (to === undefined) return;
   event.preventDefault();
-  if (lane.launches[to]) announce("choose-launch", lane.launches[to]);
+  if (lane.launches[to]) emit("choose-launch", lane.launches[to]);
 }
 
 function laneRow(lane) {
@@ -163,7 +166,7 @@ function laneRow(lane) {
     onkeydown: (event) => pressInLane(lane, event),
     onclick: (event) => {
       const launch = launchAt(lane, event.offsetX);
-      if (launch) announce("choose-launch", launch);
+      if (launch) emit("choose-launch", launch);
     },
   });
   return make("div", { className: "lane" }, make("span", { title: lane.name }, lane.name), lane.canvas);
@@ -178,7 +181,8 @@ function addLanes(more) {
   drawTimeline();
 }
 
-/* Keeps the chosen launch in the middle, as far as the ends allow. */
+/* Multiplies the visible span of time by `factor`, and centres it on the chosen launch as far as the timeline's ends
+ * allow. */
 function zoom(factor) {
   const { whole, view, chosen } = timeline;
   const length = Math.min(Math.max((view[1] - view[0]) * factor, 4e-6), whole[1] - whole[0]);
@@ -195,32 +199,32 @@ function chooseInTimeline(launch) {
   else drawTimeline();
 }
 
-function noteTimelineGaps(marks) {
-  const absent = [[about.launches - launches.length, "launch"], [about.marks - data.marks.length, "mark"]]
+function describeTimelineGaps(notices) {
+  const absent = [[about.launches - launches.length, "launch"], [about.notices - data.notices.length, "note"]]
     .filter(([number]) => number > 0).map((pair) => count(...pair));
   if (absent.length > 0) {
     fill(byId("timeline-note"), [`Left out: ${absent.join(" and ")}. All are in `, command("show", { notes: true })]);
   }
-  const list = byId("marks");
-  list.hidden = marks.length === 0;
-  list.firstChild.textContent = `${marks.length > MARKS_LISTED ? "The first " : ""}${
-    count(Math.min(marks.length, MARKS_LISTED), "mark")} as text`;
-  fill(list.lastChild, [marks.slice(0, MARKS_LISTED).map(describeMark).join("\n")]);
+  const list = byId("notices");
+  list.hidden = notices.length === 0;
+  list.firstChild.textContent = `${notices.length > NOTICES_LISTED ? "The first " : ""}${
+    count(Math.min(notices.length, NOTICES_LISTED), "note")} as text`;
+  fill(list.lastChild, [notices.slice(0, NOTICES_LISTED).map(describeNotice).join("\n")]);
 }
 
 function startTimeline() {
-  const marks = currentMarks();
-  const times = [...launches.flatMap(({ first, last }) => [first, last]), ...marks.map(({ time }) => time)];
+  const notices = currentNotices();
+  const times = [...launches.flatMap(({ first, last }) => [first, last]), ...notices.map(({ time }) => time)];
   byId("timeline").hidden = times.length === 0;
   if (times.length === 0) return;
   const from = times.reduce((a, b) => Math.min(a, b));
   timeline.view = timeline.whole = [from, times.reduce((a, b) => Math.max(a, b), from + 4e-6)];
-  timeline.lanes = makeLanes(marks);
+  timeline.lanes = makeLanes(notices);
   byId("zoom-in").onclick = () => zoom(1 / 4);
   byId("zoom-out").onclick = () => zoom(4);
   byId("more-lanes").onclick = () => addLanes(100);
   onEvent("choose-launch", chooseInTimeline);
   onEvent("redraw", drawTimeline);
-  noteTimelineGaps(marks);
+  describeTimelineGaps(notices);
   addLanes(LANES_AT_FIRST);
 }

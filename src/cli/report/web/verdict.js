@@ -1,18 +1,19 @@
-/* The top of the page: culprits and states in the words of `last`, and findings in those of `check`. */
-/* global about, announce, byId, command, count, data, fill, findLaunch, launchName, logName, logs, make */
+/* The top of the page: what `last` says of each state, which is a group of logs that ended alike, and what `check` says
+ * of each log. */
+/* global about, emit, byId, command, count, data, fill, findLaunch, launchName, logName, logs, make */
 /* exported startVerdict */
 
 const STATES_AT_FIRST = 4;
 const NAMES_SHOWN = 16;
 
-const card = (mood, ...children) => make("div", { className: `card ${mood}` }, ...children);
+const card = (severity, ...children) => make("div", { className: `card ${severity}` }, ...children);
 const button = (text, onclick) => make("button", { type: "button", onclick }, text);
 
-function folded(title, text, open = false) {
+function collapsible(title, text, open = false) {
   return make("details", { open }, make("summary", {}, title), make("pre", { tabIndex: 0 }, text));
 }
 
-/* Neighbouring ranks are joined, as in `rank0-6`. */
+/* The names of these logs, with consecutive ranks joined, as in `rank0-6`. */
 function logNames(places) {
   const rankOf = (place) => (/^rank\d+$/.test(logName(place)) ? logs.get(place).rank : NaN);
   const runs = [];
@@ -31,10 +32,11 @@ function wholeStack({ stack, stack_cut: isCut }) {
     return [place, name].filter(Boolean).join(" in ");
   });
   const title = isCut ? "The host's stack, which is cut" : "The host's whole stack";
-  return rows.length > 0 && folded(`${title}, ${count(rows.length, "frame")}`, rows.join("\n"));
+  return rows.length > 0 && collapsible(`${title}, ${count(rows.length, "frame")}`, rows.join("\n"));
 }
 
-/* With a failure, the text starts with a headline and the culprit, which end at a blank line. */
+/* Splits the text of `last` into headline, culprit and the rest. Only a failure has the first two, which end at a blank
+ * line. */
 function splitState({ text, failure }) {
   const parts = failure && /^(.*)\n((?:.+\n)*)\n?([^]*)$/.exec(text);
   return parts ? parts.slice(1) : ["", "", text];
@@ -46,8 +48,8 @@ function stateCard(state, index) {
   const group = about.logs > 1 && `${count(state.logs.length, "process")}: ${logNames(state.logs)}`;
   const launch = state.culprit && findLaunch(log, state.culprit);
   const showLines = () => {
-    if (launch) announce("choose-launch", launch);
-    announce("show-lines", { log, atEnd: true });
+    if (launch) emit("choose-launch", launch);
+    emit("show-lines", { log, atEnd: true });
   };
   const title = `How ${state.logs.length > 1 ? "the first of them" : "it"} ended, by block and warp`;
   return card(
@@ -57,7 +59,7 @@ function stateCard(state, index) {
       about.lines > 0 && button("Last lines", showLines)),
     culprit && make("pre", { tabIndex: 0 }, culprit),
     state.culprit && wholeStack(state.culprit),
-    folded(title, rest, index === 0 && Boolean(state.failure || state.odd)));
+    collapsible(title, rest, index === 0 && Boolean(state.failure || state.odd)));
 }
 
 function showStates(most) {
@@ -82,12 +84,12 @@ function completenessCard() {
   const doubt = `⚠ Output ${isSure ? "is" : "may be"} missing${share}: ${[...statuses].join(", ")}`;
   const absent = about.logs - data.findings.length;
   const more = absent > 0 ? `and ${count(absent, "more log")}; \`cuscribe check\` lists them` : "";
-  const isPlain = about.logs === 1 && !hasNews();
+  const isPlain = about.logs === 1 && !hasFailure();
   return card(
     isComplete ? "good" : "warning",
     make("h2", {}, isComplete ? `✓ ${about.logs > 1 ? "All logs are" : "The log is"} complete` : doubt),
-    folded("What check says", findings + more, !isComplete || about.lines === 0),
-    isPlain && data.states.length > 0 && folded("How it ended, by block and warp", data.states[0].text));
+    collapsible("What check says", findings + more, !isComplete || about.lines === 0),
+    isPlain && data.states.length > 0 && collapsible("How it ended, by block and warp", data.states[0].text));
 }
 
 function nanCard({ log, tile }) {
@@ -95,10 +97,10 @@ function nanCard({ log, tile }) {
   const where = [logName(log), launchName(tile), `b(${tile.block})`, `step ${tile.step}`, place];
   return card("bad", make("div", { className: "bar" },
     make("h2", {}, `First NaN: ${tile.label} in ${where.filter(Boolean).join(" ")}`),
-    button("Show it", () => announce("show-nan"))));
+    button("Show it", () => emit("show-nan"))));
 }
 
-const hasNews = () => data.states.some((state) => state.failure);
+const hasFailure = () => data.states.some((state) => state.failure);
 
 function startVerdict() {
   const filters = Object.entries(about.filters).filter(([name, value]) => value && name !== "run");
@@ -113,6 +115,6 @@ function startVerdict() {
   ].filter(Boolean).join(" · ")]);
   if (about.command) document.title = `${about.command.slice(0, 80)} – cuscribe report`;
   fill(byId("summary"), [...data.nan.map(nanCard), completenessCard()]);
-  if (about.logs > 1 || hasNews()) showStates(STATES_AT_FIRST);
-  if (hasNews()) byId("verdict").append(byId("summary"));
+  if (about.logs > 1 || hasFailure()) showStates(STATES_AT_FIRST);
+  if (hasFailure()) byId("verdict").append(byId("summary"));
 }

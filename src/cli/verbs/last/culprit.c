@@ -2,8 +2,7 @@
 
 #include "cli/render/text.h"
 
-enum { PLACES_SHOWN = 10 };
-enum { FRAMES_SHOWN = 3, MESSAGE_INDENT = 3 };
+enum { PLACES_SHOWN = 10, FRAMES_SHOWN = 3, MESSAGE_INDENT = 3 };
 
 static const struct {
     const char *one, *several;
@@ -19,8 +18,8 @@ static void json_count(struct json *json, const char *key, struct span value)
     json_known(json, key, log_parse_number(value), value.size);
 }
 
-/* `transfer` is NULL for a kernel. */
-static void json_who(struct json *json, struct log_id id, const struct work *transfer)
+/* Adds the members that identify a launch, a copy or a memset. `transfer` is NULL for a launch. */
+static void json_work_id(struct json *json, struct log_id id, const struct work *transfer)
 {
     if (transfer)
         id.kernel = span_of("");
@@ -35,7 +34,7 @@ static void json_suspects(struct json *json, const char *key, const struct suspe
     for (size_t i = 0; i < suspects->count; i++) {
         const struct work *work = suspects->items[i].work;
         json_open(json, NULL, '{');
-        json_who(json, suspect_id(&suspects->items[i]), work_is_transfer(work) ? work : NULL);
+        json_work_id(json, suspect_id(&suspects->items[i]), work_is_transfer(work) ? work : NULL);
         json_name(json, "name", work_field(work, KEY_NAME));
         json_count(json, "nodes", work_field(work, KEY_NODES));
         json_count(json, "mark", work_field(work, KEY_MARK));
@@ -113,7 +112,7 @@ void json_culprit(struct json *json, const char *key, const struct culprit *culp
     json_name(json, "error", culprit->error);
     json_bool(json, "swallowed", culprit->is_swallowed);
     json_name(json, "address", culprit->address);
-    json_who(json, culprit->id, culprit->transfer);
+    json_work_id(json, culprit->id, culprit->transfer);
     json_bool(json, "certain", culprit->certain);
     if (with_suspects)
         json_suspects(json, "suspects", &culprit->suspects);
@@ -128,7 +127,7 @@ void json_culprit(struct json *json, const char *key, const struct culprit *culp
     json_close(json, '}');
 }
 
-static void print_what(FILE *out, const struct culprit *culprit)
+static void print_error(FILE *out, const struct culprit *culprit)
 {
     static const char *const names[] = {
         [FAILURE_FAULT] = "GPU fault", [FAILURE_ASSERT] = "Failed assert", [FAILURE_HANG] = "Hang"};
@@ -138,7 +137,7 @@ static void print_what(FILE *out, const struct culprit *culprit)
         fprintf(out, " (%.*s)", SPAN_ARGS(culprit->core.exception));
 }
 
-/* `a copy of 64.0 MiB, cuMemcpy#3` */
+/* Prints a copy or memset, such as `a copy of 64.0 MiB, cuMemcpy#3`. */
 static void print_transfer(FILE *out, const struct suspect *suspect)
 {
     struct span bytes = work_field(suspect->work, KEY_BYTES);
@@ -150,7 +149,7 @@ static void print_transfer(FILE *out, const struct suspect *suspect)
     print_id(out, &id);
 }
 
-/* `launches, copies and memsets` */
+/* Prints the kinds of work among the suspects, such as `launches, copies and memsets`. */
 static void print_kinds(FILE *out, const struct suspects *suspects)
 {
     const char *names[3];
@@ -175,12 +174,13 @@ static void print_sole_suspect(FILE *out, const struct suspect *suspect)
         print_id(out, &id);
 }
 
-static void print_who(FILE *out, const struct culprit *culprit)
+static void print_blamed_work(FILE *out, const struct culprit *culprit)
 {
     const struct suspects *suspects = &culprit->suspects;
-    /* A wait can be for something that is not listed, such as a callback. */
+    /* A hang is only probably in a suspect, unless that one was seen running: the host may be
+     * waiting for work that the log does not list, such as a callback. */
     bool is_guess = culprit->failure == FAILURE_HANG && !culprit->is_seen_running;
-    const char *hedge = !culprit->is_exhaustive ? ", perhaps" : is_guess ? ", probably" : "";
+    const char *qualifier = !culprit->is_exhaustive ? ", perhaps" : is_guess ? ", probably" : "";
     if (culprit->id.kernel.size) {
         fprintf(out, "%s in ",
                 !culprit->certain && (culprit->id.number || is_guess) ? ", probably" : "");
@@ -189,10 +189,10 @@ static void print_who(FILE *out, const struct culprit *culprit)
         else
             print_id(out, &culprit->id);
     } else if (suspects->count > 1) {
-        fprintf(out, "%s in one of %s ", hedge, words_number(suspects->count).text);
+        fprintf(out, "%s in one of %s ", qualifier, words_number(suspects->count).text);
         print_kinds(out, suspects);
     } else if (suspects->count) {
-        fprintf(out, "%s in ", hedge);
+        fprintf(out, "%s in ", qualifier);
         print_sole_suspect(out, suspects->items);
     } else if (culprit->core.has_no_warp) {
         fprintf(out, ", with no kernel running");
@@ -204,8 +204,8 @@ static void print_who(FILE *out, const struct culprit *culprit)
 static void print_headline(FILE *out, const struct culprit *culprit)
 {
     const struct repeats *threads = &culprit->threads;
-    print_what(out, culprit);
-    print_who(out, culprit);
+    print_error(out, culprit);
+    print_blamed_work(out, culprit);
     if (threads->blocks.known)
         fprintf(out, ", block (%s)", words_extent(&threads->blocks).text);
     if (culprit->core.has_block && !culprit->first_assert)
@@ -248,7 +248,7 @@ static void print_stack(FILE *out, const struct culprit *culprit, bool all)
     }
 }
 
-static void print_where(FILE *out, const struct culprit *culprit, bool all)
+static void print_origin(FILE *out, const struct culprit *culprit, bool all)
 {
     if (culprit->message.size) {
         fprintf(out, "  \"");
@@ -314,7 +314,7 @@ static void print_fields(FILE *out, struct span fields)
     print_launch_shape(out, &(struct log_entry){.text = fields});
 }
 
-/* `k#3`, or `k#3 to #9 (4 launches)` */
+/* Prints a row's launch numbers, such as `k#3` or `k#3 to #9 (4 launches)`. */
 static void print_numbers(FILE *out, const struct suspect_row *row)
 {
     const struct work *work = row->first->work;
@@ -434,7 +434,7 @@ void print_culprit(FILE *out, const struct culprit *culprit, bool all)
     if (!culprit->failure)
         return;
     print_headline(out, culprit);
-    print_where(out, culprit, all);
+    print_origin(out, culprit, all);
     print_core(out, &culprit->core, all);
     if (!culprit->certain)
         print_suspects(out, culprit, all);

@@ -5,9 +5,14 @@
 #include "culprit.h"
 #include "query/postmortem/states.h"
 
-enum { GROUPS_SHOWN = 10 };
 enum { FLAG_EACH = FLAG_OWN };
-enum { LAUNCHES_SHOWN = 3, IN_FLIGHT_ENDS = 4, PRINTS_SHOWN = 5, LABELS_SHOWN = 16 };
+enum {
+    LAUNCHES_SHOWN = 3,
+    GROUPS_SHOWN = 10,
+    IN_FLIGHT_ENDS = 4,
+    PRINTS_SHOWN = 5,
+    LABELS_SHOWN = 16
+};
 
 static void json_last_line(struct json *json, const char *key, const struct last_line *line,
                            const struct kept *launch)
@@ -43,7 +48,8 @@ static void json_group(struct json *json, const struct block_group *group,
     json_close(json, '}');
 }
 
-static void json_blocks(struct json *json, const struct view *view, struct recent_launch *launch)
+static void json_blocks(struct json *json, const struct last_view *view,
+                        struct recent_launch *launch)
 {
     json_open(json, NULL, '{');
     json_id(json, &launch->record->entry.id);
@@ -101,7 +107,7 @@ static void print_group(FILE *out, const struct block_group *group,
         print_last_line(out, 6, &group->sample, launch->record);
 }
 
-static void print_blocks(FILE *out, const struct view *view, struct recent_launch *launch)
+static void print_blocks(FILE *out, const struct last_view *view, struct recent_launch *launch)
 {
     fprintf(out, "  last lines of ");
     print_id(out, &launch->record->entry.id);
@@ -147,7 +153,8 @@ static void json_assert(struct json *json, const struct failed_assert *failed)
     json_close(json, '}');
 }
 
-/* Gives each its `inflight` note back, with the time of the list. */
+/* Writes each launch in flight as an `inflight` note. The analysis keeps only the notes' fields, so
+ * the notes are rebuilt, with the time of the whole list. */
 static void json_in_flight(struct json *json, const char *key, const struct flight *flight)
 {
     struct buffer fields = {0};
@@ -182,7 +189,7 @@ static void json_hiding(struct json *json, const char *key, const struct last_lo
     json_close(json, ']');
 }
 
-static void json_log(struct json *json, const struct view *view, const struct last_log *log)
+static void json_log(struct json *json, const struct last_view *view, const struct last_log *log)
 {
     json_open_log(json, log->summary.process);
     json_string(json, "state", endings[log->summary.verdict.ending].json);
@@ -218,16 +225,17 @@ static void print_in_flight(FILE *out, const struct flight *flight, bool all)
     }
 }
 
-/* A dump can know better than the note of the first assert. */
-static const struct log_id *author_of(const struct last_log *log,
-                                      const struct failed_assert *failed)
+/* The launch whose threads failed the assert. For the first assert, a core dump that names the
+ * kernel outranks the log's note. */
+static const struct log_id *asserting_launch(const struct last_log *log,
+                                             const struct failed_assert *failed)
 {
     const struct culprit *culprit = &log->culprit;
     bool is_dumped = culprit->core.is_assert && culprit->core.place.kernel.size;
     return is_dumped && failed == log->asserts.first ? &culprit->id : &failed->note->entry.id;
 }
 
-static void print_assert(FILE *out, const struct failed_assert *failed, const struct log_id *author,
+static void print_assert(FILE *out, const struct failed_assert *failed, const struct log_id *launch,
                          bool all)
 {
     const struct log_entry *note = &failed->note->entry;
@@ -239,7 +247,7 @@ static void print_assert(FILE *out, const struct failed_assert *failed, const st
     fprintf(out, ":%.*s in ", FIELD_ARGS(note, KEY_LINE));
     print_readable(out, log_field(note, KEY_FUNCTION), 4);
     fprintf(out, "\n    by %s of ", words_count(failed->repeats.count, "thread").text);
-    print_id(out, author);
+    print_id(out, launch);
     fprintf(out, " b(%s) t(%s)\n", words_extent(&failed->repeats.blocks).text,
             words_extent(&failed->repeats.threads).text);
     uint64_t count = 0;
@@ -272,7 +280,7 @@ static void print_hiding(FILE *out, const struct last_log *log)
                      log->culprit.failure == FAILURE_HANG ? "stuck" : "failing");
 }
 
-void last_print_log(FILE *out, const struct view *view, const struct last_log *log)
+void last_print_log(FILE *out, const struct last_view *view, const struct last_log *log)
 {
     const struct summary *summary = &log->summary;
     enum ending ending = summary->verdict.ending;
@@ -290,7 +298,7 @@ void last_print_log(FILE *out, const struct view *view, const struct last_log *l
         print_in_flight(out, &log->flight, view->all);
     print_hiding(out, log);
     for (const struct failed_assert *failed = log->asserts.first; failed; failed = failed->next)
-        print_assert(out, failed, author_of(log, failed), view->all);
+        print_assert(out, failed, asserting_launch(log, failed), view->all);
     if (log->asserts.left_out)
         fprintf(out, "  and %s more; `cuscribe show --notes` has them\n",
                 words_count(log->asserts.left_out, "assert").text);
@@ -303,7 +311,8 @@ void last_print_log(FILE *out, const struct view *view, const struct last_log *l
                 words_count(summary->process->health.unread_lines, "line").text);
 }
 
-/* Neighbouring ranks are joined, as in `rank0-6`. */
+/* Prints the labels of a group of logs that ended alike. Consecutive ranks are joined, as in
+ * `rank0-6`. */
 static void print_labels(FILE *out, const struct last_log *log)
 {
     for (size_t shown = 0; log && shown < LABELS_SHOWN; log = log->next_alike, shown++) {
@@ -318,7 +327,7 @@ static void print_labels(FILE *out, const struct last_log *log)
     fprintf(out, "%s", log ? " and more" : "");
 }
 
-static void print_states(FILE *out, const struct view *view)
+static void print_states(FILE *out, const struct last_view *view)
 {
     size_t count;
     const struct state *states = last_states(view->last, &count);
@@ -335,7 +344,7 @@ static void print_states(FILE *out, const struct view *view)
     }
 }
 
-static void print_each_log(struct reading *reading, const struct view *view)
+static void print_each_log(struct reading *reading, const struct last_view *view)
 {
     const struct last_log *log;
     for (size_t place = 0; (log = last_log(view->last, place)); place++) {
@@ -348,7 +357,8 @@ static void print_each_log(struct reading *reading, const struct view *view)
     }
 }
 
-/* The last of the lines that a filter picks can be anywhere in a log. */
+/* Whether the filter picks kernels, launches or blocks. If so, the whole log must be read, since
+ * the last line that matches can be anywhere in it. */
 static bool picks_lines(const struct log_filter *tags)
 {
     return tags->kernels || tags->launches.count || !selector_matches_all(&tags->block);
@@ -357,7 +367,7 @@ static bool picks_lines(const struct log_filter *tags)
 static int last_main(void)
 {
     struct reading reading = READING_DEFAULTS;
-    struct view view = {0};
+    struct last_view view = {0};
     for (int flag; (flag = reading_next_flag(&reading));)
         *(flag == FLAG_EACH ? &view.each : &view.all) = true;
     size_t most = view.all ? RECENT_LAUNCHES : LAUNCHES_SHOWN;

@@ -6,12 +6,14 @@
 
 #include "query/postmortem/last.h"
 
-struct view {
+/* The result of the analysis, and the flags --all and --each. */
+struct last_view {
     struct last *last;
     bool all, each;
 };
 
-/* The culprit, if there is one, and a blank line; then the rest. */
-void last_print_log(FILE *out, const struct view *view, const struct last_log *log);
+/* Prints what `last` says of one log. If there is a culprit, it comes first and ends with a blank
+ * line, at which the report's verdict.js splits the text. */
+void last_print_log(FILE *out, const struct last_view *view, const struct last_log *log);
 
 #endif
