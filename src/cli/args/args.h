@@ -24,7 +24,7 @@ void args_expect(bool valid, const char *what);
 uint32_t args_count(uint32_t least, uint32_t most);
 double args_number(void);
 
-/* Says what is wrong, points to --help and exits with EXIT_USAGE. */
+/* Prints the message and a pointer to --help, and exits with EXIT_USAGE. */
 _Noreturn void usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 #endif

@@ -58,7 +58,7 @@ int reading_next_flag(struct reading *reading);
 /* Parses `optarg` as a value of --launch. */
 void reading_parse_launch(struct reading *reading);
 
-/* Takes the first operand away from the inputs, and returns it. */
+/* Returns the first operand, which is not a log, and leaves the others as the inputs. */
 const char *reading_take_operand(struct reading *reading);
 
 /* Opens the logs and sets `out`, or exits. */

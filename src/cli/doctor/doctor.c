@@ -13,10 +13,10 @@
 #include "cli/render/json.h"
 #include "cli/render/text.h"
 #include "cli/run/preload.h"
+#include "environment/locate.h"
 #include "log/escape.h"
 #include "log/read/reader.h"
 #include "probe.h"
-#include "protocol/locate.h"
 #include "protocol/options.h"
 #include "protocol/version.h"
 

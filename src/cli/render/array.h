@@ -17,8 +17,9 @@ void print_array(FILE *out, const struct tile *tile, enum array_view view);
 struct words words_value(long double value, bool is_integer);
 /* A real number gets as many digits as it takes to read back the same double. */
 struct words words_exact(long double value, bool is_integer);
-struct words words_shape(const struct shape *shape);             /* 32x32 */
-struct words words_element_place(const struct element *element); /* idx(3,12), or t(5,0,0) */
+struct words words_shape(const struct shape *shape); /* Such as `32x32`. */
+/* `idx(3,12)` for an element with an index, or `t(5,0,0)` for one that is known by its thread. */
+struct words words_element_place(const struct element *element);
 
 /* The index of the element at row-major `position`, such as `3,12`, cut to its first `axes`
  * parts. */

@@ -5,7 +5,8 @@
 #include "log/escape.h"
 #include "output.h"
 
-/* The longest key is the name of a note's field, which comes in `struct words`. */
+/* Room for the longest key, which is a note's field name that note_field() cut to a `struct
+ * words`. */
 enum { KEY_ROOM = sizeof(struct words) };
 
 static void write_pending(struct json *json)

@@ -62,7 +62,8 @@ static void write_frame(struct frame_series *series, const struct tile *tile)
     series->frames += page_add_row(series->page) ? 1 : MOST_FRAMES;
 }
 
-/* Returns how many steps the launch has, or 0 if it gave no frame. */
+/* Writes the frame of one step. Returns how many steps the launch has, or 0 if it lacks this
+ * one. */
 static uint64_t write_step(struct frame_series *series, const struct filter *filter, uint64_t step)
 {
     series->request.step = step;

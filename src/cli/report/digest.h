@@ -49,7 +49,7 @@ struct digest_line {
 struct digest *digest_read(struct log_reader *logs, const struct filter *filter,
                            const struct digest_request *request);
 
-/* NULL past the last log. */
+/* The digest's counts for the log at `place`; NULL past the last log. */
 struct digest_log *digest_log(struct digest *digest, size_t place);
 
 /* digest_start_lines() begins the second pass, in which digest_next_line() gives the lines to keep.

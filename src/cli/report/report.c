@@ -36,7 +36,7 @@ struct report_writer {
     struct milestones *milestones;
     struct check *check;
 
-    /* The launches whose grids are to be drawn, the most wanted first. */
+    /* The launches whose grids write_maps() is to draw, the most important first. */
     struct kept *maps[MOST_MAPS];
     size_t queued_maps;
 };

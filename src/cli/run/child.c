@@ -46,7 +46,7 @@ static _Noreturn void exec_command(char **command, const struct signal_state *in
     _exit(write(failure_pipe, &error, sizeof error) > 0 ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
-/* Returns 0, or the errno of what failed. */
+/* Forks and runs `command`. Returns 0, or the errno of the fork or exec that failed. */
 static int spawn(struct child *child, char **command)
 {
     struct signal_state inherited;

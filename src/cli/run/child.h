@@ -14,14 +14,16 @@ struct child {
     int status;       /* As from wait(); valid once `ended` is set. */
 };
 
-/* Returns 0, or says why the command did not start and returns 126 or 127, as a shell does. */
+/* Starts `command` and returns 0; or says why it did not start and returns 126 or 127, as a shell
+ * does. */
 int child_start(struct child *child, char **command);
 
 /* Forwards pending signals to the child, and sets `ended` if the child has ended. Does not
  * block. */
 void child_handle_signals(struct child *child);
 
-/* Dies of the signal that killed the child, or else returns its exit status. */
+/* Kills this process with the signal that killed the child, or else returns the child's exit
+ * status. */
 int child_pass_on_status(const struct child *child);
 
 #endif

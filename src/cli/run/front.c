@@ -18,7 +18,7 @@
 #include "base/files.h"
 #include "base/span.h"
 #include "base/table.h"
-#include "protocol/locate.h"
+#include "environment/locate.h"
 #include "protocol/version.h"
 
 #define SHORT_NAME "libcuda.so"

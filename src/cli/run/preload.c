@@ -11,7 +11,7 @@
 
 #include "base/files.h"
 #include "base/span.h"
-#include "protocol/locate.h"
+#include "environment/locate.h"
 
 #define PRELOAD_SEPARATORS " :"
 

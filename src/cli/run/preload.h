@@ -5,7 +5,8 @@
 #include <limits.h>
 #include <stdbool.h>
 
-/* On failure, these two say why on stderr. */
+/* preload_find_library() gives the path of libcuscribe.so, and preload_library() puts it in
+ * LD_PRELOAD. On failure, both say why on stderr. */
 bool preload_find_library(char path[PATH_MAX]);
 bool preload_library(void);
 

@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "protocol/report.h"
+#include "protocol/run_socket.h"
 
 struct recorders;
 
@@ -20,6 +20,6 @@ bool recorders_are_finishing(const struct recorders *recorders);
 
 /* Stops listening, sets `totals` and frees `recorders`. A recorder that is still running will print
  * a closing line of its own. */
-void recorders_close(struct recorders *recorders, struct report_totals *totals);
+void recorders_close(struct recorders *recorders, struct run_totals *totals);
 
 #endif
