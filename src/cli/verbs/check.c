@@ -64,7 +64,7 @@ static void json_log(struct json *json, struct check *check, const struct summar
 {
     json_open_log(json, log->process);
     json_string(json, "status", finding_names[log->verdict.gravest].json);
-    json_string(json, "failure", failure_name(log->verdict.failure));
+    json_string(json, "mishap", failure_name(log->verdict.failure));
     json_open(json, "findings", '[');
     for (enum finding finding = 0; finding < FINDING_NONE; finding++)
         if (log->verdict.has[finding])
