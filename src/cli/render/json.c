@@ -310,7 +310,7 @@ void json_line_object(struct json *json, const char *key, const struct log_entry
 void json_notes(struct json *json, const char *key, const struct notes *notes)
 {
     json_open(json, key, '[');
-    for (const struct kept *note = notes->first; note; note = note->next) {
+    QUEUE_EACH (note, &notes->list) {
         json_open(json, NULL, '{');
         json_note(json, &note->entry);
         json_close(json, '}');

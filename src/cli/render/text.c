@@ -208,7 +208,7 @@ static void print_failure(FILE *out, const struct log_entry *note)
 void print_failures(FILE *out, const struct notes *failures)
 {
     uint64_t failed_calls = 0;
-    for (const struct kept *note = failures->first; note; note = note->next)
+    QUEUE_EACH (note, &failures->list)
         if (note->entry.note == NOTE_ERROR || ++failed_calls <= FAILED_CALLS_SHOWN)
             print_failure(out, &note->entry);
     if (failed_calls > FAILED_CALLS_SHOWN)

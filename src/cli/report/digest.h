@@ -3,7 +3,7 @@
 #ifndef CUSCRIBE_CLI_REPORT_DIGEST_H
 #define CUSCRIBE_CLI_REPORT_DIGEST_H
 
-#include "query/query.h"
+#include "query/incident.h"
 
 /* `size` is the budget for all lines that are kept; `size_of` gives what one line takes of it. */
 struct digest_request {
@@ -26,7 +26,7 @@ struct digest_log {
     /* `size` and `match_size` are the summed `size_of` of all lines and of the matching ones.
      * `failure_at` is what `size` was at the fault or hang. */
     uint64_t size, match_size, failure_at;
-    bool has_error, is_waiting;
+    struct incident incident;
     /* In the second pass: the same two sums so far, and the lines left out since the last one
      * kept. */
     uint64_t at, match_at, skipped;

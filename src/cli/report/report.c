@@ -12,7 +12,7 @@
 #include "milestones.h"
 #include "page.h"
 #include "protocol/version.h"
-#include "query/postmortem/states.h"
+#include "query/postmortem/ranks.h"
 
 enum { INPUTS_LISTED = 16, MOST_MAPS = 200 };
 enum { LAUNCHES_SHOWN = 3, MOST_SUSPECTS = 256 };
@@ -228,7 +228,7 @@ static void write_logs(struct report_writer *report)
     write_findings(&report->page, report->check, true);
 }
 
-static bool write_state(struct page *page, const struct state *state, bool with_culprit,
+static bool write_state(struct page *page, const struct rank_group *state, bool with_culprit,
                         struct span text)
 {
     struct json *json = &page->json;
@@ -271,7 +271,7 @@ static void write_states(struct report_writer *report)
         .last = need_result(last_read(report->reading->logs, &filter, LAUNCHES_SHOWN))};
     struct buffer text = {0};
     size_t count;
-    const struct state *states = last_states(view.last, &count);
+    const struct rank_group *states = group_ranks(view.last, &count);
     page_section(&report->page, "states", BUDGET_STATES);
     for (size_t i = 0; i < count; i++) {
         last_print_log(report->page.draft, &view, states[i].first);

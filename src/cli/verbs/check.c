@@ -6,7 +6,6 @@
 #include "cli/args/reading.h"
 #include "query/check/check.h"
 #include "query/check/stock.h"
-#include "query/postmortem/suspects.h"
 
 enum { FLAG_STOCK = FLAG_OWN, LAUNCHES_SHOWN = 20, MIB = 1 << 20 };
 
@@ -149,7 +148,7 @@ static void explain_edit(FILE *out, const struct summary *log)
 
 static void explain_interruption(FILE *out, const struct summary *log)
 {
-    const struct log_entry *first = &log->unfinished.first->entry;
+    const struct log_entry *first = &STAILQ_FIRST(&log->unfinished.list)->entry;
     fprintf(out, "the process ended while ");
     if (work_kind_of(first) == WORK_REPLAY)
         fprintf(out, "a graph's replay");
@@ -240,7 +239,7 @@ static void print_remarks(FILE *out, const struct summary *log)
     if (log->verdict.ending == ENDING_DIED)
         fprintf(out, "  %s; the log was completed\n", deaths[log->death]);
     struct span last_reason = span_of("");
-    for (const struct kept *note = log->remarks.first; note; note = note->next) {
+    QUEUE_EACH (note, &log->remarks.list) {
         struct span why = log_field(&note->entry, KEY_WHY);
         if (note->entry.note != NOTE_FIFO_MODULE || span_equal(why, last_reason))
             continue;
@@ -401,7 +400,7 @@ static void print_format(FILE *out, struct span text)
 
 static void print_formats(FILE *out, const struct notes *formats)
 {
-    for (const struct kept *note = formats->first; note; note = note->next) {
+    QUEUE_EACH (note, &formats->list) {
         fprintf(out, "  ");
         print_id(out, &note->entry.id);
         print_styled(out, STYLE_BAD, " would garble");

@@ -3,7 +3,7 @@
 
 #include "cli/args/reading.h"
 #include "culprit.h"
-#include "query/postmortem/states.h"
+#include "query/postmortem/ranks.h"
 
 enum { FLAG_EACH = FLAG_OWN };
 enum {
@@ -21,13 +21,13 @@ static void json_last_line(struct json *json, const char *key, const struct last
     json_line_object(json, key, line->lines ? &entry : NULL);
 }
 
-static void json_party(struct json *json, const struct warp_party *party,
-                       const struct recent_launch *launch)
+static void json_warp_line_group(struct json *json, const struct warp_line_group *group,
+                                 const struct recent_launch *launch)
 {
     json_open(json, NULL, '{');
-    json_warps(json, "warps", party->warps);
-    json_bool(json, "odd", party->odd);
-    json_last_line(json, "last_line", &party->sample, launch->record);
+    json_warps(json, "warps", group->warps);
+    json_bool(json, "odd", group->odd);
+    json_last_line(json, "last_line", &group->sample, launch->record);
     json_close(json, '}');
 }
 
@@ -42,8 +42,8 @@ static void json_group(struct json *json, const struct block_group *group,
     json_bool(json, "texts_vary", group->texts_vary);
     json_last_line(json, "last_line", &group->sample, launch->record);
     json_open(json, "warp_groups", '[');
-    for (size_t i = 0; i < group->party_count; i++)
-        json_party(json, &group->parties[i], launch);
+    for (size_t i = 0; i < group->warp_group_count; i++)
+        json_warp_line_group(json, &group->warp_groups[i], launch);
     json_close(json, ']');
     json_close(json, '}');
 }
@@ -76,13 +76,13 @@ static void print_last_line(FILE *out, int indent, const struct last_line *line,
     print_line(out, &entry, NULL, true);
 }
 
-static void print_party(FILE *out, const struct warp_party *party,
-                        const struct recent_launch *launch)
+static void print_warp_line_group(FILE *out, const struct warp_line_group *group,
+                                  const struct recent_launch *launch)
 {
-    fprintf(out, "    %s ", party->odd ? ">" : " ");
-    print_warps(out, party->warps);
+    fprintf(out, "    %s ", group->odd ? ">" : " ");
+    print_warps(out, group->warps);
     fprintf(out, ":\n");
-    print_last_line(out, 8, &party->sample, launch->record);
+    print_last_line(out, 8, &group->sample, launch->record);
 }
 
 static void print_group(FILE *out, const struct block_group *group,
@@ -101,9 +101,9 @@ static void print_group(FILE *out, const struct block_group *group,
         fprintf(out, "%s to ", words_number(group->fewest_lines).text);
     fprintf(out, "%s%s\n", words_count(group->most_lines, "line").text,
             group->texts_vary ? ", such as" : "");
-    for (size_t i = 0; i < group->party_count; i++)
-        print_party(out, &group->parties[i], launch);
-    if (!group->party_count)
+    for (size_t i = 0; i < group->warp_group_count; i++)
+        print_warp_line_group(out, &group->warp_groups[i], launch);
+    if (!group->warp_group_count)
         print_last_line(out, 6, &group->sample, launch->record);
 }
 
@@ -146,7 +146,7 @@ static void json_assert(struct json *json, const struct failed_assert *failed)
     json_note(json, &failed->note->entry);
     json_repeats(json, &failed->repeats);
     json_open(json, "last_prints", '[');
-    for (const struct asserting_thread *thread = failed->first; thread; thread = thread->next)
+    QUEUE_EACH (thread, &failed->threads)
         if (thread->launch)
             json_last_line(json, NULL, &thread->last, thread->launch);
     json_close(json, ']');
@@ -155,19 +155,19 @@ static void json_assert(struct json *json, const struct failed_assert *failed)
 
 /* Writes each launch in flight as an `inflight` note. The analysis keeps only the notes' fields, so
  * the notes are rebuilt, with the time of the whole list. */
-static void json_in_flight(struct json *json, const char *key, const struct flight *flight)
+static void json_in_flight(struct json *json, const char *key, const struct inflight_list *list)
 {
     struct buffer fields = {0};
     json_open(json, key, '[');
-    for (size_t i = 0; i < flight->launches.count; i++) {
-        const struct suspect *each = &flight->launches.items[i];
+    for (size_t i = 0; i < list->launches.count; i++) {
+        const struct suspect *each = &list->launches.items[i];
         buffer_clear(&fields);
         buffer_printf(&fields, " id=%.*s%.*s", SPAN_ARGS(each->work->fields),
                       SPAN_ARGS(*each->stream));
         json_open(json, NULL, '{');
         json_note(json, &(struct log_entry){.note = NOTE_INFLIGHT,
                                             .type = span_of("inflight"),
-                                            .microseconds = flight->microseconds,
+                                            .microseconds = list->microseconds,
                                             .id = suspect_id(each),
                                             .text = need_span(&fields)});
         json_close(json, '}');
@@ -196,11 +196,11 @@ static void json_log(struct json *json, const struct last_view *view, const stru
     json_seconds(json, "time", log->summary.latest_time);
     json_number(json, "unread_lines", log->summary.process->health.unread_lines);
     json_notes(json, "failures", &log->summary.failures);
-    json_in_flight(json, "in_flight", &log->flight);
+    json_in_flight(json, "in_flight", log->in_flight);
     json_culprit(json, "culprit", &log->culprit, true);
     json_hiding(json, "hidden_by", log);
     json_open(json, "asserts", '[');
-    for (const struct failed_assert *failed = log->asserts.first; failed; failed = failed->next)
+    QUEUE_EACH (failed, &log->evidence.asserts)
         json_assert(json, failed);
     json_close(json, ']');
     json_open(json, "launches", '[');
@@ -210,15 +210,15 @@ static void json_log(struct json *json, const struct last_view *view, const stru
     json_close(json, '}');
 }
 
-static void print_in_flight(FILE *out, const struct flight *flight, bool all)
+static void print_in_flight(FILE *out, const struct inflight_list *list, bool all)
 {
-    size_t count = flight->launches.count;
+    size_t count = list->launches.count;
     if (count)
         fprintf(out, "  in flight when the process ended (%s s), each stream's oldest first:\n",
-                words_seconds(flight->microseconds).text);
+                words_seconds(list->microseconds).text);
     for (size_t at = 0; at < count; at++) {
         if (all || at < IN_FLIGHT_ENDS || at + IN_FLIGHT_ENDS >= count)
-            print_suspect(out, &flight->launches.items[at]);
+            print_suspect(out, &list->launches.items[at]);
         else if (at == IN_FLIGHT_ENDS)
             fprintf(out, "    (%s more; --all lists them)\n",
                     words_number(count - 2 * IN_FLIGHT_ENDS).text);
@@ -232,7 +232,8 @@ static const struct log_id *asserting_launch(const struct last_log *log,
 {
     const struct culprit *culprit = &log->culprit;
     bool is_dumped = culprit->core.is_assert && culprit->core.place.kernel.size;
-    return is_dumped && failed == log->asserts.first ? &culprit->id : &failed->note->entry.id;
+    return is_dumped && failed->note == culprit->first_assert ? &culprit->id
+                                                              : &failed->note->entry.id;
 }
 
 static void print_assert(FILE *out, const struct failed_assert *failed, const struct log_id *launch,
@@ -251,7 +252,7 @@ static void print_assert(FILE *out, const struct failed_assert *failed, const st
     fprintf(out, " b(%s) t(%s)\n", words_extent(&failed->repeats.blocks).text,
             words_extent(&failed->repeats.threads).text);
     uint64_t count = 0;
-    for (const struct asserting_thread *thread = failed->first; thread; thread = thread->next) {
+    QUEUE_EACH (thread, &failed->threads) {
         if (!thread->launch || (++count > PRINTS_SHOWN && !all))
             continue;
         fprintf(out, "%s", count == 1 ? "    what they last printed:\n" : "");
@@ -291,17 +292,17 @@ void last_print_log(FILE *out, const struct last_view *view, const struct last_l
                  words_seconds(summary->latest_time).text);
     putc('\n', out);
     print_failures(out, &summary->failures);
-    if (summary->verdict.failure == FAILURE_HANG && summary->is_waiting)
+    if (summary->verdict.failure == FAILURE_HANG && summary->incident.is_waiting)
         fprintf(out, "  the host was found waiting for the GPU at %s s, with no progress since\n",
-                words_seconds(summary->wait_time).text);
-    if (!summary->verdict.failure && log->flight.cause != FLIGHT_WAITING)
-        print_in_flight(out, &log->flight, view->all);
+                words_seconds(summary->incident.wait_time).text);
+    if (!summary->verdict.failure && log->evidence.decisive != INFLIGHT_WAITING)
+        print_in_flight(out, log->in_flight, view->all);
     print_hiding(out, log);
-    for (const struct failed_assert *failed = log->asserts.first; failed; failed = failed->next)
+    QUEUE_EACH (failed, &log->evidence.asserts)
         print_assert(out, failed, asserting_launch(log, failed), view->all);
-    if (log->asserts.left_out)
+    if (log->evidence.asserts_left_out)
         fprintf(out, "  and %s more; `cuscribe show --notes` has them\n",
-                words_count(log->asserts.left_out, "assert").text);
+                words_count(log->evidence.asserts_left_out, "assert").text);
     for (size_t i = 0; i < log->chosen_count; i++)
         print_blocks(out, view, log->chosen[i]);
     if (!log->chosen_count)
@@ -327,20 +328,20 @@ static void print_labels(FILE *out, const struct last_log *log)
     fprintf(out, "%s", log ? " and more" : "");
 }
 
-static void print_states(FILE *out, const struct last_view *view)
+static void print_rank_groups(FILE *out, const struct last_view *view)
 {
     size_t count;
-    const struct state *states = last_states(view->last, &count);
-    for (const struct state *state = states; state < states + count; state++) {
-        fprintf(out, "%s", state > states ? "\n" : "");
-        if (count > 1 || state->count > 1) {
-            print_styled(out, state->odd ? STYLE_BAD : STYLE_BOLD, "%s%s:", state->odd ? "> " : "",
-                         words_count(state->count, "process").text);
-            print_labels(out, state->first);
+    const struct rank_group *groups = group_ranks(view->last, &count);
+    for (const struct rank_group *group = groups; group < groups + count; group++) {
+        fprintf(out, "%s", group > groups ? "\n" : "");
+        if (count > 1 || group->count > 1) {
+            print_styled(out, group->odd ? STYLE_BAD : STYLE_BOLD, "%s%s:", group->odd ? "> " : "",
+                         words_count(group->count, "process").text);
+            print_labels(out, group->first);
             fprintf(out, "%s\n",
-                    state->count > 1 ? ", alike; the first is shown, and --all shows each" : "");
+                    group->count > 1 ? ", alike; the first is shown, and --all shows each" : "");
         }
-        last_print_log(out, view, state->first);
+        last_print_log(out, view, group->first);
     }
 }
 
@@ -377,7 +378,7 @@ static int last_main(void)
     if (reading.wants_json || view.all || view.each)
         print_each_log(&reading, &view);
     else
-        print_states(reading.out, &view);
+        print_rank_groups(reading.out, &view);
     return reading_close(&reading, &view.last->query, reading_warn(&reading, &view.last->query));
 }
 
