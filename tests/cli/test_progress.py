@@ -59,3 +59,8 @@ def test_a_pipe_and_a_file_get_only_the_output(sample, tmp_path):
     seen, _ = on_terminal(["export", "-o", tmp_path / "lines.csv"], sample)
     assert left_on_screen(seen) == ""
     assert (tmp_path / "lines.csv").read_text() == out("export", "--format=csv", sample)
+
+
+def test_a_message_takes_the_place_of_the_progress_line(sample, tmp_path):
+    seen, _ = on_terminal(["report", "-o", tmp_path / "page.html"], sample)
+    assert left_on_screen(seen) == f"cuscribe: wrote {tmp_path}/page.html\n"
