@@ -5,7 +5,6 @@
 #include <math.h>
 #include <stdarg.h>
 
-#include "base/shortest.h"
 #include "text.h"
 
 enum {

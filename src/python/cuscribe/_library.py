@@ -1,4 +1,4 @@
-"""Brings libcuscribe.so into this process, and calls it. src/shim/entry has the C side."""
+"""Brings libcuscribe.so into this process, and calls it. src/shim/entry/python.c is the C side."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Decides which captures a launch belongs to. src/shim/entry has the C side.
+"""Decides which captures a launch belongs to. src/shim/session/marks.c is the C side.
 
 The library puts a number, the mark, on each launch. It takes the mark from the launching thread's
 context variables, or uses the process-wide mark if they hold none. A mark stands for a set of open

@@ -12,7 +12,6 @@
 #include "environment/core_files.h"
 #include "log/escape.h"
 #include "symbols/core_dump.h"
-#include "symbols/core_format.h"
 #include "symbols/names.h"
 
 /* A dump without GPU memory holds only code and registers, and stays far below LARGEST_DUMP. */

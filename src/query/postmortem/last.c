@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
+#include "base/files.h"
 #include "log/escape.h"
-#include "log/read/spool.h"
 
 enum { TAIL_LINES = 100000, MOST_ASSERTING_THREADS = 1 << 15 };
 
@@ -421,7 +421,7 @@ static void make_groups(struct last *last, struct recent_launch *launch)
                           !log_field(&launch->record->process->head, KEY_BLOCK_FILTER).size;
     struct grouping_facts facts = {launch->grid, has_all_blocks,
                                    !launch->ended || launch->in_flight};
-    FILE *blocks = log_scratch_file();
+    FILE *blocks = scratch_file();
     while (blocks && next_block(last, launch))
         block_lines_write(blocks, &last->block);
     if (!blocks || fflush(blocks) != 0 || ferror(blocks))

@@ -1,9 +1,12 @@
-/* The calls that launch one kernel. */
+/* The hooks that launch a kernel, or replay a graph. */
+
 #include "rows.h"
 #include "shim/hot.h"
-#include "shim/launch.h"
+#include "shim/launch/graphs.h"
+#include "shim/launch/launch.h"
+#include "shim/session/session.h"
 
-static inline CUresult launch_kernel(const struct call *call, struct launch *launch,
+static inline CUresult launch_kernel(const struct hooked_call *call, struct launch_call *launch,
                                      const unsigned grid[3], const unsigned block[3],
                                      CUstream stream)
 {
@@ -13,12 +16,12 @@ static inline CUresult launch_kernel(const struct call *call, struct launch *lau
     return result;
 }
 
-/* (kernel, three of grid, three of block, shared bytes, stream, ...) */
-HOT_CODE CUresult on_launch(const struct call *call)
+/* cuLaunchKernel(kernel, three of grid, three of block, shared bytes, stream, ...) */
+HOT_CODE CUresult on_launch(const struct hooked_call *call)
 {
     unsigned grid[] = {call_int(call, 1), call_int(call, 2), call_int(call, 3)};
     unsigned block[] = {call_int(call, 4), call_int(call, 5), call_int(call, 6)};
-    struct launch launch = {call->args[0], .shared_bytes = call_int(call, 7)};
+    struct launch_call launch = {call->args[0], .shared_bytes = call_int(call, 7)};
     return launch_kernel(call, &launch, grid, block, call->args[8]);
 }
 
@@ -33,13 +36,92 @@ static inline bool is_dependent(const struct launch_config *config)
     return false;
 }
 
-/* (configuration, kernel, ...) */
-HOT_CODE CUresult on_launch_configured(const struct call *call)
+/* cuLaunchKernelEx(configuration, kernel, ...) */
+HOT_CODE CUresult on_launch_configured(const struct hooked_call *call)
 {
     const struct launch_config *config = call->args[0];
     if (!config)
         return call_forward(call);
-    struct launch launch = {call->args[1], config->shared_bytes,
-                            .is_dependent = is_dependent(config)};
+    struct launch_call launch = {call->args[1], config->shared_bytes,
+                                 .is_dependent = is_dependent(config)};
     return launch_kernel(call, &launch, config->grid, config->block, config->stream);
+}
+
+static bool has_node_that(const struct exec_graph *graph, enum printing printing)
+{
+    VECTOR_EACH (node, &graph->nodes.kernels)
+        if (node->shape.printing == printing && !node->shape.is_disabled)
+            return true;
+    return false;
+}
+
+/* Posts the graph's nodes as an EVENT_GRAPH. One nameless node, `unseen`, stands for the kernels of
+ * an opaque graph that we cannot see. */
+static void describe(struct exec_graph *graph, const struct cuda_context *context)
+{
+    bool has_ring = graph->context->ring;
+    graph->needs_marker = has_ring && has_node_that(graph, PRINTS_TO_RING);
+    graph->can_print = graph->needs_marker || (has_ring && graph->layout.is_opaque) ||
+                       has_node_that(graph, PRINTS_TO_FIFO) || has_node_that(graph, PRINTS_MAYBE);
+    struct buffer tail = {0};
+    struct event_node unseen = {.shape.printing = has_ring ? PRINTS_TO_RING : PRINTS_MAYBE};
+    VECTOR_EACH (node, &graph->nodes.kernels) {
+        buffer_append(&tail, &(struct event_node){node->shape, node->facts.size},
+                      sizeof(struct event_node));
+        buffer_append(&tail, node->facts.data, node->facts.size);
+    }
+    if (graph->layout.is_opaque && graph->can_print)
+        buffer_append(&tail, &unseen, sizeof unseen);
+    if (tail.failed)
+        session_note_no_memory();
+    else if (session_post(EVENT_GRAPH, &(struct event_graph){context->id, graph->id, graph->layout},
+                          sizeof(struct event_graph), tail.data, tail.size))
+        graph->described_in = context->id;
+    graph->is_changed = tail.failed;
+    buffer_free(&tail);
+}
+
+/* A graph's nodes keep their grid ids from replay to replay, so a marker in the stream separates
+ * one replay's lines from the next's. */
+static void begin_replay(struct launch_call *launch, struct exec_graph *graph)
+{
+    const struct stream_ref *target = &launch->target;
+    if (graph->is_changed || graph->described_in != target->context->id ||
+        (graph->layout.is_opaque && !graph->can_print && graph->context->ring))
+        describe(graph, target->context);
+    launch->can_print = graph->can_print;
+    launch_prepare_stream(launch);
+    launch_announce(launch,
+                    &(struct event_launch){.graph = graph->id, .has_marker = graph->needs_marker});
+    if (!graph->needs_marker)
+        return;
+
+    /* The driver makes a replay wait for the graph's last replay, so the marker must wait too. */
+    if (graph->replayed && graph->last_stream != target->key)
+        driver.cuStreamWaitEvent(target->handle, graph->replayed, 0);
+    launch_queue_marker(launch, graph->context->ring);
+}
+
+static void record_replay(const struct stream_ref *target, struct exec_graph *graph)
+{
+    struct saved_context saved = driver_enter(target->context->handle);
+    if (graph->replayed || !driver.cuEventCreate(&graph->replayed, CU_EVENT_DISABLE_TIMING))
+        driver.cuEventRecord(graph->replayed, target->handle);
+    driver_leave(saved);
+    graph->last_stream = target->key;
+}
+
+/* cuGraphLaunch(graph, stream) */
+CUresult on_replay(const struct hooked_call *call)
+{
+    struct launch_call launch = {0};
+    struct exec_graph *graph = graph_of(call->args[0]);
+    bool is_recorded = graph && launch_find_target(&launch, call->args[1], call->per_thread, true);
+    if (is_recorded)
+        begin_replay(&launch, graph);
+    CUresult result = call_forward(call);
+    if (is_recorded && graph->needs_marker && result == CUDA_SUCCESS)
+        record_replay(&launch.target, graph);
+    launch_end(&launch, result);
+    return result;
 }

@@ -1,28 +1,32 @@
-/* The calls that end a stream, or turn it to capture and back. */
-#include "shim/streams.h"
-#include "rows.h"
-#include "shim/end_events.h"
-#include "shim/queue.h"
+/* The hooks that destroy a stream, begin and end its capture, and queue host functions in it. */
 
-/* Its work goes on, and only an end event can tell any more when that has ended. */
-CUresult on_stream_destroy(const struct call *call)
+#include "shim/context/streams.h"
+#include "rows.h"
+#include "shim/context_tracking.h"
+#include "shim/progress/end_events.h"
+#include "shim/progress/sync.h"
+#include "shim/session/session.h"
+
+/* A destroyed stream's work goes on, and only an end event can tell when that work has ended. */
+CUresult on_stream_destroy(const struct hooked_call *call)
 {
     CUstream handle = call->args[0];
     bool is_created = (uintptr_t)handle > CU_STREAM_PER_THREAD;
-    struct queue queue = is_created ? queue_of(handle, false, true) : (struct queue){0};
-    struct stream *stream = queue.context ? streams_find(queue.context, queue.key) : NULL;
+    struct stream_ref target =
+        is_created ? stream_resolve(handle, false, true) : (struct stream_ref){0};
+    struct stream_state *stream = target.context ? streams_find(target.context, target.key) : NULL;
     if (stream) {
-        if (stream->traffic && !queue_is_capturing(handle, false, true))
-            end_event_record(&queue, false);
-        end_events_close_stream(queue.context, queue.key);
+        if (stream->call_counts && !stream_is_capturing(handle, false, true))
+            end_event_record(&target, false);
+        end_events_close_stream(target.context, target.key);
         streams_forget(stream);
     }
     return call_forward(call);
 }
 
-/* A capture that ends in an unforeseen error stays counted, which costs only the question to the
- * driver. */
-CUresult on_capture_begin(const struct call *call)
+/* A capture that ends with an unforeseen error stays in `open_captures`. The only cost is that
+ * launches ask the driver whether their stream is capturing. */
+CUresult on_capture_begin(const struct hooked_call *call)
 {
     open_captures++;
     CUresult result = call_forward(call);
@@ -30,8 +34,9 @@ CUresult on_capture_begin(const struct call *call)
     return result;
 }
 
-/* One that began past our hooks must not hide another. */
-CUresult on_capture_end(const struct call *call)
+/* `open_captures` never goes below 0: the end of a capture that began past our hooks must not hide
+ * a later capture. */
+CUresult on_capture_end(const struct hooked_call *call)
 {
     CUresult result = call_forward(call);
     enum { INVALIDATED = 901, UNJOINED = 904 };
@@ -40,4 +45,24 @@ CUresult on_capture_end(const struct call *call)
          has_ended && open > 0 && !atomic_compare_exchange_weak(&open_captures, &open, open - 1);)
         ;
     return result;
+}
+
+/* await_echo() runs as a stream callback, and so must make no driver call. */
+static void await_echo(CUstream stream, CUresult status, void *unused)
+{
+    (void)stream, (void)status, (void)unused;
+    sync_flush();
+}
+
+/* cuLaunchHostFunc(stream, ...) and cuStreamAddCallback(stream, ...). Stock CUDA prints what is
+ * pending before it runs a host function, so a callback of ours goes ahead and waits for the echo.
+ * Under capture the driver would refuse our callback, and spoil the application's capture. */
+CUresult on_callback(const struct hooked_call *call)
+{
+    const struct channel *channel = session_channel();
+    CUstream stream = stream_handle(call->args[0], call->per_thread);
+    if (channel && channel->options.echo != ECHO_OFF && sync_has_printing_launch() &&
+        !stream_is_capturing(stream, false, true))
+        driver.cuStreamAddCallback(stream, await_echo, NULL, 0);
+    return call_forward(call);
 }
