@@ -18,40 +18,42 @@ struct show {
     bool as_printed, is_on_terminal;
     bool count_only, has_context, has_tail;
     uint32_t context, tail;
-    bool is_counting;    /* Nothing is printed. */
-    uint64_t seen;       /* Lines so far. */
-    uint64_t skip, most; /* Lines to pass over, and the number of the last to print. */
+    bool is_counting;    /* This pass only counts lines, for --count or --tail. */
+    uint64_t seen;       /* Lines that have passed the filters in this pass. */
+    uint64_t skip, most; /* Lines are printed while skip <= seen < most. */
 };
 
-static void emit_json(const struct log_record *record, const struct repeats *repeats)
+static void emit_json(struct json *json, const struct log_record *record,
+                      const struct repeats *repeats)
 {
-    json_open(NULL, '{');
+    json_open(json, NULL, '{');
     if (record->entry.note)
-        json_note(&record->entry);
+        json_note(json, &record->entry);
     else
-        json_line(&record->entry);
+        json_line(json, &record->entry);
     if (repeats)
-        json_repeats(repeats);
+        json_repeats(json, repeats);
     if (record->entry.note != NOTE_HEAD)
-        json_process(record->process);
-    json_close('}');
+        json_process(json, record->process);
+    json_close(json, '}');
 }
 
 static void emit_tagged(const struct show *show, const struct log_record *record,
                         const struct repeats *repeats)
 {
+    FILE *out = show->reading.out;
     const struct log_entry *entry = &record->entry;
-    print_label(record->process);
+    print_label(out, record->process);
     if (entry->note) {
-        print_styled(STYLE_DIM, "# %.*s time=%s%.*s", SPAN_ARGS(entry->type),
+        print_styled(out, STYLE_DIM, "# %.*s time=%s%.*s", SPAN_ARGS(entry->type),
                      words_seconds(entry->microseconds).text, SPAN_ARGS(entry->text));
-        putchar('\n');
+        putc('\n', out);
     } else if (entry->whole.size && entry->text.size && !record->process->shift && !show->no_time &&
-               !output_has_color()) {
-        print_span(entry->whole);
-        putchar_unlocked('\n');
+               !color_is_on()) {
+        print_span(out, entry->whole);
+        putc_unlocked('\n', out);
     } else {
-        print_line(entry, repeats, !show->no_time);
+        print_line(out, entry, repeats, !show->no_time);
     }
 }
 
@@ -60,23 +62,24 @@ static void print_as_printed(const struct show *show, const struct log_entry *li
     static struct buffer bytes;
     buffer_clear(&bytes);
     (show->is_on_terminal ? log_restore_styles : log_unescape)(&bytes, line->text);
-    print_span(need_span(&bytes));
+    print_span(show->reading.out, need_span(&bytes));
     if (line->ended_by_newline)
-        putchar_unlocked('\n');
+        putc_unlocked('\n', show->reading.out);
 }
 
-static void print(const struct show *show, const struct log_record *record,
-                  const struct repeats *repeats)
+static void print_record(struct show *show, const struct log_record *record,
+                         const struct repeats *repeats)
 {
-    if (show->reading.json) {
-        emit_json(record, repeats);
+    FILE *out = show->reading.out;
+    if (show->reading.wants_json) {
+        emit_json(&show->reading.json, record, repeats);
     } else if (show->as_printed) {
         print_as_printed(show, &record->entry);
     } else if (show->text_only) {
         if (repeats)
-            printf("%7" PRIu64 " ", repeats->count);
-        print_span(record->entry.text);
-        putchar_unlocked('\n');
+            fprintf(out, "%7" PRIu64 " ", repeats->count);
+        print_span(out, record->entry.text);
+        putc_unlocked('\n', out);
     } else {
         emit_tagged(show, record, repeats);
     }
@@ -88,19 +91,19 @@ static void emit(void *context, const struct log_record *record, const struct re
     if (show->seen >= show->most)
         return;
     if (!show->is_counting && show->seen >= show->skip)
-        print(show, record, repeats);
+        print_record(show, record, repeats);
     show->seen += !record->entry.note;
 }
 
 static void emit_in_context(void *context, const struct log_record *record, bool after_gap)
 {
     struct show *show = context;
-    if (show->seen++ && after_gap && !show->reading.json)
-        puts("--");
-    print(show, record, NULL);
+    if (show->seen++ && after_gap && !show->reading.wants_json)
+        fputs("--\n", show->reading.out);
+    print_record(show, record, NULL);
 }
 
-static void pass_on(struct show *show, const struct log_record *record)
+static void emit_or_fold(struct show *show, const struct log_record *record)
 {
     if (show->folding)
         fold_add(&show->fold, record);
@@ -111,18 +114,19 @@ static void pass_on(struct show *show, const struct log_record *record)
 static void show_sorted(struct show *show, struct query *query)
 {
     lines_sort(query, false, false);
-    for (struct log_record record; sorter_take(&query->sorter); pass_on(show, &record)) {
+    for (struct log_record record; sorter_take(&query->sorter); emit_or_fold(show, &record)) {
         uint64_t place = lines_unpack(&query->sorter.key, query->sorter.value, &record.entry);
         record.process = log_reader_process(query->logs, place);
     }
 }
 
-/* With nothing to write, a closed pipe would otherwise go unnoticed. */
-static bool catch_up(void *context)
+/* Called under --follow before each wait for more lines; returns whether to go on. It polls stdout,
+ * because with nothing to write, a closed pipe would go unnoticed. */
+static bool flush_when_idle(void *context)
 {
     struct show *show = context;
     fold_flush(&show->fold);
-    output_flush();
+    output_flush(show->reading.out);
     struct pollfd output = {.fd = STDOUT_FILENO};
     if (poll(&output, 1, 0) > 0)
         exit(EXIT_SUCCESS);
@@ -146,11 +150,12 @@ static void refuse_conflicts(const struct show *show)
             usage_error("--follow takes logs and folders, not a pipe");
     if (show->notes && (show->sort || show->folding || show->text_only))
         usage_error("--notes does not go with --sort, --fold or --text");
-    if (show->reading.json && (show->text_only || show->no_time))
+    if (show->reading.wants_json && (show->text_only || show->no_time))
         usage_error("--json does not go with --text or --no-time");
     if (inputs->on_idle && (show->count_only || show->has_context || show->reading.wants_last))
         usage_error("--count, --context and --launch last need the whole log, so cannot --follow");
-    if (show->as_printed && (show->reading.json || show->folding || show->notes || show->text_only))
+    if (show->as_printed &&
+        (show->reading.wants_json || show->folding || show->notes || show->text_only))
         usage_error("--as-printed does not go with --json, --fold, --notes or --text");
     if (show->has_context && !show->reading.filter.text)
         usage_error("--context needs --grep PATTERN");
@@ -160,7 +165,7 @@ static void refuse_conflicts(const struct show *show)
         usage_error("--tail does not go with --count or --max-count");
 }
 
-static void take_flag(struct show *show, int flag)
+static void parse_flag(struct show *show, int flag)
 {
     show->sort |= flag == 's';
     show->folding |= flag == FLAG_FOLD;
@@ -172,7 +177,7 @@ static void take_flag(struct show *show, int flag)
     show->has_context |= flag == 'C';
     show->has_tail |= flag == FLAG_TAIL;
     if (flag == 'f')
-        show->reading.inputs.on_idle = catch_up;
+        show->reading.inputs.on_idle = flush_when_idle;
     else if (flag == 'C')
         show->context = args_count(0, CONTEXT_LIMIT);
     else if (flag == FLAG_TAIL)
@@ -181,7 +186,7 @@ static void take_flag(struct show *show, int flag)
         show->most = args_count(0, UINT32_MAX);
 }
 
-/* One pass over the logs. */
+/* Makes one pass over the logs, and returns the finished query. */
 static struct query *show_lines(struct show *show)
 {
     struct reading *reading = &show->reading;
@@ -197,7 +202,7 @@ static struct query *show_lines(struct show *show)
         for (const struct log_record *record;
              show->seen < show->most && (record = query_next(query));)
             if (show->notes || !record->entry.note)
-                pass_on(show, record);
+                emit_or_fold(show, record);
         reading->stopped_early = show->seen >= show->most;
     }
     fold_flush(&show->fold);
@@ -210,7 +215,7 @@ static int show_main(void)
                         .most = UINT64_MAX};
     struct reading *reading = &show.reading;
     for (int flag; (flag = reading_next_flag(reading));)
-        take_flag(&show, flag);
+        parse_flag(&show, flag);
     refuse_conflicts(&show);
     show.is_on_terminal = isatty(STDOUT_FILENO);
     reading->inputs.context = &show;
@@ -218,13 +223,14 @@ static int show_main(void)
     reading->filter.tags.skip_launch_notes = !show.notes;
     reading_open(reading);
 
-    /* For a tail the lines are counted first, so that its length costs no memory. */
+    /* --tail counts the lines in a first pass and prints in a second, so that no lines are held in
+     * memory. */
     show.is_counting = show.count_only || show.has_tail;
     struct query *query = show_lines(&show);
     if (show.count_only) {
-        printf("%" PRIu64 "\n", show.seen);
+        fprintf(show.reading.out, "%" PRIu64 "\n", show.seen);
     } else if (show.has_tail) {
-        query_free(need_result(query_result(query)));
+        free_result(query);
         show.skip = show.seen > show.tail ? show.seen - show.tail : 0;
         show.is_counting = false;
         query = show_lines(&show);
