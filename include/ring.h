@@ -28,8 +28,8 @@ struct record {
 };
 
 /* What a call site's records have in common. One record files the description in one of SITE_SLOTS,
- * and later ones only name that slot. The format follows, NUL-padded to a multiple of FORMAT_CHUNK.
- */
+ * and later ones only name that slot. The format follows, NUL-padded to a multiple
+ * of FORMAT_CHUNK. */
 struct description {
     uint64_t site;  /* The call's return address. */
     uint64_t entry; /* The running kernel's address, or 0. */
@@ -119,8 +119,8 @@ DEVICE_INLINE uint64_t checked_count(uint64_t count, uint64_t salt)
     return count ? count << COUNT_CHECK_BITS | check : 0;
 }
 
-/* A loss slot in device memory, where it is counted. publish_loss() copies it to the ring_control.
- */
+/* A loss slot in device memory, where it is counted. publish_loss() copies it to
+ * the ring_control. */
 struct loss_counter {
     struct loss_slot slot;
     uint64_t is_publishing;

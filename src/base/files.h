@@ -16,8 +16,8 @@ bool is_same_file(const char *one, const char *other);
 /* $TMPDIR, or /tmp if that variable is unset or empty. */
 const char *temporary_folder(void);
 
-/* A file in temporary_folder() that vanishes when it is closed. NULL, with errno set, on failure.
- */
+/* A file in temporary_folder() that vanishes when it is closed. NULL, with errno set,
+ * on failure. */
 FILE *scratch_file(void);
 
 /* Creates each missing folder of `path` up to its last slash. `path` is changed meanwhile, and put

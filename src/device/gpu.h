@@ -14,8 +14,8 @@
     __attribute__((device, used)) declaration; \
     }
 
-/* The asm is volatile, so that a value is read where it is needed and holds no register until then.
- */
+/* The asm is volatile, so that a value is read where it is needed and holds no register
+ * until then. */
 #define SPECIAL_REGISTER(function, type, instruction, constraint) \
     DEVICE_INLINE type function(void)                             \
     {                                                             \

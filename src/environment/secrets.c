@@ -39,8 +39,8 @@ static bool ends_with_any(struct span part, const char *const *endings)
     return false;
 }
 
-/* Takes the next part off a name: `api` from `--api-key`, `api_key` or `apiKey`. Empty at the end.
- */
+/* Takes the next part off a name: `api` from `--api-key`, `api_key` or `apiKey`. Empty at
+ * the end. */
 static struct span take_part(const char **name, const char *end)
 {
     while (*name < end && !is_among(**name, LOWER UPPER))
@@ -52,8 +52,8 @@ static struct span take_part(const char **name, const char *end)
 }
 
 /* Whether the value of a setting with this name is secret. Not every name with "key" or "token" in
- * it is: models have many settings such as --max-tokens, --tokenizer, --key-dim and --eos-token-id.
- */
+ * it is: models have many settings such as --max-tokens, --tokenizer, --key-dim
+ * and --eos-token-id. */
 static enum secrecy secrecy_of(struct span name)
 {
     enum secrecy secrecy = PUBLIC;
@@ -147,8 +147,8 @@ static const char *mask_argument(struct scan *scan, enum secrecy secrecy, const 
     return mask_value(scan, secrecy, value, end_of_shell_word(value));
 }
 
-/* If `name` is that of a secret, masks the value that follows it. Returns where the scan goes on.
- */
+/* If `name` is that of a secret, masks the value that follows it. Returns where the scan
+ * goes on. */
 static const char *mask_after_name(struct scan *scan, struct span name)
 {
     const char *end = name.data + name.size;

@@ -205,8 +205,8 @@ static bool code_walk_next(struct code_walk *walk, struct code *code)
     return false;
 }
 
-/* A wrapper is followed only in a load from memory: a pointer read from a file could lead anywhere.
- */
+/* A wrapper is followed only in a load from memory: a pointer read from a file could
+ * lead anywhere. */
 static bool read_wrapper(struct image image, struct fatbin_wrapper *wrapper)
 {
     if (!image.data || image.size != IMAGE_SIZE_UNKNOWN || !image_has_magic(image, WRAPPER_MAGIC))

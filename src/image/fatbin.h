@@ -58,8 +58,8 @@ static inline bool code_may_print(const struct code *code)
     return code_may_import(code, "vprintf");
 }
 
-/* Appends the code, decompressed, and a NUL after PTX. Returns NULL, or why it cannot be unpacked.
- */
+/* Appends the code, decompressed, and a NUL after PTX. Returns NULL, or why it cannot
+ * be unpacked. */
 const char *code_unpack(const struct code *code, struct buffer *out);
 
 /* Appends the image's targets, as "sm_80 sm_90a compute_90", and the version of the toolkit that

@@ -14,6 +14,8 @@
 #include "cubin_format.h"
 #include "elf_editor.h"
 
+#define DATA_SECTION ".nv.global.init"
+
 enum { TAP_PART_LIMIT = 16 };
 
 /* A function that the graft copies: TAP_FUNCTION, or a routine that it calls. Before sm_90 the
@@ -237,8 +239,8 @@ static void declare_block_z(struct grafting *grafting)
 }
 
 /* Counts the arithmetic instructions that set R1, the stack pointer. Those that read a constant
- * bank do not count, since every kernel starts with one. The encoding is that of sm_70 and later.
- */
+ * bank do not count, since every kernel starts with one. The encoding is that of sm_70
+ * and later. */
 static unsigned count_stack_moves(struct span code)
 {
     enum { INSTRUCTION_SIZE = 16, STACK_POINTER = 1, FIRST_NOT_ARITHMETIC = 0x80 };
@@ -383,15 +385,15 @@ static void copy_relocations(struct grafting *grafting, uint32_t part, uint32_t 
 static uint32_t copy_text(struct grafting *grafting, uint32_t part, const char *name)
 {
     const struct elf_file *tap = &grafting->tap.file;
-    uint32_t source = grafting->tap.parts[part].text;
-    Elf64_Shdr header = elf_file_section(tap, source);
+    uint32_t original = grafting->tap.parts[part].text;
+    Elf64_Shdr header = elf_file_section(tap, original);
     header.sh_link = grafting->app.symtab;
     header.sh_info = (header.sh_info & ~(uint32_t)TEXT_SYMBOL_MASK) | grafting->parts[part];
     uint32_t text = elf_editor_add_section(&grafting->editor, TEXT_PREFIX, name, header);
 
     struct buffer *code = elf_editor_content(&grafting->editor, text);
     buffer_append(code, prologue, part == 0 ? grafting->prologue_size : 0);
-    buffer_append(code, elf_file_data(tap, source).data, header.sh_size);
+    buffer_append(code, elf_file_data(tap, original).data, header.sh_size);
     Elf64_Sym function = {
         .st_info = ELF64_ST_INFO(STB_GLOBAL, STT_FUNC),
         .st_shndx = (Elf64_Section)text,
@@ -422,8 +424,8 @@ static void copy_part(struct grafting *grafting, uint32_t part)
     describe_part(grafting, part, text, name);
 }
 
-/* Adds the tap's calls to .nv.callgraph, so that lazy loading brings in the routines with the tap.
- */
+/* Adds the tap's calls to .nv.callgraph, so that lazy loading brings in the routines with
+ * the tap. */
 static void extend_call_graph(struct grafting *grafting)
 {
     uint32_t section = elf_file_find_section(&grafting->app, ".nv.callgraph");
@@ -454,8 +456,6 @@ static void copy_code(struct grafting *grafting)
         copy_part(grafting, part);
     extend_call_graph(grafting);
 }
-
-#define DATA_SECTION ".nv.global.init"
 
 enum { DATA_ALIGNMENT = 16 };
 enum { FIRST_SM_WITH_RELA = 90 };

@@ -47,8 +47,8 @@ bool escape_is_needless_in_name(struct span bytes)
     return is_ordinary(bytes, '"' + 1);
 }
 
-/* Decodes by hand, because mbrtowc() depends on the locale and lets values past U+10FFFF through.
- */
+/* Decodes by hand, because mbrtowc() depends on the locale and lets values past
+ * U+10FFFF through. */
 size_t log_character_size(struct span bytes)
 {
     static const uint32_t smallest[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};

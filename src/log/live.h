@@ -10,12 +10,13 @@
 void log_lock(int fd);
 bool log_has_writer(int fd);
 
-/* To have a running log brought up to date, a reader connects to an abstract socket that is named by
- * the log's key. The writer hangs up once the file has all that was printed by then. This returns the
- * writer's listening socket, or -1. */
+/* To have a running log brought up to date, a reader connects to an abstract socket that is named
+ * by the log's key. The writer hangs up once the file has all that was printed by then. This
+ * returns the writer's listening socket, or -1. */
 int log_listen_for_readers(uint64_t log_key);
 
-/* The reader's side, for the running log in `fd`. False if the writer listens but does not answer. */
+/* The reader's side, for the running log in `fd`. False if the writer listens but does not answer.
+ */
 bool log_request_flush(int fd);
 
 #endif

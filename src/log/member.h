@@ -66,8 +66,8 @@ bool member_take_kernel(struct span *list, struct member_kernel *kernel);
 
 struct libdeflate_decompressor;
 
-/* Replaces `text` with the content of the whole member at `bytes`. False if the member is damaged.
- */
+/* Replaces `text` with the content of the whole member at `bytes`. False if the member
+ * is damaged. */
 bool member_inflate(struct libdeflate_decompressor *inflater, const char *bytes,
                     const struct member_index *index, struct buffer *text);
 

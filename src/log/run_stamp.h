@@ -14,8 +14,8 @@ struct run_stamp {
     uint64_t run;   /* The id that the run's logs would have. */
 };
 
-/* Stamps a run that starts now. A folder that does not exist has no earlier run, and gets no stamp.
- */
+/* Stamps a run that starts now. A folder that does not exist has no earlier run, and gets
+ * no stamp. */
 struct run_stamp run_stamp_create(const char *folder, uint64_t run);
 
 /* Removes the stamps of the runs that started before `before`, in microseconds since 1970. */

@@ -33,8 +33,8 @@ struct pipe {
 
 size_t pipe_used(const struct pipe *pipe);
 
-/* Appends the parts, and publishes them all at once. The caller has made sure that there is room.
- */
+/* Appends the parts, and publishes them all at once. The caller has made sure that there
+ * is room. */
 void pipe_put(struct pipe *pipe, const struct iovec *parts, size_t count);
 
 /* Where to write `size` bytes in place, for a writer that knows there is room. NULL if they would
@@ -113,13 +113,12 @@ struct channel {
 
     /* Written by the shim. */
     _Alignas(CACHE_LINE) _Atomic uint64_t
-        monitor_rounds;            /* Stands still while the application is stopped. */
-    _Atomic uint32_t thread_count; /* How many of `threads` were ever taken. */
-    atomic_bool lacks_end_events;  /* A launch that should have had an end event has none. */
-    _Atomic uint64_t
-        profiled_launches;           /* Launches under way in a profiler, which may replay them. */
-    atomic_bool has_missed_output;   /* Output may have bypassed the log, by way of the FIFO. */
-    _Atomic uint64_t discarded_echo; /* Bytes that a closed stdout did not take. */
+        monitor_rounds;                 /* Stands still while the application is stopped. */
+    _Atomic uint32_t thread_count;      /* How many of `threads` were ever taken. */
+    atomic_bool lacks_end_events;       /* A launch that should have had an end event has none. */
+    _Atomic uint64_t profiled_launches; /* Launches that a profiler may be replaying. */
+    atomic_bool has_missed_output;      /* Output may have bypassed the log, by way of the FIFO. */
+    _Atomic uint64_t discarded_echo;    /* Bytes that a closed stdout did not take. */
 
     /* Written by the recorder. */
     _Alignas(CACHE_LINE) _Atomic uint64_t answered; /* Events up to this number have had effect. */
@@ -132,8 +131,7 @@ struct channel {
     _Atomic uint64_t log_size, log_members;
     char log_path[PATH_MAX];
 
-    atomic_bool
-        has_warned_of_stall; /* Either side may notice a stall first, and only one is to warn. */
+    atomic_bool has_warned_of_stall; /* Set by whichever side first warns of a stall. */
 
     struct bell recorder_bell;
     struct bell answer_bell;

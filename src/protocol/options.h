@@ -59,8 +59,8 @@ void options_from_environment(struct options *options);
 /* Whether --block or --thread has the GPU leave calls out, and count them in its own memory. */
 bool options_filter_on_device(const struct options *options);
 
-/* Returns NULL if `text` is a valid value for the flag, or else a description of the valid values.
- */
+/* Returns NULL if `text` is a valid value for the flag, or else a description of the
+ * valid values. */
 const char *options_check(const struct flag *flag, const char *text);
 
 #endif

@@ -8,8 +8,8 @@
  * here. */
 uint64_t timing_seconds(unsigned seconds);
 
-/* The shim and the GPU give a recorder up once its heartbeat has stood still for RECORDER_TIMEOUT.
- */
+/* The shim and the GPU give a recorder up once its heartbeat has stood still
+ * for RECORDER_TIMEOUT. */
 #define RECORDER_TIMEOUT timing_seconds(5)
 #define RECORDER_START_TIMEOUT (20 * SECOND)
 
@@ -19,8 +19,8 @@ uint64_t timing_seconds(unsigned seconds);
 #define HEARTBEAT_INTERVAL timing_seconds(1)
 
 /* The waits for the GPU that we add, under --sync and at exit. Each is bounded, because a kernel
- * may be waiting for what the host does next. EXIT_QUIET_TIMEOUT applies while no output arrives.
- */
+ * may be waiting for what the host does next. EXIT_QUIET_TIMEOUT applies while no
+ * output arrives. */
 #define SYNC_OPTION_TIMEOUT timing_seconds(5)
 #define EXIT_QUIET_TIMEOUT timing_seconds(3)
 #define EXIT_TIMEOUT timing_seconds(10)
@@ -103,8 +103,8 @@ uint64_t timing_seconds(unsigned seconds);
 /* A reading verb shows its progress after this long. */
 #define PROGRESS_DELAY timing_seconds(2)
 
-/* After a fault under --core, how long to wait for the driver's dump to appear, and for it to grow.
- */
+/* After a fault under --core, how long to wait for the driver's dump to appear, and for it
+ * to grow. */
 #define DUMP_START_TIMEOUT timing_seconds(10)
 #define DUMP_GROWTH_TIMEOUT timing_seconds(120)
 

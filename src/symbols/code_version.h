@@ -12,8 +12,8 @@
 /* A hash of the build id in this PT_NOTE segment, or 0 if it has none. */
 uint64_t code_version_in_notes(const char *notes, size_t size, uint64_t segment_alignment);
 
-/* The version of a file that has no build id. It changes when the file is written to or replaced.
- */
+/* The version of a file that has no build id. It changes when the file is written to
+ * or replaced. */
 uint64_t code_version_of_file(const struct stat *status);
 
 #endif

@@ -130,8 +130,8 @@ static bool holds(const struct dump_function *function, uint64_t address)
     return address - function->start < function->size;
 }
 
-/* NULL if no function holds the address, or if two different ones do, as those of two GPUs could.
- */
+/* NULL if no function holds the address, or if two different ones do, as those of two
+ * GPUs could. */
 static const struct dump_function *function_at(const struct core_dump *dump, uint64_t address)
 {
     const struct dump_function *functions = dump->functions.items;
@@ -338,8 +338,8 @@ static uint64_t call_of(const struct core_dump *dump, const struct dump_warp *wa
     return instruction_before(dump, address) == INSTRUCTION_CALL ? address - INSTRUCTION_SIZE : 0;
 }
 
-/* The place of `pc`, or of the call to it if only the caller has line information, as with printf.
- */
+/* The place of `pc`, or of the call to it if only the caller has line information, as
+ * with printf. */
 static struct code_place place_of(struct core_dump *dump, const struct dump_warp *warp,
                                   uint32_t row, uint64_t pc)
 {
@@ -400,8 +400,8 @@ static bool is_in(uint32_t mask, const struct lane_row *lane)
 }
 
 /* Whether the lane can be the one that faulted at `error_pc`. The fault of a store comes late, and
- * the driver can blame a warp of the next launch, which is then in other code or has yet to start.
- */
+ * the driver can blame a warp of the next launch, which is then in other code or has yet
+ * to start. */
 static bool can_have_raised(struct core_dump *dump, const struct lane_row *lane, uint64_t error_pc)
 {
     struct code_place own = place_at(dump, lane->pc);

@@ -8,8 +8,8 @@
 
 enum { CORE_EXCEPTION_ASSERT = 12 };
 
-/* Where an address lies in the code. The strings may hold any bytes, and last as long as the dump.
- */
+/* Where an address lies in the code. The strings may hold any bytes, and last as long as
+ * the dump. */
 struct code_place {
     const char *function; /* The function's symbol. NULL if the address is in no known code. */
     bool is_kernel;

@@ -141,8 +141,8 @@ static void read_tables(struct host_code *code)
 }
 
 /* Returns whether the tables can be used. The file is mapped anew if it was overwritten in place,
- * as by cp: it has then changed under its mapping, and a read past its new end would raise SIGBUS.
- */
+ * as by cp: it has then changed under its mapping, and a read past its new end would
+ * raise SIGBUS. */
 static bool prepare(struct host_code *code)
 {
     struct stat now;
@@ -191,8 +191,8 @@ static Dwarf_Word number_of(Dwarf_Die *entry, unsigned name)
     return dwarf_formudata(dwarf_attr(entry, name, &attribute), &value) == 0 ? value : 0;
 }
 
-/* Gives `place` the name of the inlined function `scope`, and returns the place of the call to it.
- */
+/* Gives `place` the name of the inlined function `scope`, and returns the place of the call
+ * to it. */
 static struct host_place leave_inlined(Dwarf_Die *unit, Dwarf_Die *scope, struct host_place *place)
 {
     struct host_place call = {place->symbol, place->folder, NULL,

@@ -55,8 +55,8 @@ enum finding {
     FINDING_NONE,
 };
 
-/* What went wrong on the GPU. A failure is reported first, since it matters more than any output.
- */
+/* What went wrong on the GPU. A failure is reported first, since it matters more than
+ * any output. */
 enum failure { FAILURE_NONE, FAILURE_FAULT, FAILURE_ASSERT, FAILURE_HANG };
 
 struct verdict {

@@ -1,2 +1,2 @@
-/* Linked with repeats.c as it is compiled for hosts without SSE2. */
+/* Linked with deflate.c as it is compiled for hosts without SSE2. */
 #include "test_deflate.c" // NOLINT(bugprone-suspicious-include)

@@ -1,7 +1,7 @@
 #include <unistd.h>
 
-#include "verdict/closing_line.h"
 #include "unit.h"
+#include "verdict/closing_line.h"
 
 #define LOG .path = "/usr/logs/a.log.gz"
 

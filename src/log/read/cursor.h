@@ -25,8 +25,8 @@ struct log_cursor {
     bool failed;
 
     /* The reader's list, once that owns `feed.process`. In grep's output each file name is a
-     * process of its own: those are added to the list too, and `origins` finds them by that name.
-     */
+     * process of its own: those are added to the list too, and `origins` finds them by
+     * that name. */
     process_list *processes;
     struct table origins;
 };
@@ -42,8 +42,8 @@ struct cursor_list {
 /* Adds a cursor for each log in a file, or in `-`, with its head read. False after any trouble. */
 bool cursors_open(struct cursor_list *list, const char *path, bool only_heads);
 
-/* As cursors_open(), for one log from member number `member` on, at no cost for what comes before.
- */
+/* As cursors_open(), for one log from member number `member` on, at no cost for what
+ * comes before. */
 bool cursors_open_tail(struct cursor_list *list, const char *path, uint64_t member,
                        uint64_t offset);
 void cursors_free(struct cursor_list *list);

@@ -124,8 +124,8 @@ static void note_damage(struct feed *feed, uint64_t *counter, uint64_t amount)
     *counter += amount;
 }
 
-/* Counts gaps and repeats in the members' numbers as damage. False if the member was read before.
- */
+/* Counts gaps and repeats in the members' numbers as damage. False if the member was
+ * read before. */
 static bool follow_numbering(struct feed *feed, const struct member_index *index)
 {
     struct log_health *health = &feed->process->health;

@@ -49,8 +49,8 @@ static inline const struct focus *feed_focus(const struct feed *feed, const stru
 
 void feed_rewind(struct feed *feed);
 
-/* Makes feed_rewind() go to this member. `offset` is only a hint, since --max-size moves members.
- */
+/* Makes feed_rewind() go to this member. `offset` is only a hint, since --max-size
+ * moves members. */
 void feed_skip_to(struct feed *feed, uint64_t member, uint64_t offset);
 
 /* The next piece of text, valid until the next call. Empty at the end, and after an error, which is

@@ -20,8 +20,8 @@ struct file_cache {
     ino_t inode;
 };
 
-/* Closes `cache->fd` if the process is running short of descriptors. `path` must outlast the cache.
- */
+/* Closes `cache->fd` if the process is running short of descriptors. `path` must outlast
+ * the cache. */
 void cache_spare_descriptor(struct file_cache *cache, const char *path);
 
 /* At least `size` bytes from offset `at`, unless the end or an error comes first. The result is

@@ -200,8 +200,8 @@ static void start_progress(struct log_reader *reader, struct log_progress *progr
     progress->total = total;
 }
 
-/* A merge of several logs does not read ahead: it would need a thread and a second member for each.
- */
+/* A merge of several logs does not read ahead: it would need a thread and a second member
+ * for each. */
 static bool should_read_ahead(const struct log_reader *reader)
 {
     cpu_set_t cores;
@@ -315,8 +315,8 @@ void log_reader_focus(struct log_reader *reader, uint64_t lines)
     }
 }
 
-/* A `place` past the cursors is a process known only from lines that grep picked, and has no focus.
- */
+/* A `place` past the cursors is a process known only from lines that grep picked, and has
+ * no focus. */
 void log_reader_widen_focus(struct log_reader *reader, size_t place, const struct log_id *id)
 {
     struct feed *feed = place < reader->cursors.count ? &reader->cursors.items[place]->feed : NULL;

@@ -202,8 +202,8 @@ static bool is_head_position(struct span before)
     return !start.size || span_is(start, BYTE_ORDER_MARK) || span_starts_with(start, "# close ");
 }
 
-/* The offset, from `from` on, at which the next log starts in `bytes`; `bytes.size` if none does.
- */
+/* The offset, from `from` on, at which the next log starts in `bytes`; `bytes.size` if
+ * none does. */
 static size_t find_next_log(struct span bytes, size_t from)
 {
     for (size_t at = from; at < bytes.size; at++) {

@@ -1,5 +1,5 @@
-/* The first half turns text into tokens (new bytes and repeats), and the second codes them as bits.
- */
+/* The first half turns text into tokens (new bytes and repeats), and the second codes them
+ * as bits. */
 #include "deflate.h"
 
 #include <endian.h>
@@ -109,8 +109,8 @@ static inline size_t start_of_repeat(uint64_t equal)
     return (size_t)__builtin_ctzll(equal | UINT64_C(1) << MOST_NEW);
 }
 
-/* Files the 8 bytes at `at` under their hash. Returns the distance back to the last with that hash.
- */
+/* Files the 8 bytes at `at` under their hash. Returns the distance back to the last with
+ * that hash. */
 static inline size_t swap_place(const struct repeat_search *search, const unsigned char *at)
 {
     uint32_t *place = &search->places[table_index(word_at(at), REPEAT_PLACE_BITS)];

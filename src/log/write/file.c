@@ -180,8 +180,8 @@ static void restore_deleted(struct log_file *file)
     warn_once(file, DELETED);
 }
 
-/* Counts everything so far as lost. That includes earlier losses, whose `lost` notes are gone too.
- */
+/* Counts everything so far as lost. That includes earlier losses, whose `lost` notes are
+ * gone too. */
 static void forget_content(struct log_file *file)
 {
     uint64_t lost = file->counts.lost + file->counts.lines;

@@ -3,8 +3,8 @@
 #include <stdbool.h>
 #include <stdlib.h>
 
-/* In the array of nodes the leaves come first, lightest first. An inner node follows its children.
- */
+/* In the array of nodes the leaves come first, lightest first. An inner node follows
+ * its children. */
 struct huffman_node {
     uint32_t weight;
     uint16_t symbol;

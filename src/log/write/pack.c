@@ -55,8 +55,8 @@ static void index_text(struct log_packer *packer, struct span text)
         .text_size = text.size, .earliest = UINT64_MAX, .kernels = {packer->kernels, 0}};
     packer->last_id = span_of("");
 
-    /* A warp's lines have the same time and launch, so a line that starts like the last is skipped.
-     */
+    /* A warp's lines have the same time and launch, so a line that starts like the last
+     * is skipped. */
     struct span start = span_of("");
     for (struct span line; span_take_line(&text, &line);) {
         if (line.data[0] == '#') {

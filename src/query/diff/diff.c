@@ -3,8 +3,8 @@
 #include "diff.h"
 
 #include <errno.h>
-#include <pthread.h>
 
+#include "base/thread.h"
 #include "query/lines/lines.h"
 #include "query/values/steps.h"
 
@@ -230,8 +230,7 @@ static void *sort_second_side(void *walk)
 static void sort_both_sides(struct diff_walk *walk)
 {
     pthread_t thread;
-    bool has_thread =
-        !walk->sides[1]->filter.text && pthread_create(&thread, NULL, sort_second_side, walk) == 0;
+    bool has_thread = !walk->sides[1]->filter.text && thread_start(&thread, sort_second_side, walk);
     sort_lines(walk, 0);
     if (has_thread)
         pthread_join(thread, NULL);

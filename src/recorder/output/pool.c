@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <stdlib.h>
 
+#include "base/thread.h"
 #include "protocol/timing.h"
 
 /* Past this many, the one thread that reads the ring cannot keep them busy. */
@@ -92,11 +93,8 @@ static void *work(void *argument)
 /* If no thread can be had, pool_oldest() does the work, and the next batch tries again. */
 static void start_worker(struct pool *pool)
 {
-    pthread_t thread;
-    if (pthread_create(&thread, NULL, work, pool) == 0) {
-        pthread_detach(thread);
+    if (thread_start(NULL, work, pool))
         return;
-    }
     pthread_mutex_lock(&pool->lock);
     pool->workers--;
     pthread_mutex_unlock(&pool->lock);
