@@ -48,7 +48,7 @@ $(BUILD)/cuscribe: $(call objects,cli) $(CORE)
 $(BUILD)/libcuscribe.so: $(call objects,shim) $(CORE) src/shim/exports.map
 	$(LINK_SHIM) -o $@ $(filter-out %.map,$^) $(SHIM_LIBS)
 
-$(BUILD)/obj/shim/tap_ptx.o: src/device/tap.ptx
+$(BUILD)/obj/shim/context/tap_ptx.o: src/device/tap.ptx
 $(BUILD)/obj/cli/report/assets.o: $(wildcard src/report/*)
 
 $(CORE): $(call objects,$(CORE_FOLDERS))

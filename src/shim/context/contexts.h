@@ -1,0 +1,128 @@
+/* The CUDA contexts of this process. */
+#ifndef CUSCRIBE_SHIM_CONTEXT_CONTEXTS_H
+#define CUSCRIBE_SHIM_CONTEXT_CONTEXTS_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "base/table.h"
+#include "lifetime.h"
+#include "shim/cuda/driver.h"
+
+/* What we keep for one CUDA context. The struct is never freed, only reused, so that the list can
+ * be walked without a lock. For another thread's context, only the atomic fields may be read
+ * without a hold, and nothing that they point to. */
+struct cuda_context {
+    struct cuda_context *next;
+    struct lifetime lifetime;
+    _Atomic(CUcontext) handle;            /* NULL while unused. */
+    _Atomic unsigned long long driver_id; /* Changes at a reset, unlike `handle`. */
+    _Atomic uint32_t id;                  /* Names the context in events. */
+    CUdevice device;
+    struct cuda_context
+        /* `owner` is the context itself or, for a green context, the primary one that has its
+         * modules. */
+        *_Atomic owner;
+    size_t fifo;
+    size_t stock_fifo;
+    atomic_bool has_faulted;
+    _Atomic uint64_t fault_event; /* The number of the EVENT_ERROR for that fault. */
+    _Atomic(CUevent) fault_probe; /* See sync_ask_for_fault(). */
+    atomic_int attachments;       /* Calls of cuCtxAttach that no detach has undone. */
+
+    /* The launches that can print and are not known to have ended; see progress/sync.c. */
+    _Atomic uint64_t last_printing_launch; /* An event's number; 0 if none was made. */
+    _Atomic uint64_t printing_stream;      /* A stream's key, 0 or SEVERAL_STREAMS. */
+    atomic_bool has_used_fifo;
+    _Atomic(CUevent) overdue; /* An event behind a launch that --sync gave up on. */
+
+    pthread_mutex_t setup_lock; /* Held while the ring or the checkpoints are made. */
+    struct ring *_Atomic ring;
+    const char *no_ring; /* Why the ring could not be made, or NULL. */
+    struct checkpoint_memory *_Atomic checkpoints;
+    atomic_bool lacks_checkpoints;
+
+    /* The stack limits of code/stack_limit.h. `our_stack` is 0 while the driver's limit is stock's.
+     * `stock_stack` is never more than stock's limit, and may be less while `our_stack` is 0. */
+    _Atomic size_t our_stack, stock_stack;
+    atomic_bool lacks_stack_margin;
+
+    /* The modules bound in this context, and those whose bind kernel may not have run; see
+     * code/binding.c. */
+    struct table bindings;
+    struct binding *_Atomic first_pending;
+};
+
+#define SEVERAL_STREAMS UINT64_MAX
+
+extern struct cuda_context *_Atomic newest_context;
+
+/* The head of the list of all contexts, in use or not. */
+static inline struct cuda_context *contexts_first(void)
+{
+    return newest_context;
+}
+
+/* The one guard on a context's life. False if `context` is NULL, unused or ending. Else the
+ * driver's context, and all that we keep for it, last until context_release(). A thread that
+ * destroys the context waits for that release, so a holder must not call context_verified(),
+ * context_current() or context_close(). */
+bool context_hold(struct cuda_context *context);
+
+/* Does nothing with NULL. */
+void context_release(struct cuda_context *context);
+
+enum context_kinds { WITHOUT_GREEN, WITH_GREEN };
+
+/* Releases `held`, and holds the next context in the list; with NULL, the first. NULL at the end.
+ */
+struct cuda_context *contexts_hold_next(struct cuda_context *held, enum context_kinds kinds);
+
+/* Runs the loop's body with `each` held. A body that leaves the loop must release `each`. */
+// NOLINTBEGIN(bugprone-macro-parentheses): `each` is a declarator.
+#define HOLD_EACH_CONTEXT(each, kinds) \
+    for (struct cuda_context *each = NULL; (each = contexts_hold_next(each, kinds));)
+// NOLINTEND(bugprone-macro-parentheses)
+
+/* Asks the driver for the id behind `handle`; false if that is no live context. Drivers before
+ * CUDA 12 have no ids and give 0, so there only our hooks tell of a reset. */
+bool context_driver_id(CUcontext handle, unsigned long long *id);
+
+/* Asks the driver whether `handle` now names another context than `context`, as after a reset that
+ * no hook saw. */
+bool context_was_replaced(const struct cuda_context *context, CUcontext handle);
+
+/* The context in use, if there have never been two at once; else NULL. */
+static inline struct cuda_context *contexts_only(void)
+{
+    struct cuda_context *context = newest_context;
+    return context && !context->next && context->handle ? context : NULL;
+}
+
+/* One life of a context. Once that life is over, both the struct and the driver's handle may serve
+ * another context. */
+struct context_life {
+    struct cuda_context *context;
+    uint32_t number;
+};
+
+static inline struct context_life context_current_life(struct cuda_context *context)
+{
+    return (struct context_life){context, lifetime_current(&context->lifetime)};
+}
+
+static inline bool context_life_is_over(struct context_life life)
+{
+    return lifetime_current(&life.context->lifetime) != life.number;
+}
+
+/* Both give a NULL context unless `handle` is in the list already. */
+struct context_life context_life_of(CUcontext handle);
+struct cuda_context *context_known(CUcontext handle);
+
+/* Adds a context with `facts` to the list, unless another thread just has. `announce` is called
+ * before any other thread can find the context. NULL if memory ran out. */
+struct cuda_context *contexts_add(CUcontext handle, const struct cuda_context *facts,
+                                  void (*announce)(const struct cuda_context *context));
+
+#endif
