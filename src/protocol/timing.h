@@ -46,7 +46,8 @@ uint64_t timing_seconds(unsigned seconds);
 /* A call waits this long to learn whether its context outlives another thread's call. */
 #define CONTEXT_END_TIMEOUT (500 * MILLISECOND)
 
-/* A launch waits for another thread's: briefly if that has its grid id, and is blocked. */
+/* How long a launch waits for another thread's launch lock. The shorter limit applies once the
+ * holder's launch has taken its grid id, which shows that the holder is blocked in the driver. */
 #define LAUNCH_LOCK_TIMEOUT (50 * MILLISECOND)
 #define BLOCKED_LAUNCH_LOCK_TIMEOUT (50 * MICROSECOND)
 

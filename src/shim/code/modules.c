@@ -26,7 +26,7 @@ static struct silent_slot {
 
 static struct silent_slot *slot_of(uint64_t handle)
 {
-    return &slots[handle * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SLOT_BITS)];
+    return &slots[table_index(handle, SLOT_BITS)];
 }
 
 static void silent_remember(uint64_t handle, uint64_t kernel)

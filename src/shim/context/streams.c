@@ -73,7 +73,7 @@ HOT_CODE struct stream_state *streams_find(const struct cuda_context *context, u
     uint64_t identity = key ^ (uint64_t)context->id << 48;
     if (first_stream.identity == identity)
         return &first_stream;
-    size_t slot = identity * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_BITS);
+    size_t slot = table_index(identity, RECENT_BITS);
     struct stream_state *stream = recent[slot];
     if (!stream || stream->identity != identity)
         recent[slot] = stream = find_or_add(context->owner, identity);
