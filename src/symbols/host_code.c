@@ -12,7 +12,6 @@
 
 #include "base/clock.h"
 #include "base/elf_file.h"
-#include "base/vector.h"
 #include "code_version.h"
 
 struct host_function {
@@ -208,7 +207,7 @@ static struct host_place leave_inlined(Dwarf_Die *unit, Dwarf_Die *scope, struct
 /* For an inlined function, dwarf_getscopes() gives the scopes around its definition. The scopes
  * around the inlined code take a second call, to dwarf_getscopes_die(). */
 static void add_inlined(Dwarf_Die *unit, uint64_t address, struct host_place *place,
-                        struct buffer *places)
+                        host_place_list *places)
 {
     Dwarf_Die *innermost = NULL;
     Dwarf_Die *scopes = NULL;
@@ -219,7 +218,7 @@ static void add_inlined(Dwarf_Die *unit, uint64_t address, struct host_place *pl
         if (dwarf_tag(&scopes[i]) != DW_TAG_inlined_subroutine)
             continue;
         struct host_place call = leave_inlined(unit, &scopes[i], place);
-        buffer_append(places, place, sizeof *place);
+        vector_push(places, *place);
         *place = call;
     }
     free(innermost);
@@ -227,7 +226,7 @@ static void add_inlined(Dwarf_Die *unit, uint64_t address, struct host_place *pl
 }
 
 static void add_lines(Dwarf_Die *unit, uint64_t address, struct host_place *place,
-                      struct buffer *places)
+                      host_place_list *places)
 {
     Dwarf_Line *row = dwarf_getsrc_die(unit, address);
     int line;
@@ -239,14 +238,14 @@ static void add_lines(Dwarf_Die *unit, uint64_t address, struct host_place *plac
     add_inlined(unit, address, place, places);
 }
 
-void host_code_find(struct host_code *code, uint64_t address, struct buffer *places)
+void host_code_find(struct host_code *code, uint64_t address, host_place_list *places)
 {
     bool is_usable = code && prepare(code);
     struct host_place place = {.symbol = is_usable ? symbol_at(code, address) : NULL};
     Dwarf_Die unit;
     if (is_usable && code->dwarf && find_unit(code->dwarf, address, &unit))
         add_lines(&unit, address, &place, places);
-    buffer_append(places, &place, sizeof place);
+    vector_push(places, place);
 }
 
 enum { LARGEST_SOURCE = 16 << 20 };

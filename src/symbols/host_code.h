@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "base/buffer.h"
+#include "base/vector.h"
 
 struct host_code;
 
@@ -19,6 +19,8 @@ struct host_place {
     unsigned line;
 };
 
+typedef VECTOR(struct host_place) host_place_list;
+
 /* Maps the file now, so that it can still be read after it is replaced. Its symbols are used only
  * if it has the `version` that ran; see code_version.h. NULL if memory ran out. */
 struct host_code *host_code_open(const char *path, uint64_t version);
@@ -26,7 +28,7 @@ void host_code_close(struct host_code *code);
 
 /* Appends a host_place for each function that is inlined at the address, innermost first, and then
  * one for the function that they are in. `code` may be NULL. */
-void host_code_find(struct host_code *code, uint64_t address, struct buffer *places);
+void host_code_find(struct host_code *code, uint64_t address, host_place_list *places);
 
 enum { SOURCE_LINE_SIZE = 200 };
 

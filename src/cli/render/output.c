@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/thread.h"
 #include "protocol/timing.h"
 
 #define ERASE "\r\33[K"
@@ -127,14 +128,12 @@ static void start_progress_line(void)
 {
     static int fds[] = {STDOUT_FILENO, STDERR_FILENO};
     FILE *out = open_stream(&fds[0]), *errors = open_stream(&fds[1]);
-    pthread_t thread;
     if (!out || !errors || atexit(end_progress_line) != 0)
         return;
     results = out;
     messages = errors;
     setvbuf(messages, NULL, _IONBF, 0);
-    if (pthread_create(&thread, NULL, keep_drawing, NULL) == 0)
-        pthread_detach(thread);
+    thread_start(NULL, keep_drawing, NULL);
 }
 
 FILE *output_start(bool with_progress)

@@ -157,13 +157,13 @@ static void note_frame(struct stack_writer *writer, const struct frame_node *fra
     } else if (frame->event.kind == FRAME_PYTHON) {
         note_place(writer, frame, strchr(owner->names, '\0') + 1, owner->names, frame->event.place);
     } else {
-        struct buffer places = {0};
+        host_place_list places = {0};
         host_code_find(owner->code, frame->event.place, &places);
         if (places.failed)
             note_gap(writer);
-        for (size_t i = places.size / sizeof(struct host_place); i--;)
-            note_native(writer, frame, (const struct host_place *)places.data + i);
-        buffer_free(&places);
+        for (size_t i = places.count; i--;)
+            note_native(writer, frame, &places.items[i]);
+        vector_free(&places);
     }
 }
 
