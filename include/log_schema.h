@@ -15,6 +15,7 @@ enum value_type { VALUE_UNKNOWN, VALUE_TEXT, VALUE_NUMBER, VALUE_TRIPLE, VALUE_L
 /* X(key, name in the log, type of its value) */
 #define LOG_KEYS(X)                                             \
     X(KEY_ID, "id", VALUE_LAUNCH)                               \
+    X(KEY_ACCESS, "access", VALUE_TEXT)                         \
     X(KEY_ADDRESS, "address", VALUE_TEXT)                       \
     X(KEY_BLOCK, "block", VALUE_TRIPLE)                         \
     X(KEY_BLOCK_FILTER, "block", VALUE_TEXT)                    \
@@ -60,8 +61,10 @@ enum value_type { VALUE_UNKNOWN, VALUE_TEXT, VALUE_NUMBER, VALUE_TRIPLE, VALUE_L
     X(KEY_NODES, "nodes", VALUE_NUMBER)                         \
     X(KEY_OBJECT, "object", VALUE_TEXT)                         \
     X(KEY_MARK, "mark", VALUE_NUMBER)                           \
+    X(KEY_OFFSET, "offset", VALUE_NUMBER)                       \
     X(KEY_OP, "op", VALUE_TEXT)                                 \
     X(KEY_ORIGIN, "origin", VALUE_TEXT)                         \
+    X(KEY_OURS, "ours", VALUE_NUMBER)                           \
     X(KEY_PID, "pid", VALUE_NUMBER)                             \
     X(KEY_PRINTING_LAUNCHES, "printing_launches", VALUE_NUMBER) \
     X(KEY_PRINTS, "prints", VALUE_NUMBER)                       \
@@ -74,6 +77,7 @@ enum value_type { VALUE_UNKNOWN, VALUE_TEXT, VALUE_NUMBER, VALUE_TRIPLE, VALUE_L
     X(KEY_SLOTS, "slots", VALUE_NUMBER)                         \
     X(KEY_SM, "sm", VALUE_NUMBER)                               \
     X(KEY_SOURCE, "source", VALUE_TEXT)                         \
+    X(KEY_SPACE, "space", VALUE_TEXT)                           \
     X(KEY_START, "start", VALUE_TEXT)                           \
     X(KEY_STOCK_FIFO, "stock_fifo", VALUE_NUMBER)               \
     X(KEY_STOP_AT, "stop_at", VALUE_TEXT)                       \
@@ -115,8 +119,10 @@ enum note_life { LIFE_OF_TEXT, LIFE_OF_LAUNCH, LIFE_OF_LOG };
     X(NOTE_MARKERS, "markers", LIFE_OF_LOG, KEY_WHY)                                               \
     X(NOTE_ASSERT, "assert", LIFE_OF_LOG, KEY_ID, KEY_BLOCK, KEY_THREAD, KEY_FILE, KEY_LINE,       \
       KEY_FUNCTION, KEY_TEXT)                                                                      \
-    X(NOTE_ERROR, "error", LIFE_OF_LOG, KEY_CODE, KEY_NAME, KEY_CALL, KEY_CONTEXT, KEY_SWALLOWED,  \
-      KEY_ADDRESS)                                                                                 \
+    X(NOTE_ERROR, "error", LIFE_OF_LOG, KEY_CODE, KEY_NAME, KEY_CALL, KEY_CONTEXT, KEY_SWALLOWED)  \
+    X(NOTE_BAD_ADDRESS, "bad-address", LIFE_OF_LOG, KEY_ADDRESS, KEY_EXACT, KEY_ACCESS, KEY_SPACE) \
+    X(NOTE_INSTRUCTION, "instruction", LIFE_OF_LOG, KEY_ID, KEY_NAME, KEY_FUNCTION, KEY_OFFSET,    \
+      KEY_SITE, KEY_FAULT, KEY_OURS)                                                               \
     X(NOTE_INFLIGHT, "inflight", LIFE_OF_TEXT, LAUNCH_KEYS, KEY_WHY, KEY_PRINTS, KEY_NODES,        \
       KEY_RUNNING, KEY_OP, KEY_BYTES, KEY_MARK)                                                    \
     X(NOTE_LEFT_OUT, "left-out", LIFE_OF_TEXT, KEY_WHY, KEY_LISTED, KEY_QUEUED, KEY_UNLISTED)      \

@@ -311,7 +311,6 @@ static uint64_t use_error(struct culprit *culprit, const struct kept *error)
         return 0;
     culprit->error = log_field(&error->entry, KEY_NAME);
     culprit->is_swallowed = log_field_number(&error->entry, KEY_SWALLOWED);
-    culprit->address = log_field(&error->entry, KEY_ADDRESS);
     return log_field_number(&error->entry, KEY_CODE);
 }
 
@@ -347,6 +346,10 @@ void culprit_find(struct query *query, struct culprit *culprit, const struct sum
     if (summary->incident.core)
         read_core(query, culprit, summary->incident.core);
     uint64_t code = use_error(culprit, summary->incident.error);
+    if (culprit->failure == FAILURE_FAULT) {
+        culprit->address = fault_address_of(evidence->bad_address);
+        culprit->instruction = fault_instruction_of(evidence->instruction);
+    }
 
     const struct inflight_list *list =
         &evidence->lists[culprit->failure == FAILURE_HANG ? INFLIGHT_WAITING : evidence->decisive];

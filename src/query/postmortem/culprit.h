@@ -5,6 +5,7 @@
 #include "callers.h"
 #include "core.h"
 #include "evidence.h"
+#include "fault.h"
 #include "query/check/summary.h"
 
 /* Spans are as the log has them, escapes included. All memory belongs to the query. */
@@ -14,7 +15,8 @@ struct culprit {
 
     /* The driver hid the fault, so the culprit may be a launch that had seemed to end. */
     bool is_swallowed;
-    struct span address; /* The page that faulted. */
+    struct fault_address address;
+    struct fault_instruction instruction;
 
     struct log_id id; /* The kernel is empty, and the number 0, unless all suspects agree. */
     const struct work *transfer; /* Set if `id` names a copy or a memset, and not a kernel. */

@@ -227,6 +227,10 @@ void evidence_add(struct query *query, struct evidence *evidence, const struct i
         callers_add_frame(query, note);
     else if (type == NOTE_BAD_STRING && !evidence->bad_string)
         evidence->bad_string = query_keep(query, note);
+    else if (type == NOTE_BAD_ADDRESS && !evidence->bad_address)
+        evidence->bad_address = query_keep(query, note);
+    else if (type == NOTE_INSTRUCTION && !evidence->instruction)
+        evidence->instruction = query_keep(query, note);
     else
         annotate(query, note);
     evidence->has_callers |= type == NOTE_CALLER;

@@ -72,7 +72,9 @@ struct evidence {
     uint64_t asserts_left_out; /* `assert` notes past the limit on different asserts. */
 
     const struct kept *bad_string; /* The first `bad-string` note, or NULL. */
-    bool has_callers;              /* The log has `caller` notes, so the run had --blame. */
+    /* The notes that belong to the first fault, or NULL. */
+    const struct kept *bad_address, *instruction;
+    bool has_callers; /* The log has `caller` notes, so the run had --blame. */
 };
 
 /* Call it after incident_add() for every note of one log but `launch` and `end`. No filter may

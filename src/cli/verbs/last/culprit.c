@@ -100,6 +100,22 @@ static void json_core(struct json *json, const char *key, const struct core *cor
     json_close(json, '}');
 }
 
+static void json_address(struct json *json, const char *key, const struct culprit *culprit)
+{
+    const struct fault_address *address = &culprit->address;
+    if (!address->is_known) {
+        json_null(json, key);
+        return;
+    }
+    char value[sizeof "0xffffffffffffffff"];
+    snprintf(value, sizeof value, "0x%" PRIx64, address->value);
+    json_open(json, key, '{');
+    json_string(json, "value", value);
+    json_bool(json, "exact", address->is_exact);
+    json_name(json, "access", address->access);
+    json_close(json, '}');
+}
+
 void json_culprit(struct json *json, const char *key, const struct culprit *culprit,
                   bool with_suspects)
 {
@@ -111,7 +127,7 @@ void json_culprit(struct json *json, const char *key, const struct culprit *culp
     json_string(json, "kind", failure_name(culprit->failure));
     json_name(json, "error", culprit->error);
     json_bool(json, "swallowed", culprit->is_swallowed);
-    json_name(json, "address", culprit->address);
+    json_address(json, "address", culprit);
     json_work_id(json, culprit->id, culprit->transfer);
     json_bool(json, "certain", culprit->certain);
     if (with_suspects)
@@ -260,8 +276,8 @@ static void print_origin(FILE *out, const struct culprit *culprit, bool all)
         print_readable(out, culprit->site, 0);
         putc('\n', out);
     }
-    if (culprit->address.size)
-        fprintf(out, "  page:   %.*s\n", SPAN_ARGS(culprit->address));
+    if (culprit->address.is_known)
+        fprintf(out, "  page:   0x%" PRIx64 "\n", culprit->address.value);
     if (culprit->is_swallowed)
         fprintf(out,
                 "  the driver hid this fault and wrote no dump, so launches that seemed to end may "
