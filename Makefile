@@ -11,8 +11,9 @@ libraries = $(if $(filter 1 $2,$(STATIC)),$(patsubst %,-l:lib%.a,$1),$(patsubst 
 SHIM_LIBS = $(call libraries,zstd lz4,shim) -ldl -pthread
 TOOL_LIBS = $(ELFUTILS_LIBS) $(call libraries,deflate z zstd lz4 stdc++) -ldl -lm -pthread
 
-# The static libraries of elfutils 0.192, as in Debian 13, do not link. There, set this to 0.
-STATIC_ELFUTILS ?= $(STATIC)
+# The static libraries of elfutils 0.192, as in Debian 13, do not link.
+ELFUTILS_VERSION = $(shell echo _ELFUTILS_VERSION | $(CC) $(CPPFLAGS) -include elfutils/version.h -E -P - 2>/dev/null)
+STATIC_ELFUTILS ?= $(if $(filter 192,$(ELFUTILS_VERSION)),0,$(STATIC))
 ELFUTILS_LIBS = $(if $(filter 1,$(STATIC_ELFUTILS)),-l:libdw.a -l:libelf.a,-ldw -lelf)
 
 WARNINGS = -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wundef -Wvla -Wstrict-prototypes \

@@ -65,8 +65,6 @@ want_packages() {
 
 need_build_tools() {
     need_packages gcc g++ make libc6-dev "${LIBRARY_PACKAGES[@]}"
-    # The static elfutils of Debian 13 do not link.
-    if [[ $(dpkg-query -W libdw-dev 2>/dev/null) == *$'\t'0.192* ]]; then export STATIC_ELFUTILS=0; fi
 }
 
 can_cross_build() {

@@ -51,7 +51,6 @@ ENTRY_POINTS = "[pytest11]\ncuscribe = cuscribe.pytest_plugin\n"
 BUILD_FAILED = """\
 cuscribe did not build. It needs make, a C and a C++ compiler, and the development files of zlib,
 libdeflate, zstd, lz4 and elfutils. Where those have no static libraries, set STATIC=0.
-On Debian 13, set STATIC_ELFUTILS=0.
 A ready-made wheel needs none of this: see docs/install.md."""
 
 

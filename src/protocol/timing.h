@@ -28,6 +28,9 @@ uint64_t timing_seconds(unsigned seconds);
 /* The wait at exit for kernels that cannot print, which matter only if they are about to fault. */
 #define EXIT_FAULT_TIMEOUT (250 * MILLISECOND)
 
+/* Exit and other threads' set-up wait this long for each other; see lifecycle_begin_setup(). */
+#define EXIT_SETUP_TIMEOUT timing_seconds(3)
+
 /* The monitor thread asks for faults every MONITOR_IDLE_INTERVAL. It polls pending end events at
  * most every MONITOR_BUSY_INTERVAL. */
 #define MONITOR_IDLE_INTERVAL (100 * MILLISECOND)

@@ -42,6 +42,8 @@ static struct cuda_context *track(CUcontext handle)
     bool is_live = driver.cuCtxGetDevice(&facts.device) == CUDA_SUCCESS;
     if (is_live)
         enlarge_fifo(&facts, channel->options.fifo_size);
+    if (!is_live || driver.cuEventCreate(&facts.fault_probe, CU_EVENT_DISABLE_TIMING))
+        facts.fault_probe = NULL;
     driver_leave(saved);
 
     struct cuda_context *context = is_live ? contexts_add(handle, &facts, announce) : NULL;

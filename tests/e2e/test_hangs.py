@@ -13,6 +13,7 @@ import pytest
 
 from e2e.playing import READY, driver_path, finish, meeting, suspend
 from support.blame import culprit_of
+from support.runs import scene
 
 KILLED = -signal.SIGKILL
 LIMIT = 1  # Seconds.
@@ -51,6 +52,13 @@ def test_progress_in_another_stream_does_not_hide_a_hang(play, tmp_path, wait):
         assert is_called(30)
         os.kill(pid, signal.SIGKILL)
     assert [each["kernel"] for each in culprit_of(run.wait(KILLED))["suspects"]] == ["busy"]
+
+
+def test_a_blocked_load_does_not_block_the_monitor(play):
+    destroyed = ("stream", "launch nap 1 1 300", "destroy_stream")
+    steps = (*READY, *destroyed, "stream", "launch busy", "load")
+    run = play.start(*steps, quirks="loads-wait", blame=True)
+    assert run.wait_for(lambda: scene(run)["culprit"], "the hang was seen")["kernel"] == "busy"
 
 
 NAP = "nap 1 1 100"

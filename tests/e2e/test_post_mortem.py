@@ -1,18 +1,12 @@
 """What the recorder makes of waits. For core dumps, the test itself plays the driver's part."""
 
-import json
 import os
 import signal
 
 from e2e.playing import READY, driver_path, meeting
-from support.runs import verb
+from support.runs import scene
 
 KILLED = -signal.SIGKILL
-
-
-def scene(run):
-    report = verb("last", "--json", run.log_folder).stdout
-    return json.loads(report) if report else {"culprit": None}
 
 
 def pid_of(run):

@@ -61,7 +61,7 @@ print("went on")"""
 @pytest.mark.parametrize("then", ["sync", "polled"])
 def test_a_dump_is_not_cut_short(capture, then):
     run = aborted(capture, "load", then)
-    assert "swallowed" not in run.log.text
+    assert not run.log.notes("error")
     report = json.loads(verb("last", "--json", run.log_folder).stdout)
     assert (report["culprit"]["kernel"], report["culprit"]["core"]["problem"]) == ("load", None)
 

@@ -11,7 +11,8 @@
  *     shared-queue      the shim's own stream waits for all that was queued before, anywhere
  *     one-queue         work starts in the order of queueing, whatever its stream, as where streams
  *                       share a hardware queue. Event records hold nothing up
- *     loads-wait        a module's load waits for the work of its context
+ *     loads-wait        a module's load waits for the work of its context, and meanwhile no
+ *                       event can be created or destroyed
  *     no-stream-ids     a stream does not keep its last grid id
  *     shared-stream-ids all streams keep it in one place
  *     no-stream-writes  cuStreamWriteValue64 fails

@@ -10,8 +10,8 @@ enum { RECENT_LAUNCHES = 64 };
 /* A thread that failed an assert. */
 struct asserting_thread {
     STAILQ_ENTRY(asserting_thread) link;
-    struct kept
-        *launch; /* A line with the id of the launch that printed `last`; NULL if none did. */
+    /* A line with the id of the launch that printed `last`; NULL if none did. */
+    struct kept *launch;
     struct last_line last;
 };
 

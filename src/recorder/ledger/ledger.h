@@ -16,8 +16,8 @@ struct context {
     uint64_t stock_fifo;
     uint64_t window; /* The current value for `submission.window`. */
     struct table streams;
-    struct submission_list
-        strays;           /* Grids that printed, and that the host was not seen to launch. */
+    /* Grids that printed, and that the host was not seen to launch. */
+    struct submission_list strays;
     size_t printers;      /* Submissions by the host that can print, until they are retired. */
     size_t open_printers; /* Those of `printers` that have not been put on an `ended` list. */
     const uint64_t *checkpoints;        /* CHECKPOINT_SLOTS words that the GPU writes, or NULL. */

@@ -8,10 +8,9 @@
 
 static pthread_rwlock_t lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 static struct table loaded; /* Every module, by the address of its struct. */
-static struct table
-    /* `modules` is by handle. The driver may give a destroyed context's handles to new modules
-     * before we have closed that context. */
-    modules;
+/* `modules` is by handle. The driver may give a destroyed context's handles to new modules before
+ * we have closed that context. */
+static struct table modules;
 static struct table kernels;
 static atomic_size_t grafted_libraries;
 
@@ -245,9 +244,10 @@ static struct kernel_info describe_kernel(const void *owner, uint64_t id)
     if (!module && grafted_libraries)
         module = grafted_library_with(id);
     if (!module)
-        return (struct kernel_info){id, NULL, PRINTS_MAYBE, false};
+        return (struct kernel_info){id, .printing = PRINTS_MAYBE};
     bool can_print = !module->printing_kernels.count || table_get(&module->printing_kernels, id);
-    return (struct kernel_info){id, module, can_print ? module->printing : PRINTS_NEVER, is_guess};
+    return (struct kernel_info){id, module, can_print ? module->printing : PRINTS_NEVER,
+                                .is_guess = is_guess};
 }
 
 static struct kernel_info note_kernel(const void *owner, const void *handle, const char *symbol)
@@ -328,11 +328,33 @@ static struct kernel_info without_guess(struct kernel_info kernel)
 struct kernel_info modules_find_kernel(const void *handle)
 {
     uint64_t id = silent_kernel(key_of(handle));
-    return id ? (struct kernel_info){id, NULL, PRINTS_NEVER, false}
+    return id ? (struct kernel_info){id, .printing = PRINTS_NEVER}
               : without_guess(find_stored(handle, true));
 }
 
 struct kernel_info modules_find_node_kernel(const void *handle)
 {
     return without_guess(find_stored(handle, false));
+}
+
+/* `handle` is a CUfunction or a CUkernel, and each of the driver's queries refuses the other kind.
+ */
+uint32_t modules_stack_need(struct kernel_info kernel, const void *handle, CUdevice device)
+{
+    if (!kernel.has_stack_need)
+        kernel = find_stored(handle, true);
+    if (kernel.has_stack_need)
+        return kernel.stack_need;
+    int need = 0;
+    if (driver.cuFuncGetAttribute(&need, CU_FUNC_LOCAL_SIZE, (CUfunction)handle) &&
+        driver.cuKernelGetAttribute(&need, CU_FUNC_LOCAL_SIZE, (CUkernel)handle, device))
+        return 0;
+    pthread_rwlock_wrlock(&lock);
+    struct kernel_info *stored = table_get(&kernels, key_of(handle));
+    if (stored) {
+        stored->has_stack_need = true;
+        stored->stack_need = (uint32_t)need;
+    }
+    pthread_rwlock_unlock(&lock);
+    return (uint32_t)need;
 }

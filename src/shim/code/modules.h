@@ -36,12 +36,13 @@ typedef VECTOR(struct loaded_module *) module_list;
 
 struct kernel_info {
     uint64_t id;
-    struct loaded_module
-        /* `module` is NULL for a guess, or if we never saw the load, and may be if the kernel
-         * cannot print. */
-        *module;
+    /* `module` is NULL for a guess, or if we never saw the load, and may be if the kernel cannot
+     * print. */
+    struct loaded_module *module;
     enum printing printing;
     bool is_guess; /* The kernel is known only by a name, which libraries may share. */
+    bool has_stack_need;
+    uint32_t stack_need; /* See modules_stack_need(). */
 };
 
 uint64_t kernel_id(const char *symbol);
@@ -86,6 +87,10 @@ struct kernel_info modules_find_kernel(const void *handle);
 /* modules_find_kernel() for a graph's node. The driver may have reused a handle that never passed a
  * hook, so it is asked again about such a handle. */
 struct kernel_info modules_find_node_kernel(const void *handle);
+
+/* The bytes of stack that each thread of `kernel` is stated to need. The driver is asked once for
+ * each handle, since asking costs a third of a launch. */
+uint32_t modules_stack_need(struct kernel_info kernel, const void *handle, CUdevice device);
 
 /* The id of the kernel behind `handle`, if that is cached as one that cannot print; else 0. Most
  * launches are of such a silent kernel, so this takes no lock. */

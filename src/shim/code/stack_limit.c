@@ -107,13 +107,9 @@ void stack_limit_note_kernel(struct cuda_context *context, struct kernel_info ke
                              const void *handle)
 {
     bool is_grafted = kernel.printing == PRINTS_TO_RING && kernel.module;
-    int need = 0;
     if (!context || (!is_grafted && !context->owner->our_stack))
         return;
-    if (driver.cuFuncGetAttribute(&need, CU_FUNC_LOCAL_SIZE, (CUfunction)handle) &&
-        driver.cuKernelGetAttribute(&need, CU_FUNC_LOCAL_SIZE, (CUkernel)handle, context->device))
-        return;
-    size_t ours = need > 0 ? (size_t)need : 0;
+    size_t ours = modules_stack_need(kernel, handle, context->device);
     size_t added = is_grafted ? kernel.module->graft.added_stack : 0;
     fit_context(context, ours > added ? ours - added : 0, ours);
 }

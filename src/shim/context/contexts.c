@@ -100,7 +100,7 @@ struct cuda_context *contexts_add(CUcontext handle, const struct cuda_context *f
         context->last_printing_launch = context->printing_stream = 0;
         context->has_used_fifo = false;
         context->overdue = NULL;
-        context->fault_probe = NULL;
+        context->fault_probe = facts->fault_probe;
         context->no_ring = NULL;
         context->lacks_checkpoints = false;
         context->our_stack = context->stock_stack = 0;

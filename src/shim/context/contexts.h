@@ -19,15 +19,14 @@ struct cuda_context {
     _Atomic unsigned long long driver_id; /* Changes at a reset, unlike `handle`. */
     _Atomic uint32_t id;                  /* Names the context in events. */
     CUdevice device;
-    struct cuda_context
-        /* `owner` is the context itself or, for a green context, the primary one that has its
-         * modules. */
-        *_Atomic owner;
+    /* `owner` is the context itself or, for a green context, the primary one that has its
+     * modules. */
+    struct cuda_context *_Atomic owner;
     size_t fifo;
     size_t stock_fifo;
     atomic_bool has_faulted;
     _Atomic uint64_t fault_event; /* The number of the EVENT_ERROR for that fault. */
-    _Atomic(CUevent) fault_probe; /* See sync_ask_for_fault(). */
+    CUevent fault_probe;          /* See sync_ask_for_fault(). */
     atomic_int attachments;       /* Calls of cuCtxAttach that no detach has undone. */
 
     /* The launches that can print and are not known to have ended; see progress/sync.c. */

@@ -34,10 +34,9 @@ struct ring {
     const uint64_t *grid_count; /* The last grid id that the driver gave out, or NULL. */
     struct stream_path stream_path;
 
-    struct launch_lock
-        /* `launch_lock` is for launches and instantiations whose grid ids only `grid_count` or
-         * markers tell apart. */
-        launch_lock;
+    /* `launch_lock` is for launches and instantiations whose grid ids only `grid_count` or
+     * markers tell apart. */
+    struct launch_lock launch_lock;
 };
 
 /* The context's ring, made on first use. After NULL, the context's `no_ring` says why. */

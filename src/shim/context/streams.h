@@ -42,10 +42,9 @@ struct stream_state {
     /* `padding` keeps `call_counts` off the cache line of `identity`, which every thread reads in
      * the first stream. */
     uint64_t padding;
-    _Atomic uint64_t
-        /* `call_counts` is the launch calls begun, times STREAM_CALL, plus those that have not
-         * returned. */
-        call_counts;
+    /* `call_counts` is the launch calls begun, times STREAM_CALL, plus those that have not
+     * returned. */
+    _Atomic uint64_t call_counts;
     /* `bound_through` is the last module whose bind kernel was queued in this stream. */
     _Atomic uint32_t bound_through;
     struct launch_lock launch_lock;

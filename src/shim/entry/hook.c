@@ -45,8 +45,12 @@ static CUresult pass_through(const struct hook *hook, struct hooked_call *call)
 
 static CUresult handle(const struct hook *hook, const struct hooked_call *call)
 {
+    if (hook->flags & ROW_SETS_UP && !lifecycle_begin_setup())
+        return call_forward(call);
     thread_enter_call();
     CUresult result = hook->handle(call);
+    if (hook->flags & ROW_SETS_UP)
+        lifecycle_end_setup();
     thread_leave_call(result, hook->handle == on_plain);
     if (result != CUDA_SUCCESS && session_is_open())
         sync_note_error(result, hook->name);

@@ -223,8 +223,39 @@ static bool may_tidy_up(void)
     return session_is_open() && getpid() == owner && !is_in_hook;
 }
 
+/* A thread raises `setups` and then reads `exiting_thread`, and exit does the reverse. So at least
+ * one of the two sees the other's write. */
+static atomic_int setups;
+static _Atomic pthread_t exiting_thread;
+
+bool lifecycle_begin_setup(void)
+{
+    setups++;
+    if (!exiting_thread || pthread_equal(exiting_thread, pthread_self()))
+        return true;
+    setups--;
+    for (uint64_t since = clock_now();
+         !session_is_exiting() && clock_now() - since < EXIT_SETUP_TIMEOUT;)
+        clock_pause(since);
+    return false;
+}
+
+void lifecycle_end_setup(void)
+{
+    setups--;
+}
+
+static void await_setups(void)
+{
+    if (!may_tidy_up() || atomic_exchange(&exiting_thread, pthread_self()))
+        return;
+    for (uint64_t since = clock_now(); setups && clock_now() - since < EXIT_SETUP_TIMEOUT;)
+        clock_pause(since);
+}
+
 static void await_kernels(void)
 {
+    await_setups();
     if (getpid() == owner)
         monitor_stop();
     if (!may_tidy_up())

@@ -8,13 +8,14 @@
 #include "plain_rows.h"
 
 /* A row's flags. ROW_PER_THREAD: stream 0 is the thread's own. ROW_WIDE: the call has more than six
- * parameters. ROW_LOOKUP: the call starts no recorder. */
-enum { ROW_PER_THREAD = 1, ROW_WIDE = 2, ROW_LOOKUP = 4 };
+ * parameters. ROW_LOOKUP: the call starts no recorder. ROW_SETS_UP: the handler may compile, load
+ * or pin something of our own; see lifecycle_begin_setup(). */
+enum { ROW_PER_THREAD = 1, ROW_WIDE = 2, ROW_LOOKUP = 4, ROW_SETS_UP = 8 };
 
 /* ROW_STREAM(index) says which argument of a copy or a memset is its stream. A row without that
  * flag uses the default stream. */
-#define ROW_STREAM(index) ((index) << 3 | ((index) > 5 ? ROW_WIDE : 0))
-#define ROW_STREAM_INDEX(flags) ((flags) >> 3)
+#define ROW_STREAM(index) ((index) << 4 | ((index) > 5 ? ROW_WIDE : 0))
+#define ROW_STREAM_INDEX(flags) ((flags) >> 4)
 
 /* TWINS hooks a call, and its variant for programs built with a default stream per thread. */
 #define TWINS(X, symbol, suffix, handler, flags) \
@@ -29,13 +30,14 @@ enum { ROW_PER_THREAD = 1, ROW_WIDE = 2, ROW_LOOKUP = 4 };
     X(cuGetProcAddress, on_get_address, ROW_LOOKUP) \
     X(cuGetProcAddress_v2, on_get_address, ROW_LOOKUP) \
     \
-    VERSIONS(X, cuCtxCreate, on_context_create) \
-    X(cuCtxCreate_v3, on_context_create, 0) \
-    X(cuCtxCreate_v4, on_context_create, 0) \
+    X(cuCtxCreate, on_context_create, ROW_SETS_UP) \
+    X(cuCtxCreate_v2, on_context_create, ROW_SETS_UP) \
+    X(cuCtxCreate_v3, on_context_create, ROW_SETS_UP) \
+    X(cuCtxCreate_v4, on_context_create, ROW_SETS_UP) \
     VERSIONS(X, cuCtxDestroy, on_context_destroy) \
     X(cuCtxAttach, on_context_attach, 0) \
     X(cuCtxDetach, on_context_detach, 0) \
-    X(cuDevicePrimaryCtxRetain, on_primary_retain, 0) \
+    X(cuDevicePrimaryCtxRetain, on_primary_retain, ROW_SETS_UP) \
     VERSIONS(X, cuDevicePrimaryCtxRelease, on_primary_release) \
     VERSIONS(X, cuDevicePrimaryCtxReset, on_primary_reset) \
     X(cuGreenCtxCreate, on_green_create, 0) \
@@ -43,17 +45,17 @@ enum { ROW_PER_THREAD = 1, ROW_WIDE = 2, ROW_LOOKUP = 4 };
     X(cuCtxSetLimit, on_set_limit, 0) \
     X(cuCtxGetLimit, on_get_limit, 0) \
     \
-    X(cuModuleLoad, on_module_load_file, 0) \
-    X(cuModuleLoadData, on_module_load, 0) \
-    X(cuModuleLoadFatBinary, on_module_load_fatbin, 0) \
-    X(cuModuleLoadDataEx, on_module_load_with_options, 0) \
-    X(cuLibraryLoadData, on_library_load, ROW_WIDE) \
-    X(cuLibraryLoadFromFile, on_library_load_file, ROW_WIDE) \
-    X(cuModuleUnload, on_unload, 0) \
-    X(cuLibraryUnload, on_unload, 0) \
-    X(cuModuleGetFunction, on_module_function, 0) \
+    X(cuModuleLoad, on_module_load_file, ROW_SETS_UP) \
+    X(cuModuleLoadData, on_module_load, ROW_SETS_UP) \
+    X(cuModuleLoadFatBinary, on_module_load_fatbin, ROW_SETS_UP) \
+    X(cuModuleLoadDataEx, on_module_load_with_options, ROW_SETS_UP) \
+    X(cuLibraryLoadData, on_library_load, ROW_WIDE | ROW_SETS_UP) \
+    X(cuLibraryLoadFromFile, on_library_load_file, ROW_WIDE | ROW_SETS_UP) \
+    X(cuModuleUnload, on_unload, ROW_SETS_UP) \
+    X(cuLibraryUnload, on_unload, ROW_SETS_UP) \
+    X(cuModuleGetFunction, on_module_function, ROW_SETS_UP) \
     X(cuLibraryGetKernel, on_library_kernel, 0) \
-    X(cuLibraryGetModule, on_library_module, 0) \
+    X(cuLibraryGetModule, on_library_module, ROW_SETS_UP) \
     X(cuLibraryGetUnifiedFunction, on_unified_function, 0) \
     X(cuKernelGetFunction, on_kernel_function, 0) \
     \

@@ -55,9 +55,8 @@ struct exec_graph {
     uint32_t id;
     struct cuda_context *context;
     struct node_list nodes;
-    struct table
-        /* `first_of` maps each handle in `nodes` to the first kernel that has that handle. */
-        first_of;
+    /* `first_of` maps each handle in `nodes` to the first kernel that has that handle. */
+    struct table first_of;
     struct graph_layout layout;
 
     /* What the recorder was last told. */

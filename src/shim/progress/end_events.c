@@ -22,9 +22,9 @@ struct end_event {
 
 TAILQ_HEAD(end_event_list, end_event);
 
-/* A CUDA event never passes to another polled_stream. So if one is recorded anew while the monitor
- * queries it, its completion still proves what it stood for before. Only the monitor frees a
- * polled_stream. */
+/* A CUDA event stays with its polled_stream until the monitor frees that stream, which no other
+ * thread does. So if an event is recorded anew while the monitor queries it, its completion still
+ * proves what it stood for before. */
 struct polled_stream {
     struct context_life life;
     uint64_t key;
@@ -34,6 +34,10 @@ struct polled_stream {
     struct end_event_list spare; /* Completed, and free to be recorded again. */
 };
 
+/* The monitor may not destroy events, so those of a freed stream become the spare ones of a
+ * polled_stream with this key, from which every stream of the context takes. */
+enum { POOL_KEY = 0 };
+
 struct bell end_event_bell;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct table streams;
@@ -42,6 +46,18 @@ static uint64_t identity_of(struct context_life life, uint64_t key)
 {
     uint64_t words[] = {(uintptr_t)life.context, life.number, key};
     return table_hash(words, sizeof words, 0);
+}
+
+/* Finds or adds the stream, under `lock`. NULL if memory ran out. */
+static struct polled_stream *ensure_stream(struct context_life life, uint64_t key)
+{
+    struct polled_stream *stream = table_ensure(&streams, identity_of(life, key), sizeof *stream);
+    if (stream && !stream->life.context) {
+        *stream = (struct polled_stream){life, .key = key};
+        TAILQ_INIT(&stream->pending);
+        TAILQ_INIT(&stream->spare);
+    }
+    return stream;
 }
 
 /* NULL if the stream has no pending event. */
@@ -58,17 +74,20 @@ static struct end_event *add_pending(struct polled_stream *stream, struct end_ev
 }
 
 /* Chooses the CUDA event to record next: either sets `*moved` to the stream's newest pending event,
- * or takes a spare one off the stream and returns it. If neither, the caller makes a new one. */
-static struct end_event *take_event(uint64_t identity, CUevent *moved)
+ * or takes a spare one and returns it. If neither, the caller makes a new one. */
+static struct end_event *take_event(struct context_life life, uint64_t key, CUevent *moved)
 {
     pthread_mutex_lock(&lock);
-    struct polled_stream *stream = table_get(&streams, identity);
+    struct polled_stream *stream = table_get(&streams, identity_of(life, key));
     const struct end_event *newest = stream ? newest_of(stream) : NULL;
+    struct polled_stream *lender = stream && !TAILQ_EMPTY(&stream->spare)
+                                       ? stream
+                                       : table_get(&streams, identity_of(life, POOL_KEY));
     struct end_event *spare = NULL;
     if (newest && (newest->is_movable || stream->pending_count >= MOST_PENDING))
         *moved = newest->event;
-    else if (stream && (spare = TAILQ_FIRST(&stream->spare)))
-        TAILQ_REMOVE(&stream->spare, spare, link);
+    else if (lender && (spare = TAILQ_FIRST(&lender->spare)))
+        TAILQ_REMOVE(&lender->spare, spare, link);
     pthread_mutex_unlock(&lock);
     return spare;
 }
@@ -93,13 +112,8 @@ static bool add_to_stream(struct context_life life, uint64_t key, struct end_eve
                           struct end_event facts)
 {
     pthread_mutex_lock(&lock);
-    struct polled_stream *stream = table_ensure(&streams, identity_of(life, key), sizeof *stream);
+    struct polled_stream *stream = ensure_stream(life, key);
     bool was_idle = stream && !stream->pending_count;
-    if (stream && !stream->life.context) {
-        *stream = (struct polled_stream){life, .key = key};
-        TAILQ_INIT(&stream->pending);
-        TAILQ_INIT(&stream->spare);
-    }
     if (stream)
         own = own ? add_pending(stream, own) : find_moved(stream, facts.event);
     if (stream && own) {
@@ -117,7 +131,7 @@ void end_event_record(const struct stream_ref *target, bool is_movable)
     struct channel *channel = session_channel();
     struct context_life life = context_current_life(target->context);
     struct end_event facts = {.through = session_last_event(), .is_movable = is_movable};
-    struct end_event *own = take_event(identity_of(life, target->key), &facts.event);
+    struct end_event *own = take_event(life, target->key, &facts.event);
     CUresult result = CUDA_SUCCESS;
     struct saved_context saved = driver_enter(target->context->handle);
     if (own)
@@ -185,12 +199,10 @@ static bool poll_one(struct polled_stream *stream, bool is_newest)
     return true;
 }
 
-static void free_events(const struct end_event_list *list, bool has_context)
+static void free_events(const struct end_event_list *list)
 {
     for (struct end_event *each = TAILQ_FIRST(list), *next; each; each = next) {
         next = TAILQ_NEXT(each, link);
-        if (has_context)
-            driver.cuEventDestroy_v2(each->event);
         free(each);
     }
 }
@@ -203,11 +215,15 @@ static void free_if_done(struct polled_stream *stream, bool has_context)
     bool is_done = !has_context || (stream->is_closed && !stream->pending_count);
     if (is_done)
         table_remove(&streams, identity_of(stream->life, stream->key));
+    struct polled_stream *pool =
+        is_done && has_context ? ensure_stream(stream->life, POOL_KEY) : NULL;
+    if (pool)
+        TAILQ_CONCAT(&pool->spare, &stream->spare, link);
     pthread_mutex_unlock(&lock);
     if (!is_done)
         return;
-    free_events(&stream->pending, has_context);
-    free_events(&stream->spare, has_context);
+    free_events(&stream->pending);
+    free_events(&stream->spare);
     free(stream);
 }
 

@@ -1,5 +1,6 @@
 /* The monitor is a thread of ours that asks the driver what the application may never ask: whether
- * a context has faulted, and whether launches have ended. */
+ * a context has faulted, and whether launches have ended. It only queries events. Creating or
+ * destroying one would block while another thread's load or free waits for a hung kernel. */
 #ifndef CUSCRIBE_SHIM_PROGRESS_MONITOR_H
 #define CUSCRIBE_SHIM_PROGRESS_MONITOR_H
 

@@ -142,18 +142,16 @@ void sync_report_fault(struct cuda_context *context, CUresult result, const char
 }
 
 /* A query of any CUDA event returns its context's sticky error. `fault_probe` is never recorded, so
- * waiting for it takes no time, and makes the driver print the asserts that failed. */
+ * waiting for it takes no time, and makes the driver print the asserts that failed. A context that
+ * had faulted before we saw it has no such event. */
 CUresult sync_ask_for_fault(struct cuda_context *context)
 {
     struct saved_context saved = driver_enter(context->handle);
-    CUevent probe = atomic_exchange(&context->fault_probe, NULL);
-    CUresult result = probe ? CUDA_SUCCESS : driver.cuEventCreate(&probe, CU_EVENT_DISABLE_TIMING);
-    if (result == CUDA_SUCCESS) {
-        if (driver_error_is_fatal(result = driver.cuEventQuery(probe)))
-            driver.cuEventSynchronize(probe);
-        if ((probe = atomic_exchange(&context->fault_probe, probe)))
-            driver.cuEventDestroy_v2(probe);
-    }
+    size_t limit;
+    CUresult result = context->fault_probe ? driver.cuEventQuery(context->fault_probe)
+                                           : driver.cuCtxGetLimit(&limit, CU_LIMIT_STACK_SIZE);
+    if (context->fault_probe && driver_error_is_fatal(result))
+        driver.cuEventSynchronize(context->fault_probe);
     driver_leave(saved);
     return driver_error_is_fatal(result) ? result : CUDA_SUCCESS;
 }

@@ -122,9 +122,9 @@ static void crash_in_graph(char **arguments)
 constexpr unsigned long long TIMEOUT = 15000000000;
 
 // A macro, so that all of the loop is on the line that uses it.
-#define AWAIT(flag)                                                                 \
+#define AWAIT(flag)                                                                \
     for (unsigned long long start = 0, now = 0; !*(flag) && now - start < TIMEOUT; \
-         start = start ? start : now)                                               \
+         start = start ? start : now)                                              \
     asm volatile("nanosleep.u32 1000; mov.u64 %0, %%globaltimer;" : "=l"(now))
 
 template <bool PRINTS> __global__ void stages(volatile int *flags)

@@ -102,6 +102,7 @@ CUresult image_to_cubin(const void *image, size_t size, unsigned sm, struct buff
 CUresult read_image_file(const char *path, struct buffer *image);
 
 /* module.c */
+void await_loads(void); /* Until no load waits for the GPU, under the quirk loads-wait. */
 
 enum handle_kind { HANDLE_FUNCTION = 0x46554e43, HANDLE_KERNEL };
 

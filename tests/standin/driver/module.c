@@ -1,4 +1,6 @@
 /* Loads a cubin into a context. Code gets heap addresses, which an unload frees for reuse. */
+#include <unistd.h>
+
 #include <malloc.h>
 
 #include "image/cubin.h"
@@ -121,11 +123,23 @@ CUresult module_load(CUmodule *module, CUcontext context, const void *image)
     return result;
 }
 
+static atomic_int waiting_loads;
+
+void await_loads(void)
+{
+    while (waiting_loads)
+        usleep(1000);
+}
+
 CUresult cuModuleLoadData(CUmodule *module, const void *image)
 {
     ENTER_CONTEXT(context);
-    if (has_quirk("loads-wait"))
-        TRY(synchronize(moment(context, NULL)));
+    if (has_quirk("loads-wait")) {
+        waiting_loads++;
+        CUresult result = synchronize(moment(context, NULL));
+        waiting_loads--;
+        TRY(result);
+    }
     return module_load(module, context, image);
 }
 

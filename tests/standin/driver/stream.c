@@ -88,6 +88,7 @@ CUresult cuLaunchHostFunc(CUstream stream, host_function *function, void *argume
 CUresult cuEventCreate(CUevent *event, unsigned flags)
 {
     ENTER_CONTEXT(context);
+    await_loads();
     *event = allocate(sizeof **event);
     (*event)->context = context;
     return CUDA_SUCCESS;
@@ -96,6 +97,7 @@ CUresult cuEventCreate(CUevent *event, unsigned flags)
 CUresult cuEventDestroy_v2(CUevent event)
 {
     ENTER();
+    await_loads();
     free(event);
     return CUDA_SUCCESS;
 }
