@@ -22,6 +22,12 @@ enum event_type {
     EVENT_LOAD_FAILED,
     EVENT_LAUNCH,
     EVENT_LAUNCHED,
+    EVENT_CUBIN,
+    EVENT_PARAMETERS,
+    EVENT_ARGUMENTS,
+    EVENT_NODE_ARGUMENTS,
+    EVENT_ALLOCATION,
+    EVENT_FREE,
     EVENT_FRAME,
     EVENT_CHECKPOINTS,
     EVENT_STREAM_GONE,
@@ -204,6 +210,90 @@ struct event_launched {
     bool refutes_count; /* The launch succeeded, yet the driver's count of grid ids did not rise. */
 };
 
+/* A bare cubin, which may be Triton's. Then the path of Triton's cache. */
+struct event_cubin {
+    uint64_t hash; /* By table_hash(), with seed 0. */
+    uint64_t size;
+};
+
+struct parameter {
+    uint16_t offset; /* In a buffer that is passed by `extra`. */
+    uint16_t size;
+};
+
+/* Then a struct parameter for each of a kernel's. Posted before any argument_block names `id`. */
+struct event_parameters {
+    uint64_t id;
+    uint64_t cubin; /* The hash in an event_cubin, or 0. */
+};
+
+/* For a launch that was posted without its arguments. Then a list of one FACT_ARGUMENTS. */
+struct event_arguments {
+    uint32_t context;
+    uint64_t stream;
+    uint64_t launch; /* The number of the event_launch. */
+};
+
+/* Then `size` bytes: a list of one FACT_ARGUMENTS, or nothing if the arguments are unknown. */
+struct node_update {
+    uint32_t index; /* Among the graph's event_nodes. */
+    uint32_t size;
+};
+
+/* Then a node_update for each node whose arguments have changed. Posted ahead of a replay. */
+struct event_node_arguments {
+    uint32_t context;
+    uint32_t graph;
+};
+
+enum memory_kind {
+    /* These four end with their context. */
+    MEMORY_DEVICE,
+    MEMORY_MANAGED,
+    MEMORY_PINNED,
+    MEMORY_REGISTERED,
+
+    MEMORY_POOL, /* Stream-ordered. */
+    MEMORY_MAPPED,
+
+    /* The shim does not see these end, so they never count as freed. */
+    MEMORY_GRAPH, /* Each replay allocates it anew. */
+    MEMORY_VARIABLE,
+    MEMORY_IMPORTED,
+    MEMORY_KINDS,
+};
+
+/* A stream, as an event_launch names it. Zeros stand for none. */
+struct stream_place {
+    uint32_t context;
+    uint64_t key;
+};
+
+struct event_allocation {
+    uint64_t address;
+    uint64_t size;
+    struct stream_place stream; /* For MEMORY_POOL. */
+    enum memory_kind kind;
+    uint32_t context; /* The context whose end frees the memory, or 0. */
+};
+
+enum free_order {
+    FREE_AFTER_WORK, /* The call waited for earlier launches, unless the memory is MEMORY_POOL. */
+    FREE_IN_STREAM,
+    FREE_AT_ONCE,
+};
+
+/* Frees the allocations that overlap the range and were posted by event `begun`. A later one is
+ * another thread's, which has been given the same address. */
+struct event_free {
+    uint64_t address;
+    uint64_t size;
+    uint64_t begun;
+    uint64_t time; /* By clock_now(). */
+    struct stream_place stream;
+    enum free_order order;
+};
+
 /* A FRAME_GAP stands for frames that are missing from a stack. */
 enum frame_kind { FRAME_NATIVE, FRAME_PYTHON, FRAME_GAP };
 
@@ -253,6 +343,8 @@ struct graph_layout {
     uint32_t is_unordered;
     /* The graph may run kernels that have no event_node, or be launched from the device. */
     uint32_t is_opaque;
+    uint32_t
+        has_transfers; /* Some nodes access memory and are no kernels, as copies and memsets. */
 };
 
 /* Then `facts_size` bytes of the node's facts. */

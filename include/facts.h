@@ -13,12 +13,35 @@
 /* A launch has the facts of the call that made it, and a node those of the call that captured it.
  * Neither has two of one kind. */
 enum fact_kind {
-    FACT_STACK,  /* A uint64_t: the id of the innermost event_frame. */
-    FACT_RANGES, /* The names of the open NVTX ranges, oldest first, each ended by a NUL. */
+    FACT_STACK,     /* A uint64_t: the id of the innermost event_frame. */
+    FACT_RANGES,    /* The names of the open NVTX ranges, oldest first, each ended by a NUL. */
+    FACT_ARGUMENTS, /* A struct argument_block. A node's travels apart; see event_node_arguments. */
 };
 
+/* Each argument in turn, padded with zeros to whole words, until MOST_ARGUMENT_BYTES are full. */
+struct argument_block {
+    uint32_t layout; /* The id of an event_parameters. */
+    /* The low half of the number of the last event before the launch call began; 0 for a node. */
+    uint32_t begun;
+    uint64_t words[];
+};
+
+/* CUDA's usual limit of 4 KiB on a kernel's parameters, and room for padding. */
+enum { MOST_ARGUMENT_BYTES = 4096 + 256 };
+
+static inline size_t whole_words(size_t bytes)
+{
+    return (bytes + sizeof(uint64_t) - 1) & -sizeof(uint64_t);
+}
+
+/* How many of an argument's `size` bytes a block holds, if those before it take `used`. */
+static inline size_t argument_bytes_kept(size_t size, size_t used)
+{
+    return size < MOST_ARGUMENT_BYTES - used ? size : MOST_ARGUMENT_BYTES - used;
+}
+
 /* Room for one fact of every kind, at its largest. */
-enum { MOST_FACT_BYTES = 2048 };
+enum { MOST_FACT_BYTES = 2048 + 16 + MOST_ARGUMENT_BYTES };
 
 /* In a list, zeros pad `value` to a whole number of words, and the next fact follows. */
 struct fact {
@@ -36,7 +59,7 @@ struct facts {
 /* The bytes that a fact takes in a list. */
 static inline size_t fact_stride(size_t value_size)
 {
-    return sizeof(struct fact) + ((value_size + sizeof(uint64_t) - 1) & -sizeof(uint64_t));
+    return sizeof(struct fact) + whole_words(value_size);
 }
 
 /* Takes the first fact off `rest`. NULL at the end of the list, or if a size overruns it. */

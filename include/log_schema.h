@@ -17,6 +17,8 @@ enum value_type { VALUE_UNKNOWN, VALUE_TEXT, VALUE_NUMBER, VALUE_TRIPLE, VALUE_L
     X(KEY_ID, "id", VALUE_LAUNCH)                               \
     X(KEY_ACCESS, "access", VALUE_TEXT)                         \
     X(KEY_ADDRESS, "address", VALUE_TEXT)                       \
+    X(KEY_AGE, "age", VALUE_NUMBER)                             \
+    X(KEY_BASE, "base", VALUE_TEXT)                             \
     X(KEY_BLOCK, "block", VALUE_TRIPLE)                         \
     X(KEY_BLOCK_FILTER, "block", VALUE_TEXT)                    \
     X(KEY_BYTES, "bytes", VALUE_NUMBER)                         \
@@ -48,6 +50,7 @@ enum value_type { VALUE_UNKNOWN, VALUE_TEXT, VALUE_NUMBER, VALUE_TRIPLE, VALUE_L
     X(KEY_GRID, "grid", VALUE_TRIPLE)                           \
     X(KEY_HOST, "host", VALUE_TEXT)                             \
     X(KEY_HOW, "how", VALUE_TEXT)                               \
+    X(KEY_INDEX, "index", VALUE_NUMBER)                         \
     X(KEY_KERNEL, "kernel", VALUE_TEXT)                         \
     X(KEY_LAUNCH_FILTER, "launch", VALUE_TEXT)                  \
     X(KEY_LAUNCHES, "launches", VALUE_NUMBER)                   \
@@ -57,12 +60,14 @@ enum value_type { VALUE_UNKNOWN, VALUE_TEXT, VALUE_NUMBER, VALUE_TRIPLE, VALUE_L
     X(KEY_LISTED, "listed", VALUE_NUMBER)                       \
     X(KEY_LOST_CALLS, "lost_calls", VALUE_NUMBER)               \
     X(KEY_LOST_LINES, "lost_lines", VALUE_NUMBER)               \
+    X(KEY_MEMORY, "memory", VALUE_TEXT)                         \
     X(KEY_NAME, "name", VALUE_TEXT)                             \
     X(KEY_NODES, "nodes", VALUE_NUMBER)                         \
     X(KEY_OBJECT, "object", VALUE_TEXT)                         \
     X(KEY_MARK, "mark", VALUE_NUMBER)                           \
     X(KEY_OFFSET, "offset", VALUE_NUMBER)                       \
     X(KEY_OP, "op", VALUE_TEXT)                                 \
+    X(KEY_OPAQUE, "opaque", VALUE_NUMBER)                       \
     X(KEY_ORIGIN, "origin", VALUE_TEXT)                         \
     X(KEY_OURS, "ours", VALUE_NUMBER)                           \
     X(KEY_PID, "pid", VALUE_NUMBER)                             \
@@ -74,11 +79,13 @@ enum value_type { VALUE_UNKNOWN, VALUE_TEXT, VALUE_NUMBER, VALUE_TRIPLE, VALUE_L
     X(KEY_RUN, "run", VALUE_TEXT)                               \
     X(KEY_RUNNING, "running", VALUE_NUMBER)                     \
     X(KEY_SITE, "site", VALUE_TEXT)                             \
+    X(KEY_SIZE, "size", VALUE_NUMBER)                           \
     X(KEY_SLOTS, "slots", VALUE_NUMBER)                         \
     X(KEY_SM, "sm", VALUE_NUMBER)                               \
     X(KEY_SOURCE, "source", VALUE_TEXT)                         \
     X(KEY_SPACE, "space", VALUE_TEXT)                           \
     X(KEY_START, "start", VALUE_TEXT)                           \
+    X(KEY_STATE, "state", VALUE_TEXT)                           \
     X(KEY_STOCK_FIFO, "stock_fifo", VALUE_NUMBER)               \
     X(KEY_STOP_AT, "stop_at", VALUE_TEXT)                       \
     X(KEY_STREAM, "stream", VALUE_TEXT)                         \
@@ -88,7 +95,9 @@ enum value_type { VALUE_UNKNOWN, VALUE_TEXT, VALUE_NUMBER, VALUE_TRIPLE, VALUE_L
     X(KEY_THREAD, "thread", VALUE_TRIPLE)                       \
     X(KEY_THREAD_FILTER, "thread", VALUE_TEXT)                  \
     X(KEY_TOOLKIT, "toolkit", VALUE_TEXT)                       \
+    X(KEY_TYPE, "type", VALUE_TEXT)                             \
     X(KEY_UNLISTED, "unlisted", VALUE_NUMBER)                   \
+    X(KEY_VALUE, "value", VALUE_TEXT)                           \
     X(KEY_VERSION, "version", VALUE_TEXT)                       \
     X(KEY_WHY, "why", VALUE_TEXT)                               \
     X(KEY_WINDOW, "window", VALUE_NUMBER)
@@ -98,6 +107,8 @@ enum value_type { VALUE_UNKNOWN, VALUE_TEXT, VALUE_NUMBER, VALUE_TRIPLE, VALUE_L
 enum note_life { LIFE_OF_TEXT, LIFE_OF_LAUNCH, LIFE_OF_LOG };
 
 #define LAUNCH_KEYS KEY_ID, KEY_NAME, KEY_GRID, KEY_BLOCK, KEY_DEVICE, KEY_STREAM
+
+#define MEMORY_KEYS KEY_MEMORY, KEY_BASE, KEY_SIZE, KEY_STATE
 
 /* X(note, name in the log, life, keys of its fields...). Lookups go down the list, so the commonest
  * notes come first. */
@@ -134,6 +145,12 @@ enum note_life { LIFE_OF_TEXT, LIFE_OF_LAUNCH, LIFE_OF_LOG };
       KEY_SOURCE, KEY_OBJECT, KEY_ADDRESS, KEY_CUT)                                                \
     X(NOTE_CALLER, "caller", LIFE_OF_TEXT, KEY_ID, KEY_FRAME, KEY_CAPTURE, KEY_RANGES)             \
     X(NOTE_BAD_STRING, "bad-string", LIFE_OF_LOG, KEY_ADDRESS, KEY_SITE)                           \
+    X(NOTE_ARGUMENTS, "arguments", LIFE_OF_TEXT, KEY_ID, KEY_LISTED, KEY_OPAQUE)                   \
+    X(NOTE_ARGUMENT, "argument", LIFE_OF_TEXT, KEY_ID, KEY_INDEX, KEY_NAME, KEY_TYPE, KEY_BYTES,   \
+      KEY_VALUE, MEMORY_KEYS)                                                                      \
+    X(NOTE_POINTER, "pointer", LIFE_OF_TEXT, KEY_ID, KEY_INDEX, KEY_OFFSET, KEY_VALUE,             \
+      MEMORY_KEYS)                                                                                 \
+    X(NOTE_MEMORY, "memory", LIFE_OF_LOG, KEY_VALUE, MEMORY_KEYS, KEY_AGE)                         \
     X(NOTE_LOAD_FAILED, "load-failed", LIFE_OF_LOG, KEY_CODE, KEY_ERROR, KEY_TARGETS, KEY_TOOLKIT, \
       KEY_GPU, KEY_DRIVER)                                                                         \
     X(NOTE_FIFO_MODULE, "fifo-module", LIFE_OF_LOG, KEY_WHY)                                       \

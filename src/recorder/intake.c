@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/words.h"
+#include "output/argument_notes.h"
 #include "output/launch_notes.h"
 #include "recorder/output/fact_notes.h"
 
@@ -87,6 +88,9 @@ static void on_context_end(const struct task *task)
         drain->gaps.gpu_has_stopped = true;
     if (task->event.type == EVENT_ERROR)
         barrier.error = *(const struct event_error *)task->event.head;
+    else if (task->context)
+        allocations_end_context(&task->ledger->allocations, task->context->id, task->event.number,
+                                clock_now());
     add_barrier(task, barrier, NULL);
 }
 
@@ -207,10 +211,44 @@ static void on_launched(const struct task *task)
                           field_text(KEY_ERROR, task->event.tail),
                           field_if(limit_at < task->event.tail_size,
                                    field_text(KEY_LIMIT, task->event.tail + limit_at))));
+        note_refused_arguments(task->output, task->ledger, submission);
     }
     struct submission_list ended = SUBMISSION_LIST(ended);
     ledger_refuse(task->ledger, submission, &ended);
     barriers_add_ended(task->barriers, task->context, &ended);
+}
+
+static void on_cubin(const struct task *task)
+{
+    layouts_add_cubin(&task->ledger->layouts, task->event.head, task->event.tail);
+}
+
+static void on_parameters(const struct task *task)
+{
+    layouts_add(&task->ledger->layouts, task->event.head,
+                (struct span){task->event.tail, task->event.tail_size});
+}
+
+static void on_arguments(const struct task *task)
+{
+    ledger_add_arguments(task->ledger, task->event.head,
+                         (struct facts){task->event.tail, task->event.tail_size});
+}
+
+static void on_node_arguments(const struct task *task)
+{
+    ledger_update_arguments(task->ledger, task->event.head,
+                            (struct span){task->event.tail, task->event.tail_size});
+}
+
+static void on_allocation(const struct task *task)
+{
+    allocations_add(&task->ledger->allocations, task->event.head, task->event.number);
+}
+
+static void on_free(const struct task *task)
+{
+    allocations_free(&task->ledger->allocations, task->event.head, task->event.number);
 }
 
 static void on_frame(const struct task *task)
@@ -234,6 +272,8 @@ static void on_checkpoints(const struct task *task)
 static void on_stream_gone(const struct task *task)
 {
     const struct event_gone *gone = task->event.head;
+    allocations_end_stream(&task->ledger->allocations,
+                           (struct stream_place){gone->context, gone->id}, task->event.number);
     if (task->context)
         ledger_retire_stream(task->context, gone->id, task->event.number);
 }
@@ -242,6 +282,7 @@ static void on_sync(const struct task *task)
 {
     const struct event_sync *sync = task->event.head;
     struct submission_list ended = SUBMISSION_LIST(ended);
+    allocations_sync(&task->ledger->allocations, sync, task->event.number);
     if (task->context)
         ledger_sync(task->ledger, task->context, sync, &ended);
     if (ended.count)
@@ -300,6 +341,12 @@ static const struct handler {
     [EVENT_LOAD_FAILED] = {on_load_failed, sizeof(struct event_load_failed), false},
     [EVENT_LAUNCH] = {on_launch, sizeof(struct event_launch), true},
     [EVENT_LAUNCHED] = {on_launched, sizeof(struct event_launched), true},
+    [EVENT_CUBIN] = {on_cubin, sizeof(struct event_cubin), false},
+    [EVENT_PARAMETERS] = {on_parameters, sizeof(struct event_parameters), false},
+    [EVENT_ARGUMENTS] = {on_arguments, sizeof(struct event_arguments), false},
+    [EVENT_NODE_ARGUMENTS] = {on_node_arguments, sizeof(struct event_node_arguments), false},
+    [EVENT_ALLOCATION] = {on_allocation, sizeof(struct event_allocation), false},
+    [EVENT_FREE] = {on_free, sizeof(struct event_free), false},
     [EVENT_FRAME] = {on_frame, sizeof(struct event_frame), false},
     [EVENT_CHECKPOINTS] = {on_checkpoints, sizeof(struct event_checkpoints), true},
     [EVENT_STREAM_GONE] = {on_stream_gone, sizeof(struct event_gone), true},

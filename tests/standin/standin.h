@@ -58,6 +58,11 @@ enum { PROC_ADDRESS_PER_THREAD = 2, CU_LIBRARY_BINARY_IS_PRESERVED = 1 };
 enum { DEPENDENT_LAUNCH_ATTRIBUTE = 6 }; /* CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION */
 enum { ASK_CONTEXT = 1, ASK_MEMORY_TYPE = 2, ASK_RANGE_START = 11, ASK_RANGE_SIZE = 12 };
 
+/* CUipcMemHandle. The stand-in puts `size` bytes at `address`, if `check` is their sum. */
+struct ipc_handle {
+    uint64_t address, size, unused[5], check;
+};
+
 /* What one thread of a kernel knows and can do. */
 struct gpu {
     unsigned block[3];
@@ -91,10 +96,12 @@ typedef void kernel_body(const struct gpu *gpu, uint64_t argument);
     unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream, void **parameters
 
 /* The calls that only applications make. standinLoadUnseen loads as cudart 11.8 does.
+ * standinDeclare gives a kernel parameters of these sizes, and keeps both pointers.
  * standinCountWrites counts the stream writes, made in a busy stream, that change what overlaps:
  * those with no work behind them, and those directly ahead of a dependent launch. */
 #define APPLICATION_CALLS(X) \
     X(standinLoadUnseen, (CUmodule *module, const void *image)) \
+    X(standinDeclare, (const char *kernel, unsigned count, const unsigned *sizes)) \
     X(standinAddConditionalNode, (CUgraph graph)) \
     X(standinCountMarkers, (unsigned *count)) \
     X(standinCountWrites, (unsigned *trailing, unsigned *splitting)) \
@@ -137,6 +144,11 @@ typedef void kernel_body(const struct gpu *gpu, uint64_t argument);
     X(cuMemsetD32Async, (CUdeviceptr to, unsigned value, size_t count, CUstream stream)) \
     X(cuMemsetD32Async_ptsz, (CUdeviceptr to, unsigned value, size_t count, CUstream stream)) \
     X(cuMemAlloc_v2, (CUdeviceptr *address, size_t size)) \
+    X(cuMemAllocPitch_v2, (CUdeviceptr *address, size_t *pitch, size_t width, size_t height, \
+                           unsigned element)) \
+    X(cuMemAllocManaged, (CUdeviceptr *address, size_t size, unsigned flags)) \
+    X(cuMemHostAlloc, (void **memory, size_t size, unsigned flags)) \
+    X(cuIpcOpenMemHandle_v2, (CUdeviceptr *address, struct ipc_handle handle, unsigned flags)) \
     X(cuMemFree_v2, (CUdeviceptr address)) \
     X(cuMemAllocAsync, (CUdeviceptr *address, size_t size, CUstream stream)) \
     X(cuMemFreeAsync, (CUdeviceptr address, CUstream stream)) \

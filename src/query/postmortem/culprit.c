@@ -64,15 +64,21 @@ static void suspects_keep_launch(struct query *query, struct suspects *suspects,
                                  const struct log_id *id)
 {
     size_t kept = 0;
+    const struct argument_list *of_node = NULL;
     for (size_t i = 0; i < suspects->count && !kept; i++) {
         const struct suspect *each = &suspects->items[i];
+        if (!of_node)
+            of_node = arguments_find(each->arguments, id);
         if (is_one_kernel(each->work) && each->number == id->number &&
             span_equal(each->work->kernel, id->kernel))
             suspects->items[kept++] = *each;
     }
     suspects->count = kept;
-    if (!kept)
-        suspects_add(query, suspects, &(struct log_entry){.id = *id, .text = span_of("")});
+    if (kept)
+        return;
+    suspects_add(query, suspects, &(struct log_entry){.id = *id, .text = span_of("")});
+    if (suspects->count)
+        suspects->items[0].arguments = (struct argument_list *)of_node;
 }
 
 /* The kernel and launch number that all suspects share. A copy gives its id only if it is alone. */
@@ -366,6 +372,10 @@ void culprit_find(struct query *query, struct culprit *culprit, const struct sum
         use_bad_string(query, culprit, &evidence->bad_string->entry);
     attach_annotations(query, summary->process, &culprit->suspects);
     use_caller(query, culprit);
+    leads_find(query, &culprit->leads,
+               &(struct lead_question){&culprit->suspects, culprit->id, culprit->address,
+                                       evidence->memory, code == ILLEGAL_ADDRESS,
+                                       culprit->is_exhaustive && !culprit->certain});
 }
 
 static void add_to_rows(struct suspect_rows *rows, const struct suspect *suspect, bool by_stream)

@@ -6,6 +6,7 @@
 #include "core.h"
 #include "evidence.h"
 #include "fault.h"
+#include "leads.h"
 #include "query/check/summary.h"
 
 /* Spans are as the log has them, escapes included. All memory belongs to the query. */
@@ -32,6 +33,7 @@ struct culprit {
     const struct kept *first_assert; /* The `assert` note behind `message`, or NULL. */
 
     struct core core;
+    struct leads leads;
 
     /* Where the host made the launch, if there is one suspect. */
     bool has_callers;          /* The run had --blame. */

@@ -2,7 +2,7 @@
 
 #include "callers.h"
 
-enum { FIRST_CAPACITY = 32, MOST_ASSERTS = 256 };
+enum { FIRST_CAPACITY = 32, MOST_ASSERTS = 256, MOST_REFUSALS = 64 };
 
 static const enum log_note annotation_notes[ANNOTATION_KINDS] = {
     [ANNOTATION_CALLER] = NOTE_CALLER,
@@ -102,8 +102,17 @@ void suspects_add(struct query *query, struct suspects *suspects, const struct l
         suspects->items[suspects->count++] = added;
 }
 
-static void clear_list(struct inflight_list *list)
+const struct argument_list *suspect_arguments(const struct suspect *suspect)
 {
+    struct log_id id = suspect_id(suspect);
+    return suspect->work->kind == WORK_REPLAY ? suspect->arguments
+                                              : arguments_find(suspect->arguments, &id);
+}
+
+static void clear_list(struct query *query, struct inflight_list *list)
+{
+    for (size_t i = 0; i < list->launches.count; i++)
+        arguments_release(query, list->launches.items[i].arguments);
     struct suspects emptied = {list->launches.items, .capacity = list->launches.capacity};
     *list = (struct inflight_list){.launches = emptied};
 }
@@ -117,7 +126,7 @@ static void add_to_list(struct query *query, struct evidence *evidence,
     if (list->has_ended && cause == INFLIGHT_ERROR)
         return;
     if (list->has_ended && cause != INFLIGHT_DIED)
-        clear_list(list);
+        clear_list(query, list);
     if (evidence->decisive != INFLIGHT_ERROR)
         evidence->decisive = cause;
 
@@ -130,7 +139,19 @@ static void add_to_list(struct query *query, struct evidence *evidence,
     }
     if (!list->launches.count)
         list->microseconds = note->microseconds;
+    size_t index = list->launches.count;
     suspects_add(query, &list->launches, note);
+    if (index < list->launches.count)
+        evidence->argument_reader.tail = &list->launches.items[index].arguments;
+}
+
+static void add_refusal(struct evidence *evidence)
+{
+    struct argument_list **tail = &evidence->refused;
+    size_t count = 0;
+    for (; *tail; count++)
+        tail = &(*tail)->next;
+    evidence->argument_reader.tail = count < MOST_REFUSALS ? tail : NULL;
 }
 
 /* An error with nothing in flight has no list, and must not be given that of the next error. */
@@ -217,7 +238,16 @@ void evidence_add(struct query *query, struct evidence *evidence, const struct i
                   const struct log_record *note)
 {
     enum log_note type = note->entry.note;
-    if (type == NOTE_INFLIGHT || type == NOTE_LEFT_OUT)
+    /* Arguments belong to the last launch that was noted, which these notes may move or free. */
+    if (type == NOTE_INFLIGHT || type == NOTE_LEFT_OUT || type == NOTE_RESUMED)
+        evidence->argument_reader = (struct argument_reader){0};
+    if (type == NOTE_ARGUMENTS || type == NOTE_ARGUMENT || type == NOTE_POINTER)
+        arguments_read(query, &evidence->argument_reader, &note->entry);
+    else if (type == NOTE_LAUNCH_FAILED)
+        add_refusal(evidence);
+    else if (type == NOTE_MEMORY && !evidence->memory)
+        evidence->memory = query_keep(query, note);
+    else if (type == NOTE_INFLIGHT || type == NOTE_LEFT_OUT)
         add_to_list(query, evidence, &note->entry);
     else if (type == NOTE_ERROR)
         add_error(evidence);
@@ -235,7 +265,7 @@ void evidence_add(struct query *query, struct evidence *evidence, const struct i
         annotate(query, note);
     evidence->has_callers |= type == NOTE_CALLER;
     if (!incident->is_waiting)
-        clear_list(&evidence->lists[INFLIGHT_WAITING]);
+        clear_list(query, &evidence->lists[INFLIGHT_WAITING]);
 }
 
 void evidence_apply_filter(struct query *query, struct evidence *evidence)

@@ -3,6 +3,7 @@
 #ifndef CUSCRIBE_QUERY_POSTMORTEM_EVIDENCE_H
 #define CUSCRIBE_QUERY_POSTMORTEM_EVIDENCE_H
 
+#include "arguments.h"
 #include "query/grid.h"
 #include "query/incident.h"
 
@@ -31,6 +32,7 @@ struct suspect {
     const struct span *stream;             /* The note's `device` and `stream` fields. */
     uint64_t number;                       /* The launch number, or 0 for `?`. */
     const struct annotations *annotations; /* Set in a culprit's suspects, and NULL elsewhere. */
+    struct argument_list *arguments;       /* Read it through suspect_arguments(). */
 };
 
 /* Suspects by stream, and each stream's oldest first. The query owns `items`. A zeroed struct is an
@@ -71,6 +73,10 @@ struct evidence {
     size_t assert_count;
     uint64_t asserts_left_out; /* `assert` notes past the limit on different asserts. */
 
+    struct argument_reader argument_reader;
+    struct argument_list *refused; /* The chain of the refused launches' arguments. */
+    const struct kept *memory;     /* The first `memory` note, or NULL. */
+
     const struct kept *bad_string; /* The first `bad-string` note, or NULL. */
     /* The notes that belong to the first fault, or NULL. */
     const struct kept *bad_address, *instruction;
@@ -98,6 +104,9 @@ const struct annotations *annotations_of(struct query *query, const struct log_p
 bool inflight_is_exhaustive(const struct inflight_list *list);
 
 void suspects_add(struct query *query, struct suspects *suspects, const struct log_entry *inflight);
+
+/* A launch's arguments, or the chain of a replay's nodes. NULL if the log has none. */
+const struct argument_list *suspect_arguments(const struct suspect *suspect);
 
 /* An output line with only the block and thread of an `assert` note. */
 struct log_entry assert_thread(const struct log_entry *note);

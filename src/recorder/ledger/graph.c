@@ -194,6 +194,7 @@ void graph_free(void *graph)
 {
     struct graph *own = graph;
     nodes_release(own->nodes);
+    argument_set_release(own->arguments);
     free(own->seen_ids);
     free(own);
 }

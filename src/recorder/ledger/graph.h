@@ -16,8 +16,9 @@ struct graph {
     uint32_t id;
     /* One for the application until it destroys the graph, and one for each unretired replay. */
     size_t holders;
-    bool is_untrusted;         /* A replay lacked its marker, or the ids may be another's. */
-    struct nodes *nodes;       /* The nodes that the next replay will get. */
+    bool is_untrusted;              /* A replay lacked its marker, or the ids may be another's. */
+    struct nodes *nodes;            /* The nodes that the next replay will get. */
+    struct argument_set *arguments; /* Those of `nodes`, or NULL. */
     struct submission *replay; /* The replay whose marker was read last, until it is retired. */
 
     uint32_t version; /* The `graph_layout.version` that `seen_ids` is valid for. */

@@ -134,6 +134,7 @@ void submission_release(struct submission *submission)
         return;
     table_free(&submission->by_key, launch_free);
     nodes_release(submission->nodes);
+    argument_set_release(submission->arguments);
     free(submission->launch.id);
     free(submission);
 }
@@ -151,6 +152,13 @@ struct launch submission_peek(struct submission *submission, size_t index)
     uint64_t after = node->rank ? submission->numbered_after[node->group] : UINT64_MAX;
     return (struct launch){submission, node->kernel, after == UINT64_MAX ? 0 : after + node->rank,
                            .shape = node->shape, .node_facts = node->facts};
+}
+
+const struct fact *submission_arguments(const struct submission *submission, size_t index)
+{
+    return facts_find(submission->arguments ? argument_set_at(submission->arguments, index)
+                                            : submission->facts,
+                      FACT_ARGUMENTS);
 }
 
 static struct launch *keep(struct submission *replay, uint64_t key, struct launch described)

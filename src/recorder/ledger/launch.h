@@ -5,6 +5,7 @@
 
 #include <sys/queue.h>
 
+#include "arguments.h"
 #include "base/buffer.h"
 #include "base/span.h"
 #include "events.h"
@@ -119,6 +120,8 @@ struct submission {
     bool may_use_fifo;
     struct id_range id_range;
     struct facts facts; /* The facts of the host's call. Their bytes follow `numbered_after`. */
+    /* The arguments of each launch, unless `facts` has them; NULL if none are known. */
+    struct argument_set *arguments;
 
     /* `launch` is the only launch of a plain submission, and the first in `launches`. A replay's
      * launches are allocated when first needed, and added to `launches` and `by_key`. */
@@ -166,6 +169,9 @@ size_t submission_size(const struct submission *submission);
 /* A temporary description of launch `index`. It allocates nothing, and a graph node's has no
  * counts. */
 struct launch submission_peek(struct submission *submission, size_t index);
+
+/* The FACT_ARGUMENTS of launch `index`, or NULL. */
+const struct fact *submission_arguments(const struct submission *submission, size_t index);
 
 /* The lasting struct of launch `index`, on which its counts are kept. NULL if memory ran out. */
 struct launch *submission_launch(struct submission *submission, size_t index);

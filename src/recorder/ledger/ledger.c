@@ -47,7 +47,7 @@ void ledger_close_context(struct ledger *ledger, struct context *context, bool f
  * accepted. */
 void ledger_miss_events(struct ledger *ledger)
 {
-    ledger->is_untracked = true;
+    ledger->is_untracked = ledger->allocations.has_gaps = true;
     struct context *context;
     LIST_FOREACH (context, &ledger->contexts, link) {
         context->grids.is_untracked = true;
@@ -68,6 +68,25 @@ void ledger_describe_graph(struct ledger *ledger, const struct event_graph *even
         context ? nodes_new(&ledger->kernels, &event->layout, descriptions) : NULL;
     if (!nodes || !grids_set_graph(&context->grids, event->graph, nodes))
         ledger_miss_events(ledger);
+}
+
+void ledger_update_arguments(struct ledger *ledger, const struct event_node_arguments *event,
+                             struct span updates)
+{
+    struct context *context = ledger_context(ledger, event->context);
+    struct graph *graph = context ? table_get(&context->grids.graphs, event->graph) : NULL;
+    if (graph)
+        graph->arguments = argument_set_update(graph->arguments, graph->nodes->count, updates);
+}
+
+void ledger_add_arguments(struct ledger *ledger, const struct event_arguments *event,
+                          struct facts arguments)
+{
+    struct context *context = ledger_context(ledger, event->context);
+    const struct stream *stream = context ? table_get(&context->streams, event->stream) : NULL;
+    struct submission *submission = stream ? stream_find(stream, event->launch) : NULL;
+    if (submission && !submission->arguments)
+        submission->arguments = argument_set_of_one(arguments);
 }
 
 static struct stream *open_stream(struct context *context, uint64_t key)
@@ -143,6 +162,9 @@ struct submission *ledger_submit(struct ledger *ledger, const struct event_launc
     ledger->counts.printing_launches += counts.printing;
     ledger->counts.fifo_launches += counts.fifo;
 
+    /* A missed event may have been an update. */
+    if (graph && !ledger->is_untracked)
+        submission->arguments = argument_set_hold(graph->arguments);
     submission->origin = graph ? ORIGIN_GRAPH : ORIGIN_HOST;
     submission->stream = event->stream;
     submission->event = number;

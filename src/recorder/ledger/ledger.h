@@ -3,6 +3,7 @@
 #ifndef CUSCRIBE_LEDGER_H
 #define CUSCRIBE_LEDGER_H
 
+#include "allocations.h"
 #include "base/span.h"
 #include "grids.h"
 #include "stream.h"
@@ -31,6 +32,8 @@ struct context {
  * the counts. */
 struct ledger {
     struct kernels kernels;
+    struct layouts layouts;
+    struct allocations allocations;
     LIST_HEAD(, context) contexts;
     struct process_counts counts;
     uint64_t delivered; /* Calls that were taken from a ring and handed to the output. */
@@ -55,6 +58,13 @@ void ledger_miss_events(struct ledger *ledger);
 
 void ledger_describe_graph(struct ledger *ledger, const struct event_graph *event,
                            struct span descriptions);
+
+/* `updates` is the event's tail. */
+void ledger_update_arguments(struct ledger *ledger, const struct event_node_arguments *event,
+                             struct span updates);
+
+void ledger_add_arguments(struct ledger *ledger, const struct event_arguments *event,
+                          struct facts arguments);
 
 /* Adds the submission that event `number` announces, numbers its launches, and copies `facts`. NULL
  * if it could not be stored. */

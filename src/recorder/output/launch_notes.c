@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "argument_notes.h"
 #include "fact_notes.h"
 #include "recorder/ledger/suspects.h"
 
@@ -165,6 +166,7 @@ static void note_oldest(struct output *output, const struct ledger *ledger,
     bool only_printers = listing == LIST_PRINTERS;
     size_t most = only_printers ? LAUNCHES_PER_CHECKPOINT : MOST_LISTED_PER_STREAM;
     struct submission **list = suspects->submissions.items;
+    struct argument_writer arguments = argument_writer_open(output, ledger, why);
     uint64_t listed = 0, queued = 0;
     uint64_t unlisted = only_printers ? 0 : suspects->forgotten;
     for (size_t i = 0, noted = 0; i < suspects->submissions.count; i++) {
@@ -176,11 +178,13 @@ static void note_oldest(struct output *output, const struct ledger *ledger,
         if ((only_printers || !is_queued) && noted++ < most) {
             note_in_flight(output, list[i], why,
                            listing == LIST_RUNNING && has_started(ledger, list[i]));
+            note_arguments(&arguments, list[i]);
             listed++;
         } else {
             ++*(is_queued ? &queued : &unlisted);
         }
     }
+    argument_writer_close(&arguments);
     /* A list that memory cut short must not pass for a whole one. */
     unlisted += suspects->submissions.failed;
     if (listed || unlisted || span_is(span_of(why), "waiting"))

@@ -66,6 +66,7 @@ bool output_open(struct output *output, struct channel *channel)
                               pool_new(options->echo),
                               {.channel = channel},
                               .packer = log_packer_new(),
+                              .application = channel->job.pid,
                               .may_drop_notes = options->max_size};
     struct buffer head = {0};
     struct buffer name = {0};

@@ -6,6 +6,7 @@
 #include "frames.h"
 #include "pool.h"
 #include "recorder/ledger/ledger.h"
+#include "symbols/triton_cache.h"
 
 struct output {
     uint64_t started; /* The log's time 0, on clock_now()'s clock. */
@@ -19,6 +20,8 @@ struct output {
     uint64_t last_small_write;
     struct output_counts counts;
     struct frames frames;
+    struct triton_cache triton_cache;
+    pid_t application;
     bool may_drop_notes; /* --max-size may drop notes that were written earlier. */
     bool is_warm;
 };

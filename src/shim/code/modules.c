@@ -16,11 +16,12 @@ static atomic_size_t grafted_libraries;
 
 enum { SLOT_BITS = 10 };
 
-/* The cache of silent kernels. Two threads may write one slot at once: then the two words do not
+/* The cache of silent kernels. Two threads may write one slot at once: then the words do not
  * match, and the look-up misses. */
 static struct silent_slot {
-    _Atomic uint64_t kernel;
-    _Atomic uint64_t handle_xor_kernel;
+    _Alignas(CACHE_LINE / 2) _Atomic uint64_t kernel;
+    const struct parameter_layout *_Atomic layout;
+    _Atomic uint64_t check; /* The handle, `kernel` and `layout`, joined by xor. */
 } slots[1 << SLOT_BITS];
 
 static struct silent_slot *slot_of(uint64_t handle)
@@ -28,22 +29,31 @@ static struct silent_slot *slot_of(uint64_t handle)
     return &slots[table_index(handle, SLOT_BITS)];
 }
 
-static void silent_remember(uint64_t handle, uint64_t kernel)
+static void silent_remember(uint64_t handle, uint64_t kernel, const struct parameter_layout *layout)
 {
     slot_of(handle)->kernel = kernel;
-    slot_of(handle)->handle_xor_kernel = handle ^ kernel;
+    slot_of(handle)->layout = layout;
+    slot_of(handle)->check = handle ^ kernel ^ (uintptr_t)layout;
 }
 
 /* Call silent_forget() before the driver may give `handle` to another kernel. */
 static void silent_forget(uint64_t handle)
 {
-    silent_remember(handle, 0);
+    silent_remember(handle, 0, NULL);
+}
+
+/* The `id` and `layout` that are cached for `handle`, or zeros. */
+static struct kernel_info silent_find(uint64_t handle)
+{
+    const struct silent_slot *slot = slot_of(handle);
+    struct kernel_info kernel = {slot->kernel, .layout = slot->layout};
+    return (slot->check ^ kernel.id ^ (uintptr_t)kernel.layout) == handle ? kernel
+                                                                          : (struct kernel_info){0};
 }
 
 HOT_CODE uint64_t silent_kernel(uint64_t handle)
 {
-    uint64_t kernel = slot_of(handle)->kernel;
-    return (slot_of(handle)->handle_xor_kernel ^ kernel) == handle ? kernel : 0;
+    return silent_find(handle).id;
 }
 
 static uint64_t key_of(const void *handle)
@@ -142,21 +152,24 @@ void module_end(struct loaded_module *module)
     lifetime_end(&module->lifetime, lifetime_current(&module->lifetime));
 }
 
-static void forget_untracked(void)
+/* A library's CUfunctions end with their context too, and we do not know which those are. A wrong
+ * layout would make us read past a launch's arguments, so every layout is asked for again. */
+static void forget_doubtful(void)
 {
     size_t cursor = 0;
-    for (const struct kernel_info *kernel; (kernel = table_next(&kernels, &cursor));)
-        if (is_untracked(kernel)) {
-            silent_forget(table_current_key(&kernels, cursor));
+    for (struct kernel_info *kernel; (kernel = table_next(&kernels, &cursor));) {
+        silent_forget(table_current_key(&kernels, cursor));
+        kernel->layout = NULL;
+        if (is_untracked(kernel))
             free(table_remove_current(&kernels, &cursor));
-        }
+    }
 }
 
 void modules_forget_context(const struct cuda_context *context)
 {
     SLIST_HEAD(, loaded_module) ended = SLIST_HEAD_INITIALIZER(ended);
     pthread_rwlock_wrlock(&lock);
-    forget_untracked();
+    forget_doubtful();
     size_t cursor = 0;
     for (struct loaded_module *module; (module = table_next(&loaded, &cursor));)
         if (module->context == context) {
@@ -298,7 +311,7 @@ static struct kernel_info find_stored(const void *handle, bool trusts_untracked)
     struct kernel_info facts = stored ? *stored : (struct kernel_info){.printing = PRINTS_MAYBE};
     bool is_known = stored && (trusts_untracked || !is_untracked(stored));
     if (is_known && facts.printing == PRINTS_NEVER)
-        silent_remember(key_of(handle), facts.id);
+        silent_remember(key_of(handle), facts.id, facts.layout);
     pthread_rwlock_unlock(&lock);
     return is_known || !handle ? facts : ask_driver(handle, facts);
 }
@@ -357,4 +370,32 @@ uint32_t modules_stack_need(struct kernel_info kernel, const void *handle, CUdev
     }
     pthread_rwlock_unlock(&lock);
     return (uint32_t)need;
+}
+
+NOT_HOT static const struct parameter_layout *find_parameters(const void *handle)
+{
+    pthread_rwlock_rdlock(&lock);
+    struct kernel_info *stored = table_get(&kernels, key_of(handle));
+    struct kernel_info kernel = stored ? *stored : (struct kernel_info){0};
+    uint64_t cubin = is_untracked(&kernel) ? 0 : kernel.module->cubin;
+    pthread_rwlock_unlock(&lock);
+    if (is_untracked(&kernel))
+        return handle ? parameters_ask(handle, 0) : NULL;
+    if (kernel.layout || !(kernel.layout = parameters_ask(handle, cubin)))
+        return kernel.layout;
+    pthread_rwlock_wrlock(&lock);
+    if (is_stored_as(handle, kernel)) {
+        stored = table_get(&kernels, key_of(handle));
+        stored->layout = kernel.layout;
+        if (kernel.printing == PRINTS_NEVER)
+            silent_remember(key_of(handle), kernel.id, kernel.layout);
+    }
+    pthread_rwlock_unlock(&lock);
+    return kernel.layout;
+}
+
+HOT_CODE const struct parameter_layout *modules_parameters(const void *handle)
+{
+    const struct parameter_layout *layout = silent_find(key_of(handle)).layout;
+    return layout ? layout : find_parameters(handle);
 }

@@ -11,6 +11,7 @@
 #include "base/vector.h"
 #include "events.h"
 #include "image/cubin.h"
+#include "parameters.h"
 #include "shim/context/contexts.h"
 
 /* One loaded CUmodule or CUlibrary. */
@@ -20,6 +21,7 @@ struct loaded_module {
     enum printing printing;        /* Where the output of `printing_kernels` goes. */
     struct table printing_kernels; /* By kernel_id(). If empty, any kernel might print. */
     uint64_t code;                 /* See event_kernel_code. */
+    uint64_t cubin;                /* From parameters_note_cubin(), or 0. */
     struct graft graft;
     /* `image` is what the driver got in place of the original. The driver may keep reading it. */
     struct buffer image;
@@ -42,7 +44,8 @@ struct kernel_info {
     enum printing printing;
     bool is_guess; /* The kernel is known only by a name, which libraries may share. */
     bool has_stack_need;
-    uint32_t stack_need; /* See modules_stack_need(). */
+    uint32_t stack_need;                   /* See modules_stack_need(). */
+    const struct parameter_layout *layout; /* NULL until modules_parameters() has asked. */
 };
 
 uint64_t kernel_id(const char *symbol);
@@ -91,6 +94,10 @@ struct kernel_info modules_find_node_kernel(const void *handle);
 /* The bytes of stack that each thread of `kernel` is stated to need. The driver is asked once for
  * each handle, since asking costs a third of a launch. */
 uint32_t modules_stack_need(struct kernel_info kernel, const void *handle, CUdevice device);
+
+/* The parameters of the kernel behind `handle`, which must be valid; NULL if they cannot be had.
+ * The driver is asked once, or each time if no hook would tell us of the handle's reuse. */
+const struct parameter_layout *modules_parameters(const void *handle);
 
 /* The id of the kernel behind `handle`, if that is cached as one that cannot print; else 0. Most
  * launches are of such a silent kernel, so this takes no lock. */

@@ -266,6 +266,9 @@ const char *prepare_module(const struct load_request *request, struct loaded_mod
     const char *doubt = check_choice(&work);
     module->printing = doubt ? PRINTS_MAYBE : printing;
     module->code = work.has_code && !doubt ? post_code(&work.code) : CODE_UNKNOWN;
+    if (work.has_code && !work.code.entry && work.code.kind == CODE_CUBIN &&
+        work.code.size <= LARGEST_COPY)
+        module->cubin = parameters_note_cubin((struct span){work.code.data, work.code.size});
     if (module->printing != PRINTS_TO_FIFO)
         return doubt;
 

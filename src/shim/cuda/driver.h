@@ -52,6 +52,8 @@ enum {
     CU_GRAPH_NODE_MEMCPY = 1,
     CU_GRAPH_NODE_MEMSET = 2,
     CU_GRAPH_NODE_GRAPH = 4,
+    CU_GRAPH_NODE_ALLOCATION = 10,
+    CU_GRAPH_NODE_MEMORY_OPERATIONS = 12,
     CU_GRAPH_NODE_CONDITIONAL = 13,
 };
 
@@ -79,6 +81,13 @@ struct kernel_node {
     CUcontext context;
 };
 
+/* CUDA_MEM_ALLOC_NODE_PARAMS */
+struct allocation_node {
+    uint64_t pool_and_access[13];
+    size_t size;
+    CUdeviceptr address;
+};
+
 /* The start of CUgraphNodeParams. */
 struct any_node {
     int type;
@@ -86,6 +95,7 @@ struct any_node {
     union {
         struct kernel_node kernel;
         CUgraph child;
+        struct allocation_node allocation;
     };
 };
 
@@ -134,6 +144,8 @@ struct any_node {
     X(cuFuncGetModule, (CUmodule *module, CUfunction function)) \
     X(cuFuncGetAttribute, (int *value, int attribute, CUfunction function)) \
     X(cuKernelGetAttribute, (int *value, int attribute, CUkernel kernel, CUdevice device)) \
+    X(cuFuncGetParamInfo, (CUfunction function, size_t index, size_t *offset, size_t *size)) \
+    X(cuKernelGetParamInfo, (CUkernel kernel, size_t index, size_t *offset, size_t *size)) \
     X(cuKernelGetName, (const char **name, CUkernel kernel)) \
     X(cuKernelGetLibrary, (CUlibrary *library, CUkernel kernel)) \
     X(cuMemHostRegister_v2, (void *memory, size_t size, unsigned flags)) \

@@ -83,23 +83,23 @@ HOT_CODE __attribute__((noinline)) CUresult hook_run(struct hook *hook, struct h
 
 #define WORDS                                                                                 \
     void *a0, void *a1, void *a2, void *a3, void *a4, void *a5, void *a6, void *a7, void *a8, \
-        void *a9, void *a10
+        void *a9, void *a10, void *a11, void *a12, void *a13
 
 #define INDEX(symbol, handle, flags) INDEX_##symbol,
 enum { HOOK_ROWS(INDEX) };
 
 /* DEFINE makes a row's export. Arguments past the sixth are on the caller's stack, so they are read
  * only in a ROW_WIDE call, which has put them there. */
-#define DEFINE(symbol, handle, flags)                                                          \
-    EXPORT driver_function symbol;                                                             \
-    CUresult symbol(WORDS)                                                                     \
-    {                                                                                          \
-        if ((flags)&ROW_WIDE)                                                                  \
-            return hook_run(                                                                   \
-                &hooks[INDEX_##symbol],                                                        \
-                &(struct hooked_call){.args = {a0, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10}}); \
-        return hook_run(&hooks[INDEX_##symbol],                                                \
-                        &(struct hooked_call){.args = {a0, a1, a2, a3, a4, a5}});              \
+#define DEFINE(symbol, handle, flags)                                                              \
+    EXPORT driver_function symbol;                                                                 \
+    CUresult symbol(WORDS)                                                                         \
+    {                                                                                              \
+        if ((flags)&ROW_WIDE)                                                                      \
+            return hook_run(&hooks[INDEX_##symbol],                                                \
+                            &(struct hooked_call){.args = {a0, a1, a2, a3, a4, a5, a6, a7, a8, a9, \
+                                                           a10, a11, a12, a13}});                  \
+        return hook_run(&hooks[INDEX_##symbol],                                                    \
+                        &(struct hooked_call){.args = {a0, a1, a2, a3, a4, a5}});                  \
     }
 HOOK_ROWS(DEFINE)
 

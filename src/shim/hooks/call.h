@@ -5,11 +5,12 @@
 #include "shim/cuda/driver.h"
 #include "shim/progress/core_abort.h"
 
-/* Every parameter of the hooked calls is an integer or a pointer, and so travels as one word. */
-enum { MOST_ARGUMENTS = 11 };
+/* Every parameter of the hooked calls is an integer or a pointer, and so travels as one word. The
+ * exception sets MOST_ARGUMENTS: on x86-64, cuIpcOpenMemHandle's handle takes 8 words of stack. */
+enum { MOST_ARGUMENTS = 14 };
 
 typedef CUresult driver_function(void *, void *, void *, void *, void *, void *, void *, void *,
-                                 void *, void *, void *);
+                                 void *, void *, void *, void *, void *, void *);
 
 struct hooked_call {
     driver_function *next; /* The driver's function, or another preload's. */
@@ -26,7 +27,8 @@ typedef CUresult handler(const struct hooked_call *call);
 static inline CUresult call_forward(const struct hooked_call *call)
 {
     void *const *a = call->args;
-    CUresult result = call->next(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10]);
+    CUresult result = call->next(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10],
+                                 a[11], a[12], a[13]);
     core_abort_if_faulted(result);
     return result;
 }

@@ -69,7 +69,11 @@ static CUresult transfer(const struct hooked_call *call, struct transfer_call fa
 {
     unsigned stream_at = ROW_STREAM_INDEX(call->flags);
     CUstream stream = stream_at ? call->args[stream_at] : NULL;
-    struct launch_call launch = {.operation = facts.operation, .bytes = facts.bytes};
+    void *const addresses[] = {(void *)&call->args[0], (void *)&call->args[1]};
+    struct launch_call launch = {.operation = facts.operation,
+                                 .bytes = facts.bytes,
+                                 .arguments = {addresses},
+                                 .operands = facts.operands};
     bool is_posted = launch_find_target(&launch, stream, call->per_thread, false) &&
                      can_fault(call, &facts, launch.target.context);
     if (is_posted)

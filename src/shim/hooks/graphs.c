@@ -38,6 +38,7 @@ static struct exec_graph *read_graph(struct cuda_context *context, CUgraph origi
     graph->id = ++last_id;
     graph->context =
         (graph->nodes.printing_context ? graph->nodes.printing_context : context)->owner;
+    graph->layout.has_transfers = graph->nodes.has_transfers;
     graph->layout.is_unordered = graph->nodes.is_unordered;
     graph->layout.is_opaque = graph->nodes.is_opaque || flags & CU_GRAPH_INSTANTIATE_DEVICE_LAUNCH;
 
@@ -156,6 +157,14 @@ static void replace_node(struct exec_graph *graph, struct listed_node *node,
     node->shape = shape;
 }
 
+static void replace_arguments(struct exec_graph *graph, struct listed_node *node,
+                              struct facts arguments)
+{
+    if (node_set_arguments(node, arguments) && !node->has_new_arguments)
+        node->has_new_arguments =
+            vector_push(&graph->updated, (uint32_t)(node - graph->nodes.kernels.items));
+}
+
 static void make_opaque(struct exec_graph *graph)
 {
     graph->layout.is_opaque = graph->is_changed = true;
@@ -185,9 +194,12 @@ static void replace_from(struct exec_graph *graph, CUgraphNode node, CUgraph ori
         count++;
     if (count != fresh.kernels.count || fresh.is_opaque)
         make_opaque(graph);
-    for (size_t i = 0; i < count && i < fresh.kernels.count; i++)
-        replace_node(graph, &first[i], fresh.kernels.items[i].shape,
-                     node_facts(&fresh.kernels.items[i]));
+    for (size_t i = 0; i < count && i < fresh.kernels.count; i++) {
+        const struct listed_node *each = &fresh.kernels.items[i];
+        replace_node(graph, &first[i], each->shape, node_facts(each));
+        replace_arguments(graph, &first[i],
+                          (struct facts){each->arguments.data, each->arguments.size});
+    }
     node_list_free(&fresh);
 }
 
@@ -217,12 +229,15 @@ static void replace_kernel(struct exec_graph *graph, CUgraphNode handle,
         shape = node_shape(&(struct cuda_context *){context}, parameters, has_context);
         context_release(context);
     }
+    if (!node) {
+        make_opaque(graph);
+        return;
+    }
     struct fact_builder facts;
     node_collect_facts(&facts, NULL, shape.kernel);
-    if (node)
-        replace_node(graph, node, shape, facts_built(&facts));
-    else
-        make_opaque(graph);
+    replace_node(graph, node, shape, facts_built(&facts));
+    node_collect_arguments(&facts, parameters, has_context);
+    replace_arguments(graph, node, facts_built(&facts));
 }
 
 /* Forwards the call, and returns the graph that was changed, or NULL. */

@@ -16,13 +16,24 @@ static inline CUresult launch_kernel(const struct hooked_call *call, struct laun
     return result;
 }
 
-/* cuLaunchKernel(kernel, three of grid, three of block, shared bytes, stream, ...) */
-HOT_CODE CUresult on_launch(const struct hooked_call *call)
+/* cuLaunch*Kernel(kernel, three of grid, three of block, shared bytes, stream, arguments, ...) */
+static inline CUresult launch_by_sizes(const struct hooked_call *call, void *const *extra)
 {
     unsigned grid[] = {call_int(call, 1), call_int(call, 2), call_int(call, 3)};
     unsigned block[] = {call_int(call, 4), call_int(call, 5), call_int(call, 6)};
-    struct launch_call launch = {call->args[0], .shared_bytes = call_int(call, 7)};
+    struct launch_call launch = {call->args[0], .shared_bytes = call_int(call, 7),
+                                 .arguments = {call->args[9], extra}};
     return launch_kernel(call, &launch, grid, block, call->args[8]);
+}
+
+HOT_CODE CUresult on_launch(const struct hooked_call *call)
+{
+    return launch_by_sizes(call, call->args[10]);
+}
+
+CUresult on_launch_cooperative(const struct hooked_call *call)
+{
+    return launch_by_sizes(call, NULL);
 }
 
 static inline bool is_dependent(const struct launch_config *config)
@@ -36,14 +47,15 @@ static inline bool is_dependent(const struct launch_config *config)
     return false;
 }
 
-/* cuLaunchKernelEx(configuration, kernel, ...) */
+/* cuLaunchKernelEx(configuration, kernel, arguments, extra) */
 HOT_CODE CUresult on_launch_configured(const struct hooked_call *call)
 {
     const struct launch_config *config = call->args[0];
     if (!config)
         return call_forward(call);
     struct launch_call launch = {call->args[1], config->shared_bytes,
-                                 .is_dependent = is_dependent(config)};
+                                 .is_dependent = is_dependent(config),
+                                 .arguments = {call->args[2], call->args[3]}};
     return launch_kernel(call, &launch, config->grid, config->block, config->stream);
 }
 
@@ -81,14 +93,41 @@ static void describe(struct exec_graph *graph, const struct cuda_context *contex
     buffer_free(&tail);
 }
 
+static void append_update(struct buffer *tail, const struct exec_graph *graph, uint32_t index)
+{
+    struct listed_node *node = &graph->nodes.kernels.items[index];
+    buffer_append(tail, &(struct node_update){index, (uint32_t)node->arguments.size},
+                  sizeof(struct node_update));
+    buffer_append(tail, node->arguments.data, node->arguments.size);
+    node->has_new_arguments = false;
+}
+
+/* Posts the arguments of the nodes in `graph->updated`, or with `is_whole` of all. If memory runs
+ * out, the event has no update, which makes the recorder forget all of the graph's arguments. */
+static void post_node_arguments(struct exec_graph *graph, uint32_t context, bool is_whole)
+{
+    struct buffer tail = {0};
+    size_t count = is_whole ? graph->nodes.kernels.count : graph->updated.count;
+    for (size_t i = 0; i < count; i++)
+        append_update(&tail, graph, is_whole ? (uint32_t)i : graph->updated.items[i]);
+    if (count)
+        session_post(EVENT_NODE_ARGUMENTS, &(struct event_node_arguments){context, graph->id},
+                     sizeof(struct event_node_arguments), tail.data, tail.failed ? 0 : tail.size);
+    graph->updated.count = 0;
+    graph->updated.failed = tail.failed;
+    buffer_free(&tail);
+}
+
 /* A graph's nodes keep their grid ids from replay to replay, so a marker in the stream separates
  * one replay's lines from the next's. */
 static void begin_replay(struct launch_call *launch, struct exec_graph *graph)
 {
     const struct stream_ref *target = &launch->target;
-    if (graph->is_changed || graph->described_in != target->context->id ||
+    bool is_new_here = graph->described_in != target->context->id;
+    if (graph->is_changed || is_new_here ||
         (graph->layout.is_opaque && !graph->can_print && graph->context->ring))
         describe(graph, target->context);
+    post_node_arguments(graph, target->context->id, is_new_here || graph->updated.failed);
     launch->can_print = graph->can_print;
     launch_prepare_stream(launch);
     launch_announce(launch,

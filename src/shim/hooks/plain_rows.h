@@ -30,9 +30,8 @@
     PLAIN(X, cuGraphAddDependencies_v2, 0) PLAIN(X, cuGraphAddEmptyNode, 0) \
     PLAIN(X, cuGraphAddEventRecordNode, 0) PLAIN(X, cuGraphAddEventWaitNode, 0) \
     PLAIN(X, cuGraphAddHostNode, 0) PLAIN(X, cuGraphAddKernelNode, 0) \
-    PLAIN(X, cuGraphAddKernelNode_v2, 0) PLAIN(X, cuGraphAddMemAllocNode, 0) \
-    PLAIN(X, cuGraphAddMemFreeNode, 0) PLAIN(X, cuGraphAddMemcpyNode, 0) \
-    PLAIN(X, cuGraphAddMemsetNode, 0) PLAIN(X, cuGraphAddNode, 0) PLAIN(X, cuGraphAddNode_v2, 0) \
+    PLAIN(X, cuGraphAddKernelNode_v2, 0) PLAIN(X, cuGraphAddMemFreeNode, 0) \
+    PLAIN(X, cuGraphAddMemcpyNode, 0) PLAIN(X, cuGraphAddMemsetNode, 0) \
     PLAIN(X, cuGraphBatchMemOpNodeSetParams, 0) PLAIN(X, cuGraphClone, 0) \
     PLAIN(X, cuGraphConditionalHandleCreate, 0) PLAIN(X, cuGraphCreate, 0) \
     PLAIN(X, cuGraphDestroy, 0) PLAIN(X, cuGraphDestroyNode, 0) \
@@ -50,39 +49,31 @@
     PLAIN(X, cuGreenCtxGetId, 0) PLAIN(X, cuGreenCtxRecordEvent, 0) \
     PLAIN(X, cuGreenCtxStreamCreate, 0) PLAIN(X, cuGreenCtxWaitEvent, 0) \
     PLAIN(X, cuIpcGetEventHandle, 0) PLAIN(X, cuIpcGetMemHandle, 0) \
-    PLAIN(X, cuKernelGetAttribute, 0) PLAIN(X, cuKernelGetLibrary, 0) \
-    PLAIN(X, cuKernelGetName, 0) PLAIN(X, cuKernelGetParamInfo, 0) \
-    PLAIN(X, cuKernelSetAttribute, 0) PLAIN(X, cuKernelSetCacheConfig, 0) \
-    PLAIN(X, cuLibraryEnumerateKernels, 0) PLAIN(X, cuLibraryGetKernelCount, 0) \
-    PLAIN(X, cuMemAddressFree, 0) PLAIN(X, cuMemAddressReserve, 0) PLAIN(X, cuMemAdvise, 0) \
-    PLAIN(X, cuMemAdvise_v2, 0) PLAIN_TWINS(X, cuMemAllocAsync, 0) \
-    PLAIN_TWINS(X, cuMemAllocFromPoolAsync, 0) PLAIN(X, cuMemAllocHost_v2, 0) \
-    PLAIN(X, cuMemAllocManaged, 0) PLAIN(X, cuMemAllocPitch_v2, 0) PLAIN(X, cuMemAlloc_v2, 0) \
+    PLAIN(X, cuKernelGetAttribute, 0) PLAIN(X, cuKernelGetLibrary, 0) PLAIN(X, cuKernelGetName, 0) \
+    PLAIN(X, cuKernelGetParamInfo, 0) PLAIN(X, cuKernelSetAttribute, 0) \
+    PLAIN(X, cuKernelSetCacheConfig, 0) PLAIN(X, cuLibraryEnumerateKernels, 0) \
+    PLAIN(X, cuLibraryGetKernelCount, 0) PLAIN(X, cuMemAddressFree, 0) \
+    PLAIN(X, cuMemAddressReserve, 0) PLAIN(X, cuMemAdvise, 0) PLAIN(X, cuMemAdvise_v2, 0) \
     PLAIN_TWINS(X, cuMemBatchDecompressAsync, 0) PLAIN(X, cuMemCreate, 0) \
     PLAIN_TWINS(X, cuMemDiscardAndPrefetchBatchAsync, ROW_WIDE) \
     PLAIN_TWINS(X, cuMemDiscardBatchAsync, 0) PLAIN(X, cuMemExportToShareableHandle, 0) \
-    PLAIN_TWINS(X, cuMemFreeAsync, 0) PLAIN(X, cuMemGetAccess, 0) \
-    PLAIN(X, cuMemGetAddressRange_v2, 0) PLAIN(X, cuMemGetAllocationGranularity, 0) \
-    PLAIN(X, cuMemGetAllocationPropertiesFromHandle, 0) PLAIN(X, cuMemGetDefaultMemPool, 0) \
-    PLAIN(X, cuMemGetHandleForAddressRange, 0) PLAIN(X, cuMemGetInfo_v2, 0) \
-    PLAIN(X, cuMemGetMemPool, 0) PLAIN(X, cuMemHostAlloc, 0) \
-    PLAIN(X, cuMemHostGetDevicePointer_v2, 0) PLAIN(X, cuMemHostGetFlags, 0) \
-    PLAIN(X, cuMemHostRegister_v2, 0) PLAIN(X, cuMemImportFromShareableHandle, 0) \
-    PLAIN(X, cuMemMap, 0) PLAIN_TWINS(X, cuMemMapArrayAsync, 0) PLAIN(X, cuMemPoolCreate, 0) \
-    PLAIN(X, cuMemPoolDestroy, 0) PLAIN(X, cuMemPoolExportPointer, 0) \
+    PLAIN(X, cuMemGetAccess, 0) PLAIN(X, cuMemGetAddressRange_v2, 0) \
+    PLAIN(X, cuMemGetAllocationGranularity, 0) PLAIN(X, cuMemGetAllocationPropertiesFromHandle, 0) \
+    PLAIN(X, cuMemGetDefaultMemPool, 0) PLAIN(X, cuMemGetHandleForAddressRange, 0) \
+    PLAIN(X, cuMemGetInfo_v2, 0) PLAIN(X, cuMemGetMemPool, 0) PLAIN(X, cuMemHostGetFlags, 0) \
+    PLAIN(X, cuMemImportFromShareableHandle, 0) PLAIN_TWINS(X, cuMemMapArrayAsync, 0) \
+    PLAIN(X, cuMemPoolCreate, 0) PLAIN(X, cuMemPoolDestroy, 0) PLAIN(X, cuMemPoolExportPointer, 0) \
     PLAIN(X, cuMemPoolExportToShareableHandle, 0) PLAIN(X, cuMemPoolGetAccess, 0) \
     PLAIN(X, cuMemPoolGetAttribute, 0) PLAIN(X, cuMemPoolImportFromShareableHandle, 0) \
-    PLAIN(X, cuMemPoolImportPointer, 0) PLAIN(X, cuMemPoolSetAccess, 0) \
-    PLAIN(X, cuMemPoolSetAttribute, 0) PLAIN(X, cuMemPoolTrimTo, 0) \
-    PLAIN_TWINS(X, cuMemPrefetchAsync, 0) PLAIN_TWINS(X, cuMemPrefetchAsync_v2, 0) \
-    PLAIN_TWINS(X, cuMemPrefetchBatchAsync, ROW_WIDE) PLAIN(X, cuMemRangeGetAttribute, 0) \
-    PLAIN(X, cuMemRangeGetAttributes, 0) PLAIN(X, cuMemRelease, 0) \
-    PLAIN(X, cuMemRetainAllocationHandle, 0) PLAIN(X, cuMemSetAccess, 0) \
+    PLAIN(X, cuMemPoolSetAccess, 0) PLAIN(X, cuMemPoolSetAttribute, 0) \
+    PLAIN(X, cuMemPoolTrimTo, 0) PLAIN_TWINS(X, cuMemPrefetchAsync, 0) \
+    PLAIN_TWINS(X, cuMemPrefetchAsync_v2, 0) PLAIN_TWINS(X, cuMemPrefetchBatchAsync, ROW_WIDE) \
+    PLAIN(X, cuMemRangeGetAttribute, 0) PLAIN(X, cuMemRangeGetAttributes, 0) \
+    PLAIN(X, cuMemRelease, 0) PLAIN(X, cuMemRetainAllocationHandle, 0) PLAIN(X, cuMemSetAccess, 0) \
     PLAIN(X, cuMemSetMemPool, 0) PLAIN(X, cuMipmappedArrayCreate, 0) \
     PLAIN(X, cuMipmappedArrayGetLevel, 0) PLAIN(X, cuMipmappedArrayGetMemoryRequirements, 0) \
     PLAIN(X, cuMipmappedArrayGetSparseProperties, 0) PLAIN(X, cuModuleEnumerateFunctions, 0) \
-    PLAIN(X, cuModuleGetFunctionCount, 0) PLAIN(X, cuModuleGetGlobal_v2, 0) \
-    PLAIN(X, cuOccupancyAvailableDynamicSMemPerBlock, 0) \
+    PLAIN(X, cuModuleGetFunctionCount, 0) PLAIN(X, cuOccupancyAvailableDynamicSMemPerBlock, 0) \
     PLAIN(X, cuOccupancyMaxActiveBlocksPerMultiprocessor, 0) \
     PLAIN(X, cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, 0) \
     PLAIN(X, cuOccupancyMaxActiveClusters, 0) PLAIN(X, cuOccupancyMaxPotentialBlockSize, 0) \

@@ -12,8 +12,8 @@
  * or pin something of our own; see lifecycle_begin_setup(). */
 enum { ROW_PER_THREAD = 1, ROW_WIDE = 2, ROW_LOOKUP = 4, ROW_SETS_UP = 8 };
 
-/* ROW_STREAM(index) says which argument of a copy or a memset is its stream. A row without that
- * flag uses the default stream. */
+/* ROW_STREAM(index) says which argument of a copy, a memset, an allocation or a free is its stream.
+ * A row without that flag uses the default stream. */
 #define ROW_STREAM(index) ((index) << 4 | ((index) > 5 ? ROW_WIDE : 0))
 #define ROW_STREAM_INDEX(flags) ((flags) >> 4)
 
@@ -60,7 +60,7 @@ enum { ROW_PER_THREAD = 1, ROW_WIDE = 2, ROW_LOOKUP = 4, ROW_SETS_UP = 8 };
     X(cuKernelGetFunction, on_kernel_function, 0) \
     \
     TWINS(X, cuLaunchKernel, _ptsz, on_launch, ROW_WIDE) \
-    TWINS(X, cuLaunchCooperativeKernel, _ptsz, on_launch, ROW_WIDE) \
+    TWINS(X, cuLaunchCooperativeKernel, _ptsz, on_launch_cooperative, ROW_WIDE) \
     TWINS(X, cuLaunchKernelEx, _ptsz, on_launch_configured, 0) \
     TWINS(X, cuStreamAddCallback, _ptsz, on_callback, 0) \
     TWINS(X, cuLaunchHostFunc, _ptsz, on_callback, 0) \
@@ -136,17 +136,38 @@ enum { ROW_PER_THREAD = 1, ROW_WIDE = 2, ROW_LOOKUP = 4, ROW_SETS_UP = 8 };
     TWINS(X, cuMemsetD2D32_v2, _ptds, on_other_memset, 0) \
     TWINS(X, cuMemsetD2D32Async, _ptsz, on_other_memset, ROW_STREAM(5)) \
     \
-    X(cuMemFree_v2, on_flush_point, 0) \
-    X(cuMemFreeHost, on_flush_point, 0) \
-    X(cuMemHostUnregister, on_flush_point, 0) \
-    X(cuMemUnmap, on_possible_flush, 0) \
+    X(cuMemAlloc_v2, on_allocate, 0) \
+    X(cuMemAllocPitch_v2, on_allocate_pitched, 0) \
+    X(cuMemAllocManaged, on_allocate_managed, 0) \
+    X(cuMemAllocHost_v2, on_allocate_pinned, 0) \
+    X(cuMemHostAlloc, on_allocate_pinned, 0) \
+    X(cuMemHostRegister_v2, on_register, 0) \
+    X(cuMemMap, on_map, 0) \
+    TWINS(X, cuMemAllocAsync, _ptsz, on_allocate_in_stream, ROW_STREAM(2)) \
+    TWINS(X, cuMemAllocFromPoolAsync, _ptsz, on_allocate_in_stream, ROW_STREAM(3)) \
+    X(cuGraphAddMemAllocNode, on_add_allocation_node, 0) \
+    X(cuGraphAddNode, on_add_node, 0) \
+    X(cuGraphAddNode_v2, on_add_node_v2, 0) \
+    X(cuIpcOpenMemHandle, on_import, ROW_WIDE) \
+    X(cuIpcOpenMemHandle_v2, on_import, ROW_WIDE) \
+    X(cuMemPoolImportPointer, on_import, 0) \
+    X(cuExternalMemoryGetMappedBuffer, on_import, 0) \
+    X(cuGraphicsResourceGetMappedPointer_v2, on_import, 0) \
+    X(cuMemHostGetDevicePointer_v2, on_device_pointer, 0) \
+    X(cuModuleGetGlobal_v2, on_module_variable, 0) \
+    X(cuLibraryGetGlobal, on_library_variable, 0) \
+    X(cuLibraryGetManaged, on_library_variable, 0) \
+    X(cuMemFree_v2, on_free, 0) \
+    X(cuMemFreeHost, on_free, 0) \
+    X(cuMemHostUnregister, on_free, 0) \
+    TWINS(X, cuMemFreeAsync, _ptsz, on_free_in_stream, ROW_STREAM(1)) \
+    X(cuMemUnmap, on_unmap, 0) \
+    \
     X(cuIpcCloseMemHandle, on_possible_flush, 0) \
     X(cuArrayDestroy, on_flush_point, 0) \
     X(cuMipmappedArrayDestroy, on_flush_point, 0) \
     X(cuCtxEnablePeerAccess, on_possible_flush, 0) \
     X(cuCtxDisablePeerAccess, on_possible_flush, 0) \
-    X(cuLibraryGetGlobal, on_possible_flush, 0) \
-    X(cuLibraryGetManaged, on_possible_flush, 0) \
     \
     PLAIN_ROWS(X)
 // clang-format on

@@ -9,8 +9,10 @@
 
 void node_list_free(struct node_list *list)
 {
-    VECTOR_EACH (node, &list->kernels)
+    VECTOR_EACH (node, &list->kernels) {
         buffer_free(&node->facts);
+        buffer_free(&node->arguments);
+    }
     vector_free(&list->kernels);
 }
 
@@ -21,14 +23,33 @@ void node_collect_facts(struct fact_builder *facts, CUgraphNode captured, uint64
         blame_add_capture_facts(facts, captured, kernel);
 }
 
+void node_collect_arguments(struct fact_builder *facts, const struct kernel_node *node,
+                            bool has_context)
+{
+    const void *handle = node->function || !has_context ? (void *)node->function : node->kernel;
+    facts->size = 0;
+    arguments_add_accepted(facts, modules_parameters(handle),
+                           (struct argument_source){node->parameters, node->extra}, 0);
+}
+
+static bool replace_list(struct buffer *list, struct facts facts)
+{
+    if (facts.size == list->size &&
+        (!facts.size || memcmp(facts.bytes, list->data, facts.size) == 0))
+        return false;
+    buffer_clear(list);
+    buffer_append(list, facts.bytes, facts.size);
+    return true;
+}
+
 bool node_set_facts(struct listed_node *node, struct facts facts)
 {
-    if (facts.size == node->facts.size &&
-        (!facts.size || memcmp(facts.bytes, node->facts.data, facts.size) == 0))
-        return false;
-    buffer_clear(&node->facts);
-    buffer_append(&node->facts, facts.bytes, facts.size);
-    return true;
+    return replace_list(&node->facts, facts);
+}
+
+bool node_set_arguments(struct listed_node *node, struct facts arguments)
+{
+    return replace_list(&node->arguments, arguments);
 }
 
 struct launch_shape node_shape(struct cuda_context **context, const struct kernel_node *node,
@@ -52,13 +73,16 @@ static void add_node(struct node_list *list, struct cuda_context *context, CUgra
     if (shape.printing == PRINTS_TO_RING && !list->printing_context)
         list->printing_context = context;
     shape.position = list->id_count++;
-    if (!vector_push(&list->kernels, (struct listed_node){shape, outermost, {0}})) {
+    if (!vector_push(&list->kernels, (struct listed_node){shape, .handle = outermost})) {
         list->is_opaque = true;
         return;
     }
     struct fact_builder facts;
     node_collect_facts(&facts, handle, shape.kernel);
-    node_set_facts(&list->kernels.items[list->kernels.count - 1], facts_built(&facts));
+    struct listed_node *added = &list->kernels.items[list->kernels.count - 1];
+    node_set_facts(added, facts_built(&facts));
+    node_collect_arguments(&facts, node, true);
+    node_set_arguments(added, facts_built(&facts));
 }
 
 static void add_kernel(struct node_list *list, struct cuda_context *context, CUgraphNode node,
@@ -173,6 +197,8 @@ static void read_nodes(struct node_list *list, struct cuda_context *context, CUg
                  !driver.cuGraphChildGraphNodeGetGraph(nodes[i], &child))
             read_nodes(list, context, child, outermost ? outermost : nodes[i]);
         list->id_count += type == CU_GRAPH_NODE_MEMCPY || type == CU_GRAPH_NODE_MEMSET;
+        list->has_transfers |= type == CU_GRAPH_NODE_MEMCPY || type == CU_GRAPH_NODE_MEMSET ||
+                               type == CU_GRAPH_NODE_MEMORY_OPERATIONS;
         list->is_opaque |= type == CU_GRAPH_NODE_CONDITIONAL;
     }
     free(nodes);
@@ -199,6 +225,7 @@ void graph_discard(struct exec_graph *graph)
     if (graph) {
         node_list_free(&graph->nodes);
         table_free(&graph->first_of, NULL);
+        vector_free(&graph->updated);
     }
     free(graph);
 }

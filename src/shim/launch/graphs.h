@@ -12,6 +12,8 @@ struct listed_node {
     struct launch_shape shape; /* Its `position` counts memsets and copies too. */
     CUgraphNode handle;        /* The node in the outermost graph that is this one or holds it. */
     struct buffer facts;
+    struct buffer arguments; /* A list of one FACT_ARGUMENTS, or empty. */
+    bool has_new_arguments;  /* The node is in its graph's `updated`. */
 };
 
 /* A graph's kernel nodes, in the order in which they take their grid ids: that of creation, but
@@ -20,8 +22,9 @@ struct node_list {
     VECTOR(struct listed_node) kernels;
     struct cuda_context *printing_context; /* Of the first kernel that prints to a ring, or NULL. */
     uint32_t id_count;                     /* Kernels, memsets and copies. */
-    bool is_unordered; /* A node depends on a later one, which changes the order. */
-    bool is_opaque;    /* There is a conditional node, whose body CUDA does not show. */
+    bool is_unordered;  /* A node depends on a later one, which changes the order. */
+    bool is_opaque;     /* There is a conditional node, whose body CUDA does not show. */
+    bool has_transfers; /* See struct graph_layout. */
 };
 
 /* Appends the kernel nodes of `graph`, and makes the bindings for those that can print. */
@@ -40,6 +43,10 @@ struct launch_shape node_shape(struct cuda_context **context, const struct kerne
  */
 void node_collect_facts(struct fact_builder *facts, CUgraphNode captured, uint64_t kernel);
 
+/* Makes the list for `listed_node.arguments`, from parameters that the driver gave or accepted. */
+void node_collect_arguments(struct fact_builder *facts, const struct kernel_node *node,
+                            bool has_context);
+
 /* Returns whether the node's facts have changed. If memory runs out, the node is left with none. */
 bool node_set_facts(struct listed_node *node, struct facts facts);
 
@@ -47,6 +54,9 @@ static inline struct facts node_facts(const struct listed_node *node)
 {
     return (struct facts){node->facts.data, node->facts.size};
 }
+
+/* As node_set_facts(), for the node's arguments. */
+bool node_set_arguments(struct listed_node *node, struct facts arguments);
 
 void node_list_free(struct node_list *list);
 
@@ -62,6 +72,7 @@ struct exec_graph {
     /* What the recorder was last told. */
     uint32_t described_in; /* A context's id. */
     bool is_changed;
+    VECTOR(uint32_t) updated; /* The indexes of the nodes whose arguments have changed since. */
     bool can_print;
     bool needs_marker;
 

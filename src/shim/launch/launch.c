@@ -69,10 +69,35 @@ const uint64_t *launch_grid_count(const struct ring *ring)
     return channel && !channel->wants_markers ? ring->grid_count : NULL;
 }
 
+static const struct parameter_layout *layout_of(const struct launch_call *launch)
+{
+    if (launch->handle)
+        return modules_parameters(launch->handle);
+    return launch->operands ? parameters_of_transfer(launch->operands) : NULL;
+}
+
+/* For a launch that was posted before the driver had accepted it. If the kernel has no id, the
+ * driver knows no name for the handle, which may then be invalid. */
+static void post_arguments(const struct launch_call *launch, bool is_accepted)
+{
+    struct fact_builder facts;
+    facts.size = 0;
+    if (is_accepted)
+        arguments_add_accepted(&facts, layout_of(launch), launch->arguments, launch->begun);
+    else if (launch->shape.kernel)
+        arguments_add_unchecked(&facts, layout_of(launch), launch->arguments, launch->begun);
+    struct event_arguments event = {launch->target.context->id, launch->target.key, launch->event};
+    if (facts.size)
+        session_post(EVENT_ARGUMENTS, &event, sizeof event, facts.bytes, facts.size);
+}
+
 /* Every launch, copy and replay gets its facts here, whichever path launch_begin() took. */
-static void collect_facts(struct fact_builder *facts)
+static void collect_facts(struct fact_builder *facts, const struct launch_call *launch,
+                          bool is_accepted)
 {
     facts->size = 0;
+    if (is_accepted)
+        arguments_add_accepted(facts, layout_of(launch), launch->arguments, launch->begun);
     if (known_mode != MODE_KNOWN && mode() & MODE_BLAME)
         blame_add_launch_facts(facts);
 }
@@ -80,7 +105,7 @@ static void collect_facts(struct fact_builder *facts)
 static void post(struct launch_call *launch, struct event_launch *event)
 {
     struct fact_builder facts;
-    collect_facts(&facts);
+    collect_facts(&facts, launch, event->is_accepted);
     event->context = launch->target.context->id;
     event->stream = launch->target.key;
     event->mark = current_mark();
@@ -102,8 +127,10 @@ void launch_announce(struct launch_call *launch, struct event_launch *event)
     launch->is_announced = true;
     if (channel && launch->can_print && mode() & MODE_PROFILED)
         channel->profiled_launches++;
-    if ((launch->is_blocking = mode() & MODE_BLOCKING))
+    if ((launch->is_blocking = mode() & MODE_BLOCKING)) {
+        post_arguments(launch, false); /* The driver's call may never return. */
         thread_begin_wait(launch->target.context, launch->target.key);
+    }
 }
 
 void launch_queue_marker(struct launch_call *launch, const struct ring *ring)
@@ -197,6 +224,7 @@ NOT_HOT static void begin_slow_path(struct launch_call *launch, const void *hand
 HOT_CODE void launch_begin(struct launch_call *launch, const void *handle, const unsigned grid[3],
                            const unsigned block[3], CUstream stream, bool per_thread)
 {
+    launch->begun = session_last_event();
     launch->shape = (struct launch_shape){silent_kernel((uintptr_t)handle),
                                           {grid[0], grid[1], grid[2]},
                                           {block[0], block[1], block[2]},
@@ -230,7 +258,12 @@ static void read_grid_ids(const struct launch_call *launch, struct event_launche
     }
 }
 
-enum { INVALID_VALUE = 1, OUT_OF_RESOURCES = 701 };
+enum {
+    INVALID_VALUE = 1,
+    OUT_OF_RESOURCES = 701,
+    TOO_LARGE_TO_COOPERATE = 720,
+    INVALID_CLUSTER = 912
+};
 enum { ATTRIBUTE_MOST_THREADS = 0, ATTRIBUTE_REGISTERS = 4, ATTRIBUTE_MOST_DYNAMIC_SHARED = 8 };
 
 /* These limits hold for every GPU that can run our code. */
@@ -308,6 +341,13 @@ static void explain_refusal(const struct launch_call *launch, CUresult result, c
         explain_kernel_limit(launch, text, size);
 }
 
+/* Whether the driver has refused a launch's sizes or arguments, and so has found its kernel. */
+static bool has_valid_kernel(CUresult result)
+{
+    return result == INVALID_VALUE || result == OUT_OF_RESOURCES ||
+           result == TOO_LARGE_TO_COOPERATE || result == INVALID_CLUSTER;
+}
+
 static uint64_t post_refusal(const struct launch_call *launch, const struct event_launched *event)
 {
     char words[2 * EVENT_NAME_SIZE + 64];
@@ -377,6 +417,8 @@ NOT_HOT static void end_slow_path(struct launch_call *launch, CUresult result)
     struct channel *channel = session_channel();
     if (!launch->is_announced)
         post(launch, &(struct event_launch){0});
+    if (result == CUDA_SUCCESS || (!launch->is_blocking && has_valid_kernel(result)))
+        post_arguments(launch, result == CUDA_SUCCESS);
     uint64_t result_event = post_result(launch, result);
     leave_stream(launch, result);
     if (channel && launch->can_print && mode() & MODE_PROFILED)
@@ -427,6 +469,7 @@ void launch_begin_transfer(struct launch_call *launch)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, announce_transfer_names);
+    launch->begun = session_last_event();
     launch->shape.kernel = transfer_names[launch->operation];
     if ((launch->stream = streams_find(launch->target.context, launch->target.key)))
         launch->entered = stream_enter(launch->stream);

@@ -2,6 +2,7 @@
 #ifndef CUSCRIBE_SHIM_LAUNCH_LAUNCH_H
 #define CUSCRIBE_SHIM_LAUNCH_LAUNCH_H
 
+#include "arguments.h"
 #include "shim/code/modules.h"
 #include "shim/context/rings.h"
 #include "shim/context/streams.h"
@@ -14,9 +15,12 @@ struct launch_call {
     bool is_dependent;
     enum operation operation;
     uint64_t bytes;
+    struct argument_source arguments;
+    unsigned operands;        /* For a copy or a memset, how many addresses `arguments` has. */
     struct stream_ref target; /* Its context is NULL if the launch is not recorded. */
     struct stream_state *stream;
     uint64_t entered; /* See stream_enter(). */
+    uint64_t begun;   /* The last event before the driver's call. */
     uint64_t event;
     struct checkpoint checkpoint;
     struct launch_shape shape;

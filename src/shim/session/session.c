@@ -28,7 +28,7 @@ HOT_DATA static struct {
  * the heartbeat moves. */
 static _Atomic uint64_t stalled_heartbeat = UINT64_MAX;
 
-uint64_t session_last_event(void)
+HOT_CODE uint64_t session_last_event(void)
 {
     return posting.last_event;
 }

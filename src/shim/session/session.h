@@ -7,7 +7,8 @@
  *      for changing a stack limit
  *   3. a ring's scratch_lock, across waits that are bounded
  *   4. the list of contexts, or the lock of sync_report_fault()
- *   5. the locks of bindings, modules, streams, graphs, events and end events; never two at once
+ *   5. the locks of bindings, modules, streams, graphs, events, end events and parameter layouts;
+ *      never two at once
  *   6. posting to the recorder
  * stdout's lock is only tried, and may be taken with either of the first two.
  * A hold (context/lifetime.h) is no lock: only a call that ends the context or module waits for it.

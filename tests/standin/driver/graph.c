@@ -33,10 +33,20 @@ CUgraphNode graph_add(CUgraph graph, const CUgraphNode *after, size_t count, str
     for (size_t i = 0; i < count; i++)
         node->after[i] = after[i];
     if (launch) {
-        node->parameter = &node->work.argument;
+        struct node_arguments *own = &node->arguments;
+        for (size_t i = 0, offset, size; !find_parameter(work.function->name, i, &offset, &size);
+             i++) {
+            if (i == sizeof own->pointers / sizeof *own->pointers ||
+                offset + size > sizeof own->bytes)
+                abort();
+            own->pointers[i] = own->bytes + offset;
+            if (find_argument(launch, i, offset))
+                memcpy(own->pointers[i], find_argument(launch, i, offset), size);
+        }
         node->kernel = *launch;
         node->kernel.function = work.function;
-        node->kernel.parameters = &node->parameter;
+        node->kernel.parameters = own->pointers;
+        node->kernel.extra = NULL;
         node->kernel.context = work.function->module->context;
     }
     return node;
@@ -66,7 +76,7 @@ static CUgraph clone_graph(CUgraph graph)
     CUgraph copy = allocate(sizeof *copy);
     for (CUgraphNode old = graph->nodes; old < graph->nodes + graph->count; old++) {
         CUgraphNode node = graph_add(copy, old->after, old->after_count, old->work,
-                                     old->parameter ? &old->kernel : NULL);
+                                     old->kernel.function ? &old->kernel : NULL);
         for (size_t i = 0; i < node->after_count; i++)
             node->after[i] = copy->nodes + (old->after[i] - graph->nodes);
         node->child = old->child ? clone_graph(old->child) : NULL;

@@ -227,6 +227,8 @@ void vanish(const void *address);
 
 /* launch.c */
 
+CUresult find_parameter(const char *kernel, size_t index, size_t *offset, size_t *size);
+const void *find_argument(const struct kernel_node *launch, size_t index, size_t offset);
 CUresult kernel_work(struct work *work, CUcontext context, const struct kernel_node *launch);
 
 /* grid.c, called without the lock */
@@ -248,7 +250,10 @@ struct CUgraphNode_st {
     int type;
     struct work work;
     struct kernel_node kernel;
-    void *parameter;
+    struct node_arguments {
+        void *pointers[8];
+        char bytes[256];
+    } arguments;
     CUgraph child;
     CUgraphNode after[4];
     size_t after_count;

@@ -1,4 +1,5 @@
-/* The launch calls. Every kernel takes one 64-bit parameter. */
+/* The launch calls. A kernel takes one 64-bit parameter unless standinDeclare() has said
+ * otherwise, and its body gets the first. */
 #include "internal.h"
 
 enum { MOST_THREADS = 1024, MOST_DYNAMIC_SHARED = 48 << 10, OUT_OF_RESOURCES = 701 };
@@ -19,6 +20,62 @@ CUresult cuKernelGetAttribute(int *value, int attribute, CUkernel kernel, CUdevi
 FORWARD(cuFuncGetAttribute, (int *value, int attribute, CUfunction function),
         cuKernelGetAttribute(value, attribute, NULL, 0))
 
+enum { MOST_DECLARED = 16 };
+
+static struct declaration {
+    const char *kernel;
+    unsigned count;
+    const unsigned *sizes;
+} declarations[MOST_DECLARED];
+
+CUresult standinDeclare(const char *kernel, unsigned count, const unsigned *sizes)
+{
+    for (struct declaration *each = declarations; each < declarations + MOST_DECLARED; each++)
+        if (!each->kernel || strcmp(each->kernel, kernel) == 0) {
+            *each = (struct declaration){kernel, count, sizes};
+            return CUDA_SUCCESS;
+        }
+    return CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+CUresult find_parameter(const char *kernel, size_t index, size_t *offset, size_t *size)
+{
+    static const unsigned word = sizeof(uint64_t);
+    struct declaration own = {kernel, 1, &word};
+    for (size_t i = 0; i < MOST_DECLARED && declarations[i].kernel; i++)
+        if (strcmp(declarations[i].kernel, kernel) == 0)
+            own = declarations[i];
+    if (index >= own.count)
+        return CUDA_ERROR_INVALID_VALUE;
+    for (size_t i = 0, end = 0; i <= index; end = *offset + *size, i++) {
+        size_t alignment = (*size = own.sizes[i]) < word ? *size : word;
+        *offset = (end + alignment - 1) / alignment * alignment;
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *size)
+{
+    const char *name;
+    TRY(cuFuncGetName(&name, function));
+    return find_parameter(name, index, offset, size);
+}
+
+CUresult cuKernelGetParamInfo(CUkernel kernel, size_t index, size_t *offset, size_t *size)
+{
+    const char *name;
+    TRY(cuKernelGetName(&name, kernel));
+    return find_parameter(name, index, offset, size);
+}
+
+/* `extra` must name its buffer first. */
+const void *find_argument(const struct kernel_node *launch, size_t index, size_t offset)
+{
+    if (launch->parameters)
+        return launch->parameters[index];
+    return launch->extra ? (const char *)launch->extra[1] + offset : NULL;
+}
+
 CUresult kernel_work(struct work *work, CUcontext context, const struct kernel_node *launch)
 {
     *work = (struct work){.kind = WORK_KERNEL};
@@ -35,8 +92,9 @@ CUresult kernel_work(struct work *work, CUcontext context, const struct kernel_n
     memcpy(work->block, launch->block, sizeof work->block);
     if (strcmp(work->function->name, TAP_BIND) == 0)
         memcpy(&work->order, launch->parameters[0], sizeof work->order);
-    else if (launch->parameters)
-        memcpy(&work->argument, launch->parameters[0], sizeof work->argument);
+    else if (!find_parameter(work->function->name, 0, &(size_t){0}, &(size_t){0}) &&
+             find_argument(launch, 0, 0))
+        memcpy(&work->argument, find_argument(launch, 0, 0), sizeof work->argument);
     return CUDA_SUCCESS;
 }
 
@@ -53,8 +111,10 @@ CUresult cuLaunchKernelEx(const struct launch_config *config, CUfunction functio
 {
     CUstream stream = config->stream;
     ENTER_STREAM(stream);
-    struct kernel_node launch = {
-        .function = function, .shared_bytes = config->shared_bytes, .parameters = parameters};
+    struct kernel_node launch = {.function = function,
+                                 .shared_bytes = config->shared_bytes,
+                                 .parameters = parameters,
+                                 .extra = extra};
     memcpy(launch.grid, config->grid, sizeof launch.grid);
     memcpy(launch.block, config->block, sizeof launch.block);
     struct work work;

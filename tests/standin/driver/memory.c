@@ -82,6 +82,27 @@ CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t size)
     return reserve(address, size, context, false);
 }
 
+CUresult cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t width, size_t height,
+                            unsigned element)
+{
+    *pitch = (width + 511) / 512 * 512;
+    return cuMemAlloc_v2(address, *pitch * height);
+}
+
+FORWARD(cuMemAllocManaged, (CUdeviceptr * address, size_t size, unsigned flags),
+        cuMemAlloc_v2(address, size))
+FORWARD(cuMemHostAlloc, (void **memory, size_t size, unsigned flags),
+        cuMemAlloc_v2((CUdeviceptr *)memory, size))
+
+CUresult cuIpcOpenMemHandle_v2(CUdeviceptr *address, struct ipc_handle handle, unsigned flags)
+{
+    ENTER_CONTEXT(context);
+    if (handle.check != handle.address + handle.size || flags != 1)
+        return CUDA_ERROR_INVALID_VALUE;
+    add_range(*address = handle.address, handle.size, context, false);
+    return CUDA_SUCCESS;
+}
+
 CUresult cuMemFree_v2(CUdeviceptr address)
 {
     ENTER_CONTEXT(context);

@@ -1,5 +1,6 @@
 #include "culprit.h"
 
+#include "arguments.h"
 #include "cli/render/text.h"
 
 enum { PLACES_SHOWN = 10, FRAMES_SHOWN = 3, MESSAGE_INDENT = 3 };
@@ -38,6 +39,7 @@ static void json_suspects(struct json *json, const char *key, const struct suspe
         json_name(json, "name", work_field(work, KEY_NAME));
         json_count(json, "nodes", work_field(work, KEY_NODES));
         json_count(json, "mark", work_field(work, KEY_MARK));
+        json_suspect_arguments(json, &suspects->items[i]);
         json_close(json, '}');
     }
     json_close(json, ']');
@@ -113,6 +115,7 @@ static void json_address(struct json *json, const char *key, const struct culpri
     json_string(json, "value", value);
     json_bool(json, "exact", address->is_exact);
     json_name(json, "access", address->access);
+    json_address_leads(json, &culprit->leads);
     json_close(json, '}');
 }
 
@@ -130,6 +133,7 @@ void json_culprit(struct json *json, const char *key, const struct culprit *culp
     json_address(json, "address", culprit);
     json_work_id(json, culprit->id, culprit->transfer);
     json_bool(json, "certain", culprit->certain);
+    json_leads(json, &culprit->leads);
     if (with_suspects)
         json_suspects(json, "suspects", &culprit->suspects);
     json_bool(json, "exhaustive", culprit->is_exhaustive);
@@ -452,6 +456,8 @@ void print_culprit(FILE *out, const struct culprit *culprit, bool all)
     print_headline(out, culprit);
     print_origin(out, culprit, all);
     print_core(out, &culprit->core, all);
+    print_leads(out, culprit);
+    print_culprit_arguments(out, culprit, all);
     if (!culprit->certain)
         print_suspects(out, culprit, all);
     if (culprit->suspects.count || !culprit->is_exhaustive)

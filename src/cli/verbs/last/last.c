@@ -1,6 +1,7 @@
 /* cuscribe last: where a process was when it crashed, or where it hangs. */
 #include "last.h"
 
+#include "arguments.h"
 #include "cli/args/reading.h"
 #include "culprit.h"
 #include "query/postmortem/ranks.h"
@@ -189,13 +190,35 @@ static void json_hiding(struct json *json, const char *key, const struct last_lo
     json_close(json, ']');
 }
 
+/* Without a launch number, a list could be that of another refusal. */
+static const struct argument_list *refused_arguments(const struct last_log *log,
+                                                     const struct log_entry *note)
+{
+    return note->note == NOTE_LAUNCH_FAILED && note->id.number
+               ? arguments_find(log->evidence.refused, &note->id)
+               : NULL;
+}
+
+static void json_failures(struct json *json, const char *key, const struct last_log *log)
+{
+    json_open(json, key, '[');
+    QUEUE_EACH (note, &log->summary.failures.list) {
+        json_open(json, NULL, '{');
+        json_note(json, &note->entry);
+        if (note->entry.note == NOTE_LAUNCH_FAILED)
+            json_arguments(json, "arguments", refused_arguments(log, &note->entry));
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+}
+
 static void json_log(struct json *json, const struct last_view *view, const struct last_log *log)
 {
     json_open_log(json, log->summary.process);
     json_string(json, "state", endings[log->summary.verdict.ending].json);
     json_seconds(json, "time", log->summary.latest_time);
     json_number(json, "unread_lines", log->summary.process->health.unread_lines);
-    json_notes(json, "failures", &log->summary.failures);
+    json_failures(json, "failures", log);
     json_in_flight(json, "in_flight", log->in_flight);
     json_culprit(json, "culprit", &log->culprit, true);
     json_hiding(json, "hidden_by", log);
@@ -281,6 +304,18 @@ static void print_hiding(FILE *out, const struct last_log *log)
                      log->culprit.failure == FAILURE_HANG ? "stuck" : "failing");
 }
 
+/* Without `all`, only for the first refused launch. */
+static void print_refused_arguments(FILE *out, const struct last_log *log, bool all)
+{
+    QUEUE_EACH (note, &log->summary.failures.list) {
+        const struct argument_list *list = refused_arguments(log, &note->entry);
+        if (list)
+            print_arguments(out, list, all);
+        if (list && !all)
+            return;
+    }
+}
+
 void last_print_log(FILE *out, const struct last_view *view, const struct last_log *log)
 {
     const struct summary *summary = &log->summary;
@@ -292,6 +327,7 @@ void last_print_log(FILE *out, const struct last_view *view, const struct last_l
                  words_seconds(summary->latest_time).text);
     putc('\n', out);
     print_failures(out, &summary->failures);
+    print_refused_arguments(out, log, view->all);
     if (summary->verdict.failure == FAILURE_HANG && summary->incident.is_waiting)
         fprintf(out, "  the host was found waiting for the GPU at %s s, with no progress since\n",
                 words_seconds(summary->incident.wait_time).text);

@@ -1,0 +1,40 @@
+/* Sets a fault's address beside the suspects' arguments, to find the likely launch and the pointer
+ * that went astray. None of this is proof: a kernel can also load a pointer from memory. */
+#ifndef CUSCRIBE_QUERY_POSTMORTEM_LEADS_H
+#define CUSCRIBE_QUERY_POSTMORTEM_LEADS_H
+
+#include "evidence.h"
+#include "fault.h"
+
+/* What leads_find() needs to know of a verdict. */
+struct lead_question {
+    const struct suspects *suspects;
+    struct log_id id; /* As much of the culprit's id as is known. */
+    struct fault_address address;
+    const struct kept *memory; /* The `memory` note, or NULL. */
+    bool is_illegal_address;
+    bool may_guess; /* The culprit is among the suspects, and is not known for sure. */
+};
+
+/* A zeroed struct has found nothing. */
+struct leads {
+    struct log_id likely; /* The number is 0 if the evidence fits several launches of the kernel. */
+    struct span reason;   /* Empty if nothing is likely. */
+
+    /* Those of the culprit, or of the likely launch, or those that all suspects share; or NULL. */
+    const struct argument_list *arguments;
+    bool are_shared;
+
+    struct pointer memory;       /* What the address points to. */
+    uint64_t freed_microseconds; /* How long before the error that memory was freed. */
+
+    /* The pointer that is nearest the address, and its argument; or NULL. */
+    const struct argument *argument;
+    const struct pointer *pointer;
+    int64_t offset;
+    unsigned wrapped_size; /* If `offset` fits a wrapped 32-bit index, the size of its elements. */
+};
+
+void leads_find(struct query *query, struct leads *leads, const struct lead_question *question);
+
+#endif

@@ -1,0 +1,41 @@
+/* The notes on the arguments of the launches that a verdict names, and on the memory that an
+ * argument or a fault's address points to. */
+#ifndef CUSCRIBE_RECORDER_OUTPUT_ARGUMENT_NOTES_H
+#define CUSCRIBE_RECORDER_OUTPUT_ARGUMENT_NOTES_H
+
+#include "base/vector.h"
+#include "output.h"
+
+struct host_mapping {
+    uint64_t start, stop;
+};
+
+/* Writes the arguments for one list of launches. Once the list has had its share of the log, later
+ * launches get none. */
+struct argument_writer {
+    struct output *output;
+    const struct ledger *ledger;
+    size_t room;                      /* In bytes of notes. */
+    bool may_read_maps;               /* The application lives, and `host` has not been read yet. */
+    VECTOR(struct host_mapping) host; /* The application's ordinary memory, in rising order. */
+    struct table signatures;          /* By kernel and layout. */
+    struct buffer id, value;
+};
+
+/* `why` is that of the list's `inflight` notes. */
+struct argument_writer argument_writer_open(struct output *output, const struct ledger *ledger,
+                                            const char *why);
+void argument_writer_close(struct argument_writer *writer);
+
+/* Call after the submission's `inflight` note. A replay gets notes for each enabled node. */
+void note_arguments(struct argument_writer *writer, struct submission *submission);
+
+/* Call after the submission's `launch-failed` note. */
+void note_refused_arguments(struct output *output, const struct ledger *ledger,
+                            struct submission *submission);
+
+/* Writes the `memory` note for a fault that lies within `size` bytes at `address`. */
+void note_fault_memory(struct output *output, const struct ledger *ledger, uint64_t address,
+                       uint64_t size);
+
+#endif
