@@ -68,8 +68,10 @@ def test_markers_stand_in_for_the_drivers_counter(capture):
     assert_captured(run, said_by({"root": 3, "left": 6, "right": 6, "leaf": 3}))
     log = capture(launches("rdc"), "threads", env=env).log
     assert len(tickets(log, "ping")) == len(tickets(log, "pong")) == 400
-    run = capture(launches(), "dependent", env=env)
-    assert_captured(run, said_by({"overlap": 5}, grid=4, lines=2))
+    # A marker ahead of a dependent launch would make it wait, so its number stays unknown.
+    log = capture(launches(), "dependent", env=env).log
+    assert_same(log.texts, said_by({"overlap": 5}, grid=4, lines=2), "lines in the log")
+    assert {line.id for line in log.lines} == {"overlap#?"}
 
 
 def test_link_time_optimised_program(capture):

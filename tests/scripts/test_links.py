@@ -71,3 +71,13 @@ def test_pages_that_are_named_by_path_exist():
     }
     assert named
     assert sorted(pair for pair in named if not (ROOT / pair[1]).exists()) == []
+
+
+@pytest.mark.parametrize("page", ["how-it-works.md", "contributing.md"])
+def test_the_source_files_that_a_page_names_exist(page):
+    named = re.findall(r"`([a-z_]+/[\w/]+\.(?:c|h|py))`", (ROOT / "docs" / page).read_text())
+    named = [path for path in named if path.islower()]  # Capitals stand for a name to choose.
+    assert named
+    assert [
+        path for path in named if not any((ROOT / top / path).exists() for top in (".", "src"))
+    ] == []

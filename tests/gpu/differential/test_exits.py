@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 from collections import Counter
 
 import pytest
@@ -13,10 +14,14 @@ pytestmark = [pytest.mark.differential, pytest.mark.slow]
 
 ATTEMPTS = int(os.environ.get("CUSCRIBE_TEST_EXITS", "6"))
 CLEAN = (0, frozenset())
+CRASHED = "crashed"  # Which signal a corrupted heap gives is chance.
 
 
 def ending(run):
-    return run.process.returncode, frozenset(re.findall(r"error (\d+) in ", run.stderr))
+    status = run.process.returncode
+    return CRASHED if status in (-signal.SIGSEGV, -signal.SIGABRT) else status, frozenset(
+        re.findall(r"error (\d+) in ", run.stderr)
+    )
 
 
 @pytest.mark.parametrize(
