@@ -5,28 +5,30 @@
  */
 #include "line_table.h"
 
+#include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <stdlib.h>
 
 #include "base/buffer.h"
-#include "base/table.h"
 #include "base/vector.h"
 #include "image/cubin_format.h"
+#include "line_program.h"
 
-enum { SECTION_SHIFT = 32 };
+enum { SECTION_SHIFT = 32, DEEPEST_SCOPE = 512 };
 
-/* The source line of the instructions from `address` up to `end`. */
-struct line_row {
-    uint64_t address;
-    uint64_t end;
-    const char *file;
-    unsigned line;
+/* -lineinfo marks inlined calls in the rows, and -G describes them in .debug_info, like this. */
+struct inlined_call {
+    uint64_t address, end;
+    unsigned depth;
+    struct source_place place;
+    const struct inlined_call *outer; /* The innermost other call that covers `address`. */
 };
 
 struct line_table {
-    VECTOR(uint64_t) symbols;     /* The address of each symbol, by its index. */
-    VECTOR(struct line_row) rows; /* Sorted by address. */
-    struct table files;
+    VECTOR(uint64_t) symbols; /* The address of each symbol, by its index. */
+    struct line_programs programs;
+    VECTOR(struct line_row) rows;      /* The rows that cover instructions, sorted by address. */
+    VECTOR(struct inlined_call) calls; /* Sorted by address, and then by depth. */
 };
 
 static bool find_symbol(const struct line_table *table, uint64_t symbol, uint64_t *address)
@@ -66,53 +68,97 @@ static void relocate(const struct line_table *table, const struct elf_file *cubi
     }
 }
 
-/* libdw gives the same pointer for the same file, so `path` itself serves as the key. */
-static const char *keep_file_name(struct line_table *table, const char *path)
+static struct source_place place_in(const struct source_file *file, unsigned line)
 {
-    char *name = table_get(&table->files, (uintptr_t)path);
-    if (name)
-        return name;
-    name = strdup(basename(path));
-    if (name && table_put(&table->files, (uintptr_t)path, name))
-        return name;
-    free(name);
-    return NULL;
+    return (struct source_place){file->path, file->name, line, file->modified};
 }
 
-/* Inlined calls give several rows at one address. Only the last of them, the innermost call, covers
- * any instructions and is kept. Rows in section 0 are of functions that the linker dropped. */
-static void add_row(struct line_table *table, Dwarf_Line *line, Dwarf_Line *next)
+static uint64_t number_of(Dwarf_Die *die, unsigned name)
 {
-    struct line_row row = {0};
-    bool is_end;
-    int number;
-    const char *path = dwarf_linesrc(line, NULL, NULL);
-    if (!path || dwarf_lineendsequence(line, &is_end) != 0 || is_end ||
-        dwarf_lineno(line, &number) != 0 || number <= 0 ||
-        dwarf_lineaddr(line, &row.address) != 0 || dwarf_lineaddr(next, &row.end) != 0 ||
-        row.end <= row.address || !(row.address >> SECTION_SHIFT))
+    Dwarf_Attribute attribute;
+    Dwarf_Word value;
+    return dwarf_formudata(dwarf_attr(die, name, &attribute), &value) == 0 ? value : 0;
+}
+
+static void add_call(struct line_table *table, Dwarf_Die *die, uint64_t unit, unsigned depth)
+{
+    const struct source_file *file =
+        line_programs_file(&table->programs, unit, number_of(die, DW_AT_call_file));
+    unsigned line = (unsigned)number_of(die, DW_AT_call_line);
+    struct inlined_call call = {.depth = depth};
+    if (!file || !line || dwarf_lowpc(die, &call.address) != 0 || dwarf_highpc(die, &call.end) != 0)
         return;
-    row.line = (unsigned)number;
-    row.file = keep_file_name(table, path);
-    if (row.file)
-        vector_push(&table->rows, row);
+    call.place = place_in(file, line);
+    vector_push(&table->calls, call);
 }
 
-/* With -lineinfo there is no .debug_info to lead to the line programs, so they are read in turn. */
-static void read_rows(struct line_table *table, struct buffer *cubin)
+/* `unit` is the offset of the line program whose files the calls refer to. */
+// NOLINTNEXTLINE(misc-no-recursion): DEEPEST_SCOPE bounds it.
+static void add_calls_under(struct line_table *table, Dwarf_Die *parent, uint64_t unit,
+                            unsigned depth)
+{
+    Dwarf_Die die;
+    if (depth == DEEPEST_SCOPE || dwarf_child(parent, &die) != 0)
+        return;
+    do {
+        if (dwarf_tag(&die) == DW_TAG_inlined_subroutine)
+            add_call(table, &die, unit, depth);
+        add_calls_under(table, &die, unit, depth + 1);
+    } while (dwarf_siblingof(&die, &die) == 0);
+}
+
+static void read_calls(struct line_table *table, struct buffer *cubin)
 {
     elf_version(EV_CURRENT);
     Elf *elf = elf_memory(cubin->data, cubin->size);
     Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
-    Dwarf_CU *unit = NULL;
-    Dwarf_Lines *lines;
-    size_t count;
-    for (Dwarf_Off at = 0, next;
-         dwarf_next_lines(dwarf, at, &next, &unit, NULL, NULL, &lines, &count) == 0; at = next)
-        for (size_t i = 1; i < count; i++)
-            add_row(table, dwarf_onesrcline(lines, i - 1), dwarf_onesrcline(lines, i));
+    Dwarf_Die top;
+    size_t header;
+    for (Dwarf_Off at = 0, next; dwarf_nextcu(dwarf, at, &next, &header, NULL, NULL, NULL) == 0;
+         at = next)
+        if (dwarf_offdie(dwarf, at + header, &top))
+            add_calls_under(table, &top, number_of(&top, DW_AT_stmt_list), 0);
     dwarf_end(dwarf);
     elf_end(elf);
+}
+
+static int compare_calls(const void *left, const void *right)
+{
+    const struct inlined_call *a = left, *b = right;
+    if (a->address != b->address)
+        return a->address < b->address ? -1 : 1;
+    return (a->depth > b->depth) - (a->depth < b->depth);
+}
+
+/* The first of `call` and its outer calls that covers `address`, or NULL. None of them may start
+ * after `address`. */
+static const struct inlined_call *covering(const struct inlined_call *call, uint64_t address)
+{
+    while (call && address >= call->end)
+        call = call->outer;
+    return call;
+}
+
+static void nest_calls(struct line_table *table)
+{
+    struct inlined_call *calls = table->calls.items;
+    if (calls)
+        qsort(calls, table->calls.count, sizeof *calls, compare_calls);
+    for (size_t i = 1; calls && i < table->calls.count; i++)
+        calls[i].outer = covering(&calls[i - 1], calls[i].address);
+}
+
+static const struct inlined_call *innermost_call(const struct line_table *table, uint64_t address)
+{
+    size_t low = 0;
+    for (size_t high = table->calls.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (table->calls.items[middle].address <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low ? covering(&table->calls.items[low - 1], address) : NULL;
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -129,23 +175,31 @@ static int compare_address(const void *key, const void *element)
     return (address >= row->end) - (address < row->address);
 }
 
-static void read_cubin(struct line_table *table, const void *bytes, size_t size, bool is_loaded)
+/* False if the cubin has no .debug_line, or memory ran out. */
+static bool read_cubin(struct line_table *table, const void *bytes, size_t size, bool is_loaded)
 {
     struct elf_file cubin;
     if (elf_file_open(&cubin, (struct span){bytes, size}) != ELF_SOUND)
-        return;
+        return false;
     uint32_t debug_line = elf_file_find_section(&cubin, ".debug_line");
+    uint32_t debug_info = elf_file_find_section(&cubin, ".debug_info");
+    struct span lines = elf_file_data(&cubin, debug_line);
     struct buffer copy = {0};
-    if (!debug_line || !span_assign(&copy, cubin.bytes))
-        return;
+    if (!debug_line || !lines.size || !span_assign(&copy, cubin.bytes))
+        return false;
     read_symbols(table, &cubin);
     for (uint32_t i = 1; !is_loaded && i < cubin.section_count; i++) {
         Elf64_Shdr section = elf_file_section(&cubin, i);
-        if (is_relocation_section(&section) && section.sh_info == debug_line)
+        if (is_relocation_section(&section) && section.sh_info &&
+            (section.sh_info == debug_line || section.sh_info == debug_info))
             relocate(table, &cubin, i, copy.data);
     }
-    read_rows(table, &copy);
+    lines.data = copy.data + (lines.data - cubin.bytes.data);
+    bool is_read = line_programs_read(&table->programs, lines);
+    if (debug_info)
+        read_calls(table, &copy);
     buffer_free(&copy);
+    return is_read && !table->symbols.failed && !table->calls.failed;
 }
 
 static struct line_table *make_table(const void *cubin, size_t size, bool is_loaded)
@@ -153,12 +207,17 @@ static struct line_table *make_table(const void *cubin, size_t size, bool is_loa
     struct line_table *table = calloc(1, sizeof *table);
     if (!table)
         return NULL;
-    read_cubin(table, cubin, size, is_loaded);
-    if (!table->rows.count || table->rows.failed || table->symbols.failed) {
+    /* Rows in section 0 are of functions that the linker dropped, or the driver has not loaded. */
+    if (read_cubin(table, cubin, size, is_loaded))
+        VECTOR_EACH (row, &table->programs.rows)
+            if (row->line && row->end > row->address && row->address >> SECTION_SHIFT)
+                vector_push(&table->rows, *row);
+    if (!table->rows.count || table->rows.failed) {
         line_table_free(table);
         return NULL;
     }
     qsort(table->rows.items, table->rows.count, sizeof *table->rows.items, compare_rows);
+    nest_calls(table);
     return table;
 }
 
@@ -178,7 +237,8 @@ void line_table_free(struct line_table *table)
         return;
     vector_free(&table->symbols);
     vector_free(&table->rows);
-    table_free(&table->files, free);
+    vector_free(&table->calls);
+    line_programs_free(&table->programs);
     free(table);
 }
 
@@ -192,14 +252,56 @@ bool line_table_find(const struct line_table *table, uint32_t symbol, uint64_t o
     return line_table_find_address(table, address + offset - 1, file, line);
 }
 
+static const struct line_row *row_at(const struct line_table *table, uint64_t address)
+{
+    return bsearch(&address, table->rows.items, table->rows.count, sizeof *table->rows.items,
+                   compare_address);
+}
+
 bool line_table_find_address(const struct line_table *table, uint64_t address, const char **file,
                              unsigned *line)
 {
-    const struct line_row *row =
-        bsearch(&address, table->rows.items, table->rows.count, sizeof *row, compare_address);
+    const struct line_row *row = row_at(table, address);
     if (!row)
         return false;
-    *file = row->file;
+    *file = table->programs.files.items[row->file].name;
     *line = row->line;
     return true;
+}
+
+static void extend_chain(struct inline_chain *chain, struct source_place place)
+{
+    if (chain->count == LONGEST_CHAIN)
+        memmove(&chain->places[1], &chain->places[2], (--chain->count - 1) * sizeof place);
+    chain->places[chain->count++] = place;
+}
+
+bool line_table_chain_at(const struct line_table *table, uint64_t address,
+                         struct inline_chain *chain)
+{
+    chain->count = 0;
+    const struct line_row *first = table ? row_at(table, address) : NULL;
+    if (!first)
+        return false;
+    const struct line_programs *programs = &table->programs;
+    for (const struct line_row *row = first; row;
+         row = row->caller ? &programs->rows.items[row->caller - 1] : NULL)
+        if (row->line)
+            extend_chain(chain, place_in(&programs->files.items[row->file], row->line));
+    const struct inlined_call *call = first->caller ? NULL : innermost_call(table, address);
+    /* A call's range starts an instruction early, on the line of the call itself. */
+    if (call && call->place.path == chain->places[0].path && call->place.line == first->line)
+        call = covering(call->outer, address);
+    for (; call; call = covering(call->outer, address))
+        extend_chain(chain, call->place);
+    return true;
+}
+
+bool line_table_chain(const struct line_table *table, uint32_t symbol, uint64_t offset,
+                      struct inline_chain *chain)
+{
+    uint64_t address;
+    chain->count = 0;
+    return table && offset <= UINT32_MAX && find_symbol(table, symbol, &address) &&
+           line_table_chain_at(table, address + offset, chain);
 }

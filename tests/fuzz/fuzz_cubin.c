@@ -56,6 +56,10 @@ static void try_lines(const void *cubin, size_t size)
     for (uint32_t symbol = 0; table && symbol < 8; symbol++)
         if (line_table_find(table, symbol, 16, &file, &line))
             assert(line && !strchr(file, '/'));
+    struct inline_chain chain;
+    for (uint32_t symbol = 0; symbol < 8; symbol++)
+        if (line_table_chain(table, symbol, 0, &chain))
+            assert(chain.count && chain.places[chain.count - 1].line);
     line_table_free(table);
 }
 

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/elf_file.h"
 #include "image/cubin.h"
 #include "image/fatbin.h"
 #include "symbols/line_table.h"
@@ -138,6 +139,34 @@ static const char *lines(const struct buffer *cubin, char **arguments)
     return error;
 }
 
+/* chains CUBIN: prints the inline chain of each instruction, by its function and offset. */
+static const char *chains(const struct buffer *cubin, char **arguments)
+{
+    enum { INSTRUCTION_SIZE = 16 };
+    (void)arguments;
+    struct elf_file elf;
+    struct line_table *table = line_table_new(cubin->data, cubin->size);
+    if (!table)
+        return "no line table";
+    elf_file_open(&elf, span_of_buffer(cubin));
+    elf_file_use_symbols(&elf, elf_file_find_type(&elf, SHT_SYMTAB));
+    for (uint32_t i = 0; i < elf.symbol_count; i++) {
+        Elf64_Sym symbol = elf_file_symbol(&elf, i);
+        struct inline_chain chain;
+        for (uint64_t at = 0; at < symbol.st_size; at += INSTRUCTION_SIZE) {
+            if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC ||
+                !line_table_chain(table, i, at, &chain))
+                continue;
+            printf("%s %" PRIu64, elf_file_symbol_name(&elf, i), at);
+            for (size_t n = 0; n < chain.count; n++)
+                printf(" %s:%u", chain.places[n].path, chain.places[n].line);
+            putchar('\n');
+        }
+    }
+    line_table_free(table);
+    return NULL;
+}
+
 /* names CUBIN: prints the short names of the kernels that can print. */
 static const char *names(const struct buffer *cubin, char **arguments)
 {
@@ -163,7 +192,8 @@ int main(int argc, char **argv)
     } verbs[] = {{"graft", 5, graft_file}, {"stack", 4, describe_stack},
                  {"pick", 5, pick},        {"describe", 3, describe},
                  {"wrap", 5, wrap},        {"drop-cubins", 4, drop_cubins},
-                 {"lines", 3, lines},      {"names", 3, names}};
+                 {"lines", 3, lines},      {"names", 3, names},
+                 {"chains", 3, chains}};
     for (size_t i = 0; i < sizeof verbs / sizeof *verbs; i++) {
         if (argc != verbs[i].argc || strcmp(argv[1], verbs[i].name) != 0)
             continue;
