@@ -17,6 +17,13 @@ $(E2E)/early.so $(E2E)/uvm.so: $(E2E)/%.so: $(call standin_objects,tests/e2e/%.c
 	@mkdir -p $(@D)
 	$(LINK) -shared -o $@ $^
 
+$(E2E)/arguments: $(call standin_objects,tests/e2e/arguments.c tests/support/fake_cubin.c) $(CORE) \
+		$(STANDIN_DRIVER)
+	@mkdir -p $(@D)
+	$(LINK) -rdynamic -o $@ $^ $(SHIM_LIBS)
+
+test-programs: $(E2E)/arguments
+
 # Always with line information, and with and without a frame pointer.
 CALLERS = $(E2E)/caller-O0 $(E2E)/caller-O2 $(E2E)/libcaller.so
 $(E2E)/caller-O0: CALLER_FLAGS = -O0

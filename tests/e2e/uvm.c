@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
@@ -28,8 +29,10 @@ static void add_fault(int number)
 {
     uint32_t *put = &tracker.cursors[PUT_BEHIND];
     uint8_t is_gpu = number == SIGUSR2;
+    const char *chosen = getenv("UVM_FAULT_PAGE");
+    uint64_t page = chosen ? strtoull(chosen, NULL, 0) : 0xbad000;
     tracker.entries[*put] =
-        (struct entry){FATAL_FAULT, 0, WRITE, is_gpu, .address = is_gpu ? 0xbad000 : 0x1000};
+        (struct entry){FATAL_FAULT, 0, WRITE, is_gpu, .address = is_gpu ? page : 0x1000};
     __atomic_fetch_add(put, 1, __ATOMIC_RELEASE);
 }
 

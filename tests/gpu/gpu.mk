@@ -28,10 +28,11 @@ $(GPU_RUNTIME):
 
 # Programs with one build.
 
-GPU_PLAIN = $(addprefix $(GPU)/,blame hello grid formats printing disasters children \
+GPU_PLAIN = $(addprefix $(GPU)/,arguments blame hello grid formats printing disasters children \
 	late_faults overlap stalls \
 	backlogs flush_points format_cases host_functions mixes outcomes post_mortem pressure values \
 	workloads stack_depth swallowed)
+GPU_FLAGS_arguments = -lcuda
 GPU_FLAGS_blame = -lineinfo -g -O2 -ldl
 GPU_FLAGS_hello = -lineinfo
 GPU_FLAGS_disasters = -lineinfo

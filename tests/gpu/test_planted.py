@@ -30,7 +30,8 @@ def runs_alone(program):
 
 def test_programs_end_as_on_stock_and_their_culprits_are_found(tmp_path, capsys):
     programs = [Program(seed, linger=1800) for seed in chosen_seeds(500)]
-    judge = Judge(tmp_path, [PROGRAMS / "interpreter", None, PROGRAMS / "planted.cubin"])
+    command = [PROGRAMS / "interpreter", None, PROGRAMS / "planted.cubin"]
+    judge = Judge(tmp_path, command, has_addresses=True)
     failures = []
 
     def try_one(program):

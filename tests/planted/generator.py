@@ -97,6 +97,13 @@ class Program:
         where = " in a graph" if self.replayed else ""
         return f"seed {self.seed}: {self.fault} in {who}{where}, met by {self.call}, {self.ending}"
 
+    @property
+    def culprit_line(self):
+        """The line of the script that launches or captures the culprit, if that is a kernel."""
+        steps = enumerate(line.split() for line in self.lines)
+        first_fault = ACTIONS.index("load")
+        return next(n for n, step in steps if step[0] == "launch" and int(step[4]) >= first_fault)
+
     def add(self, *words):
         self.lines.append(" ".join(map(str, words)))
 

@@ -11,6 +11,8 @@ from support.runs import SANITIZER_REPORT, Runner, scene
 GATE_PASSED = "host: gate passed 1\n"
 DOOMED_BYTES = 2 << 20  # MAPPING in interpreter.c. Innocent copies and memsets are smaller.
 MOST_SHOWN = 6
+WILD_PAGE = "0x100000"  # WILD_ADDRESS in kernels.cu.
+FIRST_ORDERS, ORDERS_BYTES = 8, 32  # The layout of `pinned` in interpreter.c.
 
 
 def outcome(program, run):
@@ -61,7 +63,35 @@ def tag(suspect):
     return f"{suspect['kernel'] or suspect['op']}#{suspect['launch']}{replay}"
 
 
-def wrongs_of_verdict(program, verdict, blame):
+def wrongs_of_arguments(program, suspect):
+    """Each launch is given the orders of its own line, which lie in registered memory."""
+    nodes = [each for each in suspect.get("kernels", ()) if each["launch"] == program.culprit[1]]
+    launch = next((each for each in nodes if is_named(program, each)), suspect)
+    offset = FIRST_ORDERS + ORDERS_BYTES * program.culprit_line
+    given = [
+        (each["type"], each["points_to"], each["memory"] and each["memory"]["offset"])
+        for each in launch["arguments"]
+    ]
+    if given != [("orders const*", "registered", offset)]:
+        yield f"wrong arguments: {given}, not offset {offset}"
+
+
+def wrongs_of_address(program, address, is_expected):
+    if not address:
+        if is_expected and program.fault in ("load", "store", "misalign"):
+            yield "no address"
+    elif program.fault in ("load", "store"):
+        access = "read" if program.fault == "load" else "write"
+        if (address["value"], address["access"]) != (WILD_PAGE, access):
+            yield f"wrong address: {address}"
+    elif program.fault == "misalign":
+        if not address["exact"] or (address["memory"] or {}).get("offset") != 1:
+            yield f"wrong address: {address}"
+    elif program.fault not in MOVES:
+        yield f"an address where none faulted: {address}"
+
+
+def wrongs_of_verdict(program, verdict, blame, has_addresses):
     if not verdict:
         yield "no culprit"
         return
@@ -76,12 +106,21 @@ def wrongs_of_verdict(program, verdict, blame):
         yield f"{'certain of' if verdict['certain'] else 'names'} an innocent: {tag(verdict)}"
     if blame and program.is_simple and not verdict["certain"]:
         yield f"not certain: {listed}"
+    likely = verdict["likely"]
+    if likely and (not program.culprit or names_another(program, {**likely, "certain": False})):
+        yield f"an innocent is likely: {likely}"
+    yield from wrongs_of_address(program, verdict["address"], has_addresses)
+    if program.culprit:
+        for suspect in filter(lambda each: is_culprit(program, each), suspects):
+            yield from wrongs_of_arguments(program, suspect)
 
 
 class Judge:
-    """`command` runs a script whose path takes the place of None. `settings` are those of a Run."""
+    """`command` runs a script whose path takes the place of None. `has_addresses` says that the
+    driver tells where a fault was. `settings` are those of a Run."""
 
-    def __init__(self, folder, command, **settings):
+    def __init__(self, folder, command, *, has_addresses=False, **settings):
+        self.has_addresses = has_addresses
         self.folder = folder
         self.command = command
         self.settings = settings
@@ -113,8 +152,7 @@ class Judge:
             runner.stop()
         return found
 
-    @staticmethod
-    def wrongs_of_run(program, stock, run, options):
+    def wrongs_of_run(self, program, stock, run, options):
         status, said, printed = outcome(program, run)
         if "core_after" in options:  # It ends the program, in the driver's way.
             if not list(run.log_folder.glob("*.core")):
@@ -125,7 +163,8 @@ class Judge:
             yield f"prints differently: {len(printed)} lines, on stock {len(stock[2])}"
         if SANITIZER_REPORT.search(run.stderr):
             yield f"sanitizer report: {run.stderr[:2000]}"
-        yield from wrongs_of_verdict(program, scene(run)["culprit"], "blame" in options)
+        verdict = scene(run)["culprit"]
+        yield from wrongs_of_verdict(program, verdict, "blame" in options, self.has_addresses)
 
 
 def describe(program, wrongs, with_script=True):
