@@ -29,6 +29,7 @@ enum event_type {
     EVENT_GRAPH_GONE,
     EVENT_SYNC,
     EVENT_COUNTERS,
+    EVENT_WARP_ERROR,
     EVENT_ERROR,
     EVENT_FIFO_TEXT,   /* No head. The tail is what libcuda printed to stdout. */
     EVENT_ASSERT_TEXT, /* No head. The tail is what libcuda printed to stderr. */
@@ -56,6 +57,11 @@ struct event_context {
     uint64_t fifo;
     uint64_t stock_fifo; /* The size that `fifo` would have without cuscribe. */
     char gpu[256];
+
+    /* The process's means to tell where a fault struck. */
+    int fault_queue_id; /* Shared memory with a struct fault_memory, or -1. */
+    /* Why there is no such queue, and why no event_warp_error can come; or empty. */
+    char no_fault_queue[EVENT_NAME_SIZE], no_warp_errors[EVENT_NAME_SIZE];
 };
 
 /* The head of every EVENT_*_GONE. `id` names the module, stream or graph. */
@@ -79,7 +85,7 @@ struct event_kernel {
     uint64_t kernel; /* The kernel's id: a hash of that name. */
 };
 
-/* Where to find a module's code, which the recorder reads only after a failed assert. The fields
+/* Where to find a module's code, which the recorder reads only after a failure. The fields
  * from `kind` on are those of its `struct code`. Then the path of the file that holds the code; or,
  * if `file_offset` is 0, the code itself. */
 struct event_code {
@@ -103,8 +109,10 @@ struct module_function {
     uint64_t kernel;  /* 0 for a device function. */
     uint64_t address; /* 0 until the device sends it; see MARKER_OF_FUNCTION. */
     uint64_t size;
-    uint64_t symbol;
+    uint64_t symbol; /* In the original cubin, or SYMBOL_OF_TAP for our vprintf. */
 };
+
+#define SYMBOL_OF_TAP UINT64_MAX
 
 /* A grafted module. Then `function_count` times struct module_function, and the original cubin if
  * it has a line table. */
@@ -229,10 +237,10 @@ struct event_frame {
 struct event_checkpoints {
     uint32_t context;
     int memory_id;
-    int fault_queue_id; /* Shared memory that starts with a struct fault_cursors, or -1. */
+    int fault_queue_id; /* As in event_context if the driver may swallow a fault, or else -1. */
 };
 
-/* Indexes into the driver's queue of page faults; see shim/cuda/fault_queue.h. The driver moves
+/* Indexes into the driver's queue of page faults; see protocol/fault_memory.h. The driver moves
  * `put_behind` once an entry is whole. */
 struct fault_cursors {
     uint32_t get_ahead, get_behind, put_ahead, put_behind;
@@ -291,16 +299,26 @@ struct event_counters {
     uint64_t unbound_calls; /* New calls in modules that were not yet bound to the ring. */
 };
 
+/* The instruction at `pc` faulted on `address`; posted ahead of the event_error. Then the cubin of
+ * `kernel` if that was grafted, since the shim may have compiled it. */
+struct event_warp_error {
+    uint32_t context;
+    uint32_t sm;
+    uint64_t pc, address;
+    /* The kernel that begins nearest below `pc`, or 0; where it begins; and its code, as in
+     * event_kernel_code. The instruction can also lie past that kernel's end. */
+    uint64_t kernel, entry, code;
+};
+
 struct event_error {
     uint32_t context;
     int code;
     char error[EVENT_NAME_SIZE];
     char call[EVENT_NAME_SIZE];
 
-    /* No driver call returned the error: the shim found the fault, and `address`, in the driver's
+    /* No driver call returned the error: the shim found the fault in the driver's
      * fault queue. `context` is 0 if unknown. */
     bool is_swallowed;
-    uint64_t address;
 };
 
 #endif

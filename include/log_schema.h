@@ -58,6 +58,8 @@ enum value_type { VALUE_UNKNOWN, VALUE_TEXT, VALUE_NUMBER, VALUE_TRIPLE, VALUE_L
     X(KEY_LOST_CALLS, "lost_calls", VALUE_NUMBER)               \
     X(KEY_LOST_LINES, "lost_lines", VALUE_NUMBER)               \
     X(KEY_NAME, "name", VALUE_TEXT)                             \
+    X(KEY_NO_INSTRUCTIONS, "no_instructions", VALUE_TEXT)       \
+    X(KEY_NO_PAGES, "no_pages", VALUE_TEXT)                     \
     X(KEY_NODES, "nodes", VALUE_NUMBER)                         \
     X(KEY_OBJECT, "object", VALUE_TEXT)                         \
     X(KEY_MARK, "mark", VALUE_NUMBER)                           \
@@ -108,7 +110,8 @@ enum note_life { LIFE_OF_TEXT, LIFE_OF_LAUNCH, LIFE_OF_LOG };
       KEY_RANK, KEY_RUN, KEY_ENGINE, KEY_COMMAND, KEY_KERNEL, KEY_BLOCK_FILTER, KEY_THREAD_FILTER, \
       KEY_LAUNCH_FILTER, KEY_STOP_AT, KEY_EXACT)                                                   \
     X(NOTE_DRIVER, "driver", LIFE_OF_LOG, KEY_VERSION)                                             \
-    X(NOTE_GPU, "gpu", LIFE_OF_LOG, KEY_DEVICE, KEY_NAME, KEY_SM)                                  \
+    X(NOTE_GPU, "gpu", LIFE_OF_LOG, KEY_DEVICE, KEY_NAME, KEY_SM, KEY_NO_PAGES,                    \
+      KEY_NO_INSTRUCTIONS)                                                                         \
     X(NOTE_CONTEXT, "context", LIFE_OF_LOG, KEY_CONTEXT, KEY_DEVICE, KEY_FIFO)                     \
     X(NOTE_FORMAT, "format", LIFE_OF_LOG, KEY_ID, KEY_TEXT, KEY_FAULT)                             \
     X(NOTE_LOST, "lost", LIFE_OF_TEXT, KEY_ID, KEY_WHY, KEY_CALLS, KEY_LINES)                      \

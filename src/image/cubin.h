@@ -12,7 +12,8 @@
 #define TAP_FUNCTION "__cuscribe_vprintf"
 #define TAP_STATE "__cuscribe_state"
 
-/* A grafted cubin's array of 64-bit code addresses, one for each graft_function, in order. */
+/* A grafted cubin's array of 64-bit code addresses: each graft_function's in order, and then
+ * TAP_FUNCTION's. */
 #define TAP_ADDRESSES "__cuscribe_addresses"
 
 /* A function of the application that can reach vprintf and has a text section of its own. */
@@ -28,6 +29,7 @@ struct graft {
     struct buffer cubin;
     struct graft_function *functions; /* In order of `symbol`. */
     size_t function_count;
+    uint64_t tap_size;    /* Of TAP_FUNCTION's code, if `has_addresses`. */
     uint32_t added_stack; /* Bytes added to the stated stack size of each kernel that can print. */
     bool has_growing_stack; /* Such a kernel may recurse or use alloca, and so outgrow that size. */
     bool has_line_table;

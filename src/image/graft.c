@@ -514,17 +514,21 @@ static uint32_t add_variable(struct grafting *grafting, const char *name, size_t
 
 static void add_addresses(struct grafting *grafting)
 {
-    const struct graft *graft = grafting->graft;
-    size_t size = graft->function_count * sizeof(uint64_t);
+    struct graft *graft = grafting->graft;
+    const struct tap_cubin *tap = &grafting->tap;
+    graft->tap_size =
+        grafting->prologue_size + elf_file_section(&tap->file, tap->parts[0].text).sh_size;
+    size_t size = (graft->function_count + 1) * sizeof(uint64_t);
     add_variable(grafting, TAP_ADDRESSES, size);
     size_t start = elf_editor_content(&grafting->editor, grafting->data)->size - size;
 
     uint32_t type = cubin_sm(&grafting->app.header) < FIRST_SM_WITH_RELA ? SHT_REL : SHT_RELA;
     struct buffer *out =
         elf_editor_relocations(&grafting->editor, type, grafting->data, DATA_SECTION);
-    for (size_t i = 0; i < graft->function_count; i++) {
-        Elf64_Rela relocation = {start + i * sizeof(uint64_t),
-                                 ELF64_R_INFO(graft->functions[i].symbol, R_CUDA_64), 0};
+    for (size_t i = 0; i <= graft->function_count; i++) {
+        uint32_t symbol =
+            i < graft->function_count ? graft->functions[i].symbol : grafting->parts[0];
+        Elf64_Rela relocation = {start + i * sizeof(uint64_t), ELF64_R_INFO(symbol, R_CUDA_64), 0};
         buffer_append(out, &relocation, relocation_size(type));
     }
 }

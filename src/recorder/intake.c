@@ -56,12 +56,15 @@ static void on_context(const struct task *task)
 {
     const struct event_context *event = task->event.head;
     bool has_new_fifo = !task->context || task->context->fifo != event->fifo;
+    first_fault_attach_queue(&task->pipeline->first_fault, event->fault_queue_id);
     if (!ledger_open_context(task->ledger, event))
         return;
     if (is_first_time(task, event->device)) {
         output_note(task->output, NOTE_GPU,
                     FIELDS(field_number(KEY_DEVICE, event->device),
-                           field_text(KEY_NAME, event->gpu), field_number(KEY_SM, event->sm)));
+                           field_text(KEY_NAME, event->gpu), field_number(KEY_SM, event->sm),
+                           field_nonempty(KEY_NO_PAGES, event->no_fault_queue),
+                           field_nonempty(KEY_NO_INSTRUCTIONS, event->no_warp_errors)));
     }
     if (has_new_fifo) {
         output_note(task->output, NOTE_CONTEXT,
@@ -262,6 +265,13 @@ static void on_counters(const struct task *task)
     }
 }
 
+static void on_warp_error(const struct task *task)
+{
+    first_fault_add_warp_error(&task->pipeline->first_fault, &task->pipeline->asserts.code,
+                               task->event.head,
+                               (struct span){task->event.tail, task->event.tail_size});
+}
+
 static void on_fifo_text(const struct task *task)
 {
     struct pipeline *pipeline = task->pipeline;
@@ -307,6 +317,7 @@ static const struct handler {
     [EVENT_GRAPH_GONE] = {on_gone, sizeof(struct event_gone), true},
     [EVENT_SYNC] = {on_sync, sizeof(struct event_sync), true},
     [EVENT_COUNTERS] = {on_counters, sizeof(struct event_counters), true},
+    [EVENT_WARP_ERROR] = {on_warp_error, sizeof(struct event_warp_error), true},
     [EVENT_ERROR] = {on_context_end, sizeof(struct event_error), true},
     [EVENT_FIFO_TEXT] = {on_fifo_text, 0, false},
     [EVENT_ASSERT_TEXT] = {on_assert_text, 0, false},

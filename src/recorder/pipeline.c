@@ -80,15 +80,13 @@ void pipeline_retire(struct pipeline *pipeline, struct context *context,
 
 void pipeline_note_error(struct pipeline *pipeline, const struct event_error *error)
 {
+    first_fault_note(&pipeline->first_fault, &pipeline->sink,
+                     pipeline_drain(pipeline, error->context), error);
     output_note(&pipeline->output, NOTE_ERROR,
                 FIELDS(field_number(KEY_CODE, (uint64_t)error->code),
                        field_text(KEY_NAME, error->error), field_nonempty(KEY_CALL, error->call),
                        field_nonzero(KEY_CONTEXT, error->context),
                        field_nonzero(KEY_SWALLOWED, error->is_swallowed)));
-    if (error->is_swallowed)
-        output_note(
-            &pipeline->output, NOTE_BAD_ADDRESS,
-            FIELDS(field_hex(KEY_ADDRESS, error->address), field_text(KEY_SPACE, "global")));
     ledger_count_error(&pipeline->ledger, error->error);
 }
 

@@ -6,6 +6,7 @@
 #include "drain/asserts.h"
 #include "drain/drain.h"
 #include "drain/fifo_text.h"
+#include "drain/first_fault.h"
 #include "heartbeat.h"
 
 struct pipeline {
@@ -19,6 +20,7 @@ struct pipeline {
     LIST_HEAD(, drain) drains;
     struct fifo_text fifo_text;
     struct assert_tracker asserts;
+    struct first_fault first_fault;
     struct table noted; /* Keys of the notes that are written only once. */
     /* An allocation has failed without which the application would wait forever. */
     bool is_out_of_memory;

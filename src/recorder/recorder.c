@@ -288,6 +288,8 @@ static void finish(struct recorder *recorder, bool has_died)
     while (barriers_pass(&recorder->barriers, true))
         ;
     fifo_text_flush(&pipeline->fifo_text, &pipeline->sink, UINT64_MAX);
+    if (has_died)
+        first_fault_note(&pipeline->first_fault, &pipeline->sink, NULL, NULL);
     cores_note(&recorder->cores, pipeline);
     if (has_hung(recorder, has_died))
         ledger_count(&pipeline->ledger, COUNTER_HANGS);

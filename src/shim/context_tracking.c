@@ -1,20 +1,40 @@
 #include "context_tracking.h"
 
+#include <stdio.h>
+
 #include "protocol/timing.h"
 #include "protocol/warning.h"
 #include "shim/code/binding.h"
 #include "shim/code/stack_limit.h"
 #include "shim/context/rings.h"
+#include "shim/cuda/fault_queue.h"
+#include "shim/cuda/warp_errors.h"
 #include "shim/progress/checkpoints.h"
 #include "shim/progress/core_abort.h"
 #include "shim/progress/threads.h"
 #include "shim/session/echo.h"
 
+/* The strings say why the process cannot hear of page faults and of warp errors, or are NULL. */
+struct deafness {
+    const char *no_fault_queue, *no_warp_errors;
+};
+
+/* Only the first call does any work, and it must hold no lock. */
+static struct deafness listen_for_faults(void)
+{
+    return (struct deafness){fault_queue_open(), warp_errors_listen()};
+}
+
 static void announce(const struct cuda_context *context)
 {
     struct event_context event = {
         context->id,   (uint32_t)context->device, driver_device_sm(context->device),
-        context->fifo, context->stock_fifo,       ""};
+        context->fifo, context->stock_fifo,       .fault_queue_id = fault_queue_id};
+    struct deafness why = listen_for_faults();
+    snprintf(event.no_fault_queue, EVENT_NAME_SIZE, "%s",
+             why.no_fault_queue ? why.no_fault_queue : "");
+    snprintf(event.no_warp_errors, EVENT_NAME_SIZE, "%s",
+             why.no_warp_errors ? why.no_warp_errors : "");
     driver.cuDeviceGetName(event.gpu, sizeof event.gpu, context->device);
     trace("context %u on %s, sm_%u: FIFO of %zu bytes", context->id, event.gpu, event.sm,
           context->fifo);
@@ -45,6 +65,8 @@ static struct cuda_context *track(CUcontext handle)
     if (!is_live || driver.cuEventCreate(&facts.fault_probe, CU_EVENT_DISABLE_TIMING))
         facts.fault_probe = NULL;
     driver_leave(saved);
+    if (is_live)
+        listen_for_faults();
 
     struct cuda_context *context = is_live ? contexts_add(handle, &facts, announce) : NULL;
     if (is_live && !context)

@@ -287,12 +287,13 @@ def test_a_fault_that_cuscribe_saw_first(writer):
 
 
 def test_a_swallowed_fault_rules_nothing_out(writer):
-    log = writer().note("error", code=700, name="E", swallowed=1, address="0x100000")
+    log = writer().note("bad-address", address="0x100000", access="write", space="global")
+    log = log.note("error", code=700, name="E", swallowed=1)
     path = list_suspects(log, "k#9").close(how="died")
     found = culprit(path)
     assert answer(path) == (None, None, False)
-    assert (found["exhaustive"], found["swallowed"], found["address"]) == (False, True, "0x100000")
-    assert out("last", path).startswith("E, perhaps in k#9\n  page:   0x100000\n  the driver hid")
+    assert (found["exhaustive"], found["swallowed"]) == (False, True)
+    assert out("last", path).startswith("E, perhaps in k#9\n  access: a write at 0x100xxx\n  the driver hid")
     for verb in ("last", "check"):
         assert "killed" not in out(verb, path) and "run --core" not in out(verb, path)
 

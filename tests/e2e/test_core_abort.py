@@ -18,8 +18,8 @@ def swallow(play, *steps, before=WITH_QUEUE, **settings):
         os.kill(pid, CPU_FAULT)
         os.kill(pid, GPU_FAULT)
         finish(run, -signal.SIGABRT)
-    error = run.log.note("error")
-    assert (error["swallowed"], error["address"]) == ("1", "0xbad000")
+    assert run.log.note("error")["swallowed"] == "1"
+    assert run.log.note("bad-address")["address"] == "0xbad000"
     assert "cuscribe: GPU fault" in run.stderr
     return run
 

@@ -1,5 +1,5 @@
 /* A preload that stands in for the kernel's fault queue. Each SIGUSR1 adds a fault of the CPU, and
- * each SIGUSR2 a GPU's bad store. */
+ * each SIGUSR2 a GPU's bad store. It also lets the stand-in's call for warp errors succeed. */
 #undef _FORTIFY_SOURCE /* It would define the functions that we replace. */
 #include <fcntl.h>
 #include <signal.h>
@@ -14,6 +14,8 @@
 #define REPLACES __attribute__((visibility("default")))
 
 enum { INIT_EVENT_TRACKER = 56, ENABLE_EVENTS = 58, FATAL_FAULT = 6, WRITE = 2, PUT_BEHIND = 3 };
+
+#define CONTROL 0xc020462aU
 
 static struct tracker {
     struct entry {
@@ -60,7 +62,7 @@ REPLACES int ioctl(int descriptor, unsigned long request, ...)
         tracker = *(struct tracker *)argument;
         signal(SIGUSR1, add_fault);
         signal(SIGUSR2, add_fault);
-    } else if (request != ENABLE_EVENTS) {
+    } else if (request != ENABLE_EVENTS && request != CONTROL) {
         return (int)syscall(SYS_ioctl, descriptor, request, argument);
     }
     return 0;

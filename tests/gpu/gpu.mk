@@ -31,8 +31,9 @@ $(GPU_RUNTIME):
 GPU_PLAIN = $(addprefix $(GPU)/,blame hello grid formats printing disasters children \
 	late_faults overlap stalls \
 	backlogs flush_points format_cases host_functions mixes outcomes post_mortem pressure values \
-	workloads stack_depth swallowed)
+	workloads stack_depth swallowed fault_sites)
 GPU_FLAGS_blame = -lineinfo -g -O2 -ldl
+GPU_FLAGS_fault_sites = -lineinfo
 GPU_FLAGS_hello = -lineinfo
 GPU_FLAGS_disasters = -lineinfo
 GPU_FLAGS_post_mortem = -lineinfo

@@ -29,8 +29,8 @@ def test_a_fault_that_ends_a_kernel_is_reported(capture, kernel, then):
     run = aborted(capture, kernel, then)
     if not run.log.notes("core"):
         page = int(re.search(r"stdio (\w+)", run.stdout)[1], 16) & ~0xFFF
-        error = run.log.note("error")
-        assert (error["swallowed"], error["address"]) == ("1", hex(page))
+        assert run.log.note("error")["swallowed"] == "1"
+        assert run.log.note("bad-address")["address"] == hex(page)
         assert [note["id"] for note in run.log.notes("inflight")] == [f"{kernel}#1"]
 
 

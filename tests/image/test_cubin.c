@@ -225,12 +225,14 @@ START_TEST(the_address_table_follows_the_list)
         expect_graft();
         ck_assert(graft.has_addresses);
         Elf64_Sym table = elf_file_symbol(&result, defined(TAP_ADDRESSES));
-        ck_assert_uint_eq(table.st_size, 8 * PRINTER_COUNT);
-        for (size_t i = 0; i < PRINTER_COUNT; i++) {
+        ck_assert_uint_eq(table.st_size, 8 * (PRINTER_COUNT + 1));
+        ck_assert_uint_eq(graft.tap_size, elf_file_symbol(&result, defined(TAP_FUNCTION)).st_size);
+        for (size_t i = 0; i <= PRINTER_COUNT; i++) {
+            uint32_t symbol = i < PRINTER_COUNT ? graft.functions[i].symbol : defined(TAP_FUNCTION);
             Elf64_Rela entry =
                 relocation_in(sm < 90 ? ".rel.nv.global.init" : ".rela.nv.global.init", i);
             ck_assert_uint_eq(entry.r_offset, table.st_value + 8 * i);
-            ck_assert_uint_eq(entry.r_info, ELF64_R_INFO(graft.functions[i].symbol, R_CUDA_64));
+            ck_assert_uint_eq(entry.r_info, ELF64_R_INFO(symbol, R_CUDA_64));
         }
     }
 }

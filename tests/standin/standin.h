@@ -13,6 +13,8 @@
  *                       share a hardware queue. Event records hold nothing up
  *     loads-wait        a module's load waits for the work of its context, and meanwhile no
  *                       event can be created or destroyed
+ *     moved-entry       a CUfunction has its code's address in another word than usual
+ *     short-reply       the reply about warp errors has another size than usual
  *     no-stream-ids     a stream does not keep its last grid id
  *     shared-stream-ids all streams keep it in one place
  *     no-stream-writes  cuStreamWriteValue64 fails
@@ -42,10 +44,8 @@ enum {
     CUDA_ERROR_JIT_COMPILATION_DISABLED = 223,
     CUDA_ERROR_FILE_NOT_FOUND = 301,
     CUDA_ERROR_INVALID_HANDLE = 400,
-    CUDA_ERROR_ILLEGAL_ADDRESS = 700,
     CUDA_ERROR_CONTEXT_IS_DESTROYED = 709,
     CUDA_ERROR_ASSERT = 710,
-    CUDA_ERROR_MISALIGNED_ADDRESS = 716,
     CUDA_ERROR_LAUNCH_FAILED = 719,
     CUDA_ERROR_NOT_SUPPORTED = 801,
     CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED = 900,
@@ -69,6 +69,8 @@ struct gpu {
     void (*fail_assert_in)(const char *function, const char *expression, const char *file,
                            unsigned line);
     void (*fault)(CUresult error);
+    /* The same, with a warp error of the instruction at that offset in a function. */
+    void (*fault_at)(CUresult error, const char *function, unsigned offset, uint64_t address);
     void (*fault_in_next_printf)(void);
     void (*pause_in_next_printf)(unsigned milliseconds); /* Before it seals its record. */
     void (*pause)(void);                                 /* For loops that wait. */

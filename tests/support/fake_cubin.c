@@ -113,6 +113,15 @@ static void add_value(struct builder *builder, uint8_t kind, uint32_t symbol, ui
     APPEND(content(builder, INFO), payload);
 }
 
+/* Instructions for sm_90, as nvdisasm shows them. */
+static const uint64_t accesses[][2] = {
+    {0x0000040d02007986, 0x001fe8000c101906}, /* STG.E desc[UR6][R2.64+0x4], R13 */
+    {0x000014000b0d7984, 0x0004e40000000800}, /* LDS R13, [R11+0x14] */
+    {0x0000080201007387, 0x000fe80000100800}, /* STL [R1+0x8], R2 */
+    {0x0000000906007387, 0x000fe20000100800}, /* STL [R6], R9 */
+    {0x000008040c11798a, 0x000ea8000c1ee1c4}, /* ATOM.E.EXCH PT, R17, [R12.64+0x8], R4 */
+};
+
 static void add_function(struct builder *builder, const struct fake_function *function)
 {
     uint32_t text = builder->section_count;
@@ -128,7 +137,9 @@ static void add_function(struct builder *builder, const struct fake_function *fu
                              .sh_flags = SHF_ALLOC | SHF_EXECINSTR,
                              .sh_link = SYMTAB,
                              .sh_info = info});
-    APPEND(content(builder, text), (char[FAKE_TEXT_SIZE]){"code"});
+    char code[FAKE_TEXT_SIZE] = "code";
+    memcpy(code + FAKE_ACCESSES_OFFSET, accesses, sizeof accesses);
+    APPEND(content(builder, text), code);
     add_relocation_section(builder, ".rel.text.", function->name, text);
 
     add_value(builder, EIATTR_REGCOUNT, symbol, registers);

@@ -12,6 +12,9 @@
 
 enum { FAKE_CALL_LIMIT = 4, FAKE_TEXT_SIZE = 256, FAKE_TAP_FRAME = 56, FAKE_TAP_REGISTERS = 24 };
 
+/* Each function has a few real instructions that use memory, from this offset on. */
+enum { FAKE_ACCESSES_OFFSET = 0x40 };
+
 struct fake_function {
     const char *name;
     /* Other functions, or imports such as "vprintf". Naming a kernel takes its address. */

@@ -29,6 +29,11 @@ struct self_test {
     /* How many of the PROBE_LINES lines are in the log with the right text and tag. */
     uint64_t right_lines;
     char failure[PROBE_TEXT_SIZE]; /* Empty if the self-test passed. */
+
+    /* From the `gpu` note: why a fault would lack its page, or its instruction; or empty. No fault
+     * is tried, since the kernel logs one as an Xid error, on which clusters drain the node. */
+    bool has_gpu_note;
+    char no_pages[PROBE_TEXT_SIZE], no_instructions[PROBE_TEXT_SIZE];
 };
 
 struct diagnosis {
@@ -155,6 +160,14 @@ static void fail(struct self_test *test, const char *what, struct span why)
         snprintf(test->failure, PROBE_TEXT_SIZE, "%s%.*s", what, SPAN_ARGS(why));
 }
 
+static void read_gpu_note(const struct log_entry *note, struct self_test *test)
+{
+    test->has_gpu_note = true;
+    snprintf(test->no_pages, PROBE_TEXT_SIZE, "%.*s", SPAN_ARGS(log_field(note, KEY_NO_PAGES)));
+    snprintf(test->no_instructions, PROBE_TEXT_SIZE, "%.*s",
+             SPAN_ARGS(log_field(note, KEY_NO_INSTRUCTIONS)));
+}
+
 static void check_self_test_log(const char *folder, struct self_test *test)
 {
     char path[PATH_MAX + sizeof "/probe.log.gz"];
@@ -175,6 +188,8 @@ static void check_self_test_log(const char *folder, struct self_test *test)
             test->right_lines += is_right(entry, seen);
         else if (entry->note == NOTE_FIFO_MODULE)
             fail(test, "left on the driver's FIFO: ", log_field(entry, KEY_WHY));
+        else if (entry->note == NOTE_GPU)
+            read_gpu_note(entry, test);
         else if (entry->note == NOTE_LOST)
             fail(test, "lines were lost: ", log_field(entry, KEY_WHY));
     }
@@ -290,6 +305,13 @@ static struct words driver_version(const struct driver_info *driver)
     return driver->driver_version ? words_cuda_version(driver->driver_version) : (struct words){""};
 }
 
+static void print_fault_source(FILE *out, const char *label, const char *what, const char *why_not)
+{
+    fprintf(out, "  %-9s%s %s", label, *why_not ? "cannot listen for" : "listening for", what);
+    print_escaped(out, *why_not ? ": " : "", why_not);
+    putc('\n', out);
+}
+
 static void print_gpu(FILE *out, const struct diagnosis *diagnosis, int index)
 {
     const struct gpu_info *gpu = &diagnosis->driver.gpus[index];
@@ -307,6 +329,11 @@ static void print_gpu(FILE *out, const struct diagnosis *diagnosis, int index)
         print_escaped(out, "  capture  ", test->failure[0] ? test->failure : "passed");
         fprintf(out, "; %s of %s lines came with the right tag\n",
                 words_number(test->right_lines).text, words_number(PROBE_LINES).text);
+    }
+    if (test->has_gpu_note) {
+        print_fault_source(out, "faults", "the page of a wild access", test->no_pages);
+        print_fault_source(out, "", "the instruction of a misaligned or out-of-range one",
+                           test->no_instructions);
     }
 }
 
@@ -353,6 +380,16 @@ static void json_gpu(struct json *json, const struct diagnosis *diagnosis, int i
         json_close(json, '}');
     } else {
         json_null(json, "self_test");
+    }
+    if (test->has_gpu_note) {
+        json_open(json, "faults", '{');
+        json_bool(json, "pages", !test->no_pages[0]);
+        json_string(json, "no_pages", test->no_pages);
+        json_bool(json, "instructions", !test->no_instructions[0]);
+        json_string(json, "no_instructions", test->no_instructions);
+        json_close(json, '}');
+    } else {
+        json_null(json, "faults");
     }
     json_close(json, '}');
 }

@@ -149,6 +149,22 @@ static void use_core(struct culprit *culprit)
     }
 }
 
+/* The faulting instruction names its kernel as surely as a dump does, but a dump says more. */
+static void use_instruction(struct culprit *culprit)
+{
+    struct fault_instruction *instruction = &culprit->instruction;
+    if (dumped_kernel(culprit).size) {
+        *instruction = (struct fault_instruction){0};
+        return;
+    }
+    if (instruction->site.size)
+        culprit->site = instruction->site;
+    if (instruction->kernel.size) {
+        culprit->id.kernel = instruction->kernel;
+        suspects_keep_kernel(&culprit->suspects, instruction->kernel, instruction->signature);
+    }
+}
+
 /* Whether `id`, from an `assert` note, fits the core dump. Where they disagree the dump wins, since
  * the recorder only infers which launch an assert came from. */
 static bool agrees_with_dump(const struct culprit *culprit, const struct log_id *id)
@@ -335,8 +351,10 @@ static void take_suspects(struct query *query, struct culprit *culprit,
 void culprit_find(struct query *query, struct culprit *culprit, const struct summary *summary,
                   const struct evidence *evidence)
 {
-    if (!(culprit->failure = summary->verdict.failure))
+    if (!(culprit->failure = summary->verdict.failure)) {
+        culprit->address = fault_address_of(evidence->bad_address);
         return;
+    }
     culprit->has_callers = evidence->has_callers;
     const struct failed_assert *first = STAILQ_FIRST(&evidence->asserts);
     if (first) {
@@ -357,6 +375,7 @@ void culprit_find(struct query *query, struct culprit *culprit, const struct sum
     culprit->is_exhaustive = inflight_is_exhaustive(list) && is_whole(summary) &&
                              is_current(culprit, summary, evidence) && !culprit->is_swallowed;
     use_core(culprit);
+    use_instruction(culprit);
     if (culprit->first_assert)
         use_assert(query, culprit, &culprit->first_assert->entry);
     settle_id(culprit);

@@ -10,7 +10,7 @@
 
 /* Spans are as the log has them, escapes included. All memory belongs to the query. */
 struct culprit {
-    enum failure failure; /* With FAILURE_NONE, the other members are empty. */
+    enum failure failure; /* With FAILURE_NONE, all other members but `address` are empty. */
     struct span error;    /* CUDA's name for the error. */
 
     /* The driver hid the fault, so the culprit may be a launch that had seemed to end. */

@@ -82,6 +82,28 @@ static const char *read_from_file(const struct known_code *code, struct buffer *
     return is_same ? bytes : NULL;
 }
 
+/* The result's `data` is NULL if the code cannot be read, and may point into `storage`. */
+static struct code read_code(const struct known_code *known, struct buffer *storage)
+{
+    const struct event_code *event = &known->event;
+    return (struct code){.kind = (enum code_kind)event->kind,
+                         .flags = event->flags,
+                         .data = event->file_offset ? read_from_file(known, storage) : known->tail,
+                         .size = event->size,
+                         .unpacked_size = event->unpacked_size,
+                         .offset = event->offset};
+}
+
+void assert_code_read_cubin(const struct assert_code *known, uint64_t id, struct buffer *cubin)
+{
+    const struct known_code *found = table_get(&known->codes, id);
+    struct buffer storage = {0};
+    struct code code = found ? read_code(found, &storage) : (struct code){0};
+    if (code.data && code.kind == CODE_CUBIN && code_unpack(&code, cubin))
+        buffer_clear(cubin);
+    buffer_free(&storage);
+}
+
 static bool contains(const struct buffer *bytes, const char *text)
 {
     return memmem(bytes->data, bytes->size, text, strlen(text));
@@ -117,14 +139,8 @@ static const struct assert_scan *scan_of(struct known_code *known, const char *f
     struct assert_scan *scan = table_get(&known->scans, key);
     if (scan || !(scan = table_ensure(&known->scans, key, sizeof *scan)))
         return scan;
-    const struct event_code *event = &known->event;
     struct buffer storage = {0};
-    struct code code = {.kind = (enum code_kind)event->kind,
-                        .flags = event->flags,
-                        .data = event->file_offset ? read_from_file(known, &storage) : known->tail,
-                        .size = event->size,
-                        .unpacked_size = event->unpacked_size,
-                        .offset = event->offset};
+    struct code code = read_code(known, &storage);
     scan->fit = FIT_THIS_ASSERT;
     if (code.data)
         scan_code(scan, &code, file, text);

@@ -1,8 +1,9 @@
 /* Tells from a kernel's code whether a failed assert can be that kernel's. No code is read until an
- * assert has failed. */
+ * assert has failed or an instruction has faulted. */
 #ifndef CUSCRIBE_ASSERT_CODE_H
 #define CUSCRIBE_ASSERT_CODE_H
 
+#include "base/buffer.h"
 #include "base/span.h"
 #include "base/table.h"
 #include "events.h"
@@ -22,6 +23,9 @@ struct assert_code {
 
 void assert_code_add(struct assert_code *known, const struct event_code *event, struct span tail);
 void assert_code_add_kernel(struct assert_code *known, const struct event_kernel_code *event);
+
+/* Appends the code with that id, unpacked, if it is a cubin and can still be read. */
+void assert_code_read_cubin(const struct assert_code *known, uint64_t id, struct buffer *cubin);
 
 /* How well a kernel's code fits a failed assert, from worst to best. Code that cannot be read gets
  * FIT_THIS_ASSERT, so that it is never ruled out. */

@@ -73,6 +73,13 @@ uint32_t modules_holding(const struct modules *modules, uint64_t site)
     return 0;
 }
 
+bool modules_is_in_tap(const struct modules *modules, const struct description *description)
+{
+    const struct module_function *function =
+        caller_of(table_get(&modules->by_id, description->module), description->site);
+    return function && function->symbol == SYMBOL_OF_TAP;
+}
+
 /* The id of the kernel that was running, or 0 if the description does not prove one. */
 static uint64_t modules_kernel_of(const struct modules *modules,
                                   const struct description *description)

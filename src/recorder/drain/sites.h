@@ -28,6 +28,9 @@ void modules_remove(struct modules *modules, uint32_t module);
 /* The id of the module whose code contains the return address `site`, or 0. */
 uint32_t modules_holding(const struct modules *modules, uint64_t site);
 
+/* Whether the description's `site` lies in our vprintf. */
+bool modules_is_in_tap(const struct modules *modules, const struct description *description);
+
 /* The FILE:LINE of the call, valid until sites_free(); NULL if unknown. */
 const char *modules_location_of(struct modules *modules, const struct description *description);
 

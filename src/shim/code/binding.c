@@ -43,8 +43,10 @@ static void announce(const struct cuda_context *context, const struct loaded_mod
         if (function->is_kernel)
             kernel_announce(function->name);
     }
+    struct module_function tap = {.size = module->graft.tap_size, .symbol = SYMBOL_OF_TAP};
+    buffer_append(&tail, &tap, sizeof tap);
     buffer_append(&tail, module->original.data, module->original.size);
-    struct event_module event = {context->id, module_id, module->graft.function_count};
+    struct event_module event = {context->id, module_id, module->graft.function_count + 1};
     session_post(EVENT_MODULE, &event, sizeof event, tail.data, tail.failed ? 0 : tail.size);
     buffer_free(&tail);
 }
@@ -61,7 +63,7 @@ static const char *fill_request(struct cuda_context *context, const struct loade
                      !driver.cuModuleGetGlobal_v2(&request->target, &size, handle, TAP_STATE);
     if (is_loaded && module->graft.has_addresses &&
         !driver.cuModuleGetGlobal_v2(&request->addresses, &size, handle, TAP_ADDRESSES))
-        request->address_count = module->graft.function_count;
+        request->address_count = module->graft.function_count + 1;
     driver_leave(saved);
     if (!is_loaded)
         return "the driver did not load the grafted code into this context";

@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "image/fatbin.h"
 #include "shim/hot.h"
 #include "shim/session/session.h"
 
@@ -142,21 +143,24 @@ void module_end(struct loaded_module *module)
     lifetime_end(&module->lifetime, lifetime_current(&module->lifetime));
 }
 
-static void forget_untracked(void)
+/* Drops each handle that may have died with `context`. The other kernels take the slow path once
+ * more, which finds their functions in the next context. */
+static void forget_functions(const struct cuda_context *context)
 {
     size_t cursor = 0;
-    for (const struct kernel_info *kernel; (kernel = table_next(&kernels, &cursor));)
-        if (is_untracked(kernel)) {
-            silent_forget(table_current_key(&kernels, cursor));
+    for (struct kernel_info *kernel; (kernel = table_next(&kernels, &cursor));) {
+        silent_forget(table_current_key(&kernels, cursor));
+        kernel->asked_contexts = 0;
+        if (is_untracked(kernel) || kernel->context == context)
             free(table_remove_current(&kernels, &cursor));
-        }
+    }
 }
 
 void modules_forget_context(const struct cuda_context *context)
 {
     SLIST_HEAD(, loaded_module) ended = SLIST_HEAD_INITIALIZER(ended);
     pthread_rwlock_wrlock(&lock);
-    forget_untracked();
+    forget_functions(context);
     size_t cursor = 0;
     for (struct loaded_module *module; (module = table_next(&loaded, &cursor));)
         if (module->context == context) {
@@ -205,7 +209,8 @@ void modules_note_library_module(CUlibrary library, CUmodule cu_module)
 static bool is_stored_as(const void *handle, struct kernel_info facts)
 {
     const struct kernel_info *known = table_get(&kernels, key_of(handle));
-    return known && known->id == facts.id && known->module == facts.module;
+    return known && known->id == facts.id && known->module == facts.module &&
+           known->context == facts.context;
 }
 
 /* If memory runs out, or another thread has unloaded the module that was guessed, `handle` is left
@@ -237,7 +242,17 @@ static struct loaded_module *grafted_library_with(uint64_t id)
     return module;
 }
 
-static struct kernel_info describe_kernel(const void *owner, uint64_t id)
+/* The context that has the current one's modules, or NULL. */
+static const struct cuda_context *current_owner(void)
+{
+    CUcontext handle = NULL;
+    driver.cuCtxGetCurrent(&handle);
+    const struct cuda_context *context = handle ? context_known(handle) : NULL;
+    return context ? context->owner : NULL;
+}
+
+static struct kernel_info describe_kernel(const void *owner, uint64_t id,
+                                          const struct cuda_context *current)
 {
     struct loaded_module *module = table_get(&modules, key_of(owner));
     bool is_guess = !module;
@@ -246,14 +261,21 @@ static struct kernel_info describe_kernel(const void *owner, uint64_t id)
     if (!module)
         return (struct kernel_info){id, .printing = PRINTS_MAYBE};
     bool can_print = !module->printing_kernels.count || table_get(&module->printing_kernels, id);
-    return (struct kernel_info){id, module, can_print ? module->printing : PRINTS_NEVER,
-                                .is_guess = is_guess};
+    bool is_cu_kernel = !module->context && module->handle == owner;
+    return (struct kernel_info){
+        id,
+        module,
+        can_print ? module->printing : PRINTS_NEVER,
+        is_guess,
+        is_cu_kernel,
+        .context = module->context || is_cu_kernel ? module->context : current};
 }
 
 static struct kernel_info note_kernel(const void *owner, const void *handle, const char *symbol)
 {
+    const struct cuda_context *current = current_owner();
     pthread_rwlock_wrlock(&lock);
-    struct kernel_info facts = describe_kernel(owner, kernel_id(symbol));
+    struct kernel_info facts = describe_kernel(owner, kernel_id(symbol), current);
     bool is_new = !is_stored_as(handle, facts);
     uint64_t code = is_untracked(&facts) ? CODE_UNKNOWN : facts.module->code;
     pthread_rwlock_unlock(&lock);
@@ -309,6 +331,8 @@ bool modules_note_function(CUkernel kernel, CUfunction function)
     if (id && id == silent_kernel(key_of(function)))
         return false;
     struct kernel_info facts = find_stored(kernel, true);
+    facts.is_cu_kernel = false;
+    facts.context = current_owner();
     pthread_rwlock_wrlock(&lock);
     bool is_new = !is_stored_as(function, facts);
     store_kernel(function, facts);
@@ -357,4 +381,65 @@ uint32_t modules_stack_need(struct kernel_info kernel, const void *handle, CUdev
     }
     pthread_rwlock_unlock(&lock);
     return (uint32_t)need;
+}
+
+void modules_find_function(const struct cuda_context *context, const void *handle)
+{
+    if (!context && !(context = current_owner()))
+        return;
+    uint64_t bit = UINT64_C(1) << context->owner->id % 64;
+    pthread_rwlock_rdlock(&lock);
+    const struct kernel_info *known = table_get(&kernels, key_of(handle));
+    bool is_due = known && known->is_cu_kernel && !(known->asked_contexts & bit);
+    pthread_rwlock_unlock(&lock);
+    if (!is_due)
+        return;
+    CUfunction function;
+    struct saved_context saved = driver_enter(context->handle);
+    if (driver.cuKernelGetFunction(&function, (CUkernel)handle) == CUDA_SUCCESS)
+        modules_note_function((CUkernel)handle, function);
+    driver_leave(saved);
+    pthread_rwlock_wrlock(&lock);
+    struct kernel_info *asked = table_get(&kernels, key_of(handle));
+    if (asked)
+        asked->asked_contexts |= bit;
+    pthread_rwlock_unlock(&lock);
+}
+
+static void copy_graft(const struct loaded_module *module, struct buffer *cubin)
+{
+    struct image image = image_unwrap((struct image){module->image.data, module->image.size});
+    struct code code;
+    if (module->original.size)
+        buffer_append(cubin, module->original.data, module->original.size);
+    else if (image_pick(image, module->sm, false, &code) && code_unpack(&code, cubin))
+        buffer_clear(cubin);
+}
+
+struct nearest_kernel modules_nearest_kernel(const struct cuda_context *context, uint64_t pc,
+                                             size_t entry_word)
+{
+    struct nearest_kernel nearest = {.sm = driver_device_sm(context->device)};
+    const struct loaded_module *module = NULL;
+    pthread_rwlock_rdlock(&lock);
+    size_t cursor = 0;
+    for (const struct kernel_info *kernel; (kernel = table_next(&kernels, &cursor));) {
+        uint64_t entry = 0;
+        // NOLINTNEXTLINE(performance-no-int-to-ptr): the table's key is the handle.
+        const uint64_t *function = (const uint64_t *)table_current_key(&kernels, cursor);
+        if (kernel->context == context && !is_untracked(kernel))
+            driver_peek(&entry, function + entry_word, sizeof entry);
+        nearest.searched += entry != 0;
+        if (entry > nearest.entry && entry <= pc) {
+            nearest.id = kernel->id;
+            nearest.entry = entry;
+            module = kernel->module;
+        }
+    }
+    if (module && module->sm == nearest.sm && module->printing == PRINTS_TO_RING)
+        copy_graft(module, &nearest.graft);
+    else if (module && module->sm == nearest.sm)
+        nearest.code = module->code;
+    pthread_rwlock_unlock(&lock);
+    return nearest;
 }

@@ -20,6 +20,7 @@ struct loaded_module {
     enum printing printing;        /* Where the output of `printing_kernels` goes. */
     struct table printing_kernels; /* By kernel_id(). If empty, any kernel might print. */
     uint64_t code;                 /* See event_kernel_code. */
+    unsigned sm;                   /* The architecture for which that code was picked. */
     struct graft graft;
     /* `image` is what the driver got in place of the original. The driver may keep reading it. */
     struct buffer image;
@@ -40,7 +41,10 @@ struct kernel_info {
      * print. */
     struct loaded_module *module;
     enum printing printing;
-    bool is_guess; /* The kernel is known only by a name, which libraries may share. */
+    bool is_guess;     /* The kernel is known only by a name, which libraries may share. */
+    bool is_cu_kernel; /* The handle is known to be a CUkernel. */
+    const struct cuda_context *context; /* Set for a CUfunction, if its context is known. */
+    uint64_t asked_contexts; /* See modules_find_function(): a bit for each id, modulo 64. */
     bool has_stack_need;
     uint32_t stack_need; /* See modules_stack_need(). */
 };
@@ -91,6 +95,26 @@ struct kernel_info modules_find_node_kernel(const void *handle);
 /* The bytes of stack that each thread of `kernel` is stated to need. The driver is asked once for
  * each handle, since asking costs a third of a launch. */
 uint32_t modules_stack_need(struct kernel_info kernel, const void *handle, CUdevice device);
+
+/* Call before `handle` is launched in `context`, or becomes a node there. If it is a CUkernel, this
+ * notes its CUfunction, once: only that has the kernel's address, and after a fault the driver
+ * refuses to give it. The launch would load the function anyway. A NULL `context` is the current
+ * one. */
+void modules_find_function(const struct cuda_context *context, const void *handle);
+
+struct nearest_kernel {
+    uint64_t id; /* 0 if there is none. */
+    uint64_t entry;
+    uint64_t code; /* As in event_kernel_code. */
+    unsigned sm;
+    struct buffer graft; /* The kernel's cubin if that was grafted. The caller frees it. */
+    size_t searched;     /* How many functions had an address. */
+};
+
+/* The kernel of `context` that begins nearest below `pc`. `entry_word` is the word of a CUfunction
+ * that has its address. */
+struct nearest_kernel modules_nearest_kernel(const struct cuda_context *context, uint64_t pc,
+                                             size_t entry_word);
 
 /* The id of the kernel behind `handle`, if that is cached as one that cannot print; else 0. Most
  * launches are of such a silent kernel, so this takes no lock. */

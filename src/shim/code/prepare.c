@@ -11,7 +11,8 @@
 #include "shim/session/session.h"
 #include "stack_limit.h"
 
-enum { LARGEST_COPY = 8 << 20 };
+/* Code that cannot assert serves only to place a faulting instruction, so less of it is copied. */
+enum { LARGEST_COPY = 8 << 20, MOST_COPIED_FOR_FAULTS = 64 << 20 };
 
 /* Posts an EVENT_CODE and returns its id. The id is a hash of the content, so the recorder keeps
  * code that is loaded again and again only once. */
@@ -41,18 +42,22 @@ static uint64_t post_place(const struct code *code, const struct mapped_object *
     return id;
 }
 
-/* Lets the recorder read `code`, should an assert fail, and returns the id for event_kernel_code.
- * Most code lies in the file of a program or library, and then only its place is sent. */
+/* Lets the recorder read `code`, should it fault or fail an assert, and returns the id for
+ * event_kernel_code. Most code lies in the file of a program or library, and then only its place is
+ * sent. */
 static uint64_t post_code(const struct code *code)
 {
     struct mapped_object object;
     if (object_find((uintptr_t)code->data, &object) && !object.is_writable)
         return post_place(code, &object);
-    if (!code_may_import(code, ASSERT_FUNCTION))
-        return CODE_CANNOT_ASSERT;
+    static atomic_size_t copied_for_faults;
+    bool can_assert = code_may_import(code, ASSERT_FUNCTION);
     if (code->size > LARGEST_COPY)
-        return CODE_UNKNOWN;
-    trace("the recorder gets a copy of %zu bytes of code that can assert", code->size);
+        return can_assert ? CODE_UNKNOWN : CODE_CANNOT_ASSERT;
+    if (!can_assert &&
+        (code->kind != CODE_CUBIN || (copied_for_faults += code->size) > MOST_COPIED_FOR_FAULTS))
+        return CODE_CANNOT_ASSERT;
+    trace("the recorder gets a copy of %zu bytes of code", code->size);
     return post_code_event(code, 0, code->data, code->size);
 }
 
@@ -261,6 +266,7 @@ const char *prepare_module(const struct load_request *request, struct loaded_mod
     struct preparation work = {.request = request, .image = image_unwrap(request->image)};
     work.device = request->context ? request->context->device : 0;
     work.sm = driver_device_sm(work.device);
+    module->sm = work.sm;
     work.rules = jit_rules();
     enum printing printing = might_print(&work);
     const char *doubt = check_choice(&work);

@@ -1,9 +1,6 @@
 #include "probe.h"
 
 #include <stdlib.h>
-#include <string.h>
-#include <sys/uio.h>
-#include <unistd.h>
 
 #include "protocol/timing.h"
 
@@ -14,6 +11,9 @@ enum { CONTEXT_WORDS = 16, SEARCHED_WORDS = 8192, MOST_CANDIDATES = 1024 };
 /* A stream's handle points to the driver's struct for the stream. One of that struct's first
  * STREAM_WORDS words points to a block that holds the stream's last grid id. */
 enum { STREAM_WORDS = 256, BLOCK_WORDS = 64 };
+
+/* A kernel's address is among the first FUNCTION_WORDS words of its CUfunction. */
+enum { FUNCTION_WORDS = 32 };
 
 /* Other threads may take up to MOST_CONCURRENT_IDS grid ids during one step of the survey. */
 enum { MOST_CONCURRENT_IDS = 4096, CODE_ALIGNMENT = 128 };
@@ -52,15 +52,6 @@ uint64_t probe_grid_id(const struct prober *prober)
     return has_run ? prober->results[FIRST_PROBE].grid_id : 0;
 }
 
-/* Copies by a system call, so that a `from` that is no pointer gives zeros and not a crash. */
-static void read_safely(void *to, void *from, size_t size)
-{
-    struct iovec local = {to, size};
-    struct iovec remote = {from, size};
-    memset(to, 0, size);
-    process_vm_readv(getpid(), &local, 1, &remote, 1, 0);
-}
-
 static bool has_risen(uint64_t before, uint64_t after)
 {
     return after - before - 1 < MOST_CONCURRENT_IDS;
@@ -70,7 +61,7 @@ static void find_candidates(struct survey_state *survey)
 {
     uint64_t *now = survey->words[CONTEXT_WORDS];
     for (size_t i = 0; i < CONTEXT_WORDS; i++) {
-        read_safely(now, survey->starts[i], sizeof survey->words[i]);
+        driver_peek(now, survey->starts[i], sizeof survey->words[i]);
         for (size_t at = 0; at < SEARCHED_WORDS && survey->count < MOST_CANDIDATES; at++)
             if (has_risen(survey->words[i][at], now[at]))
                 survey->candidates[survey->count++] = (struct count_candidate){
@@ -83,7 +74,7 @@ static void keep_risen(struct survey_state *survey, enum step step)
     size_t kept = 0;
     for (struct count_candidate *each = survey->candidates;
          each < survey->candidates + survey->count; each++) {
-        read_safely(&each->values[step + 1], each->word, sizeof *each->word);
+        driver_peek(&each->values[step + 1], each->word, sizeof *each->word);
         if (has_risen(each->values[step], each->values[step + 1]))
             survey->candidates[kept++] = *each;
     }
@@ -123,14 +114,31 @@ static uint32_t find_entry_distance(const struct probe *first, const struct prob
     return 0;
 }
 
+/* Finds the word of a CUfunction that has the kernel's address, which the probes read at
+ * `entry_distance`. */
+static size_t find_entry_word(const struct prober *prober, uint32_t entry_distance)
+{
+    uint64_t first[FUNCTION_WORDS], twin[FUNCTION_WORDS];
+    driver_peek(first, prober->kernels[0], sizeof first);
+    driver_peek(twin, prober->kernels[1], sizeof twin);
+    size_t bank_word = entry_distance / 8 - 1;
+    for (size_t i = 0; entry_distance && i < FUNCTION_WORDS; i++) {
+        size_t word = (USUAL_ENTRY_WORD + i) % FUNCTION_WORDS;
+        if (first[word] && first[word] == prober->results[FIRST_PROBE].bank[bank_word] &&
+            twin[word] == prober->results[TWIN_PROBE].bank[bank_word])
+            return word;
+    }
+    return USUAL_ENTRY_WORD;
+}
+
 static void read_stream(const struct prober *prober, struct survey_state *survey, enum step step)
 {
     void *stream;
-    read_safely(&stream, prober->stream, sizeof stream);
-    read_safely(survey->stream_links, stream, sizeof survey->stream_links);
+    driver_peek(&stream, prober->stream, sizeof stream);
+    driver_peek(survey->stream_links, stream, sizeof survey->stream_links);
     for (size_t link = 0; link < STREAM_WORDS; link++)
         if (survey->stream_links[link])
-            read_safely(survey->stream_blocks[step][link], survey->stream_links[link],
+            driver_peek(survey->stream_blocks[step][link], survey->stream_links[link],
                         sizeof survey->stream_blocks[step][link]);
 }
 
@@ -138,9 +146,9 @@ static void read_stream(const struct prober *prober, struct survey_state *survey
  * GPU. */
 static bool take_steps(const struct prober *prober, CUcontext context, struct survey_state *survey)
 {
-    read_safely(survey->starts, context, sizeof survey->starts);
+    driver_peek(survey->starts, context, sizeof survey->starts);
     for (size_t i = 0; i < CONTEXT_WORDS; i++)
-        read_safely(survey->words[i], survey->starts[i], sizeof survey->words[i]);
+        driver_peek(survey->words[i], survey->starts[i], sizeof survey->words[i]);
     for (enum step step = 0; step < STEPS; step++) {
         if (step == INSTANTIATION)
             instantiate_a_graph(prober);
@@ -210,6 +218,7 @@ struct probe_findings probe_survey(const struct prober *prober, CUcontext contex
         found.entry_distance =
             find_entry_distance(&results[FIRST_PROBE], &results[TWIN_PROBE], &results[LAST_PROBE]);
     }
+    found.entry_word = find_entry_word(prober, found.entry_distance);
     for (size_t i = 0; is_queued && i < survey->count && !found.grid_count; i++)
         if (is_the_count(prober, &survey->candidates[i], have_run)) {
             found.grid_count = survey->candidates[i].word;

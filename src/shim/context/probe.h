@@ -21,11 +21,17 @@ struct stream_path {
     const uint64_t *own_block; /* The block of the probes' stream, or NULL if no way was found. */
 };
 
+/* The word of a CUfunction that has its kernel's address, unless the probes find another. A wrong
+ * word does no harm: an instruction is taken for a kernel's only if it lies within that kernel's
+ * size of the word's value. */
+enum { USUAL_ENTRY_WORD = 13 };
+
 struct probe_findings {
     const uint64_t *grid_count; /* The last grid id that the driver gave out; NULL if not found. */
     struct stream_path stream_path;
     uint32_t entry_distance; /* See struct tap_state; 0 if not found. */
-    uint64_t clock_offset;   /* The GPU's clock less ours. */
+    size_t entry_word;
+    uint64_t clock_offset; /* The GPU's clock less ours. */
 };
 
 /* Call these two between driver_enter() and driver_leave(). */

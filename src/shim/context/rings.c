@@ -221,6 +221,7 @@ static uint64_t run_probes(struct ring *ring, CUcontext context)
     ring->prober.results_address = ring->start_address + RING_SCRATCH_OFFSET;
     struct probe_findings found = probe_survey(&ring->prober, context);
     ring->grid_count = found.grid_count;
+    ring->entry_word = found.entry_word;
     ring->stream_path = found.stream_path;
     ring->state.entry_distance = found.entry_distance;
     return found.clock_offset;

@@ -32,6 +32,7 @@ struct ring {
 
     /* What probe_survey() has found in the driver's memory. */
     const uint64_t *grid_count; /* The last grid id that the driver gave out, or NULL. */
+    size_t entry_word;
     struct stream_path stream_path;
 
     /* `launch_lock` is for launches and instantiations whose grid ids only `grid_count` or

@@ -3,6 +3,9 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <stdatomic.h>
+#include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "environment/locate.h"
@@ -145,4 +148,12 @@ void driver_leave(struct saved_context saved)
     if (saved.pushed)
         driver.cuCtxPopCurrent_v2(&popped);
     driver.cuThreadExchangeStreamCaptureMode(&saved.capture_mode);
+}
+
+void driver_peek(void *to, const void *from, size_t size)
+{
+    struct iovec local = {to, size};
+    struct iovec remote = {(void *)from, size};
+    memset(to, 0, size);
+    process_vm_readv(getpid(), &local, 1, &remote, 1, 0);
 }

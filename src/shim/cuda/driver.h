@@ -29,6 +29,8 @@ enum {
     CUDA_ERROR_OUT_OF_MEMORY = 2,
     CUDA_ERROR_NOT_FOUND = 500,
     CUDA_ERROR_NOT_READY = 600,
+    CUDA_ERROR_ILLEGAL_ADDRESS = 700,
+    CUDA_ERROR_MISALIGNED_ADDRESS = 716,
 };
 
 enum { CU_LIMIT_STACK_SIZE = 0, CU_LIMIT_PRINTF_FIFO_SIZE = 1 };
@@ -218,6 +220,10 @@ __attribute__((no_sanitize("thread"))) static inline uint64_t driver_word(const 
 {
     return *(const volatile uint64_t *)word;
 }
+
+/* Copies the driver's memory by a system call, so that a `from` that is no pointer gives zeros and
+ * not a crash. */
+void driver_peek(void *to, const void *from, size_t size);
 
 /* driver_enter() and driver_leave() go around our own driver calls. In between, the given context
  * is current, and the capture mode is relaxed, so that our calls spoil no stream capture. */

@@ -14,31 +14,15 @@
 #define UVM_DEVICE "/dev/nvidia-uvm"
 #define TOOLS_DEVICE "/dev/nvidia-uvm-tools"
 
-enum { UVM_INIT_EVENT_TRACKER = 56, UVM_ENABLE_EVENTS = 58, UVM_EVENT_FATAL_FAULT = 6 };
+enum { UVM_INIT_EVENT_TRACKER = 56, UVM_ENABLE_EVENTS = 58 };
 
-/* The driver wants ENTRIES to be a power of two, and both the cursors and the entries to start on a
- * page boundary. */
-enum { ENTRIES = 1024, LARGEST_PAGE = 64 << 10 };
-
-struct fault_entry {
-    uint8_t event, kind, access, processor, reason, padding[3];
-    uint64_t address, time, unused[5];
-};
-
-struct fault_memory {
-    union {
-        struct fault_cursors cursors;
-        char first_page[LARGEST_PAGE];
-    };
-    struct fault_entry entries[ENTRIES];
-    /* Room in case a driver's entries are larger. */
-    char spare[ENTRIES * sizeof(struct fault_entry)];
-};
-
-HOT_DATA struct fault_cursors *_Atomic fault_cursors;
+HOT_DATA struct fault_cursors *_Atomic watched_faults;
 atomic_int fault_queue_id = -1;
 
-/* `lock` guards the two cursors that we move, get_ahead and get_behind. */
+static struct fault_memory *_Atomic queue;
+static const char *no_queue;
+
+/* `lock` guards the two cursors that we move, get_ahead and get_behind, and the queue's `first`. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* Returns a descriptor that must stay open for the subscription to last, or -1. */
@@ -48,7 +32,7 @@ static int subscribe(struct fault_memory *memory, int uvm)
         uint64_t queue, entries, control;
         uint8_t processor[16];
         uint32_t all_processors, uvm, status;
-    } tracker = {(uintptr_t)memory->entries, ENTRIES, (uintptr_t)&memory->cursors,
+    } tracker = {(uintptr_t)memory->entries, FAULT_ENTRIES, (uintptr_t)&memory->cursors,
                  .all_processors = 1, .uvm = (uint32_t)uvm};
     struct {
         uint64_t events;
@@ -88,32 +72,37 @@ static const char *subscribe_to_libcuda(struct fault_memory *memory)
 
 static void forget_queue(void)
 {
-    fault_cursors = NULL;
+    queue = NULL;
+    watched_faults = NULL;
+}
+
+static void open_queue(void)
+{
+    int id;
+    struct fault_memory *memory = shared_create(sizeof *memory, &id);
+    if (!memory || pthread_atfork(NULL, NULL, forget_queue)) /* A forked child has no queue. */
+        no_queue = "out of memory";
+    else
+        no_queue = subscribe_to_libcuda(memory);
+    if (no_queue) {
+        shared_detach(memory);
+        return;
+    }
+    fault_queue_id = id;
+    queue = memory;
 }
 
 const char *fault_queue_open(void)
 {
-    int id;
-    struct fault_memory *memory = shared_create(sizeof *memory, &id);
-    const char *failure = memory ? subscribe_to_libcuda(memory) : "out of shared memory";
-    if (!failure && pthread_atfork(NULL, NULL, forget_queue)) /* A forked child has no queue. */
-        failure = "out of memory";
-    if (failure) {
-        shared_detach(memory);
-        return failure;
-    }
-    fault_queue_id = id;
-    fault_cursors = &memory->cursors;
-    return NULL;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, open_queue);
+    return no_queue;
 }
 
-/* The queue also has the CPU's faults on managed memory, and those of prefetches. Neither harms a
- * kernel. */
-static bool is_gpu_fault(const struct fault_entry *entry)
+void fault_queue_watch(void)
 {
-    enum { CPU = 0 };
-    return entry->event == UVM_EVENT_FATAL_FAULT && entry->processor != CPU &&
-           entry->access >= FAULT_READ && entry->access <= FAULT_ATOMIC;
+    struct fault_memory *memory = queue;
+    watched_faults = memory ? &memory->cursors : NULL;
 }
 
 static void read_up_to(struct fault_cursors *cursors, uint32_t index)
@@ -122,30 +111,32 @@ static void read_up_to(struct fault_cursors *cursors, uint32_t index)
     __atomic_store_n(&cursors->get_behind, index, __ATOMIC_RELEASE);
 }
 
-bool fault_queue_peek(struct page_fault *fault)
+bool fault_queue_peek(struct fault_entry *fault)
 {
-    struct fault_memory *memory = (struct fault_memory *)fault_cursors;
-    bool is_found = false;
+    struct fault_memory *memory = queue;
+    if (!memory || !has_queued_faults(&memory->cursors))
+        return false;
+    uint32_t index;
     pthread_mutex_lock(&lock);
-    for (size_t i = 0; memory && i < ENTRIES && !is_found && has_queued_faults(&memory->cursors);
-         i++) {
-        uint32_t oldest = memory->cursors.get_behind % ENTRIES;
-        const struct fault_entry *entry = &memory->entries[oldest];
-        if ((is_found = is_gpu_fault(entry)))
-            *fault = (struct page_fault){entry->address, (enum fault_access)entry->access};
-        else
-            read_up_to(&memory->cursors, (oldest + 1) % ENTRIES);
+    bool is_found = fault_memory_seek(memory, &index);
+    if (is_found)
+        *fault = memory->entries[index];
+    if (is_found && !memory->has_first) {
+        memory->first = *fault;
+        memory->has_first = true;
     }
+    read_up_to(&memory->cursors, index);
     pthread_mutex_unlock(&lock);
     return is_found;
 }
 
+/* The peek keeps the first fault for the recorder. */
 void fault_queue_clear(void)
 {
-    struct fault_cursors *cursors = fault_cursors;
-    if (!cursors)
+    struct fault_memory *memory = queue;
+    if (!fault_queue_peek(&(struct fault_entry){0}))
         return;
     pthread_mutex_lock(&lock);
-    read_up_to(cursors, __atomic_load_n(&cursors->put_behind, __ATOMIC_ACQUIRE));
+    read_up_to(&memory->cursors, __atomic_load_n(&memory->cursors.put_behind, __ATOMIC_ACQUIRE));
     pthread_mutex_unlock(&lock);
 }

@@ -1,30 +1,27 @@
-/* The unified-memory driver's queue of this process's fatal page faults on the GPU, which we only
- * read. CUDA does not document the queue: the layouts are from NVIDIA's open kernel modules
- * (uvm_ioctl.h and uvm_types.h). */
+/* Subscribes to the unified-memory driver's queue of this process's fatal page faults on the GPU.
+ * The calls are from NVIDIA's open kernel modules (uvm_ioctl.h), and change nothing but who is
+ * told. */
 #ifndef CUSCRIBE_SHIM_CUDA_FAULT_QUEUE_H
 #define CUSCRIBE_SHIM_CUDA_FAULT_QUEUE_H
 
-#include <stdatomic.h>
+#include "protocol/fault_memory.h"
 
-#include "events.h"
-
-enum fault_access { FAULT_READ = 1, FAULT_WRITE, FAULT_ATOMIC };
-
-struct page_fault {
-    uint64_t page; /* The address, rounded down to 4 KiB. */
-    enum fault_access access;
-};
-
-/* The queue's cursors, and the id of its shared memory; NULL and -1 unless the queue is open. */
-extern struct fault_cursors *_Atomic fault_cursors;
+/* The id of the queue's shared memory, or -1 while the queue is not open. */
 extern atomic_int fault_queue_id;
 
-/* Call fault_queue_open() once, when a context exists. Returns NULL, or why the queue cannot be
- * had. */
+/* The cursors of the queue after fault_queue_watch(), and otherwise NULL. */
+extern struct fault_cursors *_Atomic watched_faults;
+
+/* Opens the queue at the first call, when a context must exist. Returns NULL, or why the queue
+ * cannot be had. */
 const char *fault_queue_open(void);
 
-/* Gives the oldest fault, and leaves it in the queue. False if there is none. */
-bool fault_queue_peek(struct page_fault *fault);
+/* Sets `watched_faults`, for a run in which the driver may swallow a fault. */
+void fault_queue_watch(void);
+
+/* Gives the oldest GPU fault, and leaves it in the queue; false if there is none. The harmless
+ * entries before it are removed, so that they cannot fill the queue. */
+bool fault_queue_peek(struct fault_entry *fault);
 
 void fault_queue_clear(void);
 

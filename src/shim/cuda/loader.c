@@ -105,26 +105,41 @@ static void overwrite(uintptr_t slot, any_function function)
     // NOLINTEND(performance-no-int-to-ptr)
 }
 
-static void divert_in(const struct link_map *object, ElfW(Sxword) table, ElfW(Sxword) size,
-                      const char *name, any_function function)
+/* The next slot through which `object` reaches its import `name`, or 0. Start `*cursor` at 0. */
+static uintptr_t next_slot(const struct link_map *object, const char *name, size_t *cursor)
 {
     const ElfW(Sym) *symbols = dynamic_address(object, DT_SYMTAB);
     const char *names = dynamic_address(object, DT_STRTAB);
-    const ElfW(Rela) *relocations = dynamic_address(object, table);
-    for (size_t i = 0; i < dynamic_value(object, size) / sizeof *relocations; i++) {
-        size_t symbol = ELF64_R_SYM(relocations[i].r_info);
+    const ElfW(Rela) *calls = dynamic_address(object, DT_JMPREL);
+    const ElfW(Rela) *others = dynamic_address(object, DT_RELA);
+    size_t call_count = dynamic_value(object, DT_PLTRELSZ) / sizeof *calls;
+    size_t count = call_count + dynamic_value(object, DT_RELASZ) / sizeof *others;
+    while (*cursor < count) {
+        size_t i = (*cursor)++;
+        const ElfW(Rela) *relocation = i < call_count ? &calls[i] : &others[i - call_count];
+        size_t symbol = ELF64_R_SYM(relocation->r_info);
         if (symbol && strcmp(names + symbols[symbol].st_name, name) == 0)
-            overwrite(object->l_addr + relocations[i].r_offset, function);
+            return object->l_addr + relocation->r_offset;
     }
+    return 0;
+}
+
+/* A slot that lazy binding has yet to fill leads back into its own object. */
+any_function loader_import(const void *inside, const char *name)
+{
+    const struct link_map *object = loader_object_at(inside);
+    uintptr_t slot = object ? next_slot(object, name, &(size_t){0}) : 0;
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): ELF gives addresses as numbers.
+    void *bound = slot ? *(void *_Atomic *)slot : NULL;
+    return (any_function)(bound && loader_object_at(bound) == object ? global_symbol(name) : bound);
 }
 
 void loader_divert_import(const void *inside, const char *name, any_function function)
 {
     const struct link_map *object = loader_object_at(inside);
-    if (object) {
-        divert_in(object, DT_JMPREL, DT_PLTRELSZ, name, function);
-        divert_in(object, DT_RELA, DT_RELASZ, name, function);
-    }
+    size_t cursor = 0;
+    for (uintptr_t slot; object && (slot = next_slot(object, name, &cursor));)
+        overwrite(slot, function);
 }
 
 struct object_search {

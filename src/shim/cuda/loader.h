@@ -33,6 +33,10 @@ void *global_symbol(const char *name);
 /* The program or library that holds this address, or NULL. */
 struct link_map *loader_object_at(const void *address);
 
+/* What the library that holds the address `inside` gets when it calls `name`, which may be another
+ * tool's function. NULL if the library has no such import. */
+any_function loader_import(const void *inside, const char *name);
+
 /* Patches the library that holds the address `inside`, so that its calls of `name` go to
  * `function`. */
 void loader_divert_import(const void *inside, const char *name, any_function function);

@@ -41,6 +41,7 @@ struct launch_shape node_shape(struct cuda_context **context, const struct kerne
     if (kernel.module && kernel.module->context)
         own = kernel.module->context;
     *context = own ? own : *context;
+    modules_find_function(*context, handle);
     stack_limit_note_kernel(*context, kernel, handle);
     return launch_shape_of(*context, kernel, node->grid, node->block);
 }

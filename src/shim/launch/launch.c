@@ -171,8 +171,11 @@ NOT_HOT static void begin_slow_path(struct launch_call *launch, const void *hand
 {
     struct kernel_info kernel = modules_find_kernel(handle);
     launch->shape.kernel = kernel.id;
-    if (!launch_find_target(launch, stream, per_thread, kernel.printing != PRINTS_NEVER))
+    if (!launch_find_target(launch, stream, per_thread, kernel.printing != PRINTS_NEVER)) {
+        if (launch->is_captured) /* The node may have only the CUfunction. */
+            modules_find_function(NULL, handle);
         return;
+    }
     struct cuda_context *context = launch->target.context;
     if (kernel.printing == PRINTS_TO_RING &&
         !(launch->target.context = context = context_verified(context->handle)))
@@ -181,6 +184,7 @@ NOT_HOT static void begin_slow_path(struct launch_call *launch, const void *hand
         kernel.module && !kernel.is_guess && !kernel.module->context ? kernel.module : NULL;
     launch->is_first_of_library =
         library && !library->has_run && !atomic_exchange(&library->has_run, true);
+    modules_find_function(context, handle);
     stack_limit_note_kernel(context, kernel, handle);
     launch->shape = launch_shape_of(context, kernel, launch->shape.grid, launch->shape.block);
     launch_prepare_stream(launch);

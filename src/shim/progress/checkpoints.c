@@ -24,7 +24,8 @@ struct checkpoint_memory {
 static struct checkpoint_memory *make_checkpoint_memory(const struct cuda_context *context)
 {
     struct checkpoint_memory *made = calloc(1, sizeof *made);
-    struct event_checkpoints event = {.context = context->id, .fault_queue_id = fault_queue_id};
+    struct event_checkpoints event = {.context = context->id,
+                                      .fault_queue_id = watched_faults ? fault_queue_id : -1};
     const size_t size = CHECKPOINT_SLOTS * sizeof *made->slots;
     uint64_t *slots = made ? shared_create(size, &event.memory_id) : NULL;
     if (slots && pin_memory(slots, size, &made->address)) {

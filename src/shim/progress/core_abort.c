@@ -16,8 +16,6 @@
 #include "shim/session/echo.h"
 #include "shim/session/session.h"
 
-enum { ILLEGAL_ADDRESS = 700 };
-
 static struct core_request request;
 
 /* After sync_with_stdio(false), std::cout and std::clog have buffers that fflush() does not
@@ -108,6 +106,7 @@ static void prepare(void)
     buffer_string(&request.file);
     loader_divert_import(driver_symbol("cuInit"), "abort", abort_for_driver);
     const char *failure = fault_queue_open();
+    fault_queue_watch();
     if (failure)
         warning("--core may hide a bad store or atomic at the end of a kernel: the driver can then "
                 "give neither a dump nor an error, and its fault queue cannot be had (%s)",
@@ -171,10 +170,9 @@ static CUresult await_driver(const struct cuda_context *context, bool *has_dump)
 static void report(const struct cuda_context *context, uint64_t page)
 {
     struct event_error event = {.context = context ? context->id : 0,
-                                .code = ILLEGAL_ADDRESS,
+                                .code = CUDA_ERROR_ILLEGAL_ADDRESS,
                                 .error = "CUDA_ERROR_ILLEGAL_ADDRESS",
-                                .is_swallowed = true,
-                                .address = page};
+                                .is_swallowed = true};
     echo_await(POST(EVENT_ERROR, &event), ECHO_ALL);
     warning("the GPU faulted on the page at 0x%" PRIx64 ", and the driver gave neither a dump nor "
             "an error: ending the application, as --core asks",
@@ -185,7 +183,7 @@ void core_abort_unless_reported(CUresult result)
 {
     static atomic_bool is_aborting;
     static _Thread_local bool is_inside; /* Another preload may send our calls to our hooks. */
-    struct page_fault fault;
+    struct fault_entry fault;
     bool has_dump = false;
     if (is_inside || !fault_queue_peek(&fault))
         return;

@@ -22,7 +22,7 @@ void core_abort_unless_reported(CUresult result);
  * ended well. */
 static inline void core_abort_if_faulted(CUresult result)
 {
-    if (__builtin_expect(has_queued_faults(fault_cursors), false))
+    if (__builtin_expect(has_queued_faults(watched_faults), false))
         core_abort_unless_reported(result);
 }
 

@@ -58,6 +58,7 @@ static void *monitor(void *unused)
         if (is_stopped)
             break;
         core_abort_if_faulted(CUDA_SUCCESS);
+        fault_queue_peek(&(struct fault_entry){0}); /* Removes harmless entries. */
         enum end_events found = end_events_poll();
         uint64_t now = clock_now();
         if (now >= next_look) {

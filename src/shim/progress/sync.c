@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "core_abort.h"
+#include "fault_site.h"
 #include "protocol/timing.h"
 #include "shim/code/binding.h"
 #include "shim/context/rings.h"
@@ -134,6 +135,7 @@ void sync_report_fault(struct cuda_context *context, CUresult result, const char
     pthread_mutex_lock(&lock);
     if (!context->has_faulted) {
         streams_await_calls(context, FAULT_REPORT_DELAY);
+        fault_site_post(context, result);
         context->fault_event = POST(EVENT_ERROR, &event);
         context->has_faulted = true;
     }

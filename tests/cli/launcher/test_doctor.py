@@ -37,6 +37,14 @@ def test_each_gpu_is_described_and_tried():
     assert os.listdir() == []
 
 
+def test_it_says_what_a_fault_would_tell():
+    faults = findings()["gpus"][0]["faults"]
+    assert (faults["pages"], faults["instructions"]) == (False, True)
+    assert "faults   cannot listen for the page of a wild access: the driver" in doctor().stdout
+    faults = findings(LD_PRELOAD=f"{KERNEL} {BUILD / 'e2e/uvm.so'}")["gpus"][0]["faults"]
+    assert (faults["pages"], faults["no_pages"]) == (True, None)
+
+
 def test_the_users_own_preload_and_filters_change_nothing():
     result = doctor(LD_PRELOAD=f"{LIBRARY} {KERNEL}", CUSCRIBE_BLOCK=0, CUSCRIBE_ENGINE="fifo")
     assert "8,650,752 bytes by default" in result.stdout

@@ -106,9 +106,26 @@ KERNEL(nap)
     usleep((useconds_t)(1000 * argument));
 }
 
+static struct {
+    char function[64];
+    unsigned offset;
+    uint64_t address;
+} warp_error;
+
+/* warp_error FUNCTION OFFSET ADDRESS: gives the fault of `crash` an instruction and an address. */
+STEP(warp_error)
+{
+    snprintf(warp_error.function, sizeof warp_error.function, "%s", words.at[0]);
+    warp_error.offset = (unsigned)number(words.at[1], 0);
+    warp_error.address = number(words.at[2], 0);
+}
+
 /* Fails as `fault` does, but cannot print. */
 KERNEL(crash)
 {
+    if (*warp_error.function)
+        gpu->fault_at((CUresult)argument, warp_error.function, warp_error.offset,
+                      warp_error.address);
     gpu->fault((CUresult)argument);
 }
 
@@ -219,7 +236,7 @@ static const struct fake_function functions[] = {
     PRINTER("slow", "say"),
     {.name = "busy", .is_kernel = true},
     {.name = "nap", .is_kernel = true},
-    {.name = "crash", .is_kernel = true},
+    {.name = "crash", .is_kernel = true, .line = 50},
     {.name = "gather", .is_kernel = true},
     PRINTER("asserts", "say", "__assertfail"),
     PRINTER("spell", "vprintf"),

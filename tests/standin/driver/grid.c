@@ -1,6 +1,7 @@
 /* Runs a grid, a warp at a time, and is all that its kernel can call. */
 #include <dlfcn.h>
 #include <pthread.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "internal.h"
@@ -46,6 +47,21 @@ static void fault(CUresult error)
     active_lanes(); /* The other lanes finish the calls that they are in. */
     grid->context->error = error;
     warp_fault();
+}
+
+/* As libcuda does, asks the kernel module for the multiprocessors' errors. The reply is filled in
+ * beforehand, and tests/e2e/uvm.c makes the call succeed. */
+static void fault_at(CUresult error, const char *function, unsigned offset, uint64_t address)
+{
+    enum { SM_WORDS = 6, FAULTING_SM = 7, WARP_NUMBER = 5 << 16 };
+    uint64_t reply[1 + 100 * SM_WORDS + 2] = {UINT64_C(100) << 32};
+    uint64_t *sm = &reply[1 + FAULTING_SM * SM_WORDS];
+    sm[0] = (uint64_t)(WARP_NUMBER | (error == CUDA_ERROR_MISALIGNED_ADDRESS ? 0x0f : 0x0e)) << 32;
+    sm[3] = address;
+    sm[4] = (uintptr_t)module_symbol(grid->work->function->module, function)->memory + offset;
+    uint64_t call[] = {0, 0x83de030c, (uintptr_t)reply, sizeof reply - has_quirk("short-reply")};
+    ioctl(-1, 0xc020462a, call);
+    fault(error);
 }
 
 static void fault_in_next_printf(void)
@@ -116,6 +132,7 @@ static void run_thread(void *unused)
                       .fail_assert = fail_assert,
                       .fail_assert_in = fail_assert_in,
                       .fault = fault,
+                      .fault_at = fault_at,
                       .fault_in_next_printf = fault_in_next_printf,
                       .pause_in_next_printf = pause_in_next_printf,
                       .pause = wait_a_while,

@@ -114,6 +114,7 @@ struct CUfunc_st {
     char *memory;
     size_t size;
     kernel_body *body;
+    char *words[32]; /* Words 6 and up, of which one has a function's address again. */
 };
 
 struct CUmod_st {

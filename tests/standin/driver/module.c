@@ -60,6 +60,9 @@ static void load_symbol(CUmodule module, const struct elf_file *file, uint32_t i
             .size = symbol.st_size,
             .body = symbol.st_other & STO_CUDA_ENTRY ? find_kernel_body(name) : NULL,
         };
+    enum { ENTRY_WORD = 13, WORDS_BEFORE = offsetof(struct CUfunc_st, words) / sizeof(char *) };
+    if (!has_quirk("moved-entry"))
+        module->symbols[index].words[ENTRY_WORD - WORDS_BEFORE] = module->symbols[index].memory;
 }
 
 static CUmodule load_cubin(CUcontext context, const struct buffer *cubin)

@@ -1,6 +1,7 @@
 #include "culprit.h"
 
 #include "cli/render/text.h"
+#include "fault.h"
 
 enum { PLACES_SHOWN = 10, FRAMES_SHOWN = 3, MESSAGE_INDENT = 3 };
 
@@ -113,6 +114,7 @@ static void json_address(struct json *json, const char *key, const struct culpri
     json_string(json, "value", value);
     json_bool(json, "exact", address->is_exact);
     json_name(json, "access", address->access);
+    json_name(json, "space", address->space);
     json_close(json, '}');
 }
 
@@ -128,6 +130,7 @@ void json_culprit(struct json *json, const char *key, const struct culprit *culp
     json_name(json, "error", culprit->error);
     json_bool(json, "swallowed", culprit->is_swallowed);
     json_address(json, "address", culprit);
+    json_instruction(json, "instruction", &culprit->instruction);
     json_work_id(json, culprit->id, culprit->transfer);
     json_bool(json, "certain", culprit->certain);
     if (with_suspects)
@@ -151,6 +154,8 @@ static void print_error(FILE *out, const struct culprit *culprit)
     print_styled(out, STYLE_BAD, "%.*s", SPAN_ARGS(what));
     if (culprit->core.exception.size && !culprit->core.is_assert)
         fprintf(out, " (%.*s)", SPAN_ARGS(culprit->core.exception));
+    else if (culprit->instruction.is_stack_overflow)
+        fprintf(out, " (stack overflow)");
 }
 
 /* Prints a copy or memset, such as `a copy of 64.0 MiB, cuMemcpy#3`. */
@@ -276,8 +281,12 @@ static void print_origin(FILE *out, const struct culprit *culprit, bool all)
         print_readable(out, culprit->site, 0);
         putc('\n', out);
     }
-    if (culprit->address.is_known)
-        fprintf(out, "  page:   0x%" PRIx64 "\n", culprit->address.value);
+    if (culprit->address.is_known) {
+        fprintf(out, "  access: ");
+        print_access(out, &culprit->address);
+        putc('\n', out);
+    }
+    print_instruction(out, &culprit->instruction);
     if (culprit->is_swallowed)
         fprintf(out,
                 "  the driver hid this fault and wrote no dump, so launches that seemed to end may "
@@ -438,7 +447,8 @@ static void print_advice(FILE *out, const struct culprit *culprit)
         fprintf(out, "  `cuscribe run --blame` would %s\n",
                 culprit->id.number ? "name the host line that made it"
                                    : "narrow the suspects, and name the host line of a sole one");
-    if (!culprit->site.size && !culprit->core.is_expected && !culprit->transfer)
+    if (!culprit->site.size && !culprit->core.is_expected && !culprit->transfer &&
+        !culprit->instruction.function.size)
         fprintf(out, "  `cuscribe run %s` would %s\n", is_hang ? "--core-after=SECONDS" : "--core",
                 culprit->certain || (!is_hang && culprit->id.kernel.size)
                     ? "name the source line"
@@ -447,6 +457,11 @@ static void print_advice(FILE *out, const struct culprit *culprit)
 
 void print_culprit(FILE *out, const struct culprit *culprit, bool all)
 {
+    if (!culprit->failure && culprit->address.is_known) {
+        fprintf(out, "The process died before CUDA reported a GPU fault: ");
+        print_access(out, &culprit->address);
+        fprintf(out, "\n\n");
+    }
     if (!culprit->failure)
         return;
     print_headline(out, culprit);
