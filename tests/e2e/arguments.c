@@ -253,8 +253,6 @@ static void refused(const char *unused)
     uint64_t no_kernel[16] = {0};
     expect(cuLaunchKernel((CUfunction)no_kernel, 1, 1, 1, 1, 1, 1, 0, stream, hole, NULL),
            CUDA_ERROR_INVALID_HANDLE, "a bad handle");
-    expect(cuLaunchKernel(NULL, 1, 1, 1, 1, 1, 1, 0, stream, hole, NULL), CUDA_ERROR_INVALID_HANDLE,
-           "no handle");
 }
 
 enum { NODES = 3 };

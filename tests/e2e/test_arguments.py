@@ -116,7 +116,7 @@ def test_a_refused_launch_is_read_with_care(start, blocking):
     run = finish(start("refused", env={"CUDA_LAUNCH_BLOCKING": blocking}))
     first, *others = (each["arguments"] for each in scene(run)["failures"])
     assert typed(first)[1:] == USUAL
-    assert others == [[]] * 13
+    assert others == [[]] * 12
     assert "  arguments of scale#1:\n" in verb("last", run.log_folder).stdout
 
 

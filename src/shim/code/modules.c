@@ -463,8 +463,8 @@ NOT_HOT static const struct parameter_layout *find_parameters(const void *handle
     uint64_t cubin = is_untracked(&kernel) ? 0 : kernel.module->cubin;
     pthread_rwlock_unlock(&lock);
     if (is_untracked(&kernel))
-        return handle ? parameters_ask(handle, 0) : NULL;
-    if (kernel.layout || !(kernel.layout = parameters_ask(handle, cubin)))
+        return handle ? parameters_ask(handle, false, 0) : NULL;
+    if (kernel.layout || !(kernel.layout = parameters_ask(handle, kernel.is_cu_kernel, cubin)))
         return kernel.layout;
     pthread_rwlock_wrlock(&lock);
     if (is_stored_as(handle, kernel)) {

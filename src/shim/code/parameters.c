@@ -50,11 +50,12 @@ static const struct parameter_layout *intern(const struct parameter *parameters,
 
 /* The driver answers INVALID_VALUE past the last parameter, and may do so for a handle of the other
  * kind too. So the name queries, which each take one kind, choose the call. */
-const struct parameter_layout *parameters_ask(const void *handle, uint64_t cubin)
+const struct parameter_layout *parameters_ask(const void *handle, bool is_cu_kernel, uint64_t cubin)
 {
     static const struct parameter_layout untold;
     const char *name = NULL;
-    bool is_function = driver.cuFuncGetName(&name, (CUfunction)handle) == CUDA_SUCCESS;
+    bool is_function =
+        !is_cu_kernel && driver.cuFuncGetName(&name, (CUfunction)handle) == CUDA_SUCCESS;
     CUresult result = is_function ? CUDA_SUCCESS : driver.cuKernelGetName(&name, (CUkernel)handle);
     bool is_named = result == CUDA_SUCCESS;
     VECTOR(struct parameter) found = {0};

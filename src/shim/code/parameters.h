@@ -13,9 +13,10 @@ struct parameter_layout {
     struct parameter parameters[];
 };
 
-/* Asks the driver about a CUfunction or a CUkernel. `cubin` is from parameters_note_cubin(), or 0.
- * NULL after a failure that may pass. */
-const struct parameter_layout *parameters_ask(const void *handle, uint64_t cubin);
+/* Asks the driver about a CUfunction or a CUkernel; `is_cu_kernel` is false if not known. `cubin`
+ * is from parameters_note_cubin(), or 0. NULL after a failure that may pass. */
+const struct parameter_layout *parameters_ask(const void *handle, bool is_cu_kernel,
+                                              uint64_t cubin);
 
 /* The layout of `count` addresses, 1 or 2, for a memset or a copy. NULL if memory ran out. */
 const struct parameter_layout *parameters_of_transfer(unsigned count);
