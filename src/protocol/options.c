@@ -94,8 +94,8 @@ const struct flag capture_flags[] = {
      "Follow every launch, so that after a fault or in a hang `last` names the one at fault, with "
      "the host's stack and NVTX ranges. Launches take longer.",
      "off", "CUSCRIBE_BLAME", true},
-    {OPTION_QUIET, "quiet", "on|off", "No closing line. Losses are still reported.", "off",
-     "CUSCRIBE_QUIET", true},
+    {OPTION_QUIET, "quiet", "on|off", "No verdict or closing line. Losses are still reported.",
+     "off", "CUSCRIBE_QUIET", true},
     {0},
 };
 

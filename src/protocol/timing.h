@@ -107,6 +107,9 @@ uint64_t timing_seconds(unsigned seconds);
 /* A reading verb shows its progress after this long. */
 #define PROGRESS_DELAY timing_seconds(2)
 
+/* The longest that `run` delays its end to find out what went wrong on the GPU. */
+#define VERDICT_TIMEOUT timing_seconds(10)
+
 /* After a fault under --core, how long to wait for the driver's dump to appear, and for it
  * to grow. */
 #define DUMP_START_TIMEOUT timing_seconds(10)

@@ -62,10 +62,9 @@ static void put_clause(struct buffer *out, uint64_t count, const char *one, cons
     }
 }
 
-/* Quotes a path so that it can be pasted into a shell, and holds no control character. */
-static void put_quoted(struct buffer *out, const char *text, size_t size)
+void put_shell_word(struct buffer *out, const char *text, size_t size)
 {
-    bool plain = true;
+    bool plain = size;
     bool has_controls = false;
     for (size_t i = 0; i < size; i++) {
         plain &= isalnum((unsigned char)text[i]) || strchr("%+,-./:=@_", text[i]);
@@ -95,9 +94,9 @@ static void put_place(struct buffer *out, const struct run_totals *totals)
         path += length + 1;
     const char *slash = strrchr(path, '/');
     if (totals->logs == 1)
-        put_quoted(out, path, strlen(path));
+        put_shell_word(out, path, strlen(path));
     else if (slash)
-        put_quoted(out, path, (size_t)(slash + 1 - path));
+        put_shell_word(out, path, (size_t)(slash + 1 - path));
     else
         buffer_puts(out, "./");
 }

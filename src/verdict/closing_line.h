@@ -21,6 +21,9 @@ struct run_totals {
 void run_totals_add(struct run_totals *totals, const struct process_counts *counts);
 bool run_totals_has_losses(const struct run_totals *totals);
 
+/* Appends `text` so that it can be pasted into a shell, and holds no control character. */
+void put_shell_word(struct buffer *out, const char *text, size_t size);
+
 /* Appends the closing line and its newline. If `quiet`, it does so only after a loss or a cut. */
 void closing_line_format(const struct run_totals *totals, bool quiet, struct buffer *out);
 

@@ -43,3 +43,15 @@ def test_an_assert_of_no_known_launch_takes_the_whole_log(writer):
     path = log.close()
     assert short_and_whole(path)[0] == 0
     assert "last words" in out("last", path)
+
+
+def test_the_brief_verdict_unpacks_no_output(writer):
+    """Damage among the lines shows only to a reader that unpacks them."""
+    log = steps(writer()).flush().note("error", code=700, name="CUDA_ERROR_ILLEGAL_ADDRESS")
+    log.note("inflight", id="step#9", why="error").note("left-out", why="error", listed=1)
+    path = log.close()
+    data = bytearray(path.read_bytes())
+    data[len(data) * 15 // 16] ^= 0xFF
+    path.write_bytes(data)
+    out("last", path, status=1)
+    assert out("last", "--brief", path).startswith("CUDA_ERROR_ILLEGAL_ADDRESS in step#9\n")

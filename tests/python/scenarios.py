@@ -316,7 +316,7 @@ def cuts():
 
 @scenario()
 def faults():
-    with raises(cuscribe.GpuError, "CUDA_ERROR_ILLEGAL_ADDRESS"), cuscribe.capture() as lines:
+    with raises(cuscribe.GpuError, "\nCUDA_ERROR_ILLEGAL_ADDRESS in "), cuscribe.capture() as lines:
         play("launch alpha", "launch fault 2 1 700")
     assert launches(lines) == ["alpha#1", "fault#1"]
 

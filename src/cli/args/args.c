@@ -70,6 +70,11 @@ const struct flag *args_next_flag(void)
     return args.flag;
 }
 
+char **args_words(void)
+{
+    return args.words + 1;
+}
+
 char **args_operands(void)
 {
     return args.words + optind;

@@ -15,6 +15,9 @@ int args_run(const struct verb *verb, int argc, char **argv);
 /* The next flag, with its value in `optarg`; NULL after the last. Answers --help itself. */
 const struct flag *args_next_flag(void);
 
+/* All arguments after the verb, as a list that ends with NULL. */
+char **args_words(void);
+
 /* The arguments after the flags, as a list that ends with NULL. */
 char **args_operands(void);
 

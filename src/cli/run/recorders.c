@@ -28,6 +28,7 @@ struct recorders {
     size_t count;
     struct recorder_peer open[MOST_AT_ONCE];
     struct run_totals totals;
+    struct failed_logs failed;
 };
 
 static bool choose_address(struct run_address *address)
@@ -73,6 +74,7 @@ static enum receive_status receive(struct recorders *recorders, struct recorder_
         ssize_t size = recv(recorder->connection, &message, sizeof message, MSG_TRUNC);
         if (size == sizeof message.report && recorder->trusted) {
             run_totals_add(&recorders->totals, &message.report);
+            failed_logs_add(&recorders->failed, &message.report);
             return REPORTED;
         }
         if (size != sizeof message.greeting)
@@ -140,7 +142,8 @@ bool recorders_are_finishing(const struct recorders *recorders)
     return false;
 }
 
-void recorders_close(struct recorders *recorders, struct run_totals *totals)
+void recorders_close(struct recorders *recorders, struct run_totals *totals,
+                     struct failed_logs *failed)
 {
     /* After shutdown(), a recorder's report is either already queued here or is refused, and then
      * the recorder prints it. So no report is lost. */
@@ -157,5 +160,6 @@ void recorders_close(struct recorders *recorders, struct run_totals *totals)
         close(recorders->listeners[route]);
     unlink(recorders->address.path);
     *totals = recorders->totals;
+    *failed = recorders->failed;
     free(recorders);
 }

@@ -34,6 +34,7 @@ struct run_options {
     bool core;
     bool front;
     uint32_t core_after;
+    char **arguments; /* All words after `run`. */
 };
 
 static const struct flag own_flags[] = {
@@ -90,7 +91,7 @@ static void check_variables(void)
  * own options. */
 static struct run_options read_flags(void)
 {
-    struct run_options own = {0};
+    struct run_options own = {.arguments = args_words()};
     for (const struct flag *flag; (flag = args_next_flag());) {
         if (flag->variable)
             export_flag(flag, optarg ? optarg : "on");
@@ -150,8 +151,12 @@ static int supervise(char **command, const struct options *options, const struct
     }
     wait_for_logs(&child, recorders, options->quiet);
     struct run_totals totals;
-    recorders_close(recorders, &totals);
+    struct failed_logs failed;
+    recorders_close(recorders, &totals, &failed);
     remove_run_stamps(options->dir, stamp, &totals);
+    if (!options->quiet && !child.interrupted)
+        verdict_tell(&failed, own->arguments, &child);
+    failed_logs_free(&failed);
     if (failure)
         return failure;
 
@@ -189,7 +194,9 @@ const struct verb run_verb = {
     .description =
         "Runs APP, and records each line that it or any process it starts prints from the GPU, "
         "with kernel, block and thread, in one gzip log per process. A closing line on stderr "
-        "gives lines, losses and the log, or says why there is no output.\n"
+        "gives lines, losses and the log, or says why there is no output. After a GPU fault, a "
+        "failed "
+        "assert or a hang, what is known of its cause comes above that line.\n"
         "Signals are passed on, and run ends with the application's own status or signal. It exits "
         "2 for a bad option, 126 if APP cannot be run and 127 if it is not found.\n"
         "A SIZE is a whole number of bytes, or of K, M, G or T, which are powers of 1024.",

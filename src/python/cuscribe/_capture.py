@@ -129,6 +129,15 @@ class OpenCapture:
         self.has_fifo_lines = bool(counts.get("fifo_lines"))
         return lines
 
+    def raise_error(self) -> None:
+        """Raises what the latest read() found, and a GpuError with its verdict."""
+        if isinstance(self.error, GpuError):
+            with contextlib.suppress(Error):  # The failure matters more than its explanation.
+                verdict = _tool.run(["last", "--brief", "--", self.end.path], warn=False)
+                self.error = GpuError(f"{self.error}\n{verdict.decode(errors='replace').rstrip()}")
+        if self.error:
+            raise self.error
+
     def read_within(self, seconds: float) -> Lines:
         """Reads after at most `seconds`, for callers that must go on if a kernel never ends."""
         waiter = threading.Thread(target=await_gpu, daemon=True)
@@ -179,7 +188,6 @@ def capture(*, all_threads: bool = False) -> Iterator[Lines]:
         raise
     opened.close()
     opened.read(lines)
-    if opened.error:
-        raise opened.error
+    opened.raise_error()
     if opened.has_fifo_lines:
         warnings.warn(FIFO_WARNING, LogWarning, stacklevel=3)

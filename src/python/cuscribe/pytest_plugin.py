@@ -28,8 +28,7 @@ class GpuLines(Sequence[Line]):
 
     def now(self) -> Lines:
         lines = self._opened.read(Lines())
-        if self._opened.error:
-            raise self._opened.error
+        self._opened.raise_error()
         return lines
 
     def __len__(self) -> int:

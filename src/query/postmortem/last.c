@@ -169,15 +169,21 @@ static void focus_on_assert(struct query *query, const struct log_record *note)
     log_reader_widen_focus(query->logs, note->process->place, id->number ? id : NULL);
 }
 
-/* The first pass. It is cheap: a gzip member with only lines, `launch` and `end` notes is skipped
- * without being unpacked. */
-static void gather_evidence(struct query *query)
+/* Starts a cheap pass: a gzip member with only lines, `launch` and `end` notes is skipped without
+ * being unpacked. */
+static void restart_for_notes(struct query *query)
 {
     struct log_filter notes = LOG_FILTER_ALL;
     notes.process = query->filter.tags.process;
     notes.since = UINT64_MAX;
     notes.skip_launch_notes = true;
     query_restart(query, notes);
+}
+
+/* The first pass. */
+static void gather_evidence(struct query *query)
+{
+    restart_for_notes(query);
     for (const struct log_record *record; (record = query_next(query));) {
         struct last_log *log = query_item(query, record->process->place, sizeof *log);
         if (log && record->entry.note) {
@@ -368,6 +374,47 @@ struct last *last_read(struct log_reader *logs, const struct filter *filter, siz
     query_restart(query, query->filter.tags);
     for (const struct log_record *line; (line = query_next_line(query));)
         add_line(query, line);
+    return query_result(query);
+}
+
+/* When the log's failure showed. A core dump has no time of its own, but ends the log. */
+static uint64_t failure_time(const struct last_log *log)
+{
+    const struct incident *incident = &log->summary.incident;
+    const struct failed_assert *failed = STAILQ_FIRST(&log->evidence.asserts);
+    if (log->summary.verdict.failure == FAILURE_HANG)
+        return incident->wait_time;
+    if (failed && failed->note)
+        return failed->note->entry.microseconds;
+    return incident->error ? incident->error->entry.microseconds : log->summary.latest_time;
+}
+
+static bool failed_before(const struct last_log *log, const struct last_log *other)
+{
+    bool is_hang = log->summary.verdict.failure == FAILURE_HANG;
+    if (is_hang != (other->summary.verdict.failure == FAILURE_HANG))
+        return !is_hang;
+    return failure_time(log) < failure_time(other);
+}
+
+struct last *last_read_first_failure(struct log_reader *logs)
+{
+    struct last *last = query_new(sizeof *last, logs, &FILTER_ALL);
+    if (!last)
+        return NULL;
+    struct query *query = &last->query;
+    struct last_log *log;
+    restart_for_notes(query);
+    for (const struct log_record *record;
+         (record = query_next(query)) && (log = summary_add(query, sizeof *log, record));)
+        if (record->entry.note)
+            evidence_add(query, &log->evidence, &log->summary.incident, record);
+    for (size_t place = 0; (log = last_log(last, place)); place++)
+        if (log->summary.verdict.failure &&
+            (!last->failed_logs++ || failed_before(log, last->first_failure)))
+            last->first_failure = log;
+    if ((log = last->first_failure))
+        culprit_find(query, &log->culprit, &log->summary, &log->evidence);
     return query_result(query);
 }
 

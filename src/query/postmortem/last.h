@@ -61,6 +61,10 @@ struct last {
     uint64_t clock, serials;
     size_t asserting_threads;
 
+    /* Set by last_read_first_failure(). `first_failure` is NULL if no log has a failure. */
+    struct last_log *first_failure;
+    size_t failed_logs;
+
     /* The block being read, its last line, and the first warp of the next block. */
     struct block_lines block;
     struct last_line line;
@@ -70,6 +74,11 @@ struct last {
 /* Chooses up to `most` launches in each log. With the filter's `in_focus`, a long log is read only
  * for the launches that printed near its end, were in flight or failed an assert. */
 struct last *last_read(struct log_reader *logs, const struct filter *filter, size_t most);
+
+/* Finds the culprit of the log that failed first, and nothing else. It unpacks no output, so it is
+ * quick on any log. A fault or an assert goes before a hang, since the other ranks of a job wait
+ * for one that has crashed. */
+struct last *last_read_first_failure(struct log_reader *logs);
 
 /* NULL past the last log. */
 struct last_log *last_log(struct last *last, size_t place);

@@ -409,6 +409,21 @@ static void print_suspects(FILE *out, const struct culprit *culprit, bool all)
         fprintf(out, "  the log does not rule out other launches\n");
 }
 
+static bool would_gain_from_core(const struct culprit *culprit)
+{
+    return !culprit->site.size && !culprit->core.is_expected && !culprit->transfer;
+}
+
+void put_second_run_flags(struct buffer *flags, const struct culprit *culprit)
+{
+    if (culprit->is_swallowed || (!culprit->suspects.count && culprit->is_exhaustive))
+        return;
+    if (!culprit->has_callers)
+        buffer_puts(flags, " --blame");
+    if (would_gain_from_core(culprit))
+        buffer_puts(flags, culprit->failure == FAILURE_HANG ? " --core-after=60" : " --core");
+}
+
 static void print_advice(FILE *out, const struct culprit *culprit)
 {
     bool is_hang = culprit->failure == FAILURE_HANG;
@@ -422,22 +437,27 @@ static void print_advice(FILE *out, const struct culprit *culprit)
         fprintf(out, "  `cuscribe run --blame` would %s\n",
                 culprit->id.number ? "name the host line that made it"
                                    : "narrow the suspects, and name the host line of a sole one");
-    if (!culprit->site.size && !culprit->core.is_expected && !culprit->transfer)
+    if (would_gain_from_core(culprit))
         fprintf(out, "  `cuscribe run %s` would %s\n", is_hang ? "--core-after=SECONDS" : "--core",
                 culprit->certain || (!is_hang && culprit->id.kernel.size)
                     ? "name the source line"
                     : "tell the kernel for sure, and its source line");
 }
 
-void print_culprit(FILE *out, const struct culprit *culprit, bool all)
+void print_findings(FILE *out, const struct culprit *culprit, bool all)
 {
-    if (!culprit->failure)
-        return;
     print_headline(out, culprit);
     print_origin(out, culprit, all);
     print_core(out, &culprit->core, all);
     if (!culprit->certain)
         print_suspects(out, culprit, all);
+}
+
+void print_culprit(FILE *out, const struct culprit *culprit, bool all)
+{
+    if (!culprit->failure)
+        return;
+    print_findings(out, culprit, all);
     if (culprit->suspects.count || !culprit->is_exhaustive)
         print_advice(out, culprit);
     putc('\n', out);

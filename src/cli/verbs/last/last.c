@@ -1,11 +1,12 @@
 /* cuscribe last: where a process was when it crashed, or where it hangs. */
 #include "last.h"
 
+#include "brief.h"
 #include "cli/args/reading.h"
 #include "culprit.h"
 #include "query/postmortem/ranks.h"
 
-enum { FLAG_EACH = FLAG_OWN };
+enum { FLAG_EACH = FLAG_OWN, FLAG_BRIEF };
 enum {
     LAUNCHES_SHOWN = 3,
     GROUPS_SHOWN = 10,
@@ -365,12 +366,27 @@ static bool picks_lines(const struct log_filter *tags)
     return tags->kernels || tags->launches.count || !selector_matches_all(&tags->block);
 }
 
+static int tell_briefly(struct reading *reading)
+{
+    struct last *last = need_result(last_read_first_failure(reading_open(reading)));
+    if (last->first_failure)
+        print_brief(reading->out, last, NULL);
+    else
+        fputs("no GPU fault, failed assert or hang was recorded\n", reading->out);
+    return reading_close(reading, &last->query, reading_warn(reading, &last->query));
+}
+
 static int last_main(void)
 {
     struct reading reading = READING_DEFAULTS;
     struct last_view view = {0};
+    bool is_brief = false;
     for (int flag; (flag = reading_next_flag(&reading));)
-        *(flag == FLAG_EACH ? &view.each : &view.all) = true;
+        *(flag == FLAG_BRIEF ? &is_brief : flag == FLAG_EACH ? &view.each : &view.all) = true;
+    if (is_brief && (view.all || view.each || reading.wants_json))
+        usage_error("--brief does not go with --all, --each or --json");
+    if (is_brief)
+        return tell_briefly(&reading);
     size_t most = view.all ? RECENT_LAUNCHES : LAUNCHES_SHOWN;
     reading_open(&reading);
     reading.filter.tags.in_focus = !view.all && !picks_lines(&reading.filter.tags);
@@ -383,6 +399,9 @@ static int last_main(void)
 }
 
 static const struct flag own_flags[] = {
+    {.id = FLAG_BRIEF,
+     .name = "brief",
+     .help = "Print only the first failure's verdict, in a dozen lines at most, as `run` does."},
     {.id = FLAG_EACH, .name = "each", .help = "Print each block's last line, ungrouped."},
     {.id = 'a',
      .name = "all",
