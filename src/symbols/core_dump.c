@@ -10,7 +10,6 @@
 #include "base/table.h"
 #include "base/vector.h"
 #include "image/cubin_format.h"
-#include "line_table.h"
 
 #define CORE_REGISTERS (SHT_LOUSER + 5)
 #define CORE_LOADED_CUBIN (SHT_LOUSER + 7)
@@ -167,9 +166,7 @@ static struct code_place place_at(struct core_dump *dump, uint64_t address)
         return (struct code_place){0};
     struct code_place place = {function->symbol, function->is_kernel,
                                .offset = address - function->start};
-    const struct line_table *lines = lines_of(dump, function->cubin);
-    if (lines)
-        line_table_find_address(lines, address, &place.file, &place.line);
+    line_table_chain_at(lines_of(dump, function->cubin), address, &place.chain);
     return place;
 }
 
@@ -344,10 +341,10 @@ static struct code_place place_of(struct core_dump *dump, const struct dump_warp
                                   uint32_t row, uint64_t pc)
 {
     struct code_place place = place_at(dump, pc);
-    if (place.file || place.is_kernel)
+    if (place.chain.count || place.is_kernel)
         return place;
     struct code_place call = place_at(dump, call_of(dump, warp, row));
-    return call.file ? call : place;
+    return call.chain.count ? call : place;
 }
 
 /* A warp that waits at a barrier has the next instruction as its pc; this gives the barrier's. */
@@ -367,6 +364,9 @@ static struct core_stop stop_of(struct core_dump *dump, const struct dump_warp *
     const uint32_t *size = warp->grid->block, *thread = lane->thread;
     stop.has_block = stop.has_thread = true;
     stop.warp = (thread[0] + size[0] * (thread[1] + size[1] * thread[2])) / CORE_WARP_SIZE;
+    stop.grid_id = warp->block.grid_id;
+    memcpy(stop.grid_size, warp->grid->grid, sizeof stop.grid_size);
+    memcpy(stop.block_size, size, sizeof stop.block_size);
     memcpy(stop.block, warp->block.index, sizeof stop.block);
     memcpy(stop.thread, thread, sizeof stop.thread);
     return stop;

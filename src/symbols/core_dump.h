@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "base/span.h"
+#include "line_table.h"
 
 enum { CORE_EXCEPTION_ASSERT = 12 };
 
@@ -13,9 +14,8 @@ enum { CORE_EXCEPTION_ASSERT = 12 };
 struct code_place {
     const char *function; /* The function's symbol. NULL if the address is in no known code. */
     bool is_kernel;
-    uint64_t offset;  /* From the start of the function. */
-    const char *file; /* With no folder. NULL without line information. */
-    unsigned line;
+    uint64_t offset;           /* From the start of the function. */
+    struct inline_chain chain; /* Empty without line information. */
 };
 
 /* Where some of a warp's lanes stood. Strings last as long as the dump. */
@@ -24,6 +24,8 @@ struct core_stop {
     struct code_place place; /* The caller's place, if only the caller has line information. */
     bool has_block, has_thread;
     uint32_t block[3], thread[3];
+    uint64_t grid_id; /* This and the two sizes are known if `has_block`. */
+    uint32_t grid_size[3], block_size[3];
     uint32_t warp;   /* The warp's index within its block. */
     uint64_t serial; /* The same for the stops of one warp, and for no others. */
 };

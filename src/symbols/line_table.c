@@ -242,6 +242,12 @@ void line_table_free(struct line_table *table)
     free(table);
 }
 
+static const struct line_row *row_at(const struct line_table *table, uint64_t address)
+{
+    return bsearch(&address, table->rows.items, table->rows.count, sizeof *table->rows.items,
+                   compare_address);
+}
+
 bool line_table_find(const struct line_table *table, uint32_t symbol, uint64_t offset,
                      const char **file, unsigned *line)
 {
@@ -249,19 +255,7 @@ bool line_table_find(const struct line_table *table, uint32_t symbol, uint64_t o
     if (!offset || offset > UINT32_MAX || !find_symbol(table, symbol, &address))
         return false;
     /* The instruction after a call may belong to the next line, so look one byte earlier. */
-    return line_table_find_address(table, address + offset - 1, file, line);
-}
-
-static const struct line_row *row_at(const struct line_table *table, uint64_t address)
-{
-    return bsearch(&address, table->rows.items, table->rows.count, sizeof *table->rows.items,
-                   compare_address);
-}
-
-bool line_table_find_address(const struct line_table *table, uint64_t address, const char **file,
-                             unsigned *line)
-{
-    const struct line_row *row = row_at(table, address);
+    const struct line_row *row = row_at(table, address + offset - 1);
     if (!row)
         return false;
     *file = table->programs.files.items[row->file].name;

@@ -37,10 +37,6 @@ void line_table_free(struct line_table *table);
 bool line_table_find(const struct line_table *table, uint32_t symbol, uint64_t offset,
                      const char **file, unsigned *line);
 
-/* The line of the instruction at an address, in a table of a loaded cubin. */
-bool line_table_find_address(const struct line_table *table, uint64_t address, const char **file,
-                             unsigned *line);
-
 /* The chain of the instruction at `offset` in the function with that symbol index. False, with a
  * count of 0, if the instruction has no line. `table` may be NULL. */
 bool line_table_chain(const struct line_table *table, uint32_t symbol, uint64_t offset,

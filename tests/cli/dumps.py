@@ -25,16 +25,42 @@ def elf(kind, sections):
     return b"\x7fELF\2\1\1" + bytes(9) + struct.pack("<HHIQQQIHHHHHH", *fields) + body + table
 
 
-def line_table():
-    """The instructions of KERNEL are on lines 10 to 25 of a.cu, and those of OTHER follow."""
-    header = bytes([1, 1, 0, 1, 10, 0, 1, 1, 1, 1, 0, 0, 0, 1]) + b"\0a.cu\0\0\0\0\0"
-    program = b"\0\x09\2" + struct.pack("<Q", KERNEL) + b"\3\x09"
-    program += b"\1\2\x10\3\1" * (2 * SIZE // 16) + b"\0\1\1"
+def leb128(number):
+    """Signed, and so also right for an unsigned number that is read."""
+    if -64 <= number < 64:
+        return bytes([number & 0x7F])
+    return bytes([number & 0x7F | 0x80]) + leb128(number >> 7)
+
+
+def line_unit(files, program):
+    names = b"".join(f"{path}\0\0".encode() + leb128(time) + b"\0" for path, time in files.items())
+    header = bytes([1, 1, 0, 1, 10, 0, 1, 1, 1, 1, 0, 0, 0, 1]) + b"\0" + names + b"\0"
+    program = b"\0\x09\2" + struct.pack("<Q", KERNEL) + program + b"\0\1\1"
     unit = struct.pack("<HI", 2, len(header)) + header + program
     return struct.pack("<I", len(unit)) + unit
 
 
-def cubin():
+def inlined(files, *chains):
+    """A table in which KERNEL's Nth instruction has the Nth chain of (file, line), innermost first.
+
+    `files` gives each file's time.
+    """
+    program, rows, last = b"", 0, 1
+    for chain in chains:
+        for depth, (path, line) in enumerate(reversed(chain)):
+            program += b"\0\3\x90" + bytes([rows if depth else 0, 0])
+            program += bytes([4, list(files).index(path) + 1, 3]) + leb128(line - last) + b"\1"
+            rows, last = rows + 1, line
+        program += b"\2\x10"
+    return line_unit(files, program)
+
+
+def line_table():
+    """The instructions of KERNEL are on lines 10 to 25 of a.cu, and those of OTHER follow."""
+    return line_unit({"a.cu": 0}, b"\3\x09" + b"\1\2\x10\3\1" * (2 * SIZE // 16))
+
+
+def cubin(lines):
     names, symbols = b"\0.debug_line\0", bytes(24)
     for address, name in SYMBOLS.items():
         is_kernel = 0x10 * (address != HELPER)
@@ -42,7 +68,7 @@ def cubin():
         names += name + b"\0"
     text = ((bytes(BARRIER) + b"\x1d\x7b").ljust(CALL, b"\0") + b"\x43\x79").ljust(SIZE, b"\0")
     tables = [(3, names, 0, 0, 0, 0), (2, symbols, 1, 0, 24, 0)]
-    return elf(2, [*tables, (1, text, 0, 0, 0, 0), (1, line_table(), 0, 0, 0, 1)])
+    return elf(2, [*tables, (1, text, 0, 0, 0, 0), (1, lines or line_table(), 0, 0, 0, 1)])
 
 
 @dataclass
@@ -56,7 +82,7 @@ class Warp:
     caller: int = 0
 
 
-def dump(*warps, sm_exception=0, sm_pc=0):
+def dump(*warps, sm_exception=0, sm_pc=0, lines=None):
     sections = []
 
     def add(kind, rows, link=0, info=0):
@@ -64,7 +90,7 @@ def dump(*warps, sm_exception=0, sm_pc=0):
         return len(sections)
 
     devices = add(9, [bytes(72)])
-    add(7, [cubin()])
+    add(7, [cubin(lines)])
     shape = 0, 0, 0, 0, 64, 1, 1, 128, 1, 1
     add(12, [struct.pack("<7Q10I", k, 0, 0, k, 0, 0, 0, *shape) for k in SYMBOLS], devices)
     sms = add(11, [struct.pack("<4IQ", 0, 0, sm_exception, sm_pc > 0, sm_pc)], devices)

@@ -1,5 +1,7 @@
 #include "callers.h"
 
+#include "symbols/sources.h"
+
 static uint64_t frame_key(const struct log_process *process, struct span number)
 {
     return span_hash(number, (uintptr_t)process + NOTE_FRAME);
@@ -32,16 +34,44 @@ static bool has_any(struct span text, const char *const *parts)
     return *parts;
 }
 
+/* Inductor and Triton make their launchers with exec(). A script given to `python -c` has the same
+ * file name, and shows by its top level. */
+static bool is_generated(const struct host_frame *frame)
+{
+    return span_is(frame->file, "<string>") && !span_is(frame->function, "<module>");
+}
+
+/* Without -g, Thrust's and CUB's templates are known only by their namespaces. What follows the
+ * first bracket can name them in a function of the user's too. */
+static bool is_unplaced_thrust(const struct host_frame *frame)
+{
+    static const char *const namespaces[] = {"thrust::", "cub::", NULL};
+    struct span name = {frame->function.data, 0};
+    while (name.size < frame->function.size && !strchr("<(", name.data[name.size]))
+        name.size++;
+    return !frame->file.size && has_any(name, namespaces);
+}
+
 /* A shared library counts as the user's own if it was built with line information. */
 static bool is_library(const struct host_frame *frame, struct span object)
 {
-    static const char *const paths[] = {
-        "/site-packages/", "/dist-packages/", "/lib/python3.", "<frozen ", "/torchinductor_",
-        "/usr/include/",   "/targets/",       "/include/crt/", ".stub.c",  "/sysdeps/",
-        "/csu/",           "/nptl/",          "/libffi.so",    NULL};
+    static const char *const paths[] = {"/site-packages/",
+                                        "/dist-packages/",
+                                        "/lib/python3.",
+                                        "<frozen ",
+                                        "/torchinductor_",
+                                        "/targets/",
+                                        "<eval_with_key>",
+                                        ".stub.c",
+                                        "/sysdeps/",
+                                        "/csu/",
+                                        "/nptl/",
+                                        "/libffi.so",
+                                        NULL};
     static const char *const functions[] = {"__device_stub_", "cudaLaunch",       "cudaGraphLaunch",
                                             "__cudart",       "libcudart_static", NULL};
-    if (has_any(frame->file, paths) || has_any(object, paths) ||
+    if (source_is_toolkit(frame->file) || is_generated(frame) || is_unplaced_thrust(frame) ||
+        has_any(frame->file, paths) || has_any(object, paths) ||
         has_any(frame->function, functions))
         return true;
     return !frame->file.size && (!frame->function.size || span_is(frame->function, "_start") ||

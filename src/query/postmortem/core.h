@@ -4,15 +4,19 @@
 
 #include "query/grid.h"
 #include "query/query.h"
+#include "sites.h"
 
 /* A place in device code. The spans are escaped as in a log, and empty where not known. */
 struct core_place {
     struct span kernel, signature;
-    struct span site; /* FILE:LINE */
+    struct span site; /* FILE:LINE, the first of `sites`. */
+    struct site_chain sites;
     struct span code; /* FUNCTION+0xOFFSET, for code with no line information. */
 };
 
-/* The warps that have lanes at `place`. A diverged warp counts at each place where it has lanes. */
+/* The warps that have lanes at `place`. A diverged warp counts at each place where it has lanes.
+ * Warps on different toolkit lines under one chain of the user's lines form one group, whose
+ * `sites` then leave those toolkit lines out. */
 struct warp_group {
     struct core_place place;
     uint64_t count;

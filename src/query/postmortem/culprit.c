@@ -113,6 +113,12 @@ static struct span dumped_kernel(const struct culprit *culprit)
                                                                   : span_of("");
 }
 
+static void use_site(struct culprit *culprit, const struct core_place *place)
+{
+    culprit->site = place->site;
+    culprit->sites = place->sites;
+}
+
 /* Takes the site of a hang from the first warps in the dump that can be a suspect's. The dump also
  * has the warps of other streams, which were making progress. */
 static void use_warps(struct culprit *culprit)
@@ -123,7 +129,7 @@ static void use_warps(struct culprit *culprit)
         culprit->is_seen_running =
             !culprit->is_exhaustive || suspects_may_run(&culprit->suspects, place->kernel);
         if (culprit->is_seen_running)
-            culprit->site = place->site;
+            use_site(culprit, place);
     }
     if (!culprit->is_seen_running)
         core->place = (struct core_place){0};
@@ -135,7 +141,7 @@ static void use_core(struct culprit *culprit)
 {
     const struct core *core = &culprit->core;
     if (!core->is_of_hang)
-        culprit->site = core->place.site;
+        use_site(culprit, &core->place);
     else if (culprit->failure == FAILURE_HANG)
         use_warps(culprit);
     if (core->has_block && !culprit->threads.count) {
@@ -361,6 +367,7 @@ void culprit_find(struct query *query, struct culprit *culprit, const struct sum
 
     if (evidence->bad_string && culprit->failure == FAILURE_FAULT)
         use_bad_string(query, culprit, &evidence->bad_string->entry);
+    culprit->sites = sites_starting_at(query, culprit->sites, culprit->site);
     attach_annotations(query, summary->process, &culprit->suspects);
     use_caller(query, culprit);
 }

@@ -24,9 +24,10 @@ struct culprit {
     bool is_exhaustive;        /* No launch outside `suspects` can be the culprit. */
     uint64_t queued, unlisted; /* As in struct inflight_list. */
 
-    struct span site;       /* FILE:LINE in device code. */
-    struct span message;    /* The first failed assert's text, or the complaint about a bad %s. */
-    struct repeats threads; /* The threads known to have failed; the driver does not report all. */
+    struct span site;        /* FILE:LINE in device code. */
+    struct site_chain sites; /* `site`, and then the calls that were inlined on the way there. */
+    struct span message;     /* The first failed assert's text, or the complaint about a bad %s. */
+    struct repeats threads;  /* The threads known to have failed; the driver does not report all. */
     const struct kept *first_assert; /* The `assert` note behind `message`, or NULL. */
 
     struct core core;

@@ -10,6 +10,7 @@ enum {
     FEW_BLOCKS = 4,          /* Too few blocks for a majority, so only equal lines are grouped. */
     FULL_GPU = 32,           /* So many blocks that never end can keep others from starting. */
     TRAITS = 12,
+    FAULTING_KEY = 1, /* Of the faulting block's group; the other keys are hashes, or 0. */
 };
 
 /* Lines that differ only in their numbers have one template. Among such lines, a trait on which
@@ -275,6 +276,8 @@ static void join(struct block_group *group, const struct last_line *last, uint64
 static int odd_first(const void *left, const void *right)
 {
     const struct block_group *a = left, *b = right;
+    if (a->has_faulted != b->has_faulted)
+        return a->has_faulted ? -1 : 1;
     if (a->odd != b->odd)
         return a->odd ? -1 : 1;
     if (a->blocks.count != b->blocks.count)
@@ -316,6 +319,8 @@ static void sort_groups(struct block_group *groups, size_t count, bool may_be_a_
         groups[i].odd = is_odd_size(groups[i].blocks.count, groups[count - 1].blocks.count);
     if (may_be_a_chain)
         flag_chain(groups, count);
+    for (size_t i = 0; i < count; i++)
+        groups[i].odd |= groups[i].has_faulted;
     qsort(groups, count, sizeof *groups, odd_first);
 }
 
@@ -337,9 +342,10 @@ static uint64_t find_majorities(FILE *file, struct table *majorities)
 
 /* Puts each block of `file` into its group in `by_key`, and the grid's other blocks into `silent`.
  * Returns the number after the last block that printed, or 0 if none did. */
-static uint64_t assign_blocks(struct query *query, FILE *file, const struct grid *grid,
+static uint64_t assign_blocks(struct query *query, FILE *file, const struct grouping_facts *facts,
                               struct table *by_key, struct block_set *silent)
 {
+    const struct grid *grid = &facts->grid;
     struct table majorities = {0};
     uint64_t count = find_majorities(file, &majorities), next = 0;
     if (count == UINT64_MAX || ferror(file))
@@ -350,14 +356,19 @@ static uint64_t assign_blocks(struct query *query, FILE *file, const struct grid
          offset += stored_size(&block)) {
         struct last_line last = block_last_line(&block);
         struct line_template template = block_template(&block);
-        struct block_group *group = find_or_add(
-            by_key, block_group_key(&majorities, &template, &last, count), sizeof *group);
+        bool has_faulted = facts->faulting_block &&
+                           memcmp(facts->faulting_block, last.block, sizeof last.block) == 0;
+        struct block_group *group =
+            has_faulted ? table_ensure(by_key, FAULTING_KEY, sizeof *group)
+                        : find_or_add(by_key, block_group_key(&majorities, &template, &last, count),
+                                      sizeof *group);
         if (!group) {
             query->error = ENOMEM;
             break;
         }
         if (!group->blocks.count)
-            *group = (struct block_group){.template_hash = template.hash, .offset = (long)offset};
+            *group = (struct block_group){
+                .has_faulted = has_faulted, .template_hash = template.hash, .offset = (long)offset};
         uint64_t number = grid_number(grid, last.block);
         join(group, &last, number);
         block_set_add(silent, next, number - next);
@@ -389,7 +400,7 @@ struct block_group *group_blocks(struct query *query, FILE *blocks,
 {
     struct table by_key = {0};
     struct block_group silent = {0};
-    uint64_t end = assign_blocks(query, blocks, &facts->grid, &by_key, &silent.blocks);
+    uint64_t end = assign_blocks(query, blocks, facts, &by_key, &silent.blocks);
     struct block_group *groups =
         end && !query->error ? query_alloc(query, (by_key.count + 1) * sizeof *groups) : NULL;
     *count = 0;

@@ -53,6 +53,7 @@ struct block_group {
     bool texts_vary;
     uint64_t fewest_lines, most_lines;
     bool odd;
+    bool has_faulted;       /* The group is the one block that a core dump blames. */
     uint64_t template_hash; /* Equal for last lines that differ only in their numbers. */
 
     /* The first block's warps, the smallest group first, if they did not all end alike. */
@@ -65,10 +66,12 @@ struct grouping_facts {
     struct grid grid;
     bool has_all_blocks; /* No filter left a block out, so a block with no line printed none. */
     bool is_unfinished;  /* The launch is not known to have ended. */
+    const uint32_t *faulting_block; /* Gets a group of its own. NULL if not known. */
 };
 
-/* `blocks` holds each block that printed, in the grid's order. Returns `*count` groups: the odd
- * ones first, and then the smallest. The array and each `warp_groups` are from query_alloc(). */
+/* `blocks` holds each block that printed, in the grid's order. Returns `*count` groups: the
+ * faulting block's first, then the odd ones, and then the smallest. The array and each
+ * `warp_groups` are from query_alloc(). */
 struct block_group *group_blocks(struct query *query, FILE *blocks,
                                  const struct grouping_facts *facts, size_t *count);
 

@@ -215,6 +215,13 @@ static void find_recent_launches(struct last *last)
     }
 }
 
+static const uint32_t *faulting_block_of(const struct culprit *culprit, const struct log_id *id)
+{
+    bool is_culprit = id->number && id->number == culprit->id.number &&
+                      span_equal(id->kernel, culprit->id.kernel);
+    return is_culprit && culprit->core.has_block ? culprit->core.block : NULL;
+}
+
 static void choose_launches(struct last *last, struct last_log *log, size_t most)
 {
     while (log->chosen_count < most) {
@@ -228,6 +235,7 @@ static void choose_launches(struct last *last, struct last_log *log, size_t most
         if (!best)
             return;
         best->serial = ++last->serials;
+        best->faulting_block = faulting_block_of(&log->culprit, &best->record->entry.id);
         log->chosen[log->chosen_count++] = best;
     }
 }
@@ -467,7 +475,7 @@ static void make_groups(struct last *last, struct recent_launch *launch)
     bool has_all_blocks = selector_matches_all(&query->filter.tags.block) &&
                           !log_field(&launch->record->process->head, KEY_BLOCK_FILTER).size;
     struct grouping_facts facts = {launch->grid, has_all_blocks,
-                                   !launch->ended || launch->in_flight};
+                                   !launch->ended || launch->in_flight, launch->faulting_block};
     FILE *blocks = scratch_file();
     while (blocks && next_block(last, launch))
         block_lines_write(blocks, &last->block);

@@ -25,6 +25,7 @@ struct recent_launch {
     bool printed, ended, in_flight, asserted;
     uint64_t serial; /* Numbers the chosen launches of all logs from 1; 0 if not chosen. */
     struct last_line *untagged; /* The last line that has no block; set as the blocks are read. */
+    const uint32_t *faulting_block; /* From a core dump that blames this launch, or NULL. */
     bool is_grouped;
     struct block_group *groups;
     size_t group_count;

@@ -1,6 +1,7 @@
 #include "culprit.h"
 
 #include "cli/render/text.h"
+#include "sites.h"
 
 enum { PLACES_SHOWN = 10, FRAMES_SHOWN = 3, MESSAGE_INDENT = 3 };
 
@@ -74,6 +75,7 @@ static void json_core_group(struct json *json, const struct warp_group *group)
     json_open(json, NULL, '{');
     json_name(json, "kernel", group->place.kernel);
     json_name(json, "site", group->place.site);
+    json_sites(json, "sites", group->place.sites);
     json_name(json, "code", group->place.code);
     json_number(json, "count", group->count);
     json_extent(json, "blocks", &group->blocks);
@@ -120,6 +122,7 @@ void json_culprit(struct json *json, const char *key, const struct culprit *culp
     json_number(json, "queued", culprit->queued);
     json_number(json, "unlisted", culprit->unlisted);
     json_name(json, "site", culprit->site);
+    json_sites(json, "sites", culprit->sites);
     json_name(json, "message", culprit->message);
     json_repeats(json, &culprit->threads);
     json_origin(json, culprit);
@@ -255,11 +258,7 @@ static void print_origin(FILE *out, const struct culprit *culprit, bool all)
         print_readable(out, culprit->message, MESSAGE_INDENT);
         fprintf(out, "\"\n");
     }
-    if (culprit->site.size) {
-        fprintf(out, "  at:     ");
-        print_readable(out, culprit->site, 0);
-        putc('\n', out);
-    }
+    print_sites(out, culprit->sites, all);
     if (culprit->address.size)
         fprintf(out, "  page:   %.*s\n", SPAN_ARGS(culprit->address));
     if (culprit->is_swallowed)
@@ -278,8 +277,9 @@ static void print_core_group(FILE *out, const struct warp_group *group, bool wit
 {
     const struct core_place *place = &group->place;
     fprintf(out, "    %s at ", words_count(group->count, "warp").text);
-    struct span where = place->site.size ? place->site : place->code;
-    print_readable(out, where.size ? where : span_of("an unknown place"), 0);
+    print_sites_in_a_row(out, place->sites);
+    if (!place->sites.count)
+        print_readable(out, place->code.size ? place->code : span_of("an unknown place"), 0);
     if (with_kernel && place->kernel.size)
         fprintf(out, " in %.*s", SPAN_ARGS(place->kernel));
     if (group->numbers) {

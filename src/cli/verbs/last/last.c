@@ -38,6 +38,7 @@ static void json_group(struct json *json, const struct block_group *group,
     json_open(json, NULL, '{');
     json_block_set(json, "blocks", &group->blocks, &launch->grid);
     json_bool(json, "odd", group->odd);
+    json_bool(json, "faulted", group->has_faulted);
     json_number(json, "fewest_lines", group->fewest_lines);
     json_number(json, "most_lines", group->most_lines);
     json_bool(json, "texts_vary", group->texts_vary);
@@ -90,7 +91,8 @@ static void print_group(FILE *out, const struct block_group *group,
                         const struct recent_launch *launch)
 {
     fprintf(out, "  %s%s %s: ", style(group->odd ? STYLE_BAD : STYLE_BOLD), group->odd ? ">" : " ",
-            words_count(group->blocks.count, "block").text);
+            group->has_faulted ? "the faulting block"
+                               : words_count(group->blocks.count, "block").text);
     print_block_set(out, &group->blocks, &launch->grid);
     fprintf(out, "%s", style(STYLE_PLAIN));
     if (!group->sample.lines) {
