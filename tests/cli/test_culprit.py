@@ -293,7 +293,9 @@ def test_a_swallowed_fault_rules_nothing_out(writer):
     found = culprit(path)
     assert answer(path) == (None, None, False)
     assert (found["exhaustive"], found["swallowed"]) == (False, True)
-    assert out("last", path).startswith("E, perhaps in k#9\n  access: a write at 0x100xxx\n  the driver hid")
+    assert out("last", path).startswith(
+        "E, perhaps in k#9\n  access: a write at 0x100xxx\n  the driver hid"
+    )
     for verb in ("last", "check"):
         assert "killed" not in out(verb, path) and "run --core" not in out(verb, path)
 
@@ -352,3 +354,15 @@ def test_a_filter_that_dropped_the_failing_threads_lines(writer, option, keeps, 
 def test_an_empty_fifo_does_not_prove_that_nothing_was_printed(writer):
     path = list_suspects(fail(writer().launch("k#1", engine="fifo")), "k#1").close()
     assert "can strand lines there" in out("check", path, status=1)
+
+
+def test_a_faulting_instruction_gives_its_inline_chain(writer, tmp_path):
+    source = tmp_path / "my app.cu"
+    source.write_text("atomicAdd(sum, 1);\n")
+    log = writer().note("instruction", id="k#?", function="k", offset=16, site="atomic.hpp:9")
+    log.note("site", file="/usr/local/cuda/include/atomic.hpp", line=9)
+    log.note("site", file=source, line=1, modified=int(source.stat().st_mtime))
+    told = out("last", log.note("error", code=716, name="E").close())
+    assert told.startswith(
+        "E in k\n  at:     my app.cu:1 (in atomic.hpp:9)    atomicAdd(sum, 1);\n"
+    )

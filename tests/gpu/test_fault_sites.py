@@ -54,6 +54,7 @@ def test_a_warp_error_gives_the_line_and_the_exact_address(capture, fault, then,
     culprit = culprit_of(run)
     assert told(run, "error") == code
     assert (culprit["kernel"], culprit["site"]) == ("store", marked(fault))
+    assert culprit["sites"] == [marked(fault), marked("call")]
     assert culprit["certain"] or then == "graph"
     address = culprit["address"]
     assert (address["exact"], address["access"]) == (True, "write")

@@ -3,6 +3,7 @@
 #ifndef CUSCRIBE_QUERY_POSTMORTEM_EVIDENCE_H
 #define CUSCRIBE_QUERY_POSTMORTEM_EVIDENCE_H
 
+#include "fault.h"
 #include "query/grid.h"
 #include "query/incident.h"
 
@@ -72,8 +73,7 @@ struct evidence {
     uint64_t asserts_left_out; /* `assert` notes past the limit on different asserts. */
 
     const struct kept *bad_string; /* The first `bad-string` note, or NULL. */
-    /* The notes that belong to the first fault, or NULL. */
-    const struct kept *bad_address, *instruction;
+    struct fault_notes fault;
     bool has_callers; /* The log has `caller` notes, so the run had --blame. */
 };
 

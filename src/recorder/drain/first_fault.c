@@ -90,6 +90,11 @@ static void note_in_kernel(const struct first_fault *fault, struct output *outpu
                field_number(KEY_OFFSET, found->offset),
                field_nonempty(KEY_SITE, buffer_string(&site)),
                field_if(is_stack_overflow, field_text(KEY_FAULT, "stack-overflow"))));
+    for (const struct source_place *place = chain.places; place < chain.places + chain.count;
+         place++)
+        output_note(output, NOTE_SITE,
+                    FIELDS(field_text(KEY_FILE, place->path), field_number(KEY_LINE, place->line),
+                           field_nonzero(KEY_MODIFIED, place->modified)));
     line_table_free(lines);
     buffer_free(&id);
     buffer_free(&site);

@@ -9,9 +9,14 @@ __global__ void innocent(int *to)
     to[threadIdx.x] += 1;
 }
 
-__global__ void store(int *to)
+__device__ __forceinline__ void put(int *to)
 {
     *to = 7; // at misaligned, at beyond
+}
+
+__global__ void store(int *to)
+{
+    put(to); // at call
 }
 
 __global__ void load(int *to, const int *from)
