@@ -61,6 +61,7 @@ enum value_type { VALUE_UNKNOWN, VALUE_TEXT, VALUE_NUMBER, VALUE_TRIPLE, VALUE_L
     X(KEY_LOST_CALLS, "lost_calls", VALUE_NUMBER)               \
     X(KEY_LOST_LINES, "lost_lines", VALUE_NUMBER)               \
     X(KEY_MEMORY, "memory", VALUE_TEXT)                         \
+    X(KEY_MODIFIED, "modified", VALUE_NUMBER)                   \
     X(KEY_NAME, "name", VALUE_TEXT)                             \
     X(KEY_NO_INSTRUCTIONS, "no_instructions", VALUE_TEXT)       \
     X(KEY_NO_PAGES, "no_pages", VALUE_TEXT)                     \
@@ -137,6 +138,7 @@ enum note_life { LIFE_OF_TEXT, LIFE_OF_LAUNCH, LIFE_OF_LOG };
     X(NOTE_BAD_ADDRESS, "bad-address", LIFE_OF_LOG, KEY_ADDRESS, KEY_EXACT, KEY_ACCESS, KEY_SPACE) \
     X(NOTE_INSTRUCTION, "instruction", LIFE_OF_LOG, KEY_ID, KEY_NAME, KEY_FUNCTION, KEY_OFFSET,    \
       KEY_SITE, KEY_FAULT, KEY_OURS)                                                               \
+    X(NOTE_SITE, "site", LIFE_OF_LOG, KEY_FILE, KEY_LINE, KEY_MODIFIED)                            \
     X(NOTE_INFLIGHT, "inflight", LIFE_OF_TEXT, LAUNCH_KEYS, KEY_WHY, KEY_PRINTS, KEY_NODES,        \
       KEY_RUNNING, KEY_OP, KEY_BYTES, KEY_MARK)                                                    \
     X(NOTE_LEFT_OUT, "left-out", LIFE_OF_TEXT, KEY_WHY, KEY_LISTED, KEY_QUEUED, KEY_UNLISTED)      \

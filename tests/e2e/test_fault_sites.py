@@ -82,7 +82,12 @@ def test_a_warp_error_names_the_kernel_and_its_line(play, how, engine):
 )
 def test_the_instruction_tells_the_access(play, offset, address, access, space, is_overflow):
     run = crash(play, f"crash {offset}", address, 700)
-    assert address_of(run) == {"value": hex(address), "exact": True, "access": access, "space": space}
+    assert address_of(run) == {
+        "value": hex(address),
+        "exact": True,
+        "access": access,
+        "space": space,
+    }
     assert ("(stack overflow) in crash#1" in verb("last", run.log_folder).stdout) == is_overflow
 
 

@@ -4,6 +4,7 @@
 #define CUSCRIBE_QUERY_POSTMORTEM_EVIDENCE_H
 
 #include "arguments.h"
+#include "fault.h"
 #include "query/grid.h"
 #include "query/incident.h"
 
@@ -78,8 +79,7 @@ struct evidence {
     const struct kept *memory;     /* The first `memory` note, or NULL. */
 
     const struct kept *bad_string; /* The first `bad-string` note, or NULL. */
-    /* The notes that belong to the first fault, or NULL. */
-    const struct kept *bad_address, *instruction;
+    struct fault_notes fault;
     bool has_callers; /* The log has `caller` notes, so the run had --blame. */
 };
 

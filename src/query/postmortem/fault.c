@@ -2,6 +2,20 @@
 
 #include <stdlib.h>
 
+#include "log/escape.h"
+
+void fault_notes_add(struct query *query, struct fault_notes *notes, const struct log_record *note)
+{
+    enum log_note type = note->entry.note;
+    if (type == NOTE_BAD_ADDRESS && !notes->address)
+        notes->address = query_keep(query, note);
+    else if (type == NOTE_INSTRUCTION && !notes->instruction)
+        notes->instruction = query_keep(query, note);
+    else if (type == NOTE_SITE && notes->site_count < LONGEST_CHAIN &&
+             (notes->sites[notes->site_count] = query_keep(query, note)))
+        notes->site_count++;
+}
+
 static bool parse_hex(struct span text, uint64_t *value)
 {
     char digits[sizeof "0xffffffffffffffff"] = "", *end = digits;
@@ -24,17 +38,34 @@ struct fault_address fault_address_of(const struct kept *note)
                                   .space = space};
 }
 
-struct fault_instruction fault_instruction_of(const struct kept *note)
+static struct site_chain read_sites(struct query *query, const struct fault_notes *notes)
 {
-    if (!note)
+    struct inline_chain chain = {0};
+    for (; chain.count < notes->site_count; chain.count++) {
+        const struct log_entry *note = &notes->sites[chain.count]->entry;
+        buffer_clear(&query->value);
+        log_unescape(&query->value, log_field(note, KEY_FILE));
+        struct span file = query_span(query, &query->value);
+        const char *path = query_format(query, "%.*s", SPAN_ARGS(file)).data;
+        chain.places[chain.count] =
+            (struct source_place){path, basename(path), (unsigned)log_field_number(note, KEY_LINE),
+                                  log_field_number(note, KEY_MODIFIED)};
+    }
+    return sites_of(query, notes->instruction->process, &chain);
+}
+
+struct fault_instruction fault_instruction_of(struct query *query, const struct fault_notes *notes)
+{
+    if (!notes->instruction)
         return (struct fault_instruction){0};
-    const struct log_entry *entry = &note->entry;
+    const struct log_entry *entry = &notes->instruction->entry;
     return (struct fault_instruction){
         .kernel = span_is(entry->id.kernel, "?") ? span_of("") : entry->id.kernel,
         .signature = log_field(entry, KEY_NAME),
         .function = log_field(entry, KEY_FUNCTION),
         .offset = log_field_number(entry, KEY_OFFSET),
         .site = log_field(entry, KEY_SITE),
+        .sites = read_sites(query, notes),
         .is_stack_overflow = span_is(log_field(entry, KEY_FAULT), "stack-overflow"),
         .is_ours = log_field_number(entry, KEY_OURS)};
 }

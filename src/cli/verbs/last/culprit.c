@@ -3,6 +3,7 @@
 #include "arguments.h"
 #include "cli/render/text.h"
 #include "fault.h"
+#include "sites.h"
 
 enum { PLACES_SHOWN = 10, FRAMES_SHOWN = 3, MESSAGE_INDENT = 3 };
 
@@ -77,6 +78,7 @@ static void json_core_group(struct json *json, const struct warp_group *group)
     json_open(json, NULL, '{');
     json_name(json, "kernel", group->place.kernel);
     json_name(json, "site", group->place.site);
+    json_sites(json, "sites", group->place.sites);
     json_name(json, "code", group->place.code);
     json_number(json, "count", group->count);
     json_extent(json, "blocks", &group->blocks);
@@ -143,6 +145,7 @@ void json_culprit(struct json *json, const char *key, const struct culprit *culp
     json_number(json, "queued", culprit->queued);
     json_number(json, "unlisted", culprit->unlisted);
     json_name(json, "site", culprit->site);
+    json_sites(json, "sites", culprit->sites);
     json_name(json, "message", culprit->message);
     json_repeats(json, &culprit->threads);
     json_origin(json, culprit);
@@ -280,11 +283,7 @@ static void print_origin(FILE *out, const struct culprit *culprit, bool all)
         print_readable(out, culprit->message, MESSAGE_INDENT);
         fprintf(out, "\"\n");
     }
-    if (culprit->site.size) {
-        fprintf(out, "  at:     ");
-        print_readable(out, culprit->site, 0);
-        putc('\n', out);
-    }
+    print_sites(out, culprit->sites, all);
     if (culprit->address.is_known) {
         fprintf(out, "  access: ");
         print_access(out, &culprit->address);
@@ -307,8 +306,9 @@ static void print_core_group(FILE *out, const struct warp_group *group, bool wit
 {
     const struct core_place *place = &group->place;
     fprintf(out, "    %s at ", words_count(group->count, "warp").text);
-    struct span where = place->site.size ? place->site : place->code;
-    print_readable(out, where.size ? where : span_of("an unknown place"), 0);
+    print_sites_in_a_row(out, place->sites);
+    if (!place->sites.count)
+        print_readable(out, place->code.size ? place->code : span_of("an unknown place"), 0);
     if (with_kernel && place->kernel.size)
         fprintf(out, " in %.*s", SPAN_ARGS(place->kernel));
     if (group->numbers) {
@@ -438,6 +438,22 @@ static void print_suspects(FILE *out, const struct culprit *culprit, bool all)
         fprintf(out, "  the log does not rule out other launches\n");
 }
 
+static bool would_gain_from_core(const struct culprit *culprit)
+{
+    return !culprit->site.size && !culprit->core.is_expected && !culprit->transfer &&
+           !culprit->instruction.function.size;
+}
+
+void put_second_run_flags(struct buffer *flags, const struct culprit *culprit)
+{
+    if (culprit->is_swallowed || (!culprit->suspects.count && culprit->is_exhaustive))
+        return;
+    if (!culprit->has_callers)
+        buffer_puts(flags, " --blame");
+    if (would_gain_from_core(culprit))
+        buffer_puts(flags, culprit->failure == FAILURE_HANG ? " --core-after=60" : " --core");
+}
+
 static void print_advice(FILE *out, const struct culprit *culprit)
 {
     bool is_hang = culprit->failure == FAILURE_HANG;
@@ -451,12 +467,22 @@ static void print_advice(FILE *out, const struct culprit *culprit)
         fprintf(out, "  `cuscribe run --blame` would %s\n",
                 culprit->id.number ? "name the host line that made it"
                                    : "narrow the suspects, and name the host line of a sole one");
-    if (!culprit->site.size && !culprit->core.is_expected && !culprit->transfer &&
-        !culprit->instruction.function.size)
+    if (would_gain_from_core(culprit))
         fprintf(out, "  `cuscribe run %s` would %s\n", is_hang ? "--core-after=SECONDS" : "--core",
                 culprit->certain || (!is_hang && culprit->id.kernel.size)
                     ? "name the source line"
                     : "tell the kernel for sure, and its source line");
+}
+
+void print_findings(FILE *out, const struct culprit *culprit, bool all)
+{
+    print_headline(out, culprit);
+    print_origin(out, culprit, all);
+    print_core(out, &culprit->core, all);
+    print_leads(out, culprit);
+    print_culprit_arguments(out, culprit, all);
+    if (!culprit->certain)
+        print_suspects(out, culprit, all);
 }
 
 void print_culprit(FILE *out, const struct culprit *culprit, bool all)
@@ -468,13 +494,7 @@ void print_culprit(FILE *out, const struct culprit *culprit, bool all)
     }
     if (!culprit->failure)
         return;
-    print_headline(out, culprit);
-    print_origin(out, culprit, all);
-    print_core(out, &culprit->core, all);
-    print_leads(out, culprit);
-    print_culprit_arguments(out, culprit, all);
-    if (!culprit->certain)
-        print_suspects(out, culprit, all);
+    print_findings(out, culprit, all);
     if (culprit->suspects.count || !culprit->is_exhaustive)
         print_advice(out, culprit);
     putc('\n', out);

@@ -2,11 +2,12 @@
 #include "last.h"
 
 #include "arguments.h"
+#include "brief.h"
 #include "cli/args/reading.h"
 #include "culprit.h"
 #include "query/postmortem/ranks.h"
 
-enum { FLAG_EACH = FLAG_OWN };
+enum { FLAG_EACH = FLAG_OWN, FLAG_BRIEF };
 enum {
     LAUNCHES_SHOWN = 3,
     GROUPS_SHOWN = 10,
@@ -38,6 +39,7 @@ static void json_group(struct json *json, const struct block_group *group,
     json_open(json, NULL, '{');
     json_block_set(json, "blocks", &group->blocks, &launch->grid);
     json_bool(json, "odd", group->odd);
+    json_bool(json, "faulted", group->has_faulted);
     json_number(json, "fewest_lines", group->fewest_lines);
     json_number(json, "most_lines", group->most_lines);
     json_bool(json, "texts_vary", group->texts_vary);
@@ -90,7 +92,8 @@ static void print_group(FILE *out, const struct block_group *group,
                         const struct recent_launch *launch)
 {
     fprintf(out, "  %s%s %s: ", style(group->odd ? STYLE_BAD : STYLE_BOLD), group->odd ? ">" : " ",
-            words_count(group->blocks.count, "block").text);
+            group->has_faulted ? "the faulting block"
+                               : words_count(group->blocks.count, "block").text);
     print_block_set(out, &group->blocks, &launch->grid);
     fprintf(out, "%s", style(STYLE_PLAIN));
     if (!group->sample.lines) {
@@ -401,12 +404,27 @@ static bool picks_lines(const struct log_filter *tags)
     return tags->kernels || tags->launches.count || !selector_matches_all(&tags->block);
 }
 
+static int tell_briefly(struct reading *reading)
+{
+    struct last *last = need_result(last_read_first_failure(reading_open(reading)));
+    if (last->first_failure)
+        print_brief(reading->out, last, NULL);
+    else
+        fputs("no GPU fault, failed assert or hang was recorded\n", reading->out);
+    return reading_close(reading, &last->query, reading_warn(reading, &last->query));
+}
+
 static int last_main(void)
 {
     struct reading reading = READING_DEFAULTS;
     struct last_view view = {0};
+    bool is_brief = false;
     for (int flag; (flag = reading_next_flag(&reading));)
-        *(flag == FLAG_EACH ? &view.each : &view.all) = true;
+        *(flag == FLAG_BRIEF ? &is_brief : flag == FLAG_EACH ? &view.each : &view.all) = true;
+    if (is_brief && (view.all || view.each || reading.wants_json))
+        usage_error("--brief does not go with --all, --each or --json");
+    if (is_brief)
+        return tell_briefly(&reading);
     size_t most = view.all ? RECENT_LAUNCHES : LAUNCHES_SHOWN;
     reading_open(&reading);
     reading.filter.tags.in_focus = !view.all && !picks_lines(&reading.filter.tags);
@@ -419,6 +437,9 @@ static int last_main(void)
 }
 
 static const struct flag own_flags[] = {
+    {.id = FLAG_BRIEF,
+     .name = "brief",
+     .help = "Print only the first failure's verdict, in a dozen lines at most, as `run` does."},
     {.id = FLAG_EACH, .name = "each", .help = "Print each block's last line, ungrouped."},
     {.id = 'a',
      .name = "all",
