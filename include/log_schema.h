@@ -10,12 +10,19 @@ enum { LOG_FORMAT_VERSION = 1, MICROSECONDS_PER_SECOND = 1000000 };
 /* A longer line of printed text is continued on the next log line, after ` + `. */
 enum { LOG_TEXT_LIMIT = 1 << 20 };
 
+/* A launch has up to this many `before` notes. */
+enum { LOG_MOST_BEFORE = 8 };
+
+/* Starts the `of` of a `before` note that is about a whole replay, and not the node of that id. */
+#define LOG_REPLAY_PREFIX "replay:"
+
 enum value_type { VALUE_UNKNOWN, VALUE_TEXT, VALUE_NUMBER, VALUE_TRIPLE, VALUE_LAUNCH };
 
 /* X(key, name in the log, type of its value) */
 #define LOG_KEYS(X)                                             \
     X(KEY_ID, "id", VALUE_LAUNCH)                               \
     X(KEY_ADDRESS, "address", VALUE_TEXT)                       \
+    X(KEY_AHEAD, "ahead", VALUE_NUMBER)                         \
     X(KEY_BLOCK, "block", VALUE_TRIPLE)                         \
     X(KEY_BLOCK_FILTER, "block", VALUE_TEXT)                    \
     X(KEY_BYTES, "bytes", VALUE_NUMBER)                         \
@@ -23,6 +30,7 @@ enum value_type { VALUE_UNKNOWN, VALUE_TEXT, VALUE_NUMBER, VALUE_TRIPLE, VALUE_L
     X(KEY_CALLER, "caller", VALUE_NUMBER)                       \
     X(KEY_CALLS, "calls", VALUE_NUMBER)                         \
     X(KEY_CAPTURE, "capture", VALUE_NUMBER)                     \
+    X(KEY_CAPTURE_RANGES, "capture_ranges", VALUE_TEXT)         \
     X(KEY_CODE, "code", VALUE_NUMBER)                           \
     X(KEY_COMMAND, "command", VALUE_TEXT)                       \
     X(KEY_CONTEXT, "context", VALUE_NUMBER)                     \
@@ -59,6 +67,7 @@ enum value_type { VALUE_UNKNOWN, VALUE_TEXT, VALUE_NUMBER, VALUE_TRIPLE, VALUE_L
     X(KEY_NAME, "name", VALUE_TEXT)                             \
     X(KEY_NODES, "nodes", VALUE_NUMBER)                         \
     X(KEY_OBJECT, "object", VALUE_TEXT)                         \
+    X(KEY_OF, "of", VALUE_TEXT)                                 \
     X(KEY_MARK, "mark", VALUE_NUMBER)                           \
     X(KEY_OP, "op", VALUE_TEXT)                                 \
     X(KEY_ORIGIN, "origin", VALUE_TEXT)                         \
@@ -94,11 +103,13 @@ enum value_type { VALUE_UNKNOWN, VALUE_TEXT, VALUE_NUMBER, VALUE_TRIPLE, VALUE_L
 enum note_life { LIFE_OF_TEXT, LIFE_OF_LAUNCH, LIFE_OF_LOG };
 
 #define LAUNCH_KEYS KEY_ID, KEY_NAME, KEY_GRID, KEY_BLOCK, KEY_DEVICE, KEY_STREAM
+#define CALLER_KEYS KEY_FRAME, KEY_CAPTURE, KEY_RANGES, KEY_CAPTURE_RANGES
 
 /* X(note, name in the log, life, keys of its fields...). Lookups go down the list, so the commonest
  * notes come first. */
 #define LOG_NOTES(X)                                                                               \
-    X(NOTE_LAUNCH, "launch", LIFE_OF_LAUNCH, LAUNCH_KEYS, KEY_ENGINE, KEY_ORIGIN, KEY_MARK)        \
+    X(NOTE_LAUNCH, "launch", LIFE_OF_LAUNCH, LAUNCH_KEYS, KEY_ENGINE, KEY_ORIGIN, KEY_MARK,        \
+      CALLER_KEYS)                                                                                 \
     X(NOTE_END, "end", LIFE_OF_LAUNCH, KEY_ID, KEY_CALLS, KEY_SLOTS, KEY_WINDOW, KEY_STOCK_FIFO)   \
     X(NOTE_HEAD, "cuscribe", LIFE_OF_TEXT, KEY_FORMAT, KEY_VERSION, KEY_START, KEY_HOST, KEY_PID,  \
       KEY_RANK, KEY_RUN, KEY_ENGINE, KEY_COMMAND, KEY_KERNEL, KEY_BLOCK_FILTER, KEY_THREAD_FILTER, \
@@ -121,12 +132,15 @@ enum note_life { LIFE_OF_TEXT, LIFE_OF_LAUNCH, LIFE_OF_LOG };
       KEY_RUNNING, KEY_OP, KEY_BYTES, KEY_MARK)                                                    \
     X(NOTE_LEFT_OUT, "left-out", LIFE_OF_TEXT, KEY_WHY, KEY_LISTED, KEY_QUEUED, KEY_UNLISTED)      \
     X(NOTE_CORE, "core", LIFE_OF_LOG, KEY_WHY, KEY_BYTES)                                          \
+    X(NOTE_DUMPED, "dumped", LIFE_OF_TEXT, LAUNCH_KEYS, KEY_MARK)                                  \
+    X(NOTE_BEFORE, "before", LIFE_OF_TEXT, LAUNCH_KEYS, KEY_OF, KEY_AHEAD, KEY_NODES, KEY_OP,      \
+      KEY_BYTES)                                                                                   \
     X(NOTE_RESUMED, "resumed", LIFE_OF_TEXT, KEY_NONE)                                             \
     X(NOTE_LAUNCH_FAILED, "launch-failed", LIFE_OF_LOG, LAUNCH_KEYS, KEY_CODE, KEY_ERROR,          \
       KEY_LIMIT)                                                                                   \
     X(NOTE_FRAME, "frame", LIFE_OF_TEXT, KEY_FRAME, KEY_CALLER, KEY_FUNCTION, KEY_FILE, KEY_LINE,  \
       KEY_SOURCE, KEY_OBJECT, KEY_ADDRESS, KEY_CUT)                                                \
-    X(NOTE_CALLER, "caller", LIFE_OF_TEXT, KEY_ID, KEY_FRAME, KEY_CAPTURE, KEY_RANGES)             \
+    X(NOTE_CALLER, "caller", LIFE_OF_TEXT, KEY_ID, CALLER_KEYS)                                    \
     X(NOTE_BAD_STRING, "bad-string", LIFE_OF_LOG, KEY_ADDRESS, KEY_SITE)                           \
     X(NOTE_LOAD_FAILED, "load-failed", LIFE_OF_LOG, KEY_CODE, KEY_ERROR, KEY_TARGETS, KEY_TOOLKIT, \
       KEY_GPU, KEY_DRIVER)                                                                         \

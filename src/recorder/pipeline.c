@@ -8,6 +8,7 @@ bool pipeline_open(struct pipeline *pipeline, struct channel *channel)
     pipeline->channel = channel;
     pipeline->options = channel->options;
     pipeline->ledger.kernels.globs = pipeline->options.kernel;
+    pipeline->ledger.keeps_history = pipeline->options.blame;
     pipeline->ledger.kernels.filter = (struct launch_filter){
         pipeline->options.launch_kernel, .numbers = pipeline->options.launch_numbers};
     joiner_init(&pipeline->joiner, &pipeline->output);

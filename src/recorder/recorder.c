@@ -17,6 +17,7 @@
 #include "base/process.h"
 #include "base/thread.h"
 #include "cores.h"
+#include "dumped_launch.h"
 #include "hangs.h"
 #include "intake.h"
 #include "log/live.h"
@@ -291,6 +292,9 @@ static void finish(struct recorder *recorder, bool has_died)
     cores_note(&recorder->cores, pipeline);
     if (has_hung(recorder, has_died))
         ledger_count(&pipeline->ledger, COUNTER_HANGS);
+    if (has_died && recorder->cores.has_dump)
+        note_dumped_launch(pipeline, buffer_string(&recorder->cores.request.file),
+                           recorder->cores.has_requested);
     while (!LIST_EMPTY(&pipeline->ledger.contexts))
         pipeline_end_context(pipeline, LIST_FIRST(&pipeline->ledger.contexts),
                              has_died ? END_BY_DEATH : END_BY_EXIT, NULL);

@@ -480,6 +480,37 @@ static void graph(const char *kernel)
     last_result = cuGraphLaunch(replayable, stream); /* replay */
 }
 
+static void late_nan(void)
+{
+    if (!attach_nvtx())
+        return;
+    nvtx.push("step 7");
+    launch("label", (uintptr_t) "sum 1.5");
+    nvtx.push("layer 1");
+    launch("label", (uintptr_t) "sum nan"); /* the NaN */
+}
+
+/* A graph of three layers that print, of which the last fails an assert. */
+static void layers(void)
+{
+    CUgraph captured;
+    CUgraphExec replayable;
+    if (!attach_nvtx())
+        return;
+    cuStreamBeginCapture_v2(stream, 0);
+    for (int layer = 0; layer < 3; layer++) {
+        nvtx.push((const char *[]){"layer 0", "layer 1", "layer 2"}[layer]);
+        launch("label", (uintptr_t)(layer ? "sum nan" : "sum 1.5")); /* printing node */
+        launch(layer == 2 ? "bounds" : "work", layer == 2);
+        nvtx.pop();
+    }
+    cuStreamEndCapture(stream, &captured);
+    cuGraphInstantiateWithFlags(&replayable, captured, 0);
+    nvtx.push("step 23");
+    launch("work", false);
+    last_result = cuGraphLaunch(replayable, stream);
+}
+
 /* Captures `kernel`, and then makes its node a failing `bounds` with that many blocks. */
 static void update(const char *kernel, unsigned blocks)
 {
@@ -530,6 +561,10 @@ int main(int argc, char **argv)
         thread();
     else if (strcmp(name, "ranges") == 0)
         ranges();
+    else if (strcmp(name, "layers") == 0)
+        layers();
+    else if (strcmp(name, "late-nan") == 0)
+        late_nan();
     else if (strcmp(name, "payloads") == 0)
         payloads();
     else if (strcmp(name, "names") == 0)

@@ -221,6 +221,28 @@ def test_a_node_keeps_its_stack_only_with_its_kernel(call, captured, blocks, exp
     assert places_in(culprit, SOURCE)[: len(expected)] == lines(*expected)
 
 
+def test_a_launch_that_prints_has_its_ranges_and_stack(call):
+    text = verb("tile", "--first-nan", call("late-nan").log_folder).stdout
+    assert "\n  during: step 7 > layer 1\n  from:   caller.c:" in text
+    assert f" caller.c:{line_of(SOURCE, 'the NaN')} in late_nan " in text
+
+
+def test_a_node_that_prints_has_the_ranges_of_replay_and_capture(call):
+    run = call("layers")
+    found = json.loads(verb("tile", "--first-nan", "--json", run.log_folder).stdout)
+    assert (found["ranges"], found["capture_ranges"]) == (["step 23", "layer 1"], 1)
+    assert places_in(found, SOURCE)[:2] == lines("driver", "printing node")
+
+
+def test_a_failing_node_has_its_ranges_and_the_nodes_before_it(call):
+    run = call("layers")
+    before = [f"{each['kernel']}#{each['launch']}" for each in culprit_of(run)["before"]]
+    assert before == ["work#1", "label#1", "work#2", "label#2", "work#3", "label#3"]
+    text = verb("last", run.log_folder).stdout
+    assert "  during: step 23, captured in layer 2\n" in text
+    assert "  before it, oldest first:\n    work#2 from caller.c:" in text
+
+
 def test_an_unknown_node_has_the_stack_of_the_replay(call):
     culprit = culprit_of(call("graph", "work"))
     assert not culprit["certain"]

@@ -28,11 +28,12 @@ $(GPU_RUNTIME):
 
 # Programs with one build.
 
-GPU_PLAIN = $(addprefix $(GPU)/,blame hello grid formats printing disasters children \
+GPU_PLAIN = $(addprefix $(GPU)/,blame explained hello grid formats printing disasters children \
 	late_faults overlap stalls \
 	backlogs flush_points format_cases host_functions mixes outcomes post_mortem pressure values \
 	workloads stack_depth swallowed)
 GPU_FLAGS_blame = -lineinfo -g -O2 -ldl
+GPU_FLAGS_explained = -lineinfo -g -O2 -ldl
 GPU_FLAGS_hello = -lineinfo
 GPU_FLAGS_disasters = -lineinfo
 GPU_FLAGS_post_mortem = -lineinfo

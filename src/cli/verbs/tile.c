@@ -9,6 +9,7 @@
 
 #include "cli/args/reading.h"
 #include "cli/render/array.h"
+#include "cli/render/caller.h"
 #include "cli/render/npy.h"
 #include "log/read/folder.h"
 
@@ -131,8 +132,10 @@ void tile_json(struct json *json, const char *key, const struct tile *tile, bool
     json_process(json, tile->process);
     json_triple(json, "block", tile->block, !tile->over_blocks || is_first_nan);
     json_number(json, "step", tile->step);
-    if (is_first_nan)
+    if (is_first_nan) {
         json_element_place(json, &tile->nan);
+        json_caller(json, &tile->caller);
+    }
     if (tile->outcome == TILE_FOUND) {
         json_number(json, "steps", tile->steps);
         json_shape(json, &tile->shape);
@@ -161,6 +164,7 @@ static void print_first_nan(FILE *out, const struct tile *tile)
     print_styled(out, STYLE_BAD, "first NaN: ");
     print_origin(out, tile, true);
     fprintf(out, " step %" PRIu64 " %s\n", tile->step, words_element_place(&tile->nan).text);
+    print_caller(out, &tile->caller, false);
 }
 
 static void print_heading(FILE *out, const struct tile *tile)

@@ -145,17 +145,32 @@ static void read_stack(struct query *query, const struct log_process *process, s
     caller->stack = stack;
 }
 
-static void read_ranges(struct query *query, struct span names, struct caller *caller)
+#define RANGE_SEPARATOR "\\x0a"
+
+/* Writes the names to `ranges`, and returns their count. */
+static size_t split_ranges(struct span names, struct span *ranges)
 {
-    const struct span newline = span_of("\\x0a");
-    struct span *ranges =
-        names.size ? query_alloc(query, (names.size / newline.size + 1) * sizeof *ranges) : NULL;
-    while (ranges && names.size) {
-        const char *end = locate(names, newline);
+    const struct span separator = span_of(RANGE_SEPARATOR);
+    size_t count = 0;
+    while (names.size) {
+        const char *end = locate(names, separator);
         size_t size = end ? (size_t)(end - names.data) : names.size;
-        ranges[caller->range_count++] = (struct span){names.data, size};
-        names = span_from(names, end ? size + newline.size : size);
+        ranges[count++] = (struct span){names.data, size};
+        names = span_from(names, end ? size + separator.size : size);
     }
+    return count;
+}
+
+static void read_ranges(struct query *query, struct span of_call, struct span of_capture,
+                        struct caller *caller)
+{
+    size_t size = of_call.size + of_capture.size, most = size / strlen(RANGE_SEPARATOR) + 2;
+    struct span *ranges = size ? query_alloc(query, most * sizeof *ranges) : NULL;
+    if (!ranges)
+        return;
+    size_t count = split_ranges(of_call, ranges);
+    caller->capture_range_count = split_ranges(of_capture, ranges + count);
+    caller->range_count = count + caller->capture_range_count;
     caller->ranges = ranges;
 }
 
@@ -166,6 +181,37 @@ struct caller callers_read(struct query *query, const struct kept *note, bool is
     bool has_capture = is_the_node && log_field(entry, KEY_CAPTURE).size;
     read_stack(query, note->process, log_field(entry, has_capture ? KEY_CAPTURE : KEY_FRAME),
                entry->id.kernel, &caller);
-    read_ranges(query, log_field(entry, KEY_RANGES), &caller);
+    read_ranges(query, log_field(entry, KEY_RANGES),
+                is_the_node ? log_field(entry, KEY_CAPTURE_RANGES) : span_of(""), &caller);
     return caller;
+}
+
+struct caller callers_of_printer(struct query *query, const struct log_process *process,
+                                 const struct log_id *id)
+{
+    if (!id->number)
+        return (struct caller){0};
+    struct log_filter notes = log_filter_of_launch(LOG_FILTER_ALL, process, id);
+    notes.since = UINT64_MAX;
+    query_restart(query, notes);
+    /* A frame is noted before its first use, so the pass can end at the launch. */
+    for (const struct log_record *note; (note = query_next(query));) {
+        const struct log_entry *entry = &note->entry;
+        if (entry->note == NOTE_FRAME)
+            callers_add_frame(query, note);
+        if (entry->note != NOTE_LAUNCH || entry->id.number != id->number ||
+            !span_equal(entry->id.kernel, id->kernel))
+            continue;
+        const struct kept *kept = query_keep(query, note);
+        return kept ? callers_read(query, kept, true) : (struct caller){0};
+    }
+    return (struct caller){0};
+}
+
+const struct host_frame *caller_own_frame(const struct caller *caller)
+{
+    for (size_t i = 0; i < caller->frame_count; i++)
+        if (!caller->stack[i].is_library && !caller->stack[i].is_gap)
+            return &caller->stack[i];
+    return NULL;
 }

@@ -15,8 +15,10 @@ struct host_frame {
 };
 
 struct caller {
-    const struct span *ranges; /* The outermost first. */
-    size_t range_count;
+    /* The open NVTX ranges, the outermost first. For a graph's node, those of the replay come
+     * first, and the last `capture_range_count` were open when the node was captured. */
+    const struct span *ranges;
+    size_t range_count, capture_range_count;
     const struct host_frame *stack; /* The innermost first. */
     size_t frame_count;
 };
@@ -24,8 +26,15 @@ struct caller {
 /* Keeps a `frame` note, for the `caller` notes that refer to it. */
 void callers_add_frame(struct query *query, const struct log_record *note);
 
-/* Decodes a `caller` note. For a graph's node, the stack is that of the node's capture if
- * `is_the_node`, and else that of the graph's replay. */
+/* Decodes a `caller` or `launch` note. For a graph's node, the stack is that of the node's capture
+ * if `is_the_node`, and else that of the graph's replay. */
 struct caller callers_read(struct query *query, const struct kept *note, bool is_the_node);
+
+/* Who made a launch that printed. This takes a pass over the launch's notes. */
+struct caller callers_of_printer(struct query *query, const struct log_process *process,
+                                 const struct log_id *id);
+
+/* The innermost frame of the user's own code, or NULL. */
+const struct host_frame *caller_own_frame(const struct caller *caller);
 
 #endif

@@ -58,11 +58,12 @@ static void suspects_keep_kernel(struct suspects *suspects, struct span kernel,
         suspects->count = kept;
 }
 
-/* Makes launch `id` the sole suspect. It is added if need be, since a graph's nodes are
+/* Makes the launch of `note` the sole suspect. It is added if need be, since a graph's nodes are
  * not listed. */
 static void suspects_keep_launch(struct query *query, struct suspects *suspects,
-                                 const struct log_id *id)
+                                 const struct log_entry *note)
 {
+    const struct log_id *id = &note->id;
     size_t kept = 0;
     for (size_t i = 0; i < suspects->count && !kept; i++) {
         const struct suspect *each = &suspects->items[i];
@@ -72,7 +73,7 @@ static void suspects_keep_launch(struct query *query, struct suspects *suspects,
     }
     suspects->count = kept;
     if (!kept)
-        suspects_add(query, suspects, &(struct log_entry){.id = *id, .text = span_of("")});
+        suspects_add(query, suspects, note);
 }
 
 /* The kernel and launch number that all suspects share. A copy gives its id only if it is alone. */
@@ -155,8 +156,8 @@ static void use_core(struct culprit *culprit)
     }
 }
 
-/* Whether `id`, from an `assert` note, fits the core dump. Where they disagree the dump wins, since
- * the recorder only infers which launch an assert came from. */
+/* Whether `id`, from an `assert` or `dumped` note, fits the core dump. Where they disagree the dump
+ * wins, since the recorder only infers which launch an assert came from. */
 static bool agrees_with_dump(const struct culprit *culprit, const struct log_id *id)
 {
     if (!dumped_kernel(culprit).size)
@@ -170,6 +171,14 @@ static bool agrees_with_dump(const struct culprit *culprit, const struct log_id 
     return is_left && span_equal(id->kernel, culprit->core.place.kernel);
 }
 
+/* `note` names the one launch or graph node that the recorder found to fit the dump. */
+static void use_dumped(struct query *query, struct culprit *culprit, const struct log_entry *note)
+{
+    if (culprit->is_exhaustive && note->id.number && dumped_kernel(culprit).size &&
+        agrees_with_dump(culprit, &note->id))
+        suspects_keep_launch(query, &culprit->suspects, note);
+}
+
 static void use_assert(struct query *query, struct culprit *culprit, const struct log_entry *note)
 {
     culprit->message = log_field(note, KEY_TEXT);
@@ -179,7 +188,8 @@ static void use_assert(struct query *query, struct culprit *culprit, const struc
         !agrees_with_dump(culprit, &note->id))
         return;
     if (note->id.number)
-        suspects_keep_launch(query, &culprit->suspects, &note->id);
+        suspects_keep_launch(query, &culprit->suspects,
+                             &(struct log_entry){.id = note->id, .text = span_of("")});
     else
         suspects_keep_kernel(&culprit->suspects, note->id.kernel, span_of(""));
     if (culprit->is_exhaustive)
@@ -276,21 +286,33 @@ static void attach_annotations(struct query *query, const struct log_process *pr
     }
 }
 
+static struct caller caller_of(struct query *query, const struct suspect *launch, bool is_the_node)
+{
+    const struct kept *note = launch->annotations->notes[ANNOTATION_CALLER];
+    struct caller caller = note ? callers_read(query, note, is_the_node) : (struct caller){0};
+    return note && !caller.frame_count ? callers_read(query, note, false) : caller;
+}
+
 /* Only a sole suspect's stack is shown, since any one of several could mislead. */
 static void use_caller(struct query *query, struct culprit *culprit)
 {
-    const struct suspects *suspects = &culprit->suspects;
-    const struct kept *note =
-        suspects->count == 1 ? suspects->items[0].annotations->notes[ANNOTATION_CALLER] : NULL;
-    if (!note || culprit->is_swallowed)
+    if (culprit->suspects.count == 1 && !culprit->is_swallowed)
+        culprit->caller = caller_of(query, culprit->suspects.items, culprit->id.number);
+}
+
+static void use_history(struct query *query, struct culprit *culprit,
+                        const struct log_process *process)
+{
+    if (culprit->suspects.count != 1 || culprit->is_swallowed)
         return;
-    struct caller caller = callers_read(query, note, culprit->id.number);
-    if (!caller.frame_count)
-        caller = callers_read(query, note, false);
-    culprit->ranges = caller.ranges;
-    culprit->range_count = caller.range_count;
-    culprit->stack = caller.stack;
-    culprit->frame_count = caller.frame_count;
+    struct suspects *before = &culprit->before;
+    evidence_list_before(query, process, culprit->suspects.items, before);
+    attach_annotations(query, process, before);
+    struct caller *callers = query_alloc(query, (before->count + 1) * sizeof *callers);
+    for (size_t i = 0; callers && i < before->count; i++)
+        callers[i] =
+            caller_of(query, &before->items[i], before->items[i].work->kind != WORK_REPLAY);
+    culprit->before_callers = callers;
 }
 
 /* One kernel can fault while another fails an assert. If the dump shows such a fault, the fault
@@ -360,6 +382,8 @@ void culprit_find(struct query *query, struct culprit *culprit, const struct sum
     culprit->is_exhaustive = inflight_is_exhaustive(list) && is_whole(summary) &&
                              is_current(culprit, summary, evidence) && !culprit->is_swallowed;
     use_core(culprit);
+    if (evidence->dumped)
+        use_dumped(query, culprit, &evidence->dumped->entry);
     if (culprit->first_assert)
         use_assert(query, culprit, &culprit->first_assert->entry);
     settle_id(culprit);
@@ -370,6 +394,7 @@ void culprit_find(struct query *query, struct culprit *culprit, const struct sum
     culprit->sites = sites_starting_at(query, culprit->sites, culprit->site);
     attach_annotations(query, summary->process, &culprit->suspects);
     use_caller(query, culprit);
+    use_history(query, culprit, summary->process);
 }
 
 static void add_to_rows(struct suspect_rows *rows, const struct suspect *suspect, bool by_stream)

@@ -33,11 +33,13 @@ struct culprit {
     struct core core;
 
     /* Where the host made the launch, if there is one suspect. */
-    bool has_callers;          /* The run had --blame. */
-    const struct span *ranges; /* The open NVTX ranges, the outermost first. */
-    size_t range_count;
-    const struct host_frame *stack; /* The innermost frame first. */
-    size_t frame_count;
+    bool has_callers; /* The run had --blame. */
+    struct caller caller;
+
+    /* Under --blame, the launches just ahead of the sole suspect, the oldest first; and who made
+     * each. */
+    struct suspects before;
+    const struct caller *before_callers;
 };
 
 /* Fills in a zeroed `culprit`. `summary` must be finished, and `evidence` not yet filtered. */

@@ -1,5 +1,7 @@
 #include "evidence.h"
 
+#include <inttypes.h>
+
 #include "callers.h"
 
 enum { FIRST_CAPACITY = 32, MOST_ASSERTS = 256 };
@@ -174,6 +176,39 @@ const struct annotations *annotations_of(struct query *query, const struct log_p
     return found ? found : &none;
 }
 
+/* The `before` notes of one launch, by their `ahead` less one. */
+struct predecessors {
+    struct kept *notes[LOG_MOST_BEFORE];
+};
+
+static uint64_t predecessors_key(const struct log_process *process, struct span id)
+{
+    return span_hash(id, (uintptr_t)predecessors_key + process->place);
+}
+
+static void add_predecessor(struct query *query, const struct log_record *note)
+{
+    uint64_t index = log_field_number(&note->entry, KEY_AHEAD) - 1;
+    uint64_t key = predecessors_key(note->process, log_field(&note->entry, KEY_OF));
+    struct predecessors *found =
+        index < LOG_MOST_BEFORE ? query_item(query, key, sizeof *found) : NULL;
+    /* A new list replaces all of an earlier one. */
+    for (size_t i = index; found && i < LOG_MOST_BEFORE; i++)
+        query_replace(query, &found->notes[i], i == index ? note : NULL);
+}
+
+void evidence_list_before(struct query *query, const struct log_process *process,
+                          const struct suspect *subject, struct suspects *before)
+{
+    struct span text = query_format(query, "%s%.*s#%" PRIu64,
+                                    subject->work->kind == WORK_REPLAY ? LOG_REPLAY_PREFIX : "",
+                                    SPAN_ARGS(subject->work->kernel), subject->number);
+    const struct predecessors *found = table_get(&query->items, predecessors_key(process, text));
+    for (size_t i = LOG_MOST_BEFORE; found && i--;)
+        if (found->notes[i])
+            suspects_add(query, before, &found->notes[i]->entry);
+}
+
 static uint64_t assert_key(const struct log_record *note)
 {
     static const enum log_key fields[] = {KEY_ID, KEY_FILE, KEY_LINE, KEY_TEXT};
@@ -223,6 +258,10 @@ void evidence_add(struct query *query, struct evidence *evidence, const struct i
         add_error(evidence);
     else if (type == NOTE_ASSERT)
         add_assert(query, evidence, note);
+    else if (type == NOTE_BEFORE)
+        add_predecessor(query, note);
+    else if (type == NOTE_DUMPED && !evidence->dumped)
+        evidence->dumped = query_keep(query, note);
     else if (type == NOTE_FRAME)
         callers_add_frame(query, note);
     else if (type == NOTE_BAD_STRING && !evidence->bad_string)

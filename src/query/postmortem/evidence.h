@@ -71,6 +71,7 @@ struct evidence {
     size_t assert_count;
     uint64_t asserts_left_out; /* `assert` notes past the limit on different asserts. */
 
+    const struct kept *dumped;     /* The `dumped` note, or NULL. */
     const struct kept *bad_string; /* The first `bad-string` note, or NULL. */
     bool has_callers;              /* The log has `caller` notes, so the run had --blame. */
 };
@@ -90,6 +91,10 @@ struct failed_assert *evidence_find_assert(struct query *query, const struct log
 /* Never NULL, also for a launch that has no annotation. */
 const struct annotations *annotations_of(struct query *query, const struct log_process *process,
                                          const struct log_id *id);
+
+/* Appends the launches that the log puts just ahead of `subject`, the oldest first. */
+void evidence_list_before(struct query *query, const struct log_process *process,
+                          const struct suspect *subject, struct suspects *before);
 
 /* Whether no launch but those in `list` can have been running. The first logs of format 1 have no
  * `left-out` note, and so never prove this. */

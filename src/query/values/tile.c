@@ -487,6 +487,8 @@ static void rebuild(struct tile_search *search)
     gather(search, &steps, tile->over_blocks, limit ? limit : TILE_ELEMENT_LIMIT);
     if (tile->outcome == TILE_FOUND)
         fill(tile, &steps);
+    if (search->request->first_nan)
+        tile->caller = callers_of_printer(&tile->query, tile->process, &tile->id);
     log_reader_restore_health(tile->query.logs, query_span(&tile->query, &health));
     buffer_free(&health);
 }

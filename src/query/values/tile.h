@@ -2,6 +2,7 @@
 #ifndef CUSCRIBE_QUERY_VALUES_TILE_H
 #define CUSCRIBE_QUERY_VALUES_TILE_H
 
+#include "query/postmortem/callers.h"
 #include "query/query.h"
 #include "shape.h"
 
@@ -88,7 +89,8 @@ struct tile {
     uint64_t first_disputed;
     long double other_value; /* What another copy of `first_disputed` said. */
 
-    struct element nan; /* With `first_nan`, the NaN's block and index; the spans are empty. */
+    struct element nan;   /* With `first_nan`, the NaN's block and index; the spans are empty. */
+    struct caller caller; /* With `first_nan`, who made the launch, if the run had --blame. */
 };
 
 struct tile *tile_read(struct log_reader *logs, const struct filter *filter,

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "recorder/output/fact_notes.h"
+#include "recorder/output/launch_notes.h"
 
 /* FILE:LINE: FUNCTION: block: [X,Y,Z], thread: [X,Y,Z] Assertion `TEXT` failed. */
 #define BEFORE_BLOCK ": block: ["
@@ -131,7 +132,7 @@ static struct author find_author(struct assert_tracker *asserts,
     }
 }
 
-static void note_author(struct assert_tracker *asserts, struct output *output,
+static void note_author(struct assert_tracker *asserts, struct sink *sink,
                         const struct author *author, const struct buffer *id)
 {
     uint64_t hash = table_hash(id->data, id->size, 0);
@@ -139,7 +140,8 @@ static void note_author(struct assert_tracker *asserts, struct output *output,
         return;
     asserts->last_author = hash;
     struct launch launch = submission_peek(author->submission, author->index);
-    note_facts(output, &launch);
+    note_facts(sink->output, &launch);
+    note_before(sink->output, sink->ledger, author->submission, author->index);
 }
 
 static void note_failure(struct assert_tracker *asserts, struct sink *sink,
@@ -162,7 +164,7 @@ static void note_failure(struct assert_tracker *asserts, struct sink *sink,
                field_triple(KEY_BLOCK, failure->block), field_triple(KEY_THREAD, failure->thread),
                field_text(KEY_FILE, failure->file), field_number(KEY_LINE, failure->line),
                field_text(KEY_FUNCTION, failure->function), field_text(KEY_TEXT, failure->text)));
-    note_author(asserts, sink->output, &author, &id);
+    note_author(asserts, sink, &author, &id);
     ledger_count(sink->ledger, COUNTER_ASSERTS);
     buffer_free(&id);
 }

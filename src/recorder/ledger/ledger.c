@@ -40,6 +40,7 @@ void ledger_close_context(struct ledger *ledger, struct context *context, bool f
     ledger->counts.filtered_more |= filters && context->lacks_counters;
     table_free(&context->streams, stream_free);
     grids_free(&context->grids);
+    history_free(&context->history);
     free(context);
 }
 
@@ -166,6 +167,7 @@ struct submission *ledger_submit(struct ledger *ledger, const struct event_launc
     }
     if (counts.uses_ring)
         grids_submitted(&context->grids, submission);
+    stream->history = ledger->keeps_history ? &context->history : NULL;
     stream_add(stream, submission);
     if (submission->checkpoint)
         stream_add_checkpoint(stream, &event->checkpoint, number);

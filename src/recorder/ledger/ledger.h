@@ -23,6 +23,7 @@ struct context {
     const uint64_t *checkpoints;        /* CHECKPOINT_SLOTS words that the GPU writes, or NULL. */
     const struct fault_cursors *faults; /* The cursors of the driver's fault queue, or NULL. */
     struct grids grids;
+    struct history history;
     uint64_t filtered_on_device;
     bool lacks_counters; /* Kernels may have run since `filtered_on_device` was read. */
 };
@@ -35,7 +36,8 @@ struct ledger {
     struct process_counts counts;
     uint64_t delivered; /* Calls that were taken from a ring and handed to the output. */
     uint64_t last_window;
-    bool is_untracked; /* Events were missed, so launches can no longer be numbered. */
+    bool keeps_history; /* Set under --blame. */
+    bool is_untracked;  /* Events were missed, so launches can no longer be numbered. */
 };
 
 /* Contexts */

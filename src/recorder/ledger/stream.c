@@ -77,9 +77,12 @@ void stream_end_through(struct stream *stream, uint64_t through, bool is_flushed
     struct submission *first;
     if (stream->forgotten_through <= through)
         stream->forgotten = 0;
-    while ((first = first_if_through(&stream->silent, through)))
+    while ((first = first_if_through(&stream->silent, through))) {
+        history_add(stream->history, first);
         move(first, &stream->silent, ended);
+    }
     while ((first = first_if_through(&stream->printers, through))) {
+        history_add(stream->history, first);
         first->state = SUBMISSION_ENDED;
         move(first, &stream->printers, first->may_use_fifo ? &stream->unflushed : ended);
     }

@@ -3,7 +3,7 @@
 #define CUSCRIBE_RECORDER_STREAM_H
 
 #include "base/vector.h"
-#include "launch.h"
+#include "history.h"
 
 typedef VECTOR(struct submission *) submission_vector;
 
@@ -24,6 +24,8 @@ struct stream {
     /* Silent submissions that were dropped beyond MOST_SILENT, with no proof of their end. */
     uint64_t forgotten;
     uint64_t forgotten_through;
+
+    struct history *history; /* Gets the submissions as they end, unless NULL. */
 
     /* Only hangs.c writes these. */
     uint64_t position; /* Changes when the stream's head starts or ends. */

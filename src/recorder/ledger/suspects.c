@@ -41,6 +41,38 @@ void suspects_list_stalled(const struct ledger *ledger, struct suspect_set *susp
         list_context(each, true, suspects);
 }
 
+/* Inserts `added` into `list`, which is sorted latest first, and returns the list's new count. */
+static size_t keep_latest(struct submission *list[LOG_MOST_BEFORE], size_t count,
+                          struct submission *added)
+{
+    size_t at = count;
+    for (; at && list[at - 1]->event < added->event; at--)
+        if (at < LOG_MOST_BEFORE)
+            list[at] = list[at - 1];
+    if (at < LOG_MOST_BEFORE)
+        list[at] = added;
+    return count + (count < LOG_MOST_BEFORE);
+}
+
+size_t suspects_list_earlier(const struct ledger *ledger, const struct submission *subject,
+                             struct submission *earlier[LOG_MOST_BEFORE])
+{
+    const struct context *context = ledger_context(ledger, subject->context);
+    size_t count = 0;
+    if (!context || !ledger->keeps_history)
+        return 0;
+    for (size_t i = 0; i < context->history.count; i++)
+        if (context->history.items[i]->event < subject->event)
+            count = keep_latest(earlier, count, context->history.items[i]);
+    /* In a run of dependent launches, those ahead of `subject` are not proved to have ended. */
+    const struct stream *stream = table_get(&context->streams, subject->stream);
+    for (int i = 0; stream && i < 2; i++)
+        for (struct submission *each = list_first(i ? &stream->printers : &stream->silent);
+             each && each->event < subject->event; each = TAILQ_NEXT(each, link))
+            count = keep_latest(earlier, count, each);
+    return count;
+}
+
 void author_add(struct author *author, struct submission *submission, size_t index)
 {
     struct kernel *kernel = submission_peek(submission, index).kernel;

@@ -19,6 +19,11 @@ void suspects_list(const struct ledger *ledger, const struct context *context,
 /* As suspects_list(), for the streams that hangs.c has found stalled. */
 void suspects_list_stalled(const struct ledger *ledger, struct suspect_set *suspects);
 
+/* Fills `earlier` with the submissions that the host made last before `subject` in its context, the
+ * latest first, and returns their count. It is 0 unless the ledger keeps history. */
+size_t suspects_list_earlier(const struct ledger *ledger, const struct submission *subject,
+                             struct submission *earlier[LOG_MOST_BEFORE]);
+
 /* The launches that can have printed a message which has no grid id: FIFO text, or a failed assert.
  * A zeroed struct has no candidate. */
 struct author {

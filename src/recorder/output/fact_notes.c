@@ -49,6 +49,10 @@ static void keep_context(struct frames *frames, const struct context *context)
         keep_submissions(frames, &stream->printers);
         keep_submissions(frames, &stream->unflushed);
     }
+    for (size_t i = 0; i < context->history.count; i++) {
+        frames_keep(frames, stack_in(context->history.items[i]->facts));
+        keep_nodes(frames, context->history.items[i]->nodes);
+    }
     cursor = 0;
     for (const struct graph *graph; (graph = table_next(&context->grids.graphs, &cursor));)
         keep_nodes(frames, graph->nodes);
@@ -74,16 +78,28 @@ static uint64_t note_stack(struct output *output, uint64_t id)
                        output_time(output, clock_now()));
 }
 
-static void note_caller(struct output *output, const char *id, struct facts call, struct facts node)
+static void describe_caller(struct output *output, const struct launch *launch, bool with_stacks,
+                            struct caller_fields *caller)
 {
-    char text[MOST_FACT_BYTES];
-    const char *ranges = format_ranges(call, text);
-    uint64_t stack = note_stack(output, stack_in(call));
-    uint64_t capture = note_stack(output, stack_in(node));
-    if (stack || capture || ranges)
-        output_note(output, NOTE_CALLER,
-                    FIELDS(field_text(KEY_ID, id), field_nonzero(KEY_FRAME, stack),
-                           field_nonzero(KEY_CAPTURE, capture), field_text(KEY_RANGES, ranges)));
+    struct facts call = launch->submission->facts, node = launch->node_facts;
+    caller->stack = with_stacks ? note_stack(output, stack_in(call)) : 0;
+    caller->capture = with_stacks ? note_stack(output, stack_in(node)) : 0;
+    caller->ranges = format_ranges(call, caller->texts[0]);
+    caller->capture_ranges = format_ranges(node, caller->texts[1]);
+}
+
+void describe_caller_of_printer(struct output *output, const struct launch *launch,
+                                struct caller_fields *caller)
+{
+    describe_caller(output, launch, !output->may_drop_notes, caller);
+}
+
+static void note_caller(struct output *output, const char *id, const struct launch *launch)
+{
+    struct caller_fields caller;
+    describe_caller(output, launch, true, &caller);
+    if (caller.stack || caller.capture || caller.ranges)
+        output_note(output, NOTE_CALLER, FIELDS(field_text(KEY_ID, id), CALLER_FIELDS(caller)));
 }
 
 /* Every kind of fact reaches the log through this function. */
@@ -91,7 +107,7 @@ static void note_each_kind(struct output *output, const struct launch *launch)
 {
     struct buffer text = {0};
     const char *id = launch_format_id(launch, &text);
-    note_caller(output, id, launch->submission->facts, launch->node_facts);
+    note_caller(output, id, launch);
     buffer_free(&text);
 }
 

@@ -11,6 +11,24 @@
 void add_stack_frame(struct output *output, const struct ledger *ledger,
                      const struct event_frame *event, struct span names);
 
+/* Who made a launch, under --blame. The strings point into `texts`, or are NULL. */
+struct caller_fields {
+    uint64_t stack, capture;
+    const char *ranges, *capture_ranges;
+    char texts[2][MOST_FACT_BYTES];
+};
+
+/* The CALLER_KEYS of log_schema.h. */
+#define CALLER_FIELDS(caller)                                                               \
+    field_nonzero(KEY_FRAME, (caller).stack), field_nonzero(KEY_CAPTURE, (caller).capture), \
+        field_text(KEY_RANGES, (caller).ranges),                                            \
+        field_text(KEY_CAPTURE_RANGES, (caller).capture_ranges)
+
+/* Fills in `caller` for a `launch` note, and notes the frames that it refers to. Under --max-size
+ * it has no stacks, since the notes of their frames may be dropped. */
+void describe_caller_of_printer(struct output *output, const struct launch *launch,
+                                struct caller_fields *caller);
+
 /* For a launch that a verdict names: a suspect, a refused launch, or the author of an assert. */
 void note_facts(struct output *output, const struct launch *launch);
 

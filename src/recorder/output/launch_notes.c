@@ -59,11 +59,13 @@ void note_launch(struct output *output, struct launch *launch)
         return;
     launch->is_noted = true;
     const struct submission *submission = launch->submission;
+    struct caller_fields caller;
+    describe_caller_of_printer(output, launch, &caller);
     describe(
         output, NOTE_LAUNCH, submission->time, launch, launch_id(launch),
         FIELDS(field_text(KEY_ENGINE, launch->shape.printing == PRINTS_TO_RING ? "ring" : "fifo"),
                field_text(KEY_ORIGIN, origins[submission->origin]),
-               field_nonzero(KEY_MARK, submission->mark)));
+               field_nonzero(KEY_MARK, submission->mark), CALLER_FIELDS(caller)));
 }
 
 void note_end(struct output *output, struct launch *launch)
@@ -94,6 +96,9 @@ void note_lost_calls(struct output *output, struct ledger *ledger, struct launch
  * launches, which has no checkpoints, is listed in full. */
 enum { MOST_LISTED_PER_STREAM = 2048 };
 
+/* Only so many streams of one list get `before` notes for their oldest suspect. */
+enum { MOST_STREAMS_WITH_HISTORY = 16 };
+
 /* The launch that names a submission in a note. For a replay, that is the first enabled node; if
  * the replay can print, the first that can. */
 static struct launch representative(struct submission *submission)
@@ -105,6 +110,45 @@ static struct launch representative(struct submission *submission)
             return launch;
     }
     return submission->launch;
+}
+
+static struct note_field field_of_transfer(const struct submission *submission)
+{
+    return field_if(
+        submission->operation != OPERATION_KERNEL,
+        field_text(KEY_OP, submission->operation == OPERATION_COPY ? "copy" : "memset"));
+}
+
+void note_before(struct output *output, const struct ledger *ledger, struct submission *subject,
+                 size_t index)
+{
+    bool is_whole = index == WHOLE_SUBMISSION;
+    struct launch own = is_whole ? representative(subject) : submission_peek(subject, index);
+    if (!ledger->keeps_history || !own.number)
+        return;
+    struct buffer id = {0}, text = {0};
+    buffer_puts(&text, is_whole && subject->nodes ? LOG_REPLAY_PREFIX : "");
+    buffer_puts(&text, launch_format_id(&own, &id));
+    buffer_free(&id);
+    struct note_field of = field_text(KEY_OF, buffer_string(&text));
+    uint64_t ahead = 0;
+    for (size_t node = is_whole ? 0 : index; node-- && ahead < LOG_MOST_BEFORE;) {
+        struct launch launch = submission_peek(subject, node);
+        if (!launch.shape.is_disabled)
+            note_about(output, &launch, NOTE_BEFORE, FIELDS(of, field_number(KEY_AHEAD, ++ahead)));
+    }
+    struct submission *earlier[LOG_MOST_BEFORE];
+    size_t count = suspects_list_earlier(ledger, subject, earlier);
+    for (size_t i = 0; i < count && ahead < LOG_MOST_BEFORE; i++) {
+        const struct nodes *nodes = earlier[i]->nodes;
+        struct launch launch = representative(earlier[i]);
+        note_about(output, &launch, NOTE_BEFORE,
+                   FIELDS(of, field_number(KEY_AHEAD, ++ahead),
+                          field_if(nodes, field_number(KEY_NODES, nodes ? nodes->counts.all : 0)),
+                          field_of_transfer(earlier[i]),
+                          field_nonzero(KEY_BYTES, earlier[i]->bytes)));
+    }
+    buffer_free(&text);
 }
 
 static bool has_printed(const struct submission *submission)
@@ -127,14 +171,12 @@ static void note_in_flight(struct output *output, struct submission *submission,
                            bool is_running)
 {
     struct launch launch = representative(submission);
-    const char *transfer = submission->operation == OPERATION_COPY ? "copy" : "memset";
     note_about(
         output, &launch, NOTE_INFLIGHT,
         FIELDS(field_text(KEY_WHY, why), field_nonzero(KEY_PRINTS, submission->can_print),
                field_nonzero(KEY_MARK, submission->mark),
                field_if(submission->nodes, field_number(KEY_NODES, submission->nodes->counts.all)),
-               field_nonzero(KEY_RUNNING, is_running),
-               field_if(submission->operation != OPERATION_KERNEL, field_text(KEY_OP, transfer)),
+               field_nonzero(KEY_RUNNING, is_running), field_of_transfer(submission),
                field_nonzero(KEY_BYTES, submission->bytes)));
     if (strcmp(why, "error") == 0 || strcmp(why, "died") == 0)
         note_node_facts(output, submission);
@@ -165,7 +207,7 @@ static void note_oldest(struct output *output, const struct ledger *ledger,
     bool only_printers = listing == LIST_PRINTERS;
     size_t most = only_printers ? LAUNCHES_PER_CHECKPOINT : MOST_LISTED_PER_STREAM;
     struct submission **list = suspects->submissions.items;
-    uint64_t listed = 0, queued = 0;
+    uint64_t listed = 0, queued = 0, streams = 0;
     uint64_t unlisted = only_printers ? 0 : suspects->forgotten;
     for (size_t i = 0, noted = 0; i < suspects->submissions.count; i++) {
         if (i && !share_a_stream(list[i], list[i - 1]))
@@ -176,6 +218,8 @@ static void note_oldest(struct output *output, const struct ledger *ledger,
         if ((only_printers || !is_queued) && noted++ < most) {
             note_in_flight(output, list[i], why,
                            listing == LIST_RUNNING && has_started(ledger, list[i]));
+            if (noted == 1 && !only_printers && streams++ < MOST_STREAMS_WITH_HISTORY)
+                note_before(output, ledger, list[i], WHOLE_SUBMISSION);
             listed++;
         } else {
             ++*(is_queued ? &queued : &unlisted);

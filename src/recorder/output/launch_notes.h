@@ -10,6 +10,13 @@
 void note_about(struct output *output, const struct launch *launch, enum log_note type,
                 const struct note_field *fields);
 
+#define WHOLE_SUBMISSION SIZE_MAX
+
+/* Under --blame, writes `before` notes for the launches just ahead of launch `index` of `subject`,
+ * or ahead of the WHOLE_SUBMISSION. */
+void note_before(struct output *output, const struct ledger *ledger, struct submission *subject,
+                 size_t index);
+
 /* Writes the `launch` note, unless it has been written or `launch` is NULL. */
 void note_launch(struct output *output, struct launch *launch);
 

@@ -138,6 +138,8 @@ enum { MOST_CAPTURES = 1 << 20 };
 struct captured_node {
     uint64_t kernel;
     uint64_t stack;
+    size_t ranges_size;
+    char ranges[];
 };
 
 static pthread_mutex_t captures_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -175,12 +177,18 @@ void blame_capture(CUstream stream, uint64_t kernel)
     if (!node)
         return;
     uint64_t stack = stack_record(TREE_OF_CAPTURES);
+    char ranges[NVTX_NAMES_SIZE];
+    size_t size = nvtx_open_ranges(ranges);
     pthread_mutex_lock(&captures_lock);
+    free(table_remove(&captures, (uintptr_t)node));
     if (captures.count == MOST_CAPTURES)
         table_free(&captures, free);
-    struct captured_node *capture = table_ensure(&captures, (uintptr_t)node, sizeof *capture);
-    if (capture)
-        *capture = (struct captured_node){kernel, stack};
+    struct captured_node *capture =
+        table_ensure(&captures, (uintptr_t)node, sizeof *capture + size);
+    if (capture) {
+        *capture = (struct captured_node){kernel, stack, size};
+        memcpy(capture->ranges, ranges, size);
+    }
     pthread_mutex_unlock(&captures_lock);
 }
 
@@ -190,5 +198,8 @@ void blame_add_capture_facts(struct fact_builder *facts, CUgraphNode node, uint6
     const struct captured_node *capture = table_get(&captures, (uintptr_t)node);
     if (capture && capture->kernel == kernel && capture->stack)
         fact_add(facts, FACT_STACK, &capture->stack, sizeof capture->stack);
+    /* Even if empty, to replace the ranges of an earlier capture when a graph is updated. */
+    if (capture && capture->kernel == kernel)
+        fact_add(facts, FACT_RANGES, capture->ranges, capture->ranges_size);
     pthread_mutex_unlock(&captures_lock);
 }

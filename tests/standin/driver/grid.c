@@ -120,7 +120,8 @@ static void run_thread(void *unused)
                       .pause_in_next_printf = pause_in_next_printf,
                       .pause = wait_a_while,
                       .await_primary = await_primary,
-                      .launch = launch_child};
+                      .launch = launch_child,
+                      .grid_id = grid->work->grid_id};
     grid->work->function->body(&gpu, grid->work->argument);
 }
 

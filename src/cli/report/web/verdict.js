@@ -95,6 +95,7 @@ function completenessCard() {
 function nanCard({ log, tile }) {
   const place = tile.index ? `idx(${tile.index})` : `t(${tile.thread})`;
   const where = [logName(log), launchName(tile), `b(${tile.block})`, `step ${tile.step}`, place];
+  if (tile.ranges.length > 0) where.push(`during ${tile.ranges.join(" > ")}`);
   return card("bad", make("div", { className: "bar" },
     make("h2", {}, `First NaN: ${tile.label} in ${where.filter(Boolean).join(" ")}`),
     button("Show it", () => emit("show-nan"))));

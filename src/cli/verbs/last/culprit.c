@@ -1,9 +1,10 @@
 #include "culprit.h"
 
+#include "cli/render/caller.h"
 #include "cli/render/text.h"
 #include "sites.h"
 
-enum { PLACES_SHOWN = 10, FRAMES_SHOWN = 3, MESSAGE_INDENT = 3 };
+enum { PLACES_SHOWN = 10, BEFORE_SHOWN = 4, MESSAGE_INDENT = 3 };
 
 static const struct {
     const char *one, *several;
@@ -42,32 +43,6 @@ static void json_suspects(struct json *json, const char *key, const struct suspe
         json_close(json, '}');
     }
     json_close(json, ']');
-}
-
-static void json_frame(struct json *json, const struct host_frame *frame)
-{
-    json_open(json, NULL, '{');
-    json_name(json, "file", frame->file);
-    json_known(json, "line", frame->line, frame->line);
-    json_name(json, "function", frame->function);
-    json_close(json, '}');
-}
-
-static void json_origin(struct json *json, const struct culprit *culprit)
-{
-    json_open(json, "ranges", '[');
-    for (size_t i = 0; i < culprit->range_count; i++)
-        json_text(json, NULL, culprit->ranges[i]);
-    json_close(json, ']');
-    bool is_cut = false;
-    json_open(json, "stack", '[');
-    for (size_t i = 0; i < culprit->frame_count; i++)
-        if (culprit->stack[i].is_gap)
-            is_cut = true;
-        else
-            json_frame(json, &culprit->stack[i]);
-    json_close(json, ']');
-    json_bool(json, "stack_cut", is_cut);
 }
 
 static void json_core_group(struct json *json, const struct warp_group *group)
@@ -125,7 +100,8 @@ void json_culprit(struct json *json, const char *key, const struct culprit *culp
     json_sites(json, "sites", culprit->sites);
     json_name(json, "message", culprit->message);
     json_repeats(json, &culprit->threads);
-    json_origin(json, culprit);
+    json_caller(json, &culprit->caller);
+    json_suspects(json, "before", &culprit->before);
     json_core(json, "core", &culprit->core);
     json_close(json, '}');
 }
@@ -220,37 +196,6 @@ static void print_headline(FILE *out, const struct culprit *culprit)
     putc('\n', out);
 }
 
-static void print_frame(FILE *out, const struct host_frame *frame, bool with_folder)
-{
-    struct span file = frame->file;
-    const char *slash = file.size && !with_folder ? memrchr(file.data, '/', file.size) : NULL;
-    print_readable(out, slash ? span_from(file, (size_t)(slash + 1 - file.data)) : file, 0);
-    if (frame->line)
-        fprintf(out, ":%" PRIu64, frame->line);
-    fprintf(out, "%s", frame->file.size && frame->function.size ? " in " : "");
-    print_readable(out, frame->function, 0);
-    fprintf(out, "%s", frame->source.size ? "    " : "");
-    print_readable(out, frame->source, 0);
-    putc('\n', out);
-}
-
-static void print_stack(FILE *out, const struct culprit *culprit, bool all)
-{
-    bool has_own = false;
-    for (size_t i = 0; i < culprit->frame_count; i++)
-        has_own |= !culprit->stack[i].is_library;
-    for (size_t i = 0, shown = 0; i < culprit->frame_count; i++) {
-        const struct host_frame *frame = &culprit->stack[i];
-        if (!all && !frame->is_gap && (shown >= FRAMES_SHOWN || (frame->is_library && has_own)))
-            continue;
-        fprintf(out, "  %-8s", shown++ ? "" : "from:");
-        if (frame->is_gap)
-            fputs("(the stack is cut: frames are missing)\n", out);
-        else
-            print_frame(out, frame, all);
-    }
-}
-
 static void print_origin(FILE *out, const struct culprit *culprit, bool all)
 {
     if (culprit->message.size) {
@@ -265,12 +210,7 @@ static void print_origin(FILE *out, const struct culprit *culprit, bool all)
         fprintf(out,
                 "  the driver hid this fault and wrote no dump, so launches that seemed to end may "
                 "have caused it\n");
-    for (size_t i = 0; i < culprit->range_count; i++) {
-        fprintf(out, "%s", i ? " > " : "  during: ");
-        print_readable(out, culprit->ranges[i], 0);
-        fprintf(out, "%s", i + 1 == culprit->range_count ? "\n" : "");
-    }
-    print_stack(out, culprit, all);
+    print_caller(out, &culprit->caller, all);
 }
 
 static void print_core_group(FILE *out, const struct warp_group *group, bool with_kernel)
@@ -325,16 +265,20 @@ static void print_numbers(FILE *out, const struct suspect_row *row)
         fprintf(out, " (%s %s)", words_number(row->count).text, kind_names[work->kind].several);
 }
 
-static void print_replays(FILE *out, const struct suspect_row *row)
+/* `guilty` is the culprit's kernel, or empty. The node after which the log names a replay is left
+ * out if it is known to be innocent. */
+static void print_replays(FILE *out, const struct suspect_row *row, struct span guilty)
 {
     uint64_t nodes = log_parse_number(work_field(row->first->work, KEY_NODES));
-    if (nodes) {
-        fprintf(out, "a graph of %s, such as ", words_count(nodes, "kernel").text);
-        print_numbers(out, row);
-    } else {
+    if (nodes)
+        fprintf(out, "a graph of %s", words_count(nodes, "kernel").text);
+    else
         fprintf(out, "a graph with no kernel");
-        if (row->count > 1)
-            fprintf(out, " (%s)", words_count(row->count, "replay").text);
+    if (nodes && !guilty.size) {
+        fprintf(out, ", such as ");
+        print_numbers(out, row);
+    } else if (row->count > 1) {
+        fprintf(out, " (%s)", words_count(row->count, "replay").text);
     }
 }
 
@@ -350,12 +294,12 @@ static void print_transfers(FILE *out, const struct suspect_row *row)
         fprintf(out, " of %s each", words_bytes(log_parse_number(bytes)).text);
 }
 
-static void print_row(FILE *out, const struct suspect_row *row)
+static void print_row(FILE *out, const struct suspect_row *row, struct span guilty)
 {
     const struct work *work = row->first->work;
     fprintf(out, "    ");
     if (work->kind == WORK_REPLAY) {
-        print_replays(out, row);
+        print_replays(out, row, guilty);
     } else if (work_is_transfer(work)) {
         print_transfers(out, row);
     } else {
@@ -373,17 +317,23 @@ static void print_row(FILE *out, const struct suspect_row *row)
     fprintf(out, "%s\n", log_parse_number(work_field(work, KEY_RUNNING)) ? ", running" : "");
 }
 
-void print_suspect(FILE *out, const struct suspect *suspect)
+static void print_alone(FILE *out, const struct suspect *suspect, struct span guilty)
 {
-    print_row(out, &(struct suspect_row){suspect, 1, suspect->number, .needs_arguments = true});
+    print_row(out, &(struct suspect_row){suspect, 1, suspect->number, .needs_arguments = true},
+              guilty);
 }
 
-static void print_rows(FILE *out, const struct suspects *suspects)
+void print_suspect(FILE *out, const struct suspect *suspect)
+{
+    print_alone(out, suspect, span_of(""));
+}
+
+static void print_rows(FILE *out, const struct suspects *suspects, struct span guilty)
 {
     struct suspect_rows rows;
     suspects_fold(suspects, &rows);
     for (size_t i = 0; i < rows.count; i++)
-        print_row(out, &rows.items[i]);
+        print_row(out, &rows.items[i], guilty);
     if (rows.left_out)
         fprintf(out, "    and %s more; --all lists them\n", words_number(rows.left_out).text);
 }
@@ -397,9 +347,9 @@ static void print_suspects(FILE *out, const struct culprit *culprit, bool all)
     if (suspects->count)
         fprintf(out, "  suspects%s:\n", share_a_stream ? ", oldest first" : "");
     for (size_t i = 0; all && i < suspects->count; i++)
-        print_suspect(out, &suspects->items[i]);
+        print_alone(out, &suspects->items[i], culprit->id.kernel);
     if (!all)
-        print_rows(out, suspects);
+        print_rows(out, suspects, culprit->id.kernel);
     if (culprit->queued)
         fprintf(out, "  %s had not started\n", words_count(culprit->queued, "later launch").text);
     if (culprit->unlisted)
@@ -407,6 +357,23 @@ static void print_suspects(FILE *out, const struct culprit *culprit, bool all)
                 words_count(culprit->unlisted, "unlisted launch").text);
     else if (!culprit->is_exhaustive)
         fprintf(out, "  the log does not rule out other launches\n");
+}
+
+static void print_before(FILE *out, const struct culprit *culprit, bool all)
+{
+    const struct suspects *before = &culprit->before;
+    if (before->count)
+        fprintf(out, "  before it, oldest first:\n");
+    for (size_t i = 0; i < before->count; i++) {
+        const struct host_frame *frame = caller_own_frame(&culprit->before_callers[i]);
+        if (!all && i + BEFORE_SHOWN < before->count)
+            continue;
+        fputs("    ", out);
+        print_sole_suspect(out, &before->items[i]);
+        fputs(frame ? " from " : "\n", out);
+        if (frame)
+            print_frame(out, frame, all);
+    }
 }
 
 static bool would_gain_from_core(const struct culprit *culprit)
@@ -458,6 +425,7 @@ void print_culprit(FILE *out, const struct culprit *culprit, bool all)
     if (!culprit->failure)
         return;
     print_findings(out, culprit, all);
+    print_before(out, culprit, all);
     if (culprit->suspects.count || !culprit->is_exhaustive)
         print_advice(out, culprit);
     putc('\n', out);

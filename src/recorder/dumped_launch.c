@@ -1,0 +1,137 @@
+#include "dumped_launch.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "ledger/suspects.h"
+#include "output/launch_notes.h"
+#include "symbols/core_dump.h"
+
+/* The grid that a dump blames. Without `stop.has_block`, only its kernel is known. */
+struct blamed_grid {
+    struct core_stop stop;
+    bool is_found, is_disputed;
+};
+
+/* A hang's dump blames a grid only if all its warps are of that one. */
+static void add_hung_warp(void *context, const struct core_stop *stop)
+{
+    struct blamed_grid *grid = context;
+    if (!grid->is_found)
+        *grid = (struct blamed_grid){*stop, .is_found = true};
+    grid->is_disputed |= !stop->has_block || stop->grid_id != grid->stop.grid_id ||
+                         stop->kernel != grid->stop.kernel;
+}
+
+static bool has_grid_id(const struct nodes *nodes, const struct launch *node, uint64_t grid_id)
+{
+    const struct graph_layout *layout = &nodes->layout;
+    uint64_t offset = grid_id - layout->ids_after - 1;
+    return offset < layout->id_count &&
+           (layout->is_unordered || offset - node->shape.position <= layout->slack);
+}
+
+enum fit { FIT_NOT, FIT_BY_SHAPE, FIT_BY_ID };
+
+static enum fit fit_of(const struct launch *launch, const struct core_stop *stop)
+{
+    const struct nodes *nodes = launch->submission->nodes;
+    if (launch->shape.is_disabled || launch->submission->operation != OPERATION_KERNEL)
+        return FIT_NOT;
+    if (launch->kernel && strcmp(launch->kernel->symbol, stop->kernel) != 0)
+        return FIT_NOT;
+    if (!stop->has_block)
+        return FIT_BY_SHAPE;
+    if (launch->shape.grid[0] &&
+        (memcmp(launch->shape.grid, stop->grid_size, sizeof stop->grid_size) != 0 ||
+         memcmp(launch->shape.block, stop->block_size, sizeof stop->block_size) != 0))
+        return FIT_NOT;
+    if (!nodes || !nodes->layout.id_count)
+        return FIT_BY_SHAPE;
+    return has_grid_id(nodes, launch, stop->grid_id) ? FIT_BY_ID : FIT_NOT;
+}
+
+/* Grid ids are counted in each context, so an id rules out only that context's other launches. */
+static void add_candidates(struct author *all, const struct ledger *ledger,
+                           const struct context *context, const struct core_stop *stop)
+{
+    struct author by_fit[FIT_BY_ID + 1] = {0};
+    struct suspect_set suspects = {0};
+    suspects_list(ledger, context, &suspects);
+    bool is_whole = !suspects.forgotten && !suspects.submissions.failed;
+    VECTOR_EACH (each, &suspects.submissions) {
+        if ((*each)->state == SUBMISSION_QUEUED)
+            continue;
+        is_whole &= !(*each)->nodes || !(*each)->nodes->layout.is_opaque;
+        for (size_t i = 0; i < submission_size(*each); i++) {
+            struct launch launch = submission_peek(*each, i);
+            author_add(&by_fit[fit_of(&launch, stop)], *each, i);
+        }
+    }
+    vector_free(&suspects.submissions);
+    const struct author *best = &by_fit[by_fit[FIT_BY_ID].count ? FIT_BY_ID : FIT_BY_SHAPE];
+    size_t count = all->count + best->count + (is_whole ? 0 : 2);
+    if (best->count)
+        *all = *best;
+    all->count = count;
+}
+
+/* The only warps in a hang's dump can be those of another stream, which was making progress. */
+static bool is_stalled(const struct ledger *ledger, const struct submission *submission)
+{
+    const struct context *context = ledger_context(ledger, submission->context);
+    const struct stream *stream = table_get(&context->streams, submission->stream);
+    return stream && stream->is_stalled;
+}
+
+static void note_sole_candidate(struct pipeline *pipeline, const struct core_stop *stop,
+                                bool is_of_hang)
+{
+    struct author found = {0};
+    struct context *context;
+    LIST_FOREACH (context, &pipeline->ledger.contexts, link) {
+        struct submission_list ended = SUBMISSION_LIST(ended);
+        ledger_pass_checkpoints(context, &ended);
+        pipeline_retire(pipeline, context, &ended);
+        add_candidates(&found, &pipeline->ledger, context, stop);
+    }
+    if (found.count != 1 || !found.kernel ||
+        (is_of_hang && !is_stalled(&pipeline->ledger, found.submission)))
+        return;
+    struct launch launch = submission_peek(found.submission, found.index);
+    note_about(&pipeline->output, &launch, NOTE_DUMPED,
+               FIELDS(field_nonzero(KEY_MARK, found.submission->mark)));
+    note_before(&pipeline->output, &pipeline->ledger, found.submission, found.index);
+}
+
+static void read_dump(struct pipeline *pipeline, struct span bytes, bool is_of_hang)
+{
+    const char *problem;
+    struct core_dump *dump = core_dump_open(bytes, &problem);
+    struct blamed_grid grid = {0};
+    struct core_fault fault;
+    if (dump && is_of_hang)
+        core_dump_stops(dump, add_hung_warp, &grid);
+    else if (dump && core_dump_fault(dump, &fault))
+        grid.stop = fault.stop;
+    if (grid.stop.kernel && !grid.is_disputed)
+        note_sole_candidate(pipeline, &grid.stop, is_of_hang);
+    core_dump_close(dump);
+}
+
+void note_dumped_launch(struct pipeline *pipeline, const char *path, bool is_of_hang)
+{
+    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    struct stat status;
+    if (file < 0)
+        return;
+    size_t size = fstat(file, &status) == 0 ? (size_t)status.st_size : 0;
+    void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0);
+    close(file);
+    if (bytes == MAP_FAILED)
+        return;
+    read_dump(pipeline, (struct span){bytes, size}, is_of_hang);
+    munmap(bytes, size);
+}

@@ -1,0 +1,22 @@
+/* The submissions of a context that ended last, so that a verdict can tell what ran before its
+ * culprit. */
+#ifndef CUSCRIBE_RECORDER_LEDGER_HISTORY_H
+#define CUSCRIBE_RECORDER_LEDGER_HISTORY_H
+
+#include "launch.h"
+#include "log_schema.h"
+
+enum { HISTORY_SIZE = 8 * LOG_MOST_BEFORE };
+
+/* It holds its submissions, in no order. A zeroed struct is empty. */
+struct history {
+    size_t count;
+    struct submission *items[HISTORY_SIZE];
+};
+
+/* Each stream keeps its latest LOG_MOST_BEFORE, so that a busy one does not crowd out the rest.
+ * `history` may be NULL. */
+void history_add(struct history *history, struct submission *submission);
+void history_free(struct history *history);
+
+#endif
