@@ -34,7 +34,7 @@ CUresult resolve_function(CUfunction handle, CUcontext context, CUfunction *func
         TRY(check_late_refusal(handle));
     }
     *function = handle;
-    return handle && handle->module->context == context->home ? CUDA_SUCCESS
+    return handle && handle->kind == HANDLE_FUNCTION && handle->module->context == context->home ? CUDA_SUCCESS
                                                               : CUDA_ERROR_INVALID_HANDLE;
 }
 
