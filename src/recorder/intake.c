@@ -214,7 +214,8 @@ static void on_launched(const struct task *task)
                           field_text(KEY_ERROR, task->event.tail),
                           field_if(limit_at < task->event.tail_size,
                                    field_text(KEY_LIMIT, task->event.tail + limit_at))));
-        note_refused_arguments(task->output, task->ledger, submission);
+        if (!submission->nodes)
+            note_arguments_of_one(task->output, task->ledger, submission, 0);
     }
     struct submission_list ended = SUBMISSION_LIST(ended);
     ledger_refuse(task->ledger, submission, &ended);

@@ -217,6 +217,20 @@ static void dangling(const char *has_address)
     crash(has_address ? table + 2 * (size_t)PAGE : 0);
 }
 
+/* The gate's one argument is the culprit's. */
+static void neighbours(const char *unused)
+{
+    static const unsigned pointer_size = sizeof(CUdeviceptr);
+    CUdeviceptr other = allocate(MIB), ids = allocate(MIB) + 512;
+    CU(standinDeclare("gate", 1, &pointer_size));
+    scale(ids);
+    scale(other);
+    scale(ids - 512);
+    CU(cuCtxSynchronize());
+    CU(launch("gate", 1, (void *[]){&ids}, NULL));
+    crash(0);
+}
+
 /* A block that ends where an inaccessible page begins. */
 static void *before_a_hole(size_t size)
 {
@@ -371,7 +385,7 @@ int main(int argc, char **argv)
         void (*run)(const char *word);
     } scenarios[] = {{"forms", forms},       {"kinds", kinds},     {"ordered", ordered},
                      {"dangling", dangling}, {"refused", refused}, {"replays", replays},
-                     {"triton", triton},     {"churn", churn}};
+                     {"triton", triton},     {"churn", churn},     {"neighbours", neighbours}};
     start();
     for (size_t i = 0; i < sizeof scenarios / sizeof *scenarios; i++)
         if (is(argv[1], scenarios[i].name)) {

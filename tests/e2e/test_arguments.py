@@ -110,6 +110,16 @@ def test_the_address_is_set_beside_the_arguments(start):
     assert "8.0 KiB into 1.0 MiB, FREED 0." in verb("last", run.log_folder).stdout
 
 
+def test_earlier_launches_with_the_culprits_memory_are_marked(start):
+    run = finish(start("neighbours", blame=True))
+    assert [each["shares"] for each in scene(run)["culprit"]["before"]] == [
+        {"argument": 0, "offset": 0},
+        None,
+        {"argument": 0, "offset": -512},
+    ]
+    assert "same allocation as argument 0, 512 B below it\n" in verb("last", run.log_folder).stdout
+
+
 @pytest.mark.parametrize("blocking", ["0", "1"])
 def test_a_refused_launch_is_read_with_care(start, blocking):
     finish(start("refused", door="stock"))

@@ -200,6 +200,7 @@ const struct annotations *annotations_of(struct query *query, const struct log_p
 /* The `before` notes of one launch, by their `ahead` less one. */
 struct predecessors {
     struct kept *notes[LOG_MOST_BEFORE];
+    struct argument_list *arguments[LOG_MOST_BEFORE];
 };
 
 static uint64_t predecessors_key(const struct log_process *process, struct span id)
@@ -207,15 +208,21 @@ static uint64_t predecessors_key(const struct log_process *process, struct span 
     return span_hash(id, (uintptr_t)predecessors_key + process->place);
 }
 
-static void add_predecessor(struct query *query, const struct log_record *note)
+static void add_predecessor(struct query *query, struct evidence *evidence,
+                            const struct log_record *note)
 {
     uint64_t index = log_field_number(&note->entry, KEY_AHEAD) - 1;
     uint64_t key = predecessors_key(note->process, log_field(&note->entry, KEY_OF));
     struct predecessors *found =
         index < LOG_MOST_BEFORE ? query_item(query, key, sizeof *found) : NULL;
     /* A new list replaces all of an earlier one. */
-    for (size_t i = index; found && i < LOG_MOST_BEFORE; i++)
+    for (size_t i = index; found && i < LOG_MOST_BEFORE; i++) {
         query_replace(query, &found->notes[i], i == index ? note : NULL);
+        arguments_release(query, found->arguments[i]);
+        found->arguments[i] = NULL;
+    }
+    evidence->argument_reader =
+        (struct argument_reader){.tail = found ? &found->arguments[index] : NULL};
 }
 
 void evidence_list_before(struct query *query, const struct log_process *process,
@@ -225,9 +232,13 @@ void evidence_list_before(struct query *query, const struct log_process *process
                                     subject->work->kind == WORK_REPLAY ? LOG_REPLAY_PREFIX : "",
                                     SPAN_ARGS(subject->work->kernel), subject->number);
     const struct predecessors *found = table_get(&query->items, predecessors_key(process, text));
-    for (size_t i = LOG_MOST_BEFORE; found && i--;)
+    for (size_t i = LOG_MOST_BEFORE; found && i--;) {
+        size_t index = before->count;
         if (found->notes[i])
             suspects_add(query, before, &found->notes[i]->entry);
+        if (index < before->count)
+            before->items[index].arguments = found->arguments[i];
+    }
 }
 
 static uint64_t assert_key(const struct log_record *note)
@@ -289,7 +300,7 @@ void evidence_add(struct query *query, struct evidence *evidence, const struct i
     else if (type == NOTE_ASSERT)
         add_assert(query, evidence, note);
     else if (type == NOTE_BEFORE)
-        add_predecessor(query, note);
+        add_predecessor(query, evidence, note);
     else if (type == NOTE_DUMPED && !evidence->dumped)
         evidence->dumped = query_keep(query, note);
     else if (type == NOTE_FRAME)

@@ -310,3 +310,37 @@ void leads_find(struct query *query, struct leads *leads, const struct lead_ques
     }
     use_memory(leads, question, fault);
 }
+
+static void compare_pointers(struct shared_memory *nearest, const struct argument *argument,
+                             const struct pointer *own, const struct pointer *other)
+{
+    if (!own->size || own->base != other->base || own->size != other->size)
+        return;
+    uint64_t distance = magnitude((int64_t)(other->address - own->address));
+    if (!nearest->argument || distance < magnitude(nearest->offset))
+        *nearest = (struct shared_memory){argument, (int64_t)(other->address - own->address)};
+}
+
+static void compare_with_list(struct shared_memory *nearest, const struct argument_list *list,
+                              const struct pointer *other)
+{
+    QUEUE_EACH (argument, &list->items) {
+        compare_pointers(nearest, argument, &argument->pointer, other);
+        QUEUE_EACH (inner, &argument->inner)
+            compare_pointers(nearest, argument, &inner->pointer, other);
+    }
+}
+
+struct shared_memory leads_shared_memory(const struct leads *leads, const struct suspect *earlier)
+{
+    struct shared_memory nearest = {0};
+    const struct argument_list *list = suspect_arguments(earlier);
+    if (!leads->arguments || !list)
+        return nearest;
+    QUEUE_EACH (argument, &list->items) {
+        compare_with_list(&nearest, leads->arguments, &argument->pointer);
+        QUEUE_EACH (inner, &argument->inner)
+            compare_with_list(&nearest, leads->arguments, &inner->pointer);
+    }
+    return nearest;
+}

@@ -37,4 +37,18 @@ struct leads {
 
 void leads_find(struct query *query, struct leads *leads, const struct lead_question *question);
 
+static inline uint64_t magnitude(int64_t offset)
+{
+    return offset < 0 ? -(uint64_t)offset : (uint64_t)offset;
+}
+
+/* Where an earlier launch was given memory that the culprit was given too. */
+struct shared_memory {
+    const struct argument *argument; /* The culprit's; NULL if they share no allocation. */
+    int64_t offset;                  /* Of the earlier launch's pointer from the culprit's. */
+};
+
+/* Finds the two pointers into one allocation that lie nearest each other. */
+struct shared_memory leads_shared_memory(const struct leads *leads, const struct suspect *earlier);
+
 #endif

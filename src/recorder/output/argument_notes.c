@@ -307,11 +307,11 @@ void note_arguments(struct argument_writer *writer, struct submission *submissio
     }
 }
 
-void note_refused_arguments(struct output *output, const struct ledger *ledger,
-                            struct submission *submission)
+void note_arguments_of_one(struct output *output, const struct ledger *ledger,
+                           struct submission *submission, size_t index)
 {
     struct argument_writer writer = argument_writer_open(output, ledger, "error");
-    if (!submission->nodes)
-        note_arguments(&writer, submission);
+    struct launch launch = submission_peek(submission, index);
+    note_launch_arguments(&writer, &launch, submission_arguments(submission, index));
     argument_writer_close(&writer);
 }

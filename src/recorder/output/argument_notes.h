@@ -30,9 +30,9 @@ void argument_writer_close(struct argument_writer *writer);
 /* Call after the submission's `inflight` note. A replay gets notes for each enabled node. */
 void note_arguments(struct argument_writer *writer, struct submission *submission);
 
-/* Call after the submission's `launch-failed` note. */
-void note_refused_arguments(struct output *output, const struct ledger *ledger,
-                            struct submission *submission);
+/* For launch `index` of the submission, after its `launch-failed` or `before` note. */
+void note_arguments_of_one(struct output *output, const struct ledger *ledger,
+                           struct submission *submission, size_t index);
 
 /* Writes the `memory` note for a fault that lies within `size` bytes at `address`. */
 void note_fault_memory(struct output *output, const struct ledger *ledger, uint64_t address,

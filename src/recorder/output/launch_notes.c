@@ -135,8 +135,11 @@ void note_before(struct output *output, const struct ledger *ledger, struct subm
     uint64_t ahead = 0;
     for (size_t node = is_whole ? 0 : index; node-- && ahead < LOG_MOST_BEFORE;) {
         struct launch launch = submission_peek(subject, node);
-        if (!launch.shape.is_disabled)
-            note_about(output, &launch, NOTE_BEFORE, FIELDS(of, field_number(KEY_AHEAD, ++ahead)));
+        if (launch.shape.is_disabled)
+            continue;
+        note_about(output, &launch, NOTE_BEFORE, FIELDS(of, field_number(KEY_AHEAD, ++ahead)));
+        if (!output->may_drop_notes)
+            note_arguments_of_one(output, ledger, subject, node);
     }
     struct submission *earlier[LOG_MOST_BEFORE];
     size_t count = suspects_list_earlier(ledger, subject, earlier);
@@ -148,6 +151,8 @@ void note_before(struct output *output, const struct ledger *ledger, struct subm
                           field_if(nodes, field_number(KEY_NODES, nodes ? nodes->counts.all : 0)),
                           field_of_transfer(earlier[i]),
                           field_nonzero(KEY_BYTES, earlier[i]->bytes)));
+        if (!nodes && !output->may_drop_notes)
+            note_arguments_of_one(output, ledger, earlier[i], 0);
     }
     buffer_free(&text);
 }

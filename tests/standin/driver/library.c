@@ -34,8 +34,9 @@ CUresult resolve_function(CUfunction handle, CUcontext context, CUfunction *func
         TRY(check_late_refusal(handle));
     }
     *function = handle;
-    return handle && handle->kind == HANDLE_FUNCTION && handle->module->context == context->home ? CUDA_SUCCESS
-                                                              : CUDA_ERROR_INVALID_HANDLE;
+    return handle && handle->kind == HANDLE_FUNCTION && handle->module->context == context->home
+               ? CUDA_SUCCESS
+               : CUDA_ERROR_INVALID_HANDLE;
 }
 
 static CUresult check_image(const void *image)

@@ -77,12 +77,29 @@ void json_suspect_arguments(struct json *json, const struct suspect *suspect)
     json_close(json, ']');
 }
 
+static void json_distance(struct json *json, const struct argument *argument, int64_t offset)
+{
+    char digits[sizeof "-9223372036854775808"];
+    snprintf(digits, sizeof digits, "%" PRId64, offset);
+    json_known(json, "argument", argument ? argument->index : 0, argument);
+    json_literal(json, "offset", argument ? digits : "null");
+}
+
+void json_shared_memory(struct json *json, const struct leads *leads, const struct suspect *earlier)
+{
+    struct shared_memory shared = leads_shared_memory(leads, earlier);
+    if (!shared.argument) {
+        json_null(json, "shares");
+        return;
+    }
+    json_open(json, "shares", '{');
+    json_distance(json, shared.argument, shared.offset);
+    json_close(json, '}');
+}
+
 void json_address_leads(struct json *json, const struct leads *leads)
 {
-    char offset[sizeof "-9223372036854775808"];
-    snprintf(offset, sizeof offset, "%" PRId64, leads->offset);
-    json_known(json, "argument", leads->argument ? leads->argument->index : 0, leads->argument);
-    json_literal(json, "offset", leads->argument ? offset : "null");
+    json_distance(json, leads->argument, leads->offset);
     json_bool(json, "wrapped", leads->wrapped_size);
     json_pointee(json, &leads->memory);
 }
@@ -139,7 +156,7 @@ static void print_distance(FILE *out, const struct leads *leads,
                            const struct fault_address *address)
 {
     const struct pointer *pointer = leads->pointer;
-    uint64_t distance = leads->offset < 0 ? -(uint64_t)leads->offset : (uint64_t)leads->offset;
+    uint64_t distance = magnitude(leads->offset);
     fputs("  nearest pointer: ", out);
     if (pointer != &leads->argument->pointer)
         fprintf(out, "byte %" PRIu64 " of ", pointer->at);
@@ -178,6 +195,18 @@ void print_leads(FILE *out, const struct culprit *culprit)
     }
     if (leads->pointer)
         print_distance(out, leads, &culprit->address);
+}
+
+void print_shared_memory(FILE *out, const struct leads *leads, const struct suspect *earlier)
+{
+    struct shared_memory shared = leads_shared_memory(leads, earlier);
+    if (shared.argument && !shared.offset)
+        print_styled(out, STYLE_WARNING, "      given the same pointer as argument %" PRIu64 "\n",
+                     shared.argument->index);
+    else if (shared.argument)
+        fprintf(out, "      given the same allocation as argument %" PRIu64 ", %s %s it\n",
+                shared.argument->index, words_bytes(magnitude(shared.offset)).text,
+                shared.offset < 0 ? "below" : "above");
 }
 
 struct columns {

@@ -20,6 +20,12 @@ void print_leads(FILE *out, const struct culprit *culprit);
  * memory. With `all`, prints those of every suspect. */
 void print_culprit_arguments(FILE *out, const struct culprit *culprit, bool all);
 
+/* These tell what an `earlier` launch was given of the culprit's memory. The first adds a member to
+ * that launch's object, and the second prints a row, or nothing. */
+void json_shared_memory(struct json *json, const struct leads *leads,
+                        const struct suspect *earlier);
+void print_shared_memory(FILE *out, const struct leads *leads, const struct suspect *earlier);
+
 /* Prints a title, and a row for each argument. Without `all`, long lists and types are cut. */
 void print_arguments(FILE *out, const struct argument_list *list, bool all);
 

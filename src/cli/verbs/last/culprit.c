@@ -32,7 +32,9 @@ static void json_work_id(struct json *json, struct log_id id, const struct work 
     json_count(json, "bytes", transfer ? work_field(transfer, KEY_BYTES) : span_of(""));
 }
 
-static void json_suspects(struct json *json, const char *key, const struct suspects *suspects)
+/* `leads` is NULL unless the list is of the launches before the culprit. */
+static void json_suspects(struct json *json, const char *key, const struct suspects *suspects,
+                          const struct leads *leads)
 {
     json_open(json, key, '[');
     for (size_t i = 0; i < suspects->count; i++) {
@@ -43,6 +45,8 @@ static void json_suspects(struct json *json, const char *key, const struct suspe
         json_count(json, "nodes", work_field(work, KEY_NODES));
         json_count(json, "mark", work_field(work, KEY_MARK));
         json_suspect_arguments(json, &suspects->items[i]);
+        if (leads)
+            json_shared_memory(json, leads, &suspects->items[i]);
         json_close(json, '}');
     }
     json_close(json, ']');
@@ -115,7 +119,7 @@ void json_culprit(struct json *json, const char *key, const struct culprit *culp
     json_bool(json, "certain", culprit->certain);
     json_leads(json, &culprit->leads);
     if (with_suspects)
-        json_suspects(json, "suspects", &culprit->suspects);
+        json_suspects(json, "suspects", &culprit->suspects, NULL);
     json_bool(json, "exhaustive", culprit->is_exhaustive);
     json_number(json, "queued", culprit->queued);
     json_number(json, "unlisted", culprit->unlisted);
@@ -124,7 +128,7 @@ void json_culprit(struct json *json, const char *key, const struct culprit *culp
     json_name(json, "message", culprit->message);
     json_repeats(json, &culprit->threads);
     json_caller(json, &culprit->caller);
-    json_suspects(json, "before", &culprit->before);
+    json_suspects(json, "before", &culprit->before, &culprit->leads);
     json_core(json, "core", &culprit->core);
     json_close(json, '}');
 }
@@ -402,6 +406,7 @@ static void print_before(FILE *out, const struct culprit *culprit, bool all)
         fputs(frame ? " from " : "\n", out);
         if (frame)
             print_frame(out, frame, all);
+        print_shared_memory(out, &culprit->leads, &before->items[i]);
     }
 }
 
