@@ -364,5 +364,5 @@ def test_a_faulting_instruction_gives_its_inline_chain(writer, tmp_path):
     log.note("site", file=source, line=1, modified=int(source.stat().st_mtime))
     told = out("last", log.note("error", code=716, name="E").close())
     assert told.startswith(
-        "E in k\n  at:     my app.cu:1 (in atomic.hpp:9)    atomicAdd(sum, 1);\n"
+        "E in k#?\n  at:     my app.cu:1 (in atomic.hpp:9)    atomicAdd(sum, 1);\n"
     )

@@ -133,3 +133,8 @@ def test_a_fault_in_our_own_code_says_so(play):
 def test_a_reply_of_another_size_is_passed_over(play):
     run = crash(play, "crash 16", quirks="short-reply")
     assert not warnings(run) and not run.log.notes("instruction") and address_of(run) is None
+
+
+def test_grafted_code_without_lines_gives_an_offset(play):
+    run = crash(play, "crash 16", start=("context", "load data ptx"))
+    assert "  code:   crash+0x10\n" in verb("last", run.log_folder).stdout

@@ -55,7 +55,8 @@ static uint64_t post_code(const struct code *code)
     if (code->size > LARGEST_COPY)
         return can_assert ? CODE_UNKNOWN : CODE_CANNOT_ASSERT;
     if (!can_assert &&
-        (code->kind != CODE_CUBIN || (copied_for_faults += code->size) > MOST_COPIED_FOR_FAULTS))
+        (code->kind != CODE_CUBIN ||
+         atomic_fetch_add(&copied_for_faults, code->size) + code->size > MOST_COPIED_FOR_FAULTS))
         return CODE_CANNOT_ASSERT;
     trace("the recorder gets a copy of %zu bytes of code", code->size);
     return post_code_event(code, 0, code->data, code->size);

@@ -83,7 +83,8 @@ static int ioctl_for_driver(int descriptor, unsigned long request, ...)
 static void divert(void)
 {
     const void *libcuda = driver_symbol("cuInit");
-    if ((next_ioctl = (ioctl_function)loader_import(libcuda, "ioctl")))
+    next_ioctl = (ioctl_function)loader_import(libcuda, "ioctl");
+    if (next_ioctl)
         loader_divert_import(libcuda, "ioctl", (any_function)ioctl_for_driver);
 }
 
