@@ -166,8 +166,16 @@ struct checkpoint {
 
 enum { CHECKPOINT_SLOTS = 8192, LAUNCHES_PER_CHECKPOINT = 32 };
 
-/* A copy or a memset is posted like a launch, if it can fault; see shim/hooks/copies.c. */
-enum operation { OPERATION_KERNEL, OPERATION_COPY, OPERATION_MEMSET };
+/* Other work in a stream is posted like a launch, if it can fault or hold the stream up; see
+ * shim/hooks/copies.c. A memory operation writes, or waits for, a value or a semaphore. */
+enum operation {
+    OPERATION_KERNEL,
+    OPERATION_COPY,
+    OPERATION_MEMSET,
+    OPERATION_MEMORY,
+    OPERATION_CALLBACK,
+    OPERATIONS
+};
 
 /* A launch, a copy, a memset or a graph's replay. Then its facts; see facts.h. A launch that can
  * print is posted before the driver is called, since its lines can arrive before the call returns.

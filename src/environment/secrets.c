@@ -21,6 +21,7 @@ struct scan {
     struct buffer *out;
     const char *copied;           /* The text before this point is already in `out`. */
     const char *word, *next_word; /* `next_word` is NULL for the last word. */
+    const char *end;              /* Of the last word. */
     bool is_script;               /* `word` may be a command, with blanks between its own words. */
 };
 
@@ -60,8 +61,8 @@ static enum secrecy secrecy_of(struct span name)
     bool says_password = false;
     const char *rest = name.data;
     for (struct span part; (part = take_part(&rest, name.data + name.size)).size;) {
-        says_password |= ends_with_any(
-            part, WORDS("secret", "secrets", "password", "passwords", "passwd", "passphrase"));
+        says_password |= ends_with_any(part, WORDS("secret", "secrets", "password", "passwords",
+                                                   "passwd", "passphrase", "authorization"));
         bool says_key = ends_with_any(part, WORDS("key", "keys", "token")) &&
                         !ends_with_any(part, WORDS("monkey", "donkey", "turkey", "hockey"));
         if (ends_with_any(part, WORDS("path", "dir", "folder", "stdin")) ||
@@ -135,10 +136,21 @@ static bool is_option(const char *word)
 }
 
 /* Masks the value in `--token VALUE`. Returns where the scan goes on. */
-static const char *mask_argument(struct scan *scan, enum secrecy secrecy, const char *name_end)
+static const char *mask_argument(struct scan *scan, enum secrecy secrecy, struct span name)
 {
-    if (!*name_end && scan->next_word && !is_option(scan->next_word))
-        mask_value(scan, secrecy, scan->next_word, strchr(scan->next_word, '\0'));
+    const char *name_end = name.data + name.size;
+    bool takes_several = ends_with_any(name, WORDS("keys", "secrets", "passwords"));
+    for (const char *word = *name_end ? NULL : scan->next_word;
+         word && word < scan->end && !is_option(word);
+         word = takes_several ? strchr(word, '\0') + 1 : NULL)
+        mask_value(scan, secrecy, word, strchr(word, '\0'));
+
+    /* As in a list of words: ["--token", "VALUE"] */
+    if (is_among(*name_end, QUOTES) && name_end[1] == ',') {
+        const char *quote = name_end + 2 + strspn(name_end + 2, " ");
+        if (is_among(*quote, QUOTES) && quote[1] != '-')
+            return mask_value(scan, secrecy, quote + 1, closing_quote(quote + 1, *quote));
+    }
     const char *value = name_end;
     while (is_among(*value, BLANKS) || (value[0] == '\\' && value[1] == '\n'))
         value++;
@@ -168,14 +180,21 @@ static const char *mask_after_name(struct scan *scan, struct span name)
         return value_end > end + 1 ? mask_value(scan, secrecy, end + 1, value_end) : end;
     }
     const char *quote = value + (*value == '\\');
+    if (!is_assignment && *value == '[')
+        return mask_value(scan, secrecy, value + 1, value + strcspn(value, "]"));
     if (!is_assignment && is_among(*quote, QUOTES))
         return mask_value(scan, secrecy, quote + 1,
                           quote > value ? strchrnul(quote + 1, '\\')
                                         : closing_quote(quote + 1, *quote));
+    /* As in Authorization: Basic VALUE */
+    const char *scheme_end = value + strspn(value, LOWER UPPER);
+    if (ends_with_any(name, WORDS("authorization")) && scheme_end > value && *scheme_end == ' ')
+        return mask_value(scan, SECRET, scheme_end + 1,
+                          scheme_end + 1 + strcspn(scheme_end + 1, BLANKS QUOTES));
     if (*value && end[0] == ':' && end[1] == ' ')
         return mask_value(scan, secrecy, value, value + strcspn(value, BLANKS QUOTES));
     bool is_flag = *name.data == '-' && is_among(before, BLANKS QUOTES "=");
-    return is_flag ? mask_argument(scan, secrecy, end) : end;
+    return is_flag ? mask_argument(scan, secrecy, name) : end;
 }
 
 /* Masks all before the @ of a URL, because a user name alone is often a token. A password may hold
@@ -222,7 +241,7 @@ void secrets_mask(struct buffer *out, struct span command)
     span_append(&copy, command);
     const char *text = buffer_string(&copy);
     const char *end = text + (copy.failed ? 0 : copy.size);
-    struct scan scan = {.out = out, .copied = text, .word = text};
+    struct scan scan = {.out = out, .copied = text, .word = text, .end = end};
     for (bool is_announced = true; scan.word < end; scan.word += strlen(scan.word) + 1) {
         const char *word_end = strchr(scan.word, '\0');
         scan.next_word = word_end + 1 < end ? word_end + 1 : NULL;

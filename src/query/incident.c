@@ -33,7 +33,10 @@ enum work_kind work_kind_of(const struct log_entry *inflight)
 {
     struct span op = log_field(inflight, KEY_OP);
     if (op.size)
-        return span_is(op, "memset") ? WORK_MEMSET : WORK_COPY;
+        return span_is(op, "memset")     ? WORK_MEMSET
+               : span_is(op, "memop")    ? WORK_MEMOP
+               : span_is(op, "callback") ? WORK_CALLBACK
+                                         : WORK_COPY;
     return log_field(inflight, KEY_NODES).size ? WORK_REPLAY : WORK_LAUNCH;
 }
 

@@ -30,7 +30,15 @@ enum inflight_cause {
 enum inflight_cause inflight_cause_of(const struct log_entry *note);
 
 /* What an `inflight` note stands for. */
-enum work_kind { WORK_LAUNCH, WORK_REPLAY, WORK_COPY, WORK_MEMSET };
+enum work_kind {
+    WORK_LAUNCH,
+    WORK_REPLAY,
+    WORK_COPY,
+    WORK_MEMSET,
+    WORK_MEMOP,
+    WORK_CALLBACK,
+    WORK_KINDS
+};
 
 enum work_kind work_kind_of(const struct log_entry *inflight);
 

@@ -80,9 +80,12 @@ static bool follow_thread(struct thread_wait *wait, const struct thread_state *t
 
 /* What is left of the work that was submitted before a wait began. */
 struct backlog {
-    uint64_t progress;      /* Changes when any of that work starts or ends. */
-    bool is_unfinished;     /* Some of that work is proven not to have ended. */
-    bool has_running;       /* A launch is at the head of its stream, and has not ended. */
+    uint64_t progress;  /* Changes when any of that work starts or ends. */
+    bool is_unfinished; /* Some of that work is proven not to have ended. */
+    bool has_running;   /* A launch is at the head of its stream, and has not ended. */
+    /* The one stream that the thread waits for stands at a callback or a memory operation, which
+     * explains the wait without any kernel. */
+    bool is_explained;
     uint64_t awaited_since; /* When the oldest such launch that the thread waits for started. */
 };
 
@@ -117,6 +120,9 @@ static struct backlog backlog_of(const struct pipeline *pipeline, const struct t
                 (awaited == ALL_STREAMS || awaited == table_current_key(&each->streams, cursor));
             if (head && head->event <= through)
                 add_to_backlog(&backlog, each, stream, is_awaited, knows_ends(pipeline->channel));
+            backlog.is_explained |=
+                head && is_awaited && awaited != ALL_STREAMS &&
+                (head->operation == OPERATION_MEMORY || head->operation == OPERATION_CALLBACK);
         }
     }
     return backlog;
@@ -139,7 +145,7 @@ static struct stall stall_of(const struct pipeline *pipeline, const struct threa
     wait->progress = backlog.progress;
 
     uint64_t idle = clock - wait->progressed_at;
-    struct stall stall = {.by_launch = backlog.has_running ? idle : 0};
+    struct stall stall = {.by_launch = backlog.has_running && !backlog.is_explained ? idle : 0};
     if (backlog.awaited_since != UINT64_MAX)
         stall.by_launch = clock - longer(backlog.awaited_since, wait->since);
 

@@ -455,7 +455,7 @@ static void probe(void *result)
 
 START_TEST(the_probe_sees_its_own_launch)
 {
-    struct probe result;
+    struct probe result = {0};
     run(1, probe, &result);
     ck_assert_uint_eq(result.grid_id, RIG_GRID);
     ck_assert_uint_eq(result.bank[ENTRY_DISTANCE / 8 - 1], RIG_ENTRY);

@@ -68,6 +68,10 @@ HEALTHY = {
     "replays": ("graph", f"node - {NAP}", "instantiate", "repeat 25 replay", "sync"),
     "dependent launches": ("stream", f"repeat 25 launch_dependent {NAP}", "sync"),
     "a resident kernel": ("stream", "launch busy", "sleep 2500", "release", "sync"),
+    "a slow callback beside a resident kernel": (
+        *("stream", "launch busy", "stream", "slow_callback 2500", "sync stream"),
+        *("release", "sync"),
+    ),
     "waits beside a resident kernel": (
         *("stream", "launch busy", "stream", f"repeat 25 launch {NAP}", "sync stream"),
         *("release", "sync"),

@@ -206,8 +206,8 @@ static bool is_raised_by_work(uint64_t code)
            (code >= HARDWARE_STACK && code <= LAUNCH_FAILED);
 }
 
-/* Whether a copy or a memset can be the culprit. `code` is the CUDA error, or 0 if a core dump
- * ended the process before any call returned one. */
+/* Whether a copy, a memset or a memory operation can be the culprit. `code` is the CUDA error, or 0
+ * if a core dump ended the process before any call returned one. */
 static bool can_be_a_transfer(const struct culprit *culprit, uint64_t code)
 {
     const struct core *core = &culprit->core;
@@ -330,7 +330,10 @@ static void take_suspects(struct query *query, struct culprit *culprit,
     if (!can_be_a_transfer(culprit, code)) {
         suspects_drop(&culprit->suspects, WORK_COPY);
         suspects_drop(&culprit->suspects, WORK_MEMSET);
+        suspects_drop(&culprit->suspects, WORK_MEMOP);
     }
+    if (culprit->failure != FAILURE_HANG)
+        suspects_drop(&culprit->suspects, WORK_CALLBACK);
 }
 
 void culprit_find(struct query *query, struct culprit *culprit, const struct summary *summary,

@@ -100,9 +100,10 @@ void suspects_add(struct query *query, struct suspects *suspects, const struct l
 /* An output line with only the block and thread of an `assert` note. */
 struct log_entry assert_thread(const struct log_entry *note);
 
+/* Whether `work` runs no kernel: a copy, a memset, a memory operation or a host callback. */
 static inline bool work_is_transfer(const struct work *work)
 {
-    return work->kind == WORK_COPY || work->kind == WORK_MEMSET;
+    return work->kind != WORK_LAUNCH && work->kind != WORK_REPLAY;
 }
 
 static inline struct span work_field(const struct work *work, enum log_key key)

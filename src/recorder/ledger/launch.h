@@ -110,7 +110,12 @@ struct submission {
     uint64_t stock_fifo;
     uint32_t mark;
     enum origin origin;
+    /* suspects_list() sets these three. `stream_head` is the `event` of the oldest submission that
+     * it listed for the stream, which tells apart two streams that had one handle. */
     enum submission_state state;
+    uint64_t stream_head;
+    bool is_stream_destroyed;
+
     enum operation operation;
     uint64_t bytes;      /* Of a copy or a memset; 0 if unknown. */
     uint64_t checkpoint; /* The number of the checkpoint directly ahead of the submission, or 0. */

@@ -9,6 +9,13 @@ static int by_event(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
+static int by_stream(const void *left, const void *right)
+{
+    uint64_t a = (*(struct submission *const *)left)->stream_head;
+    uint64_t b = (*(struct submission *const *)right)->stream_head;
+    return a != b ? (a > b) - (a < b) : by_event(left, right);
+}
+
 static void list_context(const struct context *context, bool only_stalled,
                          struct suspect_set *suspects)
 {
@@ -21,8 +28,15 @@ static void list_context(const struct context *context, bool only_stalled,
         stream_list(stream, context->checkpoints, list);
         if (list->count > start)
             qsort(list->items + start, list->count - start, sizeof *list->items, by_event);
+        for (size_t i = start; i < list->count; i++) {
+            list->items[i]->stream_head = list->items[start]->event;
+            list->items[i]->is_stream_destroyed =
+                list->items[i]->stream != table_current_key(&context->streams, cursor);
+        }
         suspects->forgotten += stream->forgotten;
     }
+    if (list->count)
+        qsort(list->items, list->count, sizeof *list->items, by_stream);
 }
 
 void suspects_list(const struct ledger *ledger, const struct context *context,

@@ -11,8 +11,9 @@ struct suspect_set {
     uint64_t forgotten;            /* The sum of the streams' `forgotten`. */
 };
 
-/* Appends the suspects of `context`, or with NULL of all contexts, and sets the state of each to
- * QUEUED or OPEN. */
+/* Appends the suspects of `context`, or with NULL of all contexts, stream by stream and oldest
+ * first. Each one's state becomes SUBMISSION_QUEUED if a checkpoint ahead of it is still unwritten,
+ * so that it cannot have started, and else SUBMISSION_OPEN. */
 void suspects_list(const struct ledger *ledger, const struct context *context,
                    struct suspect_set *suspects);
 

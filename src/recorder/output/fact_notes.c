@@ -102,7 +102,6 @@ void note_facts(struct output *output, const struct launch *launch)
     note_each_kind(output, launch);
 }
 
-/* Under --max-size no node gets notes, since so many could push out the notes that matter more. */
 void note_node_facts(struct output *output, struct submission *submission)
 {
     size_t count = submission->nodes && !output->may_drop_notes ? submission_size(submission) : 0;

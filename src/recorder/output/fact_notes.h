@@ -14,7 +14,8 @@ void add_stack_frame(struct output *output, const struct ledger *ledger,
 /* For a launch that a verdict names: a suspect, a refused launch, or the author of an assert. */
 void note_facts(struct output *output, const struct launch *launch);
 
-/* As note_facts(), for those of a replay's first MOST_NOTED_NODES nodes that have facts. */
+/* As note_facts(), for those of a replay's first MOST_NOTED_NODES nodes that have facts.
+ * Writes nothing under --max-size, where so many notes could push out those that matter more. */
 void note_node_facts(struct output *output, struct submission *submission);
 
 #endif

@@ -6,14 +6,16 @@
 #include "fact_notes.h"
 #include "recorder/ledger/suspects.h"
 
-enum { STREAM_NAME_SIZE = 32 };
+enum { STREAM_NAME_SIZE = 40 };
 
-static const char *format_stream(uint64_t stream, char text[STREAM_NAME_SIZE])
+static const char *format_stream(const struct submission *submission, char text[STREAM_NAME_SIZE])
 {
+    uint64_t stream = submission->stream;
     if (stream == STREAM_LEGACY)
         return "default";
     if (stream % 2 == 0)
-        snprintf(text, STREAM_NAME_SIZE, "%#" PRIx64, stream);
+        snprintf(text, STREAM_NAME_SIZE, "%#" PRIx64 "%s", stream,
+                 submission->is_stream_destroyed ? "-destroyed" : "");
     else
         snprintf(text, STREAM_NAME_SIZE, "per-thread-%" PRIu64, stream / 2);
     return text;
@@ -30,13 +32,13 @@ static void describe(struct output *output, enum log_note type, uint64_t nanosec
     struct buffer *log = &output_texts(output)->log;
     log_note_begin(
         log, type, output_time(output, nanoseconds),
-        FIELDS(field_text(KEY_ID, id),
-               field_text(KEY_NAME, is_kernel ? kernel_signature(launch->kernel) : NULL),
-               field_if(has_shape, field_triple(KEY_GRID, launch->shape.grid)),
-               field_if(has_shape, field_triple(KEY_BLOCK, launch->shape.block)),
-               field_number(KEY_DEVICE, submission->device),
-               field_text(KEY_STREAM,
-                          submission->stream ? format_stream(submission->stream, stream) : NULL)));
+        FIELDS(
+            field_text(KEY_ID, id),
+            field_text(KEY_NAME, is_kernel ? kernel_signature(launch->kernel) : NULL),
+            field_if(has_shape, field_triple(KEY_GRID, launch->shape.grid)),
+            field_if(has_shape, field_triple(KEY_BLOCK, launch->shape.block)),
+            field_number(KEY_DEVICE, submission->device),
+            field_text(KEY_STREAM, submission->stream ? format_stream(submission, stream) : NULL)));
     log_note_end(log, fields);
 }
 
@@ -127,14 +129,17 @@ static void note_in_flight(struct output *output, struct submission *submission,
                            bool is_running)
 {
     struct launch launch = representative(submission);
-    const char *transfer = submission->operation == OPERATION_COPY ? "copy" : "memset";
+    static const char *const names[OPERATIONS] = {[OPERATION_COPY] = "copy",
+                                                  [OPERATION_MEMSET] = "memset",
+                                                  [OPERATION_MEMORY] = "memop",
+                                                  [OPERATION_CALLBACK] = "callback"};
     note_about(
         output, &launch, NOTE_INFLIGHT,
         FIELDS(field_text(KEY_WHY, why), field_nonzero(KEY_PRINTS, submission->can_print),
                field_nonzero(KEY_MARK, submission->mark),
                field_if(submission->nodes, field_number(KEY_NODES, submission->nodes->counts.all)),
                field_nonzero(KEY_RUNNING, is_running),
-               field_if(submission->operation != OPERATION_KERNEL, field_text(KEY_OP, transfer)),
+               field_text(KEY_OP, names[submission->operation]),
                field_nonzero(KEY_BYTES, submission->bytes)));
     if (strcmp(why, "error") == 0 || strcmp(why, "died") == 0)
         note_node_facts(output, submission);
@@ -150,7 +155,7 @@ static void note_left_out(struct output *output, const char *why, uint64_t liste
 
 static bool share_a_stream(const struct submission *a, const struct submission *b)
 {
-    return a->stream == b->stream && a->context == b->context;
+    return a->stream_head == b->stream_head;
 }
 
 enum listing {

@@ -10,8 +10,9 @@
 #include "shim/cuda/driver.h"
 
 /* What we keep for one CUDA context. The struct is never freed, only reused, so that the list can
- * be walked without a lock. For another thread's context, only the atomic fields may be read
- * without a hold, and nothing that they point to. */
+ * be walked without a lock. Another thread may end the context at any time, unless context_hold()
+ * keeps it alive. Without that, read only `next` and the atomic fields, and not what they point to.
+ */
 struct cuda_context {
     struct cuda_context *next;
     struct lifetime lifetime;
@@ -41,8 +42,9 @@ struct cuda_context {
     struct checkpoint_memory *_Atomic checkpoints;
     atomic_bool lacks_checkpoints;
 
-    /* The stack limits of code/stack_limit.h. `our_stack` is 0 while the driver's limit is stock's.
-     * `stock_stack` is never more than stock's limit, and may be less while `our_stack` is 0. */
+    /* `our_stack` is the stack limit that the driver has because of our vprintf, and `stock_stack`
+     * the one that it would have without us. While the two are equal, `our_stack` is 0 and launches
+     * are not looked at, so `stock_stack` can lag behind. See code/stack_limit.h. */
     _Atomic size_t our_stack, stock_stack;
     atomic_bool lacks_stack_margin;
 

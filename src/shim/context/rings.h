@@ -11,8 +11,9 @@ struct ring {
     struct ring_control *control;
     int memory_id;
 
-    /* `start` is a second mapping of the ring's memory, of which only the first START_SIZE bytes of
-     * records are pinned. */
+    /* `start` is a second mapping of the ring's memory, with only its first MiB of records pinned.
+     * Pinning the whole ring takes 14 ms, and frameworks load code that can print and never run it.
+     */
     char *start;
     CUdeviceptr start_address;
 

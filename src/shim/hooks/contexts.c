@@ -57,10 +57,10 @@ CUresult on_green_create(const struct hooked_call *call)
     return result;
 }
 
-static void await_printing_launches(struct cuda_context *context)
+static void await_launches(struct cuda_context *context, enum context_ending ending)
 {
     if (context_hold(context)) {
-        sync_wait_for_context(context->owner);
+        sync_wait_for_context(context->owner, ending);
         context_release(context);
     }
 }
@@ -78,7 +78,7 @@ static CUresult after_ending(struct context_life life, CUresult result)
 static CUresult end(const struct hooked_call *call, CUcontext handle)
 {
     struct context_life life = context_life_of(handle);
-    await_printing_launches(life.context);
+    await_launches(life.context, ENDING_BY_DESTROY);
     context_suspend(life);
     return after_ending(life, call_forward(call));
 }
@@ -97,7 +97,7 @@ static CUresult release_primary(const struct hooked_call *call, CUdevice device,
     if (retains < 0) /* The context was retained past our hooks. */
         primary->retains += counted;
     if (is_held && retains <= 0) {
-        sync_wait_for_context(life.context->owner);
+        sync_wait_for_context(life.context->owner, ENDING_BY_RELEASE);
         context_release(life.context);
         is_held = false;
     }

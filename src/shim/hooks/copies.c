@@ -1,11 +1,16 @@
 /*
- * The hooks of copies and memsets. Such a transfer can fault like a kernel, if its memory is
- * unmapped or returned to a pool before it runs. So it is posted like a launch, and can be a
- * suspect. Most need not be posted: memory from cuMemAlloc, and pinned memory, is freed only by
- * calls that first wait for the context's work.
+ * The hooks of the work in a stream that is no launch. A copy or a memset can fault like a kernel,
+ * if its memory is unmapped or returned to a pool before it runs. So it is posted like a launch,
+ * and can be a suspect. Most need not be posted: memory from cuMemAlloc, and pinned memory, is
+ * freed only by calls that first wait for the context's work.
+ *
+ * Waits for a value and host callbacks are posted too. Otherwise a stream that stands at one would
+ * look empty, and a hang would be laid on a kernel in another stream.
  */
 #include "rows.h"
 #include "shim/launch/launch.h"
+#include "shim/progress/sync.h"
+#include "shim/session/session.h"
 #include "waits.h"
 
 struct transfer_call {
@@ -140,4 +145,49 @@ CUresult on_memset_32(const struct hooked_call *call)
 CUresult on_other_memset(const struct hooked_call *call)
 {
     return transfer(call, (struct transfer_call){.operation = OPERATION_MEMSET});
+}
+
+static CUresult forward_operation(const struct hooked_call *call, enum operation operation,
+                                  CUstream stream)
+{
+    struct launch_call launch = {.operation = operation};
+    if (!launch_find_target(&launch, stream, call->per_thread, false) ||
+        launch.target.context->owner->has_faulted)
+        return call_forward(call);
+    launch_begin_transfer(&launch);
+    CUresult result = call_forward(call);
+    launch_end_transfer(&launch, result == CUDA_SUCCESS);
+    return result;
+}
+
+/* cuStreamWaitValue*, cuStreamWriteValue* and cuStreamBatchMemOp: (stream, ...) */
+CUresult on_memory_operation(const struct hooked_call *call)
+{
+    return forward_operation(call, OPERATION_MEMORY, call->args[0]);
+}
+
+/* cuWaitExternalSemaphoresAsync(semaphores, parameters, count, stream) */
+CUresult on_semaphores(const struct hooked_call *call)
+{
+    return forward_operation(call, OPERATION_MEMORY, call->args[3]);
+}
+
+/* await_echo() runs as a stream callback, and so must make no driver call. */
+static void await_echo(CUstream stream, CUresult status, void *unused)
+{
+    (void)stream, (void)status, (void)unused;
+    sync_flush();
+}
+
+/* cuLaunchHostFunc(stream, ...) and cuStreamAddCallback(stream, ...). Stock CUDA prints what is
+ * pending before it runs a host function, so a callback of ours goes ahead and waits for the echo.
+ * Under capture the driver would refuse our callback, and spoil the application's capture. */
+CUresult on_callback(const struct hooked_call *call)
+{
+    const struct channel *channel = session_channel();
+    CUstream stream = stream_handle(call->args[0], call->per_thread);
+    if (channel && channel->options.echo != ECHO_OFF && sync_has_printing_launch() &&
+        !stream_is_capturing(stream, false, true))
+        driver.cuStreamAddCallback(stream, await_echo, NULL, 0);
+    return forward_operation(call, OPERATION_CALLBACK, call->args[0]);
 }

@@ -58,7 +58,7 @@
     PLAIN(X, cuMemAdvise_v2, 0) PLAIN_TWINS(X, cuMemAllocAsync, 0) \
     PLAIN_TWINS(X, cuMemAllocFromPoolAsync, 0) PLAIN(X, cuMemAllocHost_v2, 0) \
     PLAIN(X, cuMemAllocManaged, 0) PLAIN(X, cuMemAllocPitch_v2, 0) PLAIN(X, cuMemAlloc_v2, 0) \
-    PLAIN_TWINS(X, cuMemBatchDecompressAsync, 0) PLAIN(X, cuMemCreate, 0) \
+    PLAIN(X, cuMemCreate, 0) \
     PLAIN_TWINS(X, cuMemDiscardAndPrefetchBatchAsync, ROW_WIDE) \
     PLAIN_TWINS(X, cuMemDiscardBatchAsync, 0) PLAIN(X, cuMemExportToShareableHandle, 0) \
     PLAIN_TWINS(X, cuMemFreeAsync, 0) PLAIN(X, cuMemGetAccess, 0) \
@@ -89,8 +89,8 @@
     PLAIN(X, cuOccupancyMaxPotentialBlockSizeWithFlags, ROW_WIDE) \
     PLAIN(X, cuOccupancyMaxPotentialClusterSize, 0) PLAIN(X, cuPointerGetAttribute, 0) \
     PLAIN(X, cuPointerGetAttributes, 0) PLAIN(X, cuPointerSetAttribute, 0) \
-    PLAIN_TWINS(X, cuStreamAttachMemAsync, 0) PLAIN_TWINS(X, cuStreamBatchMemOp, 0) \
-    PLAIN_TWINS(X, cuStreamBatchMemOp_v2, 0) PLAIN_TWINS(X, cuStreamCopyAttributes, 0) \
+    PLAIN_TWINS(X, cuStreamAttachMemAsync, 0) \
+    PLAIN_TWINS(X, cuStreamCopyAttributes, 0) \
     PLAIN(X, cuStreamCreate, 0) PLAIN(X, cuStreamCreateWithPriority, 0) \
     PLAIN_TWINS(X, cuStreamGetAttribute, 0) PLAIN_TWINS(X, cuStreamGetCaptureInfo, ROW_WIDE) \
     PLAIN_TWINS(X, cuStreamGetCaptureInfo_v2, ROW_WIDE) \
@@ -101,10 +101,6 @@
     PLAIN_TWINS(X, cuStreamIsCapturing, 0) PLAIN_TWINS(X, cuStreamSetAttribute, 0) \
     PLAIN_TWINS(X, cuStreamUpdateCaptureDependencies, 0) \
     PLAIN_TWINS(X, cuStreamUpdateCaptureDependencies_v2, 0) PLAIN_TWINS(X, cuStreamWaitEvent, 0) \
-    PLAIN_TWINS(X, cuStreamWaitValue32, 0) PLAIN_TWINS(X, cuStreamWaitValue32_v2, 0) \
-    PLAIN_TWINS(X, cuStreamWaitValue64, 0) PLAIN_TWINS(X, cuStreamWaitValue64_v2, 0) \
-    PLAIN_TWINS(X, cuStreamWriteValue32, 0) PLAIN_TWINS(X, cuStreamWriteValue32_v2, 0) \
-    PLAIN_TWINS(X, cuStreamWriteValue64, 0) PLAIN_TWINS(X, cuStreamWriteValue64_v2, 0) \
     PLAIN(X, cuSurfObjectCreate, 0) PLAIN(X, cuSurfObjectDestroy, 0) \
     PLAIN(X, cuSurfObjectGetResourceDesc, 0) PLAIN(X, cuTensorMapReplaceAddress, 0) \
     PLAIN(X, cuTexObjectCreate, 0) PLAIN(X, cuTexObjectDestroy, 0) \

@@ -135,6 +135,18 @@ enum { ROW_PER_THREAD = 1, ROW_WIDE = 2, ROW_LOOKUP = 4, ROW_SETS_UP = 8 };
     TWINS(X, cuMemsetD32Async, _ptsz, on_memset_32, ROW_STREAM(3)) \
     TWINS(X, cuMemsetD2D32_v2, _ptds, on_other_memset, 0) \
     TWINS(X, cuMemsetD2D32Async, _ptsz, on_other_memset, ROW_STREAM(5)) \
+    TWINS(X, cuStreamWriteValue32, _ptsz, on_memory_operation, 0) \
+    TWINS(X, cuStreamWriteValue32_v2, _ptsz, on_memory_operation, 0) \
+    TWINS(X, cuStreamWriteValue64, _ptsz, on_memory_operation, 0) \
+    TWINS(X, cuStreamWriteValue64_v2, _ptsz, on_memory_operation, 0) \
+    TWINS(X, cuStreamWaitValue32, _ptsz, on_memory_operation, 0) \
+    TWINS(X, cuStreamWaitValue32_v2, _ptsz, on_memory_operation, 0) \
+    TWINS(X, cuStreamWaitValue64, _ptsz, on_memory_operation, 0) \
+    TWINS(X, cuStreamWaitValue64_v2, _ptsz, on_memory_operation, 0) \
+    TWINS(X, cuStreamBatchMemOp, _ptsz, on_memory_operation, 0) \
+    TWINS(X, cuStreamBatchMemOp_v2, _ptsz, on_memory_operation, 0) \
+    TWINS(X, cuWaitExternalSemaphoresAsync, _ptsz, on_semaphores, 0) \
+    TWINS(X, cuMemBatchDecompressAsync, _ptsz, on_other_copy, ROW_STREAM(4)) \
     \
     X(cuMemFree_v2, on_flush_point, 0) \
     X(cuMemFreeHost, on_flush_point, 0) \

@@ -1,11 +1,9 @@
-/* The hooks that destroy a stream, begin and end its capture, and queue host functions in it. */
+/* The hooks that destroy a stream, and that begin and end its capture. */
 
 #include "shim/context/streams.h"
 #include "rows.h"
 #include "shim/context_tracking.h"
 #include "shim/progress/end_events.h"
-#include "shim/progress/sync.h"
-#include "shim/session/session.h"
 
 /* A destroyed stream's work goes on, and only an end event can tell when that work has ended. */
 CUresult on_stream_destroy(const struct hooked_call *call)
@@ -45,24 +43,4 @@ CUresult on_capture_end(const struct hooked_call *call)
          has_ended && open > 0 && !atomic_compare_exchange_weak(&open_captures, &open, open - 1);)
         ;
     return result;
-}
-
-/* await_echo() runs as a stream callback, and so must make no driver call. */
-static void await_echo(CUstream stream, CUresult status, void *unused)
-{
-    (void)stream, (void)status, (void)unused;
-    sync_flush();
-}
-
-/* cuLaunchHostFunc(stream, ...) and cuStreamAddCallback(stream, ...). Stock CUDA prints what is
- * pending before it runs a host function, so a callback of ours goes ahead and waits for the echo.
- * Under capture the driver would refuse our callback, and spoil the application's capture. */
-CUresult on_callback(const struct hooked_call *call)
-{
-    const struct channel *channel = session_channel();
-    CUstream stream = stream_handle(call->args[0], call->per_thread);
-    if (channel && channel->options.echo != ECHO_OFF && sync_has_printing_launch() &&
-        !stream_is_capturing(stream, false, true))
-        driver.cuStreamAddCallback(stream, await_echo, NULL, 0);
-    return call_forward(call);
 }

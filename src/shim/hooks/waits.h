@@ -11,7 +11,7 @@
 CUresult wait_forward(const struct hooked_call *call, const struct cuda_context *context,
                       uint64_t stream, uint64_t *through);
 
-/* Makes a call that returns only when `stream` is idle, and reports that. `queue` is that stream,
+/* Makes a call that returns only when `stream` is idle, and reports that. `target` is that stream,
  * resolved with or without asking the driver. */
 CUresult wait_for_stream(const struct hooked_call *call, const struct stream_ref *target,
                          CUstream stream);

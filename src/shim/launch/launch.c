@@ -411,13 +411,15 @@ HOT_CODE void launch_end(struct launch_call *launch, CUresult result)
         sync_flush();
 }
 
-static uint64_t transfer_names[3];
+static uint64_t transfer_names[OPERATIONS];
 
 static void announce_transfer_names(void)
 {
-    static const char *const names[] = {
-        [OPERATION_COPY] = "cuMemcpy", [OPERATION_MEMSET] = "cuMemset"};
-    for (size_t i = OPERATION_COPY; i <= OPERATION_MEMSET; i++) {
+    static const char *const names[] = {[OPERATION_COPY] = "cuMemcpy",
+                                        [OPERATION_MEMSET] = "cuMemset",
+                                        [OPERATION_MEMORY] = "cuStreamMemOp",
+                                        [OPERATION_CALLBACK] = "cuLaunchHostFunc"};
+    for (size_t i = OPERATION_COPY; i < OPERATIONS; i++) {
         kernel_announce(names[i]);
         transfer_names[i] = kernel_id(names[i]);
     }

@@ -237,7 +237,7 @@ void sync_wait_for_launch(const struct stream_ref *target, uint64_t through)
 
 /* Before CUDA 12.5 there is no cuCtxRecordEvent, and an event in the legacy stream covers only the
  * blocking streams. */
-static void await_context(struct cuda_context *context, uint64_t limit)
+static void await_context(struct cuda_context *context, uint64_t quiet, uint64_t limit)
 {
     CUevent event;
     CUresult result = driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING);
@@ -254,35 +254,33 @@ static void await_context(struct cuda_context *context, uint64_t limit)
     }
     if (result != CUDA_SUCCESS)
         sync_note_error(result, NULL);
-    else if (await_event(context, event, EXIT_QUIET_TIMEOUT, limit) == CUDA_SUCCESS)
+    else if (await_event(context, event, quiet, limit) == CUDA_SUCCESS)
         post_sync(context, sync);
     driver.cuEventDestroy_v2(event);
 }
 
-static void await_and_count(struct cuda_context *context, bool may_block)
+void sync_wait_for_context(struct cuda_context *context, enum context_ending ending)
 {
     if (context->has_faulted)
         return;
     struct saved_context saved = driver_enter(context->handle);
-    await_context(context, context->printing_stream ? EXIT_TIMEOUT : EXIT_FAULT_TIMEOUT);
+    if (ending == ENDING_BY_DESTROY)
+        await_context(context, EXIT_TIMEOUT, EXIT_TIMEOUT);
+    else
+        await_context(context, EXIT_QUIET_TIMEOUT,
+                      context->printing_stream ? EXIT_TIMEOUT : EXIT_FAULT_TIMEOUT);
     driver_leave(saved);
     if (!context->last_printing_launch || context->has_faulted)
         return;
     bool is_idle = !context->printing_stream;
     post_counters(context, is_idle);
     if (is_idle)
-        bindings_count_unbound(context, may_block);
-}
-
-/* This may block, since the call that ends the context is about to wait for all its work anyway. */
-void sync_wait_for_context(struct cuda_context *context)
-{
-    await_and_count(context, true);
+        bindings_count_unbound(context, ending != ENDING_BY_EXIT);
 }
 
 void sync_wait_before_exit(void)
 {
     HOLD_EACH_CONTEXT (context, WITHOUT_GREEN)
-        await_and_count(context, false);
+        sync_wait_for_context(context, ENDING_BY_EXIT);
     sync_flush();
 }

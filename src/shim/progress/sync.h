@@ -44,9 +44,13 @@ bool sync_has_printing_launch(void);
  * `target` had by event `through`. */
 void sync_wait_for_launch(const struct stream_ref *target, uint64_t through);
 
+/* A destroy or a reset waits for all the context's work on stock CUDA too, so we may wait long. The
+ * last release of a primary context is also what cudart does at exit, which must stay quick. */
+enum context_ending { ENDING_BY_DESTROY, ENDING_BY_RELEASE, ENDING_BY_EXIT };
+
 /* Before a context or the process ends, these wait for a bounded time, so that kernels that can
  * print may end and others may fault. The caller of sync_wait_for_context() holds the context. */
-void sync_wait_for_context(struct cuda_context *context);
+void sync_wait_for_context(struct cuda_context *context, enum context_ending ending);
 void sync_wait_before_exit(void);
 
 #endif

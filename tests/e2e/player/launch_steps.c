@@ -1,6 +1,7 @@
 /* Steps that queue work and wait for it. */
 #include <pthread.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include "player.h"
 
@@ -144,6 +145,23 @@ static void say_called_back(CUstream stream, CUresult status, void *unused)
 STEP(host_function)
 {
     CU(cuLaunchHostFunc, current_stream, say_called, NULL);
+}
+
+static void nap(void *milliseconds)
+{
+    usleep((useconds_t)(1000 * (uintptr_t)milliseconds));
+}
+
+/* slow_callback MILLISECONDS */
+STEP(slow_callback)
+{
+    CU(cuLaunchHostFunc, current_stream, nap, (void *)number(words.at[0], 0));
+}
+
+STEP(write_value)
+{
+    static uint64_t word;
+    CU(cuStreamWriteValue64_v2, current_stream, (uintptr_t)&word, 1, 0);
 }
 
 STEP(host_function_v2)

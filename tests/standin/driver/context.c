@@ -58,6 +58,7 @@ static void destroy(CUcontext context)
         return;
     synchronize(moment(context, NULL));
     streams_destroy(context);
+    events_destroy(context);
     modules_unload(context, NULL);
     context->id = 0;
 }

@@ -101,6 +101,9 @@ CUresult current_context(CUcontext *context);
 CUresult image_to_cubin(const void *image, size_t size, unsigned sm, struct buffer *cubin);
 CUresult read_image_file(const char *path, struct buffer *image);
 
+/* stream.c */
+void events_destroy(CUcontext context);
+
 /* module.c */
 void await_loads(void); /* Until no load waits for the GPU, under the quirk loads-wait. */
 

@@ -1,4 +1,5 @@
 /* The calls on streams and events. Only waits and host functions flush the FIFO. */
+#include "base/table.h"
 #include "internal.h"
 
 CUresult cuStreamCreate(CUstream *stream, unsigned flags)
@@ -85,12 +86,30 @@ CUresult cuLaunchHostFunc(CUstream stream, host_function *function, void *argume
     return CUDA_SUCCESS;
 }
 
+static pthread_mutex_t events_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct table event_contexts; /* By the event's address. */
+
+void events_destroy(CUcontext context)
+{
+    pthread_mutex_lock(&events_lock);
+    size_t cursor = 0;
+    for (CUcontext each; (each = table_next(&event_contexts, &cursor));)
+        if (each == context) {
+            free((void *)table_current_key(&event_contexts, cursor));
+            table_remove_current(&event_contexts, &cursor);
+        }
+    pthread_mutex_unlock(&events_lock);
+}
+
 CUresult cuEventCreate(CUevent *event, unsigned flags)
 {
     ENTER_CONTEXT(context);
     await_loads();
     *event = allocate(sizeof **event);
     (*event)->context = context;
+    pthread_mutex_lock(&events_lock);
+    table_put(&event_contexts, (uintptr_t)*event, context);
+    pthread_mutex_unlock(&events_lock);
     return CUDA_SUCCESS;
 }
 
@@ -98,7 +117,10 @@ CUresult cuEventDestroy_v2(CUevent event)
 {
     ENTER();
     await_loads();
-    free(event);
+    pthread_mutex_lock(&events_lock);
+    if (table_remove(&event_contexts, (uintptr_t)event))
+        free(event);
+    pthread_mutex_unlock(&events_lock);
     return CUDA_SUCCESS;
 }
 

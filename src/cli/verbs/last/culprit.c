@@ -11,6 +11,8 @@ static const struct {
     [WORK_REPLAY] = {"replay", "replays"},
     [WORK_COPY] = {"copy", "copies"},
     [WORK_MEMSET] = {"memset", "memsets"},
+    [WORK_MEMOP] = {"memory operation", "memory operations"},
+    [WORK_CALLBACK] = {"callback", "callbacks"},
 };
 
 static void json_count(struct json *json, const char *key, struct span value)
@@ -152,11 +154,11 @@ static void print_transfer(FILE *out, const struct suspect *suspect)
 /* Prints the kinds of work among the suspects, such as `launches, copies and memsets`. */
 static void print_kinds(FILE *out, const struct suspects *suspects)
 {
-    const char *names[3];
+    const char *names[WORK_KINDS];
     size_t count = 0;
     if (suspects_have(suspects, WORK_LAUNCH) || suspects_have(suspects, WORK_REPLAY))
         names[count++] = kind_names[WORK_LAUNCH].several;
-    for (enum work_kind kind = WORK_COPY; kind <= WORK_MEMSET; kind++)
+    for (enum work_kind kind = WORK_COPY; kind < WORK_KINDS; kind++)
         if (suspects_have(suspects, kind))
             names[count++] = kind_names[kind].several;
     for (size_t i = 0; i < count; i++)
@@ -178,7 +180,7 @@ static void print_blamed_work(FILE *out, const struct culprit *culprit)
 {
     const struct suspects *suspects = &culprit->suspects;
     /* A hang is only probably in a suspect, unless that one was seen running: the host may be
-     * waiting for work that the log does not list, such as a callback. */
+     * waiting for work that the log does not list, such as another process's. */
     bool is_guess = culprit->failure == FAILURE_HANG && !culprit->is_seen_running;
     const char *qualifier = !culprit->is_exhaustive ? ", perhaps" : is_guess ? ", probably" : "";
     if (culprit->id.kernel.size) {
