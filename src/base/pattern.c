@@ -80,8 +80,22 @@ static const char *lead_in(const struct pattern *pattern)
     return !pattern->fixed && strspn(pattern->source, "[.") ? "^.*" : "";
 }
 
+/* regcomp() takes `\d` for a `d`, and so on, which is never what was meant. */
+static const char *foreign_escape(const char *source)
+{
+    for (const char *at = source; (at = strchr(at, '\\')) && at[1]; at += 2) {
+        if (at[1] == 'd' || at[1] == 'D')
+            return "extended regular expressions have no \\d or \\D; write [0-9] or [^0-9]";
+        if (at[1] == 't')
+            return "extended regular expressions have no \\t; write [[:blank:]]";
+    }
+    return NULL;
+}
+
 const char *pattern_compile(struct pattern *pattern)
 {
+    if (!pattern->fixed && foreign_escape(pattern->source))
+        return foreign_escape(pattern->source);
     struct buffer source = {0};
     buffer_puts(&source, lead_in(pattern));
     for (const char *at = pattern->source; *at; at++)

@@ -79,8 +79,9 @@ struct words words_bytes(uint64_t value)
 
 struct words words_seconds(uint64_t microseconds)
 {
-    struct words words;
-    *digits_put_seconds(words.text, microseconds) = '\0';
+    struct words words = {"?"};
+    if (microseconds != TIME_UNKNOWN)
+        *digits_put_seconds(words.text, microseconds) = '\0';
     return words;
 }
 

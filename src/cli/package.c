@@ -138,6 +138,8 @@ static int narrow_main(void)
             snprintf(path, sizeof path, "%s/%09zu.log", folder, process->place);
             if (!(copy = fopen(path, "ae")))
                 output_fail("cannot write to '%s': %s", path, strerror(errno));
+            if (!process->has_head && process->rank != LOG_NO_RANK)
+                fprintf(copy, "# cuscribe time=0.000000 rank=%d\n", process->rank);
         }
         copy_record(record, copy);
     }

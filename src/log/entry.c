@@ -110,7 +110,10 @@ static bool parse_tag_start(struct span line, struct log_tag_start *start)
 {
     size_t size = log_parse_line_start(line, &start->microseconds, &start->id);
     struct span rest = span_from(line, size);
-    bool valid = size && take_text(&rest, "b(") &&
+    if (!size)
+        start->microseconds = TIME_UNKNOWN;
+    bool has_id = size || (parse_id(take_until(&rest, ' '), &start->id) && take_text(&rest, " "));
+    bool valid = has_id && take_text(&rest, "b(") &&
                  take_index(&rest, start->block, &start->has_block) && take_text(&rest, ") t(");
     start->text = (struct span){line.data, valid ? line.size - rest.size : 0};
     return valid;

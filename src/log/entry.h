@@ -6,6 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/words.h"
 #include "schema.h"
 
 /* A launch as the log names it: KERNEL#N. */
@@ -18,8 +19,8 @@ struct log_id {
 /* An output line or a note. Its spans are as the log has them, escapes included. */
 struct log_entry {
     struct span whole;
-    enum log_note note; /* NOTE_NONE, which is 0, for an output line. */
-    uint64_t microseconds;
+    enum log_note note;    /* NOTE_NONE, which is 0, for an output line. */
+    uint64_t microseconds; /* TIME_UNKNOWN for an output line without one. */
     struct log_id id;
     struct span text; /* What was printed, or a note's fields. */
 
@@ -30,6 +31,13 @@ struct log_entry {
     uint32_t block[3], thread[3];
     struct span site;
 };
+
+/* Whether this is a line of plain text, which the host may as well have printed as the GPU. */
+static inline bool log_is_plain(const struct log_entry *entry)
+{
+    return entry->microseconds == TIME_UNKNOWN && !entry->has_thread &&
+           span_is(entry->id.kernel, "?");
+}
 
 /* False if the line is neither an output line nor a note. */
 bool log_parse(struct span line, struct log_entry *entry);

@@ -52,13 +52,15 @@ const struct log_record *query_next(struct query *query)
     struct pattern *text = query->filter.text;
     for (const struct log_record *record;
          !query->error && (record = log_reader_next(query->logs));) {
-        if (!text || record->entry.note)
+        if (record->entry.note)
             return record;
-        bool matches = pattern_matches(text, record->entry.text);
-        if (text->failed)
+        bool matches = !text || pattern_matches(text, record->entry.text);
+        if (text && text->failed) {
             query->error = ENOMEM;
-        else if (matches)
+        } else if (matches) {
+            query->has_lines = true;
             return record;
+        }
     }
     if (log_reader_lacked_memory(query->logs))
         query->error = ENOMEM;

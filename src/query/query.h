@@ -35,7 +35,8 @@ static inline struct log_id filter_id(const struct filter *filter, const struct 
 struct query {
     struct log_reader *logs;
     struct filter filter;
-    int error; /* ENOMEM, or the errno of a scratch file. Once set, all reading ends. */
+    int error;      /* ENOMEM, or the errno of a scratch file. Once set, all reading ends. */
+    bool has_lines; /* An output line has passed the filter. */
 
     /* Working space, all freed with the query. */
     struct table items;

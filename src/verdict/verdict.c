@@ -76,7 +76,8 @@ struct verdict verdict_of(const struct process_counts *counts, struct circumstan
         .ending = known.ending,
         .failure = failure_of(counts),
         .has[FINDING_DAMAGED] = known.damaged,
-        .has[FINDING_EDITED] = known.edited && !known.damaged,
+        .has[FINDING_PLAIN] = known.plain,
+        .has[FINDING_EDITED] = known.edited && !known.damaged && !known.plain,
         .has[FINDING_WRITER_DIED] =
             known.ending == ENDING_UNFINISHED && !known.damaged && !known.excerpt,
         .has[FINDING_LOST] = counts->lost,

@@ -31,19 +31,27 @@ struct process_counts {
     char path[PATH_MAX]; /* The log, or empty if none could be created. */
 };
 
-enum ending { ENDING_EXITED, ENDING_DIED, ENDING_RUNNING, ENDING_UNFINISHED };
+enum ending {
+    ENDING_EXITED,
+    ENDING_DIED,
+    ENDING_RUNNING,
+    ENDING_UNFINISHED,
+    ENDING_UNKNOWN, /* Of text with neither notes nor times. */
+};
 
 /* What a process_counts cannot tell. A zeroed struct is a sound log of a process that exited. */
 struct circumstances {
     enum ending ending;
     bool damaged, edited;
     bool excerpt; /* The log lacks its start, so a missing end says nothing about its writer. */
+    bool plain;   /* It is plain text, and no log. */
     bool no_context, kernel_filter;
 };
 
 /* What can make output incomplete or doubtful, in order from the gravest. */
 enum finding {
     FINDING_DAMAGED,
+    FINDING_PLAIN,
     FINDING_EDITED,
     FINDING_WRITER_DIED,
     FINDING_LOST,

@@ -16,8 +16,8 @@ def test_csv_has_a_row_for_each_line(sample):
 
 
 def test_csv_holds_no_formula(writer):
-    risky = ["=1+1", "+SUM(A1)", "-2+3", "@cmd", "\t=1", "  =1", "'quoted"]
-    harmless = ["-1.5", 'a,"b"', "", "a=1"]
+    risky = ["=1+1", "+SUM(A1)", "-2+3", "@cmd", "\t=1", "  =1", "'quoted", "-inf+A1", "-nan(A1)"]
+    harmless = ["-1.5", "-inf", "-nan", "-INF", " -1e-05", "+5", 'a,"b"', "", "a=1"]
     log = writer()
     for text in risky + harmless:
         log.line(text, "=k#1", site="@a.cu:1")
@@ -39,5 +39,27 @@ def test_output_file_picks_the_format_and_is_never_a_log(sample, tmp_path):
     run("export", "-o", tmp_path / "a.CSV", sample)
     assert (tmp_path / "a.CSV").read_text().startswith("time,rank,")
     before = sample.read_bytes()
-    assert "overwrite a log" in run("export", "-o", sample, sample.parent, status=2).stderr
-    assert sample.read_bytes() == before
+    refused = run("export", "--format=csv", "-o", sample, sample.parent, status=2)
+    assert "overwrite a log" in refused.stderr and sample.read_bytes() == before
+
+
+def test_each_suffix_gives_its_format(sample, tmp_path):
+    for name in ("a.jsonl", "a.tsv", "a.json", "trace"):
+        run("export", "-o", tmp_path / name, sample)
+    assert (tmp_path / "a.jsonl").read_text() == out("show", "--json", sample)
+    with open(tmp_path / "a.tsv") as rows:
+        assert list(csv.DictReader(rows, delimiter="\t")) == table(sample)
+    for name in ("a.json", "trace"):
+        assert (tmp_path / name).read_text() == out("export", sample)
+    assert "'.xlsx'" in run("export", "-o", tmp_path / "a.xlsx", sample, status=2).stderr
+    assert not (tmp_path / "a.xlsx").exists()
+
+
+def test_lines_of_one_moment_get_times_of_their_own():
+    times = [1] * 700 + [2] * 32 + [9] * 32 + [5] * 32
+    log = "".join(f"7.00000{time} k#1 b(0,0,0) t(0,0,0) | x\n" for time in times)
+    events = json.loads(out("export", "-", input=log.encode()))["traceEvents"]
+    stamps = [e["ts"] - 7e6 for e in events if e.get("cat") == "printf"]
+    assert len({int(stamp * 1000) for stamp in stamps}) == len(times)
+    assert stamps[:764] == sorted(stamps[:764])
+    assert [int(stamp) for stamp in stamps[700:]] == times[700:]

@@ -30,6 +30,10 @@ FORMS = {
     "gzipped in pieces": in_pieces,
     "crlf": lambda data: plain(data).replace(b"\n", b"\r\n"),
     "byte-order mark": lambda data: b"\xef\xbb\xbf" + plain(data),
+    "utf-16": lambda data: plain(data).decode().replace("\n", "\r\n").encode("utf-16"),
+    "time stamps": lambda data: b"".join(
+        b"2026-01-02T03:04:05.1234567Z " + row for row in plain(data).splitlines(keepends=True)
+    ),
     "blank lines": lambda data: b"\n" + plain(data).replace(b"\n", b"\n \n"),
     "no last newline": lambda data: plain(data)[:-1],
     "numbered by grep": lambda data: b"".join(
@@ -119,13 +123,12 @@ def test_default_is_the_newest_run(writer, tmp_path):
     ("content", "cause"),
     [
         (b"", "empty"),
-        (b"hello\nworld\n", "not a cuscribe log"),
         (b"\x7fELF\0\0\0", "not a cuscribe log"),
-        (gzip.compress(b"hello\n"), "not a cuscribe log"),
-        ("# cuscribe time=0.000000".encode("utf-16"), "UTF-16"),
+        (gzip.compress(bytes(range(256))), "not a cuscribe log"),
+        (b"\xff\xfe\0\xdc\0\xdc", "UTF-16"),
         (b"# cuscribe time=0.000000 format=2\nanything\n", "format 2 is newer"),
     ],
-    ids=["empty", "text", "binary", "gzip", "utf-16", "newer"],
+    ids=["empty", "binary", "gzip", "utf-16", "newer"],
 )
 def test_what_is_no_log_is_refused(tmp_path, verb, content, cause):
     (tmp_path / "file").write_bytes(content)

@@ -20,6 +20,16 @@ static const char body[] = "# launch time=0.000001 id=k#1 grid=2,1,1\n"
                            "# lost time=0.000004 id=k#1 why=disk lines=1\n"
                            "# close time=0.000005 how=exit lines=2 lost_lines=1\n";
 
+/* A job's saved output: tagged lines, and plain text, behind prefixes. */
+static const char *const saved_texts[] = {
+    "epoch 1\n 0: [default1]:0.000002 k#1 b(1,0,0) t(5,0,0) | sum\r\n"
+    "[1,2]<stdout>:\33[36mns::k#1\33[m b(?) t(?) + rest\n"
+    "rank3.pid7: # cuscribe time=0.000000 format=1\na-1.log-12-0.000002 k#? b(?) t(?) |",
+    "2026-01-02T03:04:05.000006Z 01O [3] pid (1, 0, 2) idx ( 3) sum: nan\n"
+    "2026-01-02T03:04:05.000007Z 01O+rest\njob\tstep\t2026-01-02T03:04:05Z [pod/a/b] \\x41\n"
+    "web-1  | 03:04:05  [1,0][h:7]<stderr>: \xff\n",
+};
+
 static void append_member(struct buffer *file, struct span text, uint64_t number)
 {
     static struct log_packer *packer;
@@ -57,6 +67,14 @@ void make_seeds(void)
     buffer_clear(&file);
     buffer_printf(&file, "\xef\xbb\xbf%s\r\n--\na.log.gz:12:%s", head, body);
     add_plain_and_gzipped(&file);
+    for (size_t i = 0; i < sizeof saved_texts / sizeof *saved_texts; i++) {
+        span_assign(&file, span_of(saved_texts[i]));
+        add_plain_and_gzipped(&file);
+        span_assign(&file, span_of("\xff\xfe"));
+        for (const char *at = saved_texts[i]; *at; at++)
+            buffer_append(&file, (char[]){*at, '\0'}, 2);
+        add_plain_and_gzipped(&file);
+    }
     buffer_free(&file);
     add_sample_seeds("tests/samples/*.log.gz", 8192);
     add_sample_seeds("tests/samples/cores/*.log.gz", 8192);
@@ -82,8 +100,10 @@ static void read_file(struct span bytes)
     char path[32], *paths[] = {path};
     snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
     assert(write(fd, bytes.data, bytes.size) == (ssize_t)bytes.size);
-    struct log_reader *reader =
-        log_reader_open(&(struct log_inputs){.paths = paths, .count = 1, .merge = true});
+    struct log_inputs inputs = {.paths = paths, .count = 1, .merge = true};
+    if (bytes.size % 4 == 3)
+        ranges_parse("*", &inputs.ranks); /* More prefixes then count as ranks. */
+    struct log_reader *reader = log_reader_open(&inputs);
     if (reader) {
         struct log_filter filter = LOG_FILTER_ALL;
         read_all(reader, &filter);

@@ -6,6 +6,7 @@ import contextvars
 import ctypes
 import multiprocessing
 import os
+import re
 import pickle
 import sys
 import threading
@@ -448,7 +449,18 @@ def reading():
     with raises(cuscribe.Error, "no such log"):
         cuscribe.read("nowhere")
     with raises(cuscribe.Error, "not a cuscribe log"):
-        list(cuscribe.read(__file__))
+        list(cuscribe.read(sys.executable))
+    third = re.compile(r"ALPHA#\d b\(2\S+ t\((?=3)", re.IGNORECASE)
+    assert list(log.filter(grep=third, launch=1)) == list(log.filter(launch=1, block=2, thread=3))
+    assert len(list(log.filter(grep=third, launch=1, invert=True).filter(block=2))) == 3
+    assert not list(log.filter(grep=re.compile("nothing")))
+    with raises(TypeError, "ambiguous"):
+        log.filter(thread=[1, 2])
+    Path("job.out").write_text("[default0]:a 1\n[default1]:b 2\n[default1]:c\n")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", cuscribe.LogWarning)
+        lines = list(cuscribe.read("job.out", grep=re.compile(r"\d")))
+    assert [(x.rank, x.text, x.time) for x in lines] == [(0, "a 1", None), (1, "b 2", None)]
 
 
 TEXTS = ["nan", "", "=1+1", "'quoted'", 'a,"b"', "-5", "größe"]

@@ -10,6 +10,7 @@
 #include "base/files.h"
 #include "log/escape.h"
 #include "log/read/folder.h"
+#include "no_match.h"
 #include "protocol/options.h"
 #include "query/lines/lines.h"
 
@@ -260,6 +261,8 @@ static const char *log_defect(const struct log_process *process, bool stopped_ea
     const struct log_health *health = &process->health;
     if (log_is_damaged(process))
         return "the log is damaged, and some of it was skipped";
+    if (process->is_plain && !health->torn && !health->stray)
+        return "plain text, so lines may be the host's, and some may be missing";
     if (health->has_losses)
         return "some output was lost or cut";
     if (!process->running && !stopped_early && !process->unreadable &&
@@ -275,10 +278,12 @@ int reading_warn(const struct reading *reading, const struct query *result)
         fail_analysis(result->error);
     int status = 0;
     const struct log_process *process;
+    const char *warned_path = "", *warned = NULL; /* One file may hold thousands of ranks. */
     for (size_t place = 0; (process = log_reader_process(reading->logs, place)); place++) {
-        if (log_defect(process, reading->stopped_early))
-            output_warn("%s: %s; see `cuscribe check`", process->path,
-                        log_defect(process, reading->stopped_early));
+        const char *defect = log_defect(process, reading->stopped_early);
+        if (defect && (defect != warned || strcmp(process->path, warned_path) != 0))
+            output_warn("%s: %s; see `cuscribe check`", warned_path = process->path,
+                        warned = defect);
         if (log_is_damaged(process))
             status = EXIT_FINDING;
     }
@@ -288,9 +293,12 @@ int reading_warn(const struct reading *reading, const struct query *result)
 int reading_close(struct reading *reading, struct query *result, int status)
 {
     output_flush(reading->out);
+    bool is_unmatched = result && !result->has_lines && !reading->stopped_early;
     int error = result ? query_free(result) : 0;
     if (error)
         fail_analysis(error);
+    if (is_unmatched)
+        no_match_explain(reading);
     if (reading->filter.text == &reading->pattern)
         pattern_free(&reading->pattern);
     buffer_free(&reading->last_kernel);

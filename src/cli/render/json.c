@@ -118,7 +118,11 @@ void json_bool(struct json *json, const char *key, bool value)
 
 void json_seconds(struct json *json, const char *key, uint64_t microseconds)
 {
-    put_up_to(json, digits_put_seconds(begin_value(json, key, DIGITS_SECONDS_ROOM), microseconds));
+    if (microseconds == TIME_UNKNOWN)
+        json_null(json, key);
+    else
+        put_up_to(json,
+                  digits_put_seconds(begin_value(json, key, DIGITS_SECONDS_ROOM), microseconds));
 }
 
 void json_known(struct json *json, const char *key, uint64_t value, bool known)

@@ -116,7 +116,7 @@ void print_line(FILE *out, const struct log_entry *line, const struct repeats *r
     buffer_clear(&row);
     if (repeats && repeats->count == 1)
         repeats = NULL;
-    if (with_time) {
+    if (with_time && line->microseconds != TIME_UNKNOWN) {
         put_styled(&row, STYLE_DIM, "");
         log_seconds(&row, line->microseconds);
         put_styled(&row, STYLE_PLAIN, " ");
@@ -159,6 +159,8 @@ void print_process(FILE *out, const struct log_process *process)
                 SPAN_ARGS(log_field(&process->head, KEY_HOST)));
     } else if (process->label) {
         fprintf(out, " (%s)", process->label);
+    } else if (process->rank != LOG_NO_RANK) {
+        fprintf(out, " (rank %d)", process->rank);
     }
 }
 

@@ -13,6 +13,7 @@ static const struct {
     const char *json, *words;
 } finding_names[] = {
     [FINDING_DAMAGED] = {"damaged", "damaged"},
+    [FINDING_PLAIN] = {"unverifiable", "cannot be verified"},
     [FINDING_EDITED] = {"edited", "edited"},
     [FINDING_WRITER_DIED] = {"writer-died", "writer died"},
     [FINDING_LOST] = {"lost", "output lost"},
@@ -91,9 +92,9 @@ static void json_log(struct json *json, struct check *check, const struct summar
 
 static void print_finding(FILE *out, enum finding finding)
 {
-    enum style severity = finding == FINDING_NONE  ? STYLE_GOOD
-                          : finding <= FINDING_CUT ? STYLE_BAD
-                                                   : STYLE_WARNING;
+    enum style severity = finding == FINDING_NONE                              ? STYLE_GOOD
+                          : finding <= FINDING_CUT && finding != FINDING_PLAIN ? STYLE_BAD
+                                                                               : STYLE_WARNING;
     print_styled(out, severity, "%s", finding_names[finding].words);
 }
 
@@ -166,6 +167,9 @@ static void explain(FILE *out, const struct summary *log, enum finding finding)
     fprintf(out, ": ");
     if (finding == FINDING_DAMAGED)
         explain_damage(out, log);
+    else if (finding == FINDING_PLAIN)
+        fprintf(out, "this is plain text, so nothing can be proved of it; record the job with "
+                     "`cuscribe run`");
     else if (finding == FINDING_EDITED)
         explain_edit(out, log);
     else if (finding == FINDING_WRITER_DIED)

@@ -310,14 +310,25 @@ static struct query *compare(struct comparison *comparison, bool *differs)
     return &diff->query;
 }
 
+/* Lines are paired by their tags, so all would differ. */
+static void refuse_plain_against_tagged(const struct reading sides[SIDES])
+{
+    if (log_reader_process(sides[0].logs, 0)->is_plain !=
+        log_reader_process(sides[1].logs, 0)->is_plain)
+        output_fail(
+            "only one side is plain text; make the other so with `cuscribe show --as-printed`");
+}
+
 static int diff_main(void)
 {
     struct comparison comparison = {.sides = {READING_DEFAULTS}};
     struct reading *sides = comparison.sides;
     parse_flags(&comparison);
     open_sides(&comparison);
+    refuse_plain_against_tagged(sides);
     bool differs;
     struct query *result = compare(&comparison, &differs);
+    result->has_lines |= differs; /* `result` knows only of the first side's lines. */
     int status = differs ? EXIT_FINDING : EXIT_SUCCESS;
     status |= reading_warn(&sides[0], result);
     status |= reading_warn(&sides[1], result);

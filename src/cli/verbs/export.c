@@ -1,7 +1,9 @@
-/* cuscribe export: writes a log as CSV, or in the Trace Event format that Perfetto opens. */
-#include <ctype.h>
-#include <fnmatch.h>
+/* cuscribe export: writes a log as a table, as JSON lines, or in the Trace Event format that
+ * Perfetto opens. */
+#include <stdlib.h>
+#include <strings.h>
 
+#include "base/digits.h"
 #include "cli/args/reading.h"
 #include "log/write/compose.h"
 #include "query/lines/timeline.h"
@@ -13,14 +15,26 @@ struct exporter {
     uint64_t tracks; /* Trace tracks made so far: one for each kernel of each process. */
 };
 
+enum format { FORMAT_PERFETTO, FORMAT_CSV, FORMAT_TSV, FORMAT_JSONL, FORMAT_COUNT };
+
+static const struct {
+    const char *name, *suffix;
+} formats[] = {
+    [FORMAT_PERFETTO] = {"perfetto", ".json"},
+    [FORMAT_CSV] = {"csv", ".csv"},
+    [FORMAT_TSV] = {"tsv", ".tsv"},
+    [FORMAT_JSONL] = {"jsonl", ".jsonl"},
+};
+
+/* Whether the text is one decimal number, infinity or NaN, as printf writes them. */
 static bool is_plain_number(struct span text)
 {
-    size_t at = text.data[0] == '-', digits = 0, points = 0;
-    for (; at < text.size; at++) {
-        digits += isdigit((unsigned char)text.data[at]) != 0;
-        points += text.data[at] == '.';
-    }
-    return digits && points <= 1 && (text.data[0] == '-') + digits + points == text.size;
+    char copy[512], *end;
+    if (text.size >= sizeof copy)
+        return false;
+    *span_copy(copy, text) = '\0';
+    (void)strtod(copy, &end);
+    return end > copy && !end[strspn(end, " ")] && !strpbrk(copy, "xX(\t");
 }
 
 /* Whether a spreadsheet would take `text` for a formula. Text that starts with an apostrophe is
@@ -48,41 +62,53 @@ static void put_text(struct buffer *row, struct span text, const char *after)
     buffer_puts(row, after);
 }
 
-static void put_number(struct buffer *row, uint64_t value, bool known)
+static void put_number(struct buffer *row, uint64_t value, bool known, const char *after)
 {
     if (known)
         log_number(row, value);
-    buffer_puts(row, ",");
+    buffer_puts(row, after);
 }
 
-static void put_row(struct buffer *row, const struct log_record *record)
+static void put_row(struct buffer *row, const struct log_record *record, const char *separator)
 {
     const struct log_entry *line = &record->entry;
-    log_seconds(row, line->microseconds);
-    buffer_puts(row, ",");
-    put_number(row, (uint64_t)record->process->rank, record->process->rank != LOG_NO_RANK);
-    put_number(row, record->process->pid, record->process->pid);
-    put_text(row, span_is(line->id.kernel, "?") ? span_of("") : line->id.kernel, ",");
-    put_number(row, line->id.number, line->id.number);
+    const struct log_process *process = record->process;
+    if (line->microseconds != TIME_UNKNOWN)
+        log_seconds(row, line->microseconds);
+    buffer_puts(row, separator);
+    put_number(row, (uint64_t)process->rank, process->rank != LOG_NO_RANK, separator);
+    put_number(row, process->pid, process->pid, separator);
+    put_text(row, span_is(line->id.kernel, "?") ? span_of("") : line->id.kernel, separator);
+    put_number(row, line->id.number, line->id.number, separator);
     for (int axis = 0; axis < 3; axis++)
-        put_number(row, line->block[axis], line->has_block);
+        put_number(row, line->block[axis], line->has_block, separator);
     for (int axis = 0; axis < 3; axis++)
-        put_number(row, line->thread[axis], line->has_thread);
-    put_text(row, line->site, ",");
-    put_number(row, line->ended_by_newline, true);
+        put_number(row, line->thread[axis], line->has_thread, separator);
+    put_text(row, line->site, separator);
+    put_number(row, line->ended_by_newline, true, separator);
     put_text(row, line->text, "\n");
 }
 
-static void export_csv(FILE *out, struct exporter *exporter)
+static void export_table(FILE *out, struct query *query, const char *separator)
 {
-    fputs("time,rank,pid,kernel,launch,block_x,block_y,block_z,thread_x,thread_y,thread_z,site,"
-          "newline,text\n",
-          out);
-    struct buffer *row = &exporter->query.value;
-    for (const struct log_record *line; (line = query_next_line(&exporter->query));) {
-        buffer_clear(row);
-        put_row(row, line);
-        print_span(out, need_span(row));
+    static const char header[] = "time,rank,pid,kernel,launch,block_x,block_y,block_z,"
+                                 "thread_x,thread_y,thread_z,site,newline,text\n";
+    for (const char *at = header; *at; at++)
+        putc(*at == ',' ? *separator : *at, out);
+    for (const struct log_record *line; (line = query_next_line(query));) {
+        buffer_clear(&query->value);
+        put_row(&query->value, line, separator);
+        print_span(out, need_span(&query->value));
+    }
+}
+
+static void export_json_lines(struct json *json, struct query *query)
+{
+    for (const struct log_record *line; (line = query_next_line(query));) {
+        json_open(json, NULL, '{');
+        json_line(json, &line->entry);
+        json_process(json, line->process);
+        json_close(json, '}');
     }
 }
 
@@ -109,19 +135,45 @@ static void add_metadata(struct json *json, const char *what, struct span name, 
     json_close(json, '}');
 }
 
-/* The `tid` of the track `name` in log `place`, made on first use. Track ids start at FIRST_TRACK,
- * because Perfetto shows a `tid` that equals some `pid` as that process's main thread. */
-static uint64_t track_of(struct json *json, struct exporter *exporter, uint64_t place,
-                         struct span name)
+struct track {
+    uint64_t tid;
+    uint64_t latest;     /* The latest time of its instants, in microseconds. */
+    uint64_t next_tick;  /* The first tick that lies after all its instants. */
+    uint64_t stragglers; /* Instants that came after a later one. */
+};
+
+/* The track `name` in log `place`, made on first use. Track ids start at FIRST_TRACK, because
+ * Perfetto shows a `tid` that equals some `pid` as that process's main thread. */
+static struct track *track_of(struct json *json, struct exporter *exporter, uint64_t place,
+                              struct span name)
 {
     enum { FIRST_TRACK = 1 << 20 };
-    uint64_t *track = need_result(
+    struct track *track = need_result(
         query_item(&exporter->query, table_hash(name.data, name.size, place), sizeof *track));
-    if (!*track) {
-        *track = FIRST_TRACK + ++exporter->tracks;
-        add_metadata(json, "thread_name", name, place, *track);
+    if (!track->tid) {
+        track->tid = FIRST_TRACK + ++exporter->tracks;
+        add_metadata(json, "thread_name", name, place, track->tid);
     }
-    return *track;
+    return track;
+}
+
+/* Perfetto stacks instants of equal time in a row each, and a warp's lines all have one time. So
+ * they are spread over ticks of 2 ns, which rounding to nanoseconds cannot make equal again. */
+static void add_own_time(struct json *json, struct track *track, uint64_t microseconds)
+{
+    enum { TICK_NANOSECONDS = 2, TICKS = 1000 / TICK_NANOSECONDS };
+    uint64_t tick = microseconds * TICKS;
+    if (microseconds < track->latest) {
+        tick += TICKS / 2 + track->stragglers++ % (TICKS / 2);
+    } else {
+        tick = tick > track->next_tick ? tick : track->next_tick;
+        track->latest = microseconds;
+        track->next_tick = tick + 1;
+    }
+    char text[2 * DIGITS_ROOM], *end = digits_put(text, tick / TICKS);
+    *end++ = '.';
+    *digits_put_padded(end, (uint32_t)(tick % TICKS * TICK_NANOSECONDS), 3) = '\0';
+    json_literal(json, "ts", text);
 }
 
 static void add_instant(struct json *json, struct exporter *exporter,
@@ -129,13 +181,16 @@ static void add_instant(struct json *json, struct exporter *exporter,
 {
     const struct log_entry *entry = &record->entry;
     uint64_t place = record->process->place;
-    uint64_t track =
+    if (entry->microseconds == TIME_UNKNOWN)
+        output_fail("%s: a trace needs times, which these lines lack; try --format=csv",
+                    record->process->path);
+    struct track *track =
         track_of(json, exporter, place, entry->note ? span_of("cuscribe notes") : entry->id.kernel);
     struct span name = entry->note ? entry->type : entry->text.size ? entry->text : span_of(" ");
-    open_event(json, "i", name, place, track);
+    open_event(json, "i", name, place, track->tid);
     json_string(json, "s", "t");
     json_string(json, "cat", entry->note ? "note" : "printf");
-    json_number(json, "ts", entry->microseconds);
+    add_own_time(json, track, entry->microseconds);
     json_open(json, "args", '{');
     if (entry->note) {
         json_note(json, entry);
@@ -208,38 +263,48 @@ static void export_trace(struct json *json, struct exporter *exporter)
                     words_count(lines, "event").text);
 }
 
-static bool wants_csv(const char *format, const char *output)
+static enum format choose_format(const char *name, const char *output)
 {
-    if (!format)
-        return output && fnmatch("*.csv", output, FNM_CASEFOLD) == 0;
-    if (strcmp(format, "csv") != 0 && strcmp(format, "perfetto") != 0)
-        usage_error("bad --format '%s': expected perfetto or csv", format);
-    return strcmp(format, "csv") == 0;
+    const char *suffix = output ? strrchr(basename(output), '.') : NULL;
+    if (!name && !suffix)
+        return FORMAT_PERFETTO;
+    for (enum format format = 0; format < FORMAT_COUNT; format++)
+        if (name ? strcmp(name, formats[format].name) == 0
+                 : strcasecmp(suffix, formats[format].suffix) == 0)
+            return format;
+    if (name)
+        usage_error("bad --format '%s': expected perfetto, csv, tsv or jsonl", name);
+    usage_error("no format goes with '%s': use .json, .csv, .tsv or .jsonl, or give --format",
+                suffix);
 }
 
 static int export_main(void)
 {
     struct reading reading = READING_DEFAULTS;
-    const char *format = NULL, *output = NULL;
+    const char *format_name = NULL, *output = NULL;
     for (int flag; (flag = reading_next_flag(&reading));)
-        *(flag == 'o' ? &output : &format) = optarg;
+        *(flag == 'o' ? &output : &format_name) = optarg;
     reading.output_path = output && strcmp(output, "-") != 0 ? output : NULL;
-    bool csv = reading.inputs.merge = wants_csv(format, reading.output_path);
+    enum format format = choose_format(format_name, reading.output_path);
+    reading.inputs.merge = format != FORMAT_PERFETTO;
     struct exporter *exporter =
         need_result(query_new(sizeof *exporter, reading_open(&reading), &reading.filter));
-    if (csv)
-        export_csv(reading.out, exporter);
-    else
+    if (format == FORMAT_PERFETTO)
         export_trace(&reading.json, exporter);
+    else if (format == FORMAT_JSONL)
+        export_json_lines(&reading.json, &exporter->query);
+    else
+        export_table(reading.out, &exporter->query, format == FORMAT_TSV ? "\t" : ",");
     return reading_close(&reading, &exporter->query, reading_warn(&reading, &exporter->query));
 }
 
 static const struct flag own_flags[] = {
     {.id = FLAG_FORMAT,
      .name = "format",
-     .value = "perfetto|csv",
-     .help = "A trace in JSON for ui.perfetto.dev, or a table with a row for each line.",
-     .preset = "csv if the output's name ends in .csv, and otherwise perfetto"},
+     .value = "perfetto|csv|tsv|jsonl",
+     .help = "A trace in JSON for ui.perfetto.dev, a table with a row for each line, or the "
+             "objects of `show --json`.",
+     .preset = "what the output's suffix says, with .json or none for perfetto"},
     {.id = 'o', .name = "output", .value = "FILE", .help = "Where to write.", .preset = "stdout"},
     {0},
 };
@@ -247,10 +312,11 @@ static const struct flag own_flags[] = {
 const struct verb export_verb = {
     .name = "export",
     .operands = READING_OPERANDS,
-    .summary = "write a Perfetto trace or CSV",
-    .description = "In a trace, each line is an instant on its kernel's track, and each launch a "
-                   "slice from its first line to its last. In CSV, text that a spreadsheet would "
-                   "take for a formula gets an apostrophe in front.",
+    .summary = "write a Perfetto trace, CSV, TSV or JSON lines",
+    .description =
+        "In a trace, each line is an instant on its kernel's track, and each launch a "
+        "slice from its first line to its last. In a table, text that a spreadsheet would "
+        "take for a formula gets an apostrophe in front.",
     .flags = {own_flags, launch_flags, line_flags, input_flags},
     .examples = {{"cuscribe export -o trace.json", "Then open it at ui.perfetto.dev."},
                  {"cuscribe export --kernel reduce -o lines.csv",

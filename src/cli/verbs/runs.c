@@ -4,6 +4,8 @@
 
 static const char *state_of(const struct run *run)
 {
+    if (!run->first->has_head && !run->running && !run->closed)
+        return "unknown";
     return run->running ? "running" : run->closed == run->logs ? "ended" : "unfinished";
 }
 

@@ -11,8 +11,6 @@
 #include "log/live.h"
 #include "plain.h"
 
-enum { ORIGIN_LIMIT = 1 << 16 };
-
 void problem_report(struct problem_sink sink, const char *path, const char *problem)
 {
     if (sink.handler)
@@ -26,29 +24,6 @@ static bool fail(struct log_cursor *cursor, const char *problem)
     return false;
 }
 
-static struct log_process *add_origin(struct log_cursor *cursor, uint64_t key, struct span origin)
-{
-    struct log_process *process = cursor->feed.process;
-    if (cursor->origins.count || process->has_head) {
-        process = process_new(process->path);
-        if (!process_list_add(cursor->processes, process)) {
-            process_free(process);
-            return NULL;
-        }
-    }
-    free(process->label);
-    process->label = strndup(origin.data, origin.size);
-    return table_put(&cursor->origins, key, process) ? process : NULL;
-}
-
-static struct log_process *process_of(struct log_cursor *cursor, struct span origin)
-{
-    uint64_t key = span_hash(origin, 0);
-    struct log_process *process = table_get(&cursor->origins, key);
-    return process || cursor->origins.count >= ORIGIN_LIMIT ? process
-                                                            : add_origin(cursor, key, origin);
-}
-
 /* Makes a line safe to print. Our writer leaves nothing to escape, but the file may come from
  * anywhere. */
 static struct span clean(struct log_cursor *cursor, struct span line)
@@ -59,7 +34,10 @@ static struct span clean(struct log_cursor *cursor, struct span line)
         return line;
     cursor->tag_start.text.size = 0;
     buffer_clear(&cursor->cleaned);
-    plain_clean(&cursor->cleaned, line);
+    struct buffer room = {0};
+    escape_remainder(&cursor->cleaned, plain_bare(&room, line));
+    cursor->cleaned.failed |= room.failed;
+    buffer_free(&room);
     if (cursor->cleaned.failed) {
         cursor->feed.cache.error = ENOMEM;
         return span_of("");
@@ -67,21 +45,17 @@ static struct span clean(struct log_cursor *cursor, struct span line)
     return span_of_buffer(&cursor->cleaned);
 }
 
-/* The process that the line belongs to, or NULL if the line is no entry. */
-static struct log_process *parse(struct log_cursor *cursor, struct span line)
+/* False if the line is no entry. */
+static bool parse(struct log_cursor *cursor, struct span line)
 {
     struct log_entry *entry = &cursor->record.entry;
     if (!cursor->is_plain_ascii)
         line = clean(cursor, line);
-    if (log_parse_next(line, entry, &cursor->tag_start))
-        return cursor->feed.process;
-    struct span origin;
-    enum plain_line kind = plain_parse(line, entry, &origin);
-    if (kind == PLAIN_ENTRY && (!origin.size || !cursor->processes))
-        return cursor->feed.process;
-    struct log_process *process = kind == PLAIN_ENTRY ? process_of(cursor, origin) : NULL;
-    cursor->feed.process->health.stray += !process && kind != PLAIN_BLANK;
-    return process;
+    if (log_parse_next(cursor->feed.segment.indexed ? line : plain_trim(line), entry,
+                       &cursor->tag_start))
+        return true;
+    cursor->feed.process->health.stray += !plain_is_blank(line);
+    return false;
 }
 
 /* Masks secrets in the head's command, which version 0.1.0 logged as typed. False if memory ran
@@ -173,18 +147,18 @@ bool cursor_advance(struct log_cursor *cursor, struct matcher *matcher)
 {
     struct log_entry *entry = &cursor->record.entry;
     const struct focus *focus = feed_focus(&cursor->feed, matcher);
+    struct log_process *process = cursor->feed.process;
     for (struct span line; !cursor->failed && next_line(cursor, matcher, &line);) {
-        struct log_process *process = parse(cursor, line);
-        if (!process || (entry->note && !observe_note(cursor, process)))
+        if (!parse(cursor, line) || (entry->note && !observe_note(cursor, process)))
             continue;
-        cursor->feed.last_time = entry->microseconds += process->shift;
+        if (entry->microseconds != TIME_UNKNOWN)
+            cursor->feed.last_time = entry->microseconds += process->shift;
         cursor->record.process = process;
         if (focus && !focus_needs_entry(focus, entry)) {
             process->health.unread_lines += !entry->note;
             continue;
         }
-        if (matcher_passes(matcher, entry) &&
-            (!matcher->filter.process || matcher->filter.process == process))
+        if (matcher_passes(matcher, entry))
             return true;
     }
     return false;
@@ -202,9 +176,8 @@ void cursor_free(struct log_cursor *cursor)
     if (cursor->feed.cache.fd >= 0)
         close(cursor->feed.cache.fd);
     feed_release_memory(&cursor->feed);
-    if (!cursor->processes)
+    if (!cursor->is_adopted)
         process_free(cursor->feed.process);
-    table_free(&cursor->origins, NULL);
     buffer_free(&cursor->cleaned);
     free(cursor->feed.focus);
     free(cursor->path);
@@ -216,8 +189,10 @@ static bool read_head(struct log_cursor *cursor)
     struct matcher matcher = {.filter = LOG_FILTER_ALL};
     cursor->feed.process->running = cursor->feed.segment.running;
     cursor->feed.process->stored_bytes = cursor->feed.segment.stored_bytes;
+    cursor->feed.process->rank = cursor->feed.segment.rank;
     cursor_rewind(cursor);
-    cursor_advance(cursor, &matcher);
+    cursor->feed.process->is_plain =
+        cursor_advance(cursor, &matcher) && log_is_plain(&cursor->record.entry);
     cursor_rewind(cursor);
     return !cursor->failed;
 }
@@ -237,6 +212,10 @@ static bool add_cursor(struct cursor_list *list, const char *path, const char *n
         cursor->feed.process = process_new(name);
         cursor->path = strdup(path);
     }
+    if (cursor && cursor->feed.process)
+        cursor->feed.process->label = segment->label;
+    else
+        free(segment->label);
     if (!cursor || !cursor->feed.process || !cursor->path) {
         problem_report(list->problems, name, strerror(ENOMEM));
     } else if (read_head(cursor)) {
@@ -274,7 +253,8 @@ bool cursors_open(struct cursor_list *list, const char *path, bool only_heads)
     if (fd >= 0 && !only_heads && log_has_writer(fd) && !catch_up(&fd, path))
         problem_report(list->problems, name,
                        "its recorder does not answer; the newest lines may be missing");
-    const char *problem = fd < 0 ? strerror(errno) : segments_find(fd, only_heads, &segments);
+    struct segment_options options = {only_heads, list->expects_ranks};
+    const char *problem = fd < 0 ? strerror(errno) : segments_find(fd, options, &segments);
     if (fd >= 0)
         close(fd);
     if (problem)
@@ -282,6 +262,10 @@ bool cursors_open(struct cursor_list *list, const char *path, bool only_heads)
 
     bool sound = !problem;
     VECTOR_EACH (segment, &segments) {
+        if (segment->may_have_ranks)
+            problem_report(list->problems, name,
+                           "the number that starts its lines is read as text; if it is the rank, "
+                           "add --rank='*'");
         segment->may_grow &= !is_input;
         segment->has_path &= !is_input;
         sound &= add_cursor(list, path, name, segment);

@@ -2,7 +2,6 @@
 #ifndef CUSCRIBE_LOG_READ_CURSOR_H
 #define CUSCRIBE_LOG_READ_CURSOR_H
 
-#include "base/table.h"
 #include "feed.h"
 #include "process.h"
 
@@ -23,12 +22,7 @@ struct log_cursor {
     struct log_record record;
     struct buffer cleaned;
     bool failed;
-
-    /* The reader's list, once that owns `feed.process`. In grep's output each file name is a
-     * process of its own: those are added to the list too, and `origins` finds them by
-     * that name. */
-    process_list *processes;
-    struct table origins;
+    bool is_adopted; /* The reader owns `feed.process`. */
 };
 
 /* A zeroed struct is an empty list. */
@@ -37,6 +31,7 @@ struct cursor_list {
     size_t count;
     size_t unopened; /* Files that were left out. `problems` has been told of each. */
     struct problem_sink problems;
+    bool expects_ranks; /* As in struct import. */
 };
 
 /* Adds a cursor for each log in a file, or in `-`, with its head read. False after any trouble. */

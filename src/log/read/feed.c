@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "base/thread.h"
-#include "log/escape.h"
 #include "log/live.h"
+#include "plain.h"
 
 /* A member is inflated ahead only if its text is large enough to repay a thread, and not so large
  * that holding two is costly. */
@@ -77,10 +77,7 @@ static void ahead_free(struct read_ahead *ahead)
     buffer_free(&ahead->text);
 }
 
-enum {
-    LINE_LIMIT = 2 * ESCAPE_SIZE * LOG_TEXT_LIMIT,
-    DEFLATE_RATIO_LIMIT = 1032,
-};
+enum { DEFLATE_RATIO_LIMIT = 1032 };
 
 void feed_rewind(struct feed *feed)
 {
@@ -89,8 +86,8 @@ void feed_rewind(struct feed *feed)
     feed->at = feed->segment.begin;
     feed->next_number = feed->first_number;
     feed->last_time = 0;
-    feed->process->health =
-        (struct log_health){.torn = feed->segment.torn, .damaged = feed->segment.damaged};
+    feed->process->health = (struct log_health){
+        .torn = feed->segment.torn, .damaged = feed->segment.damaged, .stray = feed->segment.stray};
 }
 
 void feed_skip_to(struct feed *feed, uint64_t member, uint64_t offset)
@@ -252,7 +249,7 @@ static struct span next_lines(struct feed *feed)
 {
     size_t step = feed->share && feed->share < CACHE_STEP ? feed->share : CACHE_STEP;
     for (size_t size = step;; size *= 2) {
-        if (size > LINE_LIMIT) {
+        if (size > LOG_LINE_LIMIT) {
             skip_overlong_line(feed);
             size = CACHE_STEP;
         }

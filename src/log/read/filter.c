@@ -56,6 +56,8 @@ bool matcher_passes(struct matcher *matcher, const struct log_entry *entry)
     const struct log_id *id = &entry->id;
     if (entry->note)
         return !id->number || launch_passes(matcher, id->kernel, id->number, id->number);
+    if (entry->microseconds == TIME_UNKNOWN && filter->since)
+        return false;
     return entry->microseconds >= filter->since && entry->microseconds <= filter->until &&
            (!matcher->by_block ||
             (entry->has_block && selector_matches(&filter->block, entry->block))) &&

@@ -2,6 +2,7 @@
 #ifndef CUSCRIBE_LOG_FOLDER_H
 #define CUSCRIBE_LOG_FOLDER_H
 
+#include "base/table.h"
 #include "cursor.h"
 
 struct folder {

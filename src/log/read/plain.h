@@ -1,22 +1,23 @@
-/* Reads log lines that an editor, grep or another system may have changed. */
+/* Undoes what an editor, a terminal or another system does to a line of text. */
 #ifndef CUSCRIBE_LOG_PLAIN_H
 #define CUSCRIBE_LOG_PLAIN_H
 
 #include "log/entry.h"
+#include "log/escape.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-enum plain_line { PLAIN_ENTRY, PLAIN_BLANK, PLAIN_STRAY };
+/* No line that our writer makes is this long. */
+enum { LOG_LINE_LIMIT = 2 * ESCAPE_SIZE * LOG_TEXT_LIMIT };
 
-/* `origin` receives the file name that grep put before the line, or the label that `show` put
- * there. */
-enum plain_line plain_parse(struct span line, struct log_entry *entry, struct span *origin);
+/* The line without a byte-order mark, carriage returns at its end, and colours. The result may lie
+ * in `room`. Colours that the GPU printed are escaped in a log, and so stay. */
+struct span plain_bare(struct buffer *room, struct span line);
 
-/* Whether these bytes start with text that has an output line or a note in it. */
-bool plain_is_log(struct span start);
+/* The line without a byte-order mark and indentation. */
+struct span plain_trim(struct span line);
 
-/* Appends the line without the colours that grep or `show` gave it, and escapes any other bytes
- * that a log cannot hold. Colours that the GPU printed are already escaped, and so stay. */
-void plain_clean(struct buffer *out, struct span line);
+/* Whether the line is empty, or is what grep puts between matches. */
+bool plain_is_blank(struct span line);
 
 #endif

@@ -24,7 +24,8 @@ struct log_health {
 struct log_process {
     size_t place; /* The index that log_reader_process() takes. */
     char *path;
-    char *label; /* Such as `rank3` or `pid4711`; NULL if only one log is read. */
+    char *label;   /* Such as `rank3` or `pid4711`; NULL if only one log is read. */
+    bool is_plain; /* Its lines are those of log_is_plain(). */
     bool has_head;
     struct log_entry head; /* The first note; without one, a note with no fields. */
     int rank;

@@ -92,7 +92,7 @@ static bool adopt(struct log_reader *reader, struct log_cursor *cursor)
     cursor->feed.growing =
         reader->inputs.on_idle && cursor->feed.segment.may_grow && cursor->feed.segment.indexed;
     bool added = process_list_add(&reader->processes, process);
-    cursor->processes = added ? &reader->processes : NULL;
+    cursor->is_adopted = added;
     if (!added)
         problem_report(cursor->problems, cursor->path, strerror(ENOMEM));
     reader->cursors.unopened += !added;
@@ -174,6 +174,7 @@ struct log_reader *log_reader_open(const struct log_inputs *inputs)
     }
     reader->inputs = *inputs;
     reader->cursors.problems = problems;
+    reader->cursors.expects_ranks = inputs->ranks.count;
     reader->ready.precedes = is_earlier;
     for (size_t i = 0; i < inputs->count; i++)
         reader->failed |= !open_path(reader, inputs->paths[i]);
@@ -264,12 +265,10 @@ static bool advance(struct log_reader *reader, struct log_cursor *cursor)
     return false;
 }
 
-/* Whether the filter's process rules out the whole cursor. It never rules out plain text, which may
- * hold lines that grep took from any log. */
 static bool is_of_another_log(const struct log_reader *reader, const struct log_cursor *cursor)
 {
     const struct log_process *wanted = reader->matcher.filter.process;
-    return wanted && cursor->feed.segment.indexed && cursor->feed.process != wanted;
+    return wanted && cursor->feed.process != wanted;
 }
 
 static void begin_cursors(struct log_reader *reader)
@@ -315,8 +314,6 @@ void log_reader_focus(struct log_reader *reader, uint64_t lines)
     }
 }
 
-/* A `place` past the cursors is a process known only from lines that grep picked, and has
- * no focus. */
 void log_reader_widen_focus(struct log_reader *reader, size_t place, const struct log_id *id)
 {
     struct feed *feed = place < reader->cursors.count ? &reader->cursors.items[place]->feed : NULL;

@@ -15,12 +15,24 @@ struct log_segment {
     bool running;       /* A writer holds the file's lock. */
     bool torn, damaged; /* As in struct spool, if the segment was unpacked from ordinary gzip. */
     uint64_t stored_bytes;
+
+    /* What import_text() found, for a segment that it made. */
+    int rank;
+    char *label; /* Owned by the segment, until a process takes it over. */
+    uint64_t stray;
+    bool may_have_ranks;
 };
 
 typedef VECTOR(struct log_segment) segment_list;
 
-/* Appends a segment for each log in the file. With `only_start`, the first log is taken to fill the
- * file, which spares the search for its end. Returns NULL, or what is wrong with the file. */
-const char *segments_find(int fd, bool only_start, segment_list *segments);
+struct segment_options {
+    /* The first log is taken to fill the file, which spares the search for its end. Plain text is
+     * refused, since it is no run's log. */
+    bool only_start;
+    bool expects_ranks; /* As in struct import. */
+};
+
+/* Appends a segment for each log in the file. Returns NULL, or what is wrong with the file. */
+const char *segments_find(int fd, struct segment_options options, segment_list *segments);
 
 #endif

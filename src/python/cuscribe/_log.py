@@ -7,8 +7,10 @@ import copy
 import itertools
 import json
 import os
+import re
 import tempfile
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from cuscribe import _tables, _tool
@@ -30,7 +32,7 @@ Self = TypeVar("Self", bound="View")
 class Line(NamedTuple):
     """One printed line, without its newline. What is not known is None."""
 
-    time: float
+    time: float | None
     kernel: str | None
     launch: int | None
     block: tuple[int, int, int] | None
@@ -53,7 +55,40 @@ def active_filters(filters: dict[str, object]) -> dict[str, object]:
     """The filters that are neither None nor False. Raises TypeError for an unknown name."""
     for name in filters.keys() - FILTERS:
         raise TypeError(f"unknown filter '{name}': expected one of {', '.join(FILTERS)}")
+    _tool.check_indices(filters)
+    if has_compiled_pattern(filters) and (filters.get("fixed") or filters.get("ignore_case")):
+        raise TypeError("fixed and ignore_case do not go with a compiled pattern")
     return {name: x for name, x in filters.items() if x is not None and x is not False}
+
+
+def has_compiled_pattern(filters: dict[str, object]) -> bool:
+    return isinstance(filters.get("grep"), re.Pattern)
+
+
+def keep_matches(copied: Path, pattern: re.Pattern[str], invert: bool) -> None:
+    """Takes the lines that `pattern` rules out from a log that `--narrow` has written."""
+    kept = copied.with_suffix(".kept")
+    shown = _tool.output_of(["show", "--json", "--", str(copied)], warn=False)
+    with shown as lines, copied.open("rb") as rows, kept.open("wb") as out:
+        for row in rows:
+            if row.startswith(b"#") or bool(pattern.search(line_from(next(lines)).text)) != invert:
+                out.write(row)
+    if kept.stat().st_size:
+        kept.replace(copied)
+    else:
+        kept.unlink()
+        copied.unlink()
+
+
+def narrow(inputs: list[str], filters: dict[str, object], folder: str, warns: bool) -> None:
+    """Copies the lines that pass to `folder`. Only Python can apply a compiled pattern."""
+    pattern, invert = filters.get("grep"), bool(filters.get("invert"))
+    if isinstance(pattern, re.Pattern):
+        filters = {name: x for name, x in filters.items() if name not in PATTERN_FILTERS}
+    _tool.run(["--narrow", *_tool.flags({**filters, "output": folder}), "--", *inputs], warn=warns)
+    if isinstance(pattern, re.Pattern):
+        for copied in list(Path(folder).iterdir()):
+            keep_matches(copied, pattern, invert)
 
 
 def flags_used(filters: dict[str, object]) -> set[str]:
@@ -81,6 +116,8 @@ def joined(stages: Iterable[dict[str, object]]) -> list[dict[str, object]]:
         if not can_join(commands[-1], stage):
             commands.append({})
         commands[-1].update(stage)
+        if has_compiled_pattern(stage):
+            commands.append({})  # The pattern is applied to a copy, which another command reads.
     return commands
 
 
@@ -112,8 +149,7 @@ class View:
             for filters in earlier:
                 if inputs:
                     folder = folders.enter_context(tempfile.TemporaryDirectory(prefix="cuscribe-"))
-                    flags = _tool.flags({**filters, "output": folder})
-                    _tool.run(["--narrow", *flags, "--", *inputs], warn=warns)
+                    narrow(inputs, filters, folder, warns)
                     inputs, warns = [folder] if os.listdir(folder) else [], False
             yield [*_tool.flags(final), "--", *inputs] if inputs else [], warns
 
@@ -233,7 +269,7 @@ class Log(View):
 
     def __repr__(self) -> str:
         first, *later = ([f"{k}={v!r}" for k, v in x.items()] for x in joined(self._all_stages()))
-        calls = [[*map(repr, self._paths), *first], *later]
+        calls = [[*map(repr, self._paths), *first], *filter(None, later)]
         return "cuscribe.read" + ".filter".join(f"({', '.join(words)})" for words in calls)
 
 

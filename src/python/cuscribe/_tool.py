@@ -43,8 +43,20 @@ def format_value(value: object) -> str:
     return "*" if value is None else str(value)
 
 
+def check_indices(options: Mapping[str, object]) -> None:
+    """Refuses a list as a block or thread, since [1, 2] reads like a choice but would be x=1, y=2."""
+    for name in ("block", "thread"):
+        value = options.get(name)
+        parts = value if isinstance(value, tuple) else (value,)
+        if any(isinstance(part, (list, tuple)) and len(part) > 1 for part in parts):
+            raise TypeError(
+                f"{name}={value} is ambiguous: write a tuple for (x, y, z), or a range for several"
+            )
+
+
 def flags(options: Mapping[str, object]) -> list[str]:
     """Keywords as flags. None and False leave a flag out."""
+    check_indices(options)
     return [
         "--" + name.replace("_", "-") + ("" if value is True else f"={format_value(value)}")
         for name, value in options.items()
@@ -59,7 +71,8 @@ def check_outcome(status: int, stderr: str, warn: bool) -> None:
         message = "\n".join(rows).replace("cuscribe --start:", "cuscribe.start():")
         raise (ValueError if is_misuse else Error)(message or f"cuscribe ended with {status}")
     for row in rows if warn else ():
-        warnings.warn(row, LogWarning, stacklevel=2)
+        if ": no line passes --" not in row:  # An empty result says so itself.
+            warnings.warn(row, LogWarning, stacklevel=2)
 
 
 @contextlib.contextmanager

@@ -10,8 +10,10 @@ static void combine(void *earlier, const void *later)
 
 static bool counts_for_a_launch(const struct log_entry *entry)
 {
-    return !entry->note || (entry->id.text.size && !span_is(entry->id.text, "?#?") &&
-                            counts_add(&(struct counts){0}, entry));
+    if (!entry->note)
+        return !log_is_plain(entry);
+    return entry->id.text.size && !span_is(entry->id.text, "?#?") &&
+           counts_add(&(struct counts){0}, entry);
 }
 
 static void count_for_launch(struct query *query, const struct log_process *process,

@@ -60,6 +60,8 @@ struct stock *stock_read(struct log_reader *logs, const struct filter *filter)
 
 static const char *doubt(const struct summary *summary)
 {
+    if (summary->verdict.has[FINDING_PLAIN])
+        return "plain text tells nothing of launches and calls";
     if (summary->verdict.gravest < FINDING_FIFO)
         return "the log is not complete; see `cuscribe check`";
     if (summary->verdict.has[FINDING_FIFO])

@@ -12,7 +12,7 @@ bool counts_add(struct counts *counts, const struct log_entry *entry)
 {
     if (!entry->note) {
         counts->lines++;
-        counts->fifo_lines += !entry->has_block;
+        counts->fifo_lines += !entry->has_block && !log_is_plain(entry);
     } else if (entry->note == NOTE_LAUNCH) {
         counts->fifo_launches += span_is(log_field(entry, KEY_ENGINE), "fifo");
     } else if (entry->note == NOTE_END) {
@@ -87,6 +87,9 @@ static uint64_t closing(const struct summary *summary, enum log_key key, uint64_
 
 static enum ending ending_of(const struct summary *summary)
 {
+    if (summary->process->is_plain ||
+        (!summary->process->has_head && summary->latest_time == TIME_UNKNOWN))
+        return ENDING_UNKNOWN;
     if (!summary->process->health.closed)
         return summary->process->running ? ENDING_RUNNING : ENDING_UNFINISHED;
     bool died = summary->close && span_is(log_field(&summary->close->entry, KEY_HOW), "died");
@@ -118,6 +121,7 @@ static struct circumstances circumstances_of(const struct summary *summary)
         .damaged = log_is_damaged(process) || (health->torn && health->closed),
         .edited = process->has_head ? altered : excerpt,
         .excerpt = excerpt,
+        .plain = process->is_plain,
         .no_context = !summary->has_gpu,
         .kernel_filter = log_field(&process->head, KEY_KERNEL).size,
     };

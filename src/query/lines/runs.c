@@ -41,15 +41,10 @@ struct runs *runs_read(struct log_reader *logs)
     struct runs *runs = query_new(sizeof *runs, logs, &no_lines);
     if (!runs)
         return NULL;
-    /* An input that is grep's output from several logs reveals its processes only as it is read, so
-     * they can be counted only after a full pass. */
-    while (query_next(&runs->query)) {
-    }
     size_t count = 0;
     while (log_reader_process(logs, count))
         count++;
     runs->items = query_alloc(&runs->query, (count + 1) * sizeof *runs->items);
-    query_restart(&runs->query, no_lines.tags);
     struct run *run;
     for (const struct log_record *record; (record = query_next(&runs->query));)
         if (record->entry.note == NOTE_CLOSE && (run = run_of(runs, record->process)))

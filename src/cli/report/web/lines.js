@@ -88,7 +88,7 @@ function lineRow(lines) {
   const [line] = lines;
   const tag = [
     about.logs > 1 && `${logName(line.log)}:`,
-    line.time.toFixed(6),
+    line.time !== null && line.time.toFixed(6),
     launchName(line),
     `b(${extentText(lines, "block")}) t(${extentText(lines, "thread")})`,
     line.site,

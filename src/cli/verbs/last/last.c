@@ -138,6 +138,9 @@ static const struct {
     [ENDING_DIED] = {"died", "was killed, or skipped its exit handlers, at", STYLE_BAD},
     [ENDING_RUNNING] = {"running", "still running; last heard at", STYLE_WARNING},
     [ENDING_UNFINISHED] = {"unfinished", "the log breaks off at", STYLE_WARNING},
+    [ENDING_UNKNOWN] = {"unknown",
+                        "no ending and no times are known; lines are taken in the text's order",
+                        STYLE_WARNING},
 };
 
 static void json_assert(struct json *json, const struct failed_assert *failed)
@@ -288,8 +291,11 @@ void last_print_log(FILE *out, const struct last_view *view, const struct last_l
     print_culprit(out, &log->culprit, view->all);
     print_process(out, summary->process);
     fprintf(out, ": ");
-    print_styled(out, endings[ending].style, "%s %s s", ending_words(summary),
-                 words_seconds(summary->latest_time).text);
+    if (ending == ENDING_UNKNOWN)
+        print_styled(out, endings[ending].style, "%s", endings[ending].words);
+    else
+        print_styled(out, endings[ending].style, "%s %s s", ending_words(summary),
+                     words_seconds(summary->latest_time).text);
     putc('\n', out);
     print_failures(out, &summary->failures);
     if (summary->verdict.failure == FAILURE_HANG && summary->incident.is_waiting)

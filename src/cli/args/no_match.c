@@ -1,0 +1,107 @@
+#include "no_match.h"
+
+#include "base/nearest.h"
+
+static bool has_line(struct log_reader *logs, const struct filter *filter)
+{
+    struct query *query = need_result(query_new(sizeof *query, logs, filter));
+    bool found = query_next_line(query);
+    free_result(query);
+    return found;
+}
+
+static void suggest_kernel(struct log_reader *logs, const char *globs)
+{
+    struct nearest nearest = {.wanted = span_of(globs)};
+    struct query *query = need_result(query_new(sizeof *query, logs, &FILTER_ALL));
+    for (const struct log_record *line; (line = query_next_line(query));) {
+        struct span kernel = line->entry.id.kernel;
+        bool *is_offered = query_item(query, span_hash(kernel, 0), sizeof *is_offered);
+        if (is_offered && !*is_offered && !span_is(kernel, "?")) {
+            *is_offered = true;
+            nearest_offer(&nearest, kernel);
+        }
+    }
+    free_result(query);
+    if (nearest.name.size)
+        output_warn("no kernel that printed matches '%s'; the nearest is '%s'", globs,
+                    buffer_string(&nearest.name));
+    else
+        output_warn("no kernel matches '%s': no line here names its kernel", globs);
+    buffer_free(&nearest.name);
+}
+
+static void suggest_launch(struct log_reader *logs, const struct filter *of_kernels)
+{
+    uint64_t lowest = UINT64_MAX, highest = 0;
+    struct query *query = need_result(query_new(sizeof *query, logs, of_kernels));
+    for (const struct log_record *line; (line = query_next_line(query));) {
+        uint64_t number = line->entry.id.number;
+        lowest = number && number < lowest ? number : lowest;
+        highest = number > highest ? number : highest;
+    }
+    free_result(query);
+    if (highest)
+        output_warn("no such launch printed; the first that did is #%" PRIu64
+                    ", and the last #%" PRIu64,
+                    lowest, highest);
+    else
+        output_warn("no such launch: no line here has a launch number");
+}
+
+/* Whether --kernel was given what --launch takes. A kernel's own name may have a `#` too, so this
+ * is asked only once nothing has matched. */
+static bool names_a_launch(const char *globs)
+{
+    struct ranges launches;
+    const char *hash = strrchr(globs, '#');
+    return hash && (strcmp(hash, "#last") == 0 || ranges_parse(hash + 1, &launches));
+}
+
+/* False if the launches that were asked for do have lines. */
+static bool explain_launches(struct log_reader *logs, const struct log_filter *tags)
+{
+    struct filter of_kernels = FILTER_ALL;
+    of_kernels.tags.kernels = tags->kernels;
+    struct filter of_launches = of_kernels;
+    of_launches.tags.launches = tags->launches;
+    if (has_line(logs, &of_launches))
+        return false;
+    if (has_line(logs, &of_kernels))
+        suggest_launch(logs, &of_kernels);
+    else if (!tags->kernels)
+        return false;
+    else if (names_a_launch(tags->kernels))
+        output_warn("no kernel matches '%s'; for a launch, use --launch '%s'", tags->kernels,
+                    tags->kernels);
+    else
+        suggest_kernel(logs, tags->kernels);
+    return true;
+}
+
+void no_match_explain(const struct reading *reading)
+{
+    const struct log_filter *tags = &reading->filter.tags;
+    const struct {
+        bool is_set;
+        const char *flag;
+    } filters[] = {
+        {tags->kernels && tags->kernels == reading->kernel_flag, " --kernel"},
+        {tags->launches.count || tags->kernels != reading->kernel_flag, " --launch"},
+        {!selector_matches_all(&tags->block), " --block"},
+        {!selector_matches_all(&tags->thread), " --thread"},
+        {tags->since, " --since"},
+        {tags->until != UINT64_MAX, " --until"},
+        {reading->filter.text, " --grep"},
+    };
+    /* Under --follow, another pass could wait for more lines. */
+    if ((tags->kernels || tags->launches.count) && !reading->inputs.on_idle &&
+        explain_launches(reading->logs, tags))
+        return;
+    struct buffer flags = {0};
+    for (size_t i = 0; i < sizeof filters / sizeof *filters; i++)
+        buffer_puts(&flags, filters[i].is_set ? filters[i].flag : "");
+    if (flags.size)
+        output_warn("no line passes%s", buffer_string(&flags));
+    buffer_free(&flags);
+}
