@@ -52,7 +52,7 @@ function streamName({ stream, device }) {
 /* Makes a lane for each stream of each log. A notice that names no stream goes to its launch's lane, or else to its
  * log's first lane. */
 function makeLanes(notices) {
-  const launchesOf = groupBy(launches, (launch) => launch.log);
+  const launchesOf = groupBy(launches.filter(({ first }) => first !== null), (launch) => launch.log);
   const noticesOf = groupBy(notices, (notice) => notice.log);
   return [...logs.keys()].flatMap((log) => {
     const bars = groupBy(launchesOf.get(log) || [], streamName);
@@ -214,7 +214,8 @@ function describeTimelineGaps(notices) {
 
 function startTimeline() {
   const notices = currentNotices();
-  const times = [...launches.flatMap(({ first, last }) => [first, last]), ...notices.map(({ time }) => time)];
+  const times = [...launches.flatMap(({ first, last }) => [first, last]), ...notices.map(({ time }) => time)]
+    .filter((time) => time !== null);
   byId("timeline").hidden = times.length === 0;
   if (times.length === 0) return;
   const from = times.reduce((a, b) => Math.min(a, b));
