@@ -40,6 +40,7 @@ STAMPS = [
 SAVED = {
     "as it is": str.encode,
     "crlf and a mark": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+    "cr": lambda text: text.replace("\n", "\r").encode(),
     "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "utf-16, big-endian": lambda text: f"\ufeff{text}".encode("utf-16-be"),
     "coloured": lambda text: "".join(f"\33[1;32m{x}\33[0m\n" for x in text.splitlines()).encode(),
@@ -58,7 +59,7 @@ def test_prefixes_give_the_rank(launcher, tag):
     printed = [(rank, f"pid (1, 0, 0) idx ({i}) s: {rank}") for i in (0, 1) for rank in (10, 2)]
     for stamp in STAMPS:
         text = "".join(f"{stamp}{launcher.format(rank)}{tag}{x}\n" for rank, x in printed)
-        lines = read(text)
+        lines = read(text + "\n")
         assert [(x["rank"], x["text"]) for x in lines] == sorted(printed), stamp
         assert {(x["kernel"], *x["block"]) for x in lines} == {("k" if tag else None, 1, 0, 0)}
     assert read(text, "--rank=10") == lines[2:]

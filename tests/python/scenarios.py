@@ -6,8 +6,8 @@ import contextvars
 import ctypes
 import multiprocessing
 import os
-import re
 import pickle
+import re
 import sys
 import threading
 import warnings

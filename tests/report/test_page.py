@@ -259,3 +259,12 @@ def test_light_and_dark(page):
     tab.evaluate("window.redrawn")
     assert tab.on("#grid canvas", corner) == [0xBF, 0xDF, 0xFF, 255]
     assert tab.on("body", "getComputedStyle(it).backgroundColor") == "rgb(16, 19, 24)"
+
+
+@pytest.mark.parametrize("form", ["--as-printed", "--no-time"])
+def test_saved_output_has_no_times(page, tmp_path, form):
+    path = tmp_path / "job.out"
+    path.write_text(out("show", form, SAMPLES / "hello.log.gz"))
+    tab = page(path)
+    assert rows(tab) == shown(path)
+    assert tab.evaluate("document.getElementById('timeline').hidden")

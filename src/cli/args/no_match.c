@@ -1,19 +1,34 @@
 #include "no_match.h"
 
 #include "base/nearest.h"
+#include "cli/render/output.h"
+
+static struct query *start_pass(struct log_reader *logs, const struct filter *filter)
+{
+    struct query *query = query_new(sizeof *query, logs, filter);
+    if (!query)
+        output_fail("out of memory");
+    return query;
+}
+
+static void end_pass(struct query *query)
+{
+    if (query_free(query))
+        output_fail("out of memory");
+}
 
 static bool has_line(struct log_reader *logs, const struct filter *filter)
 {
-    struct query *query = need_result(query_new(sizeof *query, logs, filter));
+    struct query *query = start_pass(logs, filter);
     bool found = query_next_line(query);
-    free_result(query);
+    end_pass(query);
     return found;
 }
 
 static void suggest_kernel(struct log_reader *logs, const char *globs)
 {
     struct nearest nearest = {.wanted = span_of(globs)};
-    struct query *query = need_result(query_new(sizeof *query, logs, &FILTER_ALL));
+    struct query *query = start_pass(logs, &FILTER_ALL);
     for (const struct log_record *line; (line = query_next_line(query));) {
         struct span kernel = line->entry.id.kernel;
         bool *is_offered = query_item(query, span_hash(kernel, 0), sizeof *is_offered);
@@ -22,7 +37,7 @@ static void suggest_kernel(struct log_reader *logs, const char *globs)
             nearest_offer(&nearest, kernel);
         }
     }
-    free_result(query);
+    end_pass(query);
     if (nearest.name.size)
         output_warn("no kernel that printed matches '%s'; the nearest is '%s'", globs,
                     buffer_string(&nearest.name));
@@ -34,13 +49,13 @@ static void suggest_kernel(struct log_reader *logs, const char *globs)
 static void suggest_launch(struct log_reader *logs, const struct filter *of_kernels)
 {
     uint64_t lowest = UINT64_MAX, highest = 0;
-    struct query *query = need_result(query_new(sizeof *query, logs, of_kernels));
+    struct query *query = start_pass(logs, of_kernels);
     for (const struct log_record *line; (line = query_next_line(query));) {
         uint64_t number = line->entry.id.number;
         lowest = number && number < lowest ? number : lowest;
         highest = number > highest ? number : highest;
     }
-    free_result(query);
+    end_pass(query);
     if (highest)
         output_warn("no such launch printed; the first that did is #%" PRIu64
                     ", and the last #%" PRIu64,
@@ -79,24 +94,23 @@ static bool explain_launches(struct log_reader *logs, const struct log_filter *t
     return true;
 }
 
-void no_match_explain(const struct reading *reading)
+void no_match_explain(struct log_reader *logs, const struct filter *filter, const char *kernel_flag,
+                      bool may_reread)
 {
-    const struct log_filter *tags = &reading->filter.tags;
+    const struct log_filter *tags = &filter->tags;
     const struct {
         bool is_set;
         const char *flag;
     } filters[] = {
-        {tags->kernels && tags->kernels == reading->kernel_flag, " --kernel"},
-        {tags->launches.count || tags->kernels != reading->kernel_flag, " --launch"},
+        {tags->kernels && tags->kernels == kernel_flag, " --kernel"},
+        {tags->launches.count || tags->kernels != kernel_flag, " --launch"},
         {!selector_matches_all(&tags->block), " --block"},
         {!selector_matches_all(&tags->thread), " --thread"},
         {tags->since, " --since"},
         {tags->until != UINT64_MAX, " --until"},
-        {reading->filter.text, " --grep"},
+        {filter->text, " --grep"},
     };
-    /* Under --follow, another pass could wait for more lines. */
-    if ((tags->kernels || tags->launches.count) && !reading->inputs.on_idle &&
-        explain_launches(reading->logs, tags))
+    if ((tags->kernels || tags->launches.count) && may_reread && explain_launches(logs, tags))
         return;
     struct buffer flags = {0};
     for (size_t i = 0; i < sizeof filters / sizeof *filters; i++)

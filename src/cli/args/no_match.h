@@ -2,9 +2,11 @@
 #ifndef CUSCRIBE_CLI_ARGS_NO_MATCH_H
 #define CUSCRIBE_CLI_ARGS_NO_MATCH_H
 
-#include "reading.h"
+#include "query/query.h"
 
-/* Warns on stderr, unless no filter is set. It may read the logs again. */
-void no_match_explain(const struct reading *reading);
+/* Warns on stderr, unless no filter is set. `kernel_flag` is the value of --kernel, or NULL. With
+ * `may_reread` it searches the logs for a kernel or a launch to suggest. */
+void no_match_explain(struct log_reader *logs, const struct filter *filter, const char *kernel_flag,
+                      bool may_reread);
 
 #endif

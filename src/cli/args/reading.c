@@ -297,8 +297,10 @@ int reading_close(struct reading *reading, struct query *result, int status)
     int error = result ? query_free(result) : 0;
     if (error)
         fail_analysis(error);
+    /* Under --follow, another pass could wait for more lines. */
     if (is_unmatched)
-        no_match_explain(reading);
+        no_match_explain(reading->logs, &reading->filter, reading->kernel_flag,
+                         !reading->inputs.on_idle);
     if (reading->filter.text == &reading->pattern)
         pattern_free(&reading->pattern);
     buffer_free(&reading->last_kernel);

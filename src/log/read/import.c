@@ -21,6 +21,7 @@ struct importer {
     struct file_cache *cache;
     uint64_t begin, end;
     int fd, error;
+    char line_end;
 
     /* What the first pass learns of plain text. */
     uint32_t forms, seen_forms;
@@ -237,6 +238,10 @@ static bool copy_line(struct importer *importer, struct span line)
     buffer_clear(text);
     if (import->is_plain) {
         prefix = prefix_take(&line, importer->forms, importer->is_tight);
+        /* A blank line between the ranks' lines is no sign of one more process. */
+        if (prefix.rank == LOG_NO_RANK && !plain_trim(line).size &&
+            importer->forms & prefix_rank_forms())
+            return true;
         put_plain_line(text, line);
     } else if (find_entry(line, &entry, &prefix)) {
         span_append(text, entry.whole);
@@ -268,7 +273,7 @@ static struct span take_line(struct importer *importer, uint64_t *at, bool *is_w
         struct span line = cache_read(importer->cache, *at, size);
         if (line.size > importer->end - *at)
             line.size = importer->end - *at;
-        const char *newline = memchr(line.data, '\n', line.size);
+        const char *newline = memchr(line.data, importer->line_end, line.size);
         *is_whole = newline || line.size < size;
         if (!*is_whole && size < LOG_LINE_LIMIT)
             continue;
@@ -277,6 +282,16 @@ static struct span take_line(struct importer *importer, uint64_t *at, bool *is_w
         *is_whole &= newline || !importer->import->is_torn;
         return line;
     }
+}
+
+/* Carriage returns end lines only in text with no newline, since progress bars print them too. */
+static char find_line_end(struct file_cache *cache, uint64_t at, uint64_t end)
+{
+    for (struct span bytes; at < end && (bytes = cache_read(cache, at, CACHE_STEP)).size;
+         at += bytes.size)
+        if (memchr(bytes.data, '\n', bytes.size < end - at ? bytes.size : end - at))
+            return '\n';
+    return '\r';
 }
 
 typedef bool line_visitor(struct importer *importer, struct span line);
@@ -319,6 +334,7 @@ int import_text(struct import *import, struct file_cache *cache, uint64_t begin,
                 int fd)
 {
     struct importer importer = {import, cache, begin, end, fd, .forms = prefix_sure_forms()};
+    importer.line_end = find_line_end(cache, begin, end);
     import->is_plain = true;
     each_line(&importer, survey_line);
     settle_forms(&importer);

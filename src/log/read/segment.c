@@ -428,7 +428,9 @@ static const char *find_one(struct segment_search *search, uint64_t *at)
         *at = begin;
         return is_utf16(start) ? decode(search, at) : unpack(search, at);
     }
-    bool ours = member_resembles(start), has_head = span_starts_with(plain_trim(start), head_start);
+    bool ours = member_resembles(start);
+    bool has_head =
+        span_starts_with(plain_trim(start), head_start) && memchr(start.data, '\n', start.size);
     if (!ours && !has_head) {
         if (why_packed(start))
             return why_packed(start);
