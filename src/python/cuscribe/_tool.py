@@ -44,7 +44,7 @@ def format_value(value: object) -> str:
 
 
 def check_indices(options: Mapping[str, object]) -> None:
-    """Refuses a list as a block or thread, since [1, 2] reads like a choice but would be x=1, y=2."""
+    """Refuses a list as a block or thread: [1, 2] reads like a choice, but would be x=1, y=2."""
     for name in ("block", "thread"):
         value = options.get(name)
         parts = value if isinstance(value, tuple) else (value,)
