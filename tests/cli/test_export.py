@@ -56,7 +56,7 @@ def test_each_suffix_gives_its_format(sample, tmp_path):
 
 
 def test_lines_of_one_moment_get_times_of_their_own():
-    times = [1] * 700 + [2] * 32 + [9] * 32 + [5] * 32
+    times = [1] * 700 + [2] * 32 + [9] * 32 + [5] * 32 + [2] * 200
     log = "".join(f"7.00000{time} k#1 b(0,0,0) t(0,0,0) | x\n" for time in times)
     events = json.loads(out("export", "-", input=log.encode()))["traceEvents"]
     stamps = [e["ts"] - 7e6 for e in events if e.get("cat") == "printf"]

@@ -10,9 +10,18 @@
 
 enum { FLAG_FORMAT = FLAG_OWN, BROWSER_EVENT_LIMIT = 3000000 };
 
+enum { RECENT_MOMENTS = 1 << 16 };
+
+/* How many instants a track has within one microsecond. */
+struct moment {
+    uint64_t tid, microseconds;
+    uint32_t instants;
+};
+
 struct exporter {
     struct query query;
     uint64_t tracks; /* Trace tracks made so far: one for each kernel of each process. */
+    struct moment moments[RECENT_MOMENTS];
 };
 
 enum format { FORMAT_PERFETTO, FORMAT_CSV, FORMAT_TSV, FORMAT_JSONL, FORMAT_COUNT };
@@ -137,9 +146,7 @@ static void add_metadata(struct json *json, const char *what, struct span name, 
 
 struct track {
     uint64_t tid;
-    uint64_t latest;     /* The latest time of its instants, in microseconds. */
-    uint64_t next_tick;  /* The first tick that lies after all its instants. */
-    uint64_t stragglers; /* Instants that came after a later one. */
+    uint64_t time, placed_at; /* Of its last instant, in microseconds. */
 };
 
 /* The track `name` in log `place`, made on first use. Track ids start at FIRST_TRACK, because
@@ -158,21 +165,26 @@ static struct track *track_of(struct json *json, struct exporter *exporter, uint
 }
 
 /* Perfetto stacks instants of equal time in a row each, and a warp's lines all have one time. So
- * they are spread over ticks of 2 ns, which rounding to nanoseconds cannot make equal again. */
-static void add_own_time(struct json *json, struct track *track, uint64_t microseconds)
+ * they are put 2 ns apart, which rounding to nanoseconds cannot undo. Those that do not fit into
+ * their microsecond go to the next one with room. */
+static void add_own_time(struct json *json, struct exporter *exporter, struct track *track,
+                         uint64_t microseconds)
 {
-    enum { TICK_NANOSECONDS = 2, TICKS = 1000 / TICK_NANOSECONDS };
-    uint64_t tick = microseconds * TICKS;
-    if (microseconds < track->latest) {
-        tick += TICKS / 2 + track->stragglers++ % (TICKS / 2);
-    } else {
-        tick = tick > track->next_tick ? tick : track->next_tick;
-        track->latest = microseconds;
-        track->next_tick = tick + 1;
+    enum { SPACING = 2, ROOM = 1000 / SPACING };
+    uint64_t at = microseconds == track->time ? track->placed_at : microseconds;
+    struct moment *moment;
+    for (;; at++) {
+        moment = &exporter->moments[(table_index(track->tid, 32) + at) % RECENT_MOMENTS];
+        if (moment->tid != track->tid || moment->microseconds != at)
+            *moment = (struct moment){track->tid, at, 0};
+        if (moment->instants < ROOM)
+            break;
     }
-    char text[2 * DIGITS_ROOM], *end = digits_put(text, tick / TICKS);
+    track->time = microseconds;
+    track->placed_at = at;
+    char text[2 * DIGITS_ROOM], *end = digits_put(text, at);
     *end++ = '.';
-    *digits_put_padded(end, (uint32_t)(tick % TICKS * TICK_NANOSECONDS), 3) = '\0';
+    *digits_put_padded(end, SPACING * moment->instants++, 3) = '\0';
     json_literal(json, "ts", text);
 }
 
@@ -190,7 +202,7 @@ static void add_instant(struct json *json, struct exporter *exporter,
     open_event(json, "i", name, place, track->tid);
     json_string(json, "s", "t");
     json_string(json, "cat", entry->note ? "note" : "printf");
-    add_own_time(json, track, entry->microseconds);
+    add_own_time(json, exporter, track, entry->microseconds);
     json_open(json, "args", '{');
     if (entry->note) {
         json_note(json, entry);

@@ -16,7 +16,7 @@ struct span plain_bare(struct buffer *room, struct span line)
         for (size_t size; line.size; line = span_from(line, size ? size : 1))
             if (!(size = style_sequence_size(line, "\33[")))
                 buffer_append(room, line.data, 1);
-        line = span_of_buffer(room);
+        line = room->data ? span_of_buffer(room) : span_of("");
     }
     while (line.size && line.data[line.size - 1] == '\r')
         line.size--;

@@ -56,15 +56,15 @@ uint32_t prefix_rank_forms(void)
     return set;
 }
 
-static bool fits(const char *symbol, unsigned char byte)
+static bool fits(const char *symbol, char byte)
 {
     switch (*symbol) {
     case '#':
     case '9':
     case 'R':
-        return isdigit(byte);
+        return isdigit((unsigned char)byte);
     case 'A':
-        return isalpha(byte);
+        return isalpha((unsigned char)byte);
     case '*':
     case 'N':
         return byte != symbol[1] && byte != ' ';
@@ -93,8 +93,7 @@ static bool take_pattern(struct span *line, const char *pattern, bool is_tight,
     for (const char *symbol = pattern; *symbol; symbol++) {
         size_t most = is_run(*symbol) ? PATH_MAX : !(*symbol == '~' && is_tight);
         struct span part = {rest.data, 0};
-        while (part.size < most && part.size < rest.size &&
-               fits(symbol, (unsigned char)rest.data[part.size]))
+        while (part.size < most && part.size < rest.size && fits(symbol, rest.data[part.size]))
             part.size++;
         if (!part.size && *symbol != '_' && *symbol != '~')
             return false;
