@@ -220,8 +220,10 @@ void allocations_clear(struct allocations *all)
 {
     while (all->live_count)
         end(all, TAILQ_FIRST(&all->live), 0);
-    while (all->freed_count)
-        forget_oldest_freed(all);
+    for (struct allocation *each = TAILQ_FIRST(&all->freed), *next; each; each = next) {
+        next = TAILQ_NEXT(each, link);
+        free(each);
+    }
     table_free(&all->queued, free);
     *all = (struct allocations){0};
 }

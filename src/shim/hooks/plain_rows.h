@@ -54,8 +54,7 @@
     PLAIN(X, cuKernelSetCacheConfig, 0) PLAIN(X, cuLibraryEnumerateKernels, 0) \
     PLAIN(X, cuLibraryGetKernelCount, 0) PLAIN(X, cuMemAddressFree, 0) \
     PLAIN(X, cuMemAddressReserve, 0) PLAIN(X, cuMemAdvise, 0) PLAIN(X, cuMemAdvise_v2, 0) \
-    PLAIN_TWINS(X, cuMemBatchDecompressAsync, 0) PLAIN(X, cuMemCreate, 0) \
-    PLAIN_TWINS(X, cuMemDiscardAndPrefetchBatchAsync, ROW_WIDE) \
+    PLAIN(X, cuMemCreate, 0) PLAIN_TWINS(X, cuMemDiscardAndPrefetchBatchAsync, ROW_WIDE) \
     PLAIN_TWINS(X, cuMemDiscardBatchAsync, 0) PLAIN(X, cuMemExportToShareableHandle, 0) \
     PLAIN(X, cuMemGetAccess, 0) PLAIN(X, cuMemGetAddressRange_v2, 0) \
     PLAIN(X, cuMemGetAllocationGranularity, 0) PLAIN(X, cuMemGetAllocationPropertiesFromHandle, 0) \
@@ -80,8 +79,7 @@
     PLAIN(X, cuOccupancyMaxPotentialBlockSizeWithFlags, ROW_WIDE) \
     PLAIN(X, cuOccupancyMaxPotentialClusterSize, 0) PLAIN(X, cuPointerGetAttribute, 0) \
     PLAIN(X, cuPointerGetAttributes, 0) PLAIN(X, cuPointerSetAttribute, 0) \
-    PLAIN_TWINS(X, cuStreamAttachMemAsync, 0) PLAIN_TWINS(X, cuStreamBatchMemOp, 0) \
-    PLAIN_TWINS(X, cuStreamBatchMemOp_v2, 0) PLAIN_TWINS(X, cuStreamCopyAttributes, 0) \
+    PLAIN_TWINS(X, cuStreamAttachMemAsync, 0) PLAIN_TWINS(X, cuStreamCopyAttributes, 0) \
     PLAIN(X, cuStreamCreate, 0) PLAIN(X, cuStreamCreateWithPriority, 0) \
     PLAIN_TWINS(X, cuStreamGetAttribute, 0) PLAIN_TWINS(X, cuStreamGetCaptureInfo, ROW_WIDE) \
     PLAIN_TWINS(X, cuStreamGetCaptureInfo_v2, ROW_WIDE) \
@@ -92,10 +90,6 @@
     PLAIN_TWINS(X, cuStreamIsCapturing, 0) PLAIN_TWINS(X, cuStreamSetAttribute, 0) \
     PLAIN_TWINS(X, cuStreamUpdateCaptureDependencies, 0) \
     PLAIN_TWINS(X, cuStreamUpdateCaptureDependencies_v2, 0) PLAIN_TWINS(X, cuStreamWaitEvent, 0) \
-    PLAIN_TWINS(X, cuStreamWaitValue32, 0) PLAIN_TWINS(X, cuStreamWaitValue32_v2, 0) \
-    PLAIN_TWINS(X, cuStreamWaitValue64, 0) PLAIN_TWINS(X, cuStreamWaitValue64_v2, 0) \
-    PLAIN_TWINS(X, cuStreamWriteValue32, 0) PLAIN_TWINS(X, cuStreamWriteValue32_v2, 0) \
-    PLAIN_TWINS(X, cuStreamWriteValue64, 0) PLAIN_TWINS(X, cuStreamWriteValue64_v2, 0) \
     PLAIN(X, cuSurfObjectCreate, 0) PLAIN(X, cuSurfObjectDestroy, 0) \
     PLAIN(X, cuSurfObjectGetResourceDesc, 0) PLAIN(X, cuTensorMapReplaceAddress, 0) \
     PLAIN(X, cuTexObjectCreate, 0) PLAIN(X, cuTexObjectDestroy, 0) \
