@@ -54,8 +54,8 @@ def test_a_dumps_grid_id_names_the_node(play, layer):
     assert found["stack"]
 
 
-def test_a_node_is_named_in_a_graph_of_thousands(play):
-    steps = ("capture", *["launch quiet 1 1"] * 3000, *GRAPH[2:], "replay")
+def test_a_node_is_named_past_those_that_every_replay_notes(play):
+    steps = ("capture", *["launch quiet 1 1"] * 300, *GRAPH[2:], "replay")
     found = culprit_of(killed_with_dump(play, steps, fault_in(1), blame=True))
     assert (found["launch"], found["certain"], bool(found["stack"])) == (2, True, True)
 

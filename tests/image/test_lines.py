@@ -47,6 +47,8 @@ def our_chains(image_tool, cubin):
 
 
 def nvdisasm_chains(toolkit, cubin):
+    """nvdisasm prints no new chain while the innermost line stays the same, even if its caller
+    changes. So only the instructions right after a chain count."""
     chains = {}
     function, chain, is_open = None, [], False
     for text in toolkit.listing("nvdisasm", "-c", "-gi", cubin).splitlines():
@@ -57,6 +59,7 @@ def nvdisasm_chains(toolkit, cubin):
             is_open = bool(found[3])
         elif chain and (found := re.search(r"/\*([0-9a-f]{4,})\*/\s+(?!NOP)\S.*;", text)):
             chains[function, int(found[1], 16)] = chain
+            chain = []
     return chains
 
 

@@ -28,7 +28,8 @@ __global__ void announce(int *table, long at)
 
 __device__ __forceinline__ void wait_for(volatile int *flag)
 {
-    for (long long start = clock64(); !*flag && clock64() - start < 20000000000LL;) {} // spin
+    for (long long start = clock64(); !*flag && clock64() - start < 20000000000LL;) { // spin
+    }
 }
 
 __global__ void two_waits(int *flags)

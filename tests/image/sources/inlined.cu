@@ -1,7 +1,8 @@
 // Inlined calls: of our own, from NVIDIA's headers, and in several functions.
 __device__ __forceinline__ void wait_for(volatile int *flag)
 {
-    while (*flag == 0) {} // SPIN
+    while (*flag == 0) { // SPIN
+    }
 }
 
 __device__ __forceinline__ void wait_for_next(int *flags)

@@ -254,7 +254,7 @@ struct CUgraphNode_st {
     size_t after_count;
 };
 
-enum { MOST_NODES = 64 };
+enum { MOST_NODES = 320 };
 
 struct CUgraph_st {
     struct CUgraphNode_st nodes[MOST_NODES];
