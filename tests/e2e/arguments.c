@@ -306,6 +306,9 @@ static void replays(const char *unused)
     CU(cuGraphLaunch(exec, stream));
     CU(cuGraphExecUpdate_v2(exec, update, NULL));
     CU(cuGraphLaunch(exec, stream));
+    CU(cuGraphDestroy(graph));
+    CU(cuGraphDestroy(update));
+    CU(cuGraphExecDestroy(exec));
     crash(0);
 }
 
