@@ -15,7 +15,7 @@ static void check_stop(void *bytes_read, const struct core_stop *stop)
     const char *texts[] = {stop->kernel, stop->place.function, stop->place.file};
     for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
         *(volatile size_t *)bytes_read += texts[i] ? strlen(texts[i]) : 0;
-    assert(!stop->place.file || (stop->place.function && stop->place.line));
+    assert(!stop->place.chain.count || (stop->place.function && stop->place.chain.places[0].line));
     assert(stop->has_block || !stop->has_thread);
 }
 
