@@ -12,7 +12,8 @@ void make_seeds(void)
 /* Reads each string to its end, for the sanitizer to judge. */
 static void check_stop(void *bytes_read, const struct core_stop *stop)
 {
-    const char *texts[] = {stop->kernel, stop->place.function, stop->place.file};
+    const char *texts[] = {stop->kernel, stop->place.function,
+                           stop->place.chain.count ? stop->place.chain.places[0].path : NULL};
     for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
         *(volatile size_t *)bytes_read += texts[i] ? strlen(texts[i]) : 0;
     assert(!stop->place.chain.count || (stop->place.function && stop->place.chain.places[0].line));
