@@ -167,5 +167,17 @@ def test_ranks_in_one_state_are_grouped_and_the_odd_one_is_first(writer):
         folder = log.flush().path.parent
     text = out("last", folder)
     assert text.startswith("> 1 process: rank5\nHang, probably in compute#9\n")
-    assert "\n7 processes: rank0-4 rank6-7, alike" in text and text.count("Hang") == 2
+    assert "\n7 processes: rank0-4 rank6-7, at the same point with different values" in text
+    assert text.count("Hang") == 2
     assert out("last", "--all", folder).count("Hang") == len(objects("last", folder)) == 8
+
+
+def test_ranks_are_alike_only_if_every_line_is(writer):
+    for folder, loss in ("same", 0.5), ("other", 9.5):
+        for rank in range(2):
+            log = writer(f"r{rank}", folder=folder, rank=rank).launch("k#1", (8, 1, 1))
+            for block in range(8):
+                log.line(f"loss {loss if (rank, block) == (1, 5) else 0.5}", "k#1", block)
+                log.line("done", "k#1", block)
+            path = log.close()
+        assert ("rank0-1, alike" in out("last", path.parent)) == (folder == "same")

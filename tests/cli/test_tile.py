@@ -49,7 +49,7 @@ def test_list_counts_copies_once(writer):
     assert [rows["s"][key] for key in facts] == [[4, 4], 2, 12, 1021.5, 2255.5, 0, 1]
     assert [rows["row"][key] for key in facts] == [[4], 2, 12, 1020.5, 2255.5, 1, 0]
     table = [row.split() for row in out("tile", path).splitlines()]
-    assert ["4x4", "12", "1021.5", "2255.5", "0", "1", "attn:", "s"] in table
+    assert ["4x4", "12", "1021.5", "2255.5", "0", "1", "attn:", "s", "attn.py:9"] in table
 
 
 def test_launch_block_and_step_pick_one_print(writer):
@@ -191,13 +191,15 @@ def test_label_or_input(writer, tmp_path):
         ("a", 2, "several labels"),
         ("--field 9", 1, "that field"),
         ("--step 2", 2, "need a LABEL"),
+        ("b --indices 2 --field 2", 2, "more than --indices"),
         ("b --step 0", 2, "bad --step"),
         ("b -o app.log.gz", 2, "ends in .npy"),
         ("b -o no/such.npy", 2, "cannot write"),
     ],
 )
 def test_refusals(writer, tmp_path, arguments, status, message):
-    path = plain(writer, triton_text(0, [2**31 - 1] * 4, "big", 1), "a b=1", "a c=1")
+    corners = (triton_text(0, [index] * 4, "big", 1) for index in (0, 2**31 - 1))
+    path = plain(writer, *corners, "a b=1", "a c=1")
     assert message in run("tile", *arguments.split(), path, status=status, cwd=tmp_path).stderr
 
 

@@ -31,6 +31,16 @@ def test_silent():
     assert False
 """
 
+ARRAY = """
+import standin
+
+def test_array():
+    standin.say("good[%d] = 7", 1, 64)
+    standin.say("bad[%d] = nan", 1, 64)
+    standin.say("gave up", 1, 1)
+    assert False
+"""
+
 FAULTS = """
 import standin
 
@@ -100,6 +110,13 @@ def test_a_failing_test_shows_its_own_lines(run_tests, flags):
     assert "b(0-3,0,0) t(0-127,0,0) x512 fake.cu:30 | same\n512 lines in all" in many
     assert "assert False" in silent and "GPU lines" not in silent
     assert len({log.note("cuscribe")["run"] for log in run.logs}) == 1
+
+
+def test_a_failure_shows_the_array_and_not_its_first_lines(run_tests):
+    report = report_of(run_tests(ARRAY, "--cuscribe"), "test_array")
+    assert "first NaN: bad in say#" in report and "64 NaN" in report, report
+    assert "good in say#1 b(0,0,0) step 1 of 1: 64, 7 to 7" in report
+    assert "| gave up" in report and "good[0]" not in report
 
 
 def test_the_culprit_is_shown_for_the_test_that_broke_the_context(run_tests):

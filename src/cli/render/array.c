@@ -45,14 +45,24 @@ struct words words_shape(const struct shape *shape)
     return shape->rank ? words : (struct words){"scalar"};
 }
 
-struct words words_element_place(const struct element *element)
+struct words words_location(const struct location *location)
 {
     struct words words = {""};
-    add(&words, element->per_thread ? "t(" : "idx(");
-    for (uint32_t i = 0; i < element->rank; i++)
-        add(&words, "%s%u", i ? "," : "", element->index[element->per_thread ? 2 - i : i]);
+    if (location->has_thread)
+        add(&words, "t(%s)%s", words_triple(location->thread).text, location->has_index ? " " : "");
+    if (!location->has_index)
+        return words;
+    add(&words, "idx(");
+    for (uint32_t axis = 0; axis < location->rank; axis++)
+        add(&words, "%s%u", axis ? "," : "", location->index[axis]);
     add(&words, ")");
     return words;
+}
+
+void print_block(FILE *out, const struct location *location)
+{
+    if (location->has_block)
+        fprintf(out, " b(%s)", words_triple(location->block).text);
 }
 
 struct words words_position(const struct shape *shape, uint64_t position, uint32_t axes)
@@ -74,17 +84,16 @@ void json_value(struct json *json, const char *key, long double value, bool know
                                                        words_exact(value, is_integer).text);
 }
 
-void json_element_place(struct json *json, const struct element *element)
+void json_location(struct json *json, const struct location *location)
 {
-    const uint32_t *index = element->index;
-    json_triple(json, "thread", (uint32_t[]){index[2], index[1], index[0]}, element->per_thread);
-    if (element->per_thread) {
+    json_triple(json, "thread", location->thread, location->has_thread);
+    if (!location->has_index) {
         json_null(json, "index");
         return;
     }
     json_open(json, "index", '[');
-    for (uint32_t axis = 0; axis < element->rank; axis++)
-        json_number(json, NULL, index[axis]);
+    for (uint32_t axis = 0; axis < location->rank; axis++)
+        json_number(json, NULL, location->index[axis]);
     json_close(json, ']');
 }
 
@@ -190,48 +199,58 @@ static const char *shade(int level)
     return shades[strcmp(nl_langinfo(CODESET), "UTF-8") == 0][level];
 }
 
+/* How much a value stands out in a heat map: a NaN most, then an infinity, then an outlier. */
+static int prominence(const struct tile *tile, long double value)
+{
+    return isnan(value) ? 3 : isinf(value) ? 2 : value < tile->scale[0] || value > tile->scale[1];
+}
+
 /* Prints the cell for size[0] rows by size[1] columns of elements, shaded by their mean. A single
- * NaN or inf takes the whole cell, so that it is not averaged away. */
+ * NaN, inf or outlier takes the whole cell, so that it is not averaged away. */
 static void print_map_cell(FILE *out, const struct array_layout *layout, uint64_t row,
                            uint64_t column, const uint64_t size[2])
 {
     const struct tile *tile = layout->tile;
-    long double sum = 0, worst = 0, count = 0;
+    long double sum = 0, worst = tile->scale[0], count = 0;
     for (uint64_t y = row; y < row + size[0]; y++) {
         for (uint64_t x = column; x < column + size[1] && x < layout->columns; x++) {
             uint64_t at = y * layout->columns + x;
             if (at >= tile->count || !tile->states[at])
                 continue;
-            worst = isfinite(tile->values[at]) || isnan(worst) ? worst : tile->values[at];
+            if (prominence(tile, tile->values[at]) > prominence(tile, worst))
+                worst = tile->values[at];
             sum += isfinite(tile->values[at]) ? tile->values[at] : 0;
             count++;
         }
     }
-    long double range = tile->spread.most - tile->spread.least;
-    int level = count > 0 && isfinite(worst) && range > 0
-                    ? (int)((sum / count - tile->spread.least) / range * SHADES)
-                    : 0;
-    if (!isfinite(worst))
+    if (!isfinite(worst)) {
         print_styled(out, style_of(worst), "%c", isnan(worst) ? 'N' : worst < 0 ? '-' : '+');
-    else
+    } else if (prominence(tile, worst)) {
+        print_styled(out, STYLE_BOLD, "%c", worst < tile->scale[0] ? 'v' : '^');
+    } else {
+        long double range = tile->scale[1] - tile->scale[0];
+        int level =
+            count > 0 && range > 0 ? (int)((sum / count - tile->scale[0]) / range * SHADES) : 0;
         fputs(count > 0 ? shade(level < 0 ? 0 : level < SHADES ? level : SHADES - 1) : " ", out);
+    }
 }
 
 static void print_legend(FILE *out, const struct tile *tile, const uint64_t size[2])
 {
     const struct spread *spread = &tile->spread;
-    const char *gap = "";
     if (spread->finite) {
-        fprintf(out, "%s ", words_value(spread->least, !spread->has_reals).text);
+        fprintf(out, "%s ", words_value(tile->scale[0], !spread->has_reals).text);
         for (int level = 0; level < SHADES; level++)
             fputs(shade(level), out);
-        fprintf(out, " %s", words_value(spread->most, !spread->has_reals).text);
-        gap = "   ";
+        fprintf(out, " %s   %s%s", words_value(tile->scale[1], !spread->has_reals).text,
+                spread->least < tile->scale[0] ? "v far below   " : "",
+                spread->most > tile->scale[1] ? "^ far above   " : "");
     }
-    fprintf(out, "%sN NaN   + inf   - -inf%s\n", gap, tile->missing ? "   blank: not printed" : "");
+    fprintf(out, "N NaN   + inf   - -inf%s\n", tile->missing ? "   blank: not printed" : "");
     if (size[0] * size[1] > 1)
         fprintf(out,
-                "each cell is the mean of %" PRIu64 "x%" PRIu64 " elements, or any NaN or inf\n",
+                "each cell is the mean of %" PRIu64 "x%" PRIu64
+                " elements, or any NaN, inf or outlier\n",
                 size[0], size[1]);
 }
 

@@ -18,8 +18,12 @@ struct words words_value(long double value, bool is_integer);
 /* A real number gets as many digits as it takes to read back the same double. */
 struct words words_exact(long double value, bool is_integer);
 struct words words_shape(const struct shape *shape); /* Such as `32x32`. */
-/* `idx(3,12)` for an element with an index, or `t(5,0,0)` for one that is known by its thread. */
-struct words words_element_place(const struct element *element);
+/* `idx(3,12)` for an element with an index, `t(5,0,0)` for one that is known by its thread, or
+ * both. */
+struct words words_location(const struct location *location);
+
+/* Prints a space and the block, if that is known. */
+void print_block(FILE *out, const struct location *location);
 
 /* The index of the element at row-major `position`, such as `3,12`, cut to its first `axes`
  * parts. */
@@ -29,8 +33,7 @@ struct words words_position(const struct shape *shape, uint64_t position, uint32
  * numbers. */
 void json_value(struct json *json, const char *key, long double value, bool known, bool is_integer);
 
-/* Adds the members `index` and `thread` to the open object. An element has only one; the other is
- * null. */
-void json_element_place(struct json *json, const struct element *element);
+/* Adds the members `index` and `thread` to the open object, each null if it plays no part. */
+void json_location(struct json *json, const struct location *location);
 
 #endif

@@ -44,7 +44,7 @@ bool npy_write(const char *path, const struct tile *tile)
     char type = type_of(tile);
     write_header(file, &tile->shape, type);
     for (uint64_t position = 0; position < tile->count; position++) {
-        uint64_t bits = htole64(bits_of(tile->values[position], type));
+        uint64_t bits = htole64(bits_of(tile_value(tile, position), type));
         fwrite_unlocked(&bits, sizeof bits, 1, file);
     }
     bool written = !ferror(file);

@@ -105,11 +105,11 @@ static void write_series(struct frame_series *series, const struct array_row *ro
                          const struct tile *nan)
 {
     bool at_nan = nan->process && span_equal(nan->id.kernel, row->kernel);
-    const struct log_process *process = at_nan ? nan->process : row->process;
-    struct log_id id = {.kernel = row->kernel, .number = at_nan ? nan->id.number : row->launch};
-    memcpy(series->block, at_nan ? nan->block : row->block, sizeof series->block);
-    if (at_nan && span_equal(nan->label, row->label))
-        series->request.field = nan->field;
+    const struct log_process *process = at_nan ? nan->process : row->first.process;
+    struct log_id id = {.kernel = row->kernel,
+                        .number = at_nan ? nan->id.number : row->first.launch};
+    memcpy(series->block, at_nan ? nan->location.block : row->first.location.block,
+           sizeof series->block);
     uint64_t found = write_launch(series, process, &id, at_nan ? nan->step : 1);
     for (unsigned misses = 0;
          found < row->launches && misses < MOST_MISSES && may_add_frame(series);) {
@@ -121,14 +121,14 @@ static void write_series(struct frame_series *series, const struct array_row *ro
         misses = has_array ? 0 : misses + 1;
     }
     if (!series->frames && at_nan)
-        write_launch(series, row->process,
-                     &(struct log_id){.kernel = row->kernel, .number = row->launch}, 1);
+        write_launch(series, row->first.process,
+                     &(struct log_id){.kernel = row->kernel, .number = row->first.launch}, 1);
 }
 
 static bool holds_nan(const struct array_row *row, const struct tile *nan)
 {
     return nan->process && span_equal(nan->id.kernel, row->kernel) &&
-           span_equal(nan->label, row->label);
+           array_id_equal(&nan->array, &row->id);
 }
 
 /* Chooses the first ARRAYS_DRAWN arrays, and returns their count. If the array with the first NaN
@@ -138,10 +138,11 @@ static size_t choose(struct arrays *arrays, const struct tile *nan,
 {
     size_t count = 0;
     for (struct array_row row; arrays_next_row(arrays, &row);) {
-        if (count == ARRAYS_DRAWN && !holds_nan(&row, nan))
+        if (!array_is_listed(&row) || (count == ARRAYS_DRAWN && !holds_nan(&row, nan)))
             continue;
         row.kernel = query_format(&arrays->query, "%.*s", SPAN_ARGS(row.kernel));
-        row.label = query_format(&arrays->query, "%.*s", SPAN_ARGS(row.label));
+        row.id.label = query_format(&arrays->query, "%.*s", SPAN_ARGS(row.id.label));
+        row.id.site = query_format(&arrays->query, "%.*s", SPAN_ARGS(row.id.site));
         count += count < ARRAYS_DRAWN;
         chosen[count - 1] = row;
     }
@@ -149,7 +150,7 @@ static size_t choose(struct arrays *arrays, const struct tile *nan,
 }
 
 static void write_list(struct page *page, const struct array_row *rows, size_t count,
-                       uint64_t total)
+                       uint64_t total, const struct tile *nan)
 {
     struct json *json = &page->json;
     page_section(page, "arrays", BUDGET_ARRAYS);
@@ -157,6 +158,7 @@ static void write_list(struct page *page, const struct array_row *rows, size_t c
         json_open(json, NULL, '{');
         json_number(json, "array", i);
         json_number(json, "total", total);
+        json_bool(json, "has_first_nan", holds_nan(&rows[i], nan));
         tile_json_array(json, &rows[i]);
         json_close(json, '}');
         page_add_row(page);
@@ -166,10 +168,10 @@ static void write_list(struct page *page, const struct array_row *rows, size_t c
 void write_arrays(struct page *page, struct log_reader *logs, const struct filter *filter,
                   const struct tile *nan)
 {
-    struct arrays *arrays = need_result(arrays_read(logs, filter, FIELD_LAST));
+    struct arrays *arrays = need_result(arrays_read(logs, filter, &(struct line_form){0}));
     struct array_row rows[ARRAYS_DRAWN];
     size_t count = choose(arrays, nan, rows), start = 0;
-    write_list(page, rows, count, arrays->count);
+    write_list(page, rows, count, arrays->listed, nan);
     for (size_t i = 0; i < count; i++)
         start = holds_nan(&rows[i], nan) ? i : start;
     page_section(page, "frames", BUDGET_FRAMES);
@@ -180,7 +182,7 @@ void write_arrays(struct page *page, struct log_reader *logs, const struct filte
             .logs = logs,
             .filter = filter,
             .number = number,
-            .request = {.label = rows[number].label.data},
+            .request = {.array = &rows[number].id},
             .room_floor = page->room - page->room / (count - done),
             .read_limit = progress_counters()->text_bytes + ARRAYS_READ_LIMIT / count,
         };

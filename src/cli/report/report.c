@@ -236,6 +236,7 @@ static bool write_state(struct page *page, const struct rank_group *state, bool 
     json_open(json, NULL, '{');
     json_string(json, "failure", failure_name(culprit->failure));
     json_bool(json, "odd", state->odd);
+    json_bool(json, "values_differ", state->texts_vary);
     json_open(json, "logs", '[');
     for (const struct last_log *log = state->first; log; log = log->next_alike)
         json_number(json, NULL, log->summary.process->place);

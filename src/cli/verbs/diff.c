@@ -132,10 +132,10 @@ static void json_elements(struct json *json, const struct diff_elements *diff, b
         json_open(json, "first", '{');
         json_process(json, first->process);
         json_id(json, &first->id);
-        json_text(json, "label", first->element.label);
-        json_triple(json, "block", first->element.block, true);
+        json_text(json, "label", first->label);
+        json_triple(json, "block", first->location.block, first->location.has_block);
         json_number(json, "step", first->step);
-        json_element_place(json, &first->element);
+        json_location(json, &first->location);
         json_name(json, "a", first->texts[0]);
         json_name(json, "b", first->texts[1]);
         json_close(json, '}');
@@ -148,11 +148,11 @@ static void json_elements(struct json *json, const struct diff_elements *diff, b
 
 static void print_first_element(FILE *out, const struct element_difference *first)
 {
-    fprintf(out, "first difference: %.*s in ", SPAN_ARGS(first->element.label));
+    fprintf(out, "first difference: %.*s in ", SPAN_ARGS(first->label));
     print_label(out, first->process);
     print_id(out, &first->id);
-    fprintf(out, " b(%s) step %" PRIu64 " %s\n", words_triple(first->element.block).text,
-            first->step, words_element_place(&first->element).text);
+    print_block(out, &first->location);
+    fprintf(out, " step %" PRIu64 " %s\n", first->step, words_location(&first->location).text);
     for (int which = 0; which < SIDES; which++) {
         struct span text =
             first->texts[which].size ? first->texts[which] : span_of("(not printed)");

@@ -12,7 +12,17 @@
 #include "cli/render/npy.h"
 #include "log/read/folder.h"
 
-enum { FLAG_LABEL = FLAG_OWN, FLAG_FIELD, FLAG_STEP, FLAG_ALL_BLOCKS, FLAG_FIRST_NAN, FLAG_VIEW };
+enum {
+    FLAG_LABEL = FLAG_OWN,
+    FLAG_SITE,
+    FLAG_NTH,
+    FLAG_INDICES,
+    FLAG_FIELD,
+    FLAG_STEP,
+    FLAG_ALL_BLOCKS,
+    FLAG_FIRST_NAN,
+    FLAG_VIEW
+};
 
 struct tile_options {
     struct tile_request request;
@@ -44,9 +54,24 @@ static void json_shape(struct json *json, const struct shape *shape)
     json_close(json, ']');
 }
 
+static void json_array_id(struct json *json, const struct array_id *array)
+{
+    static const char *const layouts[] = {
+        [LAYOUT_THREADS] = "threads", [LAYOUT_LINES] = "lines",     [LAYOUT_ROWS] = "rows",
+        [LAYOUT_TENSOR] = "tensor",   [LAYOUT_INDICES] = "indices", [LAYOUT_BLOCKS] = "blocks",
+    };
+    json_text(json, "label", array->label);
+    json_name(json, "site", array->site);
+    json_string(json, "layout", layouts[array->layout]);
+    if (array->field)
+        json_number(json, "field", array->field);
+    else
+        json_null(json, "field");
+}
+
 void tile_json_array(struct json *json, const struct array_row *row)
 {
-    json_text(json, "label", row->label);
+    json_array_id(json, &row->id);
     json_name(json, "kernel", row->kernel);
     json_shape(json, &row->shape);
     json_number(json, "launches", row->launches);
@@ -58,9 +83,12 @@ static void json_list(struct json *json, struct arrays *arrays)
 {
     json_open(json, NULL, '{');
     json_open(json, "arrays", '[');
-    for (struct array_row row; arrays_next_row(arrays, &row); json_close(json, '}')) {
+    for (struct array_row row; arrays_next_row(arrays, &row);) {
+        if (!array_is_listed(&row))
+            continue;
         json_open(json, NULL, '{');
         tile_json_array(json, &row);
+        json_close(json, '}');
     }
     json_close(json, ']');
     json_close(json, '}');
@@ -78,6 +106,8 @@ static void print_list(FILE *out, struct arrays *arrays)
     putc('\n', out);
     for (struct array_row row; arrays_next_row(arrays, &row);) {
         const struct spread *spread = &row.spread;
+        if (!array_is_listed(&row))
+            continue;
         fprintf(out, "%-12s %9s %12s %12s", words_shape(&row.shape).text,
                 words_number(row.prints).text,
                 spread->finite ? words_value(spread->least, !spread->has_reals).text : "-",
@@ -85,22 +115,27 @@ static void print_list(FILE *out, struct arrays *arrays)
         print_count(out, spread->nans, STYLE_BAD);
         print_count(out, spread->infinities, STYLE_WARNING);
         fprintf(out, "  %.*s: ", SPAN_ARGS(row.kernel));
-        print_styled(out, STYLE_NAME, "%.*s", SPAN_ARGS(row.label));
+        print_styled(out, STYLE_NAME, "%.*s", SPAN_ARGS(row.id.label));
+        if (!row.id.is_last_field)
+            fprintf(out, " (field %" PRIu32 ")", row.id.field);
+        if (row.id.site.size)
+            print_styled(out, STYLE_DIM, "  %.*s", SPAN_ARGS(row.id.site));
         putc('\n', out);
     }
 }
 
-static int list_arrays(struct reading *reading, int field)
+static int list_arrays(struct reading *reading, const struct line_form *form)
 {
-    struct arrays *arrays = need_result(arrays_read(reading->logs, &reading->filter, field));
+    struct arrays *arrays = need_result(arrays_read(reading->logs, &reading->filter, form));
     if (reading->wants_json)
         json_list(&reading->json, arrays);
-    else if (arrays->count)
+    else if (arrays->listed)
         print_list(reading->out, arrays);
     else
-        output_warn("no line that passes the filters holds %s", field ? "that field" : "a number");
+        output_warn("no line that passes the filters holds %s",
+                    form->field ? "that field" : "a number");
     int status = reading_warn(reading, &arrays->query);
-    return reading_close(reading, &arrays->query, arrays->count ? status : EXIT_FINDING);
+    return reading_close(reading, &arrays->query, arrays->listed ? status : EXIT_FINDING);
 }
 
 /* Writes the flat array as nested lists: before each element it opens a list for every axis that
@@ -126,17 +161,22 @@ static void json_values(struct json *json, const struct tile *tile)
 void tile_json(struct json *json, const char *key, const struct tile *tile, bool is_first_nan)
 {
     json_open(json, key, '{');
-    json_text(json, "label", tile->label);
+    json_array_id(json, &tile->array);
     json_id(json, &tile->id);
     json_process(json, tile->process);
-    json_triple(json, "block", tile->block, !tile->over_blocks || is_first_nan);
+    json_triple(json, "block", tile->location.block,
+                tile->location.has_block && (!tile->over_blocks || is_first_nan));
     json_number(json, "step", tile->step);
     if (is_first_nan)
-        json_element_place(json, &tile->nan);
+        json_location(json, &tile->location);
     if (tile->outcome == TILE_FOUND) {
         json_number(json, "steps", tile->steps);
         json_shape(json, &tile->shape);
         json_spread(json, &tile->spread);
+        json_open(json, "scale", '[');
+        for (int end = 0; end < 2; end++)
+            json_value(json, NULL, tile->scale[end], tile->spread.finite, !tile->spread.has_reals);
+        json_close(json, ']');
         json_number(json, "missing", tile->missing);
         json_number(json, "disagreeing", tile->disputed);
         json_values(json, tile);
@@ -146,21 +186,21 @@ void tile_json(struct json *json, const char *key, const struct tile *tile, bool
 
 static void print_origin(FILE *out, const struct tile *tile, bool with_block)
 {
-    print_styled(out, STYLE_BOLD, "%.*s", SPAN_ARGS(tile->label));
-    if (tile->field)
-        fprintf(out, " (field %d)", tile->field);
+    print_styled(out, STYLE_BOLD, "%.*s", SPAN_ARGS(tile->array.label));
+    if (tile->array.field)
+        fprintf(out, " (field %" PRIu32 ")", tile->array.field);
     fprintf(out, " in ");
     print_label(out, tile->process);
     print_id(out, &tile->id);
     if (with_block)
-        fprintf(out, " b(%s)", words_triple(tile->block).text);
+        print_block(out, &tile->location);
 }
 
 static void print_first_nan(FILE *out, const struct tile *tile)
 {
     print_styled(out, STYLE_BAD, "first NaN: ");
     print_origin(out, tile, true);
-    fprintf(out, " step %" PRIu64 " %s\n", tile->step, words_element_place(&tile->nan).text);
+    fprintf(out, " step %" PRIu64 " %s\n", tile->step, words_location(&tile->location).text);
 }
 
 static void print_heading(FILE *out, const struct tile *tile)
@@ -169,6 +209,12 @@ static void print_heading(FILE *out, const struct tile *tile)
     print_origin(out, tile, !tile->over_blocks);
     fprintf(out, " step %" PRIu64 " of %" PRIu64 ": %s", tile->step, tile->steps,
             words_shape(&tile->shape).text);
+    for (uint32_t axis = 0; axis < tile->shape.rank; axis++) {
+        if (!tile->shape.axes[axis].name && tile->shape.axes[axis].first) {
+            fprintf(out, " from %s", words_position(&tile->shape, 0, tile->shape.rank).text);
+            break;
+        }
+    }
     if (spread->finite)
         fprintf(out, ", %s to %s", words_value(spread->least, !spread->has_reals).text,
                 words_value(spread->most, !spread->has_reals).text);
@@ -181,8 +227,37 @@ static void print_heading(FILE *out, const struct tile *tile)
     putc('\n', out);
 }
 
+/* Says how lines were read that could mean something else, unless a flag has chosen. */
+static void print_reading(FILE *out, const struct tile *tile, const struct line_form *form)
+{
+    const struct array_id *array = &tile->array;
+    if (tile->joins_blocks)
+        fprintf(out,
+                "no two blocks printed the same index, so they are joined; --block picks one\n");
+    if (array->layout == LAYOUT_LINES)
+        fprintf(out, "the lines name no thread, so they are in the order printed\n");
+    if (form->field || form->has_indices)
+        return;
+    bool is_by_line = array->layout == LAYOUT_THREADS || array->layout == LAYOUT_LINES;
+    if (array->layout == LAYOUT_INDICES)
+        fprintf(out, "placed by the printed indices; --indices 0 places by block and thread\n");
+    else if (array->layout == LAYOUT_ROWS ||
+             (is_by_line && array->rank > (array->layout == LAYOUT_LINES)))
+        fprintf(out, "read as a row a line; --field N takes only each line's Nth number, and "
+                     "--indices N its first N as an index\n");
+    else if (is_by_line && array->previous_field)
+        fprintf(out, "read with no index; --indices N takes each line's first N numbers as one\n");
+}
+
 static void print_remarks(FILE *out, const struct tile *tile)
 {
+    if (tile->other_site.size)
+        fprintf(out, "this is the print at %s; %s has the same label; pick one with --site\n",
+                tile->array.site.size ? tile->array.site.data : "an unknown site",
+                tile->other_site.data);
+    else if (tile->namesakes)
+        fprintf(out, "the list has %s with this label; pick one with --nth\n",
+                words_count(tile->namesakes, "later array").text);
     if (tile->lines > tile->count - tile->missing && !tile->disputed)
         fprintf(out, "merged from %s, whose copies agree\n", words_count(tile->lines, "line").text);
     if (tile->has_other_blocks)
@@ -194,11 +269,12 @@ static void print_remarks(FILE *out, const struct tile *tile)
 
 static void print_disagreement(FILE *out, const struct tile *tile)
 {
-    fprintf(out, "copies disagree in %s: %s is %s and %s; the lowest thread's is taken\n",
+    fprintf(out, "copies disagree in %s: %s is %s and %s; %s is taken\n",
             words_count(tile->disputed, "element").text,
             words_position(&tile->shape, tile->first_disputed, tile->shape.rank).text,
             words_exact(tile->values[tile->first_disputed], !tile->spread.has_reals).text,
-            words_exact(tile->other_value, !tile->spread.has_reals).text);
+            words_exact(tile->other_value, !tile->spread.has_reals).text,
+            isfinite(tile->values[tile->first_disputed]) ? "the lowest thread's" : "the former");
 }
 
 static int explain_no_array(FILE *out, const struct tile *tile, const struct tile_request *request)
@@ -211,13 +287,13 @@ static int explain_no_array(FILE *out, const struct tile *tile, const struct til
                     request->label);
     else if (tile->outcome == TILE_AMBIGUOUS)
         output_warn("'%s' is in several labels, such as '%s' and '%s'; give one in full",
-                    request->label, tile->label.data, tile->rival.data);
+                    request->label, tile->array.label.data, tile->rival.data);
     else if (tile->outcome == TILE_NO_STEP)
-        output_warn("'%s' has no step %" PRIu64 " there; its last is %" PRIu64, tile->label.data,
-                    tile->step, tile->steps);
+        output_warn("'%s' has no step %" PRIu64 " there; its last is %" PRIu64,
+                    tile->array.label.data, tile->step, tile->steps);
     else
-        output_warn("'%s' is at least %s, past the limit of %s elements; narrow it with --block",
-                    tile->label.data, words_shape(&tile->shape).text,
+        output_warn("'%s' is %s, past the limit of %s elements; narrow it with --block",
+                    tile->array.label.data, words_shape(&tile->shape).text,
                     words_number(TILE_ELEMENT_LIMIT).text);
     return tile->outcome == TILE_ABSENT || tile->outcome == TILE_NO_STEP ? EXIT_FINDING
                                                                          : EXIT_USAGE;
@@ -241,6 +317,7 @@ static int render(struct reading *reading, const struct tile *tile,
         print_heading(reading->out, tile);
         if (!options->output)
             print_array(reading->out, tile, options->view);
+        print_reading(reading->out, tile, &options->request.form);
         print_remarks(reading->out, tile);
     }
     if (tile->disputed)
@@ -275,7 +352,14 @@ static void parse_flag(struct tile_options *options, int flag)
     if (flag == FLAG_LABEL) {
         request->label = optarg;
     } else if (flag == FLAG_FIELD) {
-        request->field = (int)args_count(1, INT32_MAX);
+        request->form.field = (uint32_t)args_count(1, INT32_MAX);
+    } else if (flag == FLAG_INDICES) {
+        request->form.has_indices = true;
+        request->form.indices = (uint32_t)args_count(0, RANK_LIMIT - 1);
+    } else if (flag == FLAG_SITE) {
+        request->site = optarg;
+    } else if (flag == FLAG_NTH) {
+        request->skip = args_count(1, UINT32_MAX) - 1;
     } else if (flag == FLAG_STEP) {
         request->step = args_count(1, UINT32_MAX);
     } else if (flag == FLAG_VIEW) {
@@ -296,13 +380,17 @@ static int tile_main(void)
     if (!request->label && *args_operands() && !is_input(*args_operands()))
         request->label = reading_take_operand(&reading);
     bool listing = !request->label && !request->first_nan;
-    if (listing && (options.output || request->step || request->all_blocks || options.view))
-        usage_error("--output, --step, --all-blocks and --view need a LABEL or --first-nan");
-    if (request->first_nan && request->step)
-        usage_error("--first-nan finds the step, so it does not go with --step");
+    if (listing && (options.output || request->step || request->all_blocks || options.view ||
+                    request->site || request->skip))
+        usage_error(
+            "--output, --step, --all-blocks, --site, --nth and --view need a LABEL or --first-nan");
+    if (request->first_nan && (request->step || request->skip))
+        usage_error("--first-nan finds the array and step, so it does not go with --nth or --step");
+    if (request->form.field && request->form.field <= request->form.indices)
+        usage_error("--field counts the indices too, so it must be more than --indices");
     reading_open(&reading);
     if (listing)
-        return list_arrays(&reading, request->field);
+        return list_arrays(&reading, &request->form);
     struct tile *tile = need_result(tile_read(reading.logs, &reading.filter, request));
     int status = render(&reading, tile, &options);
     int damage = reading_warn(&reading, &tile->query);
@@ -326,6 +414,20 @@ static const struct flag own_flags[] = {
      .value = "N",
      .help = "Take the Nth number of each line, over blocks and threads.",
      .preset = "the one that LABEL names, or the last"},
+    {.id = FLAG_INDICES,
+     .name = "indices",
+     .value = "N",
+     .help = "Take the first N numbers of each line as its index; 0 for none.",
+     .preset = "those in brackets, or after row and col"},
+    {.id = FLAG_SITE,
+     .name = "site",
+     .value = "[FILE:]LINE",
+     .help = "The print at this source line, where several have the label."},
+    {.id = FLAG_NTH,
+     .name = "nth",
+     .value = "N",
+     .help = "The Nth of the listed arrays that LABEL fits.",
+     .preset = "1"},
     {.id = FLAG_LABEL,
      .name = "label",
      .value = "LABEL",
@@ -345,7 +447,8 @@ const struct verb tile_verb = {
     .operands = "[LABEL] " READING_OPERANDS,
     .summary = "show printed values as an array, or find the first NaN",
     .description =
-        "Rebuilds the arrays that Triton, JAX Pallas and TileLang print an element a line. Of any "
+        "Rebuilds printed arrays: an element a line, as in A[2][3] = 1.5, or a row a line, and "
+        "those of Triton, JAX Pallas, TileLang, CuTe and Warp. Of any "
         "other line it takes one number, over blocks and threads. With no LABEL it lists the "
         "arrays. With a label, or a word of one, it shows the first launch, block and step that "
         "pass the filters.\nExits 1 if there is nothing to show or a log is damaged, and 2 if one "

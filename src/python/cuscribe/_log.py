@@ -150,6 +150,9 @@ class View:
         *,
         step: int | None = None,
         field: int | None = None,
+        indices: int | None = None,
+        site: str | int | None = None,
+        nth: int | None = None,
         all_blocks: bool = False,
         first_nan: bool = False,
         **filters: object,
@@ -163,7 +166,8 @@ class View:
 
         if label is None and not first_nan:
             raise TypeError("tile() needs a label, or first_nan=True")
-        request = {"step": step, "field": field, "all_blocks": all_blocks, "first_nan": first_nan}
+        request = {"step": step, "field": field, "indices": indices, "site": site, "nth": nth}
+        request.update(all_blocks=all_blocks, first_nan=first_nan)
         scratch = tempfile.TemporaryDirectory(prefix="cuscribe-")
         with scratch as folder, self.filter(**filters)._selection() as (selection, warns):
             if not selection:

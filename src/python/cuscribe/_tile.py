@@ -16,6 +16,9 @@ INFINITY_COLOUR = (255, 0, 255)
 LONGEST_SIDE = 512  # Pixels.
 LARGEST_CELL = 24  # Pixels.
 WRAP = 64  # Elements in a row of a flat array's picture.
+# As for the heat maps of `cuscribe tile`: of at least FEWEST values, one in TAIL at each end is an
+# outlier if it lies over OUTLIER_SPANS times the range of the rest beyond them.
+FEWEST, TAIL, OUTLIER_SPANS = 8, 20, 3
 
 
 class Tile(numpy.ndarray):  # type: ignore[misc]
@@ -43,9 +46,23 @@ def load(path: str, label: str) -> Tile:
     return tile
 
 
+def without_outliers(finite: Any) -> Any:
+    if finite.size < FEWEST:
+        return finite
+    tail = -(-finite.size // TAIL)
+    low, high = map(float, numpy.sort(finite)[[tail, -1 - tail]])
+    reach = OUTLIER_SPANS * (high - low)
+    return finite[(finite >= low - reach) & (finite <= high + reach)] if reach else finite
+
+
 def legend(values: Any) -> str:
     finite = values[numpy.isfinite(values)]
-    parts = [f"{finite.min():g} (dark) to {finite.max():g} (yellow)"] if finite.size else []
+    usual = without_outliers(finite)
+    parts = [f"{usual.min():g} (dark) to {usual.max():g} (yellow)"] if finite.size else []
+    if usual.size < finite.size:
+        parts.append(
+            f"{finite.size - usual.size:,} far outside ({finite.min():g} to {finite.max():g})"
+        )
     for name, test in (("NaN (red)", numpy.isnan), ("infinite (magenta)", numpy.isinf)):
         if count := int(test(values).sum()):
             parts.append(f"{count:,} {name}")
@@ -69,10 +86,12 @@ def shrink(values: Any) -> Any:
 
 
 def paint(values: Any) -> Any:
-    finite = values[numpy.isfinite(values)] / 2  # Halved, so that their spread cannot overflow.
+    # Halved, so that their spread cannot overflow.
+    finite = without_outliers(values[numpy.isfinite(values)]) / 2
     least, most = (finite.min(), finite.max()) if finite.size else (0, 0)
     cells = shrink(flatten(values))
-    shares = (numpy.where(numpy.isfinite(cells), cells / 2, least) - least) / (most - least or 1)
+    halves = numpy.where(numpy.isfinite(cells), cells / 2, least).clip(least, most)
+    shares = (halves - least) / (most - least or 1)
     stops = numpy.linspace(0, 1, len(RAMP))
     pixels = numpy.dstack([numpy.interp(shares, stops, channel) for channel in zip(*RAMP)])
     pixels[numpy.isnan(cells)] = NAN_COLOUR

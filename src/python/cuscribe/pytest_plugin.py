@@ -138,7 +138,7 @@ class ReportHooks:
             raise Error(self.open_error)
         # The test may have failed by a time limit, with its kernel still running.
         lines = self.opened.read_within(REPORT_TIMEOUT)
-        sections = {"Captured GPU lines": _report.describe_lines(self.opened, lines)}
+        sections = {"Captured GPU lines": _report.describe_failure(self.opened, lines)}
         self.record_marks(self.opened, test)
         self.faults.search(self.opened.end)
         if self.faults.errors:

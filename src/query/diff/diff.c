@@ -6,7 +6,7 @@
 
 #include "base/thread.h"
 #include "query/lines/lines.h"
-#include "query/values/steps.h"
+#include "query/values/elements.h"
 
 enum { JOIN_LIMIT = 1 << 20 };
 
@@ -253,7 +253,7 @@ struct diff *diff_read(struct log_reader *const logs[SIDES], const struct filter
     return walk_end(walk);
 }
 
-/* The comparison of arrays: a group is one label of one launch, and an item is one element at one
+/* The comparison of arrays: a group is one array of one launch, and an item is one element at one
  * step. Several threads can print an element, and each of their lines is a copy. */
 struct element_walk {
     struct diff_walk walk;
@@ -261,39 +261,94 @@ struct element_walk {
     struct element_difference in_array;
 };
 
-static void add_element(struct query *to, const struct stepped *next)
+/* One run's elements, on their way into a side's sorter. */
+struct element_source {
+    struct query *query; /* Its sorter puts the elements in the order of their sites. */
+    bool by_rank;
+    struct buffer place;
+    uint64_t elements, unplaced_lines, unplaced_serial;
+};
+
+/* Sites sort by file, and then by line number. */
+static void put_site(struct buffer *key, struct span site)
 {
-    struct buffer *key = &to->key, *value = &to->value;
-    key_start_launch(key, next->process, &next->id);
-    key_put_text(key, next->element.label);
-    key_put_number(key, 2 * next->element.rank + next->element.per_thread);
-    key_put_number(key, next->step);
-    uint32_t place[PLACE_SIZE];
-    place_of(&next->element, place);
-    for (uint32_t part = 0; part < BLOCK_AXES + next->element.rank; part++)
-        key_put_number(key, place[part]);
-    buffer_clear(value);
-    key_put_number(value, next->microseconds);
-    span_append(value, next->text);
-    sorter_add(&to->sorter, query_span(to, key), query_span(to, value));
+    const char *colon = memrchr(site.data, ':', site.size);
+    size_t file_size = colon ? (size_t)(colon - site.data) : site.size;
+    key_put_text(key, (struct span){site.data, file_size});
+    key_put_number(key, colon ? log_parse_number(span_from(site, file_size + 1)) : 0);
 }
 
-/* Takes the parts that name the array off `key`, into `found`. Returns the log's rank or place. */
-static uint64_t take_array(struct span *key, struct element_difference *found)
+static void put_place(struct buffer *to, const struct element *element)
+{
+    uint32_t place[PLACE_SIZE];
+    place_of(element, place);
+    buffer_clear(to);
+    key_put_number(to, element->step);
+    for (uint32_t part = 0; part < PLACE_INDEX + element->array.rank; part++)
+        key_put_number(to, place[part]);
+    key_put_number(to, element->has_block);
+}
+
+static void take_place(struct span *key, struct element *element)
+{
+    element->step = key_take_number(key);
+    for (int axis = 3; axis--;)
+        element->block[axis] = (uint32_t)key_take_number(key);
+    for (int axis = 3; axis--;)
+        element->thread[axis] = (uint32_t)key_take_number(key);
+    for (uint32_t axis = 0; axis < element->array.rank; axis++)
+        element->index[axis] = (uint32_t)key_take_number(key);
+    element->has_block = element->has_thread = key_take_number(key);
+}
+
+/* The key is the array and then its site. The value is the size of the array's part of that key,
+ * the element's place with its size in front, its time and its text. A plain line is compared
+ * whole, so only its last value is added. */
+static void add_element(void *context, const struct element *element)
+{
+    struct element_source *source = context;
+    struct query *query = source->query;
+    struct buffer *key = &query->key, *value = &query->value;
+    if (!element->passes || (element->plain_line.size && !element->array.is_last_field))
+        return;
+    if (element->array.layout == LAYOUT_LINES) { /* Their order changes from run to run. */
+        source->unplaced_lines += element->serial != source->unplaced_serial;
+        source->unplaced_serial = element->serial;
+        return;
+    }
+    struct log_id id = filter_id(&query->filter, &element->id);
+    struct array_id array = element->array;
+    array.site = span_of("");
+    key_start_launch(
+        key, source->by_rank ? (uint64_t)element->process->rank : element->process->place, &id);
+    key_put_array(key, &array);
+    buffer_clear(value);
+    key_put_number(value, key->size);
+    put_site(key, element->array.site);
+
+    put_place(&source->place, element);
+    key_put_number(value, source->place.size);
+    span_append(value, query_span(query, &source->place));
+    source->elements++;
+    key_put_number(value, element->microseconds);
+    span_append(value, element->plain_line.size ? element->plain_line : element->digits);
+    sorter_add(&query->sorter, query_span(query, key), query_span(query, value));
+}
+
+/* Takes the parts that name the array off `key`. Returns the log's rank or place. */
+static uint64_t take_array(struct span *key, struct element *element)
 {
     uint64_t process = key_take_number(key);
-    key_take_id(key, &found->id);
-    found->element.label = key_take_text(key);
-    uint64_t kind = key_take_number(key);
-    found->element.per_thread = kind % 2;
-    found->element.rank = (uint32_t)kind / 2;
+    key_take_id(key, &element->id);
+    key_take_array(key, &element->array);
+    key_take_number(key); /* Which of the label's sites. */
     return process;
 }
 
 static size_t array_size(struct span key)
 {
     struct span rest = key;
-    take_array(&rest, &(struct element_difference){0});
+    take_array(&rest, &(struct element){0});
     return key.size - rest.size;
 }
 
@@ -302,26 +357,45 @@ static size_t element_size(struct span key)
     return key.size;
 }
 
-/* Numbering the steps takes a sort of its own, by thread, and so a query of its own. */
+/* Moves the elements into a side's sorter. In its keys a site is known only by its order among the
+ * label's sites, since an edit between two runs moves the lines. */
+static void number_sites(struct query *from, struct query *to)
+{
+    uint64_t site = 0;
+    buffer_clear(&from->key);
+    for (struct sorter *sorter = &from->sorter; sorter_take(sorter);) {
+        struct span rest = sorter->value, previous = query_span(from, &from->key);
+        struct span array = {sorter->key.data, key_take_number(&rest)};
+        if (!span_equal(sorter->key, previous)) {
+            bool is_same =
+                previous.size >= array.size && !memcmp(previous.data, array.data, array.size);
+            site = is_same ? site + 1 : 0;
+            span_assign(&from->key, sorter->key);
+        }
+        size_t place_size = key_take_number(&rest);
+        span_assign(&to->key, array);
+        key_put_number(&to->key, site);
+        span_append(&to->key, (struct span){rest.data, place_size});
+        sorter_add(&to->sorter, query_span(to, &to->key), span_from(rest, place_size));
+    }
+}
+
 static void sort_elements(struct element_walk *elements, int which)
 {
     struct query *to = elements->walk.sides[which];
-    struct steps steps = {query_new(sizeof *steps.query, to->logs, &to->filter),
-                          .field = FIELD_LAST};
-    if (!steps.query) {
+    struct element_source source = {query_new(sizeof *source.query, to->logs, &to->filter),
+                                    .by_rank = elements->walk.by_rank};
+    if (!source.query) {
         to->error = ENOMEM;
         return;
     }
-    steps_start(&steps, to->filter.tags);
-    for (struct element element; steps_read(&steps, &element);) {
-        const struct log_process *process = steps.record->process;
-        steps_keep(&steps, &element,
-                   elements->walk.by_rank ? (uint64_t)process->rank : process->place);
-    }
-    for (struct stepped next; steps_next(&steps, &next); elements->diff->lines[which]++)
-        add_element(to, &next);
-    elements->diff->other_lines[which] = steps.other_lines;
-    int error = query_free(steps.query);
+    uint64_t others =
+        elements_read(source.query, to->filter.tags, &(struct line_form){0}, add_element, &source);
+    elements->diff->other_lines[which] = others + source.unplaced_lines;
+    elements->diff->lines[which] = source.elements;
+    buffer_free(&source.place);
+    number_sites(source.query, to);
+    int error = query_free(source.query);
     to->error = error ? error : to->error;
 }
 
@@ -342,8 +416,7 @@ static struct span take_copies(struct diff_walk *walk, int which, uint64_t *earl
 }
 
 /* Whether any copy in `all` agrees with `text`. The search starts at `*rest`, wraps around, and
- * leaves
- * `*rest` at the match, since the sides tend to have their copies in the same order. */
+ * leaves `*rest` at the match, since the sides tend to have their copies in the same order. */
 static bool find_copy(const struct diff_walk *walk, struct span text, struct span all,
                       struct span *rest)
 {
@@ -384,13 +457,14 @@ static void keep_element(struct element_walk *elements, struct span texts[SIDES]
     to = span_copy(to, span_of_buffer(&walk->item));
     for (int which = 0; which < SIDES; to = span_copy(to, texts[which++]))
         found->texts[which] = (struct span){to, texts[which].size};
+    struct element element = {0};
     found->process =
-        diff_process(walk->sides[!texts[0].size]->logs, walk->by_rank, take_array(&key, found));
-    found->step = key_take_number(&key);
-    for (int axis = BLOCK_AXES; axis--;)
-        found->element.block[axis] = (uint32_t)key_take_number(&key);
-    for (uint32_t axis = 0; axis < found->element.rank; axis++)
-        found->element.index[axis] = (uint32_t)key_take_number(&key);
+        diff_process(walk->sides[!texts[0].size]->logs, walk->by_rank, take_array(&key, &element));
+    take_place(&key, &element);
+    found->id = element.id;
+    found->label = element.array.label;
+    found->step = element.step;
+    found->location = location_of(&element);
 }
 
 /* Returns whether the sides agree on the current element. Every copy needs a match on the other

@@ -4,7 +4,7 @@
 #define CUSCRIBE_QUERY_DIFF_DIFF_H
 
 #include "query/query.h"
-#include "query/values/element.h"
+#include "query/values/shape.h"
 #include "tolerance.h"
 
 enum { SIDES = 2 };
@@ -43,7 +43,8 @@ struct element_difference {
     const struct log_process *process;
     struct log_id id;
     uint64_t step;
-    struct element element;
+    struct span label;
+    struct location location;
     struct span texts[SIDES]; /* A value, or a plain line; empty for a side that lacks it. */
     char *memory;             /* Holds the bytes of the spans above. */
 };
@@ -51,10 +52,10 @@ struct element_difference {
 struct diff_elements {
     struct query query;
     struct element_difference first; /* Set only if `elements.differing` is not 0. */
-    struct diff_count arrays;        /* One for each label of each launch. */
+    struct diff_count arrays;        /* One for each array of each launch. */
     struct diff_count elements;
     uint64_t lines[SIDES];
-    uint64_t other_lines[SIDES]; /* Lines that hold no element, and so were not compared. */
+    uint64_t other_lines[SIDES]; /* Lines with no value, or no place for it; not compared. */
 };
 
 struct diff_elements *diff_elements_read(struct log_reader *const logs[SIDES],

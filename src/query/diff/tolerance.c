@@ -1,49 +1,25 @@
 #include "tolerance.h"
 
-#include <ctype.h>
 #include <math.h>
-#include <stdlib.h>
 
-enum { NUMBER_SIZE_LIMIT = 400 }; /* %f of the largest double fits. */
+#include "query/values/number.h"
 
-struct text_cursor {
-    struct span rest;
-    bool in_word; /* A digit at the start of `rest` belongs to a name, such as `x1`. */
-};
-
-static void advance(struct text_cursor *cursor, size_t size)
+static bool is_address(struct span digits)
 {
-    char last = cursor->rest.data[size - 1];
-    cursor->in_word = size == 1 && (isalpha((unsigned char)last) || last == '_' ||
-                                    (cursor->in_word && isdigit((unsigned char)last)));
-    cursor->rest = span_from(cursor->rest, size);
+    return span_starts_with(digits, "0x") && !memchr(digits.data, '.', digits.size) &&
+           !memchr(digits.data, 'p', digits.size);
 }
 
-static size_t address_size(const struct text_cursor *cursor)
+/* Whether reading the digits may have lost some: they are an integer of over 64 bits, or beyond a
+ * double's range. */
+static bool is_rounded(struct span digits, const struct number *number)
 {
-    if (cursor->in_word || !span_starts_with(cursor->rest, "0x"))
-        return 0;
-    size_t size = 2;
-    while (size < cursor->rest.size && isxdigit((unsigned char)cursor->rest.data[size]))
-        size++;
-    bool is_float = size < cursor->rest.size && strchr(".p", cursor->rest.data[size]);
-    return size > 2 && !is_float ? size : 0;
-}
-
-/* Padding counts as part of a number, since it changes with the number's length. */
-static size_t number_size(const struct text_cursor *cursor, long double *value)
-{
-    char text[NUMBER_SIZE_LIMIT], *end;
-    size_t size = cursor->rest.size < sizeof text ? cursor->rest.size : sizeof text - 1;
-    *(char *)mempcpy(text, cursor->rest.data, size) = '\0';
-    const char *digits = text + strspn(text, " ");
-    if (address_size(&(struct text_cursor){.rest = span_of(digits)}))
-        return 0;
-    digits += *digits == '-' || *digits == '+';
-    if ((cursor->in_word && digits == text) || !isdigit((unsigned char)digits[*digits == '.']))
-        return 0;
-    *value = strtold(text, &end);
-    return (size_t)(end - text);
+    if (isinf(number->value))
+        return digits.data[digits.size - 1] <= '9';
+    for (size_t at = 0; at < digits.size; at++)
+        if (strchr(".+pPnN", digits.data[at]) || (at && digits.data[at] == '-'))
+            return false;
+    return !number->is_integer;
 }
 
 static bool are_close(long double a, long double b, const struct tolerance *tolerance)
@@ -55,34 +31,46 @@ static bool are_close(long double a, long double b, const struct tolerance *tole
     return a == b || (isfinite(a - b) && fabsl(a - b) <= allowed * rounding);
 }
 
-/* Moves `a` and `b` past one address, number or character each. False if those disagree. */
-static bool step(struct text_cursor *a, struct text_cursor *b, const struct tolerance *tolerance)
+static bool numbers_agree(struct span a_digits, struct span b_digits,
+                          const struct tolerance *tolerance)
 {
-    size_t a_size = address_size(a), b_size = address_size(b);
-    long double a_value, b_value;
-    bool agree;
-    if (a_size && b_size) {
-        agree = tolerance->ignore_addresses || span_equal((struct span){a->rest.data, a_size},
-                                                          (struct span){b->rest.data, b_size});
-    } else if (tolerance->for_numbers && (a_size = number_size(a, &a_value)) &&
-               (b_size = number_size(b, &b_value))) {
-        agree = are_close(a_value, b_value, tolerance);
-    } else {
-        a_size = b_size = 1;
-        agree = a->rest.data[0] == b->rest.data[0];
-    }
-    advance(a, a_size);
-    advance(b, b_size);
-    return agree;
+    if (span_equal(a_digits, b_digits))
+        return true;
+    struct number a = number_parse(a_digits), b = number_parse(b_digits);
+    if (isnan(a.value) || isnan(b.value))
+        return isnan(a.value) && isnan(b.value);
+    if (tolerance->ignore_addresses && is_address(a_digits) && is_address(b_digits))
+        return true;
+    if (tolerance->for_numbers && !is_address(a_digits) && !is_address(b_digits))
+        return are_close(a.value, b.value, tolerance);
+    return a.value == b.value && !signbit(a.value) == !signbit(b.value) &&
+           !is_rounded(a_digits, &a) && !is_rounded(b_digits, &b);
+}
+
+/* Moves `*at` past the next number of `text`, which it returns, and sets `*before` to what it
+ * skipped. That leaves out the number's padding, which changes with the number's length. */
+static struct span take_number(struct span text, size_t *at, struct span *before)
+{
+    struct span digits = number_find(text, *at);
+    *before = (struct span){text.data + *at, (size_t)(digits.data - text.data) - *at};
+    *at += before->size + digits.size;
+    while (digits.size && before->size && before->data[before->size - 1] == ' ')
+        before->size--;
+    return digits;
 }
 
 bool texts_agree(struct span a, struct span b, const struct tolerance *tolerance)
 {
     if (span_equal(a, b))
         return true;
-    struct text_cursor left = {.rest = a}, right = {.rest = b};
-    while (left.rest.size && right.rest.size)
-        if (!step(&left, &right, tolerance))
+    for (size_t a_at = 0, b_at = 0;;) {
+        struct span a_before, b_before, a_digits = take_number(a, &a_at, &a_before),
+                                        b_digits = take_number(b, &b_at, &b_before);
+        if (!span_equal(a_before, b_before))
             return false;
-    return !left.rest.size && !right.rest.size;
+        if (!a_digits.size || !b_digits.size)
+            return a_digits.size == b_digits.size;
+        if (!numbers_agree(a_digits, b_digits, tolerance))
+            return false;
+    }
 }

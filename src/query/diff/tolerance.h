@@ -1,11 +1,11 @@
-/* Compares printed text, with some slack for the numbers in it. */
+/* Compares printed text, and the numbers in it by their values. */
 #ifndef CUSCRIBE_QUERY_DIFF_TOLERANCE_H
 #define CUSCRIBE_QUERY_DIFF_TOLERANCE_H
 
 #include "base/span.h"
 
 struct tolerance {
-    bool for_numbers;
+    bool for_numbers; /* If false, numbers must be equal, though they may be spelled differently. */
     double absolute, relative;
     bool ignore_addresses;
 };

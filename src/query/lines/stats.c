@@ -1,7 +1,9 @@
 #include "stats.h"
 
+#include <errno.h>
+
 #include "log/escape.h"
-#include "query/values/element.h"
+#include "query/values/printed.h"
 
 static void combine(void *earlier, const void *later)
 {
@@ -33,12 +35,14 @@ static void add_amount(struct stats *stats, const struct kept *line, struct span
 /* The label with which a framework prints an array, or an empty span. The site alone does not tell
  * such prints apart: Triton can give several one source line, and TileLang's are all in
  * one header. */
-static struct span label_of(struct query *query, const struct log_record *line)
+static struct span label_of(struct query *query, struct printed *printed,
+                            const struct log_record *line)
 {
-    struct element element;
-    bool found = element_parse_framework(&line->entry, &query->value, &element);
-    query_span(query, &query->value);
-    return found ? element.label : span_of("");
+    if (!printed_may_be_frameworks(line->entry.text))
+        return span_of("");
+    if (!printed_parse(printed, line->entry.text, &(struct line_form){0}))
+        query->error = ENOMEM;
+    return printed->is_named && !query->error ? printed->label : span_of("");
 }
 
 static bool continues(const struct kept *first, const struct log_record *line)
@@ -54,12 +58,13 @@ static void add_lines(struct stats *stats)
     struct query *query = &stats->query;
     const struct log_record *line = query_next_line(query);
     struct buffer label = {0};
+    struct printed printed = {0};
     for (struct kept *first; line && (first = query_keep(query, line));
          query_release(query, first)) {
         struct amount stretch = {0};
-        span_assign(&label, label_of(query, line));
-        for (;
-             continues(first, line) && span_equal(label_of(query, line), query_span(query, &label));
+        span_assign(&label, label_of(query, &printed, line));
+        for (; continues(first, line) &&
+               span_equal(label_of(query, &printed, line), query_span(query, &label));
              line = query_next_line(query)) {
             buffer_clear(&query->value);
             log_unescape(&query->value, line->entry.text);
@@ -69,6 +74,7 @@ static void add_lines(struct stats *stats)
         add_amount(stats, first, span_of_buffer(&label), &stretch);
     }
     buffer_free(&label);
+    printed_free(&printed);
 }
 
 static void rank_rows(struct stats *stats)

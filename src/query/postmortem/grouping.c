@@ -61,6 +61,8 @@ static uint8_t keep_end(char *to, size_t room, struct span text)
 void last_line_add(struct last_line *last, const struct log_entry *line)
 {
     last->lines++;
+    last->texts_hash +=
+        span_hash(line->text, line->thread[0] ^ line->thread[1] << 10 ^ line->thread[2] << 20);
     if (line->microseconds < last->microseconds)
         return;
     last->microseconds = line->microseconds;
@@ -77,10 +79,11 @@ void last_line_combine(void *earlier, const void *later)
 {
     struct last_line *last = earlier;
     const struct last_line *part = later;
-    uint64_t lines = last->lines + part->lines;
+    uint64_t lines = last->lines + part->lines, texts_hash = last->texts_hash + part->texts_hash;
     if (part->microseconds >= last->microseconds)
         *last = *part;
     last->lines = lines;
+    last->texts_hash = texts_hash;
 }
 
 struct log_entry last_line_entry(const struct last_line *last, const struct log_id *id)
@@ -264,6 +267,7 @@ static void join(struct block_group *group, const struct last_line *last, uint64
         group->fewest_lines = last->lines;
     }
     block_set_add(&group->blocks, number, 1);
+    group->texts_hash += table_hash(&number, sizeof number, last->texts_hash);
     group->texts_vary |= !span_equal((struct span){last->text, last->text_size},
                                      (struct span){group->sample.text, group->sample.text_size});
     if (last->lines < group->fewest_lines)

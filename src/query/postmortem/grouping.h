@@ -12,6 +12,7 @@
  * in a tally. A zeroed struct has seen no line. */
 struct last_line {
     uint64_t lines, microseconds;
+    uint64_t texts_hash; /* Of all the lines' texts and threads, in any order. */
     uint32_t block[3], thread[3];
     bool has_block, has_thread, ended_by_newline;
     uint8_t site_size, text_size;
@@ -51,6 +52,7 @@ struct block_group {
     struct block_set blocks;
     struct last_line sample; /* The first block's; `lines` is 0 if the blocks printed nothing. */
     bool texts_vary;
+    uint64_t texts_hash; /* Of all the lines of all the blocks. */
     uint64_t fewest_lines, most_lines;
     bool odd;
     uint64_t template_hash; /* Equal for last lines that differ only in their numbers. */

@@ -48,6 +48,17 @@ static uint64_t key_of(struct last *last, const struct last_log *log)
     return hash;
 }
 
+static uint64_t texts_hash_of(struct last *last, const struct last_log *log)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0, count; i < log->chosen_count; i++) {
+        const struct block_group *groups = last_groups(last, log->chosen[i], &count);
+        while (count--)
+            hash = add_number(hash, groups[count].texts_hash);
+    }
+    return hash;
+}
+
 static bool has_crashed(const struct rank_group *group)
 {
     enum failure failure = group->first->culprit.failure;
@@ -66,6 +77,10 @@ static int odd_first(const void *left, const void *right)
 
 static void join(struct last *last, struct rank_group *group, struct last_log *log)
 {
+    uint64_t texts_hash = texts_hash_of(last, log);
+    if (!group->first)
+        group->texts_hash = texts_hash;
+    group->texts_vary |= texts_hash != group->texts_hash;
     for (size_t i = 0; group->first && i < log->chosen_count; i++)
         last_release_groups(last, log->chosen[i]);
     *(group->first ? &group->latest->next_alike : &group->first) = log;

@@ -1,49 +1,74 @@
-/* Reads an output line as one element of a printed array. */
+/* One printed value, with the array and the place that it belongs to. */
 #ifndef CUSCRIBE_QUERY_VALUES_ELEMENT_H
 #define CUSCRIBE_QUERY_VALUES_ELEMENT_H
 
-#include "log/entry.h"
+#include "log/read/process.h"
+#include "printed.h"
 
-struct number {
-    long double value; /* Holds any double and any 64-bit integer exactly. */
-    bool is_integer;
+/* What places an array's elements. */
+enum layout {
+    LAYOUT_THREADS, /* Their blocks and threads, and then their column if each line has a row. */
+    LAYOUT_LINES,   /* The same for lines with no thread, whose order takes the thread's place. */
+    LAYOUT_ROWS,    /* Their blocks and threads, and then the line and column in a run of rows. */
+    LAYOUT_TENSOR,  /* The same, with the axes that nested brackets or CuTe's heading state. */
+    LAYOUT_INDICES, /* Their printed indices, which may count within a block or across blocks. */
+    LAYOUT_BLOCKS,  /* The indices that Triton or TileLang printed, which count within a block. */
 };
 
-/* The size of the decimal or hexadecimal number, nan or inf that `text` starts with, or 0. */
-size_t number_size(struct span text);
+/* If true, several threads can print copies of one element. Otherwise each has its own elements. */
+static inline bool is_indexed(enum layout layout)
+{
+    return layout >= LAYOUT_INDICES;
+}
 
-/* `text` must be one number, as number_size() delimits it. */
-struct number number_parse(struct span text);
+/* Orders a block's threads as CUDA does. */
+static inline uint64_t thread_number(const uint32_t thread[3])
+{
+    return (uint64_t)thread[2] << 44 ^ (uint64_t)thread[1] << 22 ^ thread[0];
+}
 
-enum { ELEMENT_RANK_LIMIT = 8 };
+/* What tells one kernel's arrays apart. A line with several values adds to several arrays. */
+struct array_id {
+    struct span label, site; /* Escaped as in the log. */
+    enum layout layout;
+    uint32_t rank; /* Of an element's `index`. */
 
-/* A plain line is one in no framework's format, and `field` says which of its numbers is the
- * element. A `field` above 0 counts from the left, and has frameworks' lines read as plain ones
- * too. */
-enum { FIELD_LAST = 0, FIELD_FIRST_NAN = -1 };
+    /* Which of the line's numbers, from 1, starts this array's values, and which is the value
+     * before that. `field` is 0 where the label has no blanks for numbers. */
+    uint32_t field, previous_field;
+    bool is_last_field;
+};
 
-/* What stands for each number in a plain line's label. */
-#define ELEMENT_BLANK "{}"
+/* As the functions of key.h. */
+void key_put_array(struct buffer *key, const struct array_id *array);
+void key_take_array(struct span *key, struct array_id *array);
+
+bool array_id_equal(const struct array_id *a, const struct array_id *b);
 
 struct element {
-    struct span label;  /* Escaped as in the log. */
-    struct span digits; /* The value as it was printed. */
+    const struct log_process *process;
+    struct log_id id;
+    struct array_id array;
+    uint64_t array_hash;
 
-    /* `per_thread` is set if the line has no index. The array then lies over blocks and threads,
-     * and `index` is the thread's z, y and x. Otherwise each block has an array of its own. */
-    bool per_thread;
-    uint32_t rank, index[ELEMENT_RANK_LIMIT]; /* `index` is zeros from `rank` on. */
-    uint32_t block[3];
-    int field; /* The element's place among a plain line's numbers, from 1; else 0. */
+    bool has_block, has_thread;
+    uint32_t block[3], thread[3]; /* Zeros if unknown. */
+    uint32_t index[RANK_LIMIT];   /* Zeros from the array's `rank` on. */
+    uint64_t step;                /* The Nth time, from 1, that the thread printed this element. */
+
+    struct number number;
+    struct span digits;
+    struct span plain_line; /* The whole line, if it has neither an index nor a row. */
+    uint64_t microseconds;
+    uint64_t serial; /* The line's place in the order of reading, from 1. */
+
+    bool passes;     /* The line passes the filters of text and time. */
+    bool is_counted; /* It is a NaN or an infinity, and so was an earlier copy that passed. */
 };
 
-/* False if `line` holds no element. The label may be built in `scratch`, so the caller tests
- * `scratch->failed`. */
-bool element_parse(const struct log_entry *line, int field, struct buffer *scratch,
-                   struct element *element);
-
-/* As element_parse(), for only the lines of Triton, JAX Pallas and TileLang. */
-bool element_parse_framework(const struct log_entry *line, struct buffer *scratch,
-                             struct element *element);
+/* element_pack() appends all but `process`, `id` and `block`, which element_unpack() leaves as they
+ * are. The spans that it sets point into `packed`. */
+void element_pack(struct buffer *to, const struct element *element);
+void element_unpack(struct span packed, struct element *element);
 
 #endif

@@ -1,26 +1,38 @@
 #include "shape.h"
 
+/* An axis of indices starts at 0, unless its lowest index is at least this: a few elements from the
+ * middle of a long array should not bring all those before them. */
+enum { FAR_INDEX = 4096 };
+
 void place_of(const struct element *element, uint32_t place[PLACE_SIZE])
 {
-    for (int axis = 0; axis < BLOCK_AXES; axis++)
-        place[axis] = element->block[BLOCK_AXES - 1 - axis];
-    memcpy(place + BLOCK_AXES, element->index, sizeof element->index);
+    for (int axis = 0; axis < 3; axis++) {
+        place[axis] = element->block[2 - axis];
+        place[PLACE_THREAD + axis] =
+            is_indexed(element->array.layout) ? 0 : element->thread[2 - axis];
+    }
+    memcpy(place + PLACE_INDEX, element->index, sizeof element->index);
 }
 
-int place_compare(const uint32_t *a, const uint32_t *b, size_t parts)
+struct location location_of(const struct element *element)
 {
-    for (size_t part = 0; part < parts; part++)
-        if (a[part] != b[part])
-            return a[part] < b[part] ? -1 : 1;
-    return 0;
+    bool indexed = is_indexed(element->array.layout);
+    struct location location = {.has_block = element->has_block,
+                                .has_thread = element->has_thread && !indexed,
+                                .has_index = element->array.rank || indexed,
+                                .rank = element->array.rank};
+    memcpy(location.block, element->block, sizeof location.block);
+    memcpy(location.thread, element->thread, sizeof location.thread);
+    memcpy(location.index, element->index, sizeof location.index);
+    return location;
 }
 
-void bounds_add(struct bounds *bounds, const uint32_t place[PLACE_SIZE])
+void bounds_add(struct bounds *bounds, const uint32_t place[PLACE_SIZE], size_t parts)
 {
     if (!bounds->any)
         memcpy(bounds->low, place, sizeof bounds->low);
     bounds->any = true;
-    for (int part = 0; part < PLACE_SIZE; part++) {
+    for (size_t part = 0; part < parts; part++) {
         if (place[part] < bounds->low[part])
             bounds->low[part] = place[part];
         if (place[part] > bounds->high[part])
@@ -28,17 +40,26 @@ void bounds_add(struct bounds *bounds, const uint32_t place[PLACE_SIZE])
     }
 }
 
-struct shape shape_of(const struct bounds *bounds, const struct element *element, bool over_blocks)
+void bounds_merge(struct bounds *bounds, const struct bounds *more)
+{
+    if (more->any) {
+        bounds_add(bounds, more->low, PLACE_SIZE);
+        bounds_add(bounds, more->high, PLACE_SIZE);
+    }
+}
+
+struct shape shape_of(const struct bounds *bounds, const struct array_id *array, bool stacks_blocks)
 {
     static const char *const names[PLACE_SIZE] = {"block.z",  "block.y",  "block.x",
                                                   "thread.z", "thread.y", "thread.x"};
     struct shape shape = {0};
-    uint32_t part = over_blocks || element->per_thread ? 0 : BLOCK_AXES;
-    for (; part < BLOCK_AXES + element->rank; part++) {
-        bool is_printed = part >= BLOCK_AXES && !element->per_thread;
-        uint32_t first = is_printed ? 0 : bounds->low[part];
-        if (is_printed || bounds->high[part] > first)
-            shape.axes[shape.rank++] = (struct axis){is_printed ? NULL : names[part], part, first,
+    uint32_t part = stacks_blocks || !is_indexed(array->layout) ? 0 : PLACE_INDEX;
+    for (; part < PLACE_INDEX + array->rank; part++) {
+        bool is_line = array->layout == LAYOUT_LINES && part == PLACE_INDEX;
+        bool is_stated = part >= PLACE_INDEX && array->layout != LAYOUT_ROWS && !is_line;
+        uint32_t low = bounds->low[part], first = part >= PLACE_INDEX && low < FAR_INDEX ? 0 : low;
+        if (is_stated || bounds->high[part] > first)
+            shape.axes[shape.rank++] = (struct axis){is_line ? "line" : names[part], part, first,
                                                      UINT64_C(1) + bounds->high[part] - first};
     }
     return shape;

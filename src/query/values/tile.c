@@ -1,281 +1,28 @@
 #include "tile.h"
 
-#include <ctype.h>
 #include <errno.h>
-#include <math.h>
 
-#include "steps.h"
+#include "elements.h"
 
-/* One block's share of an array, or one launch's if the array is per thread. arrays_read() keeps
- * nothing for a thread or an element, which makes it several times faster than tile_read(). */
-struct array_part {
-    uint64_t began;                    /* Orders the parts by their first lines, from 1. */
-    uint64_t finite, nans, infinities; /* No struct spread: a tally cannot align long double. */
-    double least, most;
-    bool has_reals;
-    struct bounds bounds;
-
-    /* The lines of the element at `lowest` tell how often the array was printed, and by how many
-     * threads at once. */
-    uint32_t lowest[PLACE_SIZE];
-    uint64_t lowest_lines;
-    uint64_t thread, thread_lines; /* The lowest thread that printed `lowest`, and how often. */
+enum {
+    SCALE_SAMPLES = 1 << 16,
+    SCALE_FEWEST = 8,  /* Fewer values have no outliers. */
+    SCALE_TAIL = 20,   /* One in so many values, at each end, can be an outlier. */
+    OUTLIER_SPANS = 3, /* An outlier lies this many times the range of the rest beyond them. */
 };
 
-struct array_total {
-    struct array_row row;
-    struct bounds bounds;
-    uint64_t began, place, launch; /* `place` and `launch` are those of the latest part. */
-    uint32_t rank;
-};
-
-void spread_add(struct spread *spread, struct number number)
-{
-    spread->has_reals |= !number.is_integer;
-    if (!isfinite(number.value)) {
-        ++*(isnan(number.value) ? &spread->nans : &spread->infinities);
-        return;
-    }
-    if (!spread->finite || number.value < spread->least)
-        spread->least = number.value;
-    if (!spread->finite++ || number.value > spread->most)
-        spread->most = number.value;
-}
-
-static void count_lowest(struct array_part *part, const uint32_t place[PLACE_SIZE], uint64_t lines,
-                         uint64_t thread, uint64_t thread_lines)
-{
-    int order = part->lowest_lines ? place_compare(place, part->lowest, PLACE_SIZE) : -1;
-    if (order > 0)
-        return;
-    memcpy(part->lowest, place, sizeof part->lowest);
-    part->lowest_lines = (order ? 0 : part->lowest_lines) + lines;
-    if (order || thread < part->thread) {
-        part->thread = thread;
-        part->thread_lines = 0;
-    }
-    part->thread_lines += thread == part->thread ? thread_lines : 0;
-}
-
-static void count_finite(struct array_part *part, uint64_t count, double least, double most)
-{
-    if (count && (!part->finite || least < part->least))
-        part->least = least;
-    if (count && (!part->finite || most > part->most))
-        part->most = most;
-    part->finite += count;
-}
-
-static void combine(void *earlier, const void *later)
-{
-    struct array_part *part = earlier;
-    const struct array_part *more = later;
-    count_finite(part, more->finite, more->least, more->most);
-    part->nans += more->nans;
-    part->infinities += more->infinities;
-    part->has_reals |= more->has_reals;
-    bounds_add(&part->bounds, more->bounds.low);
-    bounds_add(&part->bounds, more->bounds.high);
-    count_lowest(part, more->lowest, more->lowest_lines, more->thread, more->thread_lines);
-}
-
-static void add_element(struct array_part *part, const struct element *element,
-                        const uint32_t thread[3])
-{
-    struct number number = number_parse(element->digits);
-    double value = (double)number.value;
-    count_finite(part, isfinite(value) != 0, value, value);
-    part->nans += isnan(value) != 0;
-    part->infinities += isinf(value) != 0;
-    part->has_reals |= !number.is_integer;
-    uint32_t place[PLACE_SIZE];
-    place_of(element, place);
-    bounds_add(&part->bounds, place);
-    count_lowest(part, place, 1, (uint64_t)thread[2] << 40 | (uint64_t)thread[1] << 20 | thread[0],
-                 1);
-}
-
-/* The key names the array first and then the part, so that an array's parts sort together. */
-static struct array_part *find_part(struct query *query, const struct log_record *record,
-                                    const struct element *element)
-{
-    struct buffer *key = &query->key;
-    buffer_clear(key);
-    key_put_text(key, record->entry.id.kernel);
-    key_put_text(key, element->label);
-    key_put_number(key, 2 * element->rank + element->per_thread);
-    key_put_number(key, record->process->place);
-    key_put_number(key, record->entry.id.number);
-    for (int axis = BLOCK_AXES; !element->per_thread && axis--;)
-        key_put_number(key, element->block[axis]);
-    return query_tally(query);
-}
-
-/* What find_part() last made its key from. A warp's lines come together, and can share
- * one lookup. */
-struct latest_part {
-    struct array_part *part;
-    const struct log_process *process;
-    uint64_t launch;
-    size_t kernel_size;
-    struct element element; /* Only the label's size is valid; its bytes are in the key. */
-};
-
-static bool is_as_latest(const struct latest_part *latest, const struct buffer *key,
-                         const struct log_record *record, const struct element *element)
-{
-    const struct element *before = &latest->element;
-    return latest->part && record->process == latest->process &&
-           record->entry.id.number == latest->launch && element->rank == before->rank &&
-           element->per_thread == before->per_thread &&
-           (element->per_thread || !memcmp(element->block, before->block, sizeof before->block)) &&
-           span_equal(record->entry.id.kernel, (struct span){key->data, latest->kernel_size}) &&
-           span_equal(element->label,
-                      (struct span){key->data + latest->kernel_size + 1, before->label.size});
-}
-
-static void add_lines(struct query *query, int field)
-{
-    struct latest_part latest = {0};
-    struct element element;
-    uint64_t count = 0;
-    for (const struct log_record *record; (record = query_next_line(query));) {
-        bool found = element_parse(&record->entry, field, &query->value, &element);
-        query_span(query, &query->value);
-        if (!found)
-            continue;
-        if (!is_as_latest(&latest, &query->key, record, &element))
-            latest = (struct latest_part){find_part(query, record, &element), record->process,
-                                          record->entry.id.number, record->entry.id.kernel.size,
-                                          element};
-        if (!latest.part)
-            return;
-        latest.part->began = latest.part->began ? latest.part->began : ++count;
-        add_element(latest.part, &element, record->entry.thread);
-    }
-}
-
-static void add_spread(struct spread *spread, const struct array_part *part)
-{
-    uint64_t copies = part->lowest_lines / part->thread_lines, finite = spread->finite;
-    if (part->finite) {
-        spread_add(spread, (struct number){part->least, true});
-        spread_add(spread, (struct number){part->most, true});
-    }
-    spread->finite = finite + (part->finite + copies - 1) / copies;
-    spread->nans += (part->nans + copies - 1) / copies;
-    spread->infinities += (part->infinities + copies - 1) / copies;
-    spread->has_reals |= part->has_reals;
-}
-
-/* Parts come by log, launch and block, so a launch's first part is its lowest block. */
-static void add_part(struct query *query, struct array_total *total, struct span key,
-                     const struct array_part *part)
-{
-    struct array_row *row = &total->row;
-    uint64_t place = key_take_number(&key), launch = key_take_number(&key);
-    if (!row->launches) {
-        row->process = log_reader_process(query->logs, place);
-        row->launch = launch;
-        for (int axis = 0; axis < BLOCK_AXES; axis++)
-            row->block[axis] = part->lowest[BLOCK_AXES - 1 - axis];
-    }
-    row->launches += !row->launches || place != total->place || launch != total->launch;
-    total->place = place;
-    total->launch = launch;
-    total->began = total->began && total->began < part->began ? total->began : part->began;
-    row->prints += part->thread_lines;
-    add_spread(&row->spread, part);
-    bounds_add(&total->bounds, part->bounds.low);
-    bounds_add(&total->bounds, part->bounds.high);
-}
-
-static void file_total(struct arrays *arrays, struct array_total *total, struct span name)
-{
-    struct query *query = &arrays->query;
-    struct element kind = {.per_thread = total->row.per_thread, .rank = total->rank};
-    total->row.shape = shape_of(&total->bounds, &kind, false);
-    buffer_clear(&query->key);
-    key_put_number(&query->key, total->began);
-    span_append(&query->key, name);
-    sorter_add(&query->sorter, query_span(query, &query->key),
-               (struct span){(const char *)&total->row, sizeof total->row});
-    arrays->count++;
-}
-
-static void add_parts(struct arrays *arrays)
-{
-    struct query *query = &arrays->query;
-    struct array_total total = {0};
-    struct span key;
-    for (const struct array_part *part; (part = tally_next(&query->tally, &key));) {
-        struct span rest = key;
-        key_take_text(&rest); /* The kernel. */
-        key_take_text(&rest); /* The label. */
-        uint64_t kind = key_take_number(&rest);
-        struct span name = {key.data, key.size - rest.size};
-        if (!total.began || !span_equal(name, query_span(query, &query->value))) {
-            if (total.began)
-                file_total(arrays, &total, query_span(query, &query->value));
-            total = (struct array_total){.row.per_thread = kind % 2, .rank = (uint32_t)kind / 2};
-            span_assign(&query->value, name);
-        }
-        add_part(query, &total, rest, part);
-    }
-    if (total.began)
-        file_total(arrays, &total, query_span(query, &query->value));
-}
-
-struct arrays *arrays_read(struct log_reader *logs, const struct filter *filter, int field)
-{
-    struct filter lines = *filter;
-    lines.tags.skip_launch_notes = true;
-    struct arrays *arrays = query_new(sizeof *arrays, logs, &lines);
-    if (!arrays)
-        return NULL;
-    arrays->query.tally.value_size = sizeof(struct array_part);
-    arrays->query.tally.combine = combine;
-    add_lines(&arrays->query, field);
-    add_parts(arrays);
-    return query_result(&arrays->query);
-}
-
-bool arrays_next_row(struct arrays *arrays, struct array_row *row)
-{
-    struct sorter *rows = &arrays->query.sorter;
-    if (!sorter_take(rows))
-        return false;
-    memcpy(row, rows->value.data, sizeof *row);
-    struct span key = rows->key;
-    key_take_number(&key); /* The array's `began`. */
-    row->kernel = key_take_text(&key);
-    row->label = key_take_text(&key);
-    return true;
-}
+/* Choosing the array. */
 
 enum label_match { MATCH_NONE, MATCH_WORD, MATCH_WHOLE };
-
-struct tile_search {
-    struct tile *tile;
-    const struct tile_request *request;
-    struct element kind; /* Holds only the chosen array's `per_thread` and `rank`. */
-    struct bounds bounds;
-};
-
-static bool is_word_at(struct span label, const char *start, size_t size)
-{
-    const char *end = start + size;
-    return (start == label.data || !(isalnum((unsigned char)start[-1]) || start[-1] == '_')) &&
-           (end == label.data + label.size || !(isalnum((unsigned char)*end) || *end == '_'));
-}
 
 /* The offset in `label` at which the whole word `word` ends, or 0 if it is not there. */
 static size_t find_word(struct span label, struct span word)
 {
-    for (size_t at = 0; word.size && at + word.size <= label.size; at++)
+    for (size_t at = 0, end; word.size && (end = at + word.size) <= label.size; at++)
         if (!memcmp(label.data + at, word.data, word.size) &&
-            is_word_at(label, label.data + at, word.size))
-            return at + word.size;
+            !(at && is_in_word(label.data[at - 1])) &&
+            !(end < label.size && is_in_word(label.data[end])))
+            return end;
     return 0;
 }
 
@@ -286,17 +33,34 @@ static enum label_match match_label(struct span label, const char *wanted)
     return find_word(label, span_of(wanted)) ? MATCH_WORD : MATCH_NONE;
 }
 
-/* Which number of `label`, from 1, `word` names: the one after it, or else the last. So `sum` gives
- * 2 in `w={} sum={} n={}`, and 1 in `{} sum`. */
-static int field_named(struct span label, const char *word)
+static bool matches_site(struct span site, const char *wanted)
 {
-    size_t end = find_word(label, span_of(word));
-    int field = 0;
-    for (size_t at = 0; at < label.size; at++)
-        if (span_starts_with(span_from(label, at), ELEMENT_BLANK) && ++field &&
-            at + strlen(ELEMENT_BLANK) >= end)
-            break;
-    return field;
+    if (!wanted || span_is(site, wanted))
+        return true;
+    return span_ends_with(site, wanted) && strchr(":/", site.data[site.size - strlen(wanted) - 1]);
+}
+
+/* A word names the first value after it, or else the line's last. So `sum` names the second array
+ * of `w={} sum={} n={}`, and the only one of `{} sum`. */
+static bool is_named_by(const struct array_id *array, const char *word)
+{
+    size_t end = find_word(array->label, span_of(word)), before = 0;
+    for (size_t at = 0; at + strlen(LABEL_BLANK) < end; at++)
+        before += span_starts_with(span_from(array->label, at), LABEL_BLANK);
+    return array->previous_field <= before && (before < array->field || array->is_last_field);
+}
+
+/* How well the request fits `array`; 0 if not at all. A matrix outranks the numbers in its own
+ * heading, which have the same words. */
+static int fit_of(const struct array_id *array, const struct tile_request *request)
+{
+    if (request->array)
+        return array_id_equal(array, request->array);
+    enum label_match match = match_label(array->label, request->label);
+    if (!match || !matches_site(array->site, request->site) ||
+        !(match == MATCH_WHOLE ? array->is_last_field : is_named_by(array, request->label)))
+        return 0;
+    return 2 * (int)match + (array->layout == LAYOUT_ROWS || array->layout == LAYOUT_TENSOR);
 }
 
 /* Replaces `*kept` with a copy of `text`. A NUL follows, which log_filter_of_launch() needs. */
@@ -309,186 +73,297 @@ static void keep_text(struct query *query, struct span *kept, struct span text)
     *kept = copy ? (struct span){copy, text.size} : span_of("");
 }
 
-static void choose(struct tile_search *search, const struct array_row *row)
+static void choose(struct tile *tile, const struct array_row *row, const struct array_print *print)
 {
-    struct tile *tile = search->tile;
-    keep_text(&tile->query, &tile->label, row->label);
+    struct span label = tile->array.label, site = tile->array.site;
+    keep_text(&tile->query, &label, row->id.label);
+    keep_text(&tile->query, &site, row->id.site);
     keep_text(&tile->query, &tile->id.kernel, row->kernel);
+    tile->array = row->id;
+    tile->array.label = label;
+    tile->array.site = site;
     tile->outcome = TILE_FOUND;
-    tile->process = row->process;
-    tile->id.number = row->launch;
-    tile->has_other_launches = row->launches > 1;
-    memcpy(tile->block, row->block, sizeof tile->block);
-    search->kind.per_thread = row->per_thread;
-    search->kind.rank = row->per_thread ? 3 : row->shape.rank;
+    tile->process = print->process;
+    tile->id.number = print->launch;
+    tile->step = print->step;
+    tile->location = print->location;
 }
 
-static void choose_by_label(struct tile_search *search)
+static void add_namesake(struct tile *tile, const struct array_row *row)
 {
-    struct tile *tile = search->tile;
-    struct arrays *arrays = arrays_read(tile->query.logs, &tile->query.filter, tile->field);
-    enum label_match best = MATCH_NONE;
-    for (struct array_row row; arrays && arrays_next_row(arrays, &row);) {
-        enum label_match match = match_label(row.label, search->request->label);
-        if (match > best) {
-            best = match;
-            choose(search, &row);
-        } else if (match && span_equal(row.label, tile->label)) {
-            tile->has_other_launches = true;
-        } else if (match && match == best) {
+    if (!span_equal(row->kernel, tile->id.kernel)) {
+        tile->has_other_launches = true;
+        return;
+    }
+    tile->namesakes++;
+    if (!tile->other_site.size && !span_equal(row->id.site, tile->array.site))
+        keep_text(&tile->query, &tile->other_site, row->id.site);
+}
+
+static void choose_by_label(struct tile *tile, struct arrays *arrays,
+                            const struct tile_request *request)
+{
+    int best = 0;
+    uint64_t seen = 0; /* The arrays so far that fit as well as `best`. */
+    for (struct array_row row; arrays_next_row(arrays, &row);) {
+        int fit = fit_of(&row.id, request);
+        if (!fit || fit < best)
+            continue;
+        seen = fit > best ? 1 : seen + 1;
+        best = fit;
+        if (seen <= request->skip + 1) {
+            choose(tile, &row, &row.first);
+            tile->has_other_launches = row.launches > 1;
+            tile->namesakes = tile->other_site.size = 0;
+        } else if (span_equal(row.id.label, tile->array.label)) {
+            add_namesake(tile, &row);
+        } else if (!request->skip) {
             tile->outcome = TILE_AMBIGUOUS;
-            keep_text(&tile->query, &tile->rival, row.label);
+            keep_text(&tile->query, &tile->rival, row.id.label);
         }
     }
-    int error = arrays ? query_free(&arrays->query) : errno;
-    tile->query.error = error ? error : tile->query.error;
-    if (best == MATCH_WORD && search->kind.per_thread && tile->field == FIELD_LAST)
-        tile->field = field_named(tile->label, search->request->label);
+    if (seen <= request->skip)
+        tile->outcome = TILE_ABSENT;
+    tile->step = request->step ? request->step : 1;
 }
 
-static bool may_hold_nan(struct span text)
+static void choose_by_nan(struct tile *tile, struct arrays *arrays,
+                          const struct tile_request *request)
 {
-    return memmem(text.data, text.size, "nan", 3) || memmem(text.data, text.size, "NAN", 3);
+    uint64_t microseconds = UINT64_MAX, serial = UINT64_MAX;
+    for (struct array_row row; arrays_next_row(arrays, &row);) {
+        if (!row.nan.process || !match_label(row.id.label, request->label) ||
+            !matches_site(row.id.site, request->site) ||
+            !is_earlier(row.nan_microseconds, row.nan_serial, microseconds, serial))
+            continue;
+        microseconds = row.nan_microseconds;
+        serial = row.nan_serial;
+        choose(tile, &row, &row.nan);
+    }
 }
 
-/* Chooses the launch and label of the earliest NaN in time. The block is left to locate_nan(),
- * which goes by step and place, since the block that prints first changes from run to run. */
-static void choose_by_nan(struct tile_search *search)
+/* Gathering its elements. */
+
+struct tile_extent {
+    struct bounds bounds;
+    uint64_t steps;
+};
+
+struct tile_search {
+    struct tile *tile;
+    bool all_blocks;
+    struct tile_extent own, all; /* Of the chosen block, and of all blocks. */
+    bool shares_index;           /* Two blocks printed the same index. */
+};
+
+/* The tally's value for each index: the first block that printed it. */
+struct index_owner {
+    bool is_set, is_shared;
+    uint32_t block[3];
+};
+
+static void combine_owners(void *earlier, const void *later)
 {
+    struct index_owner *owner = earlier;
+    const struct index_owner *more = later;
+    if (!owner->is_set)
+        *owner = *more;
+    owner->is_shared |= more->is_shared || memcmp(owner->block, more->block, sizeof owner->block);
+}
+
+static void claim_index(struct tile_search *search, const struct element *element)
+{
+    struct index_owner claim = {.is_set = true};
+    memcpy(claim.block, element->block, sizeof claim.block);
+    struct span key = {(const char *)element->index, element->array.rank * sizeof *element->index};
+    struct index_owner *owner = tally_at(&search->tile->query.tally, key);
+    if (owner) {
+        combine_owners(owner, &claim);
+        search->shares_index |= owner->is_shared;
+    }
+}
+
+/* The prints of a matrix can differ in shape, since each is printed whole. Other arrays have one
+ * shape for all steps, so that what a step lacks shows as missing. */
+static void extend(struct tile_extent *extent, const struct element *element, bool is_of_step,
+                   const uint32_t place[PLACE_SIZE])
+{
+    enum layout layout = element->array.layout;
+    if (is_of_step || (layout != LAYOUT_ROWS && layout != LAYOUT_TENSOR))
+        bounds_add(&extent->bounds, place, PLACE_INDEX + element->array.rank);
+    if (element->passes && element->step > extent->steps)
+        extent->steps = element->step;
+}
+
+/* Sorts the chosen step's elements by place, and the copies of each by thread. */
+static void gather(void *context, const struct element *element)
+{
+    struct tile_search *search = context;
     struct tile *tile = search->tile;
     struct query *query = &tile->query;
-    int field = tile->field == FIELD_LAST ? FIELD_FIRST_NAN : tile->field;
-    uint64_t earliest = UINT64_MAX;
-    struct element element;
-    for (const struct log_record *record; (record = query_next_line(query));) {
-        const struct log_entry *line = &record->entry;
-        if (line->microseconds >= earliest || !may_hold_nan(line->text))
-            continue;
-        bool found = element_parse(line, field, &query->value, &element);
-        query_span(query, &query->value);
-        if (!found || !isnan(number_parse(element.digits).value) ||
-            !match_label(element.label, search->request->label))
-            continue;
-        earliest = line->microseconds;
-        choose(search, &(struct array_row){line->id.kernel, element.label, element.per_thread,
-                                           .shape.rank = element.rank, .process = record->process,
-                                           .launch = line->id.number});
-        tile->field = element.field;
-    }
-}
-
-static bool is_of_array(const struct tile_search *search, const struct element *element)
-{
-    return element->per_thread == search->kind.per_thread && element->rank == search->kind.rank &&
-           span_equal(element->label, search->tile->label);
-}
-
-/* Sorts the array's elements in the chosen launch, and finds its shape. */
-static void gather(struct tile_search *search, struct steps *steps, bool all_blocks, uint64_t limit)
-{
-    struct tile *tile = search->tile;
-    struct log_filter tags =
-        log_filter_of_launch(tile->query.filter.tags, tile->process, &tile->id);
-    *steps = (struct steps){&tile->query, .field = tile->field};
-    search->bounds = (struct bounds){0};
-    steps_start(steps, tags);
-    for (struct element element; steps_read(steps, &element);) {
-        if (tile->outcome == TILE_TOO_LARGE || !is_of_array(search, &element) ||
-            !span_equal(steps->record->entry.id.kernel, tile->id.kernel))
-            continue;
-        if (!all_blocks && memcmp(element.block, tile->block, sizeof tile->block) != 0) {
-            tile->has_other_blocks = true;
-            continue;
-        }
-        uint32_t place[PLACE_SIZE];
-        place_of(&element, place);
-        bounds_add(&search->bounds, place);
-        tile->shape = shape_of(&search->bounds, &element, all_blocks);
-        if ((tile->count = shape_count(&tile->shape)) > limit)
-            tile->outcome = TILE_TOO_LARGE;
-        steps_keep(steps, &element, 0);
-    }
-}
-
-static void locate_nan(struct tile_search *search)
-{
-    struct tile *tile = search->tile;
-    struct steps steps;
-    gather(search, &steps, true, UINT64_MAX);
-    uint32_t place[PLACE_SIZE], lowest[PLACE_SIZE] = {0};
-    tile->step = UINT64_MAX;
-    for (struct stepped next; steps_next(&steps, &next);) {
-        place_of(&next.element, place);
-        if (next.step > tile->step || !isnan(number_parse(next.element.digits).value) ||
-            (next.step == tile->step && place_compare(place, lowest, PLACE_SIZE) >= 0))
-            continue;
-        tile->step = next.step;
-        tile->nan = next.element;
-        memcpy(lowest, place, sizeof lowest);
-    }
-    tile->nan.label = tile->nan.digits = span_of("");
-    memcpy(tile->block, tile->nan.block, sizeof tile->block);
-    sorter_free(&tile->query.sorter);
-    tile->query.sorter = (struct sorter){.error = &tile->query.error};
-}
-
-static void put_element(struct tile *tile, const struct element *element)
-{
+    if (!array_id_equal(&element->array, &tile->array) || element->id.number != tile->id.number ||
+        !span_equal(element->id.kernel, tile->id.kernel))
+        return;
+    bool is_own = !memcmp(element->block, tile->location.block, sizeof element->block);
+    bool is_of_step = element->step == tile->step;
     uint32_t place[PLACE_SIZE];
     place_of(element, place);
-    uint64_t position = shape_position(&tile->shape, place);
-    struct number number = number_parse(element->digits);
-    long double *value = &tile->values[position];
+    extend(&search->all, element, is_of_step, place);
+    if (is_own)
+        extend(&search->own, element, is_of_step, place);
+    tile->has_other_blocks |= !is_own;
+    if (!search->shares_index && element->step == 1)
+        claim_index(search, element);
+    bool may_be_shown = is_own || search->all_blocks || !search->shares_index;
+    if (!is_of_step || !element->passes || !may_be_shown)
+        return;
+    buffer_clear(&query->key);
+    for (uint32_t part = 0; part < PLACE_INDEX + element->array.rank; part++)
+        key_put_number(&query->key, place[part]);
+    key_put_number(&query->key, thread_number(element->thread));
+    sorter_add(&query->sorter, query_span(query, &query->key), element->digits);
+}
+
+/* Which of an element's copies is shown: the one for which this is highest. */
+static int alarm_of(long double value)
+{
+    return isnan(value) ? 2 : isinf(value) != 0;
+}
+
+/* `copies` holds the element's earlier copies. */
+static void put_copy(struct tile *tile, uint64_t position, const struct number *number,
+                     struct spread *copies)
+{
+    long double *value = &tile->values[position], other = number->value;
     tile->lines++;
     if (tile->states[position] == TILE_MISSING) {
         tile->states[position] = TILE_PRINTED;
         tile->missing--;
-        *value = number.value;
-        spread_add(&tile->spread, number);
-    } else if (tile->states[position] == TILE_PRINTED && *value != number.value &&
-               !(isnan(*value) && isnan(number.value))) {
-        tile->states[position] = TILE_DISPUTED;
-        if (!tile->disputed++ || position < tile->first_disputed) {
-            tile->first_disputed = position;
-            tile->other_value = number.value;
+        *value = other;
+        *copies = (struct spread){0};
+    } else if (*value != other && !(isnan(*value) && isnan(other))) {
+        if (alarm_of(other) > alarm_of(*value)) {
+            other = *value;
+            *value = number->value;
         }
+        if (tile->states[position] == TILE_PRINTED && !tile->disputed++) {
+            tile->first_disputed = position;
+            tile->other_value = other;
+        }
+        tile->states[position] = TILE_DISPUTED;
     }
+    if (isfinite(number->value) || !(isnan(number->value) ? copies->nans : copies->infinities))
+        spread_add(&tile->spread, number);
+    spread_add(copies, number);
 }
 
-static void fill(struct tile *tile, struct steps *steps)
+static void fill(struct tile *tile)
 {
+    struct sorter *sorter = &tile->query.sorter;
+    const uint32_t *own = tile->location.block;
     tile->values = query_alloc(&tile->query, (tile->count + 1) * sizeof *tile->values);
     tile->states = query_alloc(&tile->query, tile->count + 1);
-    if (!tile->values || !tile->states)
-        return;
-    for (tile->missing = 0; tile->missing < tile->count; tile->missing++)
-        tile->values[tile->missing] = NAN;
-    for (struct stepped next; steps_next(steps, &next);) {
-        tile->steps = next.step > tile->steps ? next.step : tile->steps;
-        if (next.step == tile->step)
-            put_element(tile, &next.element);
+    tile->missing = tile->count;
+    for (struct spread copies = {0}; tile->values && tile->states && sorter_take(sorter);) {
+        uint32_t place[PLACE_SIZE] = {0};
+        struct span key = sorter->key;
+        for (uint32_t part = 0; part < PLACE_INDEX + tile->array.rank; part++)
+            place[part] = (uint32_t)key_take_number(&key);
+        if (!tile->over_blocks && place_compare(place, (uint32_t[]){own[2], own[1], own[0]}, 3))
+            continue;
+        struct number number = number_parse(sorter->value);
+        put_copy(tile, shape_position(&tile->shape, place), &number, &copies);
     }
     if (!tile->lines)
         tile->outcome = TILE_NO_STEP;
 }
 
+static int compare_doubles(const void *left, const void *right)
+{
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+static void find_scale(struct tile *tile)
+{
+    tile->scale[0] = tile->spread.least;
+    tile->scale[1] = tile->spread.most;
+    /* The stride is odd, so that it does not stay in a few columns of a tile. */
+    uint64_t stride = ((tile->count - tile->missing) / SCALE_SAMPLES + 1) | 1, finite = 0;
+    double *samples = query_alloc(&tile->query, (SCALE_SAMPLES + 1) * sizeof *samples);
+    size_t count = 0;
+    for (uint64_t at = 0; samples && at < tile->count; at++)
+        if (tile->states[at] && isfinite(tile->values[at]) && finite++ % stride == 0)
+            samples[count++] = (double)tile->values[at];
+    if (count < SCALE_FEWEST)
+        return;
+    qsort(samples, count, sizeof *samples, compare_doubles);
+    size_t tail = (count + SCALE_TAIL - 1) / SCALE_TAIL;
+    long double low = samples[tail], high = samples[count - 1 - tail];
+    long double reach = OUTLIER_SPANS * (high - low), bounds[2] = {high, low};
+    for (uint64_t at = 0; reach > 0 && at < tile->count; at++) {
+        if (tile->states[at] && tile->values[at] >= low - reach &&
+            tile->values[at] <= high + reach) {
+            bounds[0] = fminl(bounds[0], tile->values[at]);
+            bounds[1] = fmaxl(bounds[1], tile->values[at]);
+        }
+    }
+    if (reach > 0)
+        memcpy(tile->scale, bounds, sizeof bounds);
+}
+
+/* Drops from the NaN's index those axes that the tile's shape left out. */
+static void fit_location(struct tile *tile)
+{
+    struct location *location = &tile->location;
+    uint32_t rank = 0;
+    for (const struct axis *axis = tile->shape.axes; axis < tile->shape.axes + tile->shape.rank;
+         axis++)
+        if (axis->part >= PLACE_INDEX)
+            location->index[rank++] = location->index[axis->part - PLACE_INDEX];
+    location->rank = rank;
+}
+
 /* Reading one launch skips members, and so misses their damage. So the logs' health is saved, and
  * restored afterwards. */
-static void rebuild(struct tile_search *search)
+static void read_launch(struct tile_search *search, const struct line_form *form)
 {
     struct tile *tile = search->tile;
+    struct query *query = &tile->query;
     struct buffer health = {0};
-    log_reader_save_health(tile->query.logs, &health);
-    tile->over_blocks = search->request->all_blocks || search->kind.per_thread;
-    if (search->request->first_nan)
-        locate_nan(search);
-    struct steps steps;
-    uint64_t limit = search->request->element_limit;
-    gather(search, &steps, tile->over_blocks, limit ? limit : TILE_ELEMENT_LIMIT);
-    if (tile->outcome == TILE_FOUND)
-        fill(tile, &steps);
-    log_reader_restore_health(tile->query.logs, query_span(&tile->query, &health));
+    query->tally.value_size = sizeof(struct index_owner);
+    query->tally.combine = combine_owners;
+    log_reader_save_health(query->logs, &health);
+    elements_read(query, log_filter_of_launch(query->filter.tags, tile->process, &tile->id), form,
+                  gather, search);
+    log_reader_restore_health(query->logs, query_span(query, &health));
     buffer_free(&health);
+    struct span key;
+    for (const struct index_owner *owner; tile->has_other_blocks && !search->shares_index &&
+                                          (owner = tally_next(&query->tally, &key));)
+        search->shares_index = owner->is_shared;
+}
+
+static void rebuild(struct tile *tile, const struct tile_request *request)
+{
+    struct tile_search search = {tile, request->all_blocks || !is_indexed(tile->array.layout),
+                                 .shares_index = tile->array.layout != LAYOUT_INDICES};
+    read_launch(&search, &request->form);
+    tile->joins_blocks = tile->has_other_blocks && !search.shares_index;
+    tile->over_blocks = search.all_blocks || tile->joins_blocks;
+    tile->has_other_blocks &= !tile->over_blocks;
+    const struct tile_extent *extent = tile->over_blocks ? &search.all : &search.own;
+    tile->steps = extent->steps;
+    tile->shape = shape_of(&extent->bounds, &tile->array, search.all_blocks && !tile->joins_blocks);
+    tile->count = shape_count(&tile->shape);
+    fit_location(tile);
+    if (tile->count > (request->element_limit ? request->element_limit : TILE_ELEMENT_LIMIT)) {
+        tile->outcome = TILE_TOO_LARGE;
+        return;
+    }
+    fill(tile);
+    if (!tile->query.error)
+        find_scale(tile);
 }
 
 struct tile *tile_read(struct log_reader *logs, const struct filter *filter,
@@ -499,11 +374,12 @@ struct tile *tile_read(struct log_reader *logs, const struct filter *filter,
         return NULL;
     tile->outcome = TILE_ABSENT;
     tile->id.text = span_of("");
-    tile->field = request->field;
-    tile->step = request->step ? request->step : 1;
-    struct tile_search search = {tile, .request = request};
-    (request->first_nan ? choose_by_nan : choose_by_label)(&search);
+    struct arrays *arrays = arrays_read(logs, filter, &request->form);
+    if (arrays)
+        (request->first_nan ? choose_by_nan : choose_by_label)(tile, arrays, request);
+    int error = arrays ? query_free(&arrays->query) : errno;
+    tile->query.error = error ? error : tile->query.error;
     if (tile->outcome == TILE_FOUND && !tile->query.error)
-        rebuild(&search);
+        rebuild(tile, request);
     return query_result(&tile->query);
 }

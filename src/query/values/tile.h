@@ -1,51 +1,21 @@
-/* Lists the arrays that a run printed, and rebuilds one print of one of them from its lines. */
+/* Rebuilds one print of one array from its lines. */
 #ifndef CUSCRIBE_QUERY_VALUES_TILE_H
 #define CUSCRIBE_QUERY_VALUES_TILE_H
 
-#include "query/query.h"
-#include "shape.h"
+#include <math.h>
 
-/* The range of some numbers, and their counts by kind. A zeroed struct has seen no number. */
-struct spread {
-    uint64_t finite, nans, infinities;
-    long double least, most; /* Among the finite numbers. */
-    bool has_reals;          /* Some number was not printed as an integer. */
-};
-
-void spread_add(struct spread *spread, struct number number);
-
-struct arrays {
-    struct query query;
-    uint64_t count;
-};
-
-/* All prints of one label by one kernel, in all logs. */
-struct array_row {
-    struct span kernel, label;
-    bool per_thread;
-    struct shape shape; /* Large enough for every print. */
-    uint64_t launches;
-    uint64_t prints;      /* Summed over blocks; for a per-thread array, over launches. */
-    struct spread spread; /* Copies of an element count once. */
-
-    const struct log_process *process; /* With `launch`, the array's first print. */
-    uint64_t launch;
-    uint32_t block[3]; /* The lowest block that printed the array in `launch`. */
-};
-
-/* `field` is as for element_parse(). */
-struct arrays *arrays_read(struct log_reader *logs, const struct filter *filter, int field);
-
-/* Gives the arrays in the order first printed. `*row` is valid until the next call. */
-bool arrays_next_row(struct arrays *arrays, struct array_row *row);
+#include "arrays.h"
 
 enum { TILE_ELEMENT_LIMIT = 1 << 24 };
 
-/* Which print to rebuild. Where several fit, the first launch is taken, and in it the
- * lowest block. */
+/* Which print to rebuild. Where several fit, the array that was printed first is taken, in its
+ * first launch and lowest block. */
 struct tile_request {
-    const char *label;      /* A label, or one word of it; may be NULL with `first_nan`. */
-    int field;              /* From 1; or FIELD_LAST, for the number that `label` names. */
+    const char *label;            /* A label, or one word of it; may be NULL with `first_nan`. */
+    const char *site;             /* FILE:LINE, or just LINE; or NULL for any. */
+    uint64_t skip;                /* How many of the arrays that fit to pass over. */
+    const struct array_id *array; /* Unless NULL, names the array in place of those three. */
+    struct line_form form;
     uint64_t step;          /* From 1; or 0 for the first. */
     bool all_blocks;        /* Stacks the blocks' arrays, along axes in front of their own. */
     bool first_nan;         /* Takes the print that holds the earliest NaN instead. */
@@ -55,43 +25,55 @@ struct tile_request {
 enum tile_outcome {
     TILE_FOUND,
     TILE_ABSENT,    /* No such label, or no NaN. */
-    TILE_AMBIGUOUS, /* The word is in `label` and in `rival`. */
+    TILE_AMBIGUOUS, /* The word is in the array's label and in `rival`. */
     TILE_NO_STEP,   /* The array has only `steps` steps. */
-    TILE_TOO_LARGE, /* The array is `shape` or larger, and `values` is NULL. */
+    TILE_TOO_LARGE, /* The array is `shape`, and `values` is NULL. */
 };
 
 /* The values of a tile's `states`. */
 enum {
     TILE_MISSING,
     TILE_PRINTED,
-    TILE_DISPUTED /* The element's copies differ; `values` has the first. */
+    /* The element's copies differ. Its value is a NaN among them, or else an infinity, or else the
+     * lowest thread's. */
+    TILE_DISPUTED,
 };
 
 struct tile {
     struct query query;
     enum tile_outcome outcome;
-    struct span label, rival; /* Escaped as in the log. */
-    int field;
+    struct array_id array; /* A NUL follows its label and its site. */
+    struct span rival;
     const struct log_process *process;
     struct log_id id;
-    bool over_blocks; /* If false, the tile is the array of `block` alone. */
-    uint32_t block[3];
     uint64_t step, steps;
+
+    /* The block is that of the first NaN, or else the lowest; the rest is set only for a NaN. */
+    struct location location;
+    bool over_blocks;  /* If false, the tile is the array of that block alone. */
+    bool joins_blocks; /* Several blocks printed it, and no two of them the same index. */
     bool has_other_blocks, has_other_launches;
+    uint64_t namesakes;     /* The kernel's other arrays that fit the request as well. */
+    struct span other_site; /* The site of one of those, if any has another. */
 
     struct shape shape;
     uint64_t count;
-    long double *values; /* In row-major order; NaN where missing. */
+    long double *values; /* In row-major order. Read them with tile_value(). */
     uint8_t *states;
     struct spread spread;
+    long double scale[2]; /* The least and the most of the finite values that are no outliers. */
     uint64_t lines, missing, disputed;
     uint64_t first_disputed;
     long double other_value; /* What another copy of `first_disputed` said. */
-
-    struct element nan; /* With `first_nan`, the NaN's block and index; the spans are empty. */
 };
 
 struct tile *tile_read(struct log_reader *logs, const struct filter *filter,
                        const struct tile_request *request);
+
+/* NaN for an element that was not printed. Its memory is never written, and so costs nothing. */
+static inline long double tile_value(const struct tile *tile, uint64_t position)
+{
+    return tile->states[position] ? tile->values[position] : NAN;
+}
 
 #endif

@@ -39,6 +39,7 @@ function arrayPicture(tile) {
   const [height, width] = [1, 1, ...tile.shape].slice(-2);
   return {
     cells: values.map(cellOf),
+    scale: tile.scale.map(Number),
     width,
     height,
     across: tile.shape.length > 3 && tile.shape.at(-3),
@@ -48,6 +49,16 @@ function arrayPicture(tile) {
       values[cell] === null ? "not printed" : values[cell]}`,
   };
 }
+
+const namesakes = ({ kernel, label }) => data.arrays.filter((each) => each.kernel === kernel && each.label === label);
+
+/* The site and the field, each if another listed array has the same label and differs in it. */
+function distinctions(array) {
+  const differing = ["site", "field"].filter((key) => namesakes(array).some((each) => each[key] !== array[key]));
+  return Object.fromEntries(differing.filter((key) => array[key]).map((key) => [key, array[key]]));
+}
+
+const arrayFlags = (array) => ({ label: array.label, ...distinctions(array) });
 
 function describeFrame(frame) {
   const { tile, log, only_block: block } = frame;
@@ -67,8 +78,8 @@ function describeFrame(frame) {
     tile.missing > 0 && `${digits(tile.missing)} not printed`,
     tile.disagreeing > 0 && `${count(tile.disagreeing, "element")} with copies that disagree`,
   ];
-  const { kernel, launch, label, step } = tile;
-  const flags = { log, kernel, launch, label, step, block: String(block || "") };
+  const { kernel, launch, step } = tile;
+  const flags = { log, kernel, launch, ...arrayFlags(array), step, block: String(block || "") };
   return [`${facts.filter(Boolean).join(", ")}. `, absent.length > 0 && `${absent.join(" ")} For others, vary `,
     absent.length > 0 && command("tile", flags)];
 }
@@ -79,14 +90,14 @@ function drawArray(cursor) {
   const array = chosenArray();
   const frame = chosenFrames()[byId("step").value];
   const name = frame ? frameName(frame) : "";
-  const { kernel, label } = array;
   const unlisted = array.total - data.arrays.length;
   arrayView.frame = frame;
   arrayView.heat.show(frame && arrayPicture(frame.tile), cursor);
   fill(byId("step-name"), [name]);
   byId("step").ariaValueText = name;
   fill(byId("array-note"), [
-    ...(frame ? describeFrame(frame) : ["It is too large for this page. See ", command("tile", { kernel, label })]),
+    ...(frame ? describeFrame(frame) : ["It is too large for this page. See ",
+      command("tile", { kernel: array.kernel, ...arrayFlags(array) })]),
     ...(unlisted > 0 ? [` ${count(unlisted, "more array")} left out; they are listed by `, command("tile")] : []),
   ]);
 }
@@ -103,15 +114,18 @@ function chooseArray(like) {
 
 function showFirstNan() {
   const [{ tile }] = data.nan;
-  const index = data.arrays.findIndex(({ kernel, label }) => kernel === tile.kernel && label === tile.label);
+  const index = data.arrays.findIndex((array) => array.has_first_nan);
   byId("array").value = Math.max(index, 0);
   chooseArray(tile);
   const { heat, frame } = arrayView;
   if (frame && heat.moveTo(heat.picture.cells.indexOf("nan"))) heat.reveal();
 }
 
-function arrayName({ label, kernel, nan, inf }) {
-  return `${label} in ${kernel || "?"}${nan > 0 ? " (has NaN)" : inf > 0 ? " (has inf)" : ""}`;
+function arrayName(array) {
+  const { label, kernel, nan, inf } = array;
+  const { site, field } = distinctions(array);
+  const name = [label, field && `(field ${field})`, "in", kernel || "?", site && `at ${site}`].filter(Boolean);
+  return `${name.join(" ")}${nan > 0 ? " (has NaN)" : inf > 0 ? " (has inf)" : ""}`;
 }
 
 function startArrays() {

@@ -40,8 +40,9 @@ function symbolKey(symbol) {
 function makeRamp(least, most) {
   const parts = (name) => colour(name).match(/\w\w/g).map((hex) => parseInt(hex, 16));
   const [low, high] = [parts("low"), parts("high")];
+  const clamp = (value) => Math.min(Math.max(value, least), most);
   return (value) => {
-    const share = most > least ? (value / 2 - least / 2) / (most / 2 - least / 2) : 0.5;
+    const share = most > least ? (clamp(value) / 2 - least / 2) / (most / 2 - least / 2) : 0.5;
     return `rgb(${low.map((part, i) => Math.round(part + share * (high[i] - part)))})`;
   };
 }
@@ -50,7 +51,8 @@ const shortNumber = (value) => String(Number.isInteger(value) ? value : Number(v
 
 /* Draws the `picture` given to show(). A picture has `cells`, each a number or a key of SYMBOLS; the `width` and
  * `height` of one panel, in cells; the `unit` for the legend; and the functions `title(panel)` and `describe(cell)`.
- * Optional are `across`, the number of panels in a row, and `pick(cell)`, for a click. */
+ * Optional are `across`, the number of panels in a row; `pick(cell)`, for a click; and `scale`, the values that get
+ * the ends of the colour ramp, so that outliers do not flatten it. */
 class HeatMap {
   constructor(holder, name) {
     this.canvas = make("canvas", { tabIndex: 0, role: "application", ariaLabel: `${name}; arrow keys move` });
@@ -128,8 +130,9 @@ class HeatMap {
   paint() {
     const { cells, unit } = this.picture;
     const numbers = cells.filter((cell) => typeof cell === "number");
-    const least = numbers.reduce((a, b) => Math.min(a, b), Infinity);
-    const most = numbers.reduce((a, b) => Math.max(a, b), -Infinity);
+    const range = [numbers.reduce((a, b) => Math.min(a, b), Infinity),
+      numbers.reduce((a, b) => Math.max(a, b), -Infinity)];
+    const [least, most] = this.picture.scale || range;
     const symbols = Object.keys(SYMBOLS).filter((key) => cells.includes(key));
     this.ramp = makeRamp(least, most);
     this.paints = new Map(symbols.map((key) => [key, colour(SYMBOLS[key].paint)]));
@@ -137,9 +140,10 @@ class HeatMap {
     [this.canvas.style.width, this.canvas.style.height] = this.extent.map((size) => `${size}px`);
     cells.forEach((value, cell) => this.paintCell(cell));
     this.paintTitles();
-    const scale = least < most ? [shortNumber(least), make("span", { className: "ramp" })] : ["all "];
+    const scale = least < most ? [`${range[0] < least ? "≤ " : ""}${shortNumber(least)}`,
+      make("span", { className: "ramp" })] : ["all "];
     fill(this.legend, [
-      ...(numbers.length ? [...scale, `${shortNumber(most)} ${unit}`] : []),
+      ...(numbers.length ? [...scale, `${range[1] > most ? "≥ " : ""}${shortNumber(most)} ${unit}`] : []),
       ...symbols.flatMap((key) => symbolKey(SYMBOLS[key])),
     ]);
   }

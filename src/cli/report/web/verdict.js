@@ -51,7 +51,8 @@ function stateCard(state, index) {
     if (launch) emit("choose-launch", launch);
     emit("show-lines", { log, atEnd: true });
   };
-  const title = `How ${state.logs.length > 1 ? "the first of them" : "it"} ended, by block and warp`;
+  const title = `How ${state.logs.length > 1 ? "the first of them" : "it"} ended, by block and warp${
+    state.values_differ ? " (their printed values differ)" : ""}`;
   return card(
     `state ${state.failure ? "bad" : state.odd ? "warning" : ""}`,
     make("div", { className: "bar" },

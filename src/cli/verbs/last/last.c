@@ -338,8 +338,10 @@ static void print_rank_groups(FILE *out, const struct last_view *view)
             print_styled(out, group->odd ? STYLE_BAD : STYLE_BOLD, "%s%s:", group->odd ? "> " : "",
                          words_count(group->count, "process").text);
             print_labels(out, group->first);
-            fprintf(out, "%s\n",
-                    group->count > 1 ? ", alike; the first is shown, and --all shows each" : "");
+            if (group->count > 1)
+                fprintf(out, ", %s; the first is shown, and --all shows each",
+                        group->texts_vary ? "at the same point with different values" : "alike");
+            putc('\n', out);
         }
         last_print_log(out, view, group->first);
     }

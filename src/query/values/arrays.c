@@ -1,0 +1,284 @@
+#include "arrays.h"
+
+#include <errno.h>
+#include <math.h>
+
+#include "elements.h"
+
+enum { OPEN_PART_BITS = 6, OPEN_PARTS = 1 << OPEN_PART_BITS };
+
+/* The NaNs of some elements of one launch. A zeroed struct has seen none. */
+struct nans {
+    uint64_t microseconds, serial; /* Of the earliest. */
+    uint64_t step;                 /* With `place` and `location`, the lowest. */
+    uint32_t place[PLACE_SIZE];
+    struct location location;
+};
+
+/* One launch's share of an array, or one block's if the array is indexed. */
+struct array_part {
+    uint64_t began; /* The `serial` of its first line. */
+    struct spread spread;
+    struct bounds bounds;
+    struct nans nans;
+    bool has_block;
+
+    /* The first element, the lowest thread that printed it, and how often that thread did. */
+    uint32_t first[PLACE_SIZE];
+    uint64_t thread, prints;
+};
+
+/* A part that is being added to. It goes into the tally only when another needs its slot, which
+ * spares most elements the making of a key. */
+struct open_part {
+    uint64_t array_hash, scope;
+    struct buffer key;
+    struct array_part part;
+};
+
+struct array_lister {
+    struct query *query;
+    struct open_part open[OPEN_PARTS];
+
+    /* The latest element's launch and block, and serial numbers for them. */
+    const struct log_process *process;
+    uint64_t launch;
+    struct buffer kernel;
+    uint32_t block[3];
+    uint64_t launch_scope, block_scope;
+};
+
+static void merge_nans(struct nans *nans, const struct nans *more)
+{
+    if (!more->step)
+        return;
+    struct nans earliest =
+        nans->step && is_earlier(nans->microseconds, nans->serial, more->microseconds, more->serial)
+            ? *nans
+            : *more;
+    if (!nans->step || more->step < nans->step ||
+        (more->step == nans->step && place_compare(more->place, nans->place, PLACE_SIZE) < 0))
+        *nans = *more;
+    nans->microseconds = earliest.microseconds;
+    nans->serial = earliest.serial;
+}
+
+static inline void count_prints(struct array_part *part, const uint32_t place[PLACE_SIZE],
+                                uint64_t thread, uint64_t prints)
+{
+    int order = part->prints ? place_compare(place, part->first, PLACE_SIZE) : -1;
+    if (order < 0 || (!order && thread < part->thread)) {
+        memcpy(part->first, place, sizeof part->first);
+        part->thread = thread;
+        part->prints = prints;
+    } else if (!order && thread == part->thread) {
+        part->prints += prints;
+    }
+}
+
+static void combine(void *earlier, const void *later)
+{
+    struct array_part *part = earlier;
+    const struct array_part *more = later;
+    part->began = part->began && part->began < more->began ? part->began : more->began;
+    part->has_block |= more->has_block;
+    spread_merge(&part->spread, &more->spread);
+    bounds_merge(&part->bounds, &more->bounds);
+    merge_nans(&part->nans, &more->nans);
+    count_prints(part, more->first, more->thread, more->prints);
+}
+
+static void close_part(struct query *query, struct open_part *open)
+{
+    struct array_part *part =
+        open->part.began ? tally_at(&query->tally, query_span(query, &open->key)) : NULL;
+    if (part)
+        combine(part, &open->part);
+}
+
+/* A number that changes with the element's launch, and for an indexed array also with its block. */
+static uint64_t scope_of(struct array_lister *lister, const struct element *element)
+{
+    if (element->process != lister->process || element->id.number != lister->launch ||
+        !span_equal(element->id.kernel, query_span(lister->query, &lister->kernel))) {
+        lister->process = element->process;
+        lister->launch = element->id.number;
+        span_assign(&lister->kernel, element->id.kernel);
+        lister->launch_scope = ++lister->block_scope;
+    }
+    if (memcmp(element->block, lister->block, sizeof lister->block) != 0) {
+        memcpy(lister->block, element->block, sizeof lister->block);
+        lister->block_scope++;
+    }
+    return is_indexed(element->array.layout) ? lister->block_scope : lister->launch_scope;
+}
+
+/* The key names the array first and then the part, so that an array's parts sort together. */
+static struct array_part *part_of(struct array_lister *lister, const struct element *element)
+{
+    struct open_part *open = &lister->open[table_index(element->array_hash, OPEN_PART_BITS)];
+    uint64_t scope = scope_of(lister, element);
+    if (open->scope == scope && open->array_hash == element->array_hash)
+        return &open->part;
+    close_part(lister->query, open);
+    open->scope = scope;
+    open->array_hash = element->array_hash;
+    open->part = (struct array_part){element->serial, .has_block = element->has_block};
+    buffer_clear(&open->key);
+    key_put_text(&open->key, element->id.kernel);
+    key_put_array(&open->key, &element->array);
+    key_put_number(&open->key, element->process->place);
+    key_put_number(&open->key, element->id.number);
+    for (int axis = 3; is_indexed(element->array.layout) && axis--;)
+        key_put_number(&open->key, element->block[axis]);
+    return &open->part;
+}
+
+static void add_element(void *lister, const struct element *element)
+{
+    if (!element->passes)
+        return;
+    struct array_part *part = part_of(lister, element);
+    uint32_t place[PLACE_SIZE];
+    place_of(element, place);
+    part->began = element->serial < part->began ? element->serial : part->began;
+    bounds_add(&part->bounds, place, PLACE_INDEX + element->array.rank);
+    count_prints(part, place, thread_number(element->thread), 1);
+    if (!element->is_counted)
+        spread_add(&part->spread, &element->number);
+    if (isnan(element->number.value)) {
+        struct nans nan = {element->microseconds, element->serial, element->step,
+                           .location = location_of(element)};
+        memcpy(nan.place, place, sizeof place);
+        merge_nans(&part->nans, &nan);
+    }
+}
+
+/* Adding up the parts, which come by array, log, launch and block. */
+struct array_total {
+    struct array_row row;
+    struct array_part all;
+
+    const struct log_process *process; /* With `number`, the launch of the latest part. */
+    uint64_t number;
+    struct nans launch_nans;
+    uint32_t launch_first[RANK_LIMIT];
+    uint64_t launch_prints;
+};
+
+static void end_launch(struct array_total *total)
+{
+    struct array_row *row = &total->row;
+    const struct nans *nans = &total->launch_nans;
+    if (nans->step && (!row->nan.process || is_earlier(nans->microseconds, nans->serial,
+                                                       row->nan_microseconds, row->nan_serial))) {
+        row->nan = (struct array_print){total->process, total->number, nans->step, nans->location};
+        row->nan_microseconds = nans->microseconds;
+        row->nan_serial = nans->serial;
+    }
+    row->prints += total->launch_prints;
+    total->launch_prints = total->launch_nans.step = 0;
+}
+
+static void add_part(struct query *query, struct array_total *total, struct span key,
+                     const struct array_part *part)
+{
+    struct array_row *row = &total->row;
+    const struct log_process *process = log_reader_process(query->logs, key_take_number(&key));
+    uint64_t number = key_take_number(&key);
+    if (!row->launches)
+        row->first = (struct array_print){
+            process, number, 1,
+            .location = {part->has_block,
+                         .block = {part->first[2], part->first[1], part->first[0]}}};
+    if (process != total->process || number != total->number) {
+        end_launch(total);
+        total->process = process;
+        total->number = number;
+        row->launches++;
+    }
+    /* Blocks that print parts of one array add up to one print, and blocks that each print its
+     * first element to several. */
+    const uint32_t *first = part->first + PLACE_INDEX;
+    int order = row->id.layout == LAYOUT_BLOCKS ? 0
+                : total->launch_prints ? place_compare(first, total->launch_first, RANK_LIMIT)
+                                       : -1;
+    if (order <= 0) {
+        memcpy(total->launch_first, first, sizeof total->launch_first);
+        total->launch_prints = (order ? 0 : total->launch_prints) + part->prints;
+    }
+    merge_nans(&total->launch_nans, &part->nans);
+    combine(&total->all, part);
+}
+
+static void file_total(struct arrays *arrays, struct array_total *total)
+{
+    struct query *query = &arrays->query;
+    struct array_row *row = &total->row;
+    end_launch(total);
+    row->spread = total->all.spread;
+    row->shape = shape_of(&total->all.bounds, &row->id, false);
+    buffer_clear(&query->key);
+    key_put_number(&query->key, total->all.began);
+    span_append(&query->key, query_span(query, &query->value));
+    sorter_add(&query->sorter, query_span(query, &query->key),
+               (struct span){(const char *)row, sizeof *row});
+    arrays->listed += array_is_listed(row);
+}
+
+/* `query->value` holds the kernel and the id of the array that is being added up. */
+static void add_parts(struct arrays *arrays)
+{
+    struct query *query = &arrays->query;
+    struct array_total total = {0};
+    struct span key;
+    for (const struct array_part *part; (part = tally_next(&query->tally, &key));) {
+        struct span rest = key;
+        struct array_id id;
+        key_take_text(&rest);
+        key_take_array(&rest, &id);
+        struct span name = {key.data, key.size - rest.size};
+        if (!total.process || !span_equal(name, query_span(query, &query->value))) {
+            if (total.process)
+                file_total(arrays, &total);
+            total = (struct array_total){.row.id = id};
+            span_assign(&query->value, name);
+        }
+        add_part(query, &total, rest, part);
+    }
+    if (total.process)
+        file_total(arrays, &total);
+}
+
+struct arrays *arrays_read(struct log_reader *logs, const struct filter *filter,
+                           const struct line_form *form)
+{
+    struct arrays *arrays = query_new(sizeof *arrays, logs, filter);
+    if (!arrays)
+        return NULL;
+    struct query *query = &arrays->query;
+    struct array_lister lister = {.query = query};
+    query->tally.value_size = sizeof(struct array_part);
+    query->tally.combine = combine;
+    elements_read(query, filter->tags, form, add_element, &lister);
+    for (struct open_part *open = lister.open; open < lister.open + OPEN_PARTS; open++) {
+        close_part(query, open);
+        buffer_free(&open->key);
+    }
+    buffer_free(&lister.kernel);
+    add_parts(arrays);
+    return query_result(query);
+}
+
+bool arrays_next_row(struct arrays *arrays, struct array_row *row)
+{
+    struct sorter *rows = &arrays->query.sorter;
+    if (!sorter_take(rows))
+        return false;
+    memcpy(row, rows->value.data, sizeof *row);
+    struct span key = rows->key;
+    key_take_number(&key); /* When the array began. */
+    row->kernel = key_take_text(&key);
+    key_take_array(&key, &row->id);
+    return true;
+}

@@ -1,0 +1,404 @@
+/* What a line means depends on the lines that its block printed before, and blocks interleave
+ * freely. So the lines are first sorted by block, after which only one block's state is needed at a
+ * time. */
+#include "elements.h"
+
+#include <errno.h>
+#include <math.h>
+
+#include "matrix.h"
+#include "query/sort/repeats.h"
+
+enum { BATCH_SIZE = 8 << 10 };
+
+struct element_reader {
+    struct query *query;
+    const struct line_form *form;
+    element_visitor *visit;
+    void *context;
+    uint64_t other_lines;
+
+    /* Lines that follow each other in one block, as a warp's do, are sorted as one batch. */
+    struct sorter batches;
+    struct buffer key, batch;
+
+    struct printed printed;
+    struct matrices matrices;
+    struct repeats steps;  /* Counts each thread's prints of each element. */
+    struct repeats copies; /* Counts the threads that printed each NaN and infinity. */
+    struct buffer packed;
+    struct element element;
+};
+
+/* Sorting the lines by block. */
+
+/* A line in a batch is this header, its site and its text. */
+struct batched_line {
+    uint64_t serial, microseconds;
+    uint32_t thread[3];
+    uint32_t site_size, text_size;
+    bool has_thread, ended_by_newline, passes;
+    bool has_same_site; /* The site is left out, being that of the line before. */
+};
+
+struct batch_owner {
+    const struct log_process *process;
+    uint64_t launch;
+    size_t kernel_size; /* The kernel's name starts the batch's key. */
+    bool has_block;
+    uint32_t block[3];
+    size_t site_offset, site_size; /* Of the batch's latest site. */
+};
+
+static bool passes(struct query *query, const struct log_entry *line)
+{
+    const struct filter *filter = &query->filter;
+    bool matches = !filter->text || pattern_matches(filter->text, line->text);
+    if (filter->text && filter->text->failed)
+        query->error = ENOMEM;
+    return matches && line->microseconds >= filter->tags.since &&
+           line->microseconds <= filter->tags.until;
+}
+
+static void file_batch(struct element_reader *reader)
+{
+    if (reader->batch.size || reader->batch.failed)
+        sorter_add(&reader->batches, query_span(reader->query, &reader->key),
+                   query_span(reader->query, &reader->batch));
+    buffer_clear(&reader->batch);
+}
+
+static bool joins_batch(const struct element_reader *reader, const struct batch_owner *owner,
+                        const struct batch_owner *next, struct span kernel)
+{
+    return next->process == owner->process && next->launch == owner->launch &&
+           next->has_block == owner->has_block &&
+           !memcmp(next->block, owner->block, sizeof next->block) &&
+           reader->batch.size < BATCH_SIZE && !reader->key.failed &&
+           span_equal(kernel, (struct span){reader->key.data, owner->kernel_size});
+}
+
+static void start_batch(struct element_reader *reader, const struct batch_owner *owner,
+                        struct span kernel)
+{
+    file_batch(reader);
+    buffer_clear(&reader->key);
+    key_put_text(&reader->key, kernel);
+    key_put_number(&reader->key, owner->process->place);
+    key_put_number(&reader->key, owner->launch);
+    key_put_index(&reader->key, owner->block, owner->has_block);
+}
+
+static void batch_line(struct element_reader *reader, struct batch_owner *owner,
+                       const struct log_entry *line, uint64_t serial)
+{
+    struct buffer *batch = &reader->batch;
+    struct batched_line header = {
+        .serial = serial,
+        .microseconds = line->microseconds,
+        .thread = {line->thread[0], line->thread[1], line->thread[2]},
+        .text_size = (uint32_t)line->text.size,
+        .has_thread = line->has_thread,
+        .ended_by_newline = line->ended_by_newline,
+        .passes = passes(reader->query, line),
+        .has_same_site =
+            batch->size && span_equal(line->site, (struct span){batch->data + owner->site_offset,
+                                                                owner->site_size}),
+    };
+    header.site_size = header.has_same_site ? 0 : (uint32_t)line->site.size;
+    char *to = buffer_reserve(batch, sizeof header + header.site_size + header.text_size);
+    if (!to)
+        return;
+    to = mempcpy(to, &header, sizeof header);
+    if (!header.has_same_site) {
+        owner->site_offset = (size_t)(to - batch->data);
+        owner->site_size = line->site.size;
+        to = span_copy(to, line->site);
+    }
+    batch->size = (size_t)(span_copy(to, line->text) - batch->data);
+}
+
+/* The filter of blocks applies here and not in the log's reader, since a line with no tag can state
+ * its block. */
+static void sort_lines(struct element_reader *reader, struct log_filter tags)
+{
+    struct query *query = reader->query;
+    const struct selector blocks = tags.block;
+    bool by_block = !selector_matches_all(&blocks);
+    tags.block = SELECTOR_ALL;
+    tags.since = 0;
+    tags.until = UINT64_MAX;
+    tags.needle = span_of("");
+    tags.skip_launch_notes = true;
+    query_restart(query, tags);
+
+    struct batch_owner owner = {0};
+    uint64_t serial = 0;
+    for (const struct log_record *record;
+         !query->error && (record = log_reader_next(query->logs));) {
+        const struct log_entry *line = &record->entry;
+        if (line->note)
+            continue;
+        struct batch_owner next = {record->process, line->id.number, line->id.kernel.size,
+                                   .block = {line->block[0], line->block[1], line->block[2]}};
+        next.has_block = printed_block(line->text, next.block) || line->has_block;
+        if (by_block && !(next.has_block && selector_matches(&blocks, next.block)))
+            continue;
+        if (!joins_batch(reader, &owner, &next, line->id.kernel)) {
+            owner = next;
+            start_batch(reader, &owner, line->id.kernel);
+        }
+        batch_line(reader, &owner, line, ++serial);
+    }
+    file_batch(reader);
+    if (log_reader_lacked_memory(query->logs))
+        query->error = ENOMEM;
+}
+
+/* Numbering the steps, and finding the copies. */
+
+static inline uint64_t mix(uint64_t hash, uint64_t number)
+{
+    hash = (hash ^ number) * UINT64_C(0x9e3779b97f4a7c15);
+    return hash ^ hash >> 29;
+}
+
+/* A key for the element and `more`. Neighbours in a row get neighbouring keys, so that deferred
+ * elements tend to come sorted. */
+static inline uint64_t element_key(const struct element *element, uint64_t more)
+{
+    uint32_t last = element->array.rank ? element->array.rank - 1 : 0;
+    uint64_t hash = mix(element->array_hash, more);
+    for (uint32_t axis = 0; axis < last; axis++)
+        hash = mix(hash, element->index[axis]);
+    return hash + element->index[last];
+}
+
+/* As repeats_count(), but it defers the element itself. */
+static inline uint64_t count_or_defer(struct element_reader *reader, struct repeats *repeats,
+                                      uint64_t key, const struct element *element)
+{
+    uint64_t count = repeats_count(repeats, key);
+    if (!count) {
+        buffer_clear(&reader->packed);
+        element_pack(&reader->packed, element);
+        repeats_defer(repeats, key, query_span(reader->query, &reader->packed));
+    }
+    return count;
+}
+
+static void give(struct element_reader *reader, struct element *element, uint64_t step)
+{
+    element->step = step;
+    if (element->array.layout == LAYOUT_LINES) {
+        element->index[0] = (uint32_t)(step - 1);
+        element->step = 1;
+    }
+    uint64_t copy = 1;
+    if (is_indexed(element->array.layout) && element->passes && !isfinite(element->number.value)) {
+        uint64_t key = element_key(element, 2 * step + (isnan(element->number.value) ? 0u : 1u));
+        copy = count_or_defer(reader, &reader->copies, key, element);
+    }
+    element->is_counted = copy > 1;
+    if (copy)
+        reader->visit(reader->context, element);
+}
+
+static void give_with_step(struct element_reader *reader, struct element *element)
+{
+    uint64_t key = element_key(element, thread_number(element->thread));
+    uint64_t step = count_or_defer(reader, &reader->steps, key, element);
+    if (step)
+        give(reader, element, step);
+}
+
+static void finish_block(struct element_reader *reader)
+{
+    struct element *element = &reader->element;
+    struct span packed;
+    for (uint64_t step; (step = repeats_next(&reader->steps, &packed));) {
+        element_unpack(packed, element);
+        give(reader, element, step);
+    }
+    for (uint64_t copy; (copy = repeats_next(&reader->copies, &packed));) {
+        element_unpack(packed, element);
+        element->is_counted = copy > 1;
+        reader->visit(reader->context, element);
+    }
+}
+
+/* Reading a block's lines. */
+
+static inline uint64_t name_hash(const struct array_id *array)
+{
+    return span_hash(array->label, array->site.size ? span_hash(array->site, 0) : 0);
+}
+
+static inline void set_value(struct element *element, uint64_t name, struct span digits)
+{
+    const struct array_id *array = &element->array;
+    element->array_hash = mix(
+        name, (uint64_t)array->field << 32 | (uint64_t)array->previous_field << 9 |
+                  (uint64_t)array->is_last_field << 8 | array->rank << 4 | (uint32_t)array->layout);
+    element->digits = digits;
+    element->number = number_parse(digits);
+}
+
+static void read_matrix_row(struct element_reader *reader, const struct matrix_row *row)
+{
+    struct element *element = &reader->element;
+    uint64_t name = name_hash(&row->array);
+    element->array = row->array;
+    element->plain_line = span_of("");
+    memcpy(element->index, row->index, sizeof element->index);
+    VECTOR_EACH (number, &reader->printed.numbers) {
+        set_value(element, name, number->digits);
+        give(reader, element, row->step);
+        element->index[row->column_axis]++;
+    }
+}
+
+static bool is_plain(const struct printed *printed)
+{
+    VECTOR_EACH (number, &printed->numbers)
+        if (number->rank)
+            return false;
+    return !printed->has_index && printed->row + printed->is_bare >= printed->numbers.count;
+}
+
+/* Each value takes the index that came last before it. Returns whether the line held a value. */
+static bool read_values(struct element_reader *reader, const struct log_entry *line)
+{
+    const struct printed *printed = &reader->printed;
+    struct element *element = &reader->element;
+    struct array_id *array = &element->array;
+    size_t count = printed->numbers.count, only = reader->form->field;
+    size_t row = printed->row + 1 < count ? printed->row : count;
+    enum layout layout = printed->has_index    ? LAYOUT_BLOCKS
+                         : element->has_thread ? LAYOUT_THREADS
+                                               : LAYOUT_LINES;
+    uint32_t index[RANK_LIMIT] = {0},
+             rank = printed->has_index ? printed->rank : !element->has_thread;
+    for (uint32_t axis = 0; printed->has_index && axis < rank; axis++)
+        index[axis] = printed->index[axis];
+    *array = (struct array_id){printed->label, .site = line->site};
+    element->plain_line = is_plain(printed) ? line->text : span_of("");
+    uint64_t name = name_hash(array);
+    bool found = false;
+    for (size_t i = 0; i < count; i++) {
+        const struct printed_number *number = &printed->numbers.items[i];
+        if (number->rank) {
+            layout = LAYOUT_INDICES;
+            rank = number->rank;
+            memset(index + rank, 0, (RANK_LIMIT - rank) * sizeof *index);
+            index[number->axis] = number->index;
+        } else if (!only || only == i + 1) {
+            if (i <= row) {
+                array->layout = layout;
+                array->rank = rank + (i == row);
+                array->previous_field = array->field;
+                array->field = printed->is_named ? 0 : (uint32_t)i + 1;
+                array->is_last_field = only || i == row || i + 1 == count;
+            }
+            memcpy(element->index, index, sizeof index);
+            if (i >= row)
+                element->index[rank] = (uint32_t)(i - row);
+            set_value(element, name, number->digits);
+            give_with_step(reader, element);
+            found = true;
+        }
+    }
+    return found;
+}
+
+static void read_line(struct element_reader *reader, const struct log_entry *line)
+{
+    struct printed *printed = &reader->printed;
+    struct element *element = &reader->element;
+    if (!printed_parse(printed, line->text, reader->form) || reader->matrices.failed) {
+        reader->query->error = ENOMEM;
+        return;
+    }
+    element->has_thread = printed->has_thread || line->has_thread;
+    memcpy(element->thread, printed->has_thread ? printed->thread : line->thread,
+           sizeof element->thread);
+    struct matrix_row row;
+    if (matrices_add(&reader->matrices, line, element->serial, printed, &row))
+        read_matrix_row(reader, &row);
+    else if (!printed->numbers.count || !read_values(reader, line))
+        reader->other_lines++;
+}
+
+static void read_batch(struct element_reader *reader, struct span batch)
+{
+    struct element *element = &reader->element;
+    struct log_entry line = {0};
+    for (struct batched_line header; span_read(batch, 0, &header, sizeof header);) {
+        batch = span_from(batch, sizeof header);
+        if (!header.has_same_site)
+            line.site = (struct span){batch.data, header.site_size};
+        line.text = (struct span){batch.data + header.site_size, header.text_size};
+        batch = span_from(batch, (size_t)header.site_size + header.text_size);
+        line.has_thread = header.has_thread;
+        line.ended_by_newline = header.ended_by_newline;
+        memcpy(line.thread, header.thread, sizeof line.thread);
+        element->serial = header.serial;
+        element->microseconds = header.microseconds;
+        element->passes = header.passes;
+        read_line(reader, &line);
+    }
+}
+
+static void start_block(struct element_reader *reader, struct span key)
+{
+    struct element *element = &reader->element;
+    if (!span_assign(&reader->key, key)) {
+        reader->query->error = ENOMEM;
+        return;
+    }
+    key = span_of_buffer(&reader->key);
+    element->id = (struct log_id){span_of(""), .kernel = key_take_text(&key)};
+    element->process = log_reader_process(reader->query->logs, key_take_number(&key));
+    element->id.number = key_take_number(&key);
+    element->has_block = key_take_index(&key, element->block);
+    matrices_start_block(&reader->matrices);
+}
+
+static void read_blocks(struct element_reader *reader)
+{
+    struct sorter *batches = &reader->batches;
+    while (sorter_peek(batches)) {
+        start_block(reader, batches->key);
+        while (sorter_peek(batches) && span_equal(batches->key, span_of_buffer(&reader->key)) &&
+               sorter_take(batches))
+            read_batch(reader, batches->value);
+        finish_block(reader);
+    }
+}
+
+uint64_t elements_read(struct query *query, struct log_filter tags, const struct line_form *form,
+                       element_visitor *visit, void *context)
+{
+    struct element_reader reader = {
+        .query = query,
+        .form = form,
+        .visit = visit,
+        .context = context,
+        .batches.error = &query->error,
+        .steps.waiting.error = &query->error,
+        .copies.waiting.error = &query->error,
+    };
+    sort_lines(&reader, tags);
+    read_blocks(&reader);
+    if (reader.matrices.failed)
+        query->error = ENOMEM;
+    sorter_free(&reader.batches);
+    buffer_free(&reader.key);
+    buffer_free(&reader.batch);
+    buffer_free(&reader.packed);
+    printed_free(&reader.printed);
+    matrices_free(&reader.matrices);
+    repeats_free(&reader.steps);
+    repeats_free(&reader.copies);
+    return reader.other_lines;
+}

@@ -1,0 +1,512 @@
+#include "printed.h"
+
+#include <strings.h>
+
+#include "log/escape.h"
+
+/* Each take_ function consumes what it names from the front of `rest`, or returns false. */
+
+static inline bool take_text(struct span *rest, const char *text)
+{
+    if (!span_starts_with(*rest, text))
+        return false;
+    *rest = span_from(*rest, strlen(text));
+    return true;
+}
+
+static bool take_through(struct span *rest, const char *stop, struct span *before)
+{
+    const char *found = memmem(rest->data, rest->size, stop, strlen(stop));
+    if (!found)
+        return false;
+    *before = (struct span){rest->data, (size_t)(found - rest->data)};
+    *rest = span_from(*rest, before->size + strlen(stop));
+    return true;
+}
+
+static inline bool take_count(struct span *rest, uint32_t *count)
+{
+    const char *at = rest->data, *end = at + rest->size;
+    while (at < end && *at == ' ')
+        at++;
+    const char *digits = at;
+    uint64_t sum = 0;
+    for (; at < end && sum < UINT32_MAX && *at >= '0' && *at <= '9'; at++)
+        sum = sum * 10 + (uint64_t)(*at - '0');
+    *count = (uint32_t)sum;
+    *rest = (struct span){at, (size_t)(end - at)};
+    return at > digits && sum < UINT32_MAX;
+}
+
+/* Takes a list such as `1,  2)`, through its parenthesis. The list may be empty. */
+static inline bool take_list(struct span *rest, uint32_t *list, uint32_t most, uint32_t *count)
+{
+    struct span own = *rest;
+    uint32_t taken = 0;
+    for (; own.size && own.data[0] != ')'; taken++)
+        if (taken == most || (taken && !take_text(&own, ",")) || !take_count(&own, &list[taken]))
+            return false;
+    *count = taken;
+    *rest = span_from(own, own.size > 0);
+    return own.size;
+}
+
+static inline bool take_triple(struct span *rest, uint32_t triple[3])
+{
+    uint32_t count;
+    return take_list(rest, triple, 3, &count) && count == 3;
+}
+
+/* Classes of punctuation, as bits. */
+enum {
+    SPACE = 1,
+    ASSIGNS = 2,
+    OPENS = 4,
+    CLOSES = 8,
+    PARTS = 16, /* Stands between the values of a row. */
+    ARROW = 32,
+    POINT = 64, /* A number can end in one, as `2.` does. */
+};
+
+static inline bool is_of(char c, unsigned classes)
+{
+    static const uint8_t table[256] = {
+        [' '] = SPACE,  ['\t'] = SPACE, [':'] = ASSIGNS, ['='] = ASSIGNS,
+        ['['] = OPENS,  ['('] = OPENS,  ['{'] = OPENS,   [']'] = CLOSES,
+        [')'] = CLOSES, ['}'] = CLOSES, [','] = PARTS,   [';'] = PARTS,
+        ['|'] = PARTS,  ['-'] = ARROW,  ['>'] = ARROW,   ['.'] = POINT,
+    };
+    return table[(unsigned char)c] & classes;
+}
+
+static inline struct span trim_start(struct span text, unsigned classes)
+{
+    while (text.size && is_of(text.data[0], classes))
+        text = span_from(text, 1);
+    return text;
+}
+
+static inline struct span trim_end(struct span text, unsigned classes)
+{
+    while (text.size && is_of(text.data[text.size - 1], classes))
+        text.size--;
+    return text;
+}
+
+static inline struct span trim(struct span text)
+{
+    return trim_start(trim_end(text, SPACE), SPACE);
+}
+
+static inline bool is_all(struct span text, unsigned classes)
+{
+    return !trim_start(text, classes).size;
+}
+
+static inline char last_of(struct span text)
+{
+    return (char)(text.size ? text.data[text.size - 1] : 0);
+}
+
+struct span label_trim(struct span label)
+{
+    return trim_start(trim_end(label, SPACE | ASSIGNS), SPACE);
+}
+
+static void set_name(struct printed *printed, struct span name)
+{
+    name = label_trim(name);
+    printed->label = name.size ? name : span_of("value");
+    printed->is_named = true;
+}
+
+/* The wrappers that frameworks put around a label, an index and a value. */
+
+static bool take_triton_block(struct span *rest, uint32_t block[3])
+{
+    return take_text(rest, "pid (") && take_triple(rest, block);
+}
+
+static bool take_tilelang_block(struct span *rest, struct span *message, uint32_t block[3])
+{
+    return take_text(rest, "msg='") && take_through(rest, "' BlockIdx=(", message) &&
+           take_triple(rest, block);
+}
+
+bool printed_block(struct span text, uint32_t block[3])
+{
+    struct span rest = text, message;
+    uint32_t stated[3];
+    if (!take_triton_block(&rest, stated) && !take_tilelang_block(&text, &message, stated))
+        return false;
+    memcpy(block, stated, sizeof stated);
+    return true;
+}
+
+bool printed_may_be_frameworks(struct span text)
+{
+    return span_starts_with(text, "pid (") || span_starts_with(text, "msg='") ||
+           memchr(text.data, ']', text.size);
+}
+
+static bool set_only_value(struct printed *printed, struct span text)
+{
+    text = span_is(text, "true") ? span_of("1") : span_is(text, "false") ? span_of("0") : text;
+    printed->row = 1;
+    return text.size && number_find(text, 0).size == text.size &&
+           vector_push(&printed->numbers, (struct printed_number){.digits = text});
+}
+
+/* One print of several arrays gives `LABEL: (operand 1)`, which becomes `LABEL.1`. */
+static void number_operand(struct printed *printed)
+{
+    struct span rest = printed->label, name;
+    uint32_t operand;
+    if (last_of(rest) != ')' || !take_through(&rest, "(operand", &name) ||
+        !take_count(&rest, &operand))
+        return;
+    set_name(printed, name);
+    span_assign(&printed->label_memory, printed->label);
+    buffer_printf(&printed->label_memory, ".%u", operand);
+    printed->label = span_of_buffer(&printed->label_memory);
+}
+
+/* unwrap_triton() and unwrap_tilelang() return true if they read the whole line. If it has their
+ * wrapper around other text, they leave that text, so that the block is not taken for values. */
+
+/* `pid (0, 1, 0) idx ( 3, 12) LABEL: VALUE`, also from the Triton backend of Pallas. */
+static bool unwrap_triton(struct printed *printed)
+{
+    struct span rest = printed->text;
+    uint32_t block[3];
+    if (!take_triton_block(&rest, block))
+        return false;
+    printed->has_index =
+        take_text(&rest, " idx (") && take_list(&rest, printed->index, RANK_LIMIT, &printed->rank);
+    printed->text = rest = trim_start(rest, SPACE);
+    size_t start = rest.size;
+    while (start && !is_of(rest.data[start - 1], SPACE | ASSIGNS))
+        start--;
+    if (!printed->has_index || !set_only_value(printed, span_from(rest, start)))
+        return false;
+    set_name(printed, (struct span){rest.data, start});
+    number_operand(printed);
+    return true;
+}
+
+/* `msg='LABEL' BlockIdx=(0, 0, 0), ThreadIdx=(0, 0, 0): buffer=NAME, index=3, dtype=T value=VALUE`,
+ * with no buffer and index for a variable. */
+static bool unwrap_tilelang(struct printed *printed)
+{
+    struct span rest = printed->text, message, name, type;
+    uint32_t block[3];
+    if (!take_tilelang_block(&rest, &message, block) || !take_text(&rest, ", ThreadIdx=(") ||
+        !take_triple(&rest, printed->thread))
+        return false;
+    printed->has_thread = true;
+    printed->text = rest;
+    if (take_text(&rest, ": buffer=") && take_through(&rest, ", index=", &name) &&
+        take_count(&rest, printed->index)) {
+        printed->has_index = true;
+        printed->rank = 1;
+        if (!message.size || span_starts_with(message, "buffer<")) /* The user gave no message. */
+            message = name;
+    }
+    if (!take_through(&rest, " value=", &type) || !set_only_value(printed, rest))
+        return false;
+    set_name(printed, message);
+    return true;
+}
+
+/* `ROW] = tile(shape=(4,6), storage=shared)` */
+static void unwrap_warp(struct printed *printed)
+{
+    struct span rest = printed->text, row;
+    if (last_of(rest) == ')' && take_through(&rest, "] = tile(shape=(", &row)) {
+        printed->text.size = row.size + 1;
+        printed->ends_tensor = true;
+    }
+}
+
+/* `LABEL smem_ptr[32b](0x7f00) o (_4,_6):(_1,_4):`, where a swizzle adds more ` o ` parts. */
+static void unwrap_cute(struct printed *printed)
+{
+    struct span rest = printed->text, label, part, shape;
+    if (last_of(rest) != ':' || !take_through(&rest, "ptr[", &label) ||
+        !take_through(&rest, ") o ", &part))
+        return;
+    while (take_through(&rest, " o ", &part)) {
+    }
+    if (!take_through(&rest, ":", &shape) || !rest.size)
+        return;
+    while (label.size && !is_of(last_of(label), SPACE | ASSIGNS))
+        label.size--;
+    printed->text = trim(label);
+    printed->cute_shape = shape;
+}
+
+/* Drops the escapes for colours, and a carriage return at the end. */
+static struct span without_colours(struct span text, struct buffer *memory)
+{
+    if (!memchr(text.data, '\\', text.size))
+        return text;
+    buffer_clear(memory);
+    for (const char *escape; (escape = memchr(text.data, '\\', text.size));) {
+        size_t before = (size_t)(escape - text.data);
+        size_t style = style_sequence_size(span_from(text, before), "\\x1b[");
+        span_append(memory, (struct span){text.data, before + !style});
+        text = span_from(text, before + (style ? style : 1));
+    }
+    span_append(memory, text);
+    text = span_of_buffer(memory);
+    text.size -= span_ends_with(text, "\\x0d") ? ESCAPE_SIZE : 0;
+    return text;
+}
+
+/* Telling indices from values. */
+
+/* The text between number `i` and the one before it. With `i` past the last, the rest of the
+ * line. */
+static inline struct span gap(const struct printed *printed, size_t i)
+{
+    const struct printed_number *numbers = printed->numbers.items;
+    const char *start =
+                   i ? numbers[i - 1].digits.data + numbers[i - 1].digits.size : printed->text.data,
+               *end = i < printed->numbers.count ? numbers[i].digits.data
+                                                 : printed->text.data + printed->text.size;
+    return (struct span){start, (size_t)(end - start)};
+}
+
+/* Whether number `i` can be an index. If so, its `index` is set. */
+static bool read_index(struct printed *printed, size_t i)
+{
+    struct printed_number *number = &printed->numbers.items[i];
+    struct span rest = number->digits;
+    return take_count(&rest, &number->index) && !rest.size;
+}
+
+/* Makes an index of `rank` numbers from `first` on, if they can be one and a value follows. */
+static bool mark_index(struct printed *printed, size_t first, size_t rank)
+{
+    if (rank > RANK_LIMIT - 1 || first + rank >= printed->numbers.count)
+        return false; /* A row's columns may take the last axis. */
+    for (size_t axis = 0; axis < rank; axis++)
+        if (!read_index(printed, first + axis))
+            return false;
+    for (size_t axis = 0; axis < rank; axis++) {
+        printed->numbers.items[first + axis].rank = (uint8_t)rank;
+        printed->numbers.items[first + axis].axis = (uint8_t)axis;
+    }
+    return true;
+}
+
+/* A parenthesis opens an index only at the start of the line or right after a name. */
+static bool opens_index(struct span before, bool starts_line)
+{
+    before = trim_end(before, SPACE);
+    if (last_of(before) != '(')
+        return last_of(before) == '[';
+    before.size--;
+    return is_in_word(last_of(before)) || (starts_line && is_all(before, SPACE));
+}
+
+static bool continues_index(struct span between)
+{
+    between = trim(between);
+    return span_is(between, ",") || span_is(between, "][") || span_is(between, ")(");
+}
+
+/* Whether `after` closes an index and leads straight to a value, as `] = ` and `): [` do. */
+static bool closes_index(struct span after)
+{
+    after = trim_start(after, SPACE);
+    if (!take_text(&after, "]") && !take_text(&after, ")"))
+        return false;
+    struct span link = trim(trim_end(after, SPACE | OPENS));
+    return link.size ? is_all(link, SPACE | ASSIGNS | ARROW) || span_is(link, "is")
+                     : is_all(after, SPACE);
+}
+
+/* `a[2][3] = `, `a(2,3) = ` or `a: [2, 3]: `, any number of times. */
+static bool mark_bracketed(struct printed *printed)
+{
+    bool found = false;
+    for (size_t first = 0, end; first + 1 < printed->numbers.count; first = end) {
+        end = first + 1;
+        if (!opens_index(gap(printed, first), !first))
+            continue;
+        while (end < printed->numbers.count && continues_index(gap(printed, end)))
+            end++;
+        found |= closes_index(gap(printed, end)) && mark_index(printed, first, end - first);
+    }
+    return found;
+}
+
+static inline bool follows_word(const struct printed *printed, size_t i, const char *word)
+{
+    struct span before = trim_end(gap(printed, i), SPACE | ASSIGNS);
+    size_t size = strlen(word);
+    return before.size >= size && (last_of(before) | ' ') == word[size - 1] &&
+           !strncasecmp(before.data + before.size - size, word, size) &&
+           !is_in_word(last_of((struct span){before.data, before.size - size}));
+}
+
+static bool follows_column(const struct printed *printed, size_t i)
+{
+    return follows_word(printed, i, "col") || follows_word(printed, i, "column");
+}
+
+/* `row 2 col 3`, in either order. */
+static void mark_row_and_column(struct printed *printed)
+{
+    for (size_t i = 0; i + 2 < printed->numbers.count; i++) {
+        if (follows_word(printed, i, "row") && follows_column(printed, i + 1)) {
+            mark_index(printed, i, 2);
+        } else if (follows_column(printed, i) && follows_word(printed, i + 1, "row") &&
+                   mark_index(printed, i, 2)) {
+            printed->numbers.items[i].axis = 1;
+            printed->numbers.items[i + 1].axis = 0;
+        }
+    }
+}
+
+/* Whether numbers `i` - 1 and `i` are neighbours in a row of values. */
+static inline bool continues_row(const struct printed *printed, size_t i)
+{
+    struct span between = gap(printed, i);
+    take_text(&between, ".");
+    return between.size && is_all(between, SPACE | PARTS) && !printed->numbers.items[i - 1].rank;
+}
+
+static uint32_t count_of(struct span text, char c)
+{
+    uint32_t count = 0;
+    for (size_t at = 0; at < text.size; at++)
+        count += text.data[at] == c;
+    return count;
+}
+
+/* A row ends its line, and is bare, or follows an index, a colon, an equals sign or a bracket. In
+ * `a=(1,2) b=(3,4)` neither list is a row, so that both are read alike. */
+static void find_row(struct printed *printed)
+{
+    size_t count = printed->numbers.count, start = count - 1;
+    struct span after = gap(printed, count);
+    if (!is_all(after, SPACE | PARTS | CLOSES | POINT))
+        return;
+    while (start && continues_row(printed, start))
+        start--;
+    struct span before = gap(printed, start);
+    printed->is_bare = !start && !printed->has_index && is_all(before, SPACE | PARTS | OPENS);
+    if (!printed->is_bare && (count - start < 2 || printed->rank == RANK_LIMIT))
+        return;
+    bool is_led = is_of(last_of(trim_end(before, SPACE)), ASSIGNS | OPENS) ||
+                  (start && printed->numbers.items[start - 1].rank);
+    for (size_t i = 1; is_led && i < start; i++)
+        is_led = !continues_row(printed, i);
+    if (!printed->is_bare && !is_led)
+        return;
+    printed->row = start;
+    printed->opened = count_of(span_from(before, trim_end(before, SPACE | OPENS).size), '[');
+    printed->closed = count_of(after, ']');
+}
+
+/* `2: ROW` or `row 2: ROW` */
+static void mark_row_number(struct printed *printed)
+{
+    size_t row = printed->row;
+    if (!row || row == printed->numbers.count || printed->numbers.items[row - 1].rank ||
+        !is_all(gap(printed, row), SPACE | ASSIGNS | OPENS))
+        return;
+    if (follows_word(printed, row - 1, "row") || (row == 1 && is_all(gap(printed, 0), SPACE)))
+        mark_index(printed, row - 1, 1);
+}
+
+/* Labels. */
+
+/* Appends LABEL_BLANK in place of a number and its padding. Padding varies with the number's
+ * length, and would give one array several labels. */
+static void put_blank(struct buffer *label)
+{
+    label->size = trim_end(span_of_buffer(label), SPACE).size;
+    char last = last_of(span_of_buffer(label));
+    if (is_in_word(last) || last == ':' || last == ',' || last == '}')
+        buffer_puts(label, " ");
+    buffer_puts(label, LABEL_BLANK);
+}
+
+/* Whether the line is only a name, maybe an index, and then one value or one row. */
+static bool has_only_name(const struct printed *printed)
+{
+    size_t count = printed->numbers.count;
+    if (!count || printed->is_bare)
+        return false;
+    size_t rank = printed->numbers.items[0].rank;
+    for (size_t i = 1; i <= rank; i++)
+        if (!is_all(gap(printed, i), ~0u) && !closes_index(gap(printed, i)))
+            return false;
+    return printed->row < count ? printed->row == rank : rank && rank + 1 == count;
+}
+
+static void set_label(struct printed *printed, const struct line_form *form)
+{
+    if (!form->indices && has_only_name(printed)) {
+        set_name(printed, trim_end(gap(printed, 0), SPACE | OPENS));
+        return;
+    }
+    struct buffer *label = &printed->label_memory;
+    size_t count = printed->numbers.count;
+    buffer_clear(label);
+    for (size_t i = 0; i < count && i <= printed->row; i++) {
+        span_append(label, gap(printed, i));
+        put_blank(label);
+    }
+    if (printed->row + 1 < count)
+        buffer_puts(label, " ...");
+    span_append(label, gap(printed, count));
+    printed->label = span_of_buffer(label);
+}
+
+static void read_text(struct printed *printed, const struct line_form *form)
+{
+    struct span text = printed->text;
+    for (struct span digits = number_find(text, 0); digits.size;
+         digits = number_find(text, (size_t)(digits.data - text.data) + digits.size))
+        vector_push(&printed->numbers, (struct printed_number){.digits = digits});
+    printed->row = printed->numbers.count;
+    bool finds_indices = !form->field && !form->has_indices && !printed->has_index;
+    if (form->has_indices)
+        mark_index(printed, 0, form->indices);
+    else if (finds_indices && !mark_bracketed(printed))
+        mark_row_and_column(printed);
+    if (!form->field && printed->numbers.count)
+        find_row(printed);
+    if (finds_indices)
+        mark_row_number(printed);
+    set_label(printed, form);
+}
+
+bool printed_parse(struct printed *printed, struct span text, const struct line_form *form)
+{
+    printed->text = trim_end(without_colours(text, &printed->text_memory), SPACE);
+    printed->numbers.count = printed->cute_shape.size = 0;
+    printed->is_named = printed->is_bare = printed->ends_tensor = false;
+    printed->has_index = printed->has_thread = false;
+    printed->opened = printed->closed = printed->rank = 0;
+    if (form->field) {
+        read_text(printed, form);
+    } else if (!unwrap_triton(printed) && !unwrap_tilelang(printed)) {
+        unwrap_warp(printed);
+        unwrap_cute(printed);
+        read_text(printed, form);
+    }
+    return !printed->numbers.failed && !printed->text_memory.failed &&
+           !printed->label_memory.failed;
+}
+
+void printed_free(struct printed *printed)
+{
+    vector_free(&printed->numbers);
+    buffer_free(&printed->text_memory);
+    buffer_free(&printed->label_memory);
+}
