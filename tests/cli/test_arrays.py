@@ -371,3 +371,16 @@ def test_random_arrays_come_back(writer, seed):
         found = tile(label, untagged)
         values = found["values"][0] if "line" in found["axes"] else found["values"]
         assert values == nested(steps[0], shape)
+
+
+def test_a_saved_output_with_no_tags(tmp_path):
+    path = tmp_path / "job.out"
+    path.write_text("starting\nA:\n1 2\n3 nan\nb[1] = 6\nb[0] = 5\nv=1\nv=2\n")
+    found = tile("--first-nan", path)
+    assert (found["label"], found["index"], found["thread"]) == ("A", [1, 1], None)
+    assert [tile(label, path)["values"] for label in "Abv"] == [
+        [[1, 2], [3, "nan"]],
+        [5, 6],
+        [1, 2],
+    ]
+    assert "job.out: 4 lines" in out("diff", "--elements", path, path)

@@ -56,9 +56,7 @@ bool matcher_passes(struct matcher *matcher, const struct log_entry *entry)
     const struct log_id *id = &entry->id;
     if (entry->note)
         return !id->number || launch_passes(matcher, id->kernel, id->number, id->number);
-    if (entry->microseconds == TIME_UNKNOWN && filter->since)
-        return false;
-    return entry->microseconds >= filter->since && entry->microseconds <= filter->until &&
+    return log_filter_has_time(filter, entry->microseconds) &&
            (!matcher->by_block ||
             (entry->has_block && selector_matches(&filter->block, entry->block))) &&
            (!matcher->by_thread ||

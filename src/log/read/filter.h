@@ -25,6 +25,12 @@ struct log_filter {
 #define LOG_FILTER_ALL \
     ((struct log_filter){.block = SELECTOR_ALL, .thread = SELECTOR_ALL, .until = UINT64_MAX})
 
+static inline bool log_filter_has_time(const struct log_filter *filter, uint64_t microseconds)
+{
+    return (microseconds != TIME_UNKNOWN || !filter->since) && microseconds >= filter->since &&
+           microseconds <= filter->until;
+}
+
 /* A filter in use. It caches which kernel names pass, because matching globs would cost more than
  * all other work on a line. */
 struct matcher {

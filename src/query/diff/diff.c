@@ -266,7 +266,7 @@ struct element_source {
     struct query *query; /* Its sorter puts the elements in the order of their sites. */
     bool by_rank;
     struct buffer place;
-    uint64_t elements, unplaced_lines, unplaced_serial;
+    uint64_t unplaced_lines, unplaced_serial;
 };
 
 /* Sites sort by file, and then by line number. */
@@ -329,7 +329,6 @@ static void add_element(void *context, const struct element *element)
     put_place(&source->place, element);
     key_put_number(value, source->place.size);
     span_append(value, query_span(query, &source->place));
-    source->elements++;
     key_put_number(value, element->microseconds);
     span_append(value, element->plain_line.size ? element->plain_line : element->digits);
     sorter_add(&query->sorter, query_span(query, key), query_span(query, value));
@@ -389,10 +388,11 @@ static void sort_elements(struct element_walk *elements, int which)
         to->error = ENOMEM;
         return;
     }
-    uint64_t others =
+    struct line_counts counts =
         elements_read(source.query, to->filter.tags, &(struct line_form){0}, add_element, &source);
-    elements->diff->other_lines[which] = others + source.unplaced_lines;
-    elements->diff->lines[which] = source.elements;
+    elements->diff->other_lines[which] = counts.others + source.unplaced_lines;
+    elements->diff->lines[which] = counts.with_values - source.unplaced_lines;
+    to->has_lines = source.query->has_lines;
     buffer_free(&source.place);
     number_sites(source.query, to);
     int error = query_free(source.query);

@@ -16,7 +16,7 @@ struct element_reader {
     const struct line_form *form;
     element_visitor *visit;
     void *context;
-    uint64_t other_lines;
+    struct line_counts counts;
 
     /* Lines that follow each other in one block, as a warp's do, are sorted as one batch. */
     struct sorter batches;
@@ -56,8 +56,7 @@ static bool passes(struct query *query, const struct log_entry *line)
     bool matches = !filter->text || pattern_matches(filter->text, line->text);
     if (filter->text && filter->text->failed)
         query->error = ENOMEM;
-    return matches && line->microseconds >= filter->tags.since &&
-           line->microseconds <= filter->tags.until;
+    return matches && log_filter_has_time(&filter->tags, line->microseconds);
 }
 
 static void file_batch(struct element_reader *reader)
@@ -323,10 +322,11 @@ static void read_line(struct element_reader *reader, const struct log_entry *lin
     memcpy(element->thread, printed->has_thread ? printed->thread : line->thread,
            sizeof element->thread);
     struct matrix_row row;
-    if (matrices_add(&reader->matrices, line, element->serial, printed, &row))
+    bool is_row = matrices_add(&reader->matrices, line, element->serial, printed, &row);
+    if (is_row)
         read_matrix_row(reader, &row);
-    else if (!printed->numbers.count || !read_values(reader, line))
-        reader->other_lines++;
+    bool has_values = is_row || (printed->numbers.count && read_values(reader, line));
+    *(has_values ? &reader->counts.with_values : &reader->counts.others) += element->passes;
 }
 
 static void read_batch(struct element_reader *reader, struct span batch)
@@ -376,8 +376,9 @@ static void read_blocks(struct element_reader *reader)
     }
 }
 
-uint64_t elements_read(struct query *query, struct log_filter tags, const struct line_form *form,
-                       element_visitor *visit, void *context)
+struct line_counts elements_read(struct query *query, struct log_filter tags,
+                                 const struct line_form *form, element_visitor *visit,
+                                 void *context)
 {
     struct element_reader reader = {
         .query = query,
@@ -400,5 +401,6 @@ uint64_t elements_read(struct query *query, struct log_filter tags, const struct
     matrices_free(&reader.matrices);
     repeats_free(&reader.steps);
     repeats_free(&reader.copies);
-    return reader.other_lines;
+    query->has_lines |= reader.counts.with_values || reader.counts.others;
+    return reader.counts;
 }

@@ -377,6 +377,7 @@ struct tile *tile_read(struct log_reader *logs, const struct filter *filter,
     struct arrays *arrays = arrays_read(logs, filter, &request->form);
     if (arrays)
         (request->first_nan ? choose_by_nan : choose_by_label)(tile, arrays, request);
+    tile->query.has_lines = arrays && arrays->query.has_lines;
     int error = arrays ? query_free(&arrays->query) : errno;
     tile->query.error = error ? error : tile->query.error;
     if (tile->outcome == TILE_FOUND && !tile->query.error)
