@@ -114,8 +114,8 @@ def test_a_failing_test_shows_its_own_lines(run_tests, flags):
 
 def test_a_failure_shows_the_array_and_not_its_first_lines(run_tests):
     report = report_of(run_tests(ARRAY, "--cuscribe"), "test_array")
-    assert "first NaN: bad in say#" in report and "64 NaN" in report, report
-    assert "good in say#1 b(0,0,0) step 1 of 1: 64, 7 to 7" in report
+    assert "first NaN: bad in custom#" in report and "64 NaN" in report, report
+    assert "good in custom#1 b(0,0,0) step 1 of 1: 64, 7 to 7" in report
     assert "| gave up" in report and "good[0]" not in report
 
 

@@ -7,7 +7,7 @@
 #include <math.h>
 
 #include "matrix.h"
-#include "query/sort/repeats.h"
+#include "query/sort/counter.h"
 
 enum { BATCH_SIZE = 8 << 10 };
 
@@ -24,8 +24,8 @@ struct element_reader {
 
     struct printed printed;
     struct matrices matrices;
-    struct repeats steps;  /* Counts each thread's prints of each element. */
-    struct repeats copies; /* Counts the threads that printed each NaN and infinity. */
+    struct counter steps;  /* Counts each thread's prints of each element. */
+    struct counter copies; /* Counts the threads that printed each NaN and infinity. */
     struct buffer packed;
     struct element element;
 };
@@ -173,15 +173,15 @@ static inline uint64_t element_key(const struct element *element, uint64_t more)
     return hash + element->index[last];
 }
 
-/* As repeats_count(), but it defers the element itself. */
-static inline uint64_t count_or_defer(struct element_reader *reader, struct repeats *repeats,
+/* As counter_add(), but it defers the element itself. */
+static inline uint64_t count_or_defer(struct element_reader *reader, struct counter *counter,
                                       uint64_t key, const struct element *element)
 {
-    uint64_t count = repeats_count(repeats, key);
+    uint64_t count = counter_add(counter, key);
     if (!count) {
         buffer_clear(&reader->packed);
         element_pack(&reader->packed, element);
-        repeats_defer(repeats, key, query_span(reader->query, &reader->packed));
+        counter_defer(counter, key, query_span(reader->query, &reader->packed));
     }
     return count;
 }
@@ -215,11 +215,11 @@ static void finish_block(struct element_reader *reader)
 {
     struct element *element = &reader->element;
     struct span packed;
-    for (uint64_t step; (step = repeats_next(&reader->steps, &packed));) {
+    for (uint64_t step; (step = counter_next(&reader->steps, &packed));) {
         element_unpack(packed, element);
         give(reader, element, step);
     }
-    for (uint64_t copy; (copy = repeats_next(&reader->copies, &packed));) {
+    for (uint64_t copy; (copy = counter_next(&reader->copies, &packed));) {
         element_unpack(packed, element);
         element->is_counted = copy > 1;
         reader->visit(reader->context, element);
@@ -399,8 +399,8 @@ struct line_counts elements_read(struct query *query, struct log_filter tags,
     buffer_free(&reader.packed);
     printed_free(&reader.printed);
     matrices_free(&reader.matrices);
-    repeats_free(&reader.steps);
-    repeats_free(&reader.copies);
+    counter_free(&reader.steps);
+    counter_free(&reader.copies);
     query->has_lines |= reader.counts.with_values || reader.counts.others;
     return reader.counts;
 }
