@@ -73,7 +73,7 @@ static bool joins_batch(const struct element_reader *reader, const struct batch_
     return next->process == owner->process && next->launch == owner->launch &&
            next->has_block == owner->has_block &&
            !memcmp(next->block, owner->block, sizeof next->block) &&
-           reader->batch.size < BATCH_SIZE && !reader->key.failed &&
+           reader->batch.size < BATCH_SIZE && reader->key.data && !reader->key.failed &&
            span_equal(kernel, (struct span){reader->key.data, owner->kernel_size});
 }
 
