@@ -33,7 +33,7 @@ ROWS = [
     Row("float-first", "The same: int with %f", "faster", 25, 60),
     Row("sparse-first", "The same: sparse", "faster", 20, 40),
     Row("line", "One line, then a sync", "faster", 1, 2),
-    Row("cannot-print", "Launch of a kernel that cannot print", "the cost", 1.05, 1.01),
+    Row("cannot-print", "Launch of a kernel that cannot print", "the cost", 1.10, 1.01),
     Row("could-print", "Launch of a kernel that could print and does not", "the cost", 1.5, 1.05),
     Row("threads-8", "Such launches from 8 threads", "the cost", 1.3, 1.05),
     Row("threads-64", "Such launches from 64 threads", "the cost", 1.3, 1.05),

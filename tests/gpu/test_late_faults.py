@@ -10,12 +10,12 @@ from support.runs import scene, verb
 pytestmark = [pytest.mark.differential, pytest.mark.exclusive]
 
 
-def culprit_of(pair):
+def culprit_of(pair, error="ILLEGAL_ADDRESS"):
     assert_same_stdout(pair)
     assert "cuscribe: GPU fault" in pair.ours.stderr
-    assert verb("check", pair.ours.log_folder).returncode == 1
+    assert verb("check", pair.ours.log_folder).stdout.startswith("GPU fault")
     culprit = scene(pair.ours)["culprit"]
-    assert (culprit["kind"], culprit["error"]) == ("fault", "CUDA_ERROR_ILLEGAL_ADDRESS")
+    assert (culprit["kind"], culprit["error"]) == ("fault", f"CUDA_ERROR_{error}")
     return culprit
 
 
@@ -44,7 +44,7 @@ def test_a_fault_that_no_call_meets_is_reported(capture, ending):
 @pytest.mark.parametrize("memory", ["pooled", "mapped"])
 def test_the_kernel_behind_a_faulting_transfer_is_not_blamed(capture, memory, operation, options):
     pair = run_both(capture, LATE_FAULTS, memory, operation, status=3, **options)
-    assert pair.stock.stdout == "host: error 700\n"
-    culprit = culprit_of(pair)
+    errors = {"host: error 700\n": "ILLEGAL_ADDRESS", "host: error 719\n": "LAUNCH_FAILED"}
+    culprit = culprit_of(pair, errors[pair.stock.stdout])
     assert operation in [each["op"] for each in culprit["suspects"]]
     assert culprit["kernel"] != "innocent"

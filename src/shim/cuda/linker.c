@@ -1,6 +1,7 @@
 #include "linker.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -76,6 +77,23 @@ static CUresult add_input(CUlinkState link, struct link_input input)
     return result;
 }
 
+static void (*_Atomic exit_handler)(void);
+
+void linker_run_before_exit(void (*handler)(void))
+{
+    exit_handler = handler;
+}
+
+/* Any of the first calls can be the one that starts the compiler, as the driver's cache may answer
+ * those before it. Registrations are never freed, hence MOST_REGISTRATIONS. */
+static void register_exit_handler(void)
+{
+    enum { MOST_REGISTRATIONS = 64 };
+    static atomic_uint registrations;
+    if (exit_handler && registrations < MOST_REGISTRATIONS && registrations++ < MOST_REGISTRATIONS)
+        atexit(exit_handler);
+}
+
 CUresult link_cubin(const struct link_input *inputs, size_t count, struct jit_options options,
                     int extra, struct buffer *cubin)
 {
@@ -85,6 +103,7 @@ CUresult link_cubin(const struct link_input *inputs, size_t count, struct jit_op
     CUresult result = driver.cuLinkCreate_v2(list.count, list.names, list.values, &link);
     if (result != CUDA_SUCCESS)
         return result;
+    register_exit_handler();
     for (size_t i = 0; i < count && result == CUDA_SUCCESS; i++)
         result = add_input(link, inputs[i]);
     void *linked;
@@ -92,5 +111,6 @@ CUresult link_cubin(const struct link_input *inputs, size_t count, struct jit_op
     if (result == CUDA_SUCCESS && (result = driver.cuLinkComplete(link, &linked, &size)) == 0)
         buffer_append(cubin, linked, size);
     driver.cuLinkDestroy(link);
+    register_exit_handler();
     return cubin->failed ? CUDA_ERROR_OUT_OF_MEMORY : result;
 }

@@ -33,6 +33,11 @@ struct link_input {
     size_t size;
 };
 
+/* The driver loads its compiler on first use, which registers exit handlers that free its memory
+ * under any thread still compiling. `handler` is registered after those, and so runs before them.
+ */
+void linker_run_before_exit(void (*handler)(void));
+
 /* link_cubin() needs a current context. `extra` is one more JIT option to turn on, or 0. */
 CUresult link_cubin(const struct link_input *inputs, size_t count, struct jit_options options,
                     int extra, struct buffer *cubin);

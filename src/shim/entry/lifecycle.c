@@ -24,6 +24,7 @@
 #include "protocol/version.h"
 #include "protocol/warning.h"
 #include "shim/cuda/driver.h"
+#include "shim/cuda/linker.h"
 #include "shim/progress/core_abort.h"
 #include "shim/progress/monitor.h"
 #include "shim/progress/sync.h"
@@ -227,6 +228,7 @@ static bool may_tidy_up(void)
  * one of the two sees the other's write. */
 static atomic_int setups;
 static _Atomic pthread_t exiting_thread;
+static _Atomic uint64_t exit_began;
 
 bool lifecycle_begin_setup(void)
 {
@@ -234,9 +236,9 @@ bool lifecycle_begin_setup(void)
     if (!exiting_thread || pthread_equal(exiting_thread, pthread_self()))
         return true;
     setups--;
-    for (uint64_t since = clock_now();
-         !session_is_exiting() && clock_now() - since < EXIT_SETUP_TIMEOUT;)
-        clock_pause(since);
+    /* An exit handler may be waiting for this thread, so all holds together are bounded. */
+    while (!session_is_exiting() && clock_now() - exit_began < EXIT_SETUP_TIMEOUT)
+        clock_pause(exit_began);
     return false;
 }
 
@@ -247,8 +249,10 @@ void lifecycle_end_setup(void)
 
 static void await_setups(void)
 {
-    if (!may_tidy_up() || atomic_exchange(&exiting_thread, pthread_self()))
+    if (!may_tidy_up() || exiting_thread)
         return;
+    exit_began = clock_now();
+    exiting_thread = pthread_self();
     for (uint64_t since = clock_now(); setups && clock_now() - since < EXIT_SETUP_TIMEOUT;)
         clock_pause(since);
 }
@@ -319,6 +323,7 @@ static void start(void)
     /* A forked child has neither the shared memory nor our threads, and CUDA does not work in
      * it. */
     pthread_atfork(NULL, NULL, session_abandon);
+    linker_run_before_exit(await_setups);
     echo_start(channel);
     session_begin(channel, channel_id);
     monitor_start();

@@ -1,5 +1,6 @@
 /* Turns any image into a cubin. Of PTX only the kernels' names, and whether it prints, are read. */
 #include <stdio.h>
+#include <unistd.h>
 
 #include "image/cubin.h"
 #include "image/cubin_format.h"
@@ -117,9 +118,27 @@ CUresult read_image_file(const char *path, struct buffer *image)
     return CUDA_SUCCESS;
 }
 
+/* The real compiler frees its memory in an exit handler that it registers on first use. */
+static atomic_int open_links;
+
+static void end_compiler(void)
+{
+    if (open_links)
+        abort();
+}
+
+static void start_compiler(void)
+{
+    atexit(end_compiler);
+}
+
 CUresult cuLinkCreate_v2(unsigned count, int *options, void **values, CUlinkState *link)
 {
     ENTER_CONTEXT(context);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start_compiler);
+    open_links++;
+    usleep(500);
     *link = allocate(sizeof **link);
     (*link)->sm = context->device->sm;
     return CUDA_SUCCESS;
@@ -144,5 +163,6 @@ CUresult cuLinkDestroy(CUlinkState link)
 {
     buffer_free(&link->cubin);
     free(link);
+    open_links--;
     return CUDA_SUCCESS;
 }
