@@ -31,7 +31,8 @@ def runs_alone(program):
 def test_programs_end_as_on_stock_and_their_culprits_are_found(tmp_path, capsys):
     programs = [Program(seed, linger=1800) for seed in chosen_seeds(500)]
     command = [PROGRAMS / "interpreter", None, PROGRAMS / "planted.cubin"]
-    judge = Judge(tmp_path, command, has_addresses=True)
+    # With two hardware queues, streams share more, and a context is made and ended twice as fast.
+    judge = Judge(tmp_path, command, has_addresses=True, env={"CUDA_DEVICE_MAX_CONNECTIONS": 2})
     failures = []
 
     def try_one(program):
