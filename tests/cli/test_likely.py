@@ -51,7 +51,9 @@ def likely(path):
         (A + 4096, FREED, "the freed allocation"),
         (0, NULL, "a null pointer"),
         (0x5500_1000, {"value": "0x55001010", "memory": "host"}, "to no known allocation"),
-        (A + MIB, pointer(A), "ends just below"),
+        (0, {**NULL, "value": "0x8", "memory": "unknown"}, "a pointer close to null"),
+        (A + MIB, pointer(A), "whose overrun"),
+        (A + 19 * MIB, pointer(A, 10 * MIB), "whose overrun"),
         (A - 8 * GIB, pointer(A, 9 * GIB), "wrapped 32-bit"),
         (A + 16 * GIB - 4096, pointer(A), "wrapped 32-bit"),
     ],
@@ -82,6 +84,26 @@ def test_evidence_that_fits_one_launch_makes_it_likely(writer, address, given, r
 )
 def test_evidence_that_fits_two_kernels_or_none_names_none(writer, address, mine, theirs):
     assert likely(crash(writer, address, {"a#1": [mine], "b#1": [theirs]})) is None
+
+
+def test_the_first_page_has_a_name(writer):
+    assert "  access: in the null page\n" in out("last", crash(writer, 0, {"a#1": [NULL]}))
+
+
+@pytest.mark.parametrize(
+    ("theirs", "is_told"), [(OTHER, True), (pointer(A + 2047 * GIB), False), ({}, False)]
+)
+def test_an_address_far_from_all_pointers_is_called_so(writer, theirs, is_told):
+    text = out("last", crash(writer, A + 2048 * GIB, {"a#1": [pointer(A)], "b#1": [theirs]}))
+    assert ("nearest pointer is 2.0 TiB away" in text) == is_told
+    assert ("nearest pointer" in text) == is_told
+
+
+@pytest.mark.parametrize("count", range(3, 9))
+def test_the_brief_verdict_never_ends_on_a_heading(writer, count):
+    path = crash(writer, A, {"a#1": [FREED] * count, "b#1": [OTHER]})
+    *rows, rest, _ = out("last", "--brief", path).splitlines()
+    assert not rows[-1].endswith(":") and rest.startswith("  ")
 
 
 def suspect(log, **fields):

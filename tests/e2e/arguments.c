@@ -191,6 +191,18 @@ static void kinds(const char *unused)
     free(host);
 }
 
+/* A stride and a struct's word that equal the address of host memory below 4 GiB. */
+static void low(const char *unused)
+{
+    void *wanted = (void *)(uintptr_t)(512 * MIB);
+    CU(mmap(wanted, PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != wanted);
+    struct scale_arguments given = {(uintptr_t)wanted, .stride = (uintptr_t)wanted};
+    close_gate();
+    CU(launch(NAME_OF(SCALE), 1, POINTERS_TO(given), NULL));
+    CU(launch(NAME_OF(PACKED), 1, (void *[]){(uint64_t[5]){given.stride}}, NULL));
+    crash(0);
+}
+
 /* A launch before and after a free that is queued behind the gate. */
 static void ordered(const char *unused)
 {
@@ -386,9 +398,11 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(const char *word);
-    } scenarios[] = {{"forms", forms},       {"kinds", kinds},     {"ordered", ordered},
-                     {"dangling", dangling}, {"refused", refused}, {"replays", replays},
-                     {"triton", triton},     {"churn", churn},     {"neighbours", neighbours}};
+    } scenarios[] = {{"forms", forms},           {"kinds", kinds},
+                     {"ordered", ordered},       {"dangling", dangling},
+                     {"refused", refused},       {"replays", replays},
+                     {"triton", triton},         {"churn", churn},
+                     {"neighbours", neighbours}, {"low", low}};
     start();
     for (size_t i = 0; i < sizeof scenarios / sizeof *scenarios; i++)
         if (is(argv[1], scenarios[i].name)) {

@@ -79,6 +79,12 @@ def test_each_kind_of_memory_is_told(start):
     assert [each["at"] for each in huge["arguments"][0]["pointers"]] == [8]
 
 
+def test_a_number_is_not_taken_for_host_memory(start):
+    scale, packed = (each["arguments"] for each in behind_the_gate(start("low")))
+    assert [each["points_to"] for each in scale] == ["host", None, None, None]
+    assert packed[0]["pointers"] == []
+
+
 def test_a_stream_ordered_free_counts_only_behind_it_in_its_stream(start):
     states = {
         each["launch"]: each["arguments"][0]["memory"]["state"]

@@ -45,14 +45,18 @@ def test_the_second_run_is_a_command_without_secrets(capture, tmp_path):
     words = "sh", "../job", "a b", "", "--token=hunter2"
     env = {"LD_LIBRARY_PATH": BUILD / "standin", "CUSCRIBE_RING_SIZE": "1M"}
     assert verdict(capture(*words, env=env, dir="l"))[-1] == (
-        "  to learn more: cuscribe run --blame --core --dir=l -- sh ../job 'a b' '' '--token=***'"
+        "  to learn more: cuscribe run --dir=l --blame --core -- sh ../job 'a b' '' '--token=***'"
     )
 
 
 def test_a_flag_that_was_given_is_not_advised(play):
-    assert verdict(play(*FAULT, errors=[700], blame=True))[-1].startswith(
-        "  to learn more: cuscribe run --core "
-    )
+    advice = verdict(play(*FAULT, errors=[700], blame=True))[-1]
+    assert " --core " in advice and " --blame --core " not in advice
+
+
+def test_a_rank_advises_only_flags(play):
+    run = play(*FAULT, errors=[700], env={"RANK": 0, "WORLD_SIZE": 2})
+    assert verdict(run)[-1] == "  to learn more: cuscribe run --blame --core ..."
 
 
 def test_many_suspects_fit_a_dozen_lines(play):

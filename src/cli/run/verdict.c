@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "cli/args/args.h"
 #include "cli/render/text.h"
 #include "cli/verbs/last/brief.h"
 #include "environment/job.h"
@@ -50,11 +51,9 @@ struct told_verdict {
 
 /* Under `mpirun cuscribe run` each rank has a `run` of its own. Only the first of them speaks, and
  * again one that has a crash to tell of after a hang. If the file cannot be used, all do. */
-static bool claim_the_telling(const struct last_log *log)
+static bool claim_the_telling(const struct last_log *log, int32_t rank)
 {
-    struct job job;
-    job_describe(&job);
-    if (job.rank == JOB_NO_RANK)
+    if (rank == JOB_NO_RANK)
         return true;
     const struct log_process *process = log->summary.process;
     struct buffer path = {0};
@@ -66,8 +65,8 @@ static bool claim_the_telling(const struct last_log *log)
     if (file < 0)
         return true;
     flock(file, LOCK_EX);
-    struct told_verdict told, own = {job_run_id(), clock_read(CLOCK_REALTIME) / MICROSECOND,
-                                     job.rank, log->culprit.failure == FAILURE_HANG};
+    struct told_verdict told, own = {job_run_id(), clock_read(CLOCK_REALTIME) / MICROSECOND, rank,
+                                     log->culprit.failure == FAILURE_HANG};
     bool is_told = pread(file, &told, sizeof told, 0) == sizeof told && told.run == own.run &&
                    told.rank != own.rank && told.time >= process->start &&
                    told.is_hang <= own.is_hang;
@@ -78,15 +77,15 @@ static bool claim_the_telling(const struct last_log *log)
 }
 
 /* Stderr often goes to a CI job's public log, so secrets are masked here as in our own logs. */
-static void put_arguments(struct buffer *out, char *const *arguments)
+static void put_arguments(struct buffer *out, char *const *arguments, char *const *end)
 {
     struct buffer plain = {0}, masked = {0};
-    for (; *arguments; arguments++)
+    for (; *arguments && arguments != end; arguments++)
         buffer_append(&plain, *arguments, strlen(*arguments) + 1);
     secrets_mask(&masked, need_span(&plain));
     for (struct span rest = need_span(&masked); rest.size;) {
         size_t size = strnlen(rest.data, rest.size);
-        buffer_puts(out, out->size ? " " : "");
+        buffer_puts(out, " ");
         put_shell_word(out, rest.data, size);
         rest = span_from(rest, size + 1);
     }
@@ -99,14 +98,21 @@ static _Noreturn void write_verdict(const struct failed_logs *failed, char *cons
     struct log_inputs inputs = {failed->paths.items, .count = failed->paths.count};
     struct log_reader *logs = log_reader_open(&inputs);
     const struct last *last = logs ? last_read_first_failure(logs) : NULL;
-    if (last && last->first_failure && claim_the_telling(last->first_failure)) {
+    struct job job;
+    job_describe(&job);
+    if (last && last->first_failure && claim_the_telling(last->first_failure, job.rank)) {
         /* One write, so that other ranks' output cannot come between the lines. */
         static char room[BUFSIZ];
-        struct buffer words = {0};
-        put_arguments(&words, arguments);
+        struct buffer flags = {0}, command = {0};
+        char *const *operands = args_operands();
+        operands -= operands > arguments && strcmp(operands[-1], "--") == 0;
+        put_arguments(&flags, arguments, operands);
+        put_arguments(&command, operands, NULL);
+        struct run_words words = {buffer_string(&flags), buffer_string(&command)};
         color_set("never");
         setvbuf(stderr, room, _IOFBF, sizeof room);
-        print_brief(stderr, last, buffer_string(&words));
+        /* A rank's words lack its launcher's, and would run that rank alone. */
+        print_brief(stderr, last, job.rank == JOB_NO_RANK ? &words : NULL);
         fflush(stderr);
     }
     _exit(EXIT_SUCCESS);

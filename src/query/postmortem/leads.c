@@ -91,7 +91,8 @@ struct lead {
     const struct argument *argument;
     const struct pointer *pointer;
     enum fit fit;
-    unsigned rivalry; /* A bit for each fit that the launch has, or cannot be cleared of. */
+    unsigned rivalry;  /* A bit for each fit that the launch has, or cannot be cleared of. */
+    uint64_t distance; /* From the fault to the nearest of all the launch's pointers. */
 };
 
 /* One allocation can hold many tensors, each of which starts at its pointer. So a pointer below the
@@ -114,6 +115,9 @@ static void weigh_pointer(struct lead *lead, struct fault_range fault,
 {
     enum fit fit = fit_of(fault, argument, pointer);
     lead->rivalry |= 1U << fit;
+    uint64_t distance = magnitude((int64_t)(fault.start - pointer->address));
+    if (distance < lead->distance)
+        lead->distance = distance;
     if (!fault.size && pointer_may_be_freed(pointer))
         lead->rivalry |= 1U << FIT_FREED;
     if (fault.start - pointer->address < RIVAL_REACH)
@@ -130,7 +134,7 @@ static void weigh_pointer(struct lead *lead, struct fault_range fault,
 static struct lead weigh(struct fault_range fault, const struct suspect *suspect,
                          const struct argument_list *list)
 {
-    struct lead lead = {suspect, .list = list};
+    struct lead lead = {suspect, .list = list, .distance = UINT64_MAX};
     uint64_t moved = log_parse_number(work_field(suspect->work, KEY_BYTES));
     QUEUE_EACH (argument, &list->items) {
         if (is_unused_scratch(argument))
@@ -154,7 +158,8 @@ static struct lead weigh(struct fault_range fault, const struct suspect *suspect
 struct rivals {
     struct lead first;
     size_t count;
-    bool has_lead; /* Some launch has this fit as its best. */
+    bool has_lead;            /* Some launch has this fit as its best. */
+    bool has_other_than_null; /* Some launch's best pointer is not null. */
     bool differ_in_kernel, differ_in_stream, differ_in_arguments, differ_in_pointer;
 };
 
@@ -163,6 +168,7 @@ static void add_rival(struct rivals *rivals, const struct lead *lead)
     if (!rivals->count++)
         rivals->first = *lead;
     const struct lead *first = &rivals->first;
+    rivals->has_other_than_null |= !lead->pointer || lead->pointer->address;
     rivals->differ_in_kernel |= !span_equal(lead->list->id.kernel, first->list->id.kernel) ||
                                 work_is_transfer(lead->suspect->work);
     rivals->differ_in_stream |= lead->suspect->stream != first->suspect->stream;
@@ -176,6 +182,7 @@ struct survey {
     struct rivals of_fit[FITS]; /* Those of FIT_NONE are all the launches. */
     bool has_unlisted;          /* A suspect or a node that can be the culprit has no list. */
     bool has_opaque;
+    uint64_t distance; /* The least of the launches'. */
 };
 
 static bool can_be(const struct log_id *culprit, const struct log_id *id)
@@ -197,6 +204,8 @@ static void survey_suspect(struct survey *survey, const struct lead_question *qu
         survey->has_opaque |= list->missing > 0;
         struct lead lead = weigh(fault, suspect, list);
         survey->of_fit[lead.fit].has_lead = true;
+        if (lead.distance < survey->distance)
+            survey->distance = lead.distance;
         for (enum fit fit = FIT_NONE; fit < FITS; fit++)
             if (fit == FIT_NONE || lead.rivalry >> fit & 1)
                 add_rival(&survey->of_fit[fit], &lead);
@@ -205,7 +214,14 @@ static void survey_suspect(struct survey *survey, const struct lead_question *qu
         !listed || (is_replay && listed != log_parse_number(work_field(suspect->work, KEY_NODES)));
 }
 
-static const char *describe_fit(enum fit fit, struct fault_range fault)
+static const char *describe_stray(struct fault_range fault, const struct rivals *rivals)
+{
+    if (fault.start >= NULL_REACH)
+        return "given a pointer near the address, to no known allocation";
+    return rivals->has_other_than_null ? "given a pointer close to null" : "given a null pointer";
+}
+
+static const char *describe_fit(enum fit fit, struct fault_range fault, const struct rivals *rivals)
 {
     if (fit == FIT_FREED)
         return fault.size ? "given the freed allocation that holds the address"
@@ -213,11 +229,9 @@ static const char *describe_fit(enum fit fit, struct fault_range fault)
     if (fit == FIT_INSIDE)
         return "given the allocation that holds the address";
     if (fit == FIT_STRAY)
-        return fault.start < NULL_REACH
-                   ? "given a null pointer"
-                   : "given a pointer near the address, to no known allocation";
+        return describe_stray(fault, rivals);
     return fit == FIT_WRAP ? "given a pointer from which a wrapped 32-bit index reaches the address"
-                           : "given an allocation that ends just below the address";
+                           : "given an allocation whose overrun can reach the address";
 }
 
 static void use_pointer(struct leads *leads, struct fault_range fault, const struct lead *lead)
@@ -240,7 +254,7 @@ static void name_likely(struct query *query, struct leads *leads, struct fault_r
         return;
     bool is_first = fit == FIT_FREED && pointer_is_freed(first->pointer) &&
                     !rivals->differ_in_stream && !rivals->differ_in_arguments;
-    const char *what = describe_fit(fit, fault);
+    const char *what = describe_fit(fit, fault, rivals);
     struct words count = words_number(rivals->count);
     leads->likely = first->list->id;
     if (rivals->count == 1) {
@@ -288,7 +302,7 @@ void leads_find(struct query *query, struct leads *leads, const struct lead_ques
     if (address->is_pointer)
         fault = (struct fault_range){address->value, address->is_exact ? 1 : FAULT_PAGE_SIZE,
                                      address->is_exact};
-    struct survey survey = {0};
+    struct survey survey = {.distance = UINT64_MAX};
     for (size_t i = 0; i < question->suspects->count; i++)
         survey_suspect(&survey, question, fault, &question->suspects->items[i]);
 
@@ -296,8 +310,12 @@ void leads_find(struct query *query, struct leads *leads, const struct lead_ques
     while (best && !survey.of_fit[best].has_lead)
         best--;
     bool has_evidence = fault.size || (!address->is_known && question->is_illegal_address);
-    if (best && has_evidence && question->may_guess && !survey.has_unlisted && !survey.has_opaque)
+    bool knows_all = question->may_guess && !survey.has_unlisted && !survey.has_opaque;
+    if (best && has_evidence && knows_all)
         name_likely(query, leads, fault, &survey.of_fit[best], best);
+    if (!best && fault.size && knows_all && !survey.of_fit[FIT_STRAY].count &&
+        survey.distance >= RIVAL_REACH && survey.distance != UINT64_MAX)
+        leads->far_from_all = survey.distance;
 
     const struct rivals *all = &survey.of_fit[FIT_NONE];
     bool is_the_culprit = all->count == 1 && question->id.number;

@@ -33,6 +33,9 @@ struct leads {
     const struct pointer *pointer;
     int64_t offset;
     unsigned wrapped_size; /* If `offset` fits a wrapped 32-bit index, the size of its elements. */
+
+    /* If the address is far from every pointer of every suspect, how far from the nearest. */
+    uint64_t far_from_all;
 };
 
 void leads_find(struct query *query, struct leads *leads, const struct lead_question *question);

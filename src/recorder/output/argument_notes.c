@@ -96,6 +96,15 @@ static struct pointee find_pointee(struct argument_writer *writer, uint64_t addr
     return (struct pointee){place.size ? names[place.kind] : NULL, place};
 }
 
+/* For a word that is not declared a pointer. A program that is not position-independent, as many a
+ * Python is not, has its code and heap at addresses that are also common sizes and strides. */
+static struct pointee guess_pointee(struct argument_writer *writer, uint64_t word,
+                                    const struct launch_moment *launch)
+{
+    struct pointee pointee = find_pointee(writer, word, 1, launch);
+    return pointee.place.size || word > UINT32_MAX ? pointee : (struct pointee){0};
+}
+
 /* Writes a note that has `fields`, and then the MEMORY_KEYS of log_schema.h. */
 static void note_with_pointee(struct argument_writer *writer, enum log_note type,
                               const struct note_field *fields, struct pointee pointee)
@@ -238,8 +247,10 @@ static void note_argument(struct argument_writer *writer, const char *id,
     struct type type = type_of(argument->declared.type);
     struct pointee pointee = {0};
     bool is_whole = argument->kept == argument->size;
-    if (is_whole && argument->size == sizeof *words && type.form != TYPE_FLOAT)
+    if (is_whole && type.form == TYPE_POINTER)
         pointee = find_pointee(writer, *words, 1, launch);
+    else if (is_whole && argument->size == sizeof *words && type.form != TYPE_FLOAT)
+        pointee = guess_pointee(writer, *words, launch);
     if (is_whole && !pointee.memory && type.form == TYPE_POINTER)
         pointee.memory = *words ? "unknown" : "null";
     buffer_clear(&writer->value);
@@ -253,7 +264,7 @@ static void note_argument(struct argument_writer *writer, const char *id,
                       pointee);
     buffer_clear(&writer->value);
     for (size_t i = 0; argument->size > sizeof *words && i < argument->kept / sizeof *words; i++)
-        if ((pointee = find_pointee(writer, words[i], 1, launch)).memory)
+        if ((pointee = guess_pointee(writer, words[i], launch)).memory)
             note_with_pointee(
                 writer, NOTE_POINTER,
                 FIELDS(field_text(KEY_ID, id), field_number(KEY_INDEX, argument->index),

@@ -195,6 +195,11 @@ void print_leads(FILE *out, const struct culprit *culprit)
     }
     if (leads->pointer)
         print_distance(out, leads, &culprit->address);
+    else if (leads->far_from_all)
+        fprintf(out,
+                "  the suspects' nearest pointer is %s away: look for a bad index or pointer that "
+                "was read from memory\n",
+                words_bytes(leads->far_from_all).text);
 }
 
 void print_shared_memory(FILE *out, const struct leads *leads, const struct suspect *earlier)

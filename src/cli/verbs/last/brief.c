@@ -20,13 +20,18 @@ static void put_other_failures(struct buffer *out, const struct last *last)
                       words_count(last->failed_logs - 1, "other process").text);
 }
 
-static void put_second_run(struct buffer *out, const struct culprit *culprit, const char *arguments)
+/* The new flags follow the user's, since of two values for one flag the later counts. */
+static void put_second_run(struct buffer *out, const struct culprit *culprit,
+                           const struct run_words *words)
 {
+    static const struct run_words unknown = {"", " ..."};
+    if (!words || strlen(words->flags) + strlen(words->command) > LONGEST_ARGUMENTS)
+        words = &unknown;
     struct buffer flags = {0};
     put_second_run_flags(&flags, culprit);
     if (flags.size)
-        buffer_printf(out, "  to learn more: cuscribe run%s %s\n", buffer_string(&flags),
-                      arguments && strlen(arguments) <= LONGEST_ARGUMENTS ? arguments : "...");
+        buffer_printf(out, "  to learn more: cuscribe run%s%s%s\n", words->flags,
+                      buffer_string(&flags), words->command);
     else if (culprit->is_swallowed)
         buffer_puts(out, "  to learn more: run it again with --blame, and without --core\n");
     buffer_free(&flags);
@@ -46,6 +51,8 @@ static void print_within(FILE *out, struct span text, size_t room)
     bool is_cut = count_lines(text) > room;
     struct span line;
     for (room -= is_cut; room && span_take_line(&text, &line); room--) {
+        if (is_cut && room == 1 && span_ends_with(line, ":")) /* A heading without its rows. */
+            break;
         size_t whole = line.size;
         size_t size = whole < BRIEF_WIDTH ? whole : BRIEF_WIDTH;
         while (size && size < whole && (line.data[size] & 0xc0) == 0x80) /* Within a character. */
@@ -57,7 +64,7 @@ static void print_within(FILE *out, struct span text, size_t room)
         fputs("  (`cuscribe last` has the rest)\n", out);
 }
 
-void print_brief(FILE *out, const struct last *last, const char *arguments)
+void print_brief(FILE *out, const struct last *last, const struct run_words *words)
 {
     const struct last_log *log = last->first_failure;
     char *text = NULL;
@@ -75,7 +82,7 @@ void print_brief(FILE *out, const struct last *last, const char *arguments)
 
     struct buffer ending = {0};
     put_other_failures(&ending, last);
-    put_second_run(&ending, &log->culprit, arguments);
+    put_second_run(&ending, &log->culprit, words);
     print_within(out, (struct span){text, size}, BRIEF_LINES - count_lines(need_span(&ending)));
     fputs(buffer_string(&ending), out);
     buffer_free(&ending);

@@ -6,8 +6,13 @@
 
 #include "query/postmortem/last.h"
 
-/* `last` is from last_read_first_failure(), and has a failure. `arguments` are those of the
- * `cuscribe run` that recorded it, quoted for a shell, or NULL if they are not known. */
-void print_brief(FILE *out, const struct last *last, const char *arguments);
+/* The words after `run`, quoted for a shell, each with a blank in front. */
+struct run_words {
+    const char *flags, *command;
+};
+
+/* Prints the verdict on `last->first_failure` in a dozen lines at most. If a second run would tell
+ * more, the last line is its command, in which `...` stands for `words` if that is NULL. */
+void print_brief(FILE *out, const struct last *last, const struct run_words *words);
 
 #endif

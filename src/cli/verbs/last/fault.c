@@ -11,6 +11,8 @@ void print_access(FILE *out, const struct fault_address *address)
     }
     if (address->is_exact)
         fprintf(out, "at 0x%" PRIx64, address->value);
+    else if (address->value < FAULT_PAGE_SIZE)
+        fputs("in the null page", out);
     else
         fprintf(out, "at 0x%" PRIx64 "xxx", address->value / FAULT_PAGE_SIZE);
     if (address->space.size && !address->is_pointer) {
