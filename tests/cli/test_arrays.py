@@ -85,6 +85,18 @@ def test_real_prints_with_one_label_are_kept_apart():
         (["1 2", "3 4", "5 6 7"], "3", [5, 6, 7]),
         (["L:", "1", "2 3"], "L", [[1, None], [2, 3]]),
         (["v =", "1", "2"], "v", [1, 2]),
+        (["S:", "  1.000  2.000", "  4.000-50.500"], "S", [[1, 2], [4, -50.5]]),
+        (["x: 1.0-12.0-inf-1e+02-nan-3.0"], "x", [1, -12, "-inf", -100, "nan", -3]),
+        (["S:", "   1   2", "  12-100"], "S", [[1, 2], [12, -100]]),
+        (["lanes: 32-63"], "lanes --field 2", 63),
+        (["2026-12-30"], "{}-{}-{}", 30),
+        (["z[0] = 1.0-2.0i"], "z --field 3", -2),
+        (["t[0] = 10ms", "t[1] = 1.5ms"], "t", [10, 1.5]),
+        (["a[0] = -1.#INF00", "a[1] = 1.#QNAN0", "a[2] = 007"], "a", ["-inf", "nan", 7]),
+        (["tensor([[1., 2.],", "  [nan, 4.]], device='cuda:0')"], "tensor", [[1, 2], ["nan", 4]]),
+        (["tensor([1., 2.], device='cuda:0', grad_fn=<MmBackward0>)"], "tensor", [1, 2]),
+        (["C[1] = A[1] * B[0] = 6", "C[0] = A[0] * B[0] = 5"], "C", [5, 6]),
+        (["C[0][1] += A[0][2] * B[2][0] = 5"], "C", [[None, 5]]),
         (["[1, 2]", "[3, 4]"], "rows", [[1, 2], [3, 4]]),
         (["| 1. | 2. |", "| .5 | -.5 |"], "rows", [[1, 2], [0.5, -0.5]]),
         (["m = [[1, 2],", " [3, 4]]", "5 6"], "m", [[1, 2], [3, 4]]),
@@ -134,6 +146,18 @@ def test_a_row_that_was_logged_in_pieces(writer):
         "lane [3]: 20.5 nan",
         "s=nan out[1] = 2",
         "1.0nan",
+        "z[0] = 1.000000+nani",
+        "A[1] = nanf,",
+        "t=nanms",
+        "time nans",
+        "sum is nan",
+        "sum is nan at step 3",
+        "nan at 3",
+        "mean nan count 5",
+        "x=NaN count=5",
+        "2*nan=0",
+        "min/avg/max 1.0/nan/2.0",
+        "tensor([1.], device='cuda:0') loss (nan)",
         "-nan(ind) 1",
         "pid (0, 0, 0) idx (1) x: NAN ",
         "pid (0, 0, 0) got nan for 3",
@@ -147,6 +171,54 @@ def test_any_nan_is_listed_and_found(writer, line, place):
     found = tile("--first-nan", path)
     assert found["nan"] == 1
     assert "nan" in str(found["values"])
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "nan check enabled",
+        "no NaN found in 4 rows",
+        "checking for NaN in 4 rows",
+        "nan=0 inf=0",
+        "NaN count: 0",
+        "found 0 nans",
+        "/home/nan/x.py:3 ok",
+        "in /home/nan",
+    ],
+)
+def test_the_word_nan_is_no_value(writer, line):
+    path = one_thread(writer, line, "x[1] = nan")
+    assert sum(row["nan"] + row["inf"] for row in listed(path)) == 1
+    assert tile("--first-nan", path)["label"] == "x"
+
+
+@pytest.mark.parametrize("token", ["0000001e", "00001e10", "00000010", "7fc00000", "1.0002.000"])
+def test_an_unsure_token_gives_no_number(writer, token):
+    path = one_thread(writer, f"A[3] = {token}", f"A(4): {token}", token, "b[0] = 1")
+    assert [row["label"] for row in listed(path)] == ["b"]
+
+
+def test_skipped_lines_may_hold_a_nan(tmp_path):
+    path = tmp_path / "job.out"
+    path.write_text("0.000001 k#1 b(0,0,0) t(0,0,0) | A[0] = 1.0\npid (0, 0, 0) idx (0) x: nan\n")
+    said = run("tile", "--first-nan", path, status=1).stderr
+    assert "skipped 1 untagged line, where a NaN may be" in said
+    assert "no NaN" not in said
+
+
+@pytest.mark.parametrize(
+    ("lines", "arrays"),
+    [
+        (["A:", "[[1 2 ... 3]", " ...", " [4 5 ... 6]]"], {"A (abridged)": [1, 2, 3, 4, 5, 6]}),
+        (["A([[1, 2],", " ...,", " [3, 4]])"], {"A": [[1, 2]], "A (abridged)": [3, 4]}),
+        (["A([1, 2, ...,", " 3, 4], dtype=int8)"], {"A (abridged)": [1, 2, 3, 4]}),
+        (["A:", "1 2", "...", "3 4", "5 6"], {"A": [1, 2], "A (abridged)": [3, 4, 5, 6]}),
+    ],
+)
+def test_values_after_an_ellipsis_get_no_place(writer, lines, arrays):
+    path = one_thread(writer, *lines)
+    assert {row["label"]: tile(row["label"], path)["values"] for row in listed(path)} == arrays
+    assert "true indices are unknown" in out("tile", "abridged", path)
 
 
 def test_counts_are_exact_and_a_nan_outranks_its_copies(writer):
@@ -238,14 +310,14 @@ def spell(chance, value):
     if isinstance(value, int):
         return chance.choice(["%d", "%5d", "%+d"]) % value
     if math.isnan(value):
-        return chance.choice(["nan", "-nan", "NaN", "NAN", "    nan"])
+        return chance.choice(["nan", "-nan", "NaN", "NAN", "    nan", "1.#QNAN0"])
     if math.isinf(value):
         return "-" * (value < 0) + chance.choice(["inf", "INF", "Infinity"])
     return chance.choice([repr(value), value.hex(), f"{value:f}", f"{value:12.4f}", f"{value:.9e}"])
 
 
-def random_values(chance, shape):
-    if chance.random() < 0.2:
+def random_values(chance, shape, are_integers):
+    if are_integers:
         return {i: chance.randrange(-(2**63), 2**63) for i in product(*map(range, shape))}
     odd = [math.nan, math.nan, math.inf, -math.inf]
     return {
@@ -292,14 +364,19 @@ def bracketed(rows, depth):
 
 def row_lines(chance, label, steps, shape, thread):
     """One thread prints a row a line."""
-    kinds = ["indexed", "warp"] + ["cute"] * (len(shape) <= 3) + ["plain"] * (len(shape) == 2)
+    kinds = ["indexed", "warp", "torch"] + ["cute"] * (len(shape) <= 3) + ["plain"] * (len(shape) == 2)
     kind = chance.choice(kinds)
     between = " " if kind in ("warp", "cute") else chance.choice([" ", ", ", ",", "\t"])
     for values in steps:
 
         def row(before, after=(), values=values):
             cells = (values[(*before, c, *after)] for c in range(shape[len(before)]))
-            return between.join(spell(chance, cell) for cell in cells)
+            line = ""
+            for cell in cells:
+                text = spell(chance, cell)
+                touches = text[0] == "-" and isinstance(cell, float)
+                line += between * bool(line and not (touches and chance.random() < 0.5)) + text
+            return line
 
         def rows(before=()):
             if len(before) + 1 == len(shape):
@@ -311,7 +388,10 @@ def row_lines(chance, label, steps, shape, thread):
         elif kind == "warp":
             trailer = f" = tile(shape=({joined(',', shape)}), storage=shared)"
             lines = [label, *(bracketed(rows(), 1) + trailer).split("\n")]
-        elif kind == "indexed":
+        elif kind == "torch" and shape[1:]:
+            trailer = chance.choice(["device='cuda:0'", "dtype=torch.float16", "grad_fn=<Mm0>"])
+            lines = f"{label}({bracketed(rows(), 1)}, {trailer})".split("\n")
+        elif kind in ("indexed", "torch"):
             starts = chance.sample(every := list(product(*map(range, shape[:-1]))), len(every))
             lines = [f"{label}{''.join(f'[{i}]' for i in at)}: {row(at)}" for at in starts]
         else:
@@ -347,7 +427,8 @@ def test_random_arrays_come_back(writer, seed):
     arrays = {}
     for label in chance.sample(["A", "sB", "acc_0", "nano", "info", "x2"], 4):
         shape = [chance.randint(2, 5) for _ in range(chance.randint(1, 4))]
-        steps = [random_values(chance, shape) for _ in range(chance.randint(1, 3))]
+        are_integers = chance.random() < 0.2
+        steps = [random_values(chance, shape, are_integers) for _ in range(chance.randint(1, 3))]
         arrays[label] = shape, steps, chance.random() < 0.5
     path = print_arrays(writer, chance, arrays, has_tags=True)
     rows = {row["label"]: row for row in listed(path)}

@@ -240,6 +240,9 @@ static void print_reading(FILE *out, const struct tile *tile, const struct line_
                 "no two blocks printed the same index, so they are joined; --block picks one\n");
     if (array->layout == LAYOUT_LINES)
         fprintf(out, "the lines name no thread, so they are in the order printed\n");
+    if (span_ends_with(array->label, LABEL_ABRIDGED))
+        fprintf(out, "`...` hides some values, so these are in the order printed, and their true "
+                     "indices are unknown\n");
     if (form->field || form->has_indices)
         return;
     bool is_by_line = array->layout == LAYOUT_THREADS || array->layout == LAYOUT_LINES;
@@ -281,11 +284,26 @@ static void print_disagreement(FILE *out, const struct tile *tile)
             isfinite(tile->values[tile->first_disputed]) ? "the lowest thread's" : "the former");
 }
 
-static int explain_no_array(FILE *out, const struct tile *tile, const struct tile_request *request)
+static void explain_no_nan(const struct log_reader *logs)
 {
-    output_flush(out);
-    if (tile->outcome == TILE_ABSENT && request->first_nan)
+    uint64_t skipped = 0;
+    const struct log_process *process;
+    for (size_t place = 0; (process = log_reader_process(logs, place)); place++)
+        skipped += process->health.stray;
+    if (skipped)
+        output_warn(
+            "skipped %s, where a NaN may be; the other lines that pass the filters hold none",
+            words_count(skipped, "untagged line").text);
+    else
         output_warn("no NaN in the lines that pass the filters");
+}
+
+static int explain_no_array(const struct reading *reading, const struct tile *tile,
+                            const struct tile_request *request)
+{
+    output_flush(reading->out);
+    if (tile->outcome == TILE_ABSENT && request->first_nan)
+        explain_no_nan(reading->logs);
     else if (tile->outcome == TILE_ABSENT)
         output_warn("no array '%s' in the lines that pass the filters; `cuscribe tile` lists them",
                     request->label);
@@ -312,7 +330,7 @@ static int render(struct reading *reading, const struct tile *tile,
     else if (has_nan)
         print_first_nan(reading->out, tile);
     if (tile->outcome != TILE_FOUND)
-        return explain_no_array(reading->out, tile, &options->request);
+        return explain_no_array(reading, tile, &options->request);
     if (options->output && !npy_write(options->output, tile)) {
         output_warn("cannot write to %s: %s", options->output, strerror(errno));
         return EXIT_USAGE;

@@ -286,6 +286,8 @@ static bool read_values(struct element_reader *reader, const struct log_entry *l
     bool found = false;
     for (size_t i = 0; i < count; i++) {
         const struct printed_number *number = &printed->numbers.items[i];
+        if (number->is_operand)
+            continue;
         if (number->rank) {
             layout = LAYOUT_INDICES;
             rank = number->rank;

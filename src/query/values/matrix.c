@@ -21,6 +21,9 @@ struct matrix {
     uint32_t depth;      /* Square brackets that are still open. */
     uint32_t cute_rank;  /* 0 unless CuTe's heading began the matrix. */
     uint64_t cute_count; /* The values that are still to come. */
+
+    bool is_abridged;
+    char abridged_label[HEADING_SIZE_LIMIT + sizeof LABEL_ABRIDGED];
 };
 
 static void set_heading(struct heading *heading, struct span label, struct span site)
@@ -45,9 +48,12 @@ static enum heading_kind heading_kind_of(const struct printed *printed)
         return HEADING_NONE;
     if (span_ends_with(printed->text, ":") || span_ends_with(printed->text, "="))
         return HEADING_COLON;
-    for (size_t i = printed->numbers.count; i--;) {
+    size_t count = printed->numbers.count;
+    bool has_no_value = count && printed->numbers.items[count - 1].rank;
+    for (size_t i = count; i--;) {
         const struct printed_number *number = &printed->numbers.items[i];
-        if (number->rank || memchr(number->digits.data, '.', number->digits.size) ||
+        if ((number->rank && !has_no_value) ||
+            memchr(number->digits.data, '.', number->digits.size) ||
             !number_parse(number->digits).is_integer)
             return HEADING_NONE;
     }
@@ -137,10 +143,38 @@ static void borrow_heading(const struct matrices *matrices, struct matrix *matri
  * followed by another site. */
 static bool continues(const struct matrix *matrix, const struct log_entry *line, size_t width)
 {
-    if (!matrix->is_open || matrix->depth || matrix->heading.kind || matrix->next.index[1])
+    if (!matrix->is_open || matrix->depth || matrix->heading.kind || matrix->next.index[1] ||
+        matrix->is_abridged)
         return matrix->is_open;
     return width == matrix->width &&
            (!matrix->is_loop || span_equal(line->site, matrix->next.array.site));
+}
+
+static void start_array(struct matrices *matrices, struct matrix *matrix,
+                        const struct log_entry *line, struct array_id array)
+{
+    uint64_t key = table_hash(line->thread, sizeof line->thread,
+                              2 * array.rank + (array.layout == LAYOUT_ROWS));
+    uint64_t *steps = table_ensure(
+        &matrices->steps, span_hash(array.label, span_hash(array.site, key)), sizeof *steps);
+    matrices->failed |= !steps;
+    matrix->next = (struct matrix_row){array, steps ? ++*steps : 1,
+                                       .column_axis = matrix->cute_rank ? matrix->cute_rank > 1
+                                                                        : array.rank - 1};
+}
+
+/* `...` does not tell how many values it stands for. So from there on, those of `array` go to a
+ * flat array of their own, in the order printed. */
+static void abridge(struct matrices *matrices, struct matrix *matrix, const struct log_entry *line,
+                    struct array_id array)
+{
+    char *label = matrix->abridged_label;
+    char *end = span_copy(span_copy(label, array.label), span_of(LABEL_ABRIDGED));
+    array.label = (struct span){label, (size_t)(end - label)};
+    array.rank = 1;
+    matrix->cute_rank = 0;
+    matrix->is_abridged = true;
+    start_array(matrices, matrix, line, array);
 }
 
 static void open_matrix(struct matrices *matrices, struct matrix *matrix,
@@ -156,21 +190,15 @@ static void open_matrix(struct matrices *matrices, struct matrix *matrix,
         snprintf(label, sizeof label, "rows of %zu", printed->numbers.count);
         set_heading(heading, span_of(label), line->site);
     }
-    uint32_t stated = matrix->cute_rank                             ? matrix->cute_rank
-                      : printed->opened > 1 || printed->ends_tensor ? printed->opened
-                                                                    : 0;
+    bool is_nested = printed->opened > 1 || printed->ends_tensor || printed->is_abridged;
+    uint32_t stated = matrix->cute_rank ? matrix->cute_rank : is_nested ? printed->opened : 0;
     struct array_id array = {.label = {heading->label, heading->label_size},
                              .site = {heading->site, heading->site_size},
                              .layout = stated ? LAYOUT_TENSOR : LAYOUT_ROWS,
                              .rank = stated ? stated : 2,
                              .is_last_field = true};
-    uint64_t key = table_hash(line->thread, sizeof line->thread, 2 * array.rank + !stated);
-    uint64_t *steps = table_ensure(
-        &matrices->steps, span_hash(array.label, span_hash(array.site, key)), sizeof *steps);
-    matrices->failed |= !steps;
-    matrix->next = (struct matrix_row){array, steps ? ++*steps : 1,
-                                       .column_axis = matrix->cute_rank ? matrix->cute_rank > 1
-                                                                        : array.rank - 1};
+    matrix->is_abridged = false;
+    (printed->is_abridged ? abridge : start_array)(matrices, matrix, line, array);
     matrix->is_open = true;
     matrix->is_loop = false;
     matrix->rows = matrix->depth = 0;
@@ -224,7 +252,7 @@ static bool is_row(const struct matrix *matrix, const struct log_entry *line,
         return false;
     if (!printed->is_bare)
         return printed->is_named && !printed->row && printed->label.size <= HEADING_SIZE_LIMIT &&
-               (printed->opened > 1 || printed->ends_tensor);
+               (printed->opened > 1 || printed->ends_tensor || printed->is_abridged);
     return printed->numbers.count > 1 || printed->opened > 1 || printed->ends_tensor ||
            (matrix->is_open && (matrix->depth || matrix->next.index[1])) ||
            (matrix->heading.kind == HEADING_COLON && line->ended_by_newline);
@@ -252,7 +280,10 @@ bool matrices_add(struct matrices *matrices, const struct log_entry *line, uint6
     if (!matrix)
         return false;
     if (!printed->numbers.count && !printed->cute_shape.size && !has_word(printed->text)) {
-        add_rule(matrix, printed->text);
+        if (!matrix->is_open || !has_ellipsis(printed->text))
+            add_rule(matrix, printed->text);
+        else if (!matrix->is_abridged)
+            abridge(matrices, matrix, line, matrix->next.array);
         return false;
     }
     if (printed->is_bare)
@@ -265,6 +296,8 @@ bool matrices_add(struct matrices *matrices, const struct log_entry *line, uint6
     if (!printed->is_bare || (printed->opened > 1 && !matrix->depth) ||
         !continues(matrix, line, printed->numbers.count))
         open_matrix(matrices, matrix, line, printed);
+    else if (printed->is_abridged && !matrix->is_abridged)
+        abridge(matrices, matrix, line, matrix->next.array);
     add_row(matrix, line, printed, row);
     return true;
 }

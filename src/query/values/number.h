@@ -20,7 +20,8 @@ static inline bool is_in_word(char c)
 
 /* The first decimal or hexadecimal number, NaN or infinity in `text` from offset `from` on, which
  * is 0 or the end of a number. If there is none, an empty span at the end of `text`. Digits in a
- * name, as in `x1`, or in one of the log's escapes are no number. */
+ * name, as in `x1`, or in one of the log's escapes are no number, nor is a token that cannot be
+ * read surely, such as `7fc00000`. */
 struct span number_find(struct span text, size_t from);
 
 /* `digits` must be a number as number_find() gives it. */

@@ -228,6 +228,25 @@ static void unwrap_warp(struct printed *printed)
     }
 }
 
+/* `ROW], device='cuda:0')`, and what else torch and NumPy put after the values. */
+static void unwrap_torch(struct printed *printed)
+{
+    static const char *const keys[] = {"device='",       "dtype=",  "grad_fn=<",
+                                       "requires_grad=", "shape=(", "size=("};
+    struct span text = printed->text;
+    const char *bracket =
+        last_of(text) == ')' || last_of(text) == ',' ? memrchr(text.data, ']', text.size) : NULL;
+    if (!bracket)
+        return;
+    size_t size = (size_t)(bracket + 1 - text.data), at = 0;
+    struct span rest = trim_start(span_from(text, size), SPACE | PARTS);
+    for (int depth = 1; depth && at < rest.size; at++)
+        depth += (rest.data[at] == '(') - (rest.data[at] == ')');
+    for (size_t i = 0; at == rest.size && i < sizeof keys / sizeof *keys; i++)
+        if (span_starts_with(rest, keys[i]))
+            printed->text.size = size;
+}
+
 /* `LABEL smem_ptr[32b](0x7f00) o (_4,_6):(_1,_4):`, where a swizzle adds more ` o ` parts. */
 static void unwrap_cute(struct printed *printed)
 {
@@ -263,6 +282,54 @@ static struct span without_colours(struct span text, struct buffer *memory)
     return text;
 }
 
+/* Telling the word NaN from the value. Whatever may be a value is taken for one. */
+
+static inline bool ends_with_word(struct span text, const char *word)
+{
+    size_t size = strlen(word);
+    return text.size >= size && (last_of(text) | ' ') == word[size - 1] &&
+           !strncasecmp(text.data + text.size - size, word, size) &&
+           !is_in_word(last_of((struct span){text.data, text.size - size}));
+}
+
+/* `/home/nan`, `src/nan.py` or `src/nan/x`, but not `0.5/nan/1.5`. */
+static bool is_in_path(struct span before, struct span after)
+{
+    if (last_of(before) != '/')
+        return false;
+    if (after.size > 1 && (after.data[0] == '/' || after.data[0] == '.') &&
+        is_in_word(after.data[1]) && number_find(span_from(after, 1), 0).data != after.data + 1)
+        return true;
+    size_t start = before.size - 1;
+    while (start && is_in_word(before.data[start - 1]))
+        start--;
+    return start && start + 1 < before.size && before.data[start - 1] == '/' &&
+           number_find(span_from(before, start), 0).data != before.data + start;
+}
+
+/* Whether `digits`, a number in `text`, is the word NaN or inf in a name, a path or a phrase. */
+static bool is_mention(struct span text, struct span digits)
+{
+    if ((digits.data[0] | ' ') != 'n' && (digits.data[0] | ' ') != 'i')
+        return false;
+    struct span before = {text.data, (size_t)(digits.data - text.data)},
+                after = span_from(text, before.size + digits.size), lead = trim_end(before, SPACE);
+    if (last_of(lead) == '=')
+        return false;
+    if (is_in_path(before, after) || ends_with_word(lead, "no") ||
+        ends_with_word(lead, "check for") || ends_with_word(lead, "checking for"))
+        return true;
+    if (span_starts_with(after, "=") && !span_starts_with(after, "=="))
+        return !lead.size || !strchr("+-*/<>:", last_of(lead));
+    if (span_starts_with(after, "s")) /* A plural, unless it may be seconds from `%fs`. */
+        return digits.data[0] < 'a' || !lead.size ||
+               (last_of(lead) >= '0' && last_of(lead) <= '9') || span_starts_with(after, "s=") ||
+               span_starts_with(after, "s:");
+    /* printf() never spells it `NaN`. */
+    return (!lead.size || (span_is(digits, "NaN") && last_of(lead) != ':')) &&
+           (span_starts_with(after, " check") || span_starts_with(after, " count"));
+}
+
 /* Telling indices from values. */
 
 /* The text between number `i` and the one before it. With `i` past the last, the rest of the
@@ -285,10 +352,10 @@ static bool read_index(struct printed *printed, size_t i)
     return take_count(&rest, &number->index) && !rest.size;
 }
 
-/* Makes an index of `rank` numbers from `first` on, if they can be one and a value follows. */
+/* Makes an index of `rank` numbers from `first` on, if they can be one. */
 static bool mark_index(struct printed *printed, size_t first, size_t rank)
 {
-    if (rank > RANK_LIMIT - 1 || first + rank >= printed->numbers.count)
+    if (rank > RANK_LIMIT - 1)
         return false; /* A row's columns may take the last axis. */
     for (size_t axis = 0; axis < rank; axis++)
         if (!read_index(printed, first + axis))
@@ -327,28 +394,53 @@ static bool closes_index(struct span after)
                      : is_all(after, SPACE);
 }
 
-/* `a[2][3] = `, `a(2,3) = ` or `a: [2, 3]: `, any number of times. */
+/* Whether `after` closes an index and gives it something that is no number, as `] += a[` and
+ * `] = 7fc00000` do. A colon does so only where no number follows. */
+static bool assigns_text(struct span after, bool ends_line)
+{
+    after = trim_start(after, SPACE);
+    if (!take_text(&after, "]") && !take_text(&after, ")"))
+        return false;
+    after = trim_start(after, SPACE);
+    if (after.size && strchr("+-*/", after.data[0]))
+        after = span_from(after, 1);
+    return (take_text(&after, "=") || (ends_line && take_text(&after, ":"))) && !is_all(after, ~0u);
+}
+
+/* `a[2][3] = `, `a(2,3) = ` or `a: [2, 3]: `, any number of times. In `c[1] = a[2] * b[3] = 0.5`
+ * the value is that of `c`. */
 static bool mark_bracketed(struct printed *printed)
 {
-    bool found = false;
-    for (size_t first = 0, end; first + 1 < printed->numbers.count; first = end) {
+    bool found = false, awaits_value = false;
+    for (size_t first = 0, end, count = printed->numbers.count; first < count; first = end) {
         end = first + 1;
-        if (!opens_index(gap(printed, first), !first))
+        if ((end == count && is_all(gap(printed, end), SPACE)) ||
+            !opens_index(gap(printed, first), !first)) {
+            awaits_value = false;
             continue;
-        while (end < printed->numbers.count && continues_index(gap(printed, end)))
+        }
+        while (end < count && continues_index(gap(printed, end)))
             end++;
-        found |= closes_index(gap(printed, end)) && mark_index(printed, first, end - first);
+        struct span after = gap(printed, end);
+        if (awaits_value && is_in_word(last_of(trim_end(gap(printed, first), OPENS)))) {
+            awaits_value = end < count && mark_index(printed, first, end - first);
+            for (size_t i = first; awaits_value && i < end; i++)
+                printed->numbers.items[i].is_operand = true;
+        } else if (end < count && closes_index(after)) {
+            found |= mark_index(printed, first, end - first);
+            awaits_value = false;
+        } else {
+            awaits_value =
+                assigns_text(after, end == count) && mark_index(printed, first, end - first);
+            found |= awaits_value;
+        }
     }
     return found;
 }
 
 static inline bool follows_word(const struct printed *printed, size_t i, const char *word)
 {
-    struct span before = trim_end(gap(printed, i), SPACE | ASSIGNS);
-    size_t size = strlen(word);
-    return before.size >= size && (last_of(before) | ' ') == word[size - 1] &&
-           !strncasecmp(before.data + before.size - size, word, size) &&
-           !is_in_word(last_of((struct span){before.data, before.size - size}));
+    return ends_with_word(trim_end(gap(printed, i), SPACE | ASSIGNS), word);
 }
 
 static bool follows_column(const struct printed *printed, size_t i)
@@ -375,7 +467,29 @@ static inline bool continues_row(const struct printed *printed, size_t i)
 {
     struct span between = gap(printed, i);
     take_text(&between, ".");
-    return between.size && is_all(between, SPACE | PARTS) && !printed->numbers.items[i - 1].rank;
+    return is_all(between, SPACE | PARTS) && !printed->numbers.items[i - 1].rank;
+}
+
+/* In `  12-100  13` the dash is a sign, which shows in that all the line's last numbers fill fields
+ * of one width. In `lanes 0-31` it is none. */
+static void sign_integers(struct printed *printed)
+{
+    struct printed_number *numbers = printed->numbers.items;
+    size_t count = printed->numbers.count, start = count - 1;
+    size_t width = gap(printed, start).size + numbers[start].digits.size;
+    while (start && gap(printed, start).size + numbers[start].digits.size == width &&
+           (span_is(gap(printed, start), "-") || is_all(gap(printed, start), SPACE)))
+        start--;
+    if (start + 1 == count)
+        return;
+    struct span before = gap(printed, start), lead = trim_end(before, SPACE);
+    size_t size = numbers[start].digits.size;
+    if (size > width || before.size - lead.size + size < width ||
+        (lead.size && (count - start < 3 || !is_of(last_of(lead), ASSIGNS | OPENS))))
+        return;
+    for (size_t i = start + 1; i < count; i++)
+        if (span_is(gap(printed, i), "-"))
+            numbers[i].digits = (struct span){numbers[i].digits.data - 1, width};
 }
 
 static uint32_t count_of(struct span text, char c)
@@ -411,6 +525,33 @@ static void find_row(struct printed *printed)
     printed->closed = count_of(after, ']');
 }
 
+/* `[0 1 ... 8 9]`, or a part of it that was wrapped. After `0 1 ...` alone, no place is in doubt.
+ */
+static void find_abridged_row(struct printed *printed)
+{
+    size_t count = printed->numbers.count;
+    bool has_dots = false;
+    for (size_t i = 1; i < count; i++) {
+        struct span between = gap(printed, i);
+        if (!is_all(between, SPACE | PARTS | POINT))
+            return;
+        has_dots |= between.size > 2 && has_ellipsis(between);
+    }
+    struct span before = gap(printed, 0), after = gap(printed, count);
+    bool is_bare = is_all(before, SPACE | PARTS | OPENS | POINT);
+    if (!is_all(after, SPACE | PARTS | CLOSES | POINT) ||
+        !(is_bare || is_of(last_of(trim_end(before, SPACE)), ASSIGNS | OPENS)))
+        return;
+    uint32_t opened = count_of(span_from(before, trim_end(before, SPACE | OPENS).size), '[');
+    if (!has_dots && !(is_bare && has_ellipsis(before)) && !(opened && has_ellipsis(after)))
+        return;
+    printed->is_abridged = true;
+    printed->is_bare = is_bare;
+    printed->row = 0;
+    printed->opened = opened;
+    printed->closed = count_of(after, ']');
+}
+
 /* `2: ROW` or `row 2: ROW` */
 static void mark_row_number(struct printed *printed)
 {
@@ -442,6 +583,8 @@ static bool has_only_name(const struct printed *printed)
     if (!count || printed->is_bare)
         return false;
     size_t rank = printed->numbers.items[0].rank;
+    if (rank == count)
+        return false;
     for (size_t i = 1; i <= rank; i++)
         if (!is_all(gap(printed, i), ~0u) && !closes_index(gap(printed, i)))
             return false;
@@ -472,15 +615,20 @@ static void read_text(struct printed *printed, const struct line_form *form)
     struct span text = printed->text;
     for (struct span digits = number_find(text, 0); digits.size;
          digits = number_find(text, (size_t)(digits.data - text.data) + digits.size))
-        vector_push(&printed->numbers, (struct printed_number){.digits = digits});
+        if (!is_mention(text, digits))
+            vector_push(&printed->numbers, (struct printed_number){.digits = digits});
+    if (printed->numbers.count > 1)
+        sign_integers(printed);
     printed->row = printed->numbers.count;
     bool finds_indices = !form->field && !form->has_indices && !printed->has_index;
-    if (form->has_indices)
+    if (form->has_indices && form->indices < printed->numbers.count)
         mark_index(printed, 0, form->indices);
     else if (finds_indices && !mark_bracketed(printed))
         mark_row_and_column(printed);
     if (!form->field && printed->numbers.count)
         find_row(printed);
+    if (finds_indices && printed->numbers.count)
+        find_abridged_row(printed);
     if (finds_indices)
         mark_row_number(printed);
     set_label(printed, form);
@@ -490,13 +638,14 @@ bool printed_parse(struct printed *printed, struct span text, const struct line_
 {
     printed->text = trim_end(without_colours(text, &printed->text_memory), SPACE);
     printed->numbers.count = printed->cute_shape.size = 0;
-    printed->is_named = printed->is_bare = printed->ends_tensor = false;
+    printed->is_named = printed->is_bare = printed->is_abridged = printed->ends_tensor = false;
     printed->has_index = printed->has_thread = false;
     printed->opened = printed->closed = printed->rank = 0;
     if (form->field) {
         read_text(printed, form);
     } else if (!unwrap_triton(printed) && !unwrap_tilelang(printed)) {
         unwrap_warp(printed);
+        unwrap_torch(printed);
         unwrap_cute(printed);
         read_text(printed, form);
     }

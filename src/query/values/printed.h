@@ -10,6 +10,9 @@ enum { RANK_LIMIT = 8 };
 /* What stands for each number in a label. */
 #define LABEL_BLANK "{}"
 
+/* Ends the label of values whose places are unknown, since `...` stands for others among them. */
+#define LABEL_ABRIDGED " (abridged)"
+
 /* Overrides how lines are read. A zeroed struct goes by each line's form. */
 struct line_form {
     uint32_t field; /* Unless 0, this number, from 1, is the only value, and no format is known. */
@@ -23,6 +26,7 @@ struct printed_number {
      * axes that places the values after it. */
     uint32_t index;
     uint8_t rank, axis;
+    bool is_operand; /* Its index places nothing, as `k` in `c[i] += a[k] = 0.5`. */
 };
 
 /* A zeroed struct is ready for printed_parse(). Its spans last until the next call, and no longer
@@ -37,6 +41,7 @@ struct printed {
      * line that `is_bare`, all numbers are such a row, even a single one, and there is no word. */
     size_t row;
     bool is_bare;
+    bool is_abridged;        /* The row has `...` in place of some values. */
     uint32_t opened, closed; /* The square brackets before and after the row. */
     bool ends_tensor;        /* Warp's description of a tile followed the row. */
     struct span cute_shape;  /* Such as `(_4,_6)`, if the line heads a tensor of CuTe. */
@@ -57,6 +62,11 @@ bool printed_block(struct span text, uint32_t block[3]);
 
 /* A quick test: false if the line is no element from Triton, Pallas or TileLang. */
 bool printed_may_be_frameworks(struct span text);
+
+static inline bool has_ellipsis(struct span text)
+{
+    return memmem(text.data, text.size, "...", 3);
+}
 
 /* Strips the spaces around a label, and the colon or equals sign that follows it. */
 struct span label_trim(struct span label);
