@@ -170,7 +170,7 @@ def test_a_driver_that_lacks_the_newer_calls(play, tracking, load):
 
 
 def test_such_a_driver_cannot_name_a_graphs_library_kernels_and_nothing_is_guessed(play):
-    graph = ("graph", "node - alpha", "instantiate", "replay")
+    graph = ("graph", "node - beta", "instantiate", "replay")
     run = play("context", "load library", "launch alpha", *graph, quirks="old-driver")
-    assert run.log.texts == said_by({"alpha": 2})
-    assert [line.id for line in run.log.lines] == ["alpha#1"] * 8 + ["alpha#?"] * 8
+    assert run.log.texts == said_by({"alpha": 1, "beta": 1})
+    assert [line.id for line in run.log.lines] == ["alpha#1"] * 8 + ["beta#?"] * 8

@@ -31,8 +31,10 @@ static void add_fault(int number)
 {
     uint32_t *put = &tracker.cursors[PUT_BEHIND];
     uint8_t is_gpu = number == SIGUSR2;
+    // NOLINTBEGIN(bugprone-signal-handler): nothing changes the environment meanwhile.
     const char *chosen = getenv("UVM_FAULT_PAGE");
     uint64_t page = chosen ? strtoull(chosen, NULL, 0) : 0xbad000;
+    // NOLINTEND(bugprone-signal-handler)
     tracker.entries[*put] =
         (struct entry){FATAL_FAULT, 0, WRITE, is_gpu, .address = is_gpu ? page : 0x1000};
     __atomic_fetch_add(put, 1, __ATOMIC_RELEASE);
