@@ -364,7 +364,8 @@ def bracketed(rows, depth):
 
 def row_lines(chance, label, steps, shape, thread):
     """One thread prints a row a line."""
-    kinds = ["indexed", "warp", "torch"] + ["cute"] * (len(shape) <= 3) + ["plain"] * (len(shape) == 2)
+    kinds = ["indexed", "warp", "torch"]
+    kinds += ["cute"] * (len(shape) <= 3) + ["plain"] * (len(shape) == 2)
     kind = chance.choice(kinds)
     between = " " if kind in ("warp", "cute") else chance.choice([" ", ", ", ",", "\t"])
     for values in steps:

@@ -617,7 +617,7 @@ static void read_text(struct printed *printed, const struct line_form *form)
          digits = number_find(text, (size_t)(digits.data - text.data) + digits.size))
         if (!is_mention(text, digits))
             vector_push(&printed->numbers, (struct printed_number){.digits = digits});
-    if (printed->numbers.count > 1)
+    if (printed->numbers.count > 1 && memchr(text.data, '-', text.size))
         sign_integers(printed);
     printed->row = printed->numbers.count;
     bool finds_indices = !form->field && !form->has_indices && !printed->has_index;
@@ -627,7 +627,7 @@ static void read_text(struct printed *printed, const struct line_form *form)
         mark_row_and_column(printed);
     if (!form->field && printed->numbers.count)
         find_row(printed);
-    if (finds_indices && printed->numbers.count)
+    if (finds_indices && printed->numbers.count && !printed->numbers.items[0].rank)
         find_abridged_row(printed);
     if (finds_indices)
         mark_row_number(printed);
