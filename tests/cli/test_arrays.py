@@ -383,4 +383,4 @@ def test_a_saved_output_with_no_tags(tmp_path):
         [5, 6],
         [1, 2],
     ]
-    assert "job.out: 4 lines" in out("diff", "--elements", path, path)
+    assert "job.out: 8 lines" in out("diff", "--elements", path, path)

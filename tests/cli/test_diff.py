@@ -115,3 +115,39 @@ def test_says_when_it_compared_printed_digits(writer):
     assert "printed digits" in out("diff", exact, rounded)
     assert "printed digits" not in out("diff", exact, exact)
     assert objects("diff", exact, exact)[0]["exact"]
+
+
+@pytest.mark.parametrize("tag", ["", "0.000001 k#1 b(0,0,0) t(0,0,0) | "])
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        ("A[0] = 3f800000", "A[0] = 3c23d70a"),
+        ("A[0] = 1.5 ok", "A[0] = 1.5 BAD"),
+        ("A(0,1) = 1.5", "A(0,1) = 1.5 BAD"),
+        ("t[0] = 1.5ms", "t[0] = 1.5us"),
+        ("A[0] = 1 ok B[0] = 2", "A[0] = 1 BAD B[0] = 2"),
+        ("x: 1.0 2.0 3.0", "x: 1.0 9.0 3.0"),
+        ("v=1 w=2", "v=3 w=2"),
+        ("passed", "failed"),
+    ],
+)
+def test_elements_leave_no_text_uncompared(tmp_path, tag, a, b):
+    for name, text in [("a", a), ("b", b)]:
+        (tmp_path / name).write_text(f"{tag}same[0] = 1\n{tag}{text}\n")
+    assert "first difference" in out("diff", "--elements", "a", "b", status=1, cwd=tmp_path)
+    assert "no difference" in out("diff", "--elements", "a", "a", cwd=tmp_path)
+
+
+def test_elements_allow_for_rounding_and_for_more_threads(writer):
+    a = writer().line("t[0] = 1.5ms").line("done").close()
+    b = writer().line("t[0] = 1.51ms").line("done").line("done", thread=1).close()
+    assert "no difference" in out("diff", "--elements", "--atol", 0.1, a, b)
+    assert "- 1.5ms\n+ 1.51ms\n" in out("diff", "--elements", a, b, status=1)
+
+
+@pytest.mark.parametrize("mode", [[], ["--elements"]])
+@pytest.mark.parametrize("flag", ["-kkk", "-l9", "-b9", "-t9", "-gabsent", "--since=99", "-r9"])
+def test_filter_that_leaves_nothing_is_no_agreement(writer, mode, flag):
+    paths = [writer(rank=0).line(text).close() for text in ("v=1", "v=2")]
+    result = run("diff", *mode, flag, *paths, status=2)
+    assert result.stderr and not result.stdout

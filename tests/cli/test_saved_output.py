@@ -22,6 +22,8 @@ LAUNCHERS = [
     "[prterun-node-7@1,{}]<stdout>: ",
     "[1,{}][node:7]<stdout>: ",
     "Fri Jan  2 03:04:05 2026[1,{}]<stdout>:",
+    "[rank{}]:",
+    "[rank{}]: ",
     "[default{}]:",
     "[trainer{}]:",
     "rank{}: ",
@@ -80,6 +82,37 @@ def test_number_that_a_kernel_may_have_printed_stays_text():
     result = run("show", "--text", "-", input=text.encode())
     assert result.stdout == text and "--rank='*'" in result.stderr
     assert [(x["rank"], x["text"]) for x in read(text, "--rank=*")] == [(0, "5: a"), (1, "[2] b")]
+
+
+@pytest.mark.parametrize("lead", ["[rank0]: ", "[rank0]:", "[default0]: ", "0:   ", " \t", ""])
+def test_blanks_do_not_hide_tritons_line(lead):
+    text = f"{lead}pid (2, 0, 0) idx (0) x: 1\n{lead}  pid (2, 0, 0) idx (1) x: nan\n"
+    (found,) = objects("tile", "x", "-", input=text.encode())
+    assert (found["block"], found["values"]) == ([2, 0, 0], [1, "nan"])
+
+
+@pytest.mark.parametrize("size", [8, 5000, 200_000])
+@pytest.mark.parametrize(
+    ("head", "tag"),
+    [
+        ("", ""),
+        ("", "k#1 b(?) t(?) | "),
+        ("# cuscribe time=0.000000 format=1\n", "k#1 b(?) t(?) | "),
+    ],
+)
+def test_text_around_a_hole_is_read(tmp_path, size, head, tag):
+    path, hole = tmp_path / "job.out", "\0" * size
+    first, last = f"{tag}A[0] = 1.0\n", f"{tag}A[1] = nan\n"
+    for text in [
+        f"{first}{hole}{last}",
+        f"{first}{tag}A[2] = 1.{hole}{last}",
+        f"{hole}{first}{last}",
+        f"{first}{last}{hole}",
+    ]:
+        path.write_text(head + text)
+        result = run("show", "--text", path)
+        assert result.stdout == "A[0] = 1.0\nA[1] = nan\n" and "hole" in result.stderr
+        run("check", path, status=1)
 
 
 def test_workers_of_several_torchruns_stay_apart():

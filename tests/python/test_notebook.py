@@ -59,3 +59,14 @@ def test_each_cell_shows_its_own_lines(cells):
 def test_loading_too_late_gives_the_fix(cells):
     _, late = cells("import standin; standin.player()", "%load_ext cuscribe")
     assert "restart the kernel" in late["error"]
+
+
+def test_one_outlier_does_not_flatten_the_picture(python):
+    program = """
+import json, numpy
+from cuscribe._tile import Tile
+print(json.dumps(numpy.array([1, 2, 3] * 5 + [1e9]).view(Tile)._repr_mimebundle_()))
+"""
+    tile = json.loads(python("-c", program).stdout)
+    assert colours_in_first_row(tile["image/png"]) == [(68, 1, 84), (33, 145, 140), (253, 231, 37)]
+    assert "1 (dark) to 3 (yellow), 1 far outside (1 to 1e+09)" in tile["text/html"]

@@ -76,3 +76,17 @@ def test_with_no_driver_programs_still_find_none(python):
 def test_importing_needs_no_other_package(python):
     program = "import sys, cuscribe; print({'numpy', 'pandas', 'pytest'} & set(sys.modules))"
     assert python("-c", program).stdout == "set()\n"
+
+
+@pytest.mark.needs("numpy")
+def test_keywords_of_tile(python, tmp_path):
+    printed = [(1, "x[0] = 1"), (2, "x[0] = 2"), (3, "i=1 v=7"), (3, "i=0 v=6")]
+    path = tmp_path / "a.log"
+    path.write_text("".join(f"0.000001 k#1 b(0,0,0) t(0,0,0) a.cu:{n} | {x}\n" for n, x in printed))
+    program = """
+import cuscribe, sys
+tile = cuscribe.read(sys.argv[1]).tile
+tiles = tile("x", site=1), tile("x", site="a.cu:2"), tile("x", nth=2), tile("v", indices=1)
+print([each.tolist() for each in tiles])
+"""
+    assert ast.literal_eval(python("-c", program, path).stdout) == [[1], [2], [2], [6, 7]]

@@ -94,7 +94,7 @@ static bool explain_launches(struct log_reader *logs, const struct log_filter *t
     return true;
 }
 
-void no_match_explain(struct log_reader *logs, const struct filter *filter, const char *kernel_flag,
+bool no_match_explain(struct log_reader *logs, const struct filter *filter, const char *kernel_flag,
                       bool may_reread)
 {
     const struct log_filter *tags = &filter->tags;
@@ -111,11 +111,13 @@ void no_match_explain(struct log_reader *logs, const struct filter *filter, cons
         {filter->text, " --grep"},
     };
     if ((tags->kernels || tags->launches.count) && may_reread && explain_launches(logs, tags))
-        return;
+        return true;
     struct buffer flags = {0};
     for (size_t i = 0; i < sizeof filters / sizeof *filters; i++)
         buffer_puts(&flags, filters[i].is_set ? filters[i].flag : "");
-    if (flags.size)
+    bool is_filtered = flags.size || flags.failed;
+    if (is_filtered)
         output_warn("no line passes%s", buffer_string(&flags));
     buffer_free(&flags);
+    return is_filtered;
 }

@@ -261,6 +261,8 @@ static const char *log_defect(const struct log_process *process, bool stopped_ea
     const struct log_health *health = &process->health;
     if (log_is_damaged(process))
         return "the log is damaged, and some of it was skipped";
+    if (health->has_hole)
+        return "the text has a hole of NUL bytes, where lines may be missing or cut";
     if (process->is_plain && !health->torn && !health->stray)
         return "plain text, so lines may be the host's, and some may be missing";
     if (health->has_losses)

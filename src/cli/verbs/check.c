@@ -141,6 +141,8 @@ static void explain_edit(FILE *out, const struct summary *log)
         fprintf(out, "it was closed with %s", words_count(written, "line").text);
     else if (!process->has_head)
         fprintf(out, "it lacks its first note, so it is only part of a log");
+    else if (process->health.has_hole)
+        fprintf(out, "it has a hole of NUL bytes");
     else
         fprintf(out, "it has %s of something else",
                 words_count(process->health.stray, "line").text);

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "cli/args/no_match.h"
 #include "cli/args/reading.h"
 #include "cli/render/array.h"
 #include "query/diff/diff.h"
@@ -176,9 +177,6 @@ static void print_elements(FILE *out, const struct diff_elements *diff)
         fprintf(out, " in %s of %s\n", words_count(diff->elements.all, "element").text,
                 words_count(diff->arrays.all, "array").text);
     }
-    uint64_t others = diff->other_lines[0] + diff->other_lines[1];
-    if (others)
-        fprintf(out, "not compared: %s with no element\n", words_count(others, "line").text);
 }
 
 static void parse_launch(struct reading *launch)
@@ -272,14 +270,18 @@ static void open_sides(struct comparison *comparison)
         pair_launches(sides);
 }
 
-/* Prints the `---` and `+++` lines. Exits if neither chosen launch printed, which is more likely a
- * mistyped number than an agreement. */
+/* Prints the `---` and `+++` lines. Exits if the filters or the chosen launches leave no line of
+ * either side, which is more likely a typing error than an agreement. */
 static void print_heading(const struct comparison *comparison, const uint64_t lines[SIDES])
 {
     if (comparison->by_launch && !lines[0] && !lines[1])
         output_fail("neither of those launches has a line to compare");
-    if (!comparison->sides[0].wants_json)
-        print_sides(comparison->sides[0].out, comparison, lines);
+    const struct reading *side = &comparison->sides[0];
+    if (!lines[0] && !lines[1] &&
+        no_match_explain(side->logs, &side->filter, side->kernel_flag, true))
+        output_fail("the filters leave nothing to compare");
+    if (!side->wants_json)
+        print_sides(side->out, comparison, lines);
 }
 
 /* Compares the sides and prints the outcome. Sets `*differs`, and returns the analysis for the
@@ -372,7 +374,8 @@ const struct verb diff_verb = {
         "Compares what each thread of each launch printed, whatever the order and times "
         "in which threads ran. A folder stands for its newest run; with one folder, or "
         "no argument, the two newest runs are compared.\nExits 0 if the runs agree, 1 if "
-        "they differ or a log is damaged, and 2 if one cannot be read.",
+        "they differ or a log is damaged, and 2 if one cannot be read or the filters leave no "
+        "line.",
     .flags = {own_flags, launch_flags, line_flags, input_flags},
     .examples = {{"cuscribe diff", "Did the last run print what the one before did?"},
                  {"cuscribe diff --rtol 1e-5 good/ bad/", "Where do results part, rounding aside?"},

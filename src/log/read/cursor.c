@@ -49,8 +49,13 @@ static struct span clean(struct log_cursor *cursor, struct span line)
 static bool parse(struct log_cursor *cursor, struct span line)
 {
     struct log_entry *entry = &cursor->record.entry;
-    if (!cursor->is_plain_ascii)
+    if (!cursor->is_plain_ascii) {
+        for (size_t hole; (hole = plain_find_hole(line)) != PLAIN_NO_HOLE;) {
+            cursor->feed.process->health.has_hole = true;
+            line = plain_after_hole(line, hole);
+        }
         line = clean(cursor, line);
+    }
     if (log_parse_next(cursor->feed.segment.indexed ? line : plain_trim(line), entry,
                        &cursor->tag_start))
         return true;

@@ -86,8 +86,10 @@ void feed_rewind(struct feed *feed)
     feed->at = feed->segment.begin;
     feed->next_number = feed->first_number;
     feed->last_time = 0;
-    feed->process->health = (struct log_health){
-        .torn = feed->segment.torn, .damaged = feed->segment.damaged, .stray = feed->segment.stray};
+    feed->process->health = (struct log_health){.torn = feed->segment.torn,
+                                                .damaged = feed->segment.damaged,
+                                                .stray = feed->segment.stray,
+                                                .has_hole = feed->segment.has_hole};
 }
 
 void feed_skip_to(struct feed *feed, uint64_t member, uint64_t offset)

@@ -70,6 +70,15 @@ struct span cache_read(struct file_cache *cache, uint64_t at, size_t size)
     return (struct span){held.data + (at - cache->at), held.size - (at - cache->at)};
 }
 
+uint64_t cache_skip_zeros(struct file_cache *cache, uint64_t at)
+{
+    for (struct span bytes; (bytes = cache_read(cache, at, 1)).size;)
+        for (size_t i = 0; i < bytes.size; i++, at++)
+            if (bytes.data[i])
+                return at;
+    return at;
+}
+
 enum member_reading cache_read_header(struct file_cache *cache, uint64_t at,
                                       struct member_index *index)
 {

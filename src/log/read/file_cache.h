@@ -28,6 +28,9 @@ void cache_spare_descriptor(struct file_cache *cache, const char *path);
  * valid until the next call. */
 struct span cache_read(struct file_cache *cache, uint64_t at, size_t size);
 
+/* The offset of the first byte from `at` on that is not NUL, or else of the end. */
+uint64_t cache_skip_zeros(struct file_cache *cache, uint64_t at);
+
 enum member_reading cache_read_header(struct file_cache *cache, uint64_t at,
                                       struct member_index *index);
 

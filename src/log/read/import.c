@@ -111,6 +111,7 @@ bool import_has_entry(struct span start)
 static bool parse_triton_pid(struct span text, uint32_t pid[3])
 {
     static const char *const before[] = {"pid (", ", ", ", "};
+    text = plain_trim(text);
     for (int axis = 0; axis < 3; axis++) {
         if (!span_starts_with(text, before[axis]))
             return false;
@@ -266,7 +267,8 @@ static bool copy_line(struct importer *importer, struct span line)
 }
 
 /* Takes the line at `*at`. `*is_whole` is false if that line is torn, or is longer than
- * LOG_LINE_LIMIT and so is taken in parts. */
+ * LOG_LINE_LIMIT and so is taken in parts. A line that runs into a hole may end within a number, so
+ * the text after the hole is taken in its place. */
 static struct span take_line(struct importer *importer, uint64_t *at, bool *is_whole)
 {
     for (size_t size = 1;; size = size < CACHE_STEP ? CACHE_STEP : 2 * size) {
@@ -274,6 +276,17 @@ static struct span take_line(struct importer *importer, uint64_t *at, bool *is_w
         if (line.size > importer->end - *at)
             line.size = importer->end - *at;
         const char *newline = memchr(line.data, importer->line_end, line.size);
+        size_t hole = plain_find_hole(
+            (struct span){line.data, newline ? (size_t)(newline - line.data) : line.size});
+        if (hole != PLAIN_NO_HOLE) {
+            importer->import->has_hole = true;
+            *at = cache_skip_zeros(importer->cache, *at + hole);
+            *is_whole = false;
+            if (*at >= importer->end)
+                return span_of("");
+            size = 0;
+            continue;
+        }
         *is_whole = newline || line.size < size;
         if (!*is_whole && size < LOG_LINE_LIMIT)
             continue;

@@ -24,7 +24,7 @@ struct import {
 
     VECTOR(struct imported_log) logs;
     uint64_t skipped; /* Lines that are in none of the logs. */
-    bool is_plain;
+    bool is_plain, has_hole;
     bool may_have_ranks; /* Most lines start like a launcher's, but were left as they are. */
 };
 

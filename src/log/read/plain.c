@@ -36,3 +36,19 @@ bool plain_is_blank(struct span line)
     line = plain_trim(line);
     return !line.size || span_is(line, "--");
 }
+
+size_t plain_find_hole(struct span text)
+{
+    static const char shortest[8];
+    const char *found = memchr(text.data, '\0', text.size)
+                            ? memmem(text.data, text.size, shortest, sizeof shortest)
+                            : NULL;
+    return found ? (size_t)(found - text.data) : PLAIN_NO_HOLE;
+}
+
+struct span plain_after_hole(struct span text, size_t hole)
+{
+    while (hole < text.size && !text.data[hole])
+        hole++;
+    return span_from(text, hole);
+}

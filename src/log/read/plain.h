@@ -20,4 +20,12 @@ struct span plain_trim(struct span line);
 /* Whether the line is empty, or is what grep puts between matches. */
 bool plain_is_blank(struct span line);
 
+/* The offset of the first hole, which is a run of NUL bytes such as NFS leaves in place of lost
+ * writes. A kernel's `%c` may print a few NULs, and those are no hole. */
+#define PLAIN_NO_HOLE SIZE_MAX
+size_t plain_find_hole(struct span text);
+
+/* The text after the hole at this offset. */
+struct span plain_after_hole(struct span text, size_t hole);
+
 #endif

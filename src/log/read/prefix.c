@@ -31,7 +31,7 @@ static const struct form {
     {.pattern = "[R]<std*>:~"},
     {.pattern = "[R] ", .is_doubtful = true},                    /* MPICH's -prepend-rank. */
     {.pattern = "_R: ", .is_doubtful = true},                    /* srun -l. */
-    {.pattern = "[rankR]:"},                                     /* PyTorch. */
+    {.pattern = "[rankR]:~"},                                    /* PyTorch. */
     {.pattern = "[defaultR]:", .is_local = true},                /* torchrun --tee. */
     {.pattern = "[AR]:", .is_doubtful = true, .is_local = true}, /* The same with --role. */
     {.pattern = "rankR: ", .is_doubtful = true},                 /* cuscribe show. */

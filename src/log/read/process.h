@@ -12,6 +12,7 @@ struct log_health {
     bool closed;            /* The log's `close` note was read. */
     bool torn;              /* The log ends within a member. */
     bool has_losses;        /* The log has `lost` or `cut` notes. */
+    bool has_hole;          /* Its text has a run of NUL bytes. */
     uint64_t damaged;       /* Stretches that fail their checksum. */
     uint64_t missing;       /* Members that were not read: damaged ones, and any taken out. */
     uint64_t damaged_after; /* The time of the last entry before the first damage or gap. */

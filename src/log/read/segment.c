@@ -39,15 +39,19 @@ static bool is_utf16(struct span bytes)
 }
 
 /* A tenth of random bytes are control characters that text has no use for. A job's output may have
- * a few. */
+ * a few. Holes count as neither. */
 static bool is_text(struct span bytes)
 {
-    size_t controls = 0;
-    for (size_t at = 0; at < bytes.size; at++) {
-        unsigned char byte = (unsigned char)bytes.data[at];
-        controls += byte < ' ' && (byte < '\a' || byte > '\r') && byte != '\33';
+    size_t controls = 0, size = 0;
+    while (bytes.size) {
+        size_t hole = plain_find_hole(bytes), at = 0;
+        for (; at < hole && at < bytes.size; at++, size++) {
+            unsigned char byte = (unsigned char)bytes.data[at];
+            controls += byte < ' ' && (byte < '\a' || byte > '\r') && byte != '\33';
+        }
+        bytes = plain_after_hole(bytes, at);
     }
-    return controls <= bytes.size / 32;
+    return size && controls <= size / 32;
 }
 
 /* What to say of a file that other programs have packed, or NULL if it is none. */
@@ -390,6 +394,7 @@ static const char *add_imported(const struct segment_search *outer, struct impor
         last_segment(outer)->rank = log->rank;
         last_segment(outer)->label = log->label;
         last_segment(outer)->stray = import->skipped;
+        last_segment(outer)->has_hole = import->has_hole;
         log->label = NULL;
     }
     last_segment(outer)->may_have_ranks = import->may_have_ranks;
@@ -436,7 +441,9 @@ static const char *find_one(struct segment_search *search, uint64_t *at)
             return why_packed(start);
         if (import_has_entry(start))
             return rewrite(search, at);
-        bool is_readable = is_text(start);
+        bool is_readable = is_text(start) ||
+                           (plain_find_hole(start) == 0 &&
+                            is_text(cache_read(cache, cache_skip_zeros(cache, begin), CACHE_STEP)));
         if (!has_member_ahead(cache, begin))
             return is_readable ? rewrite(search, at)
                                : "not a cuscribe log: it is neither gzip data nor text";

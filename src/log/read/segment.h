@@ -20,7 +20,7 @@ struct log_segment {
     int rank;
     char *label; /* Owned by the segment, until a process takes it over. */
     uint64_t stray;
-    bool may_have_ranks;
+    bool may_have_ranks, has_hole;
 };
 
 typedef VECTOR(struct log_segment) segment_list;

@@ -114,7 +114,7 @@ static struct circumstances circumstances_of(const struct summary *summary)
     bool excerpt = !process->has_head && !process->running &&
                    (summary->total.lines || health->closed || !health->torn);
     bool altered =
-        health->stray ||
+        health->stray || health->has_hole ||
         (health->closed && summary->lines_written != summary->total.lines + health->unread_lines);
     return (struct circumstances){
         .ending = ending_of(summary),

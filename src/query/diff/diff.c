@@ -266,7 +266,6 @@ struct element_source {
     struct query *query; /* Its sorter puts the elements in the order of their sites. */
     bool by_rank;
     struct buffer place;
-    uint64_t unplaced_lines, unplaced_serial;
 };
 
 /* Sites sort by file, and then by line number. */
@@ -309,13 +308,8 @@ static void add_element(void *context, const struct element *element)
     struct element_source *source = context;
     struct query *query = source->query;
     struct buffer *key = &query->key, *value = &query->value;
-    if (!element->passes || (element->plain_line.size && !element->array.is_last_field))
+    if (!element->passes || (element->compared_text.size && !element->array.is_last_field))
         return;
-    if (element->array.layout == LAYOUT_LINES) { /* Their order changes from run to run. */
-        source->unplaced_lines += element->serial != source->unplaced_serial;
-        source->unplaced_serial = element->serial;
-        return;
-    }
     struct log_id id = filter_id(&query->filter, &element->id);
     struct array_id array = element->array;
     array.site = span_of("");
@@ -330,7 +324,7 @@ static void add_element(void *context, const struct element *element)
     key_put_number(value, source->place.size);
     span_append(value, query_span(query, &source->place));
     key_put_number(value, element->microseconds);
-    span_append(value, element->plain_line.size ? element->plain_line : element->digits);
+    span_append(value, element->compared_text.size ? element->compared_text : element->digits);
     sorter_add(&query->sorter, query_span(query, key), query_span(query, value));
 }
 
@@ -388,10 +382,11 @@ static void sort_elements(struct element_walk *elements, int which)
         to->error = ENOMEM;
         return;
     }
+    const struct line_form form = {.keeps_words = true};
     struct line_counts counts =
-        elements_read(source.query, to->filter.tags, &(struct line_form){0}, add_element, &source);
-    elements->diff->other_lines[which] = counts.others + source.unplaced_lines;
-    elements->diff->lines[which] = counts.with_values - source.unplaced_lines;
+        elements_read(source.query, to->filter.tags, &form, add_element, &source);
+    elements->diff->other_lines[which] = counts.others;
+    elements->diff->lines[which] = counts.with_values + counts.others;
     to->has_lines = source.query->has_lines;
     buffer_free(&source.place);
     number_sites(source.query, to);

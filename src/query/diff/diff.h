@@ -55,7 +55,7 @@ struct diff_elements {
     struct diff_count arrays;        /* One for each array of each launch. */
     struct diff_count elements;
     uint64_t lines[SIDES];
-    uint64_t other_lines[SIDES]; /* Lines with no value, or no place for it; not compared. */
+    uint64_t other_lines[SIDES]; /* Those of `lines` that have no number. */
 };
 
 struct diff_elements *diff_elements_read(struct log_reader *const logs[SIDES],

@@ -42,7 +42,7 @@ void element_pack(struct buffer *to, const struct element *element)
     key_put_number(to, element->microseconds);
     key_put_number(to, 2 * element->serial + element->passes);
     key_put_text(to, element->digits);
-    span_append(to, element->plain_line);
+    span_append(to, element->compared_text);
 }
 
 void element_unpack(struct span packed, struct element *element)
@@ -60,5 +60,5 @@ void element_unpack(struct span packed, struct element *element)
     element->passes = line % 2;
     element->digits = key_take_text(&packed);
     element->number = number_parse(element->digits);
-    element->plain_line = packed;
+    element->compared_text = packed;
 }

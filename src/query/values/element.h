@@ -58,7 +58,7 @@ struct element {
 
     struct number number;
     struct span digits;
-    struct span plain_line; /* The whole line, if it has neither an index nor a row. */
+    struct span compared_text; /* What `diff` compares in place of `digits`, or empty. */
     uint64_t microseconds;
     uint64_t serial; /* The line's place in the order of reading, from 1. */
 

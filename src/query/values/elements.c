@@ -248,7 +248,7 @@ static void read_matrix_row(struct element_reader *reader, const struct matrix_r
     struct element *element = &reader->element;
     uint64_t name = name_hash(&row->array);
     element->array = row->array;
-    element->plain_line = span_of("");
+    element->compared_text = span_of("");
     memcpy(element->index, row->index, sizeof element->index);
     VECTOR_EACH (number, &reader->printed.numbers) {
         set_value(element, name, number->digits);
@@ -263,6 +263,19 @@ static bool is_plain(const struct printed *printed)
         if (number->rank)
             return false;
     return !printed->has_index && printed->row + printed->is_bare >= printed->numbers.count;
+}
+
+/* The whole line if it has neither an index nor a row. After a name and an index, all from the
+ * value on, since the label lacks what follows it. */
+static struct span compared_text(const struct printed *printed, struct span line)
+{
+    if (is_plain(printed))
+        return line;
+    size_t count = printed->numbers.count;
+    if (!printed->is_named || !printed->numbers.items[0].rank || printed->row < count)
+        return span_of("");
+    const char *value = printed->numbers.items[count - 1].digits.data;
+    return span_from(printed->text, (size_t)(value - printed->text.data));
 }
 
 /* Each value takes the index that came last before it. Returns whether the line held a value. */
@@ -281,7 +294,7 @@ static bool read_values(struct element_reader *reader, const struct log_entry *l
     for (uint32_t axis = 0; printed->has_index && axis < rank; axis++)
         index[axis] = printed->index[axis];
     *array = (struct array_id){printed->label, .site = line->site};
-    element->plain_line = is_plain(printed) ? line->text : span_of("");
+    element->compared_text = compared_text(printed, line->text);
     uint64_t name = name_hash(array);
     bool found = false;
     for (size_t i = 0; i < count; i++) {
@@ -310,6 +323,22 @@ static bool read_values(struct element_reader *reader, const struct log_entry *l
     return found;
 }
 
+/* The line is a copy of its like in the block, so it does not matter how many threads print it.
+ * CuTe's heading is taken without its address. */
+static void read_words(struct element_reader *reader, const struct log_entry *line)
+{
+    const struct printed *printed = &reader->printed;
+    struct element *element = &reader->element;
+    struct span text = printed->cute_shape.size || !printed->text.size ? printed->text : line->text;
+    if (!text.size)
+        return;
+    element->array = (struct array_id){text, span_of(""), LAYOUT_BLOCKS, .is_last_field = true};
+    memset(element->index, 0, sizeof element->index);
+    element->compared_text = text;
+    set_value(element, name_hash(&element->array), span_of("0"));
+    give(reader, element, 1);
+}
+
 static void read_line(struct element_reader *reader, const struct log_entry *line)
 {
     struct printed *printed = &reader->printed;
@@ -326,6 +355,8 @@ static void read_line(struct element_reader *reader, const struct log_entry *lin
     if (is_row)
         read_matrix_row(reader, &row);
     bool has_values = is_row || (printed->numbers.count && read_values(reader, line));
+    if (!has_values && reader->form->keeps_words)
+        read_words(reader, line);
     *(has_values ? &reader->counts.with_values : &reader->counts.others) += element->passes;
 }
 

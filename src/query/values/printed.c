@@ -124,6 +124,7 @@ static void set_name(struct printed *printed, struct span name)
 
 static bool take_triton_block(struct span *rest, uint32_t block[3])
 {
+    *rest = trim_start(*rest, SPACE);
     return take_text(rest, "pid (") && take_triple(rest, block);
 }
 
@@ -145,7 +146,7 @@ bool printed_block(struct span text, uint32_t block[3])
 
 bool printed_may_be_frameworks(struct span text)
 {
-    return span_starts_with(text, "pid (") || span_starts_with(text, "msg='") ||
+    return span_starts_with(trim_start(text, SPACE), "pid (") || span_starts_with(text, "msg='") ||
            memchr(text.data, ']', text.size);
 }
 

@@ -15,6 +15,7 @@ struct line_form {
     uint32_t field; /* Unless 0, this number, from 1, is the only value, and no format is known. */
     bool has_indices;
     uint32_t indices; /* With `has_indices`, so many numbers lead the line as its index. */
+    bool keeps_words; /* A line with no number is an element too, with its text as the label. */
 };
 
 struct printed_number {
