@@ -25,39 +25,23 @@ static void add_hung_warp(void *context, const struct core_stop *stop)
                          stop->kernel != grid->stop.kernel;
 }
 
-static bool has_grid_id(const struct nodes *nodes, const struct launch *node, uint64_t grid_id)
+/* The dump's grid id is not used. The driver takes ids of its own for a graph, and on an H100 the
+ * id did not single out a node. */
+static bool fits(const struct launch *launch, const struct core_stop *stop)
 {
-    const struct graph_layout *layout = &nodes->layout;
-    uint64_t offset = grid_id - layout->ids_after - 1;
-    return offset < layout->id_count &&
-           (layout->is_unordered || offset - node->shape.position <= layout->slack);
-}
-
-enum fit { FIT_NOT, FIT_BY_SHAPE, FIT_BY_ID };
-
-static enum fit fit_of(const struct launch *launch, const struct core_stop *stop)
-{
-    const struct nodes *nodes = launch->submission->nodes;
     if (launch->shape.is_disabled || launch->submission->operation != OPERATION_KERNEL)
-        return FIT_NOT;
+        return false;
     if (launch->kernel && strcmp(launch->kernel->symbol, stop->kernel) != 0)
-        return FIT_NOT;
-    if (!stop->has_block)
-        return FIT_BY_SHAPE;
-    if (launch->shape.grid[0] &&
-        (memcmp(launch->shape.grid, stop->grid_size, sizeof stop->grid_size) != 0 ||
-         memcmp(launch->shape.block, stop->block_size, sizeof stop->block_size) != 0))
-        return FIT_NOT;
-    if (!nodes || !nodes->layout.id_count)
-        return FIT_BY_SHAPE;
-    return has_grid_id(nodes, launch, stop->grid_id) ? FIT_BY_ID : FIT_NOT;
+        return false;
+    return !stop->has_block || !launch->shape.grid[0] ||
+           (memcmp(launch->shape.grid, stop->grid_size, sizeof stop->grid_size) == 0 &&
+            memcmp(launch->shape.block, stop->block_size, sizeof stop->block_size) == 0);
 }
 
-/* Grid ids are counted in each context, so an id rules out only that context's other launches. */
-static void add_candidates(struct author *all, const struct ledger *ledger,
+/* Returns false if the context may have candidates that the ledger does not know. */
+static bool add_candidates(struct author *found, const struct ledger *ledger,
                            const struct context *context, const struct core_stop *stop)
 {
-    struct author by_fit[FIT_BY_ID + 1] = {0};
     struct suspect_set suspects = {0};
     suspects_list(ledger, context, &suspects);
     bool is_whole = !suspects.forgotten && !suspects.submissions.failed;
@@ -67,15 +51,12 @@ static void add_candidates(struct author *all, const struct ledger *ledger,
         is_whole &= !(*each)->nodes || !(*each)->nodes->layout.is_opaque;
         for (size_t i = 0; i < submission_size(*each); i++) {
             struct launch launch = submission_peek(*each, i);
-            author_add(&by_fit[fit_of(&launch, stop)], *each, i);
+            if (fits(&launch, stop))
+                author_add(found, *each, i);
         }
     }
     vector_free(&suspects.submissions);
-    const struct author *best = &by_fit[by_fit[FIT_BY_ID].count ? FIT_BY_ID : FIT_BY_SHAPE];
-    size_t count = all->count + best->count + (is_whole ? 0 : 2);
-    if (best->count)
-        *all = *best;
-    all->count = count;
+    return is_whole;
 }
 
 /* The only warps in a hang's dump can be those of another stream, which was making progress. */
@@ -90,14 +71,15 @@ static void note_sole_candidate(struct pipeline *pipeline, const struct core_sto
                                 bool is_of_hang)
 {
     struct author found = {0};
+    bool is_whole = true;
     struct context *context;
     LIST_FOREACH (context, &pipeline->ledger.contexts, link) {
         struct submission_list ended = SUBMISSION_LIST(ended);
         ledger_pass_checkpoints(context, &ended);
         pipeline_retire(pipeline, context, &ended);
-        add_candidates(&found, &pipeline->ledger, context, stop);
+        is_whole &= add_candidates(&found, &pipeline->ledger, context, stop);
     }
-    if (found.count != 1 || !found.kernel ||
+    if (!is_whole || found.count != 1 || !found.kernel ||
         (is_of_hang && !is_stalled(&pipeline->ledger, found.submission)))
         return;
     struct launch launch = submission_peek(found.submission, found.index);

@@ -82,9 +82,8 @@ class Warp:
     caller: int = 0
 
 
-def dump(*warps, sm_exception=0, sm_pc=0, lines=None, symbol=SYMBOLS[KERNEL], grid_id=KERNEL):
-    """`symbol` and `grid_id` are those of KERNEL."""
-    ids = {kernel: kernel for kernel in SYMBOLS} | {KERNEL: grid_id}
+def dump(*warps, sm_exception=0, sm_pc=0, lines=None, symbol=SYMBOLS[KERNEL]):
+    """`symbol` is that of KERNEL."""
     sections = []
 
     def add(kind, rows, link=0, info=0):
@@ -94,10 +93,10 @@ def dump(*warps, sm_exception=0, sm_pc=0, lines=None, symbol=SYMBOLS[KERNEL], gr
     devices = add(9, [bytes(72)])
     add(7, [cubin(lines, symbol)])
     shape = 0, 0, 0, 0, 64, 1, 1, 128, 1, 1
-    add(12, [struct.pack("<7Q10I", ids[k], 0, 0, k, 0, 0, 0, *shape) for k in SYMBOLS], devices)
+    add(12, [struct.pack("<7Q10I", k, 0, 0, k, 0, 0, 0, *shape) for k in SYMBOLS], devices)
     sms = add(11, [struct.pack("<4IQ", 0, 0, sm_exception, sm_pc > 0, sm_pc)], devices)
     for warp in warps:
-        blocks = add(13, [struct.pack("<Q4I", ids[warp.kernel], warp.block, 0, 0, 0)], sms)
+        blocks = add(13, [struct.pack("<Q4I", warp.kernel, warp.block, 0, 0, 0)], sms)
         mask = (1 << len(warp.pcs)) - 1
         row = struct.pack("<Q6I", warp.error_pc, 0, mask, mask, 0, warp.error_pc > 0, 0)
         rows = [

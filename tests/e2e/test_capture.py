@@ -3,7 +3,7 @@
 import pytest
 
 from e2e.playing import READY, STOCK_FIFO_LINES, told, warnings
-from gpu.expect import assert_captured, assert_logged, said, said_by, tickets
+from gpu.expect import assert_captured, assert_logged, racing_tickets, said, said_by
 from support.logs import assert_same
 from support.runs import BUILD, verb
 
@@ -81,7 +81,7 @@ def test_many_launches_without_a_sync(play, tracking):
 def test_eight_host_threads_with_kernels_that_share_a_function(play, tracking, streams):
     steps = "threads 8 repeat 25 launch alpha;launch quiet;memset;launch beta"
     log = play(streams, *READY, steps, "sync", quirks=tracking).log
-    assert len(tickets(log, "alpha")) == len(tickets(log, "beta")) == 200
+    assert len(racing_tickets(log, "alpha")) == len(racing_tickets(log, "beta")) == 200
     assert len(log.lines) == 400 * 8
 
 

@@ -9,13 +9,12 @@ import signal
 import pytest
 
 from cli.dumps import KERNEL, Warp, dump
-from e2e.playing import READY, driver_path, told
+from e2e.playing import READY, driver_path
 from support.blame import culprit_of
 from support.runs import verb
 
 FAULT = Warp((KERNEL + 0x80,), exception=14, error_pc=KERNEL + 0x20)
-LAYER = "launch identify 64 128"
-GRAPH = ("capture", "launch quiet", *[LAYER] * 3, "launch hang", "end_capture", "instantiate")
+DUMPED, OTHER_SIZE = "launch quiet 64 128", "launch quiet 2 4"
 
 
 def ids(launches):
@@ -29,55 +28,48 @@ def test_the_last_launches_ahead_of_the_culprit_are_listed(play):
     assert culprit_of(play(*READY, *steps, errors=[700]))["before"] == []
 
 
-def killed_with_dump(play, steps, make_dump, **options):
-    """`make_dump` gets the grid ids of the launches of `identify`."""
-    run = play.start(*READY, "stream", *steps, "sync", core=True, **options)
+def killed_with_dump(play, nodes, data, replays=1, **options):
+    graph = ("capture", *nodes, "launch hang", "end_capture", "instantiate")
+    run = play.start(*READY, "stream", *graph, *["replay"] * replays, "sync", core=True, **options)
     log = run.wait_for(
         lambda: (now := run.log_so_far()) and "hang#" in "".join(now.texts) and now, "the hang"
     )
     pid = int(log.note("cuscribe")["pid"])
-    driver_path(pid, "CUDA_COREDUMP_FILE").write_bytes(make_dump(list(map(int, told(run, "grid")))))
+    driver_path(pid, "CUDA_COREDUMP_FILE").write_bytes(data)
     os.kill(pid, signal.SIGKILL)
     return run.wait(-signal.SIGKILL)
 
 
-def fault_in(layer):
-    return lambda grids: dump(FAULT, symbol=b"identify", grid_id=grids[layer])
+WITH_GRID = dump(FAULT, symbol=b"quiet")
+WITHOUT_GRID = dump(sm_exception=14, sm_pc=KERNEL, symbol=b"quiet")
 
 
-@pytest.mark.parametrize("layer", range(3))
-def test_a_dumps_grid_id_names_the_node(play, layer):
-    run = killed_with_dump(play, (*GRAPH, "replay"), fault_in(layer), blame=True)
-    found = culprit_of(run)
-    assert (found["kernel"], found["launch"], found["certain"]) == ("identify", layer + 1, True)
-    assert ids(found["before"]) == ["quiet#1", "identify#1", "identify#2"][: layer + 1]
+@pytest.mark.parametrize("ahead", [0, 2, 300])
+def test_a_dumps_kernel_and_sizes_name_the_node(play, ahead):
+    nodes = (*[OTHER_SIZE] * ahead, DUMPED, OTHER_SIZE)
+    found = culprit_of(killed_with_dump(play, nodes, WITH_GRID, blame=True))
+    assert (found["kernel"], found["launch"], found["certain"]) == ("quiet", ahead + 1, True)
+    assert ids(found["before"]) == [f"quiet#{n + 1}" for n in range(ahead)][-8:]
     assert found["stack"]
 
 
-def test_a_node_is_named_past_those_that_every_replay_notes(play):
-    steps = ("capture", *["launch quiet 1 1"] * 300, *GRAPH[2:], "replay")
-    found = culprit_of(killed_with_dump(play, steps, fault_in(1), blame=True))
-    assert (found["launch"], found["certain"], bool(found["stack"])) == (2, True, True)
-
-
 @pytest.mark.parametrize(
-    ("steps", "make_dump"),
+    ("nodes", "data", "replays"),
     [
-        (("replay", "replay"), fault_in(1)),
-        (("replay",), lambda grids: dump(FAULT, symbol=b"identify", grid_id=grids[0] - 1)),
-        (("replay",), lambda _: dump(sm_exception=14, sm_pc=KERNEL, symbol=b"identify")),
+        ((DUMPED, OTHER_SIZE), WITH_GRID, 2),
+        ((DUMPED, DUMPED), WITH_GRID, 1),
+        ((DUMPED, OTHER_SIZE), WITHOUT_GRID, 1),
     ],
-    ids=["two replays", "the id of another kernel's node", "no grid"],
+    ids=["two replays", "two equal nodes", "no grid"],
 )
-def test_an_unproved_node_is_not_named_and_nor_is_an_innocent_one(play, steps, make_dump):
-    run = killed_with_dump(play, (*GRAPH, *steps), make_dump)
+def test_an_unproved_node_is_not_named_and_nor_is_an_innocent_one(play, nodes, data, replays):
+    run = killed_with_dump(play, nodes, data, replays)
     found = culprit_of(run)
-    assert (found["kernel"], found["launch"], found["certain"]) == ("identify", None, False)
+    assert (found["kernel"], found["launch"], found["certain"]) == ("quiet", None, False)
     text = verb("last", "--brief", run.log_folder).stdout
-    assert "a graph of 5 kernels" in text and "hang#" not in text
+    assert "a graph of 3 kernels" in text and "hang#" not in text
 
 
-def test_a_kernels_only_node_needs_no_grid_id(play):
-    data = dump(sm_exception=14, sm_pc=KERNEL, symbol=b"quiet")
-    found = culprit_of(killed_with_dump(play, (*GRAPH, "replay"), lambda _: data))
+def test_a_kernels_only_node_needs_no_grid(play):
+    found = culprit_of(killed_with_dump(play, (DUMPED,), WITHOUT_GRID))
     assert (found["kernel"], found["launch"], found["certain"]) == ("quiet", 1, True)

@@ -22,7 +22,7 @@ from e2e.playing import (
     told,
     wait_for_lines,
 )
-from gpu.expect import assert_captured, assert_logged, assert_tags, said, said_by, tickets
+from gpu.expect import assert_captured, assert_logged, assert_tags, racing_tickets, said, said_by
 from support.runs import DEATH_STATUSES, verb
 
 
@@ -106,7 +106,7 @@ def test_a_forked_child_writes_nothing(play, each_door):
 
 def test_forks_while_other_threads_are_inside_hooks(play):
     run = play(*READY, "threads 4 repeat 10 launch alpha;sync;fork die _exit", echo="off")
-    assert len(tickets(run.log, "alpha")) == 40
+    assert len(racing_tickets(run.log, "alpha")) == 40
 
 
 def test_a_forked_child_that_lives_on_does_not_hold_the_log_open(play):

@@ -5,8 +5,8 @@ from functools import partial
 
 import pytest
 
-from e2e.playing import READY, assert_sum
-from gpu.expect import assert_captured, assert_tags, said, said_by, tickets
+from e2e.playing import READY, assert_sum, has_false_tag
+from gpu.expect import assert_captured, racing_tickets, said, said_by
 from support.logs import assert_same
 
 ONE = "launch alpha 1 1"
@@ -24,7 +24,7 @@ def assert_one_line_each(run, launches):
     run.log.assert_complete()
     assert_same(run.log.texts, said_by({"alpha": launches}, grid=1, block=1), "lines in the log")
     assert_same(run.stdout.splitlines(), run.log.texts, "lines on stdout")
-    assert len(tickets(run.log, "alpha")) == launches
+    assert len(racing_tickets(run.log, "alpha")) == launches
 
 
 @pytest.mark.parametrize("streams", ["in_own_stream ", ""], ids=["own streams", "one stream"])
@@ -34,13 +34,13 @@ def test_threads_launch_and_wait(play, tracking, streams, wait):
     run = play("context", "load library", f"threads 6 {streams}{rounds}", quirks=tracking)
     assert_one_line_each(run, 240)
     if not streams:
-        assert_tags(run.log)
+        assert not any(map(has_false_tag, run.log.lines))
 
 
 def test_threads_load_and_unload_while_others_bind_every_library(play):
     run = play("context", "threads 6 repeat 30 brief_library")
     assert_one_line_each(run, 180)
-    assert_tags(run.log)
+    assert not any(map(has_false_tag, run.log.lines))
 
 
 def test_threads_end_their_contexts_while_others_meet_errors(play):
@@ -52,7 +52,7 @@ def test_threads_end_their_contexts_while_others_meet_errors(play):
     assert_sum(run.log, 64)
     assert_same(run.log.texts, said_by({"fault": 32}, block=1), "lines in the log")
     assert_same(run.stdout.splitlines(), run.log.texts, "lines on stdout")
-    assert len(tickets(run.log, "fault")) == 32
+    assert len(racing_tickets(run.log, "fault")) == 32
 
 
 def test_the_workers_keep_the_order(play):

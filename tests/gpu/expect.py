@@ -63,3 +63,18 @@ def tickets(log, kernel):
     ids = [f"{kernel}#{n + 1}" for n in range(count)]
     assert_same((launch for launch, _ in pairs), ids, "launches, with one ticket each")
     return dict(pairs)
+
+
+def racing_tickets(log, kernel):
+    """The tickets of launches from several threads. On a busy machine one thread can stall in its
+    launch call until another overtakes it, and then a few numbers are rightly unknown."""
+    pairs = {
+        (line.id, line.text.split()[0]) for line in log.lines if line.text.startswith(f"{kernel}#")
+    }
+    if not any(launch.endswith("#?") for launch, _ in pairs):
+        return set(tickets(log, kernel).values())
+    numbered = [launch for launch, _ in pairs if launch != f"{kernel}#?"]
+    assert len({ticket for _, ticket in pairs}) == len(pairs)
+    assert len(set(numbered)) == len(numbered) >= 0.9 * len(pairs)
+    assert set(numbered) <= {f"{kernel}#{n + 1}" for n in range(len(pairs))}
+    return {int(ticket.partition("#")[2]) for _, ticket in pairs}

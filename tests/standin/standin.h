@@ -82,7 +82,6 @@ struct gpu {
     void (*await_primary)(void);                         /* cudaGridDependencySynchronize */
     /* The child runs once the calling grid has ended. */
     void (*launch)(const char *kernel, unsigned blocks, unsigned threads, uint64_t argument);
-    uint64_t grid_id;
 };
 
 /* A kernel is a function that the program exports under the name that its cubin has for it. */

@@ -77,7 +77,7 @@ static CUresult transfer(const struct hooked_call *call, struct transfer_call fa
     void *const addresses[] = {(void *)&call->args[0], (void *)&call->args[1]};
     struct launch_call launch = {.operation = facts.operation,
                                  .bytes = facts.bytes,
-                                 .arguments = {addresses},
+                                 .arguments = {addresses, NULL},
                                  .operands = facts.operands};
     bool is_posted = launch_find_target(&launch, stream, call->per_thread, false) &&
                      can_fault(call, &facts, launch.target.context);

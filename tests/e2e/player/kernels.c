@@ -43,13 +43,6 @@ KERNEL(quiet)
 {
 }
 
-/* Tells a test what a core dump would say of this grid. */
-KERNEL(identify)
-{
-    if (!gpu->block[0] && !gpu->thread[0])
-        fprintf(stderr, "grid: %llu\n", (unsigned long long)gpu->grid_id);
-}
-
 static bool is_first_of_block(const struct gpu *gpu, unsigned block)
 {
     return gpu->block[0] == block && !gpu->thread[0];
@@ -241,7 +234,6 @@ static const struct fake_function functions[] = {
     PRINTER("fault", "say"),
     PRINTER("torn", "say"),
     PRINTER("slow", "say"),
-    {.name = "identify", .is_kernel = true},
     {.name = "busy", .is_kernel = true},
     {.name = "nap", .is_kernel = true},
     {.name = "crash", .is_kernel = true, .line = 50},

@@ -22,7 +22,8 @@ __global__ void announce(int *table, long at)
 {
     if (threadIdx.x == 0)
         printf("row %d\n", blockIdx.x);
-    __syncthreads();
+    // The load must depend on the barrier, or other lanes can fault before the printf has begun.
+    at += __syncthreads_count(0);
     table[blockIdx.x] = fetch(table, blockIdx.x == BAD_BLOCK ? at : 0);
 }
 
@@ -55,13 +56,13 @@ static void graph(char **)
     cudaGraph_t captured;
     cudaGraphExec_t replayable;
     CHECK(cudaStreamCreate(&stream));
-    announce<<<1, 32, 0, stream>>>(cells, 0); // Grid ids are known once code that prints is loaded.
     CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
     for (int layer = 0; layer < LAYERS; layer++) {
         char name[16];
         snprintf(name, sizeof name, "layer %d", layer);
         nvtxRangePushA(name);
-        lookup<<<64, 32, 0, stream>>>(cells, layer == BAD_LAYER ? FAR : 0); // node
+        long at = layer == BAD_LAYER ? FAR : 0;
+        lookup<<<64 + layer, 32, 0, stream>>>(cells, at); // node
         nvtxRangePop();
     }
     CHECK(cudaStreamEndCapture(stream, &captured));

@@ -106,8 +106,8 @@ static void leave_primary(const int *unused)
     pthread_mutex_unlock(&primary_lock);
 }
 
-#define ENTER_PRIMARY(found, ordinal)                                                      \
-    __attribute__((cleanup(leave_primary))) int lock_ = pthread_mutex_lock(&primary_lock); \
+#define ENTER_PRIMARY(found, ordinal)                                                              \
+    __attribute__((cleanup(leave_primary), unused)) int lock_ = pthread_mutex_lock(&primary_lock); \
     ENTER_DEVICE(found, ordinal)
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)

@@ -137,8 +137,7 @@ static void run_thread(void *unused)
                       .pause_in_next_printf = pause_in_next_printf,
                       .pause = wait_a_while,
                       .await_primary = await_primary,
-                      .launch = launch_child,
-                      .grid_id = grid->work->grid_id};
+                      .launch = launch_child};
     grid->work->function->body(&gpu, grid->work->argument);
 }
 
