@@ -64,9 +64,10 @@ struct event_context {
     uint64_t stock_fifo; /* The size that `fifo` would have without cuscribe. */
     char gpu[256];
 
-    /* The process's means to tell where a fault struck. */
+    /* The sources that can tell where a fault struck. */
     int fault_queue_id; /* Shared memory with a struct fault_memory, or -1. */
-    /* Why there is no such queue, and why no event_warp_error can come; or empty. */
+    /* Why `fault_queue_id` is -1, and why no event_warp_error can come. Each is empty if that
+     * source works. */
     char no_fault_queue[EVENT_NAME_SIZE], no_warp_errors[EVENT_NAME_SIZE];
 };
 
@@ -202,7 +203,7 @@ struct event_launch {
     uint64_t ids_after; /* The driver's count of grid ids before the call, unless `has_marker`. */
     bool is_accepted;   /* The driver's call has succeeded, so no event_launched follows. */
     bool has_marker;
-    bool raced; /* Another thread was launching too, so the marker proves nothing. */
+    bool raced; /* The launch lock was stolen, so the marker proves nothing. */
     /* A programmatic dependent launch, which may start before the previous launch has ended. */
     bool is_dependent;
     uint32_t mark; /* The mark of the current Python capture, or 0. */
@@ -226,7 +227,8 @@ struct event_launched {
     bool refutes_count; /* The launch succeeded, yet the driver's count of grid ids did not rise. */
 };
 
-/* A bare cubin, which may be Triton's. Then the path of Triton's cache. */
+/* A cubin that was loaded with no fatbin around it, as Triton's are. Then the path of Triton's
+ * cache. */
 struct event_cubin {
     uint64_t hash; /* By table_hash(), with seed 0. */
     uint64_t size;
@@ -237,7 +239,8 @@ struct parameter {
     uint16_t size;
 };
 
-/* Then a struct parameter for each of a kernel's. Posted before any argument_block names `id`. */
+/* Then a struct parameter for each parameter of a kernel. Posted before any argument_block names
+ * `id`. */
 struct event_parameters {
     uint64_t id;
     uint64_t cubin; /* The hash in an event_cubin, or 0. */
@@ -324,7 +327,8 @@ struct event_frame {
     uint64_t caller;  /* 0 for the outermost. */
     uint64_t place;   /* The call's address in the program or library; for Python, its line. */
     uint64_t version; /* Of the program or library; see symbols/code_version.h. */
-    /* Rises when the shim forgets which frames of the tree it has posted, and posts each anew. */
+    /* Rises when the shim forgets which frames of the tree it has posted, and posts each anew. The
+     * recorder then frees the old frames that nothing uses. */
     uint32_t generation;
     uint16_t tree;
     uint16_t kind;
@@ -378,8 +382,8 @@ struct event_graph {
 
 enum sync_scope { SYNC_NOTHING, SYNC_STREAM, SYNC_CONTEXT };
 
-/* A flush point: a call by whose return stock CUDA has printed its FIFO. The launches in `scope`
- * that the driver had by event `through` have ended. */
+/* The launches in `scope` that the driver had by event `through` have ended. Unless `is_query`,
+ * this is also a flush point: a call by whose return stock CUDA has printed its FIFO. */
 struct event_sync {
     uint32_t context;
     uint16_t scope;

@@ -1,8 +1,6 @@
-/*
- * Facts about a launch, a replay or a graph node. The shim sends them inside the event that
- * describes their subject, the ledger stores them as opaque bytes, and
- * src/recorder/output/fact_notes.c logs them if a verdict names the launch.
- */
+/* Facts about a launch, a replay or a graph node. The shim sends them inside the event that
+ * describes their subject, and the ledger stores them as opaque bytes. fact_notes.c and
+ * argument_notes.c, in src/recorder/output, log them when a launch needs explaining. */
 #ifndef CUSCRIBE_FACTS_H
 #define CUSCRIBE_FACTS_H
 
@@ -21,7 +19,8 @@ enum fact_kind {
 /* Each argument in turn, padded with zeros to whole words, until MOST_ARGUMENT_BYTES are full. */
 struct argument_block {
     uint32_t layout; /* The id of an event_parameters. */
-    /* The low half of the number of the last event before the launch call began; 0 for a node. */
+    /* The low 32 bits of the number of the last event before the launch call began, which orders
+     * the launch among allocations and frees; 0 for a node. */
     uint32_t begun;
     uint64_t words[];
 };

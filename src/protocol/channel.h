@@ -89,7 +89,7 @@ struct thread_state {
     _Atomic uint64_t stream;  /* Or ALL_STREAMS. */
     _Atomic uint64_t calls;   /* Driver calls that have returned. */
     _Atomic uint64_t unready_polls; /* Queries of a stream or an event that found it busy. */
-    _Atomic uint64_t advances;      /* Calls that end such polling: see thread_leave_call(). */
+    _Atomic uint64_t advances;      /* Other waits and submissions, which end such polling. */
     atomic_bool is_taken;
 };
 

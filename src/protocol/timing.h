@@ -28,7 +28,8 @@ uint64_t timing_seconds(unsigned seconds);
 /* The wait at exit for kernels that cannot print, which matter only if they are about to fault. */
 #define EXIT_FAULT_TIMEOUT (250 * MILLISECOND)
 
-/* Exit and other threads' set-up wait this long for each other; see lifecycle_begin_setup(). */
+/* Exit waits this long for threads that compile or load code, since the driver can crash if it
+ * shuts down beside them. Such a call that begins during exit is held as long. */
 #define EXIT_SETUP_TIMEOUT timing_seconds(3)
 
 /* The monitor thread asks for faults every MONITOR_IDLE_INTERVAL. It polls pending end events at

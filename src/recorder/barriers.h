@@ -23,11 +23,13 @@ struct barriers {
     struct pipeline *pipeline;
     STAILQ_HEAD(, barrier) queue;
     struct barrier *newest; /* Valid while `queue` is not empty. */
-    /* The newest barrier that the drains' `barrier_limit` covers; NULL if no limits are set. */
+    /* The newest barrier that can pass once each drain has reached its `barrier_limit`; NULL if no
+     * limits are set. */
     struct barrier *last_covered;
     uint64_t newest_event;
     bool has_exit;
-    /* A barrier with `is_for_reader` has passed, and its reader awaits the answer. */
+    /* A reader of the running log has asked for it to be brought up to date. Its barrier has
+     * passed, and the reader awaits the answer. */
     bool owes_reader;
 };
 

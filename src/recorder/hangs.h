@@ -19,7 +19,7 @@ struct thread_wait {
     bool is_open;
     uint64_t since;
     uint64_t through;  /* The last event that had been read when the wait was first seen. */
-    uint64_t progress; /* The `backlog.progress` of the work up to `through`. */
+    uint64_t progress; /* Changes when any work up to `through` starts or ends. */
     uint64_t progressed_at;
 };
 
@@ -30,8 +30,8 @@ struct hang_watch {
     uint64_t ticked_at;
     uint64_t monitor_rounds;
     struct thread_wait threads[MOST_WATCHED_THREADS];
-    bool is_noted;           /* The log has a `waiting` note with no `resumed` after it. */
-    uint64_t noted_position; /* The result of follow_streams() when that note was written. */
+    bool is_noted;           /* The log tells of a long wait, and has no `resumed` note yet. */
+    uint64_t noted_position; /* The sum of the stalled streams' `position` at that time. */
 };
 
 /* Notes a long wait, and later its end. Returns for how long a launch that is known to be running

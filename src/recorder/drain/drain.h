@@ -49,7 +49,7 @@ struct drain {
     bool is_waiting;
     bool overflowed_profiler;
     bool is_warm;
-    /* The ring position that the queued barriers wait for; see barriers.c. */
+    /* Barriers wait until the ring is read to this position; 0 if they need not wait. */
     uint64_t barrier_limit;
 };
 

@@ -21,9 +21,9 @@ void first_fault_attach_queue(struct first_fault *fault, int memory_id);
 void first_fault_add_warp_error(struct first_fault *fault, const struct assert_code *known,
                                 const struct event_warp_error *event, struct span tail);
 
-/* Writes the `bad-address`, `instruction` and `site` notes, at the first call only. `error` is NULL
- * if the process died with none. `drain` is that of the error's context, read to its end, or NULL.
- */
+/* Writes the `bad-address`, `instruction` and `site` notes, as far as they are known, at the first
+ * call only. `error` is NULL if the process died with none. `drain` is that of the error's context,
+ * read to its end, or NULL. */
 void first_fault_note(struct first_fault *fault, const struct sink *sink, struct drain *drain,
                       const struct event_error *error);
 

@@ -50,8 +50,9 @@ struct site *sites_find(struct sites *sites, const struct ring_record *record);
  * out. */
 struct site *sites_add(struct sites *sites, const struct ring_record *record);
 
-/* Sites whose formats are built at run time pile up, so sites_prune() frees those that hold no
- * slot. Call output_render() first, since batches point to sites. */
+/* Sites whose formats are built at run time pile up, so sites_prune() frees them, except those that
+ * it finds, or once found, in `slots`: later records may name only the slot. Call output_render()
+ * first, since batches point to sites. */
 bool sites_need_pruning(const struct sites *sites);
 void sites_prune(struct sites *sites);
 

@@ -43,8 +43,8 @@ void graph_see_id(struct graph *graph, uint64_t grid_id, const struct kernel *ke
 /* The current replay's launch with this id, or NULL if that is not proved. */
 struct launch *graph_find(const struct graph *graph, uint64_t grid_id);
 
-/* Assigns nodes to the ids seen so far. Without `is_last_try`, it does nothing until an eighth of
- * them are new. */
+/* Assigns nodes to the ids seen so far. That walks the whole graph, so without `is_last_try` it
+ * does nothing until an eighth of the ids are new. */
 void graph_match(struct graph *graph, bool is_last_try);
 
 /* Whether seeing more ids could prove a node, and new ids have been seen since the last wait gave

@@ -68,8 +68,9 @@ struct claim grids_claim(struct grids *grids, uint64_t grid_id, const struct ker
 void grids_see_id(const struct grids *grids, struct graph *graph, uint64_t grid_id,
                   const struct kernel *kernel);
 
-/* As grids_claim(), for the id of dropped calls. They have no position in the ring, so markers
- * prove nothing about them. */
+/* The launch that dropped calls with `grid_id` belong to, or NULL unless the driver's count leaves
+ * just one, which is no graph's. Dropped calls have no position in the ring, so markers prove
+ * nothing about them. */
 struct launch *grids_claim_plain(struct grids *grids, uint64_t grid_id);
 
 /* Forgets every conclusion that rests on the driver's count of grid ids. */

@@ -1,4 +1,4 @@
-/* The submissions of a context that ended last, so that a verdict can tell what ran before its
+/* The submissions of a context that ended last, so that the log can tell what ran before a
  * culprit. */
 #ifndef CUSCRIBE_RECORDER_LEDGER_HISTORY_H
 #define CUSCRIBE_RECORDER_LEDGER_HISTORY_H
@@ -8,7 +8,7 @@
 
 enum { HISTORY_SIZE = 8 * LOG_MOST_BEFORE };
 
-/* It holds its submissions, in no order. A zeroed struct is empty. */
+/* `items` are in no order, and each is kept by submission_hold(). A zeroed struct is empty. */
 struct history {
     size_t count;
     struct submission *items[HISTORY_SIZE];

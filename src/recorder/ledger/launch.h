@@ -61,7 +61,8 @@ void nodes_release(struct nodes *nodes);
 
 enum origin { ORIGIN_HOST, ORIGIN_GRAPH, ORIGIN_DEVICE, ORIGIN_UNKNOWN };
 
-/* A submission only moves down this list, except that stream_list() can set OPEN back to QUEUED. */
+/* A submission only moves down this list, with one exception: stream_list() chooses anew between
+ * SUBMISSION_QUEUED and SUBMISSION_OPEN each time, from the stream's checkpoints. */
 enum submission_state {
     SUBMISSION_QUEUED,  /* Behind a checkpoint that the GPU had not written at the last poll. */
     SUBMISSION_OPEN,    /* Waiting, running or finished: nothing proves which. */

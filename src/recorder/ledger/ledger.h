@@ -15,7 +15,7 @@ struct context {
     uint32_t device;
     uint64_t fifo;
     uint64_t stock_fifo;
-    uint64_t window; /* The current value for `submission.window`. */
+    uint64_t window; /* Numbers the time since the last flush point, for new submissions. */
     struct table streams;
     /* Grids that printed, and that the host was not seen to launch. */
     struct submission_list strays;
@@ -50,8 +50,8 @@ struct context *ledger_context(const struct ledger *ledger, uint32_t id);
 /* Finds or makes the context, and updates its FIFO sizes. NULL if memory ran out. */
 struct context *ledger_open_context(struct ledger *ledger, const struct event_context *event);
 
-/* Frees a context whose submissions have been retired. `filters` says that the device code applies
- * a capture filter. */
+/* Frees a context whose submissions have been retired. `filters` says that the GPU itself filters
+ * calls; if its last count of them was not read, the log's total is marked as a lower bound. */
 void ledger_close_context(struct ledger *ledger, struct context *context, bool filters);
 
 void ledger_miss_events(struct ledger *ledger);

@@ -21,7 +21,9 @@ struct stream {
     /* Ended launches whose text may still be in the driver's FIFO. */
     struct submission_list unflushed;
     STAILQ_HEAD(, pending_checkpoint) checkpoints;
-    /* Silent submissions that were dropped beyond MOST_SILENT, with no proof of their end. */
+    /* `forgotten` counts the oldest silent submissions, dropped to bound memory with no proof of
+     * their end. `forgotten_through` is the event of the last; a proof that reaches it clears the
+     * count. */
     uint64_t forgotten;
     uint64_t forgotten_through;
 
@@ -61,15 +63,17 @@ void stream_add_checkpoint(struct stream *stream, const struct checkpoint *write
 void stream_pass_checkpoints(struct stream *stream, const uint64_t *slots,
                              const struct fault_cursors *faults, struct submission_list *ended);
 
-/* Appends the submissions that have not ended, and sets the state of each to QUEUED or OPEN. */
+/* Appends the submissions that have not ended, the silent ones first. Each becomes
+ * SUBMISSION_QUEUED if it is behind an exact checkpoint that `slots` lacks, and else
+ * SUBMISSION_OPEN. */
 void stream_list(const struct stream *stream, const uint64_t *slots,
                  submission_vector *submissions);
 
 /* The oldest submission that has not ended, or NULL. */
 struct submission *stream_head(const struct stream *stream);
 
-/* Whether the submission has a checkpoint ahead of it that the GPU has written. `slots` may be
- * NULL. */
+/* Whether the submission has a checkpoint directly ahead of it that the GPU has written. False
+ * proves nothing. `slots` may be NULL. */
 bool submission_has_started(const struct submission *submission, const uint64_t *slots);
 
 bool stream_is_empty(const struct stream *stream);

@@ -8,16 +8,16 @@
 /* A zeroed struct is an empty list. */
 struct suspect_set {
     submission_vector submissions; /* Grouped by stream, oldest first. */
-    uint64_t forgotten;            /* The sum of the streams' `forgotten`. */
+    uint64_t forgotten; /* Suspects that long streams have dropped, and are not listed. */
 };
 
 /* Appends the suspects of `context`, or with NULL of all contexts, stream by stream and oldest
- * first. Each one's state becomes SUBMISSION_QUEUED if a checkpoint ahead of it is still unwritten,
- * so that it cannot have started, and else SUBMISSION_OPEN. */
+ * first. Each one's state becomes SUBMISSION_QUEUED if it is sure to be behind an unwritten
+ * checkpoint, so that it cannot have started, and else SUBMISSION_OPEN. */
 void suspects_list(const struct ledger *ledger, const struct context *context,
                    struct suspect_set *suspects);
 
-/* As suspects_list(), for the streams that hangs.c has found stalled. */
+/* As suspects_list() for all contexts, but only of streams whose `is_stalled` is set. */
 void suspects_list_stalled(const struct ledger *ledger, struct suspect_set *suspects);
 
 /* Fills `earlier` with the submissions that the host made last before `subject` in its context, the
@@ -36,7 +36,8 @@ struct author {
 
 void author_add(struct author *author, struct submission *submission, size_t index);
 
-/* As launch_format_id(), with `?` for what the candidates do not agree on. */
+/* Returns KERNEL#N, which replaces the content of `text`. N is `?` unless there is just one
+ * candidate, and KERNEL is `?` unless all have one short name. */
 const char *author_format_id(const struct author *author, struct buffer *text);
 
 /* The launches whose text the driver's FIFO may hold. */

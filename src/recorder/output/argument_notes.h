@@ -1,5 +1,5 @@
-/* The notes on the arguments of the launches that a verdict names, and on the memory that an
- * argument or a fault's address points to. */
+/* The notes on the arguments of the launches involved in a failure or a hang, and on the memory
+ * that an argument or a fault's address points to. */
 #ifndef CUSCRIBE_RECORDER_OUTPUT_ARGUMENT_NOTES_H
 #define CUSCRIBE_RECORDER_OUTPUT_ARGUMENT_NOTES_H
 

@@ -1,5 +1,5 @@
-/* Turns a launch's facts (include/facts.h) into notes. No other part of the recorder knows their
- * kinds. */
+/* Turns a launch's host stack and NVTX ranges (include/facts.h) into notes. argument_notes.h does
+ * so for its arguments. */
 #ifndef CUSCRIBE_RECORDER_OUTPUT_FACT_NOTES_H
 #define CUSCRIBE_RECORDER_OUTPUT_FACT_NOTES_H
 
@@ -29,11 +29,13 @@ struct caller_fields {
 void describe_caller_of_printer(struct output *output, const struct launch *launch,
                                 struct caller_fields *caller);
 
-/* For a launch that a verdict names: a suspect, a refused launch, or the author of an assert. */
+/* Writes the `caller` and `frame` notes of a suspect, a refused launch, or the author of an assert.
+ * Under --max-size it writes whole stacks again, since earlier notes may have been dropped. */
 void note_facts(struct output *output, const struct launch *launch);
 
-/* As note_facts(), for those of a replay's first MOST_NOTED_NODES nodes that have facts.
- * Writes nothing under --max-size, where so many notes could push out those that matter more. */
+/* Writes the `caller` and `frame` notes for the enabled nodes that have facts, among a replay's
+ * first MOST_NOTED_NODES. Writes nothing under --max-size, where so many notes could push out those
+ * that matter more. */
 void note_node_facts(struct output *output, struct submission *submission);
 
 #endif

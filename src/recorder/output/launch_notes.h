@@ -5,8 +5,8 @@
 
 #include "output.h"
 
-/* For a launch that a verdict names: writes a note that describes it and ends with `fields`, and
- * then the notes of its facts. */
+/* For a launch involved in a failure or a hang: writes a note that describes it and ends with
+ * `fields`, and then the notes of its facts. */
 void note_about(struct output *output, const struct launch *launch, enum log_note type,
                 const struct note_field *fields);
 
@@ -32,12 +32,13 @@ void note_lost_calls(struct output *output, struct ledger *ledger, struct launch
 void note_suspects(struct output *output, const struct ledger *ledger,
                    const struct context *context, const char *why);
 
-/* As note_suspects(), for the stalled streams of all contexts. `knows_ends` says that every launch
- * has an end event, so that a listed launch which has started is still running. */
+/* Writes `inflight` and `left-out` notes with why=waiting for the stalled streams of all contexts.
+ * Suspects that a later launch's output proves to have ended are skipped. `knows_ends` says that
+ * every launch has an end event, so that a listed launch which has started is still running. */
 void note_stalled(struct output *output, const struct ledger *ledger, bool knows_ends);
 
-/* As note_suspects(), for a process or a context that ends normally, where only launches that can
- * print matter. */
+/* Writes `inflight` notes with why=exit, for a process or a context that ends normally. Only
+ * launches that can print are listed, since only their output can be missing. */
 void note_unfinished_printers(struct output *output, const struct ledger *ledger,
                               const struct context *context);
 

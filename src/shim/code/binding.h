@@ -18,8 +18,8 @@ bool binding_ensure(struct cuda_context *context, struct loaded_module *module);
  * kernel's name. */
 bool binding_ensure_kernel(struct cuda_context *context, struct kernel_info kernel);
 
-/* binding_ensure() for every grafted library in use, since a kernel that we cannot see may come
- * from any. */
+/* binding_ensure() for every grafted library from which a kernel has been taken, since a kernel
+ * that we cannot see may come from any. */
 void bindings_ensure_used(struct cuda_context *context);
 
 /* Queues the pending bind kernels in `handle`, ahead of a launch there. `context` may be green, and
@@ -30,8 +30,9 @@ void bindings_queue(struct cuda_context *context, CUstream handle, struct stream
  * and waits up to `timeout` for them. */
 void bindings_queue_in_own_stream(struct cuda_context *context, uint64_t timeout);
 
-/* Call the first before module_end() and the unload, and the second once the driver has unloaded
- * `module`. */
+/* bindings_before_unload() reports the printf calls that `module` made while unbound, so call it
+ * before module_end() and the unload. bindings_after_unload() frees the module's bindings, once the
+ * driver has unloaded it. */
 void bindings_before_unload(const struct loaded_module *module);
 void bindings_after_unload(const struct loaded_module *module);
 

@@ -20,7 +20,7 @@ struct loaded_module {
     struct cuda_context *context;  /* NULL for a library, which loads into every context. */
     enum printing printing;        /* Where the output of `printing_kernels` goes. */
     struct table printing_kernels; /* By kernel_id(). If empty, any kernel might print. */
-    uint64_t code;                 /* See event_kernel_code. */
+    uint64_t code;                 /* An event_code's id, CODE_UNKNOWN or CODE_CANNOT_ASSERT. */
     unsigned sm;                   /* The architecture for which that code was picked. */
     uint64_t cubin;                /* From parameters_note_cubin(), or 0. */
     struct graft graft;
@@ -39,14 +39,14 @@ typedef VECTOR(struct loaded_module *) module_list;
 
 struct kernel_info {
     uint64_t id;
-    /* `module` is NULL for a guess, or if we never saw the load, and may be if the kernel cannot
-     * print. */
+    /* `module` is NULL if `is_guess`, or if we never saw the load. It may also be NULL for a kernel
+     * that cannot print. */
     struct loaded_module *module;
     enum printing printing;
     bool is_guess;     /* The kernel is known only by a name, which libraries may share. */
     bool is_cu_kernel; /* The handle is known to be a CUkernel. */
     const struct cuda_context *context; /* Set for a CUfunction, if its context is known. */
-    uint64_t asked_contexts; /* See modules_find_function(): a bit for each id, modulo 64. */
+    uint64_t asked_contexts; /* Bit `id % 64`: its CUfunction in that context was asked for. */
     bool has_stack_need;
     uint32_t stack_need;                   /* See modules_stack_need(). */
     const struct parameter_layout *layout; /* NULL until modules_parameters() has asked. */

@@ -17,8 +17,9 @@ void stack_limit_note_graft(struct cuda_context *context, const struct graft *gr
  * just set the limit. */
 void stack_limit_fit(struct cuda_context *context);
 
-/* Call before `kernel` is launched or put in a graph. A kernel that cannot print matters only while
- * the context has `our_stack`. */
+/* Accounts for the stack that `kernel` needs with and without the graft. Call before it is launched
+ * or put in a graph. A kernel with no graft matters only while our vprintf keeps the context's
+ * limit above stock's. */
 void stack_limit_note_kernel(struct cuda_context *context, struct kernel_info kernel,
                              const void *handle);
 

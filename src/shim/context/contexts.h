@@ -27,12 +27,14 @@ struct cuda_context {
     size_t stock_fifo;
     atomic_bool has_faulted;
     _Atomic uint64_t fault_event; /* The number of the EVENT_ERROR for that fault. */
-    CUevent fault_probe;          /* See sync_ask_for_fault(). */
+    CUevent fault_probe;          /* Queried to learn whether the context has faulted. */
     atomic_int attachments;       /* Calls of cuCtxAttach that no detach has undone. */
 
-    /* The launches that can print and are not known to have ended; see progress/sync.c. */
-    _Atomic uint64_t last_printing_launch; /* An event's number; 0 if none was made. */
-    _Atomic uint64_t printing_stream;      /* A stream's key, 0 or SEVERAL_STREAMS. */
+    /* `last_printing_launch` is the event number of the newest launch that can print, or 0.
+     * `printing_stream` tells where such launches may still run: in the stream with that key, in
+     * SEVERAL_STREAMS, or, if 0, nowhere. */
+    _Atomic uint64_t last_printing_launch;
+    _Atomic uint64_t printing_stream;
     atomic_bool has_used_fifo;
     _Atomic(CUevent) overdue; /* An event behind a launch that --sync gave up on. */
 
@@ -117,12 +119,14 @@ static inline bool context_life_is_over(struct context_life life)
     return lifetime_current(&life.context->lifetime) != life.number;
 }
 
-/* Both give a NULL context unless `handle` is in the list already. */
+/* These two look `handle` up in the list, and add nothing. The context is NULL if it is not
+ * there. */
 struct context_life context_life_of(CUcontext handle);
 struct cuda_context *context_known(CUcontext handle);
 
-/* Adds a context with `facts` to the list, unless another thread just has. `announce` is called
- * before any other thread can find the context. NULL if memory ran out. */
+/* Adds a context to the list, with its first values taken from `facts`, unless another thread just
+ * has. `announce` is called before any other thread can find the context. NULL if memory ran
+ * out. */
 struct cuda_context *contexts_add(CUcontext handle, const struct cuda_context *facts,
                                   void (*announce)(const struct cuda_context *context));
 

@@ -11,8 +11,9 @@
 struct launch_lock {
     _Atomic uint64_t holder;
     _Atomic uint64_t last_token;
-    /* `ids_before` is the driver's count of grid ids when the holder took the lock, if that holder
-     * may block. */
+    /* `ids_before` is the driver's count of grid ids when the holder took the lock, or a value that
+     * no count reaches unless the holder may block. Once the count is one higher, the holder has
+     * its id and a waiter may steal early. */
     _Atomic uint64_t ids_before;
     atomic_uint threads; /* Threads that took the lock and have not released it. */
 };

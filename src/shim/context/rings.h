@@ -27,7 +27,7 @@ struct ring {
     CUfunction bind;
     CUfunction marker;
     struct prober prober;
-    struct tap_state state; /* What binding gives each module, but for its id. */
+    struct tap_state state; /* What binding copies to each module, with the module's id added. */
     pthread_mutex_t scratch_lock;
     bool is_copy_stuck;
 

@@ -36,16 +36,17 @@ struct stream_state {
     _Atomic uint64_t identity; /* 0 while unused. */
     const struct cuda_context *context;
     SLIST_ENTRY(stream_state) unused_link;
-    _Atomic uint64_t old_numbers[2]; /* See checkpoint_is_far_behind(). */
+    _Atomic uint64_t old_numbers[2]; /* Two earlier checkpoints, to tell a long queue by. */
     _Atomic uint64_t checkpointed;   /* Launch calls ahead of the last checkpoint. */
-    _Atomic uint64_t marking;        /* marks.h's `marking` at that checkpoint. */
+    _Atomic uint64_t marking;        /* The global `marking` (marks.h) at that checkpoint. */
     /* `padding` keeps `call_counts` off the cache line of `identity`, which every thread reads in
      * the first stream. */
     uint64_t padding;
-    /* `call_counts` is the launch calls begun, times STREAM_CALL, plus those that have not
-     * returned. */
+    /* `call_counts` holds two counts, so that one atomic read gives both. Divided by STREAM_CALL,
+     * it gives the launch calls begun; the remainder is those that have not returned. */
     _Atomic uint64_t call_counts;
-    /* `bound_through` is the last module whose bind kernel was queued in this stream. */
+    /* `bound_through` is the id of the last module whose bind kernel was queued in this stream.
+     * They are queued in order of id, so only higher ids can still need one. */
     _Atomic uint32_t bound_through;
     struct launch_lock launch_lock;
 };

@@ -5,9 +5,9 @@
 #include "call.h"
 #include "shim/context/streams.h"
 
-/* Makes the call, while the recorder sees this thread as waiting; thread_begin_wait() describes
- * `context` and `stream`. `*through` becomes the last event before the call, or 0 if the call
- * proves nothing: it failed, or began before the session did. */
+/* Makes the call, while the recorder sees this thread as waiting for the key `stream`, or
+ * ALL_STREAMS, in `context` (NULL if unknown). `*through` becomes the last event before the call,
+ * or 0 if the call proves nothing: it failed, or began before the session did. */
 CUresult wait_forward(const struct hooked_call *call, const struct cuda_context *context,
                       uint64_t stream, uint64_t *through);
 

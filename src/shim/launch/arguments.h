@@ -15,8 +15,9 @@ struct argument_source {
     void *const *extra;
 };
 
-/* Both add nothing if `layout` is NULL or untold, or if any argument cannot be had. `begun` is for
- * `argument_block.begun`. */
+/* arguments_add_accepted() follows the pointers, and arguments_add_unchecked() copies by the system
+ * call. Both add nothing if `layout` is NULL or its `id` is 0, or if any argument cannot be had.
+ * `begun` is the number of the last event before the launch call, or 0 for a node. */
 void arguments_add_accepted(struct fact_builder *facts, const struct parameter_layout *layout,
                             struct argument_source source, uint64_t begun);
 void arguments_add_unchecked(struct fact_builder *facts, const struct parameter_layout *layout,

@@ -24,7 +24,7 @@ struct node_list {
     uint32_t id_count;                     /* Kernels, memsets and copies. */
     bool is_unordered;  /* A node depends on a later one, which changes the order. */
     bool is_opaque;     /* There is a conditional node, whose body CUDA does not show. */
-    bool has_transfers; /* See struct graph_layout. */
+    bool has_transfers; /* Some nodes access memory and are no kernels, such as copies. */
 };
 
 /* Appends the kernel nodes of `graph`, and makes the bindings for those that can print. */
@@ -55,7 +55,8 @@ static inline struct facts node_facts(const struct listed_node *node)
     return (struct facts){node->facts.data, node->facts.size};
 }
 
-/* As node_set_facts(), for the node's arguments. */
+/* Stores a copy of `arguments` in the node, and returns whether they have changed. If memory runs
+ * out, the node is left with none. */
 bool node_set_arguments(struct listed_node *node, struct facts arguments);
 
 void node_list_free(struct node_list *list);

@@ -19,7 +19,7 @@ struct launch_call {
     unsigned operands;        /* For a copy or a memset, how many addresses `arguments` has. */
     struct stream_ref target; /* Its context is NULL if the launch is not recorded. */
     struct stream_state *stream;
-    uint64_t entered; /* See stream_enter(). */
+    uint64_t entered; /* What stream_enter() returned, for stream_is_undisturbed(). */
     uint64_t begun;   /* The last event before the driver's call. */
     uint64_t event;
     struct checkpoint checkpoint;

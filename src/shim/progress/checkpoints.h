@@ -21,8 +21,8 @@ static inline bool checkpoint_is_due(const struct stream_state *stream)
            stream->marking != marking;
 }
 
-/* Call before stream_enter(), in a stream that is not under capture. On failure, the result's
- * sequence number is 0. */
+/* Queues a checkpoint in `target`, which must not be under capture. Call before stream_enter(), or
+ * the launch's own call counts as another thread's. On failure, the result's `number` is 0. */
 struct checkpoint checkpoint_queue(const struct stream_ref *target, struct stream_state *stream);
 
 /* Whether `stream` holds hundreds of unfinished launches, so that the driver may block the next. */

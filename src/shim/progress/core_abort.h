@@ -14,7 +14,7 @@
 /* Call for each new context. Does nothing without --core. */
 void core_abort_prepare(void);
 
-/* The slow path of core_abort_if_faulted(). */
+/* The slow path of core_abort_if_faulted(), for when the fault queue is not empty. */
 void core_abort_unless_reported(CUresult result);
 
 /* Aborts if the driver has swallowed a fault. `result` is that of the driver call that has just

@@ -26,8 +26,8 @@ struct python_layout {
  * launching thread's context variables outranks `of_process`. */
 void marks_set(uint32_t of_process, const struct python_layout *layout);
 
-/* `marking` is the process's mark, plus MARKS_BY_CONTEXT if there is a layout. They share a word so
- * that no launch pairs a new mark with an old rule. */
+/* `marking` has the process's mark in its low 32 bits, and MARKS_BY_CONTEXT if marks_set() was
+ * given a layout. They share a word so that no launch pairs a new mark with an old rule. */
 #define MARKS_BY_CONTEXT (UINT64_C(1) << 32)
 extern _Atomic uint64_t marking;
 
