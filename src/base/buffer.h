@@ -10,7 +10,9 @@ struct buffer {
     char *data;
     size_t size;
     size_t capacity;
-    bool failed; /* Set for good once an allocation fails, so callers can test once, at the end. */
+    /* Set when an allocation fails, and stays set until the buffer is cleared, so callers can test
+     * once, at the end. */
+    bool failed;
 };
 
 /* The slow path of buffer_reserve(). */

@@ -11,9 +11,11 @@ struct pattern {
     const char *source;
     bool fixed, ignore_case, invert; /* As grep's -F, -i and -v. */
 
-    struct buffer required; /* The literal runs that a match must contain; see find_required(). */
-    bool is_literal;        /* A text that contains them matches, so regexec() is not needed. */
-    struct buffer lowered;  /* Under `ignore_case`, the text in lower case. */
+    /* The literal strings that every match must contain. Looking for them first spares most calls
+     * of regexec(). */
+    struct buffer required;
+    bool is_literal;       /* A text that has `required` matches, so regexec() is not needed. */
+    struct buffer lowered; /* Under `ignore_case`, the text in lower case. */
     regex_t regex;
     struct buffer last_text; /* What regexec() was last given, and its answer. */
     bool last_matched;

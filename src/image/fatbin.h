@@ -28,8 +28,10 @@ struct code {
     size_t size;
     size_t unpacked_size;
     const char *entry; /* The fatbin entry's header, or NULL for bare code. */
-    bool is_in_group;  /* If set, `entry`, `data` and `size` are those of the whole group. */
-    size_t offset;     /* Where the code starts in what `data` unpacks to. */
+    /* The code was compressed together with others, by nvcc --concat. `entry`, `data` and `size`
+     * are then those of the whole group. */
+    bool is_in_group;
+    size_t offset; /* Where the code starts in what `data` unpacks to. */
 };
 
 /* Follows a wrapper to its fatbin, and finds the size of an image in memory. The size is 0 if the
@@ -69,7 +71,8 @@ void image_describe(struct image image, struct buffer *targets, struct buffer *t
 /* Fills an empty buffer with a fatbin of one cubin: uncompressed, or as the member of a group. */
 void fatbin_wrap_cubin(struct buffer *fatbin, struct span cubin, bool is_in_group);
 
-/* Fills an empty buffer with a copy of an unwrapped fatbin that leaves out its cubins. */
+/* Fills an empty buffer with a copy of an unwrapped fatbin that leaves out its cubins, so that the
+ * driver has to compile its PTX. */
 void fatbin_drop_cubins(struct buffer *fatbin, struct image image);
 
 #endif

@@ -15,8 +15,8 @@ bool log_has_writer(int fd);
  * returns the writer's listening socket, or -1. */
 int log_listen_for_readers(uint64_t log_key);
 
-/* The reader's side, for the running log in `fd`. False if the writer listens but does not answer.
- */
+/* Asks the writer of the log in `fd` to bring it up to date, and waits. False only if the writer
+ * listens but does not answer in time. */
 bool log_request_flush(int fd);
 
 #endif

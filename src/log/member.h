@@ -32,7 +32,7 @@ struct member_index {
     uint64_t log_key; /* The same in all members of one log. */
     uint64_t number;
     uint64_t earliest, latest; /* The times of the member's entries, in microseconds. */
-    struct span kernels;       /* A list for member_take_kernel(). */
+    struct span kernels;       /* Which launches printed here; read it with member_take_kernel(). */
 };
 
 struct member_kernel {
@@ -45,7 +45,7 @@ static inline size_t member_header_size(const struct member_index *index)
     return MEMBER_FIXED_SIZE + index->kernels.size + MEMBER_CHECK_SIZE;
 }
 
-/* `to` may be the header that the index was read from. */
+/* Writes member_header_size() bytes. `to` may be the header that `index` was read from. */
 void member_write_header(char *to, const struct member_index *index);
 
 enum member_reading {
@@ -59,7 +59,8 @@ enum member_reading member_read_header(struct span bytes, struct member_index *i
 /* Whether the bytes start like one of our headers, even a damaged or incomplete one. */
 bool member_resembles(struct span bytes);
 
-/* Widens the list of kernels to cover a launch. False if the list is full. */
+/* Widens `list`, which has a range of launch numbers for each kernel and `*size` bytes in use, to
+ * cover launch `id`. False if the list is full. */
 bool member_list_launch(char list[MEMBER_KERNELS_LIMIT], size_t *size, const struct log_id *id);
 
 bool member_take_kernel(struct span *list, struct member_kernel *kernel);

@@ -45,7 +45,7 @@ enum work_kind work_kind_of(const struct log_entry *inflight);
 /* Whether `note` is an `inflight` note of work that could still print when the process ended. */
 bool could_print_at_the_end(const struct log_entry *note);
 
-/* A hash of the log, the device and the stream that `note` names. */
+/* Identifies the stream that `note` names: a hash of its log, its device and its stream. */
 uint64_t stream_key(const struct log_record *note);
 
 #endif

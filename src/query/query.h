@@ -67,8 +67,8 @@ const struct log_record *query_next_line(struct query *query);
 void *query_alloc(struct query *query, size_t size);
 void query_release(struct query *query, const void *memory);
 
-/* The memory filed under `key`, which is a log's place or a hash. The first call for a key
- * allocates `size` zeroed bytes, which last until the query is freed. */
+/* The memory filed under `key`, which is a log's `place` (see struct log_process) or a hash. The
+ * first call for a key allocates `size` zeroed bytes, which last until the query is freed. */
 void *query_item(struct query *query, uint64_t key, size_t size);
 
 /* The content of `buffer`. If the buffer ran out of memory, the query fails too. */
@@ -93,7 +93,8 @@ void *query_tally(struct query *query);
     for (__typeof__(*STAILQ_FIRST(head)) *each = STAILQ_FIRST(head); each; \
          each = STAILQ_NEXT(each, link))
 
-/* A copy of a record that outlasts the reader's next step. log_move_texts() fills `texts`. */
+/* A copy of a record that outlasts the reader's next step. The spans of `entry` point into `texts`,
+ * except that `entry.whole` is empty. */
 struct kept {
     STAILQ_ENTRY(kept) link;
     const struct log_process *process;

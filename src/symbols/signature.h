@@ -27,7 +27,7 @@ void signature_read_ttir(struct signature *signature, struct span head);
 /* False if memory ran out. */
 bool signature_add(struct signature *signature, struct span name, struct span type);
 
-/* signature_free() also frees the struct. */
+/* signature_clear() frees the parameters; signature_free() also frees the struct. */
 void signature_clear(struct signature *signature);
 void signature_free(void *signature);
 

@@ -10,8 +10,9 @@
  * library. A report passes over such a line, to the one that called it. */
 bool source_is_toolkit(struct span path);
 
-/* As source_line_read(). False also if the file is not the one that was compiled. Where the
- * compiler did not record the file's time, the file must be older than `started_at`. */
+/* Reads the source line at `place`, trimmed and cut to fit. False if it is empty or cannot be read,
+ * or if the file is not the one that was compiled. Where the compiler did not record the file's
+ * time, the file must be no newer than `started_at`, in nanoseconds of CLOCK_REALTIME. */
 bool source_place_read(const struct source_place *place, uint64_t started_at,
                        char text[SOURCE_LINE_SIZE]);
 

@@ -8,7 +8,9 @@
 /* What has been looked up so far. A zeroed struct is ready for use. */
 struct triton_cache {
     struct table heads; /* By cubin and kernel; an empty text where none was found. */
-    uint64_t period_start, time_spent; /* See SEARCH_PERIOD. */
+    /* When the current SEARCH_PERIOD began, and how long its searches have taken. That time is
+     * limited, since a crashed application waits for them. */
+    uint64_t period_start, time_spent;
 };
 
 /* The line that declares `kernel`, in the .ttir beside the cubin that has this `size` and this

@@ -24,7 +24,8 @@ bool run_totals_has_losses(const struct run_totals *totals);
 /* Appends `text` so that it can be pasted into a shell, and holds no control character. */
 void put_shell_word(struct buffer *out, const char *text, size_t size);
 
-/* Appends the closing line and its newline. If `quiet`, it does so only after a loss or a cut. */
+/* Appends the closing line and its newline. If `quiet`, it does so only if output was lost or cut,
+ * or `totals->unlogged` is not 0. */
 void closing_line_format(const struct run_totals *totals, bool quiet, struct buffer *out);
 
 /* Prints the closing line on stderr. */

@@ -33,10 +33,10 @@ struct process_counts {
 
 enum ending {
     ENDING_EXITED,
-    ENDING_DIED,
+    ENDING_DIED, /* The process was killed, or skipped its exit handlers. */
     ENDING_RUNNING,
-    ENDING_UNFINISHED,
-    ENDING_UNKNOWN, /* Of text with neither notes nor times. */
+    ENDING_UNFINISHED, /* The log has no `close` note, and no writer any more. */
+    ENDING_UNKNOWN,    /* The input is text with neither notes nor times. */
 };
 
 /* What a process_counts cannot tell. A zeroed struct is a sound log of a process that exited. */

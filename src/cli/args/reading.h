@@ -74,9 +74,9 @@ void free_result(struct query *result);
  * Exits if `result` holds an error, since the logs were then not read to their end. */
 int reading_warn(const struct reading *reading, const struct query *result);
 
-/* Frees `result`, which may be NULL, says so if no line passed the filters, and closes the
- * logs. Returns `status`, or EXIT_USAGE if a log
- * could not be read. */
+/* Frees `result`, which may be NULL, warns if no line passed the filters, and closes the logs.
+ * Returns EXIT_USAGE if a log could not be read, and else `status`, which `needs_latest_run` can
+ * raise from 0 to EXIT_FINDING. */
 int reading_close(struct reading *reading, struct query *result, int status);
 
 #endif

@@ -6,7 +6,8 @@
 #include "page.h"
 #include "query/values/tile.h"
 
-/* `nan` is the result of the search for the first NaN; frames near that NaN are preferred. */
+/* `nan` is what tile_read() gave for a request with `first_nan`; frames near that NaN are
+ * preferred. */
 void write_arrays(struct page *page, struct log_reader *logs, const struct filter *filter,
                   const struct tile *nan);
 

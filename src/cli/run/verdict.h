@@ -15,8 +15,9 @@ struct failed_logs {
 void failed_logs_add(struct failed_logs *failed, const struct process_counts *report);
 void failed_logs_free(struct failed_logs *failed);
 
-/* Prints the verdict on stderr, if a log has failed. `arguments` are `run`'s, and `application` has
- * ended. It gives up after VERDICT_TIMEOUT or an interrupt, since `last` can still be asked. */
+/* Prints on stderr what `last --brief` would, if `failed` has a log. `arguments` are `run`'s, and
+ * `application` has ended. It gives up after VERDICT_TIMEOUT or an interrupt, since the user can
+ * still run `last`. */
 void verdict_tell(const struct failed_logs *failed, char *const *arguments,
                   struct child *application);
 

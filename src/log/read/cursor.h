@@ -17,12 +17,12 @@ struct log_cursor {
     char *path;
     struct feed feed;
     struct span rest;               /* The unread part of the feed's last piece. */
-    bool is_plain_ascii;            /* The last piece needs no clean(). */
+    bool is_plain_ascii;            /* The feed's last piece has nothing to escape. */
     struct log_tag_start tag_start; /* Of an earlier line in the last piece. */
     struct log_record record;
     struct buffer cleaned;
     bool failed;
-    bool is_adopted; /* The reader owns `feed.process`. */
+    bool is_adopted; /* The log_reader frees `feed.process`; otherwise cursor_free() does. */
 };
 
 /* A zeroed struct is an empty list. */
@@ -31,14 +31,16 @@ struct cursor_list {
     size_t count;
     size_t unopened; /* Files that were left out. `problems` has been told of each. */
     struct problem_sink problems;
-    bool expects_ranks; /* As in struct import. */
+    bool expects_ranks; /* A prefix such as `3: ` on a line of text is taken for a rank. */
 };
 
-/* Adds a cursor for each log in a file, or in `-`, with its head read. False after any trouble. */
+/* Adds a cursor for each log in a file, or in `-`, with the log's first note read. `only_heads` is
+ * quicker: it finds only the file's first log, and does not ask a running recorder to flush. False
+ * after any trouble. */
 bool cursors_open(struct cursor_list *list, const char *path, bool only_heads);
 
-/* As cursors_open(), for one log from member number `member` on, at no cost for what
- * comes before. */
+/* Adds a cursor for the file's first log, to read from member number `member`. If that member is
+ * at `offset`, nothing before it is searched. False after any trouble. */
 bool cursors_open_tail(struct cursor_list *list, const char *path, uint64_t member,
                        uint64_t offset);
 void cursors_free(struct cursor_list *list);

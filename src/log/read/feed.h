@@ -1,4 +1,5 @@
-/* Turns a segment into pieces of text made of whole lines, stepping over what is damaged. */
+/* Turns a segment, which is one log's stretch of a file, into pieces of text made of whole lines,
+ * stepping over what is damaged. */
 #ifndef CUSCRIBE_LOG_READ_FEED_H
 #define CUSCRIBE_LOG_READ_FEED_H
 
@@ -26,9 +27,11 @@ struct feed {
     bool growing;                /* An incomplete member at the end may yet be completed. */
     uint64_t last_time;          /* The time of the last entry, which the caller stores here. */
     bool has_wanted_notes;       /* The last piece may have notes that the filter wants. */
-    struct focus *focus;         /* NULL if all of the log is in focus. */
+    struct focus *focus;         /* The launches to read under `in_focus`; NULL for all. */
     bool reads_ahead;
-    size_t share; /* Unless 0, about the most bytes of text to hold between calls. */
+    /* Unless 0, about the most bytes of text to hold between calls: thousands of merged logs cannot
+     * each hold a whole member. */
+    size_t share;
 
     struct log_progress *progress; /* May be NULL. */
     uint64_t at, next_number;

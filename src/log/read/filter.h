@@ -68,8 +68,8 @@ struct focus *focus_on_tail(struct file_cache *cache, uint64_t begin, uint64_t l
 /* Adds a launch to the focus. False if its list of kernels is full. */
 bool focus_add(struct focus *focus, const struct log_id *id);
 
-/* Whether a member or an entry must be read. All notes must, but other launches' `launch` and
- * `end`. */
+/* Whether a member or an entry must be read. Output lines, and `launch` and `end` notes, must if
+ * their launch is in `focus`. All other notes must always. */
 bool focus_needs_member(const struct focus *focus, const struct member_index *index);
 bool focus_needs_entry(const struct focus *focus, const struct log_entry *entry);
 

@@ -4,7 +4,8 @@
 
 #include "process.h"
 
-/* What a line's prefixes say. A set of forms has a bit for each row of the table in prefix.c. */
+/* What a line's prefixes say. A form is one kind of prefix, such as `3: `, and a set of forms has a
+ * bit for each row of `forms` in prefix.c. */
 struct prefix {
     int rank;         /* Or LOG_NO_RANK. */
     int local_rank;   /* torchrun's, behind another launcher's `rank`; or LOG_NO_RANK. */

@@ -18,7 +18,7 @@ struct log_health {
     uint64_t damaged_after; /* The time of the last entry before the first damage or gap. */
     uint64_t stray;         /* Lines that are neither output nor notes. */
     uint64_t text_bytes;
-    uint64_t unread_lines; /* Lines skipped because their launches are not in focus. */
+    uint64_t unread_lines; /* Lines skipped because of log_reader_focus(). */
 };
 
 /* The process that wrote one log. The strings are safe to print. */
@@ -26,7 +26,7 @@ struct log_process {
     size_t place; /* The index that log_reader_process() takes. */
     char *path;
     char *label;   /* Such as `rank3` or `pid4711`; NULL if only one log is read. */
-    bool is_plain; /* Its lines are those of log_is_plain(). */
+    bool is_plain; /* The input is plain text: its lines have no tags. */
     bool has_head;
     struct log_entry head; /* The first note; without one, a note with no fields. */
     int rank;

@@ -9,11 +9,13 @@
 struct log_segment {
     int fd; /* Owned by the segment, until a feed's cache takes it over. */
     uint64_t begin, end;
-    bool indexed;       /* The segment consists of our members, and is not plain text. */
-    bool may_grow;      /* The segment is the end of the file that the user named. */
-    bool has_path;      /* The segment is in that file, and not in a scratch copy. */
-    bool running;       /* A writer holds the file's lock. */
-    bool torn, damaged; /* As in struct spool, if the segment was unpacked from ordinary gzip. */
+    bool indexed;  /* The segment consists of our members, and is not plain text. */
+    bool may_grow; /* The segment is the end of the file that the user named. */
+    bool has_path; /* The segment is in that file, and not in a scratch copy. */
+    bool running;  /* A writer holds the file's lock. */
+    /* If the segment was unpacked from ordinary gzip: that data ended early, or failed its
+     * checks. */
+    bool torn, damaged;
     uint64_t stored_bytes;
 
     /* What import_text() found, for a segment that it made. */
@@ -29,7 +31,7 @@ struct segment_options {
     /* The first log is taken to fill the file, which spares the search for its end. Plain text is
      * refused, since it is no run's log. */
     bool only_start;
-    bool expects_ranks; /* As in struct import. */
+    bool expects_ranks; /* A prefix such as `3: ` on a line of text is taken for a rank. */
 };
 
 /* Appends a segment for each log in the file. Returns NULL, or what is wrong with the file. */

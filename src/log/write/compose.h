@@ -28,8 +28,8 @@ void log_prefix_set(struct log_prefix *prefix, const struct log_tag *tag);
 void log_line(struct buffer *out, const struct log_prefix *prefix, const uint32_t *thread,
               const char *text, size_t size, bool ended_by_newline);
 
-/* The short way for nearly all text: one line of printable ASCII with its newline. For any other
- * text it appends nothing and gives false. */
+/* A faster log_line() for the usual `text`: one line of printable ASCII that ends in its newline.
+ * For any other text it appends nothing and returns false. */
 bool log_plain_line(struct buffer *out, const struct log_prefix *prefix, const uint32_t *thread,
                     struct span text);
 

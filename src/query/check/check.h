@@ -14,7 +14,8 @@ struct checked_launch {
     enum finding status;
 };
 
-/* If `filter` leaves out lines of a log, the log counts as edited: its totals no longer agree. */
+/* If `filter` leaves out lines of a log, the log counts as edited, since it then seems to have
+ * fewer lines than its `close` note states. */
 struct check *check_read(struct log_reader *logs, const struct filter *filter);
 
 /* NULL past the last log. */

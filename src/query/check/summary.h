@@ -9,7 +9,8 @@
  * which check.c relies on. */
 struct counts {
     uint64_t lines, fifo_lines, fifo_launches, cut, ends, interruptions;
-    uint64_t doubts;                    /* For a graph's node: replays not seen to end. */
+    /* For a graph's node: how many of its replays were not seen to end. */
+    uint64_t doubts;
     uint64_t losses[LOSS_REASON_COUNT]; /* The number of `lost` notes. */
     uint64_t lost_calls[LOSS_REASON_COUNT], lost_lines[LOSS_REASON_COUNT];
 };
@@ -41,11 +42,13 @@ struct summary {
     enum death death;
 };
 
-/* Adds `record` to its log's summary, and returns that summary. It is the start of a query item of
- * `size` bytes, so an analysis can keep its own facts about the log behind it. */
+/* Adds `record` to its log's summary, and returns that summary. Each log gets `size` zeroed bytes
+ * that start with its struct summary, so an analysis can keep its own facts about the log behind
+ * it. */
 void *summary_add(struct query *query, size_t size, const struct log_record *record);
 
-/* As summary_add(), for an analysis that has filled `incident` in an earlier pass. */
+/* As summary_add(), but leaves the summary's `incident` alone: for an analysis that has filled that
+ * in an earlier pass. */
 void *summary_count(struct query *query, size_t size, const struct log_record *record);
 
 /* Gives the log at `place` its verdict, and returns its summary; NULL past the last log. Call it

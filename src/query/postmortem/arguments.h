@@ -7,8 +7,8 @@
 /* An address, and what it points to. */
 struct pointer {
     uint64_t address;
-    struct span
-        memory; /* As in the log: `device`, `host`, `null`... Empty if this is no pointer. */
+    /* The kind of memory, as in the log: `device`, `host`, `null`... Empty for a non-pointer. */
+    struct span memory;
     uint64_t base, size; /* Of the allocation; `size` is 0 if there is none. */
     struct span state;
     uint64_t at; /* Its offset in the argument, for a pointer inside a struct. */
@@ -41,7 +41,8 @@ struct argument_list {
     char kernel[];
 };
 
-/* Where the notes that come next belong. A zeroed struct drops them. */
+/* The launch and the argument that the next notes describe. An `arguments` note starts a list at
+ * `*tail`. With `tail` NULL, as in a zeroed struct, no list is started. */
 struct argument_reader {
     struct argument_list **tail;
     struct argument_list *list;
@@ -59,7 +60,7 @@ void arguments_release(struct query *query, struct argument_list *chain);
 const struct argument_list *arguments_find(const struct argument_list *chain,
                                            const struct log_id *id);
 
-/* Reads the `value` and the MEMORY_KEYS of a note. The spans point into the note. */
+/* Reads a note's `value`, `memory`, `base`, `size` and `state`. The spans point into the note. */
 struct pointer pointer_of(const struct log_entry *note);
 
 static inline bool pointer_is_freed(const struct pointer *pointer)

@@ -23,9 +23,12 @@ struct culprit {
     const struct work *transfer; /* Set if `id` names a copy or a memset, and not a kernel. */
     bool certain; /* The cause was launch `id`, or a grid that it launched, and nothing else. */
     struct suspects suspects;
-    bool is_seen_running;      /* The dump of a hang has a warp that can be a suspect's. */
-    bool is_exhaustive;        /* No launch outside `suspects` can be the culprit. */
-    uint64_t queued, unlisted; /* As in struct inflight_list. */
+    /* The core dump of a hang shows a warp whose kernel may be the culprit's. */
+    bool is_seen_running;
+    bool is_exhaustive; /* No launch outside `suspects` can be the culprit. */
+    /* Launches that the log does not list: the `queued` ones had not started, and the `unlisted`
+     * ones may have. */
+    uint64_t queued, unlisted;
 
     struct span site;        /* FILE:LINE in device code. */
     struct site_chain sites; /* `site`, and then the calls that were inlined on the way there. */
@@ -46,7 +49,8 @@ struct culprit {
     const struct caller *before_callers;
 };
 
-/* Fills in a zeroed `culprit`. `summary` must be finished, and `evidence` not yet filtered. */
+/* Fills in a zeroed `culprit`. Call it after summary_finish(), and before evidence_apply_filter():
+ * with a suspect filtered out, another could be blamed for certain. */
 void culprit_find(struct query *query, struct culprit *culprit, const struct summary *summary,
                   const struct evidence *evidence);
 

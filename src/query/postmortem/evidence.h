@@ -58,17 +58,20 @@ struct failed_assert {
     STAILQ_ENTRY(failed_assert) link;
     const struct kept *note; /* The first failure's. */
     struct repeats repeats;
-    STAILQ_HEAD(, asserting_thread) threads; /* last.c adds these, since it reads the lines. */
+    /* The threads that failed, up to a limit. last.c adds them, since it reads their lines. */
+    STAILQ_HEAD(, asserting_thread) threads;
 };
 
 STAILQ_HEAD(failed_asserts, failed_assert);
 
 /* A zeroed struct has seen no note. */
 struct evidence {
-    /* The first error's list, the list of a wait that has not ended, the latest exit's, and all
-     * contexts' lists at a death. */
+    /* One list for each enum inflight_cause: that of the latest exit, of a long wait that has not
+     * ended, of all contexts when the process died, and of the first error. */
     struct inflight_list lists[INFLIGHT_CAUSES];
-    enum inflight_cause decisive; /* INFLIGHT_ERROR after any error, or else the latest list's. */
+    /* Which of `lists` has the suspects: INFLIGHT_ERROR after any error, or else the latest list's
+     * cause. */
+    enum inflight_cause decisive;
 
     struct failed_asserts asserts;
     size_t assert_count;
@@ -76,10 +79,13 @@ struct evidence {
 
     struct argument_reader argument_reader;
     struct argument_list *refused; /* The chain of the refused launches' arguments. */
-    const struct kept *memory;     /* The first `memory` note, or NULL. */
+    /* The `memory` note: what the fault's address points to. Or NULL. */
+    const struct kept *memory;
 
-    const struct kept *dumped;     /* The `dumped` note, or NULL. */
-    const struct kept *bad_string; /* The first `bad-string` note, or NULL. */
+    /* The `dumped` note, which names the only launch that fits the core dump; or NULL. */
+    const struct kept *dumped;
+    /* The first `bad-string` note, which blames a fault on the pointer of a %s; or NULL. */
+    const struct kept *bad_string;
     struct fault_notes fault;
     bool has_callers; /* The log has `caller` notes, so the run had --blame. */
 };
@@ -89,8 +95,8 @@ struct evidence {
 void evidence_add(struct query *query, struct evidence *evidence, const struct incident *incident,
                   const struct log_record *note);
 
-/* Drops the asserts, and the launches of the decisive list, that the query's filter leaves out.
- * This is for showing them, and so comes after the culprit has been found. */
+/* Drops the asserts, and the launches of `lists[decisive]`, that the query's filter leaves out.
+ * This is only for showing them: call it after culprit_find(), which must see them all. */
 void evidence_apply_filter(struct query *query, struct evidence *evidence);
 
 /* The assert under which evidence_add() has counted `note`; NULL if it was past the limit. */

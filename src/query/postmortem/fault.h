@@ -11,8 +11,8 @@ enum { FAULT_PAGE_SIZE = 4096 };
 struct fault_address {
     bool is_known;
     bool is_exact; /* Otherwise `value` is rounded down to FAULT_PAGE_SIZE. */
-    /* `value` is a pointer such as a launch is given. Otherwise it is, or may be, an offset into
-     * `space`. */
+    /* `value` is an address that can be compared with a launch's pointer arguments. Otherwise it
+     * is, or may be, an offset into `space`. */
     bool is_pointer;
     uint64_t value;
     struct span access; /* `read`, `write`, `atomic`, or empty. */

@@ -43,7 +43,7 @@ struct last_log {
     struct summary summary;
     struct culprit culprit;                /* Found before any filter applies. */
     struct evidence evidence;              /* As far as it passes the filter. */
-    const struct inflight_list *in_flight; /* The decisive list of `evidence`. */
+    const struct inflight_list *in_flight; /* The list in `evidence` that has the suspects. */
     struct hiding_filter hiding[MOST_HIDING_FILTERS];
     size_t hiding_count;
 
@@ -72,8 +72,8 @@ struct last {
     struct warp_line ahead;
 };
 
-/* Chooses up to `most` launches in each log. With the filter's `in_focus`, a long log is read only
- * for the launches that printed near its end, were in flight or failed an assert. */
+/* Chooses up to `most` launches to show in each log. If `filter->tags.in_focus` is set, a long log
+ * is read only for the launches that printed near its end, were in flight or failed an assert. */
 struct last *last_read(struct log_reader *logs, const struct filter *filter, size_t most);
 
 /* Finds the culprit of the log that failed first, and nothing else. It unpacks no output, so it is

@@ -6,7 +6,7 @@
 #include "evidence.h"
 #include "fault.h"
 
-/* What leads_find() needs to know of a verdict. */
+/* What leads_find() needs to know of the fault and its suspects. */
 struct lead_question {
     const struct suspects *suspects;
     struct log_id id; /* As much of the culprit's id as is known. */
@@ -21,7 +21,8 @@ struct leads {
     struct log_id likely; /* The number is 0 if the evidence fits several launches of the kernel. */
     struct span reason;   /* Empty if nothing is likely. */
 
-    /* Those of the culprit, or of the likely launch, or those that all suspects share; or NULL. */
+    /* The arguments of the culprit, or of the likely launch; or, if `are_shared`, those that all
+     * suspects have in common. May be NULL. */
     const struct argument_list *arguments;
     bool are_shared;
 

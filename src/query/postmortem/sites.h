@@ -10,7 +10,8 @@
 struct device_site {
     struct span site;   /* FILE:LINE */
     struct span source; /* The line's text, or empty. */
-    bool is_toolkit;    /* See source_is_toolkit(). */
+    /* In a header of CUDA, PyTorch or the like, and not in the user's own code. */
+    bool is_toolkit;
 };
 
 /* The innermost site first. The query owns `items`. A zeroed struct has no site. */
@@ -19,7 +20,8 @@ struct site_chain {
     size_t count;
 };
 
-/* `process` ran the code. */
+/* Turns `chain` into sites, with the text of each line. `process` ran the code: its start time
+ * helps to tell whether a source file has changed since. */
 struct site_chain sites_of(struct query *query, const struct log_process *process,
                            const struct inline_chain *chain);
 

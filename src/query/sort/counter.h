@@ -17,8 +17,8 @@ struct counter {
     uint32_t stream; /* Slots that were filled in an earlier stream count as empty. */
 };
 
-/* How often `key`, a hash, has now come; or 0, after which the caller passes its item to
- * counter_defer(). */
+/* Counts `key`, which is a hash, and returns how often it has now come. Returns 0 if the table has
+ * no room for a new key; the caller then passes its item to counter_defer(). */
 uint64_t counter_add(struct counter *counter, uint64_t key);
 void counter_defer(struct counter *counter, uint64_t key, struct span item);
 

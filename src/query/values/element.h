@@ -8,9 +8,10 @@
 /* What places an array's elements. */
 enum layout {
     LAYOUT_THREADS, /* Their blocks and threads, and then their column if each line has a row. */
-    LAYOUT_LINES,   /* The same for lines with no thread, whose order takes the thread's place. */
+    LAYOUT_LINES,   /* As LAYOUT_THREADS, for lines with no thread: their order stands for it. */
     LAYOUT_ROWS,    /* Their blocks and threads, and then the line and column in a run of rows. */
-    LAYOUT_TENSOR,  /* The same, with the axes that nested brackets or CuTe's heading state. */
+    /* As LAYOUT_ROWS, with the axes that nested brackets or CuTe's heading state. */
+    LAYOUT_TENSOR,
     LAYOUT_INDICES, /* Their printed indices, which may count within a block or across blocks. */
     LAYOUT_BLOCKS,  /* The indices that Triton or TileLang printed, which count within a block. */
 };
@@ -33,13 +34,14 @@ struct array_id {
     enum layout layout;
     uint32_t rank; /* Of an element's `index`. */
 
-    /* Which of the line's numbers, from 1, starts this array's values, and which is the value
-     * before that. `field` is 0 where the label has no blanks for numbers. */
+    /* `field` says which of the line's numbers, from 1, is this array's first value; it is 0 where
+     * the label has no LABEL_BLANK. `previous_field` is the `field` of the line's array before this
+     * one, or 0. */
     uint32_t field, previous_field;
     bool is_last_field;
 };
 
-/* As the functions of key.h. */
+/* Append `array` to a sort key, and take it off a key's front; see sort/key.h. */
 void key_put_array(struct buffer *key, const struct array_id *array);
 void key_take_array(struct span *key, struct array_id *array);
 
@@ -62,8 +64,9 @@ struct element {
     uint64_t microseconds;
     uint64_t serial; /* The line's place in the order of reading, from 1. */
 
-    bool passes;     /* The line passes the filters of text and time. */
-    bool is_counted; /* It is a NaN or an infinity, and so was an earlier copy that passed. */
+    bool passes; /* The line passes the filters of text and time. */
+    /* Another copy of this NaN or infinity has passed the filters, so do not count it again. */
+    bool is_counted;
 };
 
 /* element_pack() appends all but `process`, `id` and `block`, which element_unpack() leaves as they

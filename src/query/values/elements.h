@@ -15,8 +15,9 @@ struct line_counts {
 };
 
 /* Reads the lines that pass `tags`, and visits each of their values: by launch and block, and in no
- * set order within a block. Lines that fail the filters of text or time are visited too, since
- * leaving them out would renumber the steps. It sets only the query's `error` and `has_lines`. */
+ * set order within a block. Lines that fail the filters of text or time are visited too, with
+ * `passes` false, since leaving them out would change the `step` of later elements. Of `query`, it
+ * changes only `error` and `has_lines`. */
 struct line_counts elements_read(struct query *query, struct log_filter tags,
                                  const struct line_form *form, element_visitor *visit,
                                  void *context);

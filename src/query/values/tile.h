@@ -12,10 +12,11 @@ enum { TILE_ELEMENT_LIMIT = 1 << 24 };
 /* Which print to rebuild. Where several fit, the array that was printed first is taken, in its
  * first launch and lowest block. */
 struct tile_request {
-    const char *label;            /* A label, or one word of it; may be NULL with `first_nan`. */
-    const char *site;             /* FILE:LINE, or just LINE; or NULL for any. */
-    uint64_t skip;                /* How many of the arrays that fit to pass over. */
-    const struct array_id *array; /* Unless NULL, names the array in place of those three. */
+    const char *label; /* A label, or one word of it; may be NULL with `first_nan`. */
+    const char *site;  /* FILE:LINE, or just LINE; or NULL for any. */
+    uint64_t skip;     /* How many of the arrays that fit to pass over. */
+    /* Unless NULL, names the array in place of `label`, `site` and `skip`. */
+    const struct array_id *array;
     struct line_form form;
     uint64_t step;          /* From 1; or 0 for the first. */
     bool all_blocks;        /* Stacks the blocks' arrays, along axes in front of their own. */
@@ -26,7 +27,7 @@ struct tile_request {
 enum tile_outcome {
     TILE_FOUND,
     TILE_ABSENT,    /* No such label, or no NaN. */
-    TILE_AMBIGUOUS, /* The word is in the array's label and in `rival`. */
+    TILE_AMBIGUOUS, /* The requested word is both in `array.label` and in the label `rival`. */
     TILE_NO_STEP,   /* The array has only `steps` steps. */
     TILE_TOO_LARGE, /* The array is `shape`, and `values` is NULL. */
 };
@@ -73,7 +74,8 @@ struct tile {
 struct tile *tile_read(struct log_reader *logs, const struct filter *filter,
                        const struct tile_request *request);
 
-/* NaN for an element that was not printed. Its memory is never written, and so costs nothing. */
+/* Returns NaN for an element that was not printed. No NaN is stored in `values` for it, so that the
+ * pages of a sparse array stay untouched and take no memory. */
 static inline long double tile_value(const struct tile *tile, uint64_t position)
 {
     return tile->states[position] ? tile->values[position] : NAN;

@@ -11,8 +11,9 @@ struct run_words {
     const char *flags, *command;
 };
 
-/* Prints the verdict on `last->first_failure` in a dozen lines at most. If a second run would tell
- * more, the last line is its command, in which `...` stands for `words` if that is NULL. */
+/* Prints what went wrong in `last->first_failure`, in a dozen lines at most. If a second run would
+ * tell more, the last line is its command. With `words` NULL, that command has `...` for the user's
+ * own flags and program. */
 void print_brief(FILE *out, const struct last *last, const struct run_words *words);
 
 #endif
