@@ -12,7 +12,7 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "exclusive: needs the GPU to itself")
     config.addinivalue_line("markers", "plain: needs a build without sanitizers")
     config.addinivalue_line("markers", "soak: repeats or runs for long")
-    config.addinivalue_line("markers", "slow: starts first, so that a parallel run ends early")
+    config.addinivalue_line("markers", "slow: is in the second tier; on a GPU, it starts first")
     # Many tests end in abort(), and the core of a CUDA process takes long to write.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 

@@ -274,6 +274,7 @@ def test_far_indices_take_little_memory(writer):
     assert int(done.stderr.split()[-1]) < 128 << 10
 
 
+@pytest.mark.slow
 def test_more_elements_in_a_block_than_are_counted_in_memory(tmp_path):
     count = 300_000
     path = tmp_path / "big.log"
@@ -423,6 +424,7 @@ def print_arrays(writer, chance, arrays, has_tags):
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("CUSCRIBE_TEST_SEEDS", "40"))))
+@pytest.mark.slow
 def test_random_arrays_come_back(writer, seed):
     chance = random.Random(seed)
     arrays = {}

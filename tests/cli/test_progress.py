@@ -5,6 +5,7 @@ import os
 import pty
 import select
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -12,6 +13,14 @@ from cli.writer import out
 from support.runs import HASTY_TOOL
 
 ERASE = "\r\x1b[K"
+
+
+def read_terminal(terminal):
+    seen = b""
+    with contextlib.suppress(OSError):  # EIO is how a terminal ends.
+        while more := os.read(terminal, 1 << 16):
+            seen += more
+    return seen
 
 
 def on_terminal(arguments, log, stdout=None):
@@ -32,11 +41,14 @@ def on_terminal(arguments, log, stdout=None):
     )
     os.close(theirs)
     assert select.select([ours], [], [], 60)[0], "no progress was shown"
-    piped = process.communicate(log.read_bytes(), timeout=60)[0]
-    seen = b""
-    with contextlib.suppress(OSError):  # EIO is how a terminal ends.
-        while more := os.read(ours, 1 << 16):
-            seen += more
+    # A terminal that nobody reads fills up, and would block the verb.
+    with ThreadPoolExecutor(1) as pool:
+        reading = pool.submit(read_terminal, ours)
+        try:
+            piped = process.communicate(log.read_bytes(), timeout=60)[0]
+        finally:
+            process.kill()
+    seen = reading.result()
     os.close(ours)
     assert process.returncode == 0
     return seen.decode().replace("\r\n", "\n"), piped

@@ -120,6 +120,7 @@ def test_sort_is_numeric_and_keeps_each_threads_order(writer):
     assert texts("--sort", log.close()) == ["a", "b2", "b1", "c", "d", "e"]
 
 
+@pytest.mark.slow
 def test_sort_past_its_memory(writer):
     path = writer().grid("k#1", 300, 400, 2).grid("k#1", 300, 400, 2).close()
     rows = out("show", path).splitlines()

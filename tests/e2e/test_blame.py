@@ -78,6 +78,7 @@ def test_a_stack_is_cut_at_a_signal_handler(call):
 
 
 @pytest.mark.parametrize("when", ["before", "after", "captured"])
+@pytest.mark.slow
 def test_a_stack_among_a_million_frames(call, when):
     culprit = culprit_of(call("frames", when))
     assert places_in(culprit, SOURCE)[:2] == lines("driver", "among many")

@@ -12,6 +12,8 @@ from gpu.expect import said_by
 from support.logs import Log, assert_none
 from support.runs import BUILD, verb
 
+pytestmark = pytest.mark.slow
+
 GRAPH = ("graph", "node - alpha", "node 0 beta", "instantiate", "replay", "sync")
 SCENES = {
     "module": ("context", "load file zstd", "launch alpha", "sync", *GRAPH, "unload", "end reset"),
@@ -105,7 +107,6 @@ def assert_truthful(run, expected, victim):
     assert_rule(run, log, expected, victim)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("onwards", [{}, {"FAIL_ON": 1}], ids=["once", "onwards"])
 @pytest.mark.parametrize("scene", SCENES)
 @pytest.mark.parametrize("victim", VICTIMS)
@@ -129,7 +130,6 @@ def test_each_call_fails_in_turn(play, victim, scene, onwards):
     assert_none(untruths, "runs that hid a fault")
 
 
-@pytest.mark.slow
 def test_the_echo_of_half_a_line_is_delivered_or_reported(play):
     """It is echoed at once, and so in an earlier batch than its line, which waits for the sync."""
     steps = ("context", "load", "format half", "launch custom 1 1 1", "sleep 60", "sync")

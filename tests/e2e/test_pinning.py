@@ -40,6 +40,7 @@ def test_code_that_is_loaded_and_never_run_costs_no_whole_ring(play):
 
 
 @pytest.mark.parametrize("load", ["load", "load library"])
+@pytest.mark.slow
 def test_the_start_serves_alone_if_the_rest_cannot_be_pinned(play, load):
     run = play("context", load, *FLOOD, *FLOOD, quirks="scarce-pins", ring_size=RING_SIZE)
     (warning,) = warnings(run)

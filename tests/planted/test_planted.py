@@ -8,6 +8,7 @@ from support.runs import BUILD
 
 
 @pytest.mark.parametrize("seed", chosen_seeds(EVEN_SEEDS))
+@pytest.mark.slow
 def test_a_program_ends_as_on_stock_and_its_culprit_is_found(tmp_path, seed):
     program = Program(seed, linger=350)
     command = [BUILD / "planted/interpreter", None]

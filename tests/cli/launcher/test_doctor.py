@@ -27,6 +27,7 @@ def findings(*flags, **how):
     return found
 
 
+@pytest.mark.slow
 def test_each_gpu_is_described_and_tried():
     found = findings(STANDIN_DEVICES="90,90")
     assert (found["problem"], found["driver_version"]) == (None, "13.0")
@@ -37,6 +38,7 @@ def test_each_gpu_is_described_and_tried():
     assert os.listdir() == []
 
 
+@pytest.mark.slow
 def test_it_says_what_a_fault_would_tell():
     faults = findings()["gpus"][0]["faults"]
     assert (faults["pages"], faults["instructions"]) == (False, True)
@@ -62,6 +64,7 @@ def test_the_users_own_preload_and_filters_change_nothing():
         ({"STANDIN_QUIRKS": "no-grafts"}, 0, "left on the driver's FIFO"),
     ],
 )
+@pytest.mark.slow
 def test_a_self_test_that_fails(variables, right_lines, cause):
     found = findings(**variables)
     assert found["problem"] == "the self-test failed"
