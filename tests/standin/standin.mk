@@ -7,6 +7,10 @@ include tests/standin/names.make
 STANDIN_CFLAGS = -Itests -Itests/standin -U_FORTIFY_SOURCE -Wno-unused-parameter \
 	-Wno-format-nonliteral
 
+# glibc frees a dlopened library's thread-local variables in another thread, under a lock that TSan
+# cannot see. Those of this model are never freed.
+STANDIN_CFLAGS += $(if $(filter thread,$(SANITIZE)),-ftls-model=initial-exec)
+
 STANDIN_CUBINS = $(call standin_objects,tests/support/fake_cubin.c)
 
 $(BUILD)/obj/standin/%.o: %.c

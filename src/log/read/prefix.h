@@ -21,8 +21,8 @@ struct prefix {
 uint32_t prefix_sure_forms(void);
 uint32_t prefix_rank_forms(void);
 
-/* Takes any of `forms` off the front of `line`. With `is_tight`, a space that only some versions
- * add is left to the text. */
+/* Takes any of `forms` off the front of `line`. With `is_tight`, the space that some versions of
+ * a launcher put after the prefix stays in `line`. */
 struct prefix prefix_take(struct span *line, uint32_t forms, bool is_tight);
 
 /* Reads all that stands before a tag or a note. False if some of it is no prefix, such as host

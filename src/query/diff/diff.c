@@ -300,9 +300,9 @@ static void take_place(struct span *key, struct element *element)
     element->has_block = element->has_thread = key_take_number(key);
 }
 
-/* The key is the array and then its site. The value is the size of the array's part of that key,
- * the element's place with its size in front, its time and its text. A plain line is compared
- * whole, so only its last value is added. */
+/* Adds an element to the sorter. The key is its log, launch, array and site. The payload is the
+ * key's size without the site, the place's size, the place, the time and the text to compare. The
+ * numbers of one line share its `compared_text`; where that is set, only the last is added. */
 static void add_element(void *context, const struct element *element)
 {
     struct element_source *source = context;

@@ -31,7 +31,7 @@ void sync_note_error(CUresult result, const char *call);
 /* The error with which `context` has faulted, or CUDA_SUCCESS. Does not wait for the GPU. */
 CUresult sync_ask_for_fault(struct cuda_context *context);
 
-/* Returns once the log has the context's first fault. */
+/* Posts the context's first fault, and waits until it is logged, unless a ring is stuck. */
 void sync_report_fault(struct cuda_context *context, CUresult result, const char *call);
 
 /* Notes a launch that can print, which the driver had by event number `event`. */
