@@ -49,7 +49,7 @@ $(BUILD)/cuscribe: $(call objects,cli) $(CORE)
 $(BUILD)/libcuscribe.so: $(call objects,shim) $(CORE) src/shim/exports.map
 	$(LINK_SHIM) -o $@ $(filter-out %.map,$^) $(SHIM_LIBS)
 
-$(BUILD)/obj/shim/context/tap_ptx.o: src/device/tap.ptx
+$(BUILD)/obj/shim/context/tap_ptx.o: $(wildcard src/device/*.ptx)
 $(BUILD)/obj/cli/report/assets.o: $(wildcard src/cli/report/web/*)
 
 $(CORE): $(call objects,$(CORE_FOLDERS))

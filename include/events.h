@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "buffers.h"
 #include "facts.h"
 
 /* An event starts with the struct named like its type, its head. In the comment of such a struct,
@@ -28,6 +29,8 @@ enum event_type {
     EVENT_NODE_ARGUMENTS,
     EVENT_ALLOCATION,
     EVENT_FREE,
+    EVENT_MATCH_SPECS,
+    EVENT_BUFFER,
     EVENT_FRAME,
     EVENT_CHECKPOINTS,
     EVENT_STREAM_GONE,
@@ -313,6 +316,23 @@ struct event_free {
     enum free_order order;
 };
 
+/* Asks which specs of --print-arg and --watch name an argument of a kernel. The recorder answers in
+ * the channel's `spec_matches`. */
+struct event_match_specs {
+    uint64_t kernel;
+    uint64_t layout; /* The id of an event_parameters, or 0. */
+};
+
+enum { EVENT_SITE_SIZE = 24 };
+
+/* Tells how to log the records of our kernels that name `id`; see buffers.h. */
+struct event_buffer {
+    uint32_t id;
+    struct buffer_shape shape;
+    char label[80];
+    char site[EVENT_SITE_SIZE]; /* Stands in the lines' tags where a printf has its FILE:LINE. */
+};
+
 /* A FRAME_GAP stands for frames that are missing from a stack. */
 enum frame_kind { FRAME_NATIVE, FRAME_PYTHON, FRAME_GAP };
 
@@ -363,8 +383,10 @@ struct graph_layout {
     uint32_t is_unordered;
     /* The graph may run kernels that have no event_node, or be launched from the device. */
     uint32_t is_opaque;
-    uint32_t
-        has_transfers; /* Some nodes access memory and are no kernels, as copies and memsets. */
+    /* Some nodes access memory and are no kernels, as copies and memsets. */
+    uint32_t has_transfers;
+    /* Some kernels are ours, for --print-arg or --watch. They have no event_node. */
+    uint32_t has_brackets;
 };
 
 /* Then `facts_size` bytes of the node's facts. */

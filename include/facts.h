@@ -4,6 +4,7 @@
 #ifndef CUSCRIBE_FACTS_H
 #define CUSCRIBE_FACTS_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
@@ -14,6 +15,19 @@ enum fact_kind {
     FACT_STACK,     /* A uint64_t: the id of the innermost event_frame. */
     FACT_RANGES,    /* The names of the open NVTX ranges, oldest first, each ended by a NUL. */
     FACT_ARGUMENTS, /* A struct argument_block. A node's travels apart; see event_node_arguments. */
+    FACT_BRACKET,   /* A struct fact_bracket, and for a node then each struct printed_pointer. */
+};
+
+/* The work has our kernels for --print-arg or --watch around it, whose records carry `id`. */
+struct fact_bracket {
+    uint64_t id;
+};
+
+/* A pointer that --print-arg found at byte `at` of an argument_block's words when a node was
+ * captured. If the application gives the node another, our kernels go on printing this one. */
+struct printed_pointer {
+    uint64_t at;
+    uint64_t value;
 };
 
 /* Each argument in turn, padded with zeros to whole words, until MOST_ARGUMENT_BYTES are full. */
@@ -40,7 +54,7 @@ static inline size_t argument_bytes_kept(size_t size, size_t used)
 }
 
 /* Room for one fact of every kind, at its largest. */
-enum { MOST_FACT_BYTES = 2048 + 16 + MOST_ARGUMENT_BYTES };
+enum { MOST_FACT_BYTES = 2048 + 16 + MOST_ARGUMENT_BYTES + 160 };
 
 /* In a list, zeros pad `value` to a whole number of words, and the next fact follows. */
 struct fact {
@@ -79,6 +93,24 @@ static inline const struct fact *facts_find(struct facts facts, enum fact_kind k
     while (fact && fact->kind != kind)
         fact = facts_take(&facts);
     return fact;
+}
+
+/* Reads 8 bytes from byte `at` of the words of a FACT_ARGUMENTS. False if `arguments` is NULL, or
+ * has too few. */
+static inline bool arguments_read_word(const struct fact *arguments, uint64_t at, uint64_t *word)
+{
+    const size_t head = sizeof(struct argument_block);
+    if (!arguments || at > MOST_ARGUMENT_BYTES || head + at + sizeof *word > arguments->size)
+        return false;
+    memcpy(word, (const char *)arguments->value + head + at, sizeof *word);
+    return true;
+}
+
+/* The id in the list's FACT_BRACKET, or 0. */
+static inline uint32_t facts_bracket(struct facts facts)
+{
+    const struct fact *fact = facts_find(facts, FACT_BRACKET);
+    return fact && fact->size >= sizeof(struct fact_bracket) ? (uint32_t)fact->value[0] : 0;
 }
 
 /* Builds a list on the stack. Start it with `size = 0`, as an initializer would zero all of

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "buffers.h"
 #include "ring.h"
 
 #define DEVICE_FUNCTION
@@ -15,6 +16,8 @@ void __cuscribe_bind(struct bind_request request);
 void __cuscribe_mark(uint64_t key);
 void __cuscribe_probe(struct probe *probe);
 void __cuscribe_probe_twin(struct probe *probe);
+void __cuscribe_print_buffer(struct buffer_request request);
+void __cuscribe_check_buffer(struct buffer_request request);
 
 /* The TAP_STATE of the module that the calling thread runs in. */
 struct tap_state *tap_state(void);

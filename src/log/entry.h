@@ -39,6 +39,13 @@ static inline bool log_is_plain(const struct log_entry *entry)
            span_is(entry->id.kernel, "?");
 }
 
+/* Whether a line came through the driver's FIFO. A line of --print-arg or --watch has no block
+ * either, but has a site. */
+static inline bool log_is_from_fifo(const struct log_entry *entry)
+{
+    return !entry->has_block && !entry->site.size && !log_is_plain(entry);
+}
+
 /* False if the line is neither an output line nor a note. */
 bool log_parse(struct span line, struct log_entry *entry);
 

@@ -131,6 +131,8 @@ struct channel {
     _Atomic uint64_t log_size, log_members;
     char log_path[PATH_MAX];
 
+    struct spec_match spec_matches[MOST_SPECS]; /* The answer to the last event_match_specs. */
+
     atomic_bool has_warned_of_stall; /* Set by whichever side first warns of a stall. */
 
     struct bell recorder_bell;

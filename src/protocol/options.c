@@ -31,6 +31,8 @@ enum {
     OPTION_EXACT,
     OPTION_MAX_SIZE,
     OPTION_BLAME,
+    OPTION_PRINT_ARG,
+    OPTION_WATCH,
     OPTION_QUIET,
     OPTION_KERNEL = 'k',
     OPTION_LAUNCH = 'l',
@@ -94,6 +96,16 @@ const struct flag capture_flags[] = {
      "Follow every launch, so that after a fault or in a hang `last` names the one at fault, with "
      "the host's stack and NVTX ranges. Launches take longer.",
      "off", "CUSCRIBE_BLAME", true},
+    {OPTION_PRINT_ARG, "print-arg", "KERNEL:ARG:TYPE[DIMS]",
+     "Log the buffer behind this argument before and after each launch of these kernels, as "
+     "NAME.in and NAME.out. ARG is an index from 0, a Triton parameter's name, or INDEX+BYTES in a "
+     "struct. TYPE is i8 to i64, u8 to u64, f16, bf16, f32, f64, f8e4m3 or f8e5m2. May be "
+     "repeated.",
+     "none", "CUSCRIBE_PRINT_ARG", false},
+    {OPTION_WATCH, "watch", "KERNEL:ARG:TYPE[DIMS]",
+     "Take this buffer from the first launch of these kernels, and log each launch, copy or memset "
+     "that changes it. The GPU then runs one of them at a time. May be repeated.",
+     "none", "CUSCRIBE_WATCH", false},
     {OPTION_QUIET, "quiet", "on|off", "No verdict or closing line. Losses are still reported.",
      "off", "CUSCRIBE_QUIET", true},
     {0},
@@ -248,6 +260,9 @@ static const char *set(struct options *options, const struct flag *flag, const c
                       "an extended regular expression of 1 to 1023 bytes");
     case OPTION_EXACT:
         return unless(parse_switch(text, &options->exact), "on or off");
+    case OPTION_PRINT_ARG:
+    case OPTION_WATCH:
+        return buffer_specs_add(&options->buffers, text, flag->id == OPTION_WATCH);
     case OPTION_BLOCK:
     case OPTION_THREAD:
         return unless(
@@ -266,7 +281,18 @@ bool options_filter_on_device(const struct options *options)
 const char *options_check(const struct flag *flag, const char *text)
 {
     struct options scratch;
+    scratch.buffers.count = 0;
     return set(&scratch, flag, text);
+}
+
+const char *options_gather(const struct flag *flag, const char *text)
+{
+    static struct buffer gathered[2];
+    if (flag->id != OPTION_PRINT_ARG && flag->id != OPTION_WATCH)
+        return text;
+    struct buffer *own = &gathered[flag->id == OPTION_WATCH];
+    buffer_printf(own, "%s%s", own->size ? ";" : "", text);
+    return own->failed ? NULL : buffer_string(own);
 }
 
 void options_from_environment(struct options *options)

@@ -8,6 +8,7 @@
 
 #include "base/flag.h"
 #include "base/range.h"
+#include "buffer_spec.h"
 #include "selector.h"
 
 /* ECHO_AUTO becomes ECHO_TERMINAL on a terminal. That mode is tagged, except for lines that several
@@ -45,6 +46,7 @@ struct options {
     uint64_t max_size; /* 0 for none. */
     bool blame;
     bool quiet;
+    struct buffer_specs buffers; /* Of --print-arg, and then of --watch. */
 };
 
 #define OPTIONS_DIR_VARIABLE "CUSCRIBE_DIR"
@@ -62,5 +64,9 @@ bool options_filter_on_device(const struct options *options);
 /* Returns NULL if `text` is a valid value for the flag, or else a description of the
  * valid values. */
 const char *options_check(const struct flag *flag, const char *text);
+
+/* The value for the flag's variable, given that the command line has `text` for it: `text` itself,
+ * or for a flag that repeats, all its values so far. NULL if memory ran out. */
+const char *options_gather(const struct flag *flag, const char *text);
 
 #endif

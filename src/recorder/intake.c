@@ -3,9 +3,11 @@
 #include <stdio.h>
 
 #include "base/words.h"
+#include "drain/buffer_lines.h"
 #include "output/argument_notes.h"
 #include "output/launch_notes.h"
 #include "recorder/output/fact_notes.h"
+#include "specs.h"
 
 /* Bounds on the notes that is_first_time() allows, and on refused launches that get a note. Further
  * refusals are only counted. */
@@ -159,8 +161,13 @@ static void on_load_failed(const struct task *task)
 
 static void on_graph(const struct task *task)
 {
-    ledger_describe_graph(task->ledger, task->event.head,
+    const struct event_graph *event = task->event.head;
+    ledger_describe_graph(task->ledger, event,
                           (struct span){task->event.tail, task->event.tail_size});
+    const struct graph *graph =
+        task->context ? table_get(&task->context->grids.graphs, event->graph) : NULL;
+    if (graph)
+        specs_see_graph(task->pipeline, graph->nodes);
 }
 
 /* Gives a `launch` note to the first launch of each kernel that prints through the FIFO. The FIFO
@@ -253,6 +260,17 @@ static void on_allocation(const struct task *task)
 static void on_free(const struct task *task)
 {
     allocations_free(&task->ledger->allocations, task->event.head, task->event.number);
+}
+
+static void on_match_specs(const struct task *task)
+{
+    specs_match(task->pipeline, task->event.head);
+    add_barrier(task, (struct barrier){0}, NULL);
+}
+
+static void on_buffer(const struct task *task)
+{
+    buffer_lines_describe(&task->pipeline->sink, task->event.head);
 }
 
 static void on_frame(const struct task *task)
@@ -358,6 +376,8 @@ static const struct handler {
     [EVENT_NODE_ARGUMENTS] = {on_node_arguments, sizeof(struct event_node_arguments), false},
     [EVENT_ALLOCATION] = {on_allocation, sizeof(struct event_allocation), false},
     [EVENT_FREE] = {on_free, sizeof(struct event_free), false},
+    [EVENT_MATCH_SPECS] = {on_match_specs, sizeof(struct event_match_specs), false},
+    [EVENT_BUFFER] = {on_buffer, sizeof(struct event_buffer), false},
     [EVENT_FRAME] = {on_frame, sizeof(struct event_frame), false},
     [EVENT_CHECKPOINTS] = {on_checkpoints, sizeof(struct event_checkpoints), true},
     [EVENT_STREAM_GONE] = {on_stream_gone, sizeof(struct event_gone), true},

@@ -26,6 +26,7 @@
 #include "protocol/timing.h"
 #include "protocol/version.h"
 #include "protocol/warning.h"
+#include "specs.h"
 
 enum { RETRY_MILLISECONDS = 50 };
 
@@ -367,6 +368,7 @@ void recorder_main(const char *channel_id)
 
     uint64_t exit_event = serve(&recorder);
     finish(&recorder, !exit_event);
+    specs_finish(pipeline);
     run_socket_finish(listener, &pipeline->ledger.counts, pipeline->options.quiet);
     barriers_answer(&recorder.barriers, exit_event);
     exit(EXIT_SUCCESS);

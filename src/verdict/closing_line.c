@@ -33,6 +33,9 @@ void run_totals_add(struct run_totals *totals, const struct process_counts *coun
         memcpy(sum->error, counts->error, sizeof sum->error - 1);
     if (!sum->path[0])
         memcpy(sum->path, counts->path, sizeof sum->path - 1);
+    for (size_t i = 0; i < MOST_SPECS; i++)
+        if (counts->specs[i].outcome > sum->specs[i].outcome)
+            sum->specs[i] = counts->specs[i];
     totals->past_hooks += counts->fifo_lines && !counts->fifo_launches;
     totals->reports++;
     totals->logs += counts->path[0] != '\0';
@@ -158,10 +161,29 @@ static void put_troubles(struct buffer *out, const struct run_totals *totals)
                "processes still being recorded");
 }
 
+static bool is_worth_telling(const struct spec_report *report)
+{
+    return report->outcome != SPEC_ABSENT && report->outcome != SPEC_USED;
+}
+
+/* The texts hold kernels' names, which could hold a terminal's control codes. */
+static void put_specs(struct buffer *out, const struct run_totals *totals)
+{
+    for (const struct spec_report *each = totals->sum.specs; each < totals->sum.specs + MOST_SPECS;
+         each++) {
+        if (!is_worth_telling(each))
+            continue;
+        buffer_puts(out, ". ");
+        for (const char *at = each->text; at < each->text + sizeof each->text && *at; at++)
+            buffer_append(out, iscntrl((unsigned char)*at) ? "?" : at, 1);
+    }
+}
+
 static void put_front_advice(struct buffer *out, const struct run_totals *totals)
 {
     struct verdict verdict = judge(totals);
-    bool saw_nothing = verdict.why_empty.brief && !verdict.failure && !totals->sum.filtered;
+    bool saw_nothing = verdict.why_empty.brief && !verdict.failure && !totals->sum.filtered &&
+                       totals->sum.specs[0].outcome <= SPEC_NO_LAUNCH;
     if (!totals->suggests_front)
         return;
     if (totals->unlogged)
@@ -225,6 +247,7 @@ void closing_line_format(const struct run_totals *totals, bool quiet, struct buf
         put_failure(out, totals);
         put_outcome(out, totals);
         put_troubles(out, totals);
+        put_specs(out, totals);
         put_front_advice(out, totals);
         put_next_command(out, totals);
     } else {

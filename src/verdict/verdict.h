@@ -7,6 +7,25 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* How far a spec of --print-arg or --watch has got. Over kernels and processes the highest counts.
+ */
+enum spec_outcome {
+    SPEC_ABSENT,
+    SPEC_NO_LAUNCH,
+    SPEC_NO_KERNEL,
+    SPEC_NO_ARGUMENT,
+    SPEC_ONLY_BY_HAND, /* Only nodes of a graph that was built by hand have matched. */
+    SPEC_USED,
+    SPEC_PARTLY_BY_HAND,
+};
+
+struct spec_report {
+    enum spec_outcome outcome;
+    char text[508]; /* What the closing line says of any outcome but SPEC_ABSENT and SPEC_USED. */
+};
+
+enum { MOST_SPECS = 16 };
+
 /* What a recorder counted of its process. */
 struct process_counts {
     uint64_t lines;             /* Output lines that reached the log. */
@@ -29,6 +48,7 @@ struct process_counts {
     bool filtered_more;  /* `filtered` may be too low: the device's last count was out of reach. */
     char error[64];      /* The first CUDA error's name, or empty. */
     char path[PATH_MAX]; /* The log, or empty if none could be created. */
+    struct spec_report specs[MOST_SPECS];
 };
 
 enum ending {

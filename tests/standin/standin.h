@@ -56,7 +56,8 @@ enum {
 enum { STANDIN_SM = 90, STANDIN_VERSION = 13000, DEFAULT_FIFO_SIZE = 8650752 };
 enum { PROC_ADDRESS_PER_THREAD = 2, CU_LIBRARY_BINARY_IS_PRESERVED = 1 };
 enum { DEPENDENT_LAUNCH_ATTRIBUTE = 6 }; /* CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION */
-enum { ASK_CONTEXT = 1, ASK_MEMORY_TYPE = 2, ASK_RANGE_START = 11, ASK_RANGE_SIZE = 12 };
+enum { ASK_CONTEXT = 1, ASK_MEMORY_TYPE = 2, ASK_IS_MANAGED = 8, ASK_DEVICE_ORDINAL = 9 };
+enum { ASK_RANGE_START = 11, ASK_RANGE_SIZE = 12 };
 
 /* CUipcMemHandle. The stand-in puts `size` bytes at `address`, if `check` is their sum. */
 struct ipc_handle {
@@ -123,7 +124,6 @@ typedef void kernel_body(const struct gpu *gpu, uint64_t argument);
     X(cuCtxCreate_v4, (CUcontext *context, void *parameters, unsigned flags, CUdevice device)) \
     X(cuCtxSetCurrent, (CUcontext context)) \
     X(cuCtxDetach, (CUcontext context)) \
-    X(cuCtxSynchronize, (void)) \
     X(cuCtxSynchronize_v2, (CUcontext context)) \
     X(cuGreenCtxCreate, (CUgreenCtx *green, void *resources, CUdevice device, unsigned flags)) \
     X(cuGreenCtxDestroy, (CUgreenCtx green)) \
@@ -143,15 +143,12 @@ typedef void kernel_body(const struct gpu *gpu, uint64_t argument);
     X(cuMemcpyAsync_ptsz, (CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream)) \
     X(cuMemsetD8_v2, (CUdeviceptr to, unsigned char value, size_t size)) \
     X(cuMemsetD8Async_ptsz, (CUdeviceptr to, unsigned char value, size_t size, CUstream stream)) \
-    X(cuMemsetD32Async, (CUdeviceptr to, unsigned value, size_t count, CUstream stream)) \
     X(cuMemsetD32Async_ptsz, (CUdeviceptr to, unsigned value, size_t count, CUstream stream)) \
-    X(cuMemAlloc_v2, (CUdeviceptr *address, size_t size)) \
     X(cuMemAllocPitch_v2, (CUdeviceptr *address, size_t *pitch, size_t width, size_t height, \
                            unsigned element)) \
     X(cuMemAllocManaged, (CUdeviceptr *address, size_t size, unsigned flags)) \
     X(cuMemHostAlloc, (void **memory, size_t size, unsigned flags)) \
     X(cuIpcOpenMemHandle_v2, (CUdeviceptr *address, struct ipc_handle handle, unsigned flags)) \
-    X(cuMemFree_v2, (CUdeviceptr address)) \
     X(cuMemAllocAsync, (CUdeviceptr *address, size_t size, CUstream stream)) \
     X(cuMemFreeAsync, (CUdeviceptr address, CUstream stream)) \
     X(cuMemAddressReserve, (CUdeviceptr *address, size_t size, size_t alignment, \

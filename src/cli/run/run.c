@@ -71,10 +71,13 @@ static void set_variable(const char *variable, const char *value)
 
 static void export_flag(const struct flag *flag, const char *value)
 {
-    const char *expected = options_check(flag, value);
+    const char *all = options_gather(flag, value);
+    if (!all)
+        err(EXIT_USAGE, "cannot set %s", flag->variable);
+    const char *expected = options_check(flag, all);
     if (expected)
         usage_error("bad --%s '%s': expected %s", flag->name, value, expected);
-    set_variable(flag->variable, value);
+    set_variable(flag->variable, all);
 }
 
 static void check_variables(void)

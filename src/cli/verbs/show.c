@@ -4,11 +4,20 @@
 #include <sys/stat.h>
 
 #include "cli/args/reading.h"
+#include "cli/render/caller.h"
 #include "log/escape.h"
 #include "query/lines/context.h"
 #include "query/lines/lines.h"
 
-enum { FLAG_FOLD = FLAG_OWN, FLAG_TEXT, FLAG_NO_TIME, FLAG_NOTES, FLAG_TAIL, FLAG_AS_PRINTED };
+enum {
+    FLAG_FOLD = FLAG_OWN,
+    FLAG_TEXT,
+    FLAG_NO_TIME,
+    FLAG_NOTES,
+    FLAG_TAIL,
+    FLAG_AS_PRINTED,
+    FLAG_BLAME
+};
 
 struct show {
     struct reading reading;
@@ -21,6 +30,8 @@ struct show {
     bool is_counting;    /* This pass only counts lines, for --count or --tail. */
     uint64_t seen;       /* Lines that have passed the filters in this pass. */
     uint64_t skip, most; /* Lines are printed while skip <= seen < most. */
+    bool blames;
+    struct kept *first_line; /* Kept for --blame. */
 };
 
 static void emit_json(struct json *json, const struct log_record *record,
@@ -90,8 +101,11 @@ static void emit(void *context, const struct log_record *record, const struct re
     struct show *show = context;
     if (show->seen >= show->most)
         return;
-    if (!show->is_counting && show->seen >= show->skip)
+    if (!show->is_counting && show->seen >= show->skip) {
         print_record(show, record, repeats);
+        if (show->blames && !show->first_line && !record->entry.note)
+            show->first_line = query_keep(show->fold.query, record);
+    }
     show->seen += !record->entry.note;
 }
 
@@ -163,6 +177,9 @@ static void refuse_conflicts(const struct show *show)
         usage_error("--context does not go with --fold, --notes, --count or --tail");
     if (show->has_tail && (show->count_only || show->most != UINT64_MAX))
         usage_error("--tail does not go with --count or --max-count");
+    if (show->blames &&
+        (inputs->on_idle || show->count_only || show->has_context || show->reading.wants_json))
+        usage_error("--blame does not go with --follow, --count, --context or --json");
 }
 
 static void parse_flag(struct show *show, int flag)
@@ -173,6 +190,7 @@ static void parse_flag(struct show *show, int flag)
     show->no_time |= flag == FLAG_NO_TIME;
     show->notes |= flag == FLAG_NOTES;
     show->as_printed |= flag == FLAG_AS_PRINTED;
+    show->blames |= flag == FLAG_BLAME;
     show->count_only |= flag == 'c';
     show->has_context |= flag == 'C';
     show->has_tail |= flag == FLAG_TAIL;
@@ -209,6 +227,25 @@ static struct query *show_lines(struct show *show)
     return query;
 }
 
+/* A pass of its own, since the frames' notes are far ahead of the line. */
+static void print_blame(const struct show *show)
+{
+    const struct reading *reading = &show->reading;
+    const struct kept *line = show->first_line;
+    struct query *query = need_result(query_new(sizeof *query, reading->logs, &FILTER_ALL));
+    struct caller caller = callers_of_printer(query, line->process, &line->entry.id);
+    print_label(reading->out, line->process);
+    print_id(reading->out, &line->entry.id);
+    if (caller.frame_count || caller.range_count)
+        fputs(" was launched\n", reading->out);
+    else
+        fputs(line->entry.id.number ? " has no stack in the log; record with `run --blame`\n"
+                                    : " is no known launch, so it has no stack\n",
+              reading->out);
+    print_caller(reading->out, &caller, false);
+    free_result(query);
+}
+
 static int show_main(void)
 {
     struct show show = {READING_DEFAULTS, .fold = {.emit = emit, .context = &show},
@@ -235,7 +272,10 @@ static int show_main(void)
         show.is_counting = false;
         query = show_lines(&show);
     }
-    return reading_close(reading, query, reading_warn(reading, query));
+    int status = reading_warn(reading, query);
+    if (show.first_line)
+        print_blame(&show);
+    return reading_close(reading, query, status);
 }
 
 static const struct flag own_flags[] = {
@@ -262,6 +302,10 @@ static const struct flag own_flags[] = {
              "colours and carriage returns stay escaped."},
     {.id = FLAG_NO_TIME, .name = "no-time", .help = "Leave out the time."},
     {.id = FLAG_NOTES, .name = "notes", .help = "Print the log's notes too."},
+    {.id = FLAG_BLAME,
+     .name = "blame",
+     .help = "End with the NVTX ranges and the host's stack of the first line's launch, from a log "
+             "of `run --blame`."},
     JSON_FLAG("Print one JSON object a line."),
     COLOR_FLAG,
     {0},

@@ -8,6 +8,7 @@ from cuscribe._capture import Lines, capture
 from cuscribe._errors import Error, GpuError, LinesLostError, LogWarning, TooLateError
 from cuscribe._library import start
 from cuscribe._log import Line, Log, read
+from cuscribe._watch import watch
 
 __all__ = [
     "Error",
@@ -21,6 +22,7 @@ __all__ = [
     "capture",
     "read",
     "start",
+    "watch",
 ]
 
 

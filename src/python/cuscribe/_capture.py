@@ -168,15 +168,20 @@ def error_in(counts: dict[str, Any], has_failed: bool, log: str) -> Error | None
     return None
 
 
-@contextlib.contextmanager
-def capture(*, all_threads: bool = False) -> Iterator[Lines]:
+def capture(*, all_threads: bool = False) -> contextlib.AbstractContextManager[Lines]:
     """Collects all that the launches made inside the block print, and waits for them at its end.
 
     It takes the launches of its own thread or task, of the tasks that the block starts, and of
     threads and tasks that are in no capture; with `all_threads`, every launch. Raises
     LinesLostError or GpuError if lines are missing.
     """
-    opened, lines = OpenCapture(all_threads=all_threads), Lines()
+    return collect(Lines(), all_threads=all_threads)
+
+
+@contextlib.contextmanager
+def collect(lines: Lines, *, all_threads: bool) -> Iterator[Lines]:
+    """A capture into `lines`, which may have filters."""
+    opened = OpenCapture(all_threads=all_threads)
     try:
         yield lines
     except BaseException as error:

@@ -81,7 +81,13 @@ def prepare(options: dict[str, object], *folder: str) -> tuple[dict[str, str], s
     Returns the options as environment variables, and the path of libcuscribe.so.
     """
     switches = {name: "off" for name, value in options.items() if value is False}
-    answer = json.loads(_tool.run(["--start", *_tool.flags({**options, **switches}), *folder]))
+    specs = {
+        name: ";".join(value)
+        for name, value in options.items()
+        if name in ("print_arg", "watch") and isinstance(value, (list, tuple))
+    }
+    flags = _tool.flags({**options, **switches, **specs})
+    answer = json.loads(_tool.run(["--start", *flags, *folder]))
     return answer["variables"], answer["library"]
 
 
@@ -131,3 +137,20 @@ def settle(awaits_gpu: bool) -> tuple[LogEnd, bool]:
     if outcome in SETTLE_ERRORS:
         raise Error(SETTLE_ERRORS[outcome])
     return LogEnd(os.fsdecode(end.path), end.size, end.members), outcome == GPU_ERROR
+
+
+def watch(address: int, label: str, shape: str) -> int:
+    """Starts to watch the `TYPE[DIMS]` at `address`, and returns the id for unwatch()."""
+    watch_id = ctypes.c_uint32()
+    begin = library().cuscribe_watch
+    begin.restype = ctypes.c_char_p
+    expected = begin(
+        ctypes.c_uint64(address), label.encode(), shape.encode(), ctypes.byref(watch_id)
+    )
+    if expected:
+        raise ValueError(f"cannot watch {label}, {shape}: expected {expected.decode()}")
+    return watch_id.value
+
+
+def unwatch(watch_id: int) -> None:
+    library().cuscribe_unwatch(ctypes.c_uint32(watch_id))

@@ -12,7 +12,7 @@ bool counts_add(struct counts *counts, const struct log_entry *entry)
 {
     if (!entry->note) {
         counts->lines++;
-        counts->fifo_lines += !entry->has_block && !log_is_plain(entry);
+        counts->fifo_lines += log_is_from_fifo(entry);
     } else if (entry->note == NOTE_LAUNCH) {
         counts->fifo_launches += span_is(log_field(entry, KEY_ENGINE), "fifo");
     } else if (entry->note == NOTE_END) {

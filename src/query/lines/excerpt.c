@@ -40,7 +40,7 @@ static void count(struct excerpt *excerpt, const struct log_entry *entry)
 {
     if (!entry->note) {
         excerpt->lines++;
-        excerpt->fifo_lines += !entry->has_block;
+        excerpt->fifo_lines += log_is_from_fifo(entry);
     } else if (entry->note == NOTE_LOST) {
         excerpt->lost += log_field_number(entry, KEY_CALLS) + log_field_number(entry, KEY_LINES);
     } else if (entry->note == NOTE_CUT) {

@@ -53,7 +53,7 @@ static inline bool take_list(struct span *rest, uint32_t *list, uint32_t most, u
 
 static inline bool take_triple(struct span *rest, uint32_t triple[3])
 {
-    uint32_t count;
+    uint32_t count = 0;
     return take_list(rest, triple, 3, &count) && count == 3;
 }
 
@@ -635,6 +635,38 @@ static void read_text(struct printed *printed, const struct line_form *form)
     set_label(printed, form);
 }
 
+/* A line of --watch: `LABEL changed in N elements, first [I] from A to B; N new NaNs, first [J] is
+ * nan`. Its numbers are no array's, but for that NaN, which is element J of `LABEL`. Without one,
+ * the line is only words. */
+static bool unwrap_watch(struct printed *printed)
+{
+    struct span rest = printed->text, name, skipped;
+    if (rest.size < strlen("x changed in 1 element, first [0] from 0 to 1") ||
+        !take_through(&rest, " changed ", &name) || !take_through(&rest, " element", &skipped) ||
+        !(take_text(&rest, "s, first [") || take_text(&rest, ", first [")) ||
+        !take_through(&rest, "] from ", &skipped))
+        return false;
+    if (!take_through(&rest, " new NaN", &skipped)) {
+        printed->label = printed->text;
+        printed->row = 0;
+        for (size_t at = 0; at + 3 <= printed->text.size; at++)
+            if (strncasecmp(printed->text.data + at, "nan", 3) == 0)
+                return false;
+        return true;
+    }
+    uint32_t rank = 0;
+    take_through(&rest, "first ", &skipped);
+    while (rank < RANK_LIMIT && take_text(&rest, "[") && take_count(&rest, &printed->index[rank]) &&
+           take_text(&rest, "]"))
+        rank++;
+    if (!take_text(&rest, " is ") || !span_starts_with(rest, "nan"))
+        return false;
+    set_name(printed, name);
+    printed->has_index = true;
+    printed->rank = rank;
+    return set_only_value(printed, (struct span){rest.data, strlen("nan")});
+}
+
 bool printed_parse(struct printed *printed, struct span text, const struct line_form *form)
 {
     printed->text = trim_end(without_colours(text, &printed->text_memory), SPACE);
@@ -644,7 +676,7 @@ bool printed_parse(struct printed *printed, struct span text, const struct line_
     printed->opened = printed->closed = printed->rank = 0;
     if (form->field) {
         read_text(printed, form);
-    } else if (!unwrap_triton(printed) && !unwrap_tilelang(printed)) {
+    } else if (!unwrap_triton(printed) && !unwrap_tilelang(printed) && !unwrap_watch(printed)) {
         unwrap_warp(printed);
         unwrap_torch(printed);
         unwrap_cute(printed);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "buffer_lines.h"
 #include "protocol/timing.h"
 #include "protocol/warning.h"
 #include "recorder/output/launch_notes.h"
@@ -321,6 +322,27 @@ static bool take_marker(struct drain *drain, struct drain_round *round,
     return true;
 }
 
+/* A record of our kernels names its launch by its bracket, since it has a grid id of its own. */
+static bool take_buffer_record(struct drain *drain, struct drain_round *round,
+                               const struct site *site, const struct ring_record *record)
+{
+    struct sink *sink = drain->sink;
+    if (!is_announced(drain))
+        return false;
+    struct launch *launch = grids_bracketed(&drain->context->grids, buffer_lines_bracket(record),
+                                            grid_id_of(record, site));
+    if (launch && launch != sink->joiner->latest)
+        joiner_switch_launch(sink->joiner, launch);
+    uint64_t count = (uint64_t)__builtin_popcount(record->lanes);
+    uint64_t launched = launch ? launch->submission->time : sink->output->started;
+    drain->newest_time = time_of(drain, record->ticks, launched, &round->now);
+    if (!launch_is_wanted(launch))
+        ledger_count_filtered(sink->ledger, count);
+    else if (!buffer_lines_add(sink, site->buffer_site, record, launch, drain->newest_time))
+        note_lost_calls(sink->output, sink->ledger, launch, count, LOST_OVERWRITTEN);
+    return true;
+}
+
 static bool take_calls(struct drain *drain, struct drain_round *round,
                        const struct ring_record *record)
 {
@@ -332,6 +354,8 @@ static bool take_calls(struct drain *drain, struct drain_round *round,
         if ((site = sites_add(&drain->sites, record)))
             site->is_exact = sink->channel->options.exact;
     }
+    if (site && site->buffer_site)
+        return take_buffer_record(drain, round, site, record);
     if (site && !find_launch(drain, round, site, grid_id_of(record, site)))
         return false;
 

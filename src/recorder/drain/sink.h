@@ -10,6 +10,7 @@ struct sink {
     struct output *output;
     struct joiner *joiner;
     struct table noted_formats; /* Hashes of the formats that have a `format` note. */
+    struct table buffers;       /* By the id of their event_buffer; see buffer_lines.c. */
     bool has_warned_of[LOSS_KINDS];
 };
 

@@ -157,6 +157,7 @@ static struct site *site_new(struct sites *sites, const struct description *desc
         .garbled_text = format_facts(format)->stock_fault ? strndup(text, format_size) : NULL,
         .kernel = kernels_find(sites->kernels, modules_kernel_of(&sites->modules, description)),
         .location = modules_location_of(&sites->modules, description),
+        .buffer_site = description->module == BUFFERS_MODULE ? description->site : 0,
         .grid_high = description->grid_high,
         .width = (description->shape & mask) + 1,
         .height = (description->shape >> SHAPE_BITS & mask) + 1,

@@ -112,6 +112,7 @@ void grids_forget(struct grids *grids, struct submission *submission)
         table_remove(&grids->awaiting_marker, submission->event);
     if (table_get(&grids->by_id, range->grid_id) == submission)
         table_remove(&grids->by_id, range->grid_id);
+    table_remove(&grids->by_bracket, facts_bracket(submission->facts));
     struct graph *graph = table_get(&grids->graphs, submission->graph);
     if (graph && graph->replay == submission)
         graph->replay = NULL;
@@ -122,6 +123,7 @@ void grids_free(struct grids *grids)
 {
     table_free(&grids->by_id, NULL);
     table_free(&grids->awaiting_marker, NULL);
+    table_free(&grids->by_bracket, NULL);
     table_free(&grids->graph_by_grid_id, NULL);
     table_free(&grids->graphs, graph_free);
 }
@@ -157,6 +159,20 @@ static struct graph *graph_with(struct grids *grids, uint64_t grid_id)
     if (found)
         table_put(&grids->graph_by_grid_id, grid_id, found);
     return found;
+}
+
+struct launch *grids_bracketed(struct grids *grids, uint32_t bracket, uint64_t grid_id)
+{
+    struct submission *submission = table_get(&grids->by_bracket, bracket);
+    if (submission)
+        return &submission->launch;
+    const struct graph *graph = graph_with(grids, grid_id);
+    if (!graph || !graph->replay || graph->is_untrusted || grids->is_untracked)
+        return NULL;
+    const struct nodes *nodes = graph->replay->nodes;
+    const struct node *node = nodes_bracketed(nodes, bracket);
+    return node ? submission_launch(graph->replay, (size_t)(node - nodes->at))
+                : &graph->replay->launch;
 }
 
 static struct submission *behind_marker(struct submission *nearest, const struct kernel *kernel)

@@ -19,6 +19,7 @@ struct grids {
     /* Submissions whose id is unproved, or that have a marker. The highest `id_range.after` is
      * first. */
     LIST_HEAD(, submission) id_ranges;
+    struct table by_bracket; /* The submissions that have a FACT_BRACKET, by its id. */
     struct table graphs;
     struct table graph_by_grid_id; /* Has only the ids that have printed. */
 };
@@ -44,6 +45,11 @@ void grids_assign(struct grids *grids, struct submission *submission, uint64_t g
 
 void grids_forget(struct grids *grids, struct submission *submission);
 void grids_free(struct grids *grids);
+
+/* The launch that has this bracket, whose kernel ran under `grid_id`; NULL if unknown. For a
+ * bracket around a replay, or around a graph's copy, it is the replay's own, which has no kernel.
+ */
+struct launch *grids_bracketed(struct grids *grids, uint32_t bracket, uint64_t grid_id);
 
 /* Below, `kernel` is the kernel that printed under `grid_id`, or NULL if unknown. */
 

@@ -44,9 +44,10 @@ static struct kernel_name *shared_name(struct kernels *kernels, const char *text
         free(name);
         return NULL;
     }
-    *name = (struct kernel_name){
-        memcpy(name + 1, text, size), 0,
-        passes(kernels->globs, text) && passes(kernels->filter.globs, text), &kernels->filter};
+    *name =
+        (struct kernel_name){memcpy(name + 1, text, size), 0,
+                             passes(kernels->globs, text) && passes(kernels->filter.globs, text),
+                             &kernels->filter, false};
     return name;
 }
 

@@ -23,6 +23,7 @@ struct kernel_name {
     uint64_t launches;
     bool is_wanted; /* The name matches both --kernel and --launch. */
     const struct launch_filter *filter;
+    bool is_of_transfer; /* Such as cuMemcpy, which is numbered like a kernel. */
 };
 
 struct kernel {

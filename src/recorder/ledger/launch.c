@@ -65,6 +65,8 @@ struct nodes *nodes_new(struct kernels *kernels, const struct graph_layout *layo
         launch_counts_add(&nodes->counts, &node->shape, node->kernel);
         if (node->kernel && !node->shape.is_disabled)
             is_whole = join_name_group(nodes, &by_name, node);
+        if (is_whole && facts_bracket(node->facts))
+            is_whole = table_put(&nodes->by_bracket, facts_bracket(node->facts), node);
     }
     table_free(&by_name, NULL);
     if (is_whole)
@@ -77,6 +79,7 @@ void nodes_release(struct nodes *nodes)
 {
     if (!nodes || --nodes->holders)
         return;
+    table_free(&nodes->by_bracket, NULL);
     free(nodes->groups);
     free(nodes);
 }

@@ -47,6 +47,7 @@ struct nodes {
     struct launch_counts counts;
     struct name_group *groups;
     size_t group_count;
+    struct table by_bracket;
     size_t count;
     struct node at[]; /* The bytes of the nodes' facts follow the array. */
 };
@@ -55,6 +56,12 @@ struct nodes {
  * ran out or the tail is malformed. */
 struct nodes *nodes_new(struct kernels *kernels, const struct graph_layout *layout,
                         struct span descriptions);
+
+/* The node whose FACT_BRACKET has this id, or NULL. */
+static inline const struct node *nodes_bracketed(const struct nodes *nodes, uint32_t bracket)
+{
+    return table_get(&nodes->by_bracket, bracket);
+}
 
 /* Drops one hold on `nodes`, which may be NULL, and frees them with the last. */
 void nodes_release(struct nodes *nodes);

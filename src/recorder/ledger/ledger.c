@@ -159,6 +159,8 @@ struct submission *ledger_submit(struct ledger *ledger, const struct event_launc
         return NULL;
     }
     struct launch_counts counts = number_launches(ledger, submission, shape);
+    if (submission->launch.kernel && event->operation != OPERATION_KERNEL)
+        submission->launch.kernel->name->is_of_transfer = true;
     ledger->counts.launches += event->operation == OPERATION_KERNEL ? counts.all : 0;
     ledger->counts.printing_launches += counts.printing;
     ledger->counts.fifo_launches += counts.fifo;
@@ -176,7 +178,11 @@ struct submission *ledger_submit(struct ledger *ledger, const struct event_launc
     submission->bytes = event->bytes;
     submission->checkpoint = context->checkpoints ? event->checkpoint.number : 0;
     submission->is_dependent = event->is_dependent;
-    submission->can_print = counts.printing;
+    uint32_t bracket = facts_bracket(facts);
+    bool has_bracketed_nodes = graph && graph->nodes->layout.has_brackets;
+    submission->can_print = counts.printing || bracket || has_bracketed_nodes;
+    if (bracket) /* If that fails, the bracket's lines name no launch. */
+        table_put(&context->grids.by_bracket, bracket, submission);
     submission->may_use_fifo = counts.may_use_fifo;
     submission->id_range = (struct id_range){
         .after = event->ids_after, .has_marker = event->has_marker, .raced = event->raced};
@@ -187,7 +193,7 @@ struct submission *ledger_submit(struct ledger *ledger, const struct event_launc
         submission->graph = graph->id;
         graph->holders++;
     }
-    if (counts.uses_ring)
+    if (counts.uses_ring || has_bracketed_nodes)
         grids_submitted(&context->grids, submission);
     stream->history = ledger->keeps_history ? &context->history : NULL;
     stream_add(stream, submission);
@@ -300,8 +306,9 @@ void ledger_abandon(struct ledger *ledger, struct context *context, bool is_cut_
     for (const struct stream *stream; (stream = table_next(&context->streams, &cursor));)
         TAILQ_FOREACH (each, &stream->printers.items, link)
             ledger->counts.unfinished += !is_cut_short ? 0
-                                         : each->nodes ? each->nodes->counts.printing
-                                                       : 1;
+                                         : each->nodes && each->nodes->counts.printing
+                                             ? each->nodes->counts.printing
+                                             : 1;
     advance_all(context, &(struct event_sync){.through = UINT64_MAX}, ended);
 }
 
@@ -327,8 +334,10 @@ void ledger_count_delivered(struct ledger *ledger, struct launch *launch, uint64
                             uint64_t fifo_slots)
 {
     ledger->delivered += calls;
-    launch->calls += calls;
-    launch->fifo_slots += fifo_slots;
+    if (launch) {
+        launch->calls += calls;
+        launch->fifo_slots += fifo_slots;
+    }
 }
 
 void ledger_count_filtered(struct ledger *ledger, uint64_t calls)

@@ -5,7 +5,6 @@
 
 #include "base/clock.h"
 #include "base/words.h"
-#include "symbols/signature.h"
 
 /* The room of a list. A slow but healthy job can have any number of lists of a wait, and under
  * --max-size the arguments must not push the suspects out. */
@@ -161,20 +160,21 @@ static bool fit_signature(struct signature *signature, const struct layout *layo
     return true;
 }
 
-static void read_signature(struct argument_writer *writer, struct signature *signature,
-                           const struct launch *launch, const struct layout *layout)
+void read_kernel_signature(struct output *output, const struct ledger *ledger,
+                           struct kernel *kernel, const struct layout *layout,
+                           struct signature *signature)
 {
-    const struct bare_cubin *cubin = table_get(&writer->ledger->layouts.cubins, layout->cubin);
-    const char *name = kernel_signature(launch->kernel);
+    const struct bare_cubin *cubin = table_get(&ledger->layouts.cubins, layout->cubin);
+    const char *name = kernel_signature(kernel);
     const char *head = NULL;
-    if (launch->submission->operation != OPERATION_KERNEL) {
+    if (kernel->name->is_of_transfer) {
         for (size_t i = 0; i < layout->count; i++)
             signature_add(signature, span_of(i ? "from" : "to"), span_of("void*"));
     } else if (name && strchr(name, '(')) {
         signature_read_cxx(signature, span_of(name));
-    } else if (cubin && (head = triton_cache_find(&writer->output->triton_cache,
-                                                  cubin->triton_cache, launch->kernel->symbol,
-                                                  cubin->event.hash, cubin->event.size))) {
+    } else if (cubin &&
+               (head = triton_cache_find(&output->triton_cache, cubin->triton_cache, kernel->symbol,
+                                         cubin->event.hash, cubin->event.size))) {
         signature_read_ttir(signature, span_of(head));
     }
     if (!fit_signature(signature, layout, head))
@@ -190,7 +190,7 @@ static const struct declared_parameter *declarations_of(struct argument_writer *
     struct signature *signature = table_get(&writer->signatures, key);
     if (!signature && launch->kernel &&
         (signature = table_ensure(&writer->signatures, key, sizeof *signature)))
-        read_signature(writer, signature, launch, layout);
+        read_kernel_signature(writer->output, writer->ledger, launch->kernel, layout, signature);
     return signature ? signature->parameters.items : NULL;
 }
 

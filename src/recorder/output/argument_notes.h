@@ -5,6 +5,7 @@
 
 #include "base/vector.h"
 #include "output.h"
+#include "symbols/signature.h"
 
 struct host_mapping {
     uint64_t start, stop;
@@ -37,5 +38,11 @@ void note_arguments_of_one(struct output *output, const struct ledger *ledger,
 /* Writes the `memory` note for a fault that lies within `size` bytes at `address`. */
 void note_fault_memory(struct output *output, const struct ledger *ledger, uint64_t address,
                        uint64_t size);
+
+/* Reads the names and types of the kernel's parameters into `signature`, which is empty before, and
+ * stays so if they are unknown or do not fit `layout`. */
+void read_kernel_signature(struct output *output, const struct ledger *ledger,
+                           struct kernel *kernel, const struct layout *layout,
+                           struct signature *signature);
 
 #endif

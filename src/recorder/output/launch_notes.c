@@ -52,6 +52,12 @@ void note_about(struct output *output, const struct launch *launch, enum log_not
     note_facts(output, launch);
 }
 
+/* A launch that cannot print can still have lines in the ring, from --print-arg or --watch. */
+static bool uses_ring(const struct launch *launch)
+{
+    return launch->shape.printing == PRINTS_TO_RING || launch->shape.printing == PRINTS_NEVER;
+}
+
 void note_launch(struct output *output, struct launch *launch)
 {
     static const char *const origins[] = {[ORIGIN_HOST] = "host",
@@ -64,11 +70,10 @@ void note_launch(struct output *output, struct launch *launch)
     const struct submission *submission = launch->submission;
     struct caller_fields caller;
     describe_caller_of_printer(output, launch, &caller);
-    describe(
-        output, NOTE_LAUNCH, submission->time, launch, launch_id(launch),
-        FIELDS(field_text(KEY_ENGINE, launch->shape.printing == PRINTS_TO_RING ? "ring" : "fifo"),
-               field_text(KEY_ORIGIN, origins[submission->origin]),
-               field_nonzero(KEY_MARK, submission->mark), CALLER_FIELDS(caller)));
+    describe(output, NOTE_LAUNCH, submission->time, launch, launch_id(launch),
+             FIELDS(field_text(KEY_ENGINE, uses_ring(launch) ? "ring" : "fifo"),
+                    field_text(KEY_ORIGIN, origins[submission->origin]),
+                    field_nonzero(KEY_MARK, submission->mark), CALLER_FIELDS(caller)));
 }
 
 void note_end(struct output *output, struct launch *launch)
@@ -76,7 +81,7 @@ void note_end(struct output *output, struct launch *launch)
     if (!launch->is_noted)
         return;
     struct note_field id = field_text(KEY_ID, launch_id(launch));
-    if (launch->shape.printing == PRINTS_TO_RING)
+    if (uses_ring(launch))
         output_note(output, NOTE_END,
                     FIELDS(id, field_number(KEY_CALLS, launch->calls),
                            field_number(KEY_SLOTS, launch->fifo_slots),
@@ -106,10 +111,11 @@ enum { MOST_STREAMS_WITH_HISTORY = 16 };
  * the replay can print, the first that can. */
 static struct launch representative(struct submission *submission)
 {
+    bool has_printing_node = submission->nodes && submission->nodes->counts.printing;
     for (size_t i = 0; i < submission_size(submission); i++) {
         struct launch launch = submission_peek(submission, i);
         if (!launch.shape.is_disabled &&
-            (!submission->can_print || launch.shape.printing != PRINTS_NEVER))
+            (!has_printing_node || launch.shape.printing != PRINTS_NEVER))
             return launch;
     }
     return submission->launch;

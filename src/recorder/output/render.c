@@ -133,8 +133,10 @@ void render_whole_lines(struct renderer *renderer, const struct calls *calls,
 {
     uint64_t cut_before = out->cut_calls;
     size_t start = out->log.size;
-    log_prefix_set(&renderer->prefix, &(struct log_tag){calls->microseconds, launch, calls->block,
-                                                        calls->site->location});
+    bool has_threads = !calls->site->has_no_threads;
+    log_prefix_set(&renderer->prefix,
+                   &(struct log_tag){calls->microseconds, launch, has_threads ? calls->block : NULL,
+                                     calls->site->location});
     uint32_t thread[3];
     calls_thread(calls, 0, thread);
     uint32_t rank = 0;
@@ -144,7 +146,7 @@ void render_whole_lines(struct renderer *renderer, const struct calls *calls,
         last = lane;
         struct span text;
         text.data = render_call(renderer, calls, payload, rank++, out, &text.size);
-        log_lines(&out->log, &renderer->prefix, thread, text);
+        log_lines(&out->log, &renderer->prefix, has_threads ? thread : NULL, text);
     }
     echo_if_tagged(out, start, false);
     render_cut_note(calls, launch, cut_before, out);

@@ -22,6 +22,9 @@ struct site {
     uint32_t grid_high;
     uint32_t width;
     uint32_t height;
+    /* For a record of our kernels for --print-arg and --watch, its description's `site`; else 0. */
+    uint64_t buffer_site;
+    bool has_no_threads; /* Its lines get no block or thread. */
     bool is_filed;
     bool is_exact; /* For --exact. */
 };

@@ -11,6 +11,7 @@
 #include "native.h"
 #include "nvtx.h"
 #include "python.h"
+#include "shim/context/streams.h"
 #include "shim/session/session.h"
 
 /* A stack that is deeper than these limits loses its outer frames. */
@@ -156,24 +157,9 @@ void blame_add_launch_facts(struct fact_builder *facts)
         fact_add(facts, FACT_RANGES, ranges, size);
 }
 
-/* The node that `stream` has just captured, which is the only one that its next node would depend
- * on. NULL if the driver does not tell. */
-static CUgraphNode newest_node(CUstream stream)
-{
-    int status = 0;
-    const CUgraphNode *nodes = NULL;
-    const void *edges;
-    size_t count = 0;
-    CUresult result =
-        driver.cuStreamGetCaptureInfo_v3(stream, &status, NULL, NULL, &nodes, &edges, &count);
-    if (result == CUDA_ERROR_NOT_FOUND)
-        result = driver.cuStreamGetCaptureInfo_v2(stream, &status, NULL, NULL, &nodes, &count);
-    return result == CUDA_SUCCESS && count == 1 ? *nodes : NULL;
-}
-
 void blame_capture(CUstream stream, uint64_t kernel)
 {
-    CUgraphNode node = newest_node(stream);
+    CUgraphNode node = stream_capture_of(stream).newest_node;
     if (!node)
         return;
     uint64_t stack = stack_record(TREE_OF_CAPTURES);

@@ -115,3 +115,18 @@ void streams_forget_context(const struct cuda_context *context)
             set_aside(table_remove_current(&streams, &cursor));
     pthread_mutex_unlock(&lock);
 }
+
+struct stream_capture stream_capture_of(CUstream stream)
+{
+    int status = 0;
+    uint64_t id = 0;
+    const CUgraphNode *nodes = NULL;
+    const void *edges;
+    size_t count = 0;
+    CUresult result =
+        driver.cuStreamGetCaptureInfo_v3(stream, &status, &id, NULL, &nodes, &edges, &count);
+    if (result == CUDA_ERROR_NOT_FOUND)
+        result = driver.cuStreamGetCaptureInfo_v2(stream, &status, &id, NULL, &nodes, &count);
+    return result == CUDA_SUCCESS ? (struct stream_capture){id, count == 1 ? *nodes : NULL}
+                                  : (struct stream_capture){0};
+}

@@ -30,6 +30,15 @@ extern atomic_int open_captures;
  * driver is asked only while our hooks know of an open capture. */
 bool stream_is_capturing(CUstream stream, bool per_thread, bool must_be_sure);
 
+/* A stream's open capture. Each field is 0 if the driver does not tell. */
+struct stream_capture {
+    uint64_t id;
+    /* The node just captured, which is the only one that the next node would depend on. */
+    CUgraphNode newest_node;
+};
+
+struct stream_capture stream_capture_of(CUstream stream);
+
 /* What we keep for one stream. The struct is never freed, only reused, so that a look-up mostly
  * needs no lock. */
 struct stream_state {

@@ -123,6 +123,7 @@ struct any_node {
     X(cuCtxPopCurrent_v2, (CUcontext *context)) \
     X(cuCtxGetLimit, (size_t *value, int limit)) \
     X(cuCtxSetLimit, (int limit, size_t value)) \
+    X(cuCtxSynchronize, (void)) \
     X(cuCtxRecordEvent, (CUcontext context, CUevent event)) \
     X(cuThreadExchangeStreamCaptureMode, (int *mode)) \
     X(cuLinkCreate_v2, (unsigned count, int *options, void **values, CUlinkState *link)) \
@@ -150,6 +151,10 @@ struct any_node {
     X(cuKernelGetParamInfo, (CUkernel kernel, size_t index, size_t *offset, size_t *size)) \
     X(cuKernelGetName, (const char **name, CUkernel kernel)) \
     X(cuKernelGetLibrary, (CUlibrary *library, CUkernel kernel)) \
+    X(cuMemAlloc_v2, (CUdeviceptr *address, size_t size)) \
+    X(cuMemFree_v2, (CUdeviceptr address)) \
+    X(cuMemGetAccess, (unsigned long long *flags, const int location[2], CUdeviceptr address)) \
+    X(cuMemsetD32Async, (CUdeviceptr to, unsigned value, size_t count, CUstream stream)) \
     X(cuMemHostRegister_v2, (void *memory, size_t size, unsigned flags)) \
     X(cuMemHostUnregister, (void *memory)) \
     X(cuMemHostGetDevicePointer_v2, (CUdeviceptr *address, void *memory, unsigned flags)) \

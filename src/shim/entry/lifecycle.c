@@ -23,6 +23,7 @@
 #include "protocol/timing.h"
 #include "protocol/version.h"
 #include "protocol/warning.h"
+#include "shim/buffers/brackets.h"
 #include "shim/cuda/driver.h"
 #include "shim/cuda/linker.h"
 #include "shim/progress/core_abort.h"
@@ -325,6 +326,7 @@ static void start(void)
     pthread_atfork(NULL, NULL, session_abandon);
     linker_run_before_exit(await_setups);
     echo_start(channel);
+    brackets_start(&channel->options);
     session_begin(channel, channel_id);
     monitor_start();
 

@@ -2,6 +2,8 @@
 #include <stdio.h>
 
 #include "hook.h"
+#include "lifecycle.h"
+#include "shim/buffers/brackets.h"
 #include "shim/context/streams.h"
 #include "shim/session/echo.h"
 #include "shim/session/marks.h"
@@ -15,10 +17,29 @@ struct log_end {
 
 EXPORT void cuscribe_set_marks(uint32_t of_process, const struct python_layout *layout);
 EXPORT enum settling cuscribe_settle(bool awaits_gpu, struct log_end *end);
+EXPORT const char *cuscribe_watch(uint64_t address, const char *label, const char *shape,
+                                  uint32_t *id);
+EXPORT void cuscribe_unwatch(uint32_t id);
 
 void cuscribe_set_marks(uint32_t of_process, const struct python_layout *layout)
 {
     marks_set(of_process, layout);
+}
+
+/* Returns NULL, or what was expected of the buffer. */
+const char *cuscribe_watch(uint64_t address, const char *label, const char *shape, uint32_t *id)
+{
+    if (!session_is_open() || !lifecycle_begin_setup())
+        return "memory on a GPU that this process uses";
+    const char *expected = watch_begin(address, label, shape, id);
+    lifecycle_end_setup();
+    return expected;
+}
+
+void cuscribe_unwatch(uint32_t id)
+{
+    if (session_is_open())
+        watch_end(id);
 }
 
 /* Calls cuCtxSynchronize through our own hook, so that the wait counts as the application's. */

@@ -1,5 +1,6 @@
 /* The hooks that create and destroy contexts, and that set and read their limits. */
 #include "rows.h"
+#include "shim/buffers/brackets.h"
 #include "shim/code/stack_limit.h"
 #include "shim/context_tracking.h"
 #include "shim/progress/sync.h"
@@ -22,6 +23,8 @@ CUresult on_context_create(const struct hooked_call *call)
     CUresult result = call_forward(call);
     if (result == CUDA_SUCCESS)
         context_created(*(CUcontext *)call->args[0]);
+    if (result == CUDA_SUCCESS && are_buffers_wanted)
+        brackets_prepare(context_of(*(CUcontext *)call->args[0]));
     return result;
 }
 
@@ -33,7 +36,9 @@ CUresult on_primary_retain(const struct hooked_call *call)
     if (result == CUDA_SUCCESS) {
         primary->retains++;
         primary->handle = *(CUcontext *)call->args[0];
-        context_verified(primary->handle);
+        struct cuda_context *context = context_verified(primary->handle);
+        if (are_buffers_wanted)
+            brackets_prepare(context);
     }
     return result;
 }

@@ -8,6 +8,7 @@
  * look empty, and a hang would be laid on a kernel in another stream.
  */
 #include "rows.h"
+#include "shim/buffers/brackets.h"
 #include "shim/launch/launch.h"
 #include "shim/progress/sync.h"
 #include "shim/session/session.h"
@@ -79,13 +80,16 @@ static CUresult transfer(const struct hooked_call *call, struct transfer_call fa
                                  .bytes = facts.bytes,
                                  .arguments = {addresses, NULL},
                                  .operands = facts.operands};
-    bool is_posted = launch_find_target(&launch, stream, call->per_thread, false) &&
-                     can_fault(call, &facts, launch.target.context);
+    bool has_target = launch_find_target(&launch, stream, call->per_thread, false);
+    launch_open_bracket(&launch, false);
+    bool is_posted =
+        has_target && (launch.bracket || can_fault(call, &facts, launch.target.context));
     if (is_posted)
         launch_begin_transfer(&launch);
+    launch_queue_bracket(&launch);
     CUresult result = forward(call, &facts, &launch.target, stream_at);
     bool is_under_way = result == CUDA_SUCCESS && (stream_at || !facts.is_awaited);
-    if (is_posted)
+    if (is_posted || launch.bracket)
         launch_end_transfer(&launch, is_under_way || driver_error_is_fatal(result));
     return result;
 }
@@ -155,6 +159,9 @@ static CUresult forward_operation(const struct hooked_call *call, enum operation
                                   CUstream stream)
 {
     struct launch_call launch = {.operation = operation};
+    /* A bracket would chain a wait for a value ahead of the work that is to write the value. */
+    if (are_buffers_wanted)
+        brackets_note_unchecked_work();
     if (!launch_find_target(&launch, stream, call->per_thread, false) ||
         launch.target.context->owner->has_faulted)
         return call_forward(call);

@@ -39,6 +39,7 @@ static struct exec_graph *read_graph(struct cuda_context *context, CUgraph origi
     graph->context =
         (graph->nodes.printing_context ? graph->nodes.printing_context : context)->owner;
     graph->layout.has_transfers = graph->nodes.has_transfers;
+    graph->layout.has_brackets = graph->nodes.has_brackets;
     graph->layout.is_unordered = graph->nodes.is_unordered;
     graph->layout.is_opaque = graph->nodes.is_opaque || flags & CU_GRAPH_INSTANTIATE_DEVICE_LAUNCH;
 

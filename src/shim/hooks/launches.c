@@ -1,6 +1,7 @@
 /* The hooks that launch a kernel, or replay a graph. */
 
 #include "rows.h"
+#include "shim/buffers/brackets.h"
 #include "shim/hot.h"
 #include "shim/launch/graphs.h"
 #include "shim/launch/launch.h"
@@ -72,7 +73,8 @@ static bool has_node_that(const struct exec_graph *graph, enum printing printing
 static void describe(struct exec_graph *graph, const struct cuda_context *context)
 {
     bool has_ring = graph->context->ring;
-    graph->needs_marker = has_ring && has_node_that(graph, PRINTS_TO_RING);
+    graph->needs_marker =
+        has_ring && (graph->layout.has_brackets || has_node_that(graph, PRINTS_TO_RING));
     graph->can_print = graph->needs_marker || (has_ring && graph->layout.is_opaque) ||
                        has_node_that(graph, PRINTS_TO_FIFO) || has_node_that(graph, PRINTS_MAYBE);
     struct buffer tail = {0};
@@ -129,9 +131,11 @@ static void begin_replay(struct launch_call *launch, struct exec_graph *graph)
         describe(graph, target->context);
     post_node_arguments(graph, target->context->id, is_new_here || graph->updated.failed);
     launch->can_print = graph->can_print;
+    launch_open_bracket(launch, true);
     launch_prepare_stream(launch);
     launch_announce(launch,
                     &(struct event_launch){.graph = graph->id, .has_marker = graph->needs_marker});
+    launch_queue_bracket(launch);
     if (!graph->needs_marker)
         return;
 
@@ -156,8 +160,14 @@ CUresult on_replay(const struct hooked_call *call)
     struct launch_call launch = {0};
     struct exec_graph *graph = graph_of(call->args[0]);
     bool is_recorded = graph && launch_find_target(&launch, call->args[1], call->per_thread, true);
-    if (is_recorded)
+    if (is_recorded) {
         begin_replay(&launch, graph);
+    } else if (launch.is_captured) {
+        launch_open_bracket(&launch, false);
+        launch_queue_bracket(&launch);
+    } else if (are_buffers_wanted) {
+        brackets_note_unchecked_work();
+    }
     CUresult result = call_forward(call);
     if (is_recorded && graph->needs_marker && result == CUDA_SUCCESS)
         record_replay(&launch.target, graph);

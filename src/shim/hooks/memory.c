@@ -2,6 +2,7 @@
  * after a fault, so the recorder is told of each change as it is made. Every call that can put
  * memory at a freed address is hooked, or that memory would pass for freed. */
 #include "rows.h"
+#include "shim/buffers/brackets.h"
 #include "shim/context_tracking.h"
 #include "shim/session/session.h"
 
@@ -15,10 +16,17 @@ static uint32_t owning_context(void)
     return context ? context->owner->id : 0;
 }
 
+static void post_allocation_event(struct event_allocation event)
+{
+    POST(EVENT_ALLOCATION, &event);
+    if (are_buffers_wanted)
+        brackets_note_allocation(event.kind, event.address, event.size);
+}
+
 static void post_allocation(enum memory_kind kind, uint64_t address, uint64_t size)
 {
     uint32_t context = kind <= MEMORY_REGISTERED ? owning_context() : 0;
-    POST(EVENT_ALLOCATION, (&(struct event_allocation){address, size, .kind = kind, context}));
+    post_allocation_event((struct event_allocation){address, size, .kind = kind, context});
 }
 
 /* The address or size that a call has stored through argument `index`, which may be null. */
@@ -100,8 +108,8 @@ CUresult on_allocate_in_stream(const struct hooked_call *call)
     if (result == CUDA_SUCCESS && is_captured(call))
         post_allocation(MEMORY_GRAPH, result_in(call, 0), call_size(call, 1));
     else if (result == CUDA_SUCCESS)
-        POST(EVENT_ALLOCATION, (&(struct event_allocation){result_in(call, 0), call_size(call, 1),
-                                                           stream_of(call), .kind = MEMORY_POOL}));
+        post_allocation_event((struct event_allocation){result_in(call, 0), call_size(call, 1),
+                                                        stream_of(call), .kind = MEMORY_POOL});
     return result;
 }
 
@@ -195,6 +203,8 @@ static CUresult release(const struct hooked_call *call, handler *forward, enum f
                         uint64_t size)
 {
     struct event_free event = {call_size(call, 0), size, session_last_event(), .order = order};
+    if (are_buffers_wanted && event.address)
+        brackets_note_free(event.address, size, order == FREE_IN_STREAM && is_captured(call));
     CUresult result = forward(call);
     if (result != CUDA_SUCCESS || !event.address || (order == FREE_IN_STREAM && is_captured(call)))
         return result;

@@ -4,6 +4,7 @@
 
 #include "launch.h"
 #include "shim/blame/blame.h"
+#include "shim/buffers/brackets.h"
 #include "shim/code/stack_limit.h"
 #include "shim/context_tracking.h"
 
@@ -21,6 +22,8 @@ void node_collect_facts(struct fact_builder *facts, CUgraphNode captured, uint64
     facts->size = 0;
     if (captured)
         blame_add_capture_facts(facts, captured, kernel);
+    if (captured && are_buffers_wanted)
+        brackets_add_capture_facts(facts, captured, kernel);
 }
 
 void node_collect_arguments(struct fact_builder *facts, const struct kernel_node *node,
@@ -93,6 +96,11 @@ static void add_kernel(struct node_list *list, struct cuda_context *context, CUg
     CUresult result = driver.cuGraphKernelNodeGetParams_v2(node, &parameters);
     if (result == CUDA_ERROR_NOT_FOUND)
         result = driver.cuGraphKernelNodeGetParams(node, &parameters);
+    if (are_buffers_wanted && brackets_have_function(parameters.function)) {
+        list->has_brackets = true;
+        list->id_count++;
+        return;
+    }
     struct cuda_context *own = context_of(parameters.context);
     /* Prefer the CUkernel: we know its library, but may never have seen the CUfunction. */
     if (parameters.kernel)

@@ -6,6 +6,7 @@
 #include "events.h"
 #include "protocol/timing.h"
 #include "shim/blame/blame.h"
+#include "shim/buffers/brackets.h"
 #include "shim/code/binding.h"
 #include "shim/code/modules.h"
 #include "shim/code/stack_limit.h"
@@ -98,6 +99,9 @@ static void collect_facts(struct fact_builder *facts, const struct launch_call *
     facts->size = 0;
     if (is_accepted)
         arguments_add_accepted(facts, layout_of(launch), launch->arguments, launch->begun);
+    if (launch->bracket)
+        fact_add(facts, FACT_BRACKET, &(struct fact_bracket){launch->bracket},
+                 sizeof(struct fact_bracket));
     if (known_mode != MODE_KNOWN && mode() & MODE_BLAME)
         blame_add_launch_facts(facts);
 }
@@ -193,14 +197,40 @@ void launch_prepare_stream(struct launch_call *launch)
         bindings_queue(target->context, target->handle, launch->stream);
 }
 
+/* Under capture the launch has no target, and only the current context can be had safely. */
+void launch_open_bracket(struct launch_call *launch, bool is_replay)
+{
+    if (!are_buffers_wanted)
+        return;
+    struct bracketed_work work = {launch->is_captured ? context_current() : launch->target.context,
+                                  launch->target.handle, launch->is_captured,
+                                  .is_replay = is_replay};
+    if (launch->handle && launch->shape.kernel) {
+        work.kernel = launch->shape.kernel;
+        work.layout = modules_parameters(launch->handle);
+        work.arguments = launch->arguments;
+    }
+    launch->bracket = bracket_open(&work);
+    launch->can_print |= launch->bracket != 0;
+}
+
+void launch_queue_bracket(const struct launch_call *launch)
+{
+    if (launch->bracket)
+        bracket_queue_ahead();
+}
+
 NOT_HOT static void begin_slow_path(struct launch_call *launch, const void *handle, CUstream stream,
                                     bool per_thread)
 {
     struct kernel_info kernel = modules_find_kernel(handle);
     launch->shape.kernel = kernel.id;
     if (!launch_find_target(launch, stream, per_thread, kernel.printing != PRINTS_NEVER)) {
-        if (launch->is_captured) /* The node may have only the CUfunction. */
+        if (launch->is_captured) { /* The node may have only the CUfunction. */
             modules_find_function(NULL, handle);
+            launch_open_bracket(launch, false);
+            launch_queue_bracket(launch);
+        }
         return;
     }
     struct cuda_context *context = launch->target.context;
@@ -214,6 +244,7 @@ NOT_HOT static void begin_slow_path(struct launch_call *launch, const void *hand
     modules_find_function(context, handle);
     stack_limit_note_kernel(context, kernel, handle);
     launch->shape = launch_shape_of(context, kernel, launch->shape.grid, launch->shape.block);
+    launch_open_bracket(launch, false);
     launch_prepare_stream(launch);
     if (launch->shape.printing == PRINTS_TO_RING)
         begin_in_ring(launch, context->owner->ring);
@@ -221,6 +252,7 @@ NOT_HOT static void begin_slow_path(struct launch_call *launch, const void *hand
         launch_announce(launch, &(struct event_launch){0});
     else if (launch->stream)
         launch->entered = stream_enter(launch->stream);
+    launch_queue_bracket(launch);
 }
 
 /* Most launches are of a kernel that cannot print, in a process's only context. Their fast path
@@ -236,7 +268,8 @@ HOT_CODE void launch_begin(struct launch_call *launch, const void *handle, const
     struct cuda_context *context = contexts_only();
     CUstream own = stream_handle(stream, per_thread);
     if (launch->shape.kernel && context && !context->first_pending && !context->our_stack &&
-        !open_captures && known_mode == MODE_KNOWN && (uintptr_t)own != CU_STREAM_PER_THREAD &&
+        !open_captures && !are_buffers_wanted && known_mode == MODE_KNOWN &&
+        (uintptr_t)own != CU_STREAM_PER_THREAD &&
         (launch->stream = streams_find(context, (uintptr_t)own))) {
         launch->target = (struct stream_ref){own, (uintptr_t)own, context};
         if (checkpoint_is_due(launch->stream))
@@ -375,6 +408,10 @@ static uint64_t post_result(struct launch_call *launch, CUresult result)
         read_grid_ids(launch, &event);
     if (launch->lock)
         launch_lock_release(launch->lock, launch->token);
+    /* After the grid ids are read, and before a wait can count as proof that the launch has ended.
+     */
+    if (launch->bracket)
+        bracket_close(result == CUDA_SUCCESS);
     return result == CUDA_SUCCESS || is_fatal ? POST(EVENT_LAUNCHED, &event)
                                               : post_refusal(launch, &event);
 }
@@ -444,6 +481,8 @@ HOT_CODE void launch_end(struct launch_call *launch, CUresult result)
             session_note_missed("a launch was in a stream whose context the driver would not tell");
         if (launch->is_captured && result == CUDA_SUCCESS && mode() & MODE_BLAME)
             blame_capture(launch->target.handle, launch->shape.kernel);
+        if (launch->bracket)
+            bracket_close(result == CUDA_SUCCESS);
         return;
     }
     if (launch->is_announced || result != CUDA_SUCCESS) {
@@ -477,13 +516,16 @@ void launch_begin_transfer(struct launch_call *launch)
     pthread_once(&once, announce_transfer_names);
     launch->begun = session_last_event();
     launch->shape.kernel = transfer_names[launch->operation];
-    if ((launch->stream = streams_find(launch->target.context, launch->target.key)))
+    launch->stream = streams_find(launch->target.context, launch->target.key);
+    if (launch->bracket)
+        launch_announce(launch, &(struct event_launch){0});
+    else if (launch->stream)
         launch->entered = stream_enter(launch->stream);
 }
 
 void launch_end_transfer(struct launch_call *launch, bool may_run)
 {
-    if (may_run)
+    if (may_run || launch->bracket)
         launch_end(launch, CUDA_SUCCESS);
     else if (launch->stream)
         stream_leave(launch->stream);

@@ -2,7 +2,7 @@
 #ifndef CUSCRIBE_SHIM_LAUNCH_LAUNCH_H
 #define CUSCRIBE_SHIM_LAUNCH_LAUNCH_H
 
-#include "arguments.h"
+#include "shim/code/arguments.h"
 #include "shim/code/modules.h"
 #include "shim/context/rings.h"
 #include "shim/context/streams.h"
@@ -22,6 +22,7 @@ struct launch_call {
     uint64_t entered; /* What stream_enter() returned, for stream_is_undisturbed(). */
     uint64_t begun;   /* The last event before the driver's call. */
     uint64_t event;
+    uint32_t bracket; /* The id from bracket_open(), or 0. */
     struct checkpoint checkpoint;
     struct launch_shape shape;
     bool can_print;
@@ -44,8 +45,14 @@ void launch_begin(struct launch_call *launch, const void *handle, const unsigned
                   const unsigned block[3], CUstream stream, bool per_thread);
 void launch_end(struct launch_call *launch, CUresult result);
 
-/* These go around a copy or a memset, after launch_find_target(). The transfer is posted only if it
- * `may_run`. */
+/* Call launch_open_bracket() after launch_find_target(), and launch_queue_bracket() last before the
+ * driver's call. launch_end() closes the bracket. A bracketed launch counts as one that can print.
+ */
+void launch_open_bracket(struct launch_call *launch, bool is_replay);
+void launch_queue_bracket(const struct launch_call *launch);
+
+/* These go around a copy or a memset, after launch_find_target(). Unless it has a bracket, the
+ * transfer is posted only if it `may_run`. */
 void launch_begin_transfer(struct launch_call *launch);
 void launch_end_transfer(struct launch_call *launch, bool may_run);
 

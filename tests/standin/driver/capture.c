@@ -3,6 +3,7 @@
 
 static CUstream capturing;
 static bool is_spoiled;
+static uint64_t captures;
 static _Thread_local int thread_mode;
 
 void submit(CUstream stream, struct work work, const struct kernel_node *launch)
@@ -56,6 +57,8 @@ CUresult cuStreamGetCaptureInfo_v2(CUstream stream, int *status, uint64_t *id, C
     *count = stream->capture && stream->capture->count;
     newest = *count ? &stream->capture->nodes[stream->capture->count - 1] : NULL;
     *last = &newest;
+    if (id)
+        *id = captures;
     return CUDA_SUCCESS;
 }
 
@@ -72,6 +75,7 @@ static bool begin_capture(CUstream stream)
     if (capturing || stream->is_legacy)
         return false;
     capturing = stream;
+    captures++;
     is_spoiled = false;
     return true;
 }

@@ -35,8 +35,27 @@ static void compile_tap(unsigned sm, struct buffer *cubin)
     fake_cubin(cubin, sm, functions, sizeof functions / sizeof *functions);
 }
 
+static void compile_buffers(unsigned sm, struct buffer *cubin)
+{
+    static const struct fake_function functions[] = {
+        {.name = BUFFERS_PRINT,
+         .variable = TAP_STATE,
+         .variable_size = sizeof(struct tap_state),
+         .is_kernel = true},
+        {.name = BUFFERS_CHECK,
+         .variable = BUFFERS_LEASES,
+         .variable_size = MOST_LEASES * sizeof(struct lease_state),
+         .is_kernel = true},
+    };
+    fake_cubin(cubin, sm, functions, sizeof functions / sizeof *functions);
+}
+
 static CUresult compile_ptx(const char *ptx, unsigned sm, struct buffer *cubin)
 {
+    if (strstr(ptx, BUFFERS_PRINT)) {
+        compile_buffers(sm, cubin);
+        return CUDA_SUCCESS;
+    }
     if (strstr(ptx, TAP_FUNCTION)) {
         compile_tap(sm, cubin);
         return CUDA_SUCCESS;

@@ -210,8 +210,35 @@ static void probe_twin(const struct gpu *gpu, uint64_t address)
     __cuscribe_probe_twin((struct probe *)address);
 }
 
+/* As on a GPU, reading freed memory is a fault. */
+static void read_buffer(void (*kernel)(struct buffer_request request))
+{
+    const struct buffer_request *request = &grid->work->request;
+    const struct lease_state *lease = (const struct lease_state *)request->lease_state;
+    if (request->count && !request->is_notice_only && !(lease && lease->ended >= request->lease) &&
+        !block_x() && !thread_x() &&
+        !is_readable((const char *)request->address,
+                     (size_t)request->count * request->element_size))
+        grid->context->error = CUDA_ERROR_ILLEGAL_ADDRESS;
+    kernel(*request);
+}
+
+static void print_buffer(const struct gpu *gpu, uint64_t unused)
+{
+    read_buffer(__cuscribe_print_buffer);
+}
+
+static void check_buffer(const struct gpu *gpu, uint64_t unused)
+{
+    read_buffer(__cuscribe_check_buffer);
+}
+
 kernel_body *find_kernel_body(const char *name)
 {
+    if (strcmp(name, BUFFERS_PRINT) == 0)
+        return print_buffer;
+    if (strcmp(name, BUFFERS_CHECK) == 0)
+        return check_buffer;
     if (strcmp(name, TAP_MARKER) == 0)
         return mark;
     if (strcmp(name, TAP_BIND) == 0)

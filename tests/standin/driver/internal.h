@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 #include "base/buffer.h"
-#include "ring.h"
+#include "buffers.h"
 #include "standin.h"
 
 #define TRY(call)                  \
@@ -178,6 +178,7 @@ struct work {
     uint64_t grid_id;
     uint64_t argument; /* A kernel's, the value to write, or four bytes to fill with. */
     struct bind_request order;
+    struct buffer_request request;
     void *to;
     const void *from;
     void *staging; /* Freed with the work. */
@@ -227,6 +228,7 @@ static inline CUstream per_thread(CUstream stream)
 
 /* Whether the address is of memory that has been freed or unmapped. */
 bool has_vanished(const void *address);
+bool is_readable(const char *start, size_t size); /* Takes `driver_lock` itself. */
 void vanish(const void *address);
 
 /* launch.c */

@@ -92,6 +92,9 @@ CUresult kernel_work(struct work *work, CUcontext context, const struct kernel_n
     memcpy(work->block, launch->block, sizeof work->block);
     if (strcmp(work->function->name, TAP_BIND) == 0)
         memcpy(&work->order, launch->parameters[0], sizeof work->order);
+    else if (strcmp(work->function->name, BUFFERS_PRINT) == 0 ||
+             strcmp(work->function->name, BUFFERS_CHECK) == 0)
+        memcpy(&work->request, launch->parameters[0], sizeof work->request);
     else if (!find_parameter(work->function->name, 0, &(size_t){0}, &(size_t){0}) &&
              find_argument(launch, 0, 0))
         memcpy(&work->argument, find_argument(launch, 0, 0), sizeof work->argument);

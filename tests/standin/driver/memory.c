@@ -62,6 +62,15 @@ bool has_vanished(const void *address)
     return range && range->has_vanished;
 }
 
+bool is_readable(const char *start, size_t size)
+{
+    pthread_mutex_lock(&driver_lock);
+    const struct range *first = find_range(start), *last = find_range(start + size - 1);
+    bool is_live = first && last && !first->has_vanished && !last->has_vanished;
+    pthread_mutex_unlock(&driver_lock);
+    return is_live;
+}
+
 void vanish(const void *address)
 {
     struct range *range = find_range(address);
@@ -158,6 +167,14 @@ CUresult cuMemSetAccess(CUdeviceptr address, size_t size, const void *access, si
     return check_allocated(address);
 }
 
+CUresult cuMemGetAccess(unsigned long long *flags, const int location[2], CUdeviceptr address)
+{
+    enum { READ_AND_WRITE = 3 };
+    ENTER();
+    *flags = READ_AND_WRITE;
+    return check_allocated(address);
+}
+
 /* Does not wait for the work that uses the memory. */
 CUresult cuMemUnmap(CUdeviceptr address, size_t size)
 {
@@ -188,6 +205,8 @@ CUresult cuPointerGetAttributes(unsigned count, int *attributes, void **values, 
             *(CUcontext *)values[i] = range.context;
         else if (attributes[i] == ASK_MEMORY_TYPE)
             *(unsigned *)values[i] = type;
+        else if (attributes[i] == ASK_IS_MANAGED || attributes[i] == ASK_DEVICE_ORDINAL)
+            *(int *)values[i] = 0;
         else if (attributes[i] == ASK_RANGE_START)
             *(CUdeviceptr *)values[i] = (uintptr_t)range.start;
         else if (attributes[i] == ASK_RANGE_SIZE)

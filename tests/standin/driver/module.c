@@ -81,7 +81,7 @@ static CUmodule load_cubin(CUcontext context, const struct buffer *cubin)
         if (module->symbols[i].name &&
             ELF64_ST_TYPE(elf_file_symbol(&file, i).st_info) == STT_OBJECT)
             relocate(module, &file, i);
-    if (module_symbol(module, TAP_FUNCTION))
+    if (module_symbol(module, TAP_FUNCTION) || module_symbol(module, BUFFERS_PRINT))
         module->state = (void *)module_symbol(module, TAP_STATE)->memory;
     return module;
 }

@@ -4,10 +4,10 @@
  * The application's pointers are followed only once the driver has accepted the call, and so has
  * followed them itself. At any other time the copy is made by a system call, which cannot crash.
  */
-#ifndef CUSCRIBE_SHIM_LAUNCH_ARGUMENTS_H
-#define CUSCRIBE_SHIM_LAUNCH_ARGUMENTS_H
+#ifndef CUSCRIBE_SHIM_CODE_ARGUMENTS_H
+#define CUSCRIBE_SHIM_CODE_ARGUMENTS_H
 
-#include "shim/code/parameters.h"
+#include "parameters.h"
 
 /* The two forms in which CUDA takes arguments: `kernelParams`, and `extra`. */
 struct argument_source {

@@ -1,0 +1,195 @@
+#include "kernels.h"
+
+#include "shim/context/rings.h"
+#include "shim/cuda/linker.h"
+#include "shim/session/session.h"
+
+extern const char buffers_ptx[] __attribute__((visibility("hidden")));
+
+/* An entry is never freed, only reused once its context has ended. */
+static VECTOR(struct buffer_kernels *) all;
+
+/* Our module stays until the driver frees it with the context. */
+static bool load_kernels(struct buffer_kernels *kernels)
+{
+    struct link_input input = {CU_JIT_INPUT_PTX, buffers_ptx, strlen(buffers_ptx) + 1};
+    struct buffer cubin = {0};
+    CUmodule module;
+    size_t size;
+    bool is_loaded =
+        !link_cubin(&input, 1, (struct jit_options){0}, 0, &cubin) &&
+        !driver.cuModuleLoadData(&module, cubin.data) &&
+        !driver.cuModuleGetFunction(&kernels->print, module, BUFFERS_PRINT) &&
+        !driver.cuModuleGetFunction(&kernels->check, module, BUFFERS_CHECK) &&
+        !driver.cuModuleGetGlobal_v2(&kernels->lease_states, &size, module, BUFFERS_LEASES);
+    buffer_free(&cubin);
+    return is_loaded;
+}
+
+static struct buffer_kernels *unused_entry(void)
+{
+    VECTOR_EACH (each, &all)
+        if (context_life_is_over((*each)->life)) {
+            vector_free(&(*each)->leases);
+            return *each;
+        }
+    struct buffer_kernels *kernels = malloc(sizeof *kernels);
+    if (kernels && vector_push(&all, kernels))
+        return kernels;
+    free(kernels);
+    return NULL;
+}
+
+static struct buffer_kernels *entry_of(const struct cuda_context *context)
+{
+    VECTOR_EACH (each, &all)
+        if ((*each)->life.context == context->owner && !context_life_is_over((*each)->life))
+            return *each;
+    return NULL;
+}
+
+struct buffer_kernels *buffer_kernels_known(const struct cuda_context *context)
+{
+    struct buffer_kernels *kernels = entry_of(context);
+    return kernels && kernels->ring ? kernels : NULL;
+}
+
+struct buffer_kernels *buffer_kernels_of(struct cuda_context *context)
+{
+    if (entry_of(context))
+        return buffer_kernels_known(context);
+    context = context->owner;
+    struct buffer_kernels *kernels = unused_entry();
+    if (kernels) {
+        *kernels =
+            (struct buffer_kernels){context_current_life(context), .ring = ring_opened(context)};
+        struct saved_context saved = driver_enter(context->handle);
+        if (kernels->ring && !load_kernels(kernels))
+            kernels->ring = NULL;
+        driver_leave(saved);
+    }
+    if (!kernels || !kernels->ring) {
+        session_note_missed("our kernels for --print-arg and --watch could not be loaded");
+        return NULL;
+    }
+    POST(EVENT_MODULE, (&(struct event_module){context->id, BUFFERS_MODULE, 0}));
+    return kernels;
+}
+
+struct buffer_kernels *buffer_kernels_next(const struct buffer_kernels *previous)
+{
+    VECTOR_EACH (each, &all) {
+        if (!previous && (*each)->ring && !context_life_is_over((*each)->life))
+            return *each;
+        if (*each == previous)
+            previous = NULL;
+    }
+    return NULL;
+}
+
+bool buffer_kernels_have_function(CUfunction function)
+{
+    for (const struct buffer_kernels *each = NULL; (each = buffer_kernels_next(each));)
+        if (function == each->print || function == each->check)
+            return true;
+    return false;
+}
+
+/* Up to IN_ORDER_ELEMENTS are printed by one warp, so that the log has them in order. A thread of a
+ * check takes WORDS_PER_THREAD, which keeps the warps that must count themselves few. */
+enum { IN_ORDER_ELEMENTS = 4096, WORDS_PER_THREAD = 8, BLOCK_THREADS = 128 };
+
+static uint32_t threads_for(const struct buffer_request *request, bool is_check)
+{
+    uint64_t wanted = is_check ? (uint64_t)request->count * request->element_size /
+                                     (sizeof(uint64_t) * WORDS_PER_THREAD)
+                      : request->count > IN_ORDER_ELEMENTS && !request->is_notice_only
+                          ? request->count
+                          : 0;
+    if (wanted < BLOCK_THREADS)
+        return WARP_SIZE;
+    return wanted < MOST_BUFFER_THREADS ? (uint32_t)wanted / BLOCK_THREADS * BLOCK_THREADS
+                                        : MOST_BUFFER_THREADS;
+}
+
+bool buffer_kernels_launch(const struct buffer_kernels *kernels, CUfunction kernel,
+                           struct buffer_request request, CUstream stream)
+{
+    request.state = kernels->ring->state;
+    request.threads = threads_for(&request, kernel == kernels->check);
+    unsigned block = request.threads < BLOCK_THREADS ? request.threads : BLOCK_THREADS;
+    CUresult result = driver.cuLaunchKernel(kernel, request.threads / block, 1, 1, block, 1, 1, 0,
+                                            stream, (void *[]){&request}, NULL);
+    if (result != CUDA_SUCCESS && !driver_error_is_fatal(result) && !session_is_exiting())
+        session_note_missed("the driver refused a kernel of --print-arg or --watch");
+    return result == CUDA_SUCCESS;
+}
+
+struct event_chain *chain_join(struct buffer_kernels *kernels, CUstream stream, bool is_captured)
+{
+    uint64_t capture = is_captured ? stream_capture_of(stream).id : 0;
+    struct event_chain *chain =
+        is_captured ? &kernels->captured[capture % CAPTURE_CHAINS] : &kernels->running;
+    if (!chain->event && driver.cuEventCreate(&chain->event, CU_EVENT_DISABLE_TIMING))
+        return NULL;
+    chain->is_recorded &= chain->capture == capture;
+    chain->capture = capture;
+    if (chain->is_recorded)
+        driver.cuStreamWaitEvent(stream, chain->event, 0);
+    return chain;
+}
+
+void chain_extend(struct event_chain *chain, CUstream stream)
+{
+    if (chain)
+        chain->is_recorded |= driver.cuEventRecord(chain->event, stream) == CUDA_SUCCESS;
+}
+
+void chain_await(const struct event_chain *chain)
+{
+    if (chain->is_recorded)
+        driver.cuEventSynchronize(chain->event);
+}
+
+static CUdeviceptr state_of(const struct buffer_kernels *kernels, const struct lease *lease)
+{
+    return kernels->lease_states +
+           (size_t)(lease - kernels->leases.items) * sizeof(struct lease_state);
+}
+
+bool lease_begin(struct buffer_kernels *kernels, struct lease lease, struct buffer_request *request)
+{
+    static uint32_t last_id;
+    struct lease *slot = NULL;
+    VECTOR_EACH (each, &kernels->leases) {
+        bool is_same = each->id && !each->is_of_watch && !lease.is_of_watch &&
+                       each->address == lease.address && each->size == lease.size;
+        if (is_same || (!slot && !each->id))
+            slot = each;
+    }
+    if (!slot && kernels->leases.count < MOST_LEASES &&
+        vector_push(&kernels->leases, (struct lease){0}))
+        slot = &kernels->leases.items[kernels->leases.count - 1];
+    if (!slot)
+        return false;
+    if (!slot->id) {
+        *slot = lease;
+        slot->id = ++last_id;
+    }
+    request->lease = slot->id;
+    request->lease_state = state_of(kernels, slot);
+    return true;
+}
+
+/* Every kernel of ours that has a lease is in the running chain, by itself or by its graph's
+ * replay. */
+void lease_end(struct buffer_kernels *kernels, struct lease *lease)
+{
+    CUstream own = kernels->ring->stream;
+    struct event_chain *chain = chain_join(kernels, own, false);
+    driver.cuMemsetD32Async(state_of(kernels, lease) + offsetof(struct lease_state, ended),
+                            lease->id, 1, own);
+    chain_extend(chain, own);
+    chain_await(&kernels->running);
+    lease->id = 0;
+}
