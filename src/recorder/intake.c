@@ -118,13 +118,13 @@ static void on_kernel(const struct task *task)
 
 static void on_code(const struct task *task)
 {
-    assert_code_add(&task->pipeline->asserts.code, task->event.head,
-                    (struct span){task->event.tail, task->event.tail_size});
+    code_store_add(&task->pipeline->asserts.code, task->event.head,
+                   (struct span){task->event.tail, task->event.tail_size});
 }
 
 static void on_kernel_code(const struct task *task)
 {
-    assert_code_add_kernel(&task->pipeline->asserts.code, task->event.head);
+    code_store_add_kernel(&task->pipeline->asserts.code, task->event.head);
 }
 
 static void on_module(const struct task *task)

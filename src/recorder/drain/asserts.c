@@ -64,8 +64,8 @@ static bool has_code(struct assert_tracker *asserts, const struct launch *launch
                      const struct assert_message *failure, enum assert_fit least)
 {
     return least == FIT_CANNOT_ASSERT || !launch->kernel ||
-           assert_code_fit(&asserts->code, launch->shape.kernel, launch->kernel->symbol,
-                           failure->file, failure->text) >= least;
+           code_store_fit_assert(&asserts->code, launch->shape.kernel, launch->kernel->symbol,
+                                 failure->file, failure->text) >= least;
 }
 
 /* Whether the failing block and thread can belong to the launch. They can also belong to a grid of
@@ -74,8 +74,8 @@ static bool can_have_thread(struct assert_tracker *asserts, const struct launch 
                             const struct assert_message *failure)
 {
     return has_thread(launch, failure) ||
-           (launch->kernel && assert_code_launches_grids(&asserts->code, launch->shape.kernel,
-                                                         failure->file, failure->text));
+           (launch->kernel && code_store_launches_grids(&asserts->code, launch->shape.kernel,
+                                                        failure->file, failure->text));
 }
 
 /* Appends the submissions of `context`, or with NULL of all contexts, whose kernels may have

@@ -2,7 +2,7 @@
 #ifndef CUSCRIBE_ASSERTS_H
 #define CUSCRIBE_ASSERTS_H
 
-#include "assert_code.h"
+#include "code_store.h"
 #include "recorder/ledger/suspects.h"
 #include "sink.h"
 
@@ -14,7 +14,7 @@ struct assert_tracker {
     submission_vector kept;
     uint32_t kept_context; /* The id of the last context whose suspects were kept. */
     struct buffer message;
-    struct assert_code code;
+    struct code_store code;
     uint64_t last_author; /* A hash of the id of the last launch whose facts were noted. */
 };
 

@@ -18,7 +18,7 @@ void first_fault_attach_queue(struct first_fault *fault, int memory_id)
         fault->queue = shared_attach(memory_id, sizeof *fault->queue);
 }
 
-void first_fault_add_warp_error(struct first_fault *fault, const struct assert_code *known,
+void first_fault_add_warp_error(struct first_fault *fault, const struct code_store *known,
                                 const struct event_warp_error *event, struct span tail)
 {
     if (fault->is_noted || fault->warp_error.context)
@@ -27,7 +27,7 @@ void first_fault_add_warp_error(struct first_fault *fault, const struct assert_c
     if (tail.size)
         span_assign(&fault->cubin, tail);
     else
-        assert_code_read_cubin(known, event->code, &fault->cubin);
+        code_store_read_cubin(known, event->code, &fault->cubin);
 }
 
 /* An instruction in a kernel's own section, which in a whole-program build also has the functions

@@ -4,7 +4,7 @@
 #ifndef CUSCRIBE_RECORDER_DRAIN_FIRST_FAULT_H
 #define CUSCRIBE_RECORDER_DRAIN_FIRST_FAULT_H
 
-#include "assert_code.h"
+#include "code_store.h"
 #include "drain.h"
 #include "protocol/fault_memory.h"
 
@@ -18,7 +18,7 @@ struct first_fault {
 
 void first_fault_attach_queue(struct first_fault *fault, int memory_id);
 
-void first_fault_add_warp_error(struct first_fault *fault, const struct assert_code *known,
+void first_fault_add_warp_error(struct first_fault *fault, const struct code_store *known,
                                 const struct event_warp_error *event, struct span tail);
 
 /* Writes the `bad-address`, `instruction` and `site` notes, as far as they are known, at the first

@@ -5,12 +5,12 @@
 #include "fake_cubin.h"
 #include "fake_fatbin.h"
 #include "image/fatbin.h"
-#include "recorder/drain/assert_code.h"
+#include "recorder/drain/code_store.h"
 #include "unit.h"
 
 enum { CODE = 2, KERNEL = 7, PADDING = 100, COPY_SIZE = 1 << 16 };
 
-static struct assert_code known;
+static struct code_store known;
 static char path[] = "/tmp/cuscribe-test-XXXXXX";
 
 /* As it lies in a library: compressed, and not at the start of the file. */
@@ -32,8 +32,8 @@ static void add_code_in_file(void)
     uint64_t hash = table_hash(code.data, code.size < CODE_HEAD ? code.size : CODE_HEAD, 0);
     struct event_code event = {
         CODE, PADDING, hash, code.kind, code.flags, code.size, code.unpacked_size, code.offset};
-    assert_code_add(&known, &event, span_of(path));
-    assert_code_add_kernel(&known, &(struct event_kernel_code){KERNEL, CODE});
+    code_store_add(&known, &event, span_of(path));
+    code_store_add_kernel(&known, &(struct event_kernel_code){KERNEL, CODE});
     buffer_free(&cubin);
     buffer_free(&fatbin);
 }
@@ -41,13 +41,13 @@ static void add_code_in_file(void)
 START_TEST(a_kernel_fits_by_its_calls_and_the_strings_of_its_module)
 {
     add_code_in_file();
-    ck_assert_int_eq(assert_code_fit(&known, KERNEL, "checked", "bounds.cu", "i < n"),
+    ck_assert_int_eq(code_store_fit_assert(&known, KERNEL, "checked", "bounds.cu", "i < n"),
                      FIT_THIS_ASSERT);
-    ck_assert_int_eq(assert_code_fit(&known, KERNEL, "checked", "other.cu", "i < n"),
+    ck_assert_int_eq(code_store_fit_assert(&known, KERNEL, "checked", "other.cu", "i < n"),
                      FIT_OTHER_ASSERTS);
-    ck_assert_int_eq(assert_code_fit(&known, KERNEL, "checked", "bounds.cu", "i > 0"),
+    ck_assert_int_eq(code_store_fit_assert(&known, KERNEL, "checked", "bounds.cu", "i > 0"),
                      FIT_OTHER_ASSERTS);
-    ck_assert_int_eq(assert_code_fit(&known, KERNEL, "quiet", "bounds.cu", "i < n"),
+    ck_assert_int_eq(code_store_fit_assert(&known, KERNEL, "quiet", "bounds.cu", "i < n"),
                      FIT_CANNOT_ASSERT);
     unlink(path);
 }
@@ -58,19 +58,19 @@ START_TEST(a_file_that_has_changed_rules_nothing_out)
     FILE *file = fopen(path, "r+");
     fprintf(file, "%*s", PADDING + 1, "");
     fclose(file);
-    ck_assert_int_eq(assert_code_fit(&known, KERNEL, "quiet", "a.cu", "x"), FIT_THIS_ASSERT);
+    ck_assert_int_eq(code_store_fit_assert(&known, KERNEL, "quiet", "a.cu", "x"), FIT_THIS_ASSERT);
     unlink(path);
-    ck_assert_int_eq(assert_code_fit(&known, KERNEL, "quiet", "b.cu", "x"), FIT_THIS_ASSERT);
+    ck_assert_int_eq(code_store_fit_assert(&known, KERNEL, "quiet", "b.cu", "x"), FIT_THIS_ASSERT);
 }
 
 START_TEST(a_namesake_in_unknown_code_rules_nothing_out)
 {
-    ck_assert_int_eq(assert_code_fit(&known, KERNEL, "k", "a.cu", "x"), FIT_THIS_ASSERT);
-    assert_code_add_kernel(&known, &(struct event_kernel_code){KERNEL, CODE_CANNOT_ASSERT});
-    ck_assert_int_eq(assert_code_fit(&known, KERNEL, "k", "a.cu", "x"), FIT_CANNOT_ASSERT);
-    assert_code_add_kernel(&known, &(struct event_kernel_code){KERNEL, CODE_UNKNOWN});
-    assert_code_add_kernel(&known, &(struct event_kernel_code){KERNEL, CODE_CANNOT_ASSERT});
-    ck_assert_int_eq(assert_code_fit(&known, KERNEL, "k", "a.cu", "x"), FIT_THIS_ASSERT);
+    ck_assert_int_eq(code_store_fit_assert(&known, KERNEL, "k", "a.cu", "x"), FIT_THIS_ASSERT);
+    code_store_add_kernel(&known, &(struct event_kernel_code){KERNEL, CODE_CANNOT_ASSERT});
+    ck_assert_int_eq(code_store_fit_assert(&known, KERNEL, "k", "a.cu", "x"), FIT_CANNOT_ASSERT);
+    code_store_add_kernel(&known, &(struct event_kernel_code){KERNEL, CODE_UNKNOWN});
+    code_store_add_kernel(&known, &(struct event_kernel_code){KERNEL, CODE_CANNOT_ASSERT});
+    ck_assert_int_eq(code_store_fit_assert(&known, KERNEL, "k", "a.cu", "x"), FIT_THIS_ASSERT);
 }
 
 START_TEST(a_kernel_that_launches_grids_is_known_by_its_calls)
@@ -82,11 +82,11 @@ START_TEST(a_kernel_that_launches_grids_is_known_by_its_calls)
     struct buffer cubin = {0};
     fake_cubin(&cubin, 90, functions, 2);
     struct event_code event = {.id = CODE + 1, .kind = CODE_CUBIN, .size = cubin.size};
-    assert_code_add(&known, &event, span_of_buffer(&cubin));
-    assert_code_add_kernel(&known, &(struct event_kernel_code){KERNEL + 1, CODE + 1});
+    code_store_add(&known, &event, span_of_buffer(&cubin));
+    code_store_add_kernel(&known, &(struct event_kernel_code){KERNEL + 1, CODE + 1});
     add_code_in_file();
-    ck_assert(assert_code_launches_grids(&known, KERNEL + 1, "a.cu", "x"));
-    ck_assert(!assert_code_launches_grids(&known, KERNEL, "a.cu", "x"));
+    ck_assert(code_store_launches_grids(&known, KERNEL + 1, "a.cu", "x"));
+    ck_assert(!code_store_launches_grids(&known, KERNEL, "a.cu", "x"));
     unlink(path);
     buffer_free(&cubin);
 }
@@ -100,8 +100,8 @@ static void add_copy(uint64_t id, size_t size)
     char *bytes = calloc(1, size);
     memcpy(bytes, cubin.data, cubin.size);
     struct event_code event = {.id = id, .kind = CODE_CUBIN, .size = size};
-    assert_code_add(&known, &event, (struct span){bytes, size});
-    assert_code_add_kernel(&known, &(struct event_kernel_code){.kernel = id, .code = id});
+    code_store_add(&known, &event, (struct span){bytes, size});
+    code_store_add_kernel(&known, &(struct event_kernel_code){.kernel = id, .code = id});
     free(bytes);
     buffer_free(&cubin);
 }
@@ -112,7 +112,7 @@ START_TEST(code_that_is_loaded_again_is_kept_once)
         add_copy(CODE, COPY_SIZE);
     ck_assert_int_eq(known.copied, COPY_SIZE);
     ck_assert_int_eq(known.pairs.count, 1);
-    ck_assert_int_eq(assert_code_fit(&known, CODE, "quiet", "a.cu", "x"), FIT_CANNOT_ASSERT);
+    ck_assert_int_eq(code_store_fit_assert(&known, CODE, "quiet", "a.cu", "x"), FIT_CANNOT_ASSERT);
 }
 
 START_TEST(code_past_the_limit_on_copies_rules_nothing_out)
@@ -121,8 +121,9 @@ START_TEST(code_past_the_limit_on_copies_rules_nothing_out)
     add_copy(CODE, COPY_SIZE);
     add_copy(CODE + 1, COPY_SIZE);
     ck_assert_int_eq(known.copied, MOST_COPIED_CODE);
-    ck_assert_int_eq(assert_code_fit(&known, CODE, "quiet", "a.cu", "x"), FIT_CANNOT_ASSERT);
-    ck_assert_int_eq(assert_code_fit(&known, CODE + 1, "quiet", "a.cu", "x"), FIT_THIS_ASSERT);
+    ck_assert_int_eq(code_store_fit_assert(&known, CODE, "quiet", "a.cu", "x"), FIT_CANNOT_ASSERT);
+    ck_assert_int_eq(code_store_fit_assert(&known, CODE + 1, "quiet", "a.cu", "x"),
+                     FIT_THIS_ASSERT);
 }
 
 void add_tests(TCase *tests)

@@ -1,4 +1,4 @@
-#include "assert_code.h"
+#include "code_store.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -32,7 +32,7 @@ struct kernel_code {
 
 SLIST_HEAD(kernel_codes, kernel_code);
 
-void assert_code_add(struct assert_code *known, const struct event_code *event, struct span tail)
+void code_store_add(struct code_store *known, const struct event_code *event, struct span tail)
 {
     bool is_copy = !event->file_offset;
     if (is_copy && (tail.size != event->size || known->copied + tail.size > MOST_COPIED_CODE))
@@ -45,7 +45,7 @@ void assert_code_add(struct assert_code *known, const struct event_code *event, 
     }
 }
 
-void assert_code_add_kernel(struct assert_code *known, const struct event_kernel_code *event)
+void code_store_add_kernel(struct code_store *known, const struct event_kernel_code *event)
 {
     uint64_t pair = table_hash(event, sizeof *event, 0);
     if (table_get(&known->pairs, pair))
@@ -61,7 +61,7 @@ void assert_code_add_kernel(struct assert_code *known, const struct event_kernel
 }
 
 /* NULL if no code is listed for the kernel. */
-static const struct kernel_code *first_code_of(const struct assert_code *known, uint64_t kernel)
+static const struct kernel_code *first_code_of(const struct code_store *known, uint64_t kernel)
 {
     const struct kernel_codes *codes = table_get(&known->kernels, kernel);
     return codes ? SLIST_FIRST(codes) : NULL;
@@ -94,7 +94,7 @@ static struct code read_code(const struct known_code *known, struct buffer *stor
                          .offset = event->offset};
 }
 
-void assert_code_read_cubin(const struct assert_code *known, uint64_t id, struct buffer *cubin)
+void code_store_read_cubin(const struct code_store *known, uint64_t id, struct buffer *cubin)
 {
     const struct known_code *found = table_get(&known->codes, id);
     struct buffer storage = {0};
@@ -158,8 +158,8 @@ static enum assert_fit fit_in(const struct assert_scan *scan, const char *symbol
     return FIT_CANNOT_ASSERT;
 }
 
-enum assert_fit assert_code_fit(struct assert_code *known, uint64_t kernel, const char *symbol,
-                                const char *file, const char *text)
+enum assert_fit code_store_fit_assert(struct code_store *known, uint64_t kernel, const char *symbol,
+                                      const char *file, const char *text)
 {
     const struct kernel_code *each = first_code_of(known, kernel);
     enum assert_fit best = each && !known->has_failed ? FIT_CANNOT_ASSERT : FIT_THIS_ASSERT;
@@ -173,8 +173,8 @@ enum assert_fit assert_code_fit(struct assert_code *known, uint64_t kernel, cons
     return best;
 }
 
-bool assert_code_launches_grids(struct assert_code *known, uint64_t kernel, const char *file,
-                                const char *text)
+bool code_store_launches_grids(struct code_store *known, uint64_t kernel, const char *file,
+                               const char *text)
 {
     for (const struct kernel_code *each = first_code_of(known, kernel); each;
          each = SLIST_NEXT(each, link)) {
