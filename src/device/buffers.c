@@ -192,7 +192,7 @@ DEVICE_INLINE void report_change(const struct buffer_request *request)
 /* A watch's first check only fills the shadow. The shim lets no two checks of a watch overlap. */
 DEVICE_KERNEL void __cuscribe_check_buffer(struct buffer_request request)
 {
-    if (lease_has_ended(&request))
+    if (!request.count || lease_has_ended(&request))
         return;
     struct lease_state *lease = lease_of(&request);
     struct warp_firsts *firsts = (struct warp_firsts *)request.watch_memory;

@@ -119,6 +119,7 @@ struct channel {
     _Atomic uint64_t profiled_launches; /* Launches that a profiler may be replaying. */
     atomic_bool has_missed_output;      /* Output may have bypassed the log, by way of the FIFO. */
     _Atomic uint64_t discarded_echo;    /* Bytes that a closed stdout did not take. */
+    _Atomic uint32_t freed_watches;     /* Bit N: the buffer of --watch's Nth spec was freed. */
 
     /* Written by the recorder. */
     _Alignas(CACHE_LINE) _Atomic uint64_t answered; /* Events up to this number have had effect. */

@@ -118,6 +118,8 @@ void specs_see_graph(struct pipeline *pipeline, const struct nodes *nodes)
             struct buffer reason = {0};
             buffer_printf(&reason, "does not cover %s in a graph that was built by hand",
                           node->kernel->name->text);
+            if (nodes->layout.has_brackets)
+                buffer_puts(&reason, ", or cannot number it in a cloned or child graph");
             report(pipeline, i, outcome, &reason);
             break;
         }
@@ -152,10 +154,30 @@ static void put_kernels(struct buffer *text, const struct kernels *kernels, cons
     buffer_free(&nearest.name);
 }
 
+/* A watch is silent unless its buffer changes, so the closing line tells what its silence means. */
+static void explain_watch(struct pipeline *pipeline, size_t index)
+{
+    uint32_t bit = 1U << pipeline->options.buffers.at[index].number;
+    bool has_lines = pipeline->sink.watches_with_lines & bit;
+    bool is_freed = pipeline->channel->freed_watches & bit;
+    const struct process_counts *counts = &pipeline->ledger.counts;
+    struct buffer reason = {0};
+    if (has_lines || counts->filtered || counts->lost || counts->fifo_launches) {
+        buffer_puts(&reason, "ended when its buffer was freed");
+        report(pipeline, index, is_freed ? SPEC_FREED : SPEC_USED, &reason);
+    } else {
+        buffer_printf(&reason, "saw no change%s", is_freed ? " until its buffer was freed" : "");
+        pipeline->ledger.counts.specs[index].outcome = SPEC_ABSENT;
+        report(pipeline, index, SPEC_NO_CHANGE, &reason);
+    }
+}
+
 void specs_finish(struct pipeline *pipeline)
 {
     const struct buffer_specs *specs = &pipeline->options.buffers;
     for (size_t i = 0; i < specs->count; i++) {
+        if (specs->at[i].is_watch && pipeline->ledger.counts.specs[i].outcome == SPEC_USED)
+            explain_watch(pipeline, i);
         struct buffer reason = {0};
         put_kernels(&reason, &pipeline->ledger.kernels, specs->at[i].kernel);
         report(pipeline, i, pipeline->ledger.counts.launches ? SPEC_NO_KERNEL : SPEC_NO_LAUNCH,

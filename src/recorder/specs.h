@@ -11,7 +11,8 @@ void specs_match(struct pipeline *pipeline, const struct event_match_specs *even
 /* Looks for matching nodes that have no bracket, as in a graph that was built by hand. */
 void specs_see_graph(struct pipeline *pipeline, const struct nodes *nodes);
 
-/* Call before the counts are reported. Names the specs that matched no kernel. */
+/* Call before the counts are reported. Names the specs that matched no kernel, and the
+ * watches that saw no change or ended early. */
 void specs_finish(struct pipeline *pipeline);
 
 #endif

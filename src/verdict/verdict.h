@@ -15,7 +15,9 @@ enum spec_outcome {
     SPEC_NO_KERNEL,
     SPEC_NO_ARGUMENT,
     SPEC_ONLY_BY_HAND, /* Only nodes of a graph that was built by hand have matched. */
+    SPEC_NO_CHANGE,
     SPEC_USED,
+    SPEC_FREED, /* A watch had lines, and ended before the process did. */
     SPEC_PARTLY_BY_HAND,
 };
 

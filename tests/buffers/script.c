@@ -33,6 +33,7 @@ static CUstream streams[MOST_STREAMS];
 static _Thread_local CUstream stream;
 static CUgraph graph;
 static CUgraphExec executable;
+static CUgraphNode newest_node;
 
 static void check(CUresult result, const char *call)
 {
@@ -208,6 +209,10 @@ static bool run_memory_step(const char (*word)[WORD_SIZE])
            stream);
     else if (is(word[0], "copy"))
         CU(cuMemcpyDtoDAsync_v2, pointer(word[1]), pointer(word[2]), number(word[3]), stream);
+    else if (is(word[0], "write"))
+        CU(cuStreamWriteValue64_v2, stream, pointer(word[1]), number(word[2]), 0);
+    else if (is(word[0], "export"))
+        CU(cuIpcGetMemHandle, &(struct ipc_handle){0}, pointer(word[1]));
     else if (is(word[0], "host_writes"))
         *(char *)pointer(word[1]) = (char)number(word[2]);
     else if (is(word[0], "free"))
@@ -235,6 +240,20 @@ static bool run_graph_step(const char (*word)[WORD_SIZE])
         build_by_hand(word + 1);
     } else if (is(word[0], "update")) {
         update_nodes(word + 1);
+    } else if (is(word[0], "newest")) {
+        const CUgraphNode *nodes;
+        CU(cuStreamGetCaptureInfo_v2, stream, &(int){0}, NULL, NULL, &nodes, &(size_t){0});
+        newest_node = *nodes;
+    } else if (is(word[0], "disable_newest")) {
+        CU(cuGraphNodeSetEnabled, executable, newest_node, 0);
+    } else if (is(word[0], "count_nodes")) {
+        size_t count;
+        CU(cuGraphGetNodes, graph, NULL, &count);
+        printf("%zu nodes\n", count);
+    } else if (is(word[0], "update_newest")) {
+        struct kernel_call call;
+        prepare_call(&call, word + 1);
+        CU(cuGraphExecKernelNodeSetParams_v2, executable, newest_node, &call.node);
     } else if (is(word[0], "replay")) {
         CU(cuGraphLaunch, executable, stream);
     } else {

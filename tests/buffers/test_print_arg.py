@@ -100,7 +100,8 @@ def test_the_input_survives_a_fault_in_its_launch(script, in_graph):
     launches = ["poke a a 7 1", "look a a 0 fault"]
     steps = ["capture", *launches, "instantiate", "replay"] if in_graph else launches
     run = script(A, *steps, print_arg="look:1:u8[1]", status=STATUS_FAULT)
-    assert rows(run) == ["look#1 arg1.in[0] = 7"]
+    # A GPU can start the next kernel before it reports a wild store.
+    assert rows(run) in (in_and_out("look#1", [7], []), in_and_out("look#1", [7], [7]))
     assert "__cuscribe" not in run.log.text + run.stderr
 
 
@@ -172,6 +173,29 @@ def test_a_graph_that_is_updated_by_a_new_capture_prints_the_new_buffer(script):
     steps = ["capture", "look a", "instantiate", "replay", "capture", "look a+1 a+1 4 1"]
     run = script(A, *steps, "recapture", "replay", print_arg="look:1:u8[1]")
     assert rows(run) == in_and_out("look#1", [0], [0]) + in_and_out("look#2", [0], [4])
+
+
+def test_an_update_by_a_new_capture_works_with_a_null_pointer(script):
+    steps = ["capture", "look n", "instantiate", "capture", "look a", "recapture", "replay"]
+    assert rows(script(A, *steps, print_arg="look:1:u8[1]")) == in_and_out("look#1", [0], [0])
+
+
+def test_the_newest_node_of_a_capture_stands_for_the_launch(script):
+    steps = ["capture", "look a a 1 1", "newest", "instantiate", "update_newest look a a+1 2 1"]
+    run = script(A, *steps, "replay", print_arg="look:1:u8[2]")
+    assert rows(run) == in_and_out("look#1", [0, 0], [0, 2])
+
+
+def test_the_newest_node_can_be_disabled(script):
+    steps = ["capture", "look a a 1 1", "newest", "instantiate", "disable_newest", "replay"]
+    assert rows(script(A, *steps, "look a", print_arg="look:1:u8[1]")) == in_and_out(
+        "look#1", [0], [0]
+    )
+
+
+def test_a_list_of_nodes_has_none_of_ours(script):
+    steps = ["capture", "look a", "set a 1 1", "look a", "instantiate", "count_nodes"]
+    assert script(A, *steps, print_arg="look:1:u8[1]", watch="look:1:u8[1]").stdout == "3 nodes\n"
 
 
 def test_a_graph_reads_no_memory_that_was_freed_since(script):

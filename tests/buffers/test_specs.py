@@ -81,6 +81,14 @@ def test_kernels_that_cannot_be_loaded_are_a_reported_loss(script):
     assert verb("check", run.log_folder).returncode != 0
 
 
+def test_a_write_to_exported_memory_is_pinned_on_no_launch(script):
+    """The host plays the other process, which only the stand-in's memory allows."""
+    run = script(A, "export a", "look a", "sync", "host_writes a 3", "look a", watch="look:1:u8[4]")
+    assert [(line.id, line.text[:29]) for line in run.log.lines] == [
+        ("?#?", "arg1 changed between launches")
+    ]
+
+
 def test_dropped_elements_are_counted(script):
     steps = ["alloc a device 65536", "look a"]
     run = script(*steps, print_arg="look:1:u8[30000]", ring_size="64K", on_full="drop", echo="off")

@@ -165,6 +165,55 @@ def test_a_graph_that_is_not_covered_is_checked_as_a_whole(script, graph):
     assert row.startswith("?#? arg1 changed in a graph, outside the launches that are covered, ")
 
 
+def test_a_watch_that_begins_in_a_capture_lets_the_graph_be_updated(script):
+    body = ["capture", "poke a a 1 1", "look a a 2 1", "set a+99 1 1"]
+    steps = [*body, "instantiate", "replay", "replay", *body, "recapture", "replay"]
+    run = script(A, *steps, watch="look:1:u8[4]")
+    uncovered = "?#? arg1 changed in a graph, outside the launches that are covered, in 1 element, "
+    assert rows(run) == [
+        uncovered + "first [0] from 0 to 1",
+        change("look#1", "[0]", 1, 2),
+        uncovered + "first [0] from 2 to 1",
+        change("look#2", "[0]", 1, 2),
+        change("poke#3", "[0]", 2, 1),
+        change("look#3", "[0]", 1, 2),
+    ]
+
+
+def test_a_streams_write_is_named_as_such(script):
+    steps = [A, "look a n 0 0 0 100", "stream 1", "write a 5", "stream 2", "look a n 0 0 0 50"]
+    (row,) = rows(script(*steps, watch="look:1:u8[4]"))
+    assert re.fullmatch(change(r"cuStreamMemOp#\d+", r"\[0\]", 0, 5), row)
+
+
+def test_a_watch_waits_for_a_launch_that_has_the_buffer(script):
+    run = script(A, "look n", "look n", "look a a 1 1", watch="look:1:u8[4]")
+    assert rows(run) == [
+        "look#1 arg1 is not read, because the pointer is null",
+        change("look#3", "[0]", 0, 1),
+    ]
+
+
+def test_a_last_write_by_the_host_is_found_at_the_free(script):
+    steps = ["alloc a managed 4096", "look a", "sync", "host_writes a 3", "free a"]
+    assert rows(script(*steps, watch="look:1:u8[4]")) == [
+        "?#? arg1 changed between launches in 1 element, first [0] from 0 to 3"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("steps", "words"),
+    [
+        ([], "saw no change."),
+        (["free a"], "saw no change until its buffer was freed."),
+        (["poke a a 1 1", "free a"], "ended when its buffer was freed."),
+    ],
+)
+def test_the_closing_line_explains_a_silent_watch(script, steps, words):
+    run = script(A, "look a", *steps, watch="look:1:u8[4]")
+    assert f". --watch 'look:1:u8[4]' {words}" in run.stderr
+
+
 def test_two_watches_beside_a_printed_argument(script):
     specs = {"watch": "look:1:u8[2];poke:1:u16[1]", "print_arg": "poke:1:u8[1]"}
     run = script(A, "look a", "poke a a 1 2", **specs)

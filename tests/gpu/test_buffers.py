@@ -54,7 +54,7 @@ def test_a_gemms_input_equals_the_tensor(bug):
     before = json.loads(verb("last", "--json", run.log_folder).stdout)["culprit"]["before"]
     kernel = before[-1]["kernel"]
     notes = [x for x in run.log.notes("argument") + run.log.notes("pointer") if kernel in x["id"]]
-    note = next(x for x in notes if int(x.get("value", "0"), 16) == address)
+    note = next(x for x in notes if x.get("value") == hex(address))
     spec = f"{kernel}:{note['index']}+{note.get('offset', 0)}:f32[64,32]"
     texts = bug("gemm", print_arg=spec, status=1).log.texts
     assert [float(text.split(" = ")[1]) for text in texts[: len(values)]] == values

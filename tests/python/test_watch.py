@@ -14,6 +14,8 @@ pytestmark = needs_plain_build
     [
         "changes",
         "nested_and_again",
+        "one_label_twice",
+        "a_write_with_no_launch",
         "a_graph_outlives_its_watch",
         "the_tensor_is_kept_alive",
         pytest.param("dlpack", marks=pytest.mark.needs("numpy")),

@@ -61,6 +61,22 @@ def nested_and_again():
         assert outer[0].text.endswith(f"from {value - 1} to {value}")
 
 
+def one_label_twice():
+    with cuscribe.watch(Array((1,))) as first, cuscribe.watch(
+        Array((1,), address=ADDRESS + 8)
+    ) as second:
+        play("poke a a 1 8", "look a a+8 1 8")
+    assert [[line.kernel for line in each] for each in (first, second)] == [["poke"], ["look"]]
+
+
+def a_write_with_no_launch():
+    with cuscribe.watch(Array((1,))) as found:
+        play("host_writes a 3")
+    assert [(line.kernel, line.text[:31]) for line in found] == [
+        (None, "tensor changed between launches")
+    ]
+
+
 def a_graph_outlives_its_watch():
     with cuscribe.watch(Array((1,))) as found:
         play("capture", "poke a a 1 8", "instantiate", "replay")
@@ -109,6 +125,7 @@ def refusals():
         (Array((0, 4)), "x", ValueError, "has elements"),
         (Array((4,), strides=(16,)), "x", ValueError, "contiguous"),
         (Array((1 << 28,)), "x", ValueError, "at most 1 GiB"),
+        (Array((513,)), "x", ValueError, "within its allocation"),
         (Array((1,), address=ADDRESS + 1), "x", ValueError, "multiple of"),
         (Array((1,)), "two\nlines", ValueError, "a label is"),
     ]:

@@ -148,6 +148,7 @@ typedef void kernel_body(const struct gpu *gpu, uint64_t argument);
                            unsigned element)) \
     X(cuMemAllocManaged, (CUdeviceptr *address, size_t size, unsigned flags)) \
     X(cuMemHostAlloc, (void **memory, size_t size, unsigned flags)) \
+    X(cuIpcGetMemHandle, (struct ipc_handle *handle, CUdeviceptr address)) \
     X(cuIpcOpenMemHandle_v2, (CUdeviceptr *address, struct ipc_handle handle, unsigned flags)) \
     X(cuMemAllocAsync, (CUdeviceptr *address, size_t size, CUstream stream)) \
     X(cuMemFreeAsync, (CUdeviceptr address, CUstream stream)) \

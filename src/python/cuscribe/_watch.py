@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import itertools
 import math
 import re
+import threading
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -107,6 +109,43 @@ def describe(source: Any) -> Tensor:
     return tensor
 
 
+_labels_in_use: set[str] = set()
+_labels_lock = threading.Lock()
+
+
+@contextlib.contextmanager
+def own_label(label: str) -> Iterator[str]:
+    """A watch's lines are told by their label, so one that an open watch has gets a number."""
+    with _labels_lock:
+        candidates = itertools.chain([label], (f"{label}_{n}" for n in itertools.count(2)))
+        own = next(each for each in candidates if each not in _labels_in_use)
+        _labels_in_use.add(own)
+    try:
+        yield own
+    finally:
+        _labels_in_use.remove(own)
+
+
+@contextlib.contextmanager
+def watching(tensor: Tensor, label: str) -> Iterator[None]:
+    shape = f"{tensor.type}[{','.join(map(str, tensor.shape or (1,)))}]"
+    watch_id = _library.watch(tensor.address, label, shape)
+
+    def end(_kept_alive: Tensor = tensor) -> None:
+        _library.unwatch(watch_id)
+
+    try:
+        yield
+    except KeyboardInterrupt:
+        # The end of a watch waits for the GPU, and a hung kernel may be the reason for Ctrl-C.
+        threading.Thread(target=end, daemon=True).start()
+        raise
+    except BaseException:
+        end()
+        raise
+    end()
+
+
 @contextlib.contextmanager
 def watch(tensor: object, label: str = "tensor") -> Iterator[Lines]:
     """Collects a line for each launch, copy or memset in the block that changes `tensor`.
@@ -117,11 +156,8 @@ def watch(tensor: object, label: str = "tensor") -> Iterator[Lines]:
     if not 0 < len(label.encode()) <= MOST_LABEL_BYTES or not label.isprintable() or "\\" in label:
         raise ValueError(f"a label is 1 to {MOST_LABEL_BYTES} printable bytes, with no backslash")
     found = describe(tensor)
-    shape = f"{found.type}[{','.join(map(str, found.shape or (1,)))}]"
-    literal = re.sub(r"[][.*+?(){}|^$]", r"\\\g<0>", label)
-    with collect(Lines().filter(grep=f"^{literal} changed "), all_threads=True) as changes:
-        watch_id = _library.watch(found.address, label, shape)
-        try:
-            yield changes
-        finally:
-            _library.unwatch(watch_id)
+    with own_label(label) as own:
+        literal = re.sub(r"[][.*+?(){}|^$]", r"\\\g<0>", own)
+        lines = Lines().filter(grep=f"^{literal} changed ")
+        with collect(lines, all_threads=True), watching(found, own):
+            yield lines

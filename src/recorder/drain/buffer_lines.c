@@ -87,6 +87,9 @@ static void add_elements(struct sink *sink, const struct described_buffer *buffe
 static void add_line(struct sink *sink, const struct described_buffer *buffer,
                      struct launch *launch, uint64_t microseconds, struct buffer *text)
 {
+    if (span_starts_with(span_of(buffer->event.site), "watch:"))
+        sink->watches_with_lines |=
+            1U << strtoul(buffer->event.site + strlen("watch:"), NULL, 10) % 32;
     struct log_prefix prefix = {0};
     log_prefix_set(&prefix,
                    &(struct log_tag){microseconds, launch_id(launch), NULL, buffer->event.site});
@@ -157,16 +160,21 @@ static uint64_t join_halves(const uint32_t halves[2])
     return (uint64_t)halves[1] << 32 | halves[0];
 }
 
+/* Empty if the change is that of `launch`. A replay's own launch has no kernel. */
+static const char *when_changed(const struct buffer_change *change, const struct launch *launch)
+{
+    bool is_of_replay = launch && launch->submission->nodes;
+    if (is_of_replay && (launch->kernel != NULL) == (change->is_earlier != 0))
+        return " in a graph, outside the launches that are covered,";
+    return change->is_earlier ? " between launches" : "";
+}
+
 static void put_change(struct buffer *text, const struct described_buffer *buffer,
-                       const struct buffer_change *change, const struct launch *launch)
+                       const struct buffer_change *change, const char *when)
 {
     const struct element_type *type = buffer->type;
     uint64_t old_bits = join_halves(change->old_bits), new_bits = join_halves(change->new_bits);
-    bool is_of_graph = launch && launch->submission->nodes && !launch->kernel;
-    buffer_printf(text, "%s changed%s in %s, first ", buffer->event.label,
-                  change->is_earlier ? " between launches"
-                  : is_of_graph      ? " in a graph, outside the launches that are covered,"
-                                     : "",
+    buffer_printf(text, "%s changed%s in %s, first ", buffer->event.label, when,
                   words_count(change->counts[CHANGE_ANY], "element").text);
     put_index(text, buffer, change->firsts[CHANGE_ANY]);
     buffer_puts(text, " from ");
@@ -242,6 +250,7 @@ bool buffer_lines_add(struct sink *sink, uint64_t site, const struct ring_record
     }
     if (kind != BUFFER_CHANGE && is_disabled)
         return true;
+    const char *when = kind == BUFFER_CHANGE ? when_changed(&own.change, launch) : "";
     if (kind == BUFFER_CHANGE && own.change.is_earlier)
         launch = NULL;
     note_launch(sink->output, launch);
@@ -249,7 +258,7 @@ bool buffer_lines_add(struct sink *sink, uint64_t site, const struct ring_record
     if (kind == BUFFER_ELEMENT)
         add_elements(sink, buffer, record, launch, microseconds);
     else if (kind == BUFFER_CHANGE)
-        put_change(&text, buffer, &own.change, launch);
+        put_change(&text, buffer, &own.change, when);
     else
         put_notice(&text, buffer, own.notice);
     if (kind != BUFFER_ELEMENT)

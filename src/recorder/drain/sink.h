@@ -9,8 +9,9 @@ struct sink {
     struct ledger *ledger;
     struct output *output;
     struct joiner *joiner;
-    struct table noted_formats; /* Hashes of the formats that have a `format` note. */
-    struct table buffers;       /* By the id of their event_buffer; see buffer_lines.c. */
+    struct table noted_formats;  /* Hashes of the formats that have a `format` note. */
+    struct table buffers;        /* By the id of their event_buffer; see buffer_lines.c. */
+    uint32_t watches_with_lines; /* Bit N is for the Nth spec of --watch. */
     bool has_warned_of[LOSS_KINDS];
 };
 

@@ -2,31 +2,36 @@
 
 #include <stdio.h>
 
+#include "shim/context/rings.h"
 #include "shim/hot.h"
 #include "shim/session/echo.h"
-#include "watches.h"
 
 HOT_DATA atomic_bool are_buffers_wanted;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-
-/* A copy of the options' specs. A watch's spec is used up by its first matching launch. */
+/* A copy of the options' specs. A watch's spec is used up once it has its buffer. */
 static struct buffer_specs specs;
-static bool is_used_up[MOST_SPECS];
+static size_t watch_specs;
+static atomic_bool is_used_up[MOST_SPECS];
 
 void brackets_start(const struct options *options)
 {
     specs = options->buffers;
+    for (size_t i = 0; i < specs.count; i++)
+        watch_specs += specs.at[i].is_watch;
     if (specs.count)
         are_buffers_wanted = true;
 }
 
 void brackets_prepare(struct cuda_context *context)
 {
-    pthread_mutex_lock(&lock);
     if (specs.count && context)
         buffer_kernels_of(context);
-    pthread_mutex_unlock(&lock);
+}
+
+void brackets_note_allocation(enum memory_kind kind, uint64_t address, uint64_t size)
+{
+    if (specs.count)
+        readable_note_allocation(kind, address, size);
 }
 
 /* Which specs a kernel has an argument for */
@@ -36,22 +41,17 @@ struct kernel_matches {
     struct spec_match of_spec[]; /* Left out unless `has_any`. */
 };
 
-/* The recorder is asked once for each kernel, since demangling and Triton's cache are its business.
- * NULL if it gave no answer. */
-static const struct kernel_matches *matches_of(uint64_t kernel, uint32_t layout)
+static const struct kernel_matches *ask_for_matches(struct table *known, uint64_t key,
+                                                    struct event_match_specs event)
 {
-    static struct table known;
-    uint64_t key = table_hash(&kernel, sizeof kernel, layout);
-    struct kernel_matches *matches = table_get(&known, key);
     const struct channel *channel = session_channel();
-    if (matches || !channel ||
-        !echo_await(POST(EVENT_MATCH_SPECS, (&(struct event_match_specs){kernel, layout})),
-                    ECHO_NONE))
-        return matches;
+    if (!channel || !echo_await(POST(EVENT_MATCH_SPECS, &event), ECHO_NONE))
+        return NULL;
     size_t size = 0;
     for (size_t i = 0; i < specs.count; i++)
         size = channel->spec_matches[i].is_match ? specs.count * sizeof(struct spec_match) : size;
-    if ((matches = table_ensure(&known, key, sizeof *matches + size))) {
+    struct kernel_matches *matches = table_ensure(known, key, sizeof *matches + size);
+    if (matches) {
         matches->has_any = size;
         memcpy(matches->of_spec, channel->spec_matches, size);
     } else {
@@ -60,54 +60,48 @@ static const struct kernel_matches *matches_of(uint64_t kernel, uint32_t layout)
     return matches;
 }
 
-/* The id of the event_buffer that says this, which is posted on first use. */
-static uint32_t describe_buffer(const char *label, const char *suffix, const char *site,
-                                const struct buffer_shape *shape)
+/* NULL unless a spec that is not used up matches the launch. The recorder is asked once for each
+ * kernel, since demangling and Triton's cache are its business. */
+static const struct kernel_matches *matches_of(const struct bracketed_work *work)
 {
-    static struct table described;
-    struct event_buffer event;
-    memset(&event, 0, sizeof event);
-    event.shape = *shape;
-    snprintf(event.label, sizeof event.label, "%s%s", label, suffix);
-    snprintf(event.site, sizeof event.site, "%s", site);
-    uint32_t *id = table_ensure(&described, table_hash(&event, sizeof event, 0), sizeof *id);
-    if (id && !*id) {
-        *id = event.id = (uint32_t)described.count;
-        POST(EVENT_BUFFER, &event);
-    }
-    return id ? *id : 0;
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static struct table known;
+    if (!specs.count || !work->kernel)
+        return NULL;
+    struct event_match_specs event = {work->kernel, work->layout ? work->layout->id : 0};
+    uint64_t key = table_hash(&event, sizeof event, 0);
+    pthread_mutex_lock(&lock);
+    const struct kernel_matches *matches = table_get(&known, key);
+    if (!matches)
+        matches = ask_for_matches(&known, key, event);
+    pthread_mutex_unlock(&lock);
+    for (size_t i = 0; work->layout && matches && matches->has_any && i < specs.count; i++)
+        if (matches->of_spec[i].is_match && !is_used_up[i])
+            return matches;
+    return NULL;
 }
 
-/* The open bracket */
+/* Opening a bracket */
 
 struct print_plan {
-    struct buffer_request ahead;
-    uint32_t buffer_behind; /* 0 if nothing is printed behind the launch. */
+    struct buffer_request ahead, behind; /* One whose `buffer` is 0 is not queued. */
 };
 
-static struct open_bracket {
+struct bracket {
     struct check_place place;
-    struct buffer_kernels *kernels;
+    CUcontext context;
     uint64_t kernel;
     struct event_chain *chain;
-    CUcontext context;
+    size_t print_count, pointer_count;
     struct print_plan prints[MOST_SPECS];
-    size_t print_count;
     struct printed_pointer pointers[MOST_SPECS];
-    size_t pointer_count;
-} bracket;
+};
 
-/* The request for as much of a buffer as can be read, with a notice of why that is not all. */
-static struct buffer_request request_for(uint64_t address, const struct buffer_shape *shape,
-                                         struct readable *readable)
+static void queue_print(const struct check_place *place, struct buffer_request request)
 {
-    uint32_t size = shape_type(shape)->size;
-    if (readable->size && address % size)
-        *readable = (struct readable){.notice = NOTICE_MISALIGNED};
-    return (struct buffer_request){.address = address,
-                                   .count = (uint32_t)(readable->size / size),
-                                   .element_size = size,
-                                   .notice = readable->notice};
+    request.bracket = place->bracket;
+    if (request.buffer)
+        buffer_kernels_launch(place->kernels, place->kernels->print, request, place->stream);
 }
 
 static void refuse(struct buffer_request *request, enum buffer_notice notice)
@@ -116,8 +110,45 @@ static void refuse(struct buffer_request *request, enum buffer_notice notice)
     request->notice = notice;
 }
 
-static void plan_buffer(const struct bracketed_work *work, const struct buffer_spec *spec,
-                        const char *label, const uint64_t *address)
+/* A spec whose pointer cannot be watched is tried again at its next launch, with no further notice.
+ * A notice must not repeat, so it stays out of a capture, and then names no launch. */
+static void plan_watch(struct bracket *bracket, const struct buffer_spec *spec,
+                       struct buffer_request request, struct readable readable)
+{
+    static atomic_bool has_failed[MOST_SPECS];
+    size_t index = (size_t)(spec - specs.at);
+    struct buffer_kernels *kernels = bracket->place.kernels;
+    if (request.count && request.buffer &&
+        !watches_add(kernels, request, shape_type(&spec->shape)->special, readable, spec->number))
+        refuse(&request, NOTICE_NO_ROOM);
+    is_used_up[index] = request.count;
+    if (!request.count && atomic_exchange(&has_failed[index], true))
+        return;
+    request.is_notice_only = true;
+    if (request.notice && bracket->place.is_captured)
+        queue_print(&(struct check_place){kernels, .stream = kernels->ring->stream}, request);
+    else if (request.notice)
+        bracket->prints[bracket->print_count++] = (struct print_plan){.ahead = request};
+}
+
+/* The kernel behind the launch is queued even with nothing to print, so that all captures of one
+ * launch have the same nodes. */
+static void plan_print(struct bracket *bracket, struct buffer_request request,
+                       uint32_t buffer_behind, struct readable readable)
+{
+    struct lease lease = {0, readable.base, request.address, readable.size, false};
+    if (request.count && readable.needs_lease &&
+        !lease_begin(bracket->place.kernels, lease, &request))
+        refuse(&request, NOTICE_NO_ROOM);
+    struct print_plan plan = {request, request};
+    plan.behind.buffer = buffer_behind;
+    if (!request.count)
+        refuse(&plan.behind, NOTICE_NONE);
+    bracket->prints[bracket->print_count++] = plan;
+}
+
+static void plan_buffer(struct bracket *bracket, const struct bracketed_work *work,
+                        const struct buffer_spec *spec, const char *label, const uint64_t *address)
 {
     enum reading reading = spec->is_watch      ? READING_UNTIL_FREED
                            : work->is_captured ? READING_IN_GRAPH
@@ -125,27 +156,15 @@ static void plan_buffer(const struct bracketed_work *work, const struct buffer_s
     uint64_t size = (uint64_t)spec->shape.count * shape_type(&spec->shape)->size;
     struct readable readable = address ? readable_find(work->context, *address, size, reading)
                                        : (struct readable){.notice = NOTICE_UNREADABLE};
-    struct print_plan plan = {.ahead =
-                                  request_for(address ? *address : 0, &spec->shape, &readable)};
-    struct buffer_request *request = &plan.ahead;
+    struct buffer_request request =
+        buffer_request_for(address ? *address : 0, &spec->shape, &readable);
     char site[EVENT_SITE_SIZE];
     snprintf(site, sizeof site, "%s:%u", spec->is_watch ? "watch" : "print-arg", spec->number);
-    request->buffer = describe_buffer(label, spec->is_watch ? "" : ".in", site, &spec->shape);
-    if (spec->is_watch) {
-        struct buffer_request watched = *request;
-        if (request->count &&
-            !watches_add(bracket.kernels, &watched, shape_type(&spec->shape)->special, readable))
-            refuse(request, NOTICE_NO_ROOM);
-        request->is_notice_only = true;
-    } else {
-        struct lease lease = {0, readable.base, request->address, readable.size, false};
-        if (request->count && readable.needs_lease && !lease_begin(bracket.kernels, lease, request))
-            refuse(request, NOTICE_NO_ROOM);
-        plan.buffer_behind =
-            request->count ? describe_buffer(label, ".out", site, &spec->shape) : 0;
-    }
-    if (request->notice || !spec->is_watch)
-        bracket.prints[bracket.print_count++] = plan;
+    request.buffer = buffer_describe(label, spec->is_watch ? "" : ".in", site, &spec->shape);
+    if (spec->is_watch)
+        plan_watch(bracket, spec, request, readable);
+    else
+        plan_print(bracket, request, buffer_describe(label, ".out", site, &spec->shape), readable);
 }
 
 /* Where in an argument_block's words the spec's pointer lies, in bytes. */
@@ -157,7 +176,8 @@ static uint32_t place_of_pointer(const struct parameter_layout *layout, uint32_t
     return argument < layout->kept_count ? offset : MOST_ARGUMENT_BYTES;
 }
 
-static void plan_buffers(const struct bracketed_work *work, const struct kernel_matches *matches)
+static void plan_buffers(struct bracket *bracket, const struct bracketed_work *work,
+                         const struct kernel_matches *matches)
 {
     struct fact_builder facts;
     facts.size = 0;
@@ -166,80 +186,79 @@ static void plan_buffers(const struct bracketed_work *work, const struct kernel_
     for (size_t i = 0; i < specs.count; i++) {
         const struct buffer_spec *spec = &specs.at[i];
         const struct spec_match *match = &matches->of_spec[i];
-        if (!match->is_match || is_used_up[i])
+        if (!match->is_match || atomic_exchange(&is_used_up[i], spec->is_watch))
             continue;
-        is_used_up[i] = spec->is_watch;
         struct printed_pointer pointer = {
             .at = place_of_pointer(work->layout, match->argument, spec->offset)};
         bool is_read = arguments_read_word(arguments, pointer.at, &pointer.value);
-        plan_buffer(work, spec, match->label, is_read ? &pointer.value : NULL);
+        plan_buffer(bracket, work, spec, match->label, is_read ? &pointer.value : NULL);
         if (is_read && !spec->is_watch)
-            bracket.pointers[bracket.pointer_count++] = pointer;
+            bracket->pointers[bracket->pointer_count++] = pointer;
     }
 }
 
-static bool has_unused_match(const struct kernel_matches *matches)
+/* Under capture the answer must not depend on addresses, or on whether a spec's watch has begun;
+ * see pad_capture(). */
+static bool needs_checks(const struct buffer_kernels *kernels, const struct bracketed_work *work)
 {
-    for (size_t i = 0; matches && matches->has_any && i < specs.count; i++)
-        if (matches->of_spec[i].is_match && !is_used_up[i])
-            return true;
-    return false;
+    if (work->is_captured)
+        return watch_specs || kernels->watches.count;
+    if (work->written_size)
+        return watches_overlap(kernels, work->written, work->written_size);
+    return kernels->watches.count || (work->may_have_our_nodes && has_leases(kernels));
 }
 
-uint32_t bracket_open(const struct bracketed_work *work)
+struct bracket *bracket_open(const struct bracketed_work *work)
 {
-    static uint32_t last_id;
+    static _Atomic uint32_t last_id;
     if (!work->context || work->context->owner->has_faulted)
-        return 0;
-    pthread_mutex_lock(&lock);
-    const struct kernel_matches *matches =
-        specs.count && work->kernel ? matches_of(work->kernel, work->layout ? work->layout->id : 0)
-                                    : NULL;
-    bool is_matched = work->layout && has_unused_match(matches);
+        return NULL;
+    const struct kernel_matches *matches = matches_of(work);
     struct buffer_kernels *kernels =
-        is_matched ? buffer_kernels_of(work->context) : buffer_kernels_known(work->context);
-    /* A replay may hold kernels of ours that read under a lease. */
-    if (!kernels ||
-        !(is_matched || watches_exist_in(kernels) || (work->is_replay && kernels->leases.count))) {
-        pthread_mutex_unlock(&lock);
-        return 0;
+        matches ? buffer_kernels_of(work->context) : buffer_kernels_known(work->context);
+    if (!kernels)
+        return NULL;
+    pthread_mutex_lock(&kernels->lock);
+    bool is_needed = matches || needs_checks(kernels, work);
+    struct bracket *bracket = is_needed ? malloc(sizeof *bracket) : NULL;
+    if (!bracket) {
+        pthread_mutex_unlock(&kernels->lock);
+        if (is_needed) {
+            watches_note_unchecked_work();
+            session_note_no_memory();
+        }
+        return NULL;
     }
-    last_id = last_id % UINT32_MAX + 1;
-    bracket.place = (struct check_place){kernels, work->stream, last_id, work->is_captured};
-    bracket.kernels = kernels;
-    bracket.kernel = work->kernel;
-    bracket.print_count = bracket.pointer_count = 0;
-    bracket.context = work->context->handle;
-    struct saved_context saved = driver_enter(bracket.context);
-    if (is_matched)
-        plan_buffers(work, matches);
-    bracket.chain = chain_join(kernels, work->stream, work->is_captured);
+    bracket->place = (struct check_place){kernels, work->stream, last_id++ % UINT32_MAX + 1,
+                                          work->is_captured, watch_specs};
+    bracket->context = work->context->handle;
+    bracket->kernel = work->kernel;
+    bracket->print_count = bracket->pointer_count = 0;
+    struct saved_context saved = driver_enter(bracket->context);
+    if (matches)
+        plan_buffers(bracket, work, matches);
+    bracket->chain = chain_join(kernels, work->stream, work->is_captured);
     driver_leave(saved);
-    return last_id;
+    return bracket;
 }
 
-static void queue_print(struct buffer_request request)
+uint32_t bracket_id(const struct bracket *bracket)
 {
-    request.bracket = bracket.place.bracket;
-    if (request.buffer)
-        buffer_kernels_launch(bracket.kernels, bracket.kernels->print, request,
-                              bracket.place.stream);
-    else
-        session_note_no_memory();
+    return bracket->place.bracket;
 }
 
-void bracket_queue_ahead(void)
+void bracket_queue_ahead(const struct bracket *bracket)
 {
-    struct saved_context saved = driver_enter(bracket.context);
-    for (size_t i = 0; i < bracket.print_count; i++)
-        queue_print(bracket.prints[i].ahead);
-    watches_check_ahead(&bracket.place);
+    struct saved_context saved = driver_enter(bracket->context);
+    for (size_t i = 0; i < bracket->print_count; i++)
+        queue_print(&bracket->place, bracket->prints[i].ahead);
+    watches_check_ahead(&bracket->place);
     driver_leave(saved);
 }
 
 /* Graph nodes */
 
-/* No hook sees a graph node die, so `captured_nodes` is emptied at MOST_CAPTURED_NODES entries. */
+/* No hook sees a graph node die, so these tables are emptied at MOST_CAPTURED_NODES entries. */
 enum { MOST_CAPTURED_NODES = 1 << 20 };
 
 /* `kernel` guards against a node handle that the driver has since given to another node. */
@@ -249,170 +268,75 @@ struct bracketed_node {
     uint64_t fact[]; /* A struct fact_bracket. */
 };
 
+static pthread_mutex_t nodes_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct table captured_nodes;
+static struct table launch_nodes; /* By the last node of their brackets. */
 
-static void note_captured_node(void)
+static void note_captured_node(const struct bracket *bracket, CUgraphNode handle)
 {
-    CUgraphNode handle = stream_capture_of(bracket.place.stream).newest_node;
-    struct fact_bracket head = {bracket.place.bracket};
-    size_t size = sizeof head + bracket.pointer_count * sizeof *bracket.pointers;
+    CUgraphNode last = stream_capture_of(bracket->place.stream).newest_node;
+    struct fact_bracket head = {bracket->place.bracket};
+    size_t size = sizeof head + bracket->pointer_count * sizeof *bracket->pointers;
+    pthread_mutex_lock(&nodes_lock);
     free(table_remove(&captured_nodes, (uintptr_t)handle));
-    if (captured_nodes.count == MOST_CAPTURED_NODES)
+    if (captured_nodes.count == MOST_CAPTURED_NODES || launch_nodes.count == MOST_CAPTURED_NODES) {
         table_free(&captured_nodes, free);
+        table_free(&launch_nodes, NULL);
+    }
+    table_put(&launch_nodes, (uintptr_t)last, handle);
     struct bracketed_node *node =
-        handle ? table_ensure(&captured_nodes, (uintptr_t)handle, sizeof *node + size) : NULL;
-    if (!node)
-        return;
-    *node = (struct bracketed_node){bracket.kernel, size};
-    memcpy(mempcpy(node->fact, &head, sizeof head), bracket.pointers, size - sizeof head);
+        table_ensure(&captured_nodes, (uintptr_t)handle, sizeof *node + size);
+    if (node) {
+        *node = (struct bracketed_node){bracket->kernel, size};
+        memcpy(mempcpy(node->fact, &head, sizeof head), bracket->pointers, size - sizeof head);
+    }
+    pthread_mutex_unlock(&nodes_lock);
 }
 
 void brackets_add_capture_facts(struct fact_builder *facts, CUgraphNode handle, uint64_t kernel)
 {
-    pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&nodes_lock);
     const struct bracketed_node *node = table_get(&captured_nodes, (uintptr_t)handle);
     if (node && node->kernel == kernel)
         fact_add(facts, FACT_BRACKET, node->fact, node->size);
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&nodes_lock);
 }
 
-bool brackets_have_function(CUfunction function)
+bool brackets_have_node(CUgraphNode node)
 {
-    pthread_mutex_lock(&lock);
-    bool is_ours = buffer_kernels_have_function(function);
-    pthread_mutex_unlock(&lock);
-    return is_ours;
+    int type = CU_GRAPH_NODE_CONDITIONAL;
+    struct kernel_node parameters = {0};
+    return !driver.cuGraphNodeGetType(node, &type) && type == CU_GRAPH_NODE_KERNEL &&
+           !driver.cuGraphKernelNodeGetParams(node, &parameters) &&
+           buffer_kernels_have_function(parameters.function);
 }
 
-void bracket_close(bool is_accepted)
+/* The driver is asked too, since it may have given the handle to another node. */
+CUgraphNode brackets_meant_node(CUgraphNode node)
 {
-    struct saved_context saved = driver_enter(bracket.context);
-    if (is_accepted && bracket.place.is_captured && bracket.kernel)
-        note_captured_node();
-    for (size_t i = 0; is_accepted && i < bracket.print_count; i++) {
-        struct buffer_request request = bracket.prints[i].ahead;
-        if ((request.buffer = bracket.prints[i].buffer_behind))
-            queue_print(request);
-    }
+    pthread_mutex_lock(&nodes_lock);
+    CUgraphNode meant = node ? table_get(&launch_nodes, (uintptr_t)node) : NULL;
+    pthread_mutex_unlock(&nodes_lock);
+    return meant && brackets_have_node(node) ? meant : node;
+}
+
+/* Closing a bracket */
+
+void bracket_close(struct bracket *bracket, bool is_accepted)
+{
+    const struct check_place *place = &bracket->place;
+    struct saved_context saved = driver_enter(bracket->context);
+    CUgraphNode node = is_accepted && place->is_captured && bracket->kernel
+                           ? stream_capture_of(place->stream).newest_node
+                           : NULL;
+    for (size_t i = 0; is_accepted && i < bracket->print_count; i++)
+        queue_print(place, bracket->prints[i].behind);
     if (is_accepted)
-        watches_check_behind(&bracket.place);
-    chain_extend(bracket.chain, bracket.place.stream);
+        watches_check_behind(place);
+    if (node)
+        note_captured_node(bracket, node);
+    chain_extend(bracket->chain, place->stream);
     driver_leave(saved);
-    pthread_mutex_unlock(&lock);
-}
-
-/* What else happens to memory */
-
-void brackets_note_unchecked_work(void)
-{
-    pthread_mutex_lock(&lock);
-    watches_doubt_shadows();
-    pthread_mutex_unlock(&lock);
-}
-
-void brackets_note_allocation(enum memory_kind kind, uint64_t address, uint64_t size)
-{
-    pthread_mutex_lock(&lock);
-    if (specs.count)
-        readable_note_allocation(kind, address, size);
-    pthread_mutex_unlock(&lock);
-}
-
-/* What ends leases: a free of `size` bytes at `address`, or the end of the one with this `id`. */
-struct lease_ending {
-    uint64_t address, size;
-    uint32_t id;
-};
-
-static bool is_ended_by(const struct lease *lease, struct lease_ending ending)
-{
-    if (!lease->id || ending.id)
-        return ending.id && lease->id == ending.id;
-    return ending.size == 1 ? ending.address == lease->base
-                            : ending.address < lease->address + lease->size &&
-                                  lease->address < ending.address + ending.size;
-}
-
-static void end_leases(struct lease_ending ending, bool awaits_chains)
-{
-    for (struct buffer_kernels *kernels = NULL; (kernels = buffer_kernels_next(kernels));) {
-        struct cuda_context *context = kernels->life.context;
-        if (!context_hold(context))
-            continue;
-        struct saved_context saved = driver_enter(context->handle);
-        VECTOR_EACH (lease, &kernels->leases) {
-            uint32_t id = lease->id;
-            if (is_ended_by(lease, ending)) {
-                lease_end(kernels, lease);
-                watches_remove(id);
-            }
-        }
-        if (awaits_chains)
-            chain_await(&kernels->running);
-        driver_leave(saved);
-        context_release(context);
-    }
-}
-
-/* A launch need not touch the memory behind each of its pointers, so the application may rightly
- * free it while a kernel of ours has yet to print it. */
-void brackets_note_free(uint64_t address, uint64_t size, bool is_captured)
-{
-    pthread_mutex_lock(&lock);
-    bool was_read = readable_note_free(address, size);
-    if (!is_captured)
-        end_leases((struct lease_ending){address, size, 0}, was_read);
-    pthread_mutex_unlock(&lock);
-}
-
-/* cuscribe.watch() */
-
-static struct cuda_context *hold_context_of(const struct pointer_attributes *attributes)
-{
-    HOLD_EACH_CONTEXT (each, WITHOUT_GREEN)
-        if (attributes->holder ? each->handle == attributes->holder
-                               : each->device == attributes->device)
-            return each;
-    return NULL;
-}
-
-const char *watch_begin(uint64_t address, const char *label, const char *shape_text, uint32_t *id)
-{
-    struct buffer_shape shape;
-    const char *expected = shape_parse(shape_text, true, &shape);
-    if (expected)
-        return expected;
-    const struct element_type *type = shape_type(&shape);
-    struct pointer_attributes attributes = pointer_attributes_of(address);
-    struct cuda_context *context = attributes.is_known ? hold_context_of(&attributes) : NULL;
-    if (!context)
-        return "memory on a GPU that this process uses";
-    struct readable readable = {.base = attributes.base,
-                                .size = (uint64_t)shape.count * type->size,
-                                .is_host_visible = attributes.is_host_visible};
-    struct buffer_request request = request_for(address, &shape, &readable);
-    pthread_mutex_lock(&lock);
-    struct saved_context saved = driver_enter(context->handle);
-    struct buffer_kernels *kernels = buffer_kernels_of(context);
-    request.buffer = describe_buffer(label, "", "watch:0", &shape);
-    if (request.notice)
-        expected = "an address that is a multiple of the element's size";
-    else if (!kernels || !request.buffer)
-        expected = "a GPU on which cuscribe's kernels can be loaded";
-    else if (!watches_add(kernels, &request, type->special, readable))
-        expected = "room on the GPU for a copy, and at most 64 watches at once";
-    driver_leave(saved);
-    *id = (uint32_t)request.lease;
-    if (!expected)
-        are_buffers_wanted = true;
-    pthread_mutex_unlock(&lock);
-    context_release(context);
-    return expected;
-}
-
-void watch_end(uint32_t id)
-{
-    pthread_mutex_lock(&lock);
-    end_leases((struct lease_ending){.id = id}, false);
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&place->kernels->lock);
+    free(bracket);
 }

@@ -3,18 +3,18 @@
  * replay, in its stream. They print the buffers that --print-arg names, and compare each watched
  * buffer with its shadow.
  *
- * A context's brackets run one at a time. While a buffer is watched all the context's work has one,
- * so a change can only be that of the work inside the bracket.
+ * A context's brackets run one at a time. While a buffer is watched, all work that can write to it
+ * has one, so a change can only be that of the work inside the bracket.
  */
 #ifndef CUSCRIBE_SHIM_BUFFERS_BRACKETS_H
 #define CUSCRIBE_SHIM_BUFFERS_BRACKETS_H
 
 #include "protocol/options.h"
 #include "shim/code/arguments.h"
-#include "shim/context/streams.h"
+#include "watches.h"
 
-/* False until an option or cuscribe.watch() asks for a buffer. Until then, call nothing else of
- * this module but brackets_start() and watch_begin(). */
+/* False until an option or cuscribe.watch() asks for a buffer, and then true for good. Until then,
+ * call nothing here but brackets_start(). */
 extern atomic_bool are_buffers_wanted;
 
 void brackets_start(const struct options *options);
@@ -22,43 +22,39 @@ void brackets_start(const struct options *options);
 /* Loads our kernels into a new context, since a later load would wait for its running kernels. */
 void brackets_prepare(struct cuda_context *context);
 
+void brackets_note_allocation(enum memory_kind kind, uint64_t address, uint64_t size);
+
 /* The work that a bracket may go around. */
 struct bracketed_work {
     struct cuda_context *context;
     CUstream stream;
     bool is_captured;
-    bool is_replay;
+    bool may_have_our_nodes; /* For a replay. */
+    /* All that a copy, a memset or a write can change. `written_size` is 0 if that is unknown. */
+    uint64_t written, written_size;
     /* These three are zero unless the work is a launch. */
     uint64_t kernel;
     const struct parameter_layout *layout;
     struct argument_source arguments;
 };
 
-/* Returns the bracket's id, or 0 if the work needs none. With an id the calling thread holds the
- * one lock on all brackets, and must call bracket_queue_ahead() before the driver gets the work,
- * and bracket_close() after that. */
-uint32_t bracket_open(const struct bracketed_work *work);
-void bracket_queue_ahead(void);
-void bracket_close(bool is_accepted);
+struct bracket;
 
-/* Call after work that may write to memory and gets no bracket. */
-void brackets_note_unchecked_work(void);
+/* NULL if the work needs no bracket. Otherwise the calling thread holds its context's lock on
+ * brackets, and must call bracket_queue_ahead() before the driver gets the work, and
+ * bracket_close() after that. */
+struct bracket *bracket_open(const struct bracketed_work *work);
+uint32_t bracket_id(const struct bracket *bracket);
+void bracket_queue_ahead(const struct bracket *bracket);
+void bracket_close(struct bracket *bracket, bool is_accepted);
 
 /* Adds the FACT_BRACKET of the launch that was captured as `node`, if that had one. */
 void brackets_add_capture_facts(struct fact_builder *facts, CUgraphNode node, uint64_t kernel);
 
-/* Whether a graph's kernel node is one of a bracket's. */
-bool brackets_have_function(CUfunction function);
+bool brackets_have_node(CUgraphNode node);
 
-void brackets_note_allocation(enum memory_kind kind, uint64_t address, uint64_t size);
-
-/* Call before the driver frees memory; `size` is as for readable_note_free(). This ends the watches
- * of that memory, and returns once no kernel of ours can read it. */
-void brackets_note_free(uint64_t address, uint64_t size, bool is_captured);
-
-/* For cuscribe.watch(), whose caller keeps the memory alive. `shape` is `TYPE[DIMS]`. Returns NULL,
- * or why there is no watch. */
-const char *watch_begin(uint64_t address, const char *label, const char *shape, uint32_t *id);
-void watch_end(uint32_t id);
+/* A program that asks for a capture's newest node, to get its launch's, is given the last node of
+ * that launch's bracket. For such a node this returns the launch's; for any other, `node`. */
+CUgraphNode brackets_meant_node(CUgraphNode node);
 
 #endif

@@ -1,13 +1,17 @@
 #include "kernels.h"
 
+#include <stdio.h>
+
 #include "shim/context/rings.h"
 #include "shim/cuda/linker.h"
 #include "shim/session/session.h"
 
 extern const char buffers_ptx[] __attribute__((visibility("hidden")));
 
-/* An entry is never freed, only reused once its context has ended. */
-static VECTOR(struct buffer_kernels *) all;
+static struct buffer_kernels *_Atomic newest;
+
+/* For adding to that list, and for the descriptions. */
+static pthread_mutex_t setup_lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* Our module stays until the driver frees it with the context. */
 static bool load_kernels(struct buffer_kernels *kernels)
@@ -26,26 +30,12 @@ static bool load_kernels(struct buffer_kernels *kernels)
     return is_loaded;
 }
 
-static struct buffer_kernels *unused_entry(void)
-{
-    VECTOR_EACH (each, &all)
-        if (context_life_is_over((*each)->life)) {
-            vector_free(&(*each)->leases);
-            return *each;
-        }
-    struct buffer_kernels *kernels = malloc(sizeof *kernels);
-    if (kernels && vector_push(&all, kernels))
-        return kernels;
-    free(kernels);
-    return NULL;
-}
-
 static struct buffer_kernels *entry_of(const struct cuda_context *context)
 {
-    VECTOR_EACH (each, &all)
-        if ((*each)->life.context == context->owner && !context_life_is_over((*each)->life))
-            return *each;
-    return NULL;
+    struct buffer_kernels *each = newest;
+    while (each && (each->life.context != context->owner || context_life_is_over(each->life)))
+        each = each->next;
+    return each;
 }
 
 struct buffer_kernels *buffer_kernels_known(const struct cuda_context *context)
@@ -54,37 +44,42 @@ struct buffer_kernels *buffer_kernels_known(const struct cuda_context *context)
     return kernels && kernels->ring ? kernels : NULL;
 }
 
+static void add_entry(struct cuda_context *context)
+{
+    struct buffer_kernels *kernels = malloc(sizeof *kernels);
+    if (!kernels)
+        return;
+    *kernels = (struct buffer_kernels){newest, context_current_life(context), ring_opened(context),
+                                       .lock = PTHREAD_MUTEX_INITIALIZER};
+    struct saved_context saved = driver_enter(context->handle);
+    if (kernels->ring && load_kernels(kernels))
+        POST(EVENT_MODULE, (&(struct event_module){context->id, BUFFERS_MODULE, 0}));
+    else
+        kernels->ring = NULL;
+    driver_leave(saved);
+    newest = kernels;
+}
+
 struct buffer_kernels *buffer_kernels_of(struct cuda_context *context)
 {
-    if (entry_of(context))
-        return buffer_kernels_known(context);
-    context = context->owner;
-    struct buffer_kernels *kernels = unused_entry();
-    if (kernels) {
-        *kernels =
-            (struct buffer_kernels){context_current_life(context), .ring = ring_opened(context)};
-        struct saved_context saved = driver_enter(context->handle);
-        if (kernels->ring && !load_kernels(kernels))
-            kernels->ring = NULL;
-        driver_leave(saved);
+    if (!entry_of(context)) {
+        pthread_mutex_lock(&setup_lock);
+        if (!entry_of(context))
+            add_entry(context->owner);
+        pthread_mutex_unlock(&setup_lock);
     }
-    if (!kernels || !kernels->ring) {
+    struct buffer_kernels *kernels = buffer_kernels_known(context);
+    if (!kernels && !session_is_exiting())
         session_note_missed("our kernels for --print-arg and --watch could not be loaded");
-        return NULL;
-    }
-    POST(EVENT_MODULE, (&(struct event_module){context->id, BUFFERS_MODULE, 0}));
     return kernels;
 }
 
 struct buffer_kernels *buffer_kernels_next(const struct buffer_kernels *previous)
 {
-    VECTOR_EACH (each, &all) {
-        if (!previous && (*each)->ring && !context_life_is_over((*each)->life))
-            return *each;
-        if (*each == previous)
-            previous = NULL;
-    }
-    return NULL;
+    struct buffer_kernels *each = previous ? previous->next : newest;
+    while (each && (!each->ring || context_life_is_over(each->life)))
+        each = each->next;
+    return each;
 }
 
 bool buffer_kernels_have_function(CUfunction function)
@@ -93,6 +88,39 @@ bool buffer_kernels_have_function(CUfunction function)
         if (function == each->print || function == each->check)
             return true;
     return false;
+}
+
+uint32_t buffer_describe(const char *label, const char *suffix, const char *site,
+                         const struct buffer_shape *shape)
+{
+    static struct table described;
+    struct event_buffer event;
+    memset(&event, 0, sizeof event);
+    event.shape = *shape;
+    snprintf(event.label, sizeof event.label, "%s%s", label, suffix);
+    snprintf(event.site, sizeof event.site, "%s", site);
+    pthread_mutex_lock(&setup_lock);
+    uint32_t *id = table_ensure(&described, table_hash(&event, sizeof event, 0), sizeof *id);
+    if (id && !*id) {
+        *id = event.id = (uint32_t)described.count;
+        POST(EVENT_BUFFER, &event);
+    }
+    pthread_mutex_unlock(&setup_lock);
+    if (!id)
+        session_note_no_memory();
+    return id ? *id : 0;
+}
+
+struct buffer_request buffer_request_for(uint64_t address, const struct buffer_shape *shape,
+                                         struct readable *readable)
+{
+    uint32_t size = shape_type(shape)->size;
+    if (readable->size && address % size)
+        *readable = (struct readable){.notice = NOTICE_MISALIGNED};
+    return (struct buffer_request){.address = address,
+                                   .count = (uint32_t)(readable->size / size),
+                                   .element_size = size,
+                                   .notice = readable->notice};
 }
 
 /* Up to IN_ORDER_ELEMENTS are printed by one warp, so that the log has them in order. A thread of a
@@ -159,7 +187,7 @@ static CUdeviceptr state_of(const struct buffer_kernels *kernels, const struct l
 
 bool lease_begin(struct buffer_kernels *kernels, struct lease lease, struct buffer_request *request)
 {
-    static uint32_t last_id;
+    static _Atomic uint32_t last_id;
     struct lease *slot = NULL;
     VECTOR_EACH (each, &kernels->leases) {
         bool is_same = each->id && !each->is_of_watch && !lease.is_of_watch &&
@@ -179,6 +207,14 @@ bool lease_begin(struct buffer_kernels *kernels, struct lease lease, struct buff
     request->lease = slot->id;
     request->lease_state = state_of(kernels, slot);
     return true;
+}
+
+bool has_leases(const struct buffer_kernels *kernels)
+{
+    VECTOR_EACH (each, &kernels->leases)
+        if (each->id)
+            return true;
+    return false;
 }
 
 /* Every kernel of ours that has a lease is in the running chain, by itself or by its graph's

@@ -1,6 +1,6 @@
 /* Our kernels that read the application's buffers (include/buffers.h), as loaded in one context,
- * and the leases under which they read. The caller holds the lock of brackets.c. A call
- * that queues or awaits work must be between driver_enter() and driver_leave(). */
+ * and the leases under which they read. To queue or await work, or to touch a lease, hold the
+ * kernels' `lock` and be between driver_enter() and driver_leave(). */
 #ifndef CUSCRIBE_SHIM_BUFFERS_KERNELS_H
 #define CUSCRIBE_SHIM_BUFFERS_KERNELS_H
 
@@ -22,15 +22,31 @@ struct event_chain {
     bool is_recorded;
 };
 
+struct watch {
+    struct buffer_request request;
+    uint32_t spec_number; /* 0 for a watch of Python's. */
+    bool is_host_visible;
+    /* Work that was queued before the watch began, and so is in no chain, may still be running. */
+    bool has_earlier_work;
+    uint64_t fresh_at; /* The count of doubts (see watches.c) at the last check, or 0. */
+};
+
 /* Work in a capture can wait only for work in the same capture, so each has a chain of its own. */
 enum { CAPTURE_CHAINS = 16 };
 
+/* Never freed, so that the list can be walked without a lock. */
 struct buffer_kernels {
+    struct buffer_kernels *next;
     struct context_life life;
     struct ring *ring; /* NULL if our kernels could not be loaded. */
     CUfunction print, check;
     CUdeviceptr lease_states;
+
+    /* Held across the application's call, which may block. So each context has its own: one GPU may
+     * be waiting for what another thread has yet to launch on another. */
+    pthread_mutex_t lock;
     VECTOR(struct lease) leases;
+    VECTOR(struct watch) watches;
     struct event_chain running, captured[CAPTURE_CHAINS];
 };
 
@@ -45,6 +61,15 @@ struct buffer_kernels *buffer_kernels_known(const struct cuda_context *context);
 struct buffer_kernels *buffer_kernels_next(const struct buffer_kernels *previous);
 
 bool buffer_kernels_have_function(CUfunction function);
+
+/* The id of the event_buffer that says this, which is posted on first use. 0 if memory ran out. */
+uint32_t buffer_describe(const char *label, const char *suffix, const char *site,
+                         const struct buffer_shape *shape);
+
+/* The request for as much of a buffer as can be read, with a notice of why that is not all. A
+ * misaligned `address` empties `*readable`. */
+struct buffer_request buffer_request_for(uint64_t address, const struct buffer_shape *shape,
+                                         struct readable *readable);
 
 /* Fills in what `request` says of the ring and the grid, and launches `kernel`. A failure is
  * reported as missed output. */
@@ -63,6 +88,8 @@ void chain_await(const struct event_chain *chain);
 /* Sets the lease in `request`. False if all leases are taken. */
 bool lease_begin(struct buffer_kernels *kernels, struct lease lease,
                  struct buffer_request *request);
+
+bool has_leases(const struct buffer_kernels *kernels);
 
 /* Waits until no kernel of ours reads under the lease, and keeps later ones from reading. */
 void lease_end(struct buffer_kernels *kernels, struct lease *lease);

@@ -10,6 +10,7 @@ struct known_range {
     bool was_found;
 };
 
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void *ranges; /* A tree of tsearch(), whose ranges do not overlap. */
 
 static int by_overlap(const void *left, const void *right)
@@ -36,6 +37,7 @@ void readable_note_allocation(enum memory_kind kind, uint64_t address, uint64_t 
 {
     if (!size)
         return;
+    pthread_mutex_lock(&lock);
     for (struct known_range *old; (old = find_overlap(address, address + size));)
         forget(old);
     struct known_range *range = malloc(sizeof *range);
@@ -43,6 +45,7 @@ void readable_note_allocation(enum memory_kind kind, uint64_t address, uint64_t 
         *range = (struct known_range){address, address + size, .kind = kind};
     if (range && !tsearch(range, &ranges, by_overlap))
         free(range);
+    pthread_mutex_unlock(&lock);
 }
 
 /* Memory that is no longer pinned is ordinary host memory, and not freed GPU memory. */
@@ -50,6 +53,7 @@ bool readable_note_free(uint64_t address, uint64_t size)
 {
     bool was_found = false;
     struct known_range *range;
+    pthread_mutex_lock(&lock);
     for (uint64_t at = address;
          at - address < size && (range = find_overlap(at, at + 1)) && range->start == at;) {
         at = range->end;
@@ -58,17 +62,18 @@ bool readable_note_free(uint64_t address, uint64_t size)
         if (range->kind == MEMORY_PINNED || range->kind == MEMORY_REGISTERED)
             forget(range);
     }
+    pthread_mutex_unlock(&lock);
     return was_found;
 }
 
 struct pointer_attributes pointer_attributes_of(uint64_t address)
 {
     enum { CONTEXT = 1, MEMORY_TYPE = 2, IS_MANAGED = 8, DEVICE_ORDINAL = 9, RANGE_START = 11 };
-    enum { HOST_TYPE = 1 };
-    int names[] = {CONTEXT, MEMORY_TYPE, IS_MANAGED, DEVICE_ORDINAL, RANGE_START};
+    enum { RANGE_SIZE = 12, HOST_TYPE = 1 };
+    int names[] = {CONTEXT, MEMORY_TYPE, IS_MANAGED, DEVICE_ORDINAL, RANGE_START, RANGE_SIZE};
     struct pointer_attributes found = {0};
     unsigned type = 0, is_managed = 0;
-    void *values[] = {&found.holder, &type, &is_managed, &found.device, &found.base};
+    void *values[] = {&found.holder, &type, &is_managed, &found.device, &found.base, &found.size};
     if (driver.cuPointerGetAttributes(sizeof names / sizeof *names, names, values, address))
         return (struct pointer_attributes){0};
     found.is_known = type;
@@ -110,8 +115,8 @@ static enum buffer_notice find_obstacle(const struct cuda_context *context,
                                                                             : NOTICE_ELSEWHERE;
 }
 
-struct readable readable_find(const struct cuda_context *context, uint64_t address, uint64_t size,
-                              enum reading reading)
+static struct readable find_readable(const struct cuda_context *context, uint64_t address,
+                                     uint64_t size, enum reading reading)
 {
     struct known_range *range = address + 1 ? find_overlap(address, address + 1) : NULL;
     struct readable found = {.notice = find_obstacle(context, range, address, reading)};
@@ -129,5 +134,14 @@ struct readable readable_find(const struct cuda_context *context, uint64_t addre
         (range = next)->was_found = true;
     found.size = range->end - address < size ? range->end - address : size;
     found.notice = found.size < size ? NOTICE_CUT : NOTICE_NONE;
+    return found;
+}
+
+struct readable readable_find(const struct cuda_context *context, uint64_t address, uint64_t size,
+                              enum reading reading)
+{
+    pthread_mutex_lock(&lock);
+    struct readable found = find_readable(context, address, size, reading);
+    pthread_mutex_unlock(&lock);
     return found;
 }

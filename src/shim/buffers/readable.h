@@ -1,6 +1,6 @@
 /* Which addresses our kernels can read without a fault. The driver does not tell whether a pool's
  * memory was freed, nor how far a run of mappings goes, so a run with --print-arg or --watch keeps
- * its own map of the allocations. The caller holds the lock of brackets.c. */
+ * its own map of the allocations. */
 #ifndef CUSCRIBE_SHIM_BUFFERS_READABLE_H
 #define CUSCRIBE_SHIM_BUFFERS_READABLE_H
 
@@ -36,6 +36,7 @@ struct pointer_attributes {
     CUcontext holder;
     CUdevice device;
     CUdeviceptr base;
+    size_t size;
 };
 
 struct pointer_attributes pointer_attributes_of(uint64_t address);

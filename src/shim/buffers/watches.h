@@ -1,29 +1,41 @@
-/* The buffers that are being watched. The caller holds the lock of brackets.c. */
+/* The buffers that are being watched, and the end of leases. */
 #ifndef CUSCRIBE_SHIM_BUFFERS_WATCHES_H
 #define CUSCRIBE_SHIM_BUFFERS_WATCHES_H
 
 #include "kernels.h"
 
-/* Starts to watch the buffer of `request`, and sets the request's `lease`, which names the watch.
- * False if there is no room for it. Call between driver_enter() and driver_leave(). */
-bool watches_add(struct buffer_kernels *kernels, struct buffer_request *request,
-                 struct special_bits special, struct readable readable);
+/* For cuscribe.watch(), whose caller keeps the memory alive. `shape` is `TYPE[DIMS]`. Returns NULL,
+ * or what was expected of the buffer. */
+const char *watch_begin(uint64_t address, const char *label, const char *shape, uint32_t *id);
+void watch_end(uint32_t id);
 
-/* Forgets the watch, if any, whose lease has ended. Call between driver_enter() and driver_leave().
+/* Call before the driver frees memory; `size` is as for readable_note_free(). This ends the watches
+ * of that memory, and returns once no kernel of ours can read it. */
+void watches_note_free(uint64_t address, uint64_t size, bool is_captured);
+
+/* Call for work that may write to a watched buffer and gets no bracket. */
+void watches_note_unchecked_work(void);
+
+/* Call when memory is opened to another process or device, which can then write at any time. */
+void watches_note_export(void);
+
+/* For the rest, hold the kernels' lock and be between driver_enter() and driver_leave(). */
+
+/* Starts to watch the buffer of `request`, and returns the id of its lease; 0 if there is no room.
  */
-void watches_remove(uint32_t lease);
+uint32_t watches_add(struct buffer_kernels *kernels, struct buffer_request request,
+                     struct special_bits special, struct readable readable, uint32_t spec_number);
 
-bool watches_exist_in(const struct buffer_kernels *kernels);
+/* Whether any watched buffer has a byte of this range. */
+bool watches_overlap(const struct buffer_kernels *kernels, uint64_t address, uint64_t size);
 
-/* Makes the next bracket check the buffers ahead of its work too. */
-void watches_doubt_shadows(void);
-
-/* Where a check goes. */
+/* Where a bracket's kernels go. */
 struct check_place {
-    const struct buffer_kernels *kernels;
+    struct buffer_kernels *kernels;
     CUstream stream;
     uint32_t bracket;
     bool is_captured;
+    size_t watch_specs; /* How many specs --watch has. */
 };
 
 void watches_check_ahead(const struct check_place *place);

@@ -32,6 +32,8 @@ const char *cuscribe_watch(uint64_t address, const char *label, const char *shap
     if (!session_is_open() || !lifecycle_begin_setup())
         return "memory on a GPU that this process uses";
     const char *expected = watch_begin(address, label, shape, id);
+    if (!expected)
+        are_buffers_wanted = true;
     lifecycle_end_setup();
     return expected;
 }

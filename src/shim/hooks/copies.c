@@ -78,6 +78,7 @@ static CUresult transfer(const struct hooked_call *call, struct transfer_call fa
     void *const addresses[] = {(void *)&call->args[0], (void *)&call->args[1]};
     struct launch_call launch = {.operation = facts.operation,
                                  .bytes = facts.bytes,
+                                 .destination = facts.operands ? call_size(call, 0) : 0,
                                  .arguments = {addresses, NULL},
                                  .operands = facts.operands};
     bool has_target = launch_find_target(&launch, stream, call->per_thread, false);
@@ -156,31 +157,45 @@ CUresult on_other_memset(const struct hooked_call *call)
 }
 
 static CUresult forward_operation(const struct hooked_call *call, enum operation operation,
-                                  CUstream stream)
+                                  CUstream stream, uint64_t written)
 {
     struct launch_call launch = {.operation = operation};
-    /* A bracket would chain a wait for a value ahead of the work that is to write the value. */
-    if (are_buffers_wanted)
-        brackets_note_unchecked_work();
     if (!launch_find_target(&launch, stream, call->per_thread, false) ||
         launch.target.context->owner->has_faulted)
         return call_forward(call);
+    /* Only a plain write gets a bracket, which would chain a wait for a value ahead of the work
+     * that is to write the value. */
+    if (are_buffers_wanted && !written) {
+        watches_note_unchecked_work();
+    } else if (are_buffers_wanted) {
+        launch.destination = written;
+        launch.bytes = sizeof(uint64_t);
+        launch_open_bracket(&launch, false);
+        launch.bytes = 0;
+    }
     launch_begin_transfer(&launch);
+    launch_queue_bracket(&launch);
     CUresult result = call_forward(call);
     launch_end_transfer(&launch, result == CUDA_SUCCESS);
     return result;
 }
 
-/* cuStreamWaitValue*, cuStreamWriteValue* and cuStreamBatchMemOp: (stream, ...) */
+/* cuStreamWriteValue*(stream, address, ...) */
+CUresult on_write_value(const struct hooked_call *call)
+{
+    return forward_operation(call, OPERATION_MEMORY, call->args[0], call_size(call, 1));
+}
+
+/* cuStreamWaitValue* and cuStreamBatchMemOp: (stream, ...) */
 CUresult on_memory_operation(const struct hooked_call *call)
 {
-    return forward_operation(call, OPERATION_MEMORY, call->args[0]);
+    return forward_operation(call, OPERATION_MEMORY, call->args[0], 0);
 }
 
 /* cuWaitExternalSemaphoresAsync(semaphores, parameters, count, stream) */
 CUresult on_semaphores(const struct hooked_call *call)
 {
-    return forward_operation(call, OPERATION_MEMORY, call->args[3]);
+    return forward_operation(call, OPERATION_MEMORY, call->args[3], 0);
 }
 
 /* await_echo() runs as a stream callback, and so must make no driver call. */
@@ -200,5 +215,5 @@ CUresult on_callback(const struct hooked_call *call)
     if (channel && channel->options.echo != ECHO_OFF && sync_has_printing_launch() &&
         !stream_is_capturing(stream, false, true))
         driver.cuStreamAddCallback(stream, await_echo, NULL, 0);
-    return forward_operation(call, OPERATION_CALLBACK, call->args[0]);
+    return forward_operation(call, OPERATION_CALLBACK, call->args[0], 0);
 }

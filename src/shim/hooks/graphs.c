@@ -1,7 +1,9 @@
 /* The hooks that instantiate, change and destroy executable graphs. */
 #include <stdlib.h>
 
+#include "protocol/warning.h"
 #include "rows.h"
+#include "shim/buffers/brackets.h"
 #include "shim/code/binding.h"
 #include "shim/code/modules.h"
 #include "shim/launch/graphs.h"
@@ -119,6 +121,30 @@ CUresult on_graph_destroy(const struct hooked_call *call)
         POST(EVENT_GRAPH_GONE, (&(struct event_gone){graph->described_in, graph->id}));
     graph_discard(graph);
     return call_forward(call);
+}
+
+/* cuGraphGetNodes(graph, nodes, &count). Our nodes are left out, since programs pick theirs by
+ * position. */
+CUresult on_get_nodes(const struct hooked_call *call)
+{
+    CUgraphNode *given = call->args[1];
+    size_t *room = call->args[2];
+    size_t count = 0, kept = 0;
+    if (!are_buffers_wanted || !room || driver.cuGraphGetNodes(call->args[0], NULL, &count) ||
+        !count)
+        return call_forward(call);
+    CUgraphNode *nodes = calloc(count, sizeof(void *));
+    CUresult result =
+        nodes ? driver.cuGraphGetNodes(call->args[0], nodes, &count) : CUDA_ERROR_OUT_OF_MEMORY;
+    for (size_t i = 0; result == CUDA_SUCCESS && i < count; i++)
+        if (!brackets_have_node(nodes[i]))
+            nodes[kept++] = nodes[i];
+    for (size_t i = 0; result == CUDA_SUCCESS && given && i < *room; i++)
+        given[i] = i < kept ? nodes[i] : NULL;
+    if (result == CUDA_SUCCESS && (!given || kept < *room))
+        *room = kept;
+    free(nodes);
+    return result;
 }
 
 /* Changes to an executable graph. Each call's first argument is the graph and, except in
@@ -250,10 +276,16 @@ static struct exec_graph *changed_by(const struct hooked_call *call, CUresult *r
 
 CUresult on_graph_update(const struct hooked_call *call)
 {
+    enum { UPDATE_FAILURE = 910 };
     CUresult result;
     struct exec_graph *graph = changed_by(call, &result);
     if (graph)
         replace_from(graph, NULL, call->args[1]);
+    static atomic_bool has_warned;
+    if (result == UPDATE_FAILURE && are_buffers_wanted && !atomic_exchange(&has_warned, true))
+        warning(
+            "a graph's update failed, perhaps because --print-arg or a watch added nodes to one "
+            "of the two graphs");
     return result;
 }
 
@@ -266,9 +298,20 @@ CUresult on_set_child(const struct hooked_call *call)
     return result;
 }
 
+/* The call that gives a node the application's `kernel`, aimed at the node that it meant. */
+static struct hooked_call aimed(const struct hooked_call *call, const struct kernel_node *kernel)
+{
+    struct hooked_call own = *call;
+    if (are_buffers_wanted && kernel && !buffer_kernels_have_function(kernel->function))
+        own.args[1] = brackets_meant_node(call->args[1]);
+    return own;
+}
+
 static CUresult set_kernel(const struct hooked_call *call, bool has_context)
 {
     CUresult result;
+    const struct hooked_call own = aimed(call, call->args[2]);
+    call = &own;
     struct exec_graph *graph = changed_by(call, &result);
     if (graph)
         replace_kernel(graph, call->args[1], call->args[2], has_context);
@@ -288,11 +331,16 @@ CUresult on_set_kernel_v2(const struct hooked_call *call)
 CUresult on_set_node(const struct hooked_call *call)
 {
     CUresult result;
-    struct exec_graph *graph = changed_by(call, &result);
     const struct any_node *node = call->args[2];
-    if (graph && node->type == CU_GRAPH_NODE_KERNEL)
+    bool is_kernel = are_buffers_wanted && node && node->type == CU_GRAPH_NODE_KERNEL;
+    const struct hooked_call own = aimed(call, is_kernel ? &node->kernel : NULL);
+    call = &own;
+    struct exec_graph *graph = changed_by(call, &result);
+    if (!graph || !node)
+        return result;
+    if (node->type == CU_GRAPH_NODE_KERNEL)
         replace_kernel(graph, call->args[1], &node->kernel, true);
-    else if (graph && node->type == CU_GRAPH_NODE_GRAPH)
+    else if (node->type == CU_GRAPH_NODE_GRAPH)
         replace_from(graph, call->args[1], node->child);
     return result;
 }
@@ -300,6 +348,8 @@ CUresult on_set_node(const struct hooked_call *call)
 CUresult on_set_enabled(const struct hooked_call *call)
 {
     CUresult result;
+    const struct hooked_call own = aimed(call, &(struct kernel_node){0});
+    call = &own;
     struct exec_graph *graph = changed_by(call, &result);
     struct listed_node *node = graph ? first_of(graph, call->args[1]) : NULL;
     if (node && node->shape.is_disabled != !call_int(call, 2)) {

@@ -131,7 +131,7 @@ static void begin_replay(struct launch_call *launch, struct exec_graph *graph)
         describe(graph, target->context);
     post_node_arguments(graph, target->context->id, is_new_here || graph->updated.failed);
     launch->can_print = graph->can_print;
-    launch_open_bracket(launch, true);
+    launch_open_bracket(launch, graph->layout.has_brackets || graph->layout.is_opaque);
     launch_prepare_stream(launch);
     launch_announce(launch,
                     &(struct event_launch){.graph = graph->id, .has_marker = graph->needs_marker});
@@ -166,7 +166,7 @@ CUresult on_replay(const struct hooked_call *call)
         launch_open_bracket(&launch, false);
         launch_queue_bracket(&launch);
     } else if (are_buffers_wanted) {
-        brackets_note_unchecked_work();
+        watches_note_unchecked_work();
     }
     CUresult result = call_forward(call);
     if (is_recorded && graph->needs_marker && result == CUDA_SUCCESS)

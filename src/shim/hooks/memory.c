@@ -198,13 +198,21 @@ CUresult on_library_variable(const struct hooked_call *call)
     return find_variable(call, on_possible_flush);
 }
 
+/* Calls that open memory to another process or device. A watch may begin later, so this is always
+ * noted. */
+CUresult on_export(const struct hooked_call *call)
+{
+    watches_note_export();
+    return on_plain(call);
+}
+
 /* The first argument of each call that frees is the address. */
 static CUresult release(const struct hooked_call *call, handler *forward, enum free_order order,
                         uint64_t size)
 {
     struct event_free event = {call_size(call, 0), size, session_last_event(), .order = order};
     if (are_buffers_wanted && event.address)
-        brackets_note_free(event.address, size, order == FREE_IN_STREAM && is_captured(call));
+        watches_note_free(event.address, size, order == FREE_IN_STREAM && is_captured(call));
     CUresult result = forward(call);
     if (result != CUDA_SUCCESS || !event.address || (order == FREE_IN_STREAM && is_captured(call)))
         return result;

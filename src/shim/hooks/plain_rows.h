@@ -48,20 +48,20 @@
     PLAIN_TWINS(X, cuGraphUpload, 0) PLAIN(X, cuGreenCtxGetDevResource, 0) \
     PLAIN(X, cuGreenCtxGetId, 0) PLAIN(X, cuGreenCtxRecordEvent, 0) \
     PLAIN(X, cuGreenCtxStreamCreate, 0) PLAIN(X, cuGreenCtxWaitEvent, 0) \
-    PLAIN(X, cuIpcGetEventHandle, 0) PLAIN(X, cuIpcGetMemHandle, 0) \
+    PLAIN(X, cuIpcGetEventHandle, 0) \
     PLAIN(X, cuKernelGetAttribute, 0) PLAIN(X, cuKernelGetLibrary, 0) PLAIN(X, cuKernelGetName, 0) \
     PLAIN(X, cuKernelGetParamInfo, 0) PLAIN(X, cuKernelSetAttribute, 0) \
     PLAIN(X, cuKernelSetCacheConfig, 0) PLAIN(X, cuLibraryEnumerateKernels, 0) \
     PLAIN(X, cuLibraryGetKernelCount, 0) PLAIN(X, cuMemAddressFree, 0) \
     PLAIN(X, cuMemAddressReserve, 0) PLAIN(X, cuMemAdvise, 0) PLAIN(X, cuMemAdvise_v2, 0) \
     PLAIN(X, cuMemCreate, 0) PLAIN_TWINS(X, cuMemDiscardAndPrefetchBatchAsync, ROW_WIDE) \
-    PLAIN_TWINS(X, cuMemDiscardBatchAsync, 0) PLAIN(X, cuMemExportToShareableHandle, 0) \
+    PLAIN_TWINS(X, cuMemDiscardBatchAsync, 0) \
     PLAIN(X, cuMemGetAccess, 0) PLAIN(X, cuMemGetAddressRange_v2, 0) \
     PLAIN(X, cuMemGetAllocationGranularity, 0) PLAIN(X, cuMemGetAllocationPropertiesFromHandle, 0) \
-    PLAIN(X, cuMemGetDefaultMemPool, 0) PLAIN(X, cuMemGetHandleForAddressRange, 0) \
+    PLAIN(X, cuMemGetDefaultMemPool, 0) \
     PLAIN(X, cuMemGetInfo_v2, 0) PLAIN(X, cuMemGetMemPool, 0) PLAIN(X, cuMemHostGetFlags, 0) \
     PLAIN(X, cuMemImportFromShareableHandle, 0) PLAIN_TWINS(X, cuMemMapArrayAsync, 0) \
-    PLAIN(X, cuMemPoolCreate, 0) PLAIN(X, cuMemPoolDestroy, 0) PLAIN(X, cuMemPoolExportPointer, 0) \
+    PLAIN(X, cuMemPoolCreate, 0) PLAIN(X, cuMemPoolDestroy, 0) \
     PLAIN(X, cuMemPoolExportToShareableHandle, 0) PLAIN(X, cuMemPoolGetAccess, 0) \
     PLAIN(X, cuMemPoolGetAttribute, 0) PLAIN(X, cuMemPoolImportFromShareableHandle, 0) \
     PLAIN(X, cuMemPoolSetAccess, 0) PLAIN(X, cuMemPoolSetAttribute, 0) \

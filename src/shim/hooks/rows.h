@@ -76,6 +76,7 @@ enum { ROW_PER_THREAD = 1, ROW_WIDE = 2, ROW_LOOKUP = 4, ROW_SETS_UP = 8 };
     VERSIONS(X, cuGraphInstantiate, on_instantiate) \
     X(cuGraphInstantiateWithFlags, on_instantiate_with_flags, 0) \
     TWINS(X, cuGraphInstantiateWithParams, _ptsz, on_instantiate_with_parameters, 0) \
+    X(cuGraphGetNodes, on_get_nodes, 0) \
     X(cuGraphExecDestroy, on_graph_destroy, 0) \
     VERSIONS(X, cuGraphExecUpdate, on_graph_update) \
     X(cuGraphExecChildGraphNodeSetParams, on_set_child, 0) \
@@ -135,10 +136,10 @@ enum { ROW_PER_THREAD = 1, ROW_WIDE = 2, ROW_LOOKUP = 4, ROW_SETS_UP = 8 };
     TWINS(X, cuMemsetD32Async, _ptsz, on_memset_32, ROW_STREAM(3)) \
     TWINS(X, cuMemsetD2D32_v2, _ptds, on_other_memset, 0) \
     TWINS(X, cuMemsetD2D32Async, _ptsz, on_other_memset, ROW_STREAM(5)) \
-    TWINS(X, cuStreamWriteValue32, _ptsz, on_memory_operation, 0) \
-    TWINS(X, cuStreamWriteValue32_v2, _ptsz, on_memory_operation, 0) \
-    TWINS(X, cuStreamWriteValue64, _ptsz, on_memory_operation, 0) \
-    TWINS(X, cuStreamWriteValue64_v2, _ptsz, on_memory_operation, 0) \
+    TWINS(X, cuStreamWriteValue32, _ptsz, on_write_value, 0) \
+    TWINS(X, cuStreamWriteValue32_v2, _ptsz, on_write_value, 0) \
+    TWINS(X, cuStreamWriteValue64, _ptsz, on_write_value, 0) \
+    TWINS(X, cuStreamWriteValue64_v2, _ptsz, on_write_value, 0) \
     TWINS(X, cuStreamWaitValue32, _ptsz, on_memory_operation, 0) \
     TWINS(X, cuStreamWaitValue32_v2, _ptsz, on_memory_operation, 0) \
     TWINS(X, cuStreamWaitValue64, _ptsz, on_memory_operation, 0) \
@@ -169,6 +170,10 @@ enum { ROW_PER_THREAD = 1, ROW_WIDE = 2, ROW_LOOKUP = 4, ROW_SETS_UP = 8 };
     X(cuModuleGetGlobal_v2, on_module_variable, 0) \
     X(cuLibraryGetGlobal, on_library_variable, 0) \
     X(cuLibraryGetManaged, on_library_variable, 0) \
+    X(cuIpcGetMemHandle, on_export, 0) \
+    X(cuMemExportToShareableHandle, on_export, 0) \
+    X(cuMemPoolExportPointer, on_export, 0) \
+    X(cuMemGetHandleForAddressRange, on_export, 0) \
     X(cuMemFree_v2, on_free, 0) \
     X(cuMemFreeHost, on_free, 0) \
     X(cuMemHostUnregister, on_free, 0) \

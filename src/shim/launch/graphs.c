@@ -96,7 +96,7 @@ static void add_kernel(struct node_list *list, struct cuda_context *context, CUg
     CUresult result = driver.cuGraphKernelNodeGetParams_v2(node, &parameters);
     if (result == CUDA_ERROR_NOT_FOUND)
         result = driver.cuGraphKernelNodeGetParams(node, &parameters);
-    if (are_buffers_wanted && brackets_have_function(parameters.function)) {
+    if (are_buffers_wanted && buffer_kernels_have_function(parameters.function)) {
         list->has_brackets = true;
         list->id_count++;
         return;

@@ -100,7 +100,7 @@ static void collect_facts(struct fact_builder *facts, const struct launch_call *
     if (is_accepted)
         arguments_add_accepted(facts, layout_of(launch), launch->arguments, launch->begun);
     if (launch->bracket)
-        fact_add(facts, FACT_BRACKET, &(struct fact_bracket){launch->bracket},
+        fact_add(facts, FACT_BRACKET, &(struct fact_bracket){bracket_id(launch->bracket)},
                  sizeof(struct fact_bracket));
     if (known_mode != MODE_KNOWN && mode() & MODE_BLAME)
         blame_add_launch_facts(facts);
@@ -198,26 +198,29 @@ void launch_prepare_stream(struct launch_call *launch)
 }
 
 /* Under capture the launch has no target, and only the current context can be had safely. */
-void launch_open_bracket(struct launch_call *launch, bool is_replay)
+void launch_open_bracket(struct launch_call *launch, bool may_have_our_nodes)
 {
     if (!are_buffers_wanted)
         return;
     struct bracketed_work work = {launch->is_captured ? context_current() : launch->target.context,
-                                  launch->target.handle, launch->is_captured,
-                                  .is_replay = is_replay};
+                                  launch->target.handle,
+                                  launch->is_captured,
+                                  may_have_our_nodes,
+                                  launch->destination,
+                                  .written_size = launch->destination ? launch->bytes : 0};
     if (launch->handle && launch->shape.kernel) {
         work.kernel = launch->shape.kernel;
         work.layout = modules_parameters(launch->handle);
         work.arguments = launch->arguments;
     }
     launch->bracket = bracket_open(&work);
-    launch->can_print |= launch->bracket != 0;
+    launch->can_print |= launch->bracket != NULL;
 }
 
 void launch_queue_bracket(const struct launch_call *launch)
 {
     if (launch->bracket)
-        bracket_queue_ahead();
+        bracket_queue_ahead(launch->bracket);
 }
 
 NOT_HOT static void begin_slow_path(struct launch_call *launch, const void *handle, CUstream stream,
@@ -411,7 +414,7 @@ static uint64_t post_result(struct launch_call *launch, CUresult result)
     /* After the grid ids are read, and before a wait can count as proof that the launch has ended.
      */
     if (launch->bracket)
-        bracket_close(result == CUDA_SUCCESS);
+        bracket_close(launch->bracket, result == CUDA_SUCCESS);
     return result == CUDA_SUCCESS || is_fatal ? POST(EVENT_LAUNCHED, &event)
                                               : post_refusal(launch, &event);
 }
@@ -482,7 +485,7 @@ HOT_CODE void launch_end(struct launch_call *launch, CUresult result)
         if (launch->is_captured && result == CUDA_SUCCESS && mode() & MODE_BLAME)
             blame_capture(launch->target.handle, launch->shape.kernel);
         if (launch->bracket)
-            bracket_close(result == CUDA_SUCCESS);
+            bracket_close(launch->bracket, result == CUDA_SUCCESS);
         return;
     }
     if (launch->is_announced || result != CUDA_SUCCESS) {

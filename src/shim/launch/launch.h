@@ -15,6 +15,7 @@ struct launch_call {
     bool is_dependent;
     enum operation operation;
     uint64_t bytes;
+    uint64_t destination; /* Of those bytes, or 0 if unknown. */
     struct argument_source arguments;
     unsigned operands;        /* For a copy or a memset, how many addresses `arguments` has. */
     struct stream_ref target; /* Its context is NULL if the launch is not recorded. */
@@ -22,7 +23,7 @@ struct launch_call {
     uint64_t entered; /* What stream_enter() returned, for stream_is_undisturbed(). */
     uint64_t begun;   /* The last event before the driver's call. */
     uint64_t event;
-    uint32_t bracket; /* The id from bracket_open(), or 0. */
+    struct bracket *bracket; /* From bracket_open(). */
     struct checkpoint checkpoint;
     struct launch_shape shape;
     bool can_print;
@@ -48,7 +49,7 @@ void launch_end(struct launch_call *launch, CUresult result);
 /* Call launch_open_bracket() after launch_find_target(), and launch_queue_bracket() last before the
  * driver's call. launch_end() closes the bracket. A bracketed launch counts as one that can print.
  */
-void launch_open_bracket(struct launch_call *launch, bool is_replay);
+void launch_open_bracket(struct launch_call *launch, bool may_have_our_nodes);
 void launch_queue_bracket(const struct launch_call *launch);
 
 /* These go around a copy or a memset, after launch_find_target(). Unless it has a bracket, the

@@ -103,6 +103,15 @@ FORWARD(cuMemAllocManaged, (CUdeviceptr * address, size_t size, unsigned flags),
 FORWARD(cuMemHostAlloc, (void **memory, size_t size, unsigned flags),
         cuMemAlloc_v2((CUdeviceptr *)memory, size))
 
+CUresult cuIpcGetMemHandle(struct ipc_handle *handle, CUdeviceptr address)
+{
+    ENTER();
+    TRY(check_allocated(address));
+    size_t size = find_range((void *)address)->size;
+    *handle = (struct ipc_handle){address, size, .check = address + size};
+    return CUDA_SUCCESS;
+}
+
 CUresult cuIpcOpenMemHandle_v2(CUdeviceptr *address, struct ipc_handle handle, unsigned flags)
 {
     ENTER_CONTEXT(context);
