@@ -102,6 +102,7 @@ def files_under(folder: Path) -> dict[str, bytes]:
 def wheel_contents(tree: Path, tag: str) -> dict[str, bytes]:
     package = files_under(ROOT / "src/python")
     contents = {name: data for name, data in package.items() if "__pycache__" not in name}
+    contents["cuscribe/_version.py"] = f'VERSION = "{VERSION}"\n'.encode()
     for name, data in files_under(tree).items():
         place = name.replace("bin/", "scripts/") if name.startswith("bin/") else f"data/{name}"
         contents[f"{STEM}.data/{place}"] = data

@@ -8,6 +8,9 @@ from cuscribe._capture import Lines, capture
 from cuscribe._errors import Error, GpuError, LinesLostError, LogWarning, TooLateError
 from cuscribe._library import start
 from cuscribe._log import Line, Log, read
+from cuscribe._version import VERSION
+
+__version__ = VERSION
 
 __all__ = [
     "Error",
