@@ -99,6 +99,19 @@ want_python_extras() {
     fi
 }
 
+# What the packaging tests judge the wheel with.
+want_wheel_checkers() {
+    local list=scripts/requirements-wheel.txt folder=build/wheel-checkers
+    cmp -s "$list" "$folder/requirements.txt" && return
+    say "installing into $folder with pip: $(xargs <"$list")"
+    python3 -m venv --clear "$folder"
+    if "$folder/bin/pip" install -q --disable-pip-version-check -r "$list"; then
+        cp "$list" "$folder/requirements.txt"
+    else
+        say "that failed, so the tests that need them will skip"
+    fi
+}
+
 # The graft's tests read nvcc's output with these, and not every toolkit comes with them.
 want_cubin_readers() {
     command -v nvcc >/dev/null || return 0

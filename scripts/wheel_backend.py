@@ -3,9 +3,9 @@
 Make's own variables, such as CC and STATIC, pass through the environment. scripts/build-wheel
 also sets CUSCRIBE_WHEEL_GLIBC, which asks for a manylinux tag, and CUSCRIBE_WHEEL_LICENSES, a
 folder with the notices of the libraries that were linked in.
-"""
 
-from __future__ import annotations
+This file keeps to Python 3.6, the oldest on which the wheel installs.
+"""
 
 import base64
 import hashlib
@@ -18,6 +18,7 @@ import tarfile
 import tempfile
 import zipfile
 from pathlib import Path
+from typing import Dict, List, Optional, Tuple
 
 ROOT = Path(__file__).resolve().parent.parent
 VERSION = re.findall(r'VERSION "(.+)"', (ROOT / "src/protocol/version.h").read_text("utf-8"))[0]
@@ -26,13 +27,15 @@ SOURCES = re.compile(r"LICENSE|Makefile|README.md|pyproject.toml|docs|include|li
 BINARIES = ["bin/cuscribe", "libexec/cuscribe/libcuscribe.so"]
 PART_OF_GLIBC = re.compile(r"lib(c|m|dl|rt|pthread)\.so\.\d|ld-linux.*")
 
+# The program needs no Python, so the wheel installs with that of RHEL 8, which is too old for the
+# package.
 METADATA = f"""\
 Metadata-Version: 2.1
 Name: cuscribe
 Version: {VERSION}
 Summary: Record every line that a CUDA program prints from the GPU
 License: MIT; the libraries linked in have their own, elfutils the LGPL
-Requires-Python: >=3.9
+Requires-Python: >=3.6
 Provides-Extra: numpy
 Requires-Dist: numpy; extra == "numpy"
 Provides-Extra: pandas
@@ -44,9 +47,18 @@ Classifier: Framework :: Pytest
 Classifier: Operating System :: POSIX :: Linux
 Classifier: Topic :: Software Development :: Debuggers
 Classifier: Typing :: Typed
-"""
+Description-Content-Type: text/markdown
 
-ENTRY_POINTS = "[pytest11]\ncuscribe = cuscribe.pytest_plugin\n"
+{(ROOT / "README.md").read_text("utf-8")}"""
+
+# pytest imports every installed plugin, and does not start if one fails. So the entry point is a
+# module outside the package.
+ENTRY_POINTS = "[pytest11]\ncuscribe = _cuscribe_pytest\n"
+PLUGIN_LOADER = """\
+import sys
+
+pytest_plugins = ["cuscribe.pytest_plugin"] if sys.version_info >= (3, 9) else []
+"""
 
 BUILD_FAILED = """\
 cuscribe did not build. It needs make, a C and a C++ compiler, and the development files of zlib,
@@ -68,13 +80,13 @@ def install_into(scratch: Path) -> Path:
     return tree
 
 
-def release(text: str) -> tuple[int, ...]:
+def release(text: str) -> Tuple[int, ...]:
     return tuple(int(part) for part in text.split("."))
 
 
-def needs_beyond(glibc: str, binary: Path) -> list[str]:
+def needs_beyond(glibc: str, binary: Path) -> List[str]:
     """The libraries and symbol versions that a system with only that glibc would lack."""
-    listing = subprocess.check_output(["objdump", "-p", str(binary)], text=True)
+    listing = subprocess.check_output(["objdump", "-p", str(binary)], encoding="utf-8")
     libraries = re.findall(r"NEEDED\s+(\S+)", listing)
     versions = re.findall(r"\bGLIBC_(\S+)", listing.partition("Version References")[2])
     return [name for name in libraries if not PART_OF_GLIBC.fullmatch(name)] + [
@@ -89,25 +101,28 @@ def platform_tag(tree: Path) -> str:
     if not glibc:
         return f"linux_{platform.machine()}"
     for binary in BINARIES:
-        if needs := needs_beyond(glibc, tree / binary):
+        needs = needs_beyond(glibc, tree / binary)
+        if needs:
             sys.exit(f"{binary} would not run on glibc {glibc} alone: it needs {', '.join(needs)}")
     return f"manylinux_{glibc.replace('.', '_')}_{platform.machine()}"
 
 
-def files_under(folder: Path) -> dict[str, bytes]:
+def files_under(folder: Path) -> Dict[str, bytes]:
     paths = sorted(path for path in folder.rglob("*") if path.is_file())
     return {str(path.relative_to(folder)): path.read_bytes() for path in paths}
 
 
-def wheel_contents(tree: Path, tag: str) -> dict[str, bytes]:
+def wheel_contents(tree: Path, tag: str) -> Dict[str, bytes]:
     package = files_under(ROOT / "src/python")
     contents = {name: data for name, data in package.items() if "__pycache__" not in name}
     contents["cuscribe/_version.py"] = f'VERSION = "{VERSION}"\n'.encode()
+    contents["_cuscribe_pytest.py"] = PLUGIN_LOADER.encode()
     for name, data in files_under(tree).items():
         place = name.replace("bin/", "scripts/") if name.startswith("bin/") else f"data/{name}"
         contents[f"{STEM}.data/{place}"] = data
     licenses = {"LICENSE": (ROOT / "LICENSE").read_bytes()}
-    if folder := os.environ.get("CUSCRIBE_WHEEL_LICENSES"):
+    folder = os.environ.get("CUSCRIBE_WHEEL_LICENSES")
+    if folder:
         licenses.update(files_under(Path(folder)))
     contents.update({f"{STEM}.dist-info/licenses/{name}": data for name, data in licenses.items()})
     wheel = f"Wheel-Version: 1.0\nGenerator: cuscribe\nRoot-Is-Purelib: false\nTag: {tag}\n"
@@ -122,7 +137,7 @@ def record_row(name: str, data: bytes) -> str:
     return f"{name},sha256={digest},{len(data)}\n"
 
 
-def write_wheel(path: Path, contents: dict[str, bytes]) -> None:
+def write_wheel(path: Path, contents: Dict[str, bytes]) -> None:
     record = f"{STEM}.dist-info/RECORD"
     rows = "".join(record_row(name, data) for name, data in contents.items()) + f"{record},,\n"
     with zipfile.ZipFile(path, "w") as wheel:
@@ -143,7 +158,7 @@ def build_wheel(
     return path.name
 
 
-def without_caches(entry: tarfile.TarInfo) -> tarfile.TarInfo | None:
+def without_caches(entry: tarfile.TarInfo) -> Optional[tarfile.TarInfo]:
     return None if entry.name.endswith("__pycache__") else entry
 
 

@@ -73,6 +73,11 @@ def test_with_no_driver_programs_still_find_none(python):
     assert "libcuda.so.1: cannot open shared object file" in run.stderr
 
 
+def test_the_version_is_the_programs(python):
+    printed = python("-c", "import cuscribe; print('cuscribe', cuscribe.__version__)").stdout
+    assert printed == python("--version", program=BUILD / "cuscribe").stdout
+
+
 def test_importing_needs_no_other_package(python):
     program = "import sys, cuscribe; print({'numpy', 'pandas', 'pytest'} & set(sys.modules))"
     assert python("-c", program).stdout == "set()\n"

@@ -1,8 +1,13 @@
 """Records what CUDA kernels print, and reads it back. docs/python.md is the manual."""
 
-from __future__ import annotations
-
+import sys
 from typing import Any
+
+# The wheel installs on Python 3.6 for the program's sake, so 3.6 must be able to parse this file.
+if sys.version_info < (3, 9):
+    raise ImportError(
+        "the cuscribe package needs Python 3.9 or later; `cuscribe run` works with any Python"
+    )
 
 from cuscribe._capture import Lines, capture
 from cuscribe._errors import Error, GpuError, LinesLostError, LogWarning, TooLateError
