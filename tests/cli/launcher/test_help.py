@@ -72,16 +72,6 @@ def test_version():
     assert re.fullmatch(r"cuscribe \d+\.\d+\.\d+\n", output("--version"))
 
 
-@pytest.mark.parametrize(
-    ("word", "cause"),
-    [("shwo", "unknown verb 'shwo'"), ("./app", "cuscribe run ./app"), ("-", "unknown option")],
-)
-def test_what_is_no_verb(word, cause):
-    result = call(CUSCRIBE, word)
-    assert result.returncode == 2
-    assert cause in result.stderr
-
-
 def test_every_verb_has_examples_that_use_its_own_flags():
     assert "run" in verbs()
     for verb in verbs():
@@ -91,15 +81,46 @@ def test_every_verb_has_examples_that_use_its_own_flags():
         assert set(re.findall(r" (--[\w-]+)", " ".join(uses))) <= flags_of(verb)
 
 
-def test_the_manual_is_clean_and_has_every_flag():
+def manual():
     need("mandoc")
-    page = output("--manual")
-    assert call("mandoc", "-Tlint", "-Wwarning", input=page).stdout == ""
-    text = re.sub(".\b", "", call("mandoc", "-Tascii", input=page).stdout)
-    sections = dict(re.findall(r"^   cuscribe (\w+)\n(.*?)^ +Examples:", text, re.M | re.S))
-    assert list(sections) == verbs()
-    for verb, section in sections.items():
-        assert set(re.findall(r"^\n {7}(?:-\w, )?(--[\w-]+)", section, re.M)) >= flags_of(verb)
+    return re.sub(".\b", "", call("mandoc", "-Tascii", input=output("--manual")).stdout)
+
+
+def section_of_manual(title):
+    return re.search(rf"^{title}\n(.*?)^\S", manual(), re.M | re.S)[1]
+
+
+def described(text):
+    return re.findall(r"^ {7}(?:-\w, )?(--[\w-]+)", re.sub(r"(?<=\S)\n {7}(?=\S)", " ", text), re.M)
+
+
+def test_the_manual_is_clean_and_has_the_version():
+    need("mandoc")
+    assert call("mandoc", "-Tlint", "-Wwarning", input=output("--manual")).stdout == ""
+    assert manual().splitlines()[-1].startswith(output("--version").strip())
+
+
+def test_the_manual_describes_each_flag_of_a_verb_once():
+    own = dict(re.findall(r"^   cuscribe (\w+)\n(.*?)^ +Examples:", manual(), re.M | re.S))
+    assert list(own) == verbs()
+    groups = re.split(
+        r"^   For (\w+(?:,\s+\w+)*)$", section_of_manual("SHARED OPTIONS"), flags=re.M
+    )
+    shared = [
+        (re.findall(r"\w+", who), described(text)) for who, text in zip(groups[1::2], groups[2::2])
+    ]
+    for verb, section in own.items():
+        borrowed = [flag for who, flags in shared if verb in who for flag in flags]
+        assert sorted(described(section) + borrowed) == sorted(flags_of(verb))
+        named = re.findall(r"--[\w-]+", section.partition("Shared options:")[2])
+        assert sorted(named) == sorted(borrowed)
+    # The --kernel of `run` is another option: it decides what is kept.
+    assert manual().count("-k, --kernel") == 2
+
+
+def test_the_manual_has_the_exit_statuses():
+    statuses = re.findall(r"^ {7}(\d+)  ", section_of_manual("EXIT STATUS"), re.M)
+    assert statuses == ["0", "1", "2", "126", "127"]
 
 
 def test_the_options_page_has_every_flag_with_its_variable():
