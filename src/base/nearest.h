@@ -13,4 +13,7 @@ struct nearest {
 
 void nearest_offer(struct nearest *nearest, struct span name);
 
+/* Whether the best name is close enough to be put forward as what was meant. */
+bool nearest_is_close(const struct nearest *nearest);
+
 #endif

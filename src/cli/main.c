@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/files.h"
 #include "cli/args/args.h"
+#include "cli/args/slips.h"
 #include "cli/render/text.h"
 #include "doctor/probe.h"
 #include "package.h"
@@ -13,8 +13,6 @@
 #include "protocol/version.h"
 #include "recorder/recorder.h"
 #include "run/preload.h"
-
-#define TRY_HELP "\nTry 'cuscribe --help'."
 
 extern const struct verb run_verb, show_verb, check_verb, stats_verb, last_verb, map_verb,
     tile_verb, runs_verb, diff_verb, export_verb, report_verb, doctor_verb;
@@ -24,26 +22,28 @@ static const struct verb *const verbs[] = {
     &run_verb,  &show_verb,   &check_verb,  &stats_verb, &last_verb,   &map_verb, &tile_verb,
     &diff_verb, &export_verb, &report_verb, &runs_verb,  &doctor_verb, NULL};
 
-static const struct verb *find_verb(const char *name, bool has_arguments)
+static _Noreturn void refuse_first_word(char **words)
 {
-    for (const struct verb *const *verb = verbs; *verb; verb++)
-        if (strcmp((*verb)->name, name) == 0)
-            return *verb;
-    char path[PATH_MAX];
-    if (strchr(name, '/') || find_program(name, path) || span_starts_with(span_of(name), "python"))
-        errx(EXIT_USAGE, "unknown verb '%s'; to record it, write 'cuscribe run %s%s'" TRY_HELP,
-             name, name, has_arguments ? " ..." : "");
-    errx(EXIT_USAGE, "unknown verb '%s'" TRY_HELP, name);
+    errx(EXIT_USAGE, "%s\nTry 'cuscribe --help'.", slip_of_verb(verbs, words));
 }
 
-static int find_global_flag(const char *word)
+static const struct verb *find_verb(char **words)
 {
+    for (const struct verb *const *verb = verbs; *verb; verb++)
+        if (strcmp((*verb)->name, words[0]) == 0)
+            return *verb;
+    refuse_first_word(words);
+}
+
+static int find_global_flag(char **words)
+{
+    const char *word = words[0];
     if (strcmp(word, "-h") == 0 || strcmp(word, "help") == 0)
         return GLOBAL_HELP;
     for (const struct flag *flag = global_flags; flag->name; flag++)
         if (word[1] == '-' && strcmp(word + 2, flag->name) == 0)
             return flag->id;
-    errx(EXIT_USAGE, "unknown option '%s'; a verb's options come after the verb" TRY_HELP, word);
+    refuse_first_word(words);
 }
 
 static void print_library(void)
@@ -54,7 +54,7 @@ static void print_library(void)
     puts(path);
 }
 
-static int run_global_flag(int flag, const char *topic)
+static int run_global_flag(int flag, char **topic)
 {
     if (flag == GLOBAL_VERSION)
         puts("cuscribe " CUSCRIBE_VERSION);
@@ -66,8 +66,8 @@ static int run_global_flag(int flag, const char *topic)
         help_print_bash_completion(verbs);
     else if (flag == GLOBAL_ZSH)
         help_print_zsh_completion(verbs);
-    else if (topic)
-        help_print_verb(find_verb(topic, false));
+    else if (*topic)
+        help_print_verb(find_verb(topic));
     else
         help_print_overview(verbs);
     output_flush(stdout);
@@ -85,9 +85,9 @@ int main(int argc, char **argv)
     if (argc == 3 && strcmp(argv[1], PROBE_VERB) == 0)
         return probe_main(argv[2]);
     if (package_verb(argv[1]))
-        return args_run(package_verb(argv[1]), argc - 1, argv + 1);
+        return args_run(verbs, package_verb(argv[1]), argc - 1, argv + 1);
     if (argv[1][0] == '-' || strcmp(argv[1], "help") == 0)
-        return run_global_flag(find_global_flag(argv[1]), argv[2]);
+        return run_global_flag(find_global_flag(argv + 1), argv + 2);
     color_set(NULL);
-    return args_run(find_verb(argv[1], argc > 2), argc - 1, argv + 1);
+    return args_run(verbs, find_verb(argv + 1), argc - 1, argv + 1);
 }

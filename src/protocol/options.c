@@ -9,6 +9,7 @@
 
 #include "base/pattern.h"
 #include "environment/job.h"
+#include "stray_variables.h"
 #include "warning.h"
 
 #define KIB (UINT64_C(1) << 10)
@@ -288,5 +289,7 @@ void options_from_environment(struct options *options)
             warning("ignoring %s: expected %s; the default is %s", flag->variable, expected,
                     flag->preset);
     }
+    if (!options->quiet)
+        stray_variables_warn(capture_flags);
     errno = saved_errno;
 }

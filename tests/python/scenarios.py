@@ -401,7 +401,7 @@ def too_late():
 def options():
     with raises(ValueError, "a whole size from 64K to 4G"):
         cuscribe.start(ring_size=3)
-    with raises(ValueError, "unknown or ambiguous option '--colour"):
+    with raises(ValueError, "unknown option '--colour"):
         cuscribe.start(colour="red")
     cuscribe.start(dir=Path("else where"), name="mine", thread=range(2), sync=False, quiet=True)
     cuscribe.start(name="ignored")

@@ -5,9 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "slips.h"
+
 enum { MOST_FLAGS = 63 };
 
 static struct {
+    const struct verb *const *verbs;
     const struct verb *verb;
     int count;
     char **words;
@@ -18,8 +21,9 @@ static struct {
 
 /* getopt_long() is given each long flag's index rather than its id, because a verb joins several
  * lists of flags, and their ids may clash. */
-int args_run(const struct verb *verb, int argc, char **argv)
+int args_run(const struct verb *const *verbs, const struct verb *verb, int argc, char **argv)
 {
+    args.verbs = verbs;
     args.verb = verb;
     args.count = argc;
     args.words = argv;
@@ -48,15 +52,31 @@ static const struct flag *flag_from_getopt(int code)
 static _Noreturn void refuse_flag(const char *word)
 {
     if (!optopt)
-        usage_error("unknown or ambiguous option '%s'", word);
+        usage_error("%s", slip_of_flag(args.verbs, args.verb, word));
     const struct flag *flag = flag_from_getopt(optopt);
     if (!flag)
         usage_error("unknown option '-%c'", optopt);
     usage_error("--%s %s value", flag->name, flag->value ? "needs a" : "takes no");
 }
 
+static void refuse_slip(const char *slip)
+{
+    if (slip)
+        usage_error("%s", slip);
+}
+
+/* The word that getopt_long() reads next. It steps over operands, but not into a command. */
+static const char *next_flag_word(void)
+{
+    char **word = args.words + optind;
+    while (*word && !args.verb->takes_command && ((*word)[0] != '-' || !(*word)[1]))
+        word++;
+    return *word ? *word : "";
+}
+
 const struct flag *args_next_flag(void)
 {
+    refuse_slip(slip_of_dash(args.verb, next_flag_word()));
     int code = getopt_long(args.count, args.words, args.letters, args.names, NULL);
     if (code == '?' || code == ':')
         refuse_flag(args.words[optind - 1]);
@@ -67,6 +87,8 @@ const struct flag *args_next_flag(void)
         help_print_verb(args.verb);
         exit(EXIT_SUCCESS);
     }
+    if (args.flag && args.verb->takes_command && !optarg)
+        refuse_slip(slip_of_switch(args.flag, args_operands()));
     return args.flag;
 }
 
@@ -78,6 +100,13 @@ char **args_words(void)
 char **args_operands(void)
 {
     return args.words + optind;
+}
+
+void args_advise_on_operand(const char *word)
+{
+    const char *slip = slip_of_operand(args.verb, word);
+    if (slip)
+        output_warn("%s", slip);
 }
 
 void args_expect(bool valid, const char *what)

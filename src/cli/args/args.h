@@ -9,8 +9,9 @@
 #include "cli/render/output.h"
 #include "help.h"
 
-/* Runs verb->main(), and returns its exit status. argv[0] is the verb's name. */
-int args_run(const struct verb *verb, int argc, char **argv);
+/* Runs verb->main(), and returns its exit status. argv[0] is the verb's name. `verbs` lists all
+ * verbs, to tell whose a stray flag is. */
+int args_run(const struct verb *const *verbs, const struct verb *verb, int argc, char **argv);
 
 /* The next flag, with its value in `optarg`; NULL after the last. Answers --help itself. */
 const struct flag *args_next_flag(void);
@@ -20,6 +21,9 @@ char **args_words(void);
 
 /* The arguments after the flags, as a list that ends with NULL. */
 char **args_operands(void);
+
+/* Adds advice on stderr if `word`, which could not be read, was probably not meant as a log. */
+void args_advise_on_operand(const char *word);
 
 /* These three check `optarg`, and raise a usage error that names the flag just read. args_number()
  * refuses a negative number. */

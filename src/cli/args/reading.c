@@ -31,7 +31,10 @@ const struct flag launch_flags[] = {
 
 const struct flag line_flags[] = {
     BLOCK_FLAG,
-    {.id = 't', .name = "thread", .value = "X[,Y[,Z]]", .help = "Only these threads, likewise."},
+    {.id = 't',
+     .name = "thread",
+     .value = "X[,Y[,Z]]",
+     .help = "Only these threads, written as for --block."},
     {.id = FLAG_SINCE,
      .name = "since",
      .value = "SECONDS",
@@ -228,8 +231,11 @@ struct log_reader *reading_open(struct reading *reading)
     if (reading->output_path)
         refuse_to_overwrite_log(&reading->inputs, reading->output_path);
     reading->out = reading->json.out = output_start(!reading->inputs.on_idle);
-    if (!(reading->logs = log_reader_open(&reading->inputs)))
+    if (!(reading->logs = log_reader_open(&reading->inputs))) {
+        if (!reading->inputs.folder_expected)
+            args_advise_on_operand(reading->inputs.paths[0]);
         exit(EXIT_USAGE);
+    }
     if (reading->wants_last)
         pick_last_launch(reading);
     if (reading->output_path)

@@ -11,6 +11,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cli/args/slips.h"
+
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNAL_BASE = 128 };
 
 /* The signal state that `run` inherited, which the application must inherit in turn. */
@@ -71,13 +73,11 @@ int child_start(struct child *child, char **command)
     int error = spawn(child, command);
     if (!error)
         return 0;
+    const char *advice = slip_of_command(command[0]);
     if (error != ENOENT || strchr(command[0], '/'))
-        warnx("cannot run %s: %s", command[0], strerror(error));
-    else if (access(command[0], X_OK) == 0)
-        warnx("%s: command not found; for the one in this folder, write ./%s", command[0],
-              command[0]);
+        warnx("cannot run %s: %s%s", command[0], strerror(error), advice);
     else
-        warnx("%s: command not found", command[0]);
+        warnx("%s: command not found%s", command[0], advice);
     return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
 

@@ -53,7 +53,7 @@ def test_flags_after_the_application_are_its_own():
         ("--dir=", "bad --dir"),
         ("--thread=5-2", "bad --thread"),
         ("--error-exitcode=256", "1 to 255"),
-        ("--e=off", "unknown or ambiguous option '--e=off'"),
+        ("--e=off", "ambiguous option '--e=off'; it could be --echo, --echo-to, --engine, --exact"),
         ("-x", "unknown option '-x'"),
         ("--help=me", "--help takes no value"),
     ],
