@@ -4,7 +4,9 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
-enum { NOTES_LIMIT = 128 << 10 };
+enum { NOTES_LIMIT = 128 << 10, NOTES_LIMIT_OF_ALL_LOGS = 1 << 20 };
+
+_Static_assert(NOTE_COUNT <= 64, "struct notes has a bit for each type");
 
 void *query_new(size_t size, struct log_reader *logs, const struct filter *filter)
 {
@@ -22,12 +24,17 @@ void *query_new(size_t size, struct log_reader *logs, const struct filter *filte
     return query;
 }
 
-int query_free(struct query *query)
+static void free_working_space(struct query *query)
 {
-    int error = query->error;
     table_free(&query->items, free);
     tally_free(&query->tally);
     sorter_free(&query->sorter);
+}
+
+int query_free(struct query *query)
+{
+    int error = query->error;
+    free_working_space(query);
     buffer_free(&query->key);
     buffer_free(&query->value);
     free(query);
@@ -45,6 +52,29 @@ void *query_result(struct query *query)
 void query_restart(struct query *query, struct log_filter tags)
 {
     log_reader_start(query->logs, &tags);
+}
+
+void query_restart_for_notes(struct query *query)
+{
+    struct log_filter notes = LOG_FILTER_ALL;
+    notes.process = query->filter.tags.process;
+    notes.since = UINT64_MAX;
+    notes.skip_launch_notes = true;
+    query_restart(query, notes);
+}
+
+bool query_turn_to(struct query *query, size_t place)
+{
+    const struct log_process *process = log_reader_process(query->logs, place);
+    if (!process || query->error)
+        return false;
+    free_working_space(query);
+    query->sorter = (struct sorter){.error = &query->error};
+    query->tally = (struct tally){query->tally.value_size, query->tally.combine,
+                                  .sorter.error = &query->error};
+    query->filter.tags.process = process;
+    query_restart(query, query->filter.tags);
+    return true;
 }
 
 const struct log_record *query_next(struct query *query)
@@ -147,7 +177,11 @@ void query_replace(struct query *query, struct kept **kept, const struct log_rec
 
 void notes_add(struct query *query, struct notes *notes, const struct log_record *note)
 {
-    struct kept *kept = notes->bytes > NOTES_LIMIT ? NULL : query_keep(query, note);
+    size_t logs = query->filter.tags.process ? 1 : log_reader_count(query->logs);
+    bool is_full = notes->bytes > NOTES_LIMIT || notes->bytes * logs > NOTES_LIMIT_OF_ALL_LOGS;
+    uint64_t type = UINT64_C(1) << note->entry.note;
+    struct kept *kept = is_full && notes->kept_types & type ? NULL : query_keep(query, note);
+    *(kept ? &notes->kept_types : &notes->dropped_types) |= type;
     if (!kept)
         return;
     QUEUE_APPEND(&notes->list, kept);

@@ -59,6 +59,15 @@ void *query_result(struct query *query);
 /* Starts another pass over the logs, with `tags` in place of the filter's. */
 void query_restart(struct query *query, struct log_filter tags);
 
+/* Starts a cheap pass for all notes but `launch` and `end`, whatever the filter says of launches: a
+ * gzip member that has no other note is skipped without being unpacked. */
+void query_restart_for_notes(struct query *query);
+
+/* For an analysis that takes one log at a time, so that thousands need no more memory than one.
+ * Frees all the working space, limits the filter to the log at `place`, and starts to read that.
+ * False past the last log, and after an error. */
+bool query_turn_to(struct query *query, size_t place);
+
 /* The next record that passes the filter, or NULL at the end. query_next_line() skips notes. */
 const struct log_record *query_next(struct query *query);
 const struct log_record *query_next_line(struct query *query);
@@ -107,12 +116,19 @@ struct kept *query_keep(struct query *query, const struct log_record *record);
 /* Releases `*kept`, and sets it to a copy of `record`, or to NULL if `record` is NULL. */
 void query_replace(struct query *query, struct kept **kept, const struct log_record *record);
 
-/* Notes in the order of the log. Those past the first 128 KiB are dropped, to bound the memory. A
+/* Notes in the order of the log. To bound the memory, those past the first 128 KiB are dropped, or
+ * past less in a query that holds many logs at once. The first of each type is always kept. A
  * zeroed struct is empty. */
 struct notes {
     STAILQ_HEAD(, kept) list;
     size_t count, bytes;
+    uint64_t kept_types, dropped_types; /* A bit for each enum log_note. */
 };
+
+static inline bool notes_dropped(const struct notes *notes, enum log_note type)
+{
+    return notes->dropped_types >> type & 1;
+}
 
 void notes_add(struct query *query, struct notes *notes, const struct log_record *note);
 

@@ -27,15 +27,16 @@ static bool has_line(struct log_reader *logs, const struct filter *filter)
 
 static void suggest_kernel(struct log_reader *logs, const char *globs)
 {
+    enum { RECENT_KERNELS = 4096 };
+    uint64_t offered[RECENT_KERNELS] = {0}; /* Their hashes, to spare most lines a comparison. */
     struct nearest nearest = {.wanted = span_of(globs)};
     struct query *query = start_pass(logs, &FILTER_ALL);
     for (const struct log_record *line; (line = query_next_line(query));) {
         struct span kernel = line->entry.id.kernel;
-        bool *is_offered = query_item(query, span_hash(kernel, 0), sizeof *is_offered);
-        if (is_offered && !*is_offered && !span_is(kernel, "?")) {
-            *is_offered = true;
+        uint64_t hash = span_hash(kernel, 0);
+        if (offered[hash % RECENT_KERNELS] != hash && !span_is(kernel, "?"))
             nearest_offer(&nearest, kernel);
-        }
+        offered[hash % RECENT_KERNELS] = hash;
     }
     end_pass(query);
     if (nearest.name.size)

@@ -213,7 +213,8 @@ void print_failures(FILE *out, const struct notes *failures)
     QUEUE_EACH (note, &failures->list)
         if (note->entry.note == NOTE_ERROR || ++failed_calls <= FAILED_CALLS_SHOWN)
             print_failure(out, &note->entry);
-    if (failed_calls > FAILED_CALLS_SHOWN)
+    if (failed_calls > FAILED_CALLS_SHOWN || notes_dropped(failures, NOTE_LAUNCH_FAILED) ||
+        notes_dropped(failures, NOTE_LOAD_FAILED))
         fprintf(out, "  more launches or loads failed; `cuscribe show --notes` has them\n");
 }
 

@@ -228,18 +228,17 @@ static void write_logs(struct report_writer *report)
     write_findings(&report->page, report->check, true);
 }
 
-static bool write_state(struct page *page, const struct rank_group *state, bool with_culprit,
-                        struct span text)
+static bool write_state(struct page *page, const struct rank_group *state,
+                        const struct culprit *culprit, bool with_culprit, struct span text)
 {
     struct json *json = &page->json;
-    const struct culprit *culprit = &state->first->culprit;
     json_open(json, NULL, '{');
     json_string(json, "failure", failure_name(culprit->failure));
     json_bool(json, "odd", state->odd);
     json_bool(json, "values_differ", state->texts_vary);
     json_open(json, "logs", '[');
-    for (const struct last_log *log = state->first; log; log = log->next_alike)
-        json_number(json, NULL, log->summary.process->place);
+    for (const struct alike_log *log = state->first; log; log = log->next)
+        json_number(json, NULL, log->process->place);
     json_close(json, ']');
     json_bytes(json, "text", text);
     if (with_culprit)
@@ -272,16 +271,19 @@ static void write_states(struct report_writer *report)
         .last = need_result(last_read(report->reading->logs, &filter, LAUNCHES_SHOWN))};
     struct buffer text = {0};
     size_t count;
-    const struct rank_group *states = group_ranks(view.last, &count);
+    struct rank_group *states = group_ranks(view.last, &count);
     page_section(&report->page, "states", BUDGET_STATES);
-    for (size_t i = 0; i < count; i++) {
-        last_print_log(report->page.draft, &view, states[i].first);
+    const struct last_log *log;
+    for (size_t i = 0; i < count && (log = last_log(view.last, states[i].first->process->place));
+         i++) {
+        last_print_log(report->page.draft, &view, log);
         page_take_text(&report->page, &text);
-        if (!write_state(&report->page, &states[i], true, need_span(&text)))
-            write_state(&report->page, &states[i], false, need_span(&text));
+        if (!write_state(&report->page, &states[i], &log->culprit, true, need_span(&text)))
+            write_state(&report->page, &states[i], &log->culprit, false, need_span(&text));
         if (report->queued_maps < MOST_MAPS / 4)
-            queue_maps_of(report, states[i].first);
+            queue_maps_of(report, log);
     }
+    free(states);
     buffer_free(&text);
     free_result(&view.last->query);
 }

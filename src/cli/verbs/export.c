@@ -7,10 +7,11 @@
 #include "cli/args/reading.h"
 #include "log/write/compose.h"
 #include "query/lines/timeline.h"
+#include "query/store.h"
 
 enum { FLAG_FORMAT = FLAG_OWN, BROWSER_EVENT_LIMIT = 3000000 };
 
-enum { RECENT_MOMENTS = 1 << 16 };
+enum { RECENT_MOMENTS = 1 << 16, TRACK_BYTES = 16 << 20 };
 
 /* How many instants a track has within one microsecond. */
 struct moment {
@@ -21,6 +22,8 @@ struct moment {
 struct exporter {
     struct query query;
     uint64_t tracks; /* Trace tracks made so far: one for each kernel of each process. */
+    struct store known_tracks;
+    uint64_t place; /* Of the log that `known_tracks` is for. */
     struct moment moments[RECENT_MOMENTS];
 };
 
@@ -150,13 +153,18 @@ struct track {
 };
 
 /* The track `name` in log `place`, made on first use. Track ids start at FIRST_TRACK, because
- * Perfetto shows a `tid` that equals some `pid` as that process's main thread. */
+ * Perfetto shows a `tid` that equals some `pid` as that process's main thread. Past some
+ * 140,000 kernels the tracks are forgotten, and a kernel that returns gets a second one. */
 static struct track *track_of(struct json *json, struct exporter *exporter, uint64_t place,
                               struct span name)
 {
     enum { FIRST_TRACK = 1 << 20 };
-    struct track *track = need_result(
-        query_item(&exporter->query, table_hash(name.data, name.size, place), sizeof *track));
+    struct store *known = &exporter->known_tracks;
+    if (place != exporter->place || known->bytes > TRACK_BYTES)
+        store_clear(&exporter->query, known);
+    exporter->place = place;
+    struct track *track =
+        need_result(store_item(&exporter->query, known, span_hash(name, 0), sizeof *track));
     if (!track->tid) {
         track->tid = FIRST_TRACK + ++exporter->tracks;
         add_metadata(json, "thread_name", name, place, track->tid);

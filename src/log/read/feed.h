@@ -34,6 +34,7 @@ struct feed {
     size_t share;
 
     struct log_progress *progress; /* May be NULL. */
+    uint64_t progress_start;       /* The stored bytes of the logs before this one. */
     uint64_t at, next_number;
     uint64_t first_number; /* Members with a lower number are left out. */
     bool reopened;

@@ -194,6 +194,7 @@ static void start_progress(struct log_reader *reader, struct log_progress *progr
     for (size_t i = 0; i < reader->cursors.count; i++) {
         struct feed *feed = &reader->cursors.items[i]->feed;
         feed->progress = progress;
+        feed->progress_start = total;
         total += feed->segment.end - feed->segment.begin;
     }
     progress->passes += !progress->passes || progress->done;
@@ -211,10 +212,22 @@ static bool should_read_ahead(const struct log_reader *reader)
            (!reader->inputs.merge || reader->cursors.count == 1);
 }
 
-void log_reader_start(struct log_reader *reader, const struct log_filter *filter)
+/* An analysis may take thousands of logs in turn, so this must not visit the others. Its progress
+ * shows as a part of the pass over all logs. */
+static void start_one(struct log_reader *reader, size_t place)
 {
-    matcher_set(&reader->matcher, filter);
-    reader->ready.count = reader->begun = 0;
+    for (size_t i = 0; i < reader->ready.count; i++)
+        cursor_rewind(reader->ready.items[i]);
+    struct log_cursor *cursor = reader->cursors.items[reader->begun = place];
+    cursor_rewind(cursor);
+    cursor->feed.reads_ahead = should_read_ahead(reader);
+    if (cursor->feed.progress)
+        cursor->feed.progress->done = cursor->feed.progress_start;
+}
+
+static void start_all(struct log_reader *reader)
+{
+    reader->begun = 0;
     if (reader->inputs.progress)
         start_progress(reader, reader->inputs.progress);
     bool reads_ahead = should_read_ahead(reader);
@@ -222,6 +235,16 @@ void log_reader_start(struct log_reader *reader, const struct log_filter *filter
         cursor_rewind(reader->cursors.items[i]);
         reader->cursors.items[i]->feed.reads_ahead = reads_ahead;
     }
+}
+
+void log_reader_start(struct log_reader *reader, const struct log_filter *filter)
+{
+    matcher_set(&reader->matcher, filter);
+    if (filter->process)
+        start_one(reader, filter->process->place);
+    else
+        start_all(reader);
+    reader->ready.count = 0;
 }
 
 static bool is_awaited(const struct log_cursor *cursor)
@@ -265,18 +288,14 @@ static bool advance(struct log_reader *reader, struct log_cursor *cursor)
     return false;
 }
 
-static bool is_of_another_log(const struct log_reader *reader, const struct log_cursor *cursor)
-{
-    const struct log_process *wanted = reader->matcher.filter.process;
-    return wanted && cursor->feed.process != wanted;
-}
-
 static void begin_cursors(struct log_reader *reader)
 {
-    while (reader->begun < reader->cursors.count && !reader->lacked_memory &&
+    const struct log_process *only = reader->matcher.filter.process;
+    size_t end = only ? only->place + 1 : reader->cursors.count;
+    while (reader->begun < end && !reader->lacked_memory &&
            (reader->inputs.merge || !reader->ready.count)) {
         struct log_cursor *cursor = reader->cursors.items[reader->begun++];
-        if (!is_of_another_log(reader, cursor) && advance(reader, cursor))
+        if (advance(reader, cursor))
             heap_push(&reader->ready, cursor);
     }
 }
@@ -303,15 +322,18 @@ const struct log_process *log_reader_process(const struct log_reader *reader, si
     return place < reader->processes.count ? reader->processes.items[place] : NULL;
 }
 
-void log_reader_focus(struct log_reader *reader, uint64_t lines)
+size_t log_reader_count(const struct log_reader *reader)
 {
-    for (size_t i = 0; i < reader->cursors.count; i++) {
-        struct feed *feed = &reader->cursors.items[i]->feed;
-        free(feed->focus);
-        feed->focus =
-            feed->segment.indexed ? focus_on_tail(&feed->cache, feed->segment.begin, lines) : NULL;
-        buffer_free(&feed->cache.bytes);
-    }
+    return reader->processes.count;
+}
+
+void log_reader_focus(struct log_reader *reader, size_t place, uint64_t lines)
+{
+    struct feed *feed = &reader->cursors.items[place]->feed;
+    free(feed->focus);
+    feed->focus =
+        feed->segment.indexed ? focus_on_tail(&feed->cache, feed->segment.begin, lines) : NULL;
+    buffer_free(&feed->cache.bytes);
 }
 
 void log_reader_widen_focus(struct log_reader *reader, size_t place, const struct log_id *id)

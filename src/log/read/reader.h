@@ -31,7 +31,8 @@ struct log_reader;
 /* NULL if there is no log to read. */
 struct log_reader *log_reader_open(const struct log_inputs *inputs);
 
-/* Starts from the beginning, also for a second pass. The filter's strings must outlast the pass. */
+/* Starts from the beginning, also for a second pass. The filter's strings must outlast the pass. A
+ * pass over one `process` leaves the `health` of the logs that were read to their end as it is. */
 void log_reader_start(struct log_reader *reader, const struct log_filter *filter);
 
 /* The next record, valid until the next call. NULL at the end. */
@@ -39,11 +40,12 @@ const struct log_record *log_reader_next(struct log_reader *reader);
 
 /* The processes are in order of rank, and then of start. NULL if `place` is past the last. */
 const struct log_process *log_reader_process(const struct log_reader *reader, size_t place);
+size_t log_reader_count(const struct log_reader *reader);
 
-/* Limits a later pass whose filter has `in_focus`: of each long log, it reads only the launches
- * that have a part in the last `lines` lines. Those launches are read whole, and so are all notes
- * but the `launch` and `end` of other launches. */
-void log_reader_focus(struct log_reader *reader, uint64_t lines);
+/* Limits a later pass whose filter has `in_focus`: if the log at `place` is long, it reads only the
+ * launches that have a part in the last `lines` lines. Those launches are read whole, and so are
+ * all notes but the `launch` and `end` of other launches. */
+void log_reader_focus(struct log_reader *reader, size_t place, uint64_t lines);
 
 /* Adds a launch to a log's focus. A NULL `id` adds all launches. */
 void log_reader_widen_focus(struct log_reader *reader, size_t place, const struct log_id *id);

@@ -46,19 +46,29 @@ static uint64_t node_key(const struct log_record *note)
     return span_hash(note->entry.id.text, (uintptr_t)note->process);
 }
 
+/* The item under `key`; NULL if it is new, and too many nodes and streams are followed already. */
+static void *follow(struct query *query, uint64_t key, size_t size)
+{
+    enum { MOST_FOLLOWED = 200000 };
+    return query->items.count < MOST_FOLLOWED ? query_item(query, key, size)
+                                              : table_get(&query->items, key);
+}
+
 static void open_node(struct query *query, const struct log_record *note)
 {
-    struct replaying_stream *stream = query_item(query, stream_key(note), sizeof *stream);
-    struct open_node *node = query_item(query, node_key(note), sizeof *node);
-    if (!stream || !node)
-        return;
-    *node = (struct open_node){stream, stream->interruptions, note->entry.microseconds};
-    stream->latest_node = node_key(note);
+    struct replaying_stream *stream = follow(query, stream_key(note), sizeof *stream);
+    struct open_node *node = stream ? follow(query, node_key(note), sizeof *node) : NULL;
+    if (stream)
+        stream->latest_node = node_key(note);
+    if (node)
+        *node = (struct open_node){stream, stream->interruptions, note->entry.microseconds};
+    else
+        count_for_launch(query, note->process, &note->entry.id, &(struct counts){.unfollowed = 1});
 }
 
 static void interrupt_replay(struct query *query, const struct log_record *note)
 {
-    struct replaying_stream *stream = query_item(query, stream_key(note), sizeof *stream);
+    struct replaying_stream *stream = follow(query, stream_key(note), sizeof *stream);
     const struct open_node *first = table_get(&query->items, node_key(note));
     if (stream && !stream->interruptions++ && first)
         stream->since = first->microseconds;
@@ -95,22 +105,43 @@ static void add_record(struct query *query, const struct log_record *record)
     }
 }
 
-struct check *check_read(struct log_reader *logs, const struct filter *filter)
+static struct check *check_new(struct log_reader *logs, const struct filter *filter, bool in_turn)
 {
-    struct query *query = query_new(sizeof(struct check), logs, filter);
-    if (!query)
-        return NULL;
-    query->tally.value_size = sizeof(struct counts);
-    query->tally.combine = combine;
+    struct check *check = query_new(sizeof *check, logs, filter);
+    if (check) {
+        check->query.tally.value_size = sizeof(struct counts);
+        check->query.tally.combine = combine;
+        check->reads_in_turn = in_turn;
+    }
+    return check;
+}
+
+static void add_records(struct query *query)
+{
     for (const struct log_record *record; (record = query_next(query));) {
         summary_add(query, sizeof(struct summary), record);
         add_record(query, record);
     }
-    return query_result(query);
+}
+
+struct check *check_read(struct log_reader *logs, const struct filter *filter)
+{
+    struct check *check = check_new(logs, filter, false);
+    if (!check)
+        return NULL;
+    add_records(&check->query);
+    return query_result(&check->query);
+}
+
+struct check *check_read_in_turn(struct log_reader *logs, const struct filter *filter)
+{
+    return check_new(logs, filter, true);
 }
 
 const struct summary *check_log(struct check *check, size_t place)
 {
+    if (check->reads_in_turn && query_turn_to(&check->query, place))
+        add_records(&check->query);
     return summary_finish(&check->query, sizeof(struct summary), place);
 }
 
@@ -124,7 +155,8 @@ static enum finding status_of(const struct counts *launch, const struct summary 
         return FINDING_INTERRUPTED;
     if (launch->fifo_lines || launch->fifo_launches)
         return FINDING_FIFO;
-    if (launch->doubts || log->has_unplaced_loss || log->verdict.gravest <= FINDING_EDITED)
+    bool is_in_doubt = launch->doubts || (launch->unfollowed && log->total.interruptions);
+    if (is_in_doubt || log->has_unplaced_loss || log->verdict.gravest <= FINDING_EDITED)
         return FINDING_UNCERTAIN;
     if (launch->ends || log->process->health.closed)
         return FINDING_NONE;

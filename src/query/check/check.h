@@ -6,6 +6,7 @@
 
 struct check {
     struct query query;
+    bool reads_in_turn;
 };
 
 struct checked_launch {
@@ -17,6 +18,10 @@ struct checked_launch {
 /* If `filter` leaves out lines of a log, the log counts as edited, since it then seems to have
  * fewer lines than its `close` note states. */
 struct check *check_read(struct log_reader *logs, const struct filter *filter);
+
+/* As check_read(), but each call of check_log() reads its log, and frees the one before. So each of
+ * thousands of logs can have as many notes in its summary as a single one. */
+struct check *check_read_in_turn(struct log_reader *logs, const struct filter *filter);
 
 /* NULL past the last log. */
 const struct summary *check_log(struct check *check, size_t place);

@@ -48,6 +48,11 @@ struct stock *stock_read(struct log_reader *logs, const struct filter *filter)
         return NULL;
     query->tally.value_size = sizeof(struct fifo_usage);
     query->tally.combine = combine;
+    return query_result(query);
+}
+
+static void add_records(struct query *query)
+{
     for (const struct log_record *record; (record = query_next(query));) {
         struct stock_log *log = summary_add(query, sizeof *log, record);
         if (record->entry.note == NOTE_END)
@@ -55,7 +60,6 @@ struct stock *stock_read(struct log_reader *logs, const struct filter *filter)
         else if (log && record->entry.note == NOTE_FORMAT)
             notes_add(query, &log->formats, record);
     }
-    return query_result(query);
 }
 
 static const char *doubt(const struct summary *summary)
@@ -74,6 +78,8 @@ static const char *doubt(const struct summary *summary)
 
 struct stock_log *stock_log(struct stock *stock, size_t place)
 {
+    if (query_turn_to(&stock->query, place))
+        add_records(&stock->query);
     struct stock_log *log = summary_finish(&stock->query, sizeof *log, place);
     if (log)
         log->doubt = doubt(&log->summary);

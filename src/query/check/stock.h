@@ -32,7 +32,7 @@ struct stock_log {
 
 struct stock *stock_read(struct log_reader *logs, const struct filter *filter);
 
-/* NULL past the last log. */
+/* Reads the log at `place`, and frees the one before. NULL past the last log. */
 struct stock_log *stock_log(struct stock *stock, size_t place);
 
 /* Moves on to the log's next launch whose window would overflow. */

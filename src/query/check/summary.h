@@ -11,6 +11,7 @@ struct counts {
     uint64_t lines, fifo_lines, fifo_launches, cut, ends, interruptions;
     /* For a graph's node: how many of its replays were not seen to end. */
     uint64_t doubts;
+    uint64_t unfollowed; /* For a graph's node: there was no room to follow it to its end. */
     uint64_t losses[LOSS_REASON_COUNT]; /* The number of `lost` notes. */
     uint64_t lost_calls[LOSS_REASON_COUNT], lost_lines[LOSS_REASON_COUNT];
 };

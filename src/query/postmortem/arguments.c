@@ -38,52 +38,52 @@ bool argument_word(const struct argument *argument, size_t index, uint64_t *word
 static void begin_list(struct query *query, struct argument_reader *reader,
                        const struct log_entry *note)
 {
-    struct span kernel = note->id.kernel;
-    struct argument_list *list = query_alloc(query, sizeof *list + kernel.size + 1);
-    *reader = (struct argument_reader){reader->tail, .list = list};
+    struct argument_list *list = reader->list = store_alloc(query, reader->store, sizeof *list);
+    reader->argument = NULL;
     if (!list)
         return;
-    span_copy(list->kernel, kernel);
-    list->id = (struct log_id){span_of(""), {list->kernel, kernel.size}, note->id.number};
+    list->id = (struct log_id){span_of(""), *store_intern(query, reader->store, note->id.kernel),
+                               note->id.number};
     list->missing = log_field_number(note, KEY_LISTED);
     list->is_opaque = log_field_number(note, KEY_OPAQUE);
     *reader->tail = list;
     reader->tail = &list->next;
 }
 
-/* A note that has only the fields of `note`, copied to `texts`. */
-static struct log_entry copy_fields(char *texts, const struct log_entry *note)
+static struct pointer keep_pointer(struct query *query, struct store *store,
+                                   const struct log_entry *note)
 {
-    span_copy(texts, note->text);
-    return (struct log_entry){.text = {texts, note->text.size}};
+    struct pointer pointer = pointer_of(note);
+    pointer.memory = *store_intern(query, store, pointer.memory);
+    pointer.state = *store_intern(query, store, pointer.state);
+    return pointer;
 }
 
 static void add_argument(struct query *query, struct argument_reader *reader,
                          const struct log_entry *note)
 {
-    struct argument *added = query_alloc(query, sizeof *added + note->text.size);
+    struct store *store = reader->store;
+    struct argument *added = store_alloc(query, store, sizeof *added);
     if (!(reader->argument = added))
         return;
-    struct log_entry own = copy_fields(added->texts, note);
-    added->index = log_field_number(&own, KEY_INDEX);
-    added->bytes = log_field_number(&own, KEY_BYTES);
-    added->name = log_field(&own, KEY_NAME);
-    added->type = log_field(&own, KEY_TYPE);
-    added->value = log_field(&own, KEY_VALUE);
-    added->pointer = pointer_of(&own);
+    added->index = log_field_number(note, KEY_INDEX);
+    added->bytes = log_field_number(note, KEY_BYTES);
+    added->name = *store_intern(query, store, log_field(note, KEY_NAME));
+    added->type = *store_intern(query, store, log_field(note, KEY_TYPE));
+    added->value = store_copy(query, store, log_field(note, KEY_VALUE));
+    added->pointer = keep_pointer(query, store, note);
     QUEUE_APPEND(&reader->list->items, added);
     reader->list->missing -= reader->list->missing && added->value.size;
 }
 
-static void add_inner_pointer(struct query *query, struct argument *argument,
+static void add_inner_pointer(struct query *query, struct argument_reader *reader,
                               const struct log_entry *note)
 {
-    struct inner_pointer *added = query_alloc(query, sizeof *added + note->text.size);
+    struct inner_pointer *added = store_alloc(query, reader->store, sizeof *added);
     if (!added)
         return;
-    struct log_entry own = copy_fields(added->texts, note);
-    added->pointer = pointer_of(&own);
-    QUEUE_APPEND(&argument->inner, added);
+    added->pointer = keep_pointer(query, reader->store, note);
+    QUEUE_APPEND(&reader->argument->inner, added);
 }
 
 static bool is_of(const struct argument_list *list, const struct log_id *id)
@@ -95,33 +95,27 @@ static bool is_of(const struct argument_list *list, const struct log_id *id)
 void arguments_read(struct query *query, struct argument_reader *reader,
                     const struct log_entry *note)
 {
-    if (note->note == NOTE_ARGUMENTS && reader->tail)
-        begin_list(query, reader, note);
-    if (note->note == NOTE_ARGUMENTS || !reader->list || !is_of(reader->list, &note->id))
+    enum log_note type = note->note;
+    if (type == NOTE_INFLIGHT || type == NOTE_BEFORE || type == NOTE_LAUNCH_FAILED ||
+        type == NOTE_LEFT_OUT || type == NOTE_RESUMED)
+        *reader = (struct argument_reader){0};
+    if (!reader->tail)
         return;
-    if (note->note == NOTE_ARGUMENT)
+    bool is_full = reader->store->bytes >= reader->room;
+    if (type == NOTE_ARGUMENTS && !is_full)
+        begin_list(query, reader, note);
+    if ((type != NOTE_ARGUMENT && type != NOTE_POINTER) || !reader->list ||
+        !is_of(reader->list, &note->id))
+        return;
+    if (is_full)
+        reader->list->is_opaque = true;
+    else if (type == NOTE_ARGUMENT)
         add_argument(query, reader, note);
     else if (reader->argument && reader->argument->index == log_field_number(note, KEY_INDEX))
-        add_inner_pointer(query, reader->argument, note);
+        add_inner_pointer(query, reader, note);
     static const enum log_key keys[] = {KEY_TYPE, KEY_VALUE, MEMORY_KEYS};
     for (size_t i = 0; i < sizeof keys / sizeof *keys; i++)
         reader->list->hash = span_hash(log_field(note, keys[i]), reader->list->hash);
-}
-
-void arguments_release(struct query *query, struct argument_list *chain)
-{
-    for (struct argument_list *next; chain; chain = next) {
-        for (struct argument *argument; (argument = STAILQ_FIRST(&chain->items));) {
-            for (struct inner_pointer *inner; (inner = STAILQ_FIRST(&argument->inner));) {
-                STAILQ_REMOVE_HEAD(&argument->inner, link);
-                query_release(query, inner);
-            }
-            STAILQ_REMOVE_HEAD(&chain->items, link);
-            query_release(query, argument);
-        }
-        next = chain->next;
-        query_release(query, chain);
-    }
 }
 
 const struct argument_list *arguments_find(const struct argument_list *chain,

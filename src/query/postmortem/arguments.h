@@ -2,7 +2,7 @@
 #ifndef CUSCRIBE_QUERY_POSTMORTEM_ARGUMENTS_H
 #define CUSCRIBE_QUERY_POSTMORTEM_ARGUMENTS_H
 
-#include "query/query.h"
+#include "query/store.h"
 
 /* An address, and what it points to. */
 struct pointer {
@@ -17,7 +17,6 @@ struct pointer {
 struct inner_pointer {
     STAILQ_ENTRY(inner_pointer) link;
     struct pointer pointer;
-    char texts[];
 };
 
 /* Spans are as the log has them, and empty where unknown. */
@@ -27,7 +26,6 @@ struct argument {
     struct span name, type, value;
     struct pointer pointer;
     STAILQ_HEAD(, inner_pointer) inner;
-    char texts[];
 };
 
 /* One launch's arguments. A replay has a chain of these, one for each node that was noted. */
@@ -38,23 +36,22 @@ struct argument_list {
     uint64_t missing; /* Arguments that have no note, or no value. */
     bool is_opaque;   /* The launch, or its replay, may reach memory that the notes do not show. */
     uint64_t hash;    /* Equal for launches with the same values and the same memory behind them. */
-    char kernel[];
 };
 
 /* The launch and the argument that the next notes describe. An `arguments` note starts a list at
  * `*tail`. With `tail` NULL, as in a zeroed struct, no list is started. */
 struct argument_reader {
     struct argument_list **tail;
+    struct store *store;
+    size_t room; /* Once `store` has this many bytes, further notes are left out. */
     struct argument_list *list;
     struct argument *argument;
 };
 
-/* Takes an `arguments`, `argument` or `pointer` note. */
+/* Call it for every note of a log. One that names the next launch zeroes `reader`, for the caller
+ * to set if it wants that launch's arguments. */
 void arguments_read(struct query *query, struct argument_reader *reader,
                     const struct log_entry *note);
-
-/* Releases the whole chain, which may be NULL. */
-void arguments_release(struct query *query, struct argument_list *chain);
 
 /* The list of launch `id` in the chain, or NULL. */
 const struct argument_list *arguments_find(const struct argument_list *chain,

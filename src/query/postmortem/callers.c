@@ -2,23 +2,54 @@
 
 #include "symbols/sources.h"
 
-static uint64_t frame_key(const struct log_process *process, struct span number)
+/* For all the wanted stacks. Those that a recorder writes take a small part of it. */
+enum { FRAME_BYTES = 4 << 20 };
+
+/* The query's item under this key is a pointer to the frame's note: NULL while only wanted. */
+static uint64_t frame_key(const struct log_process *process, uint64_t number)
 {
-    return span_hash(number, (uintptr_t)process + NOTE_FRAME);
+    return table_hash(&number, sizeof number, (uintptr_t)process + NOTE_FRAME);
 }
 
-void callers_add_frame(struct query *query, const struct log_record *note)
+void callers_add_frame(struct query *query, struct sorter *frames, const struct log_entry *note)
 {
-    uint64_t key = frame_key(note->process, log_field(&note->entry, KEY_FRAME));
-    struct kept **frame = query_item(query, key, sizeof(struct kept *));
-    if (frame && !*frame)
-        *frame = query_keep(query, note);
+    buffer_clear(&query->key);
+    key_put_number(&query->key, ~log_field_number(note, KEY_FRAME));
+    sorter_add(frames, query_span(query, &query->key), note->text);
+}
+
+static void want_frame(struct query *query, const struct kept *note, enum log_key key)
+{
+    if (note && log_field(&note->entry, key).size)
+        query_item(query, frame_key(note->process, log_field_number(&note->entry, key)),
+                   sizeof(struct kept *));
+}
+
+void callers_want(struct query *query, const struct kept *note)
+{
+    want_frame(query, note, KEY_FRAME);
+    want_frame(query, note, KEY_CAPTURE);
+}
+
+void callers_keep_wanted(struct query *query, struct sorter *frames,
+                         const struct log_process *process)
+{
+    for (size_t bytes = 0; bytes < FRAME_BYTES && sorter_take(frames);) {
+        struct span key = frames->key;
+        struct kept **frame = table_get(&query->items, frame_key(process, ~key_take_number(&key)));
+        if (!frame || *frame)
+            continue;
+        *frame = query_keep(query, &(struct log_record){{.text = frames->value}, process});
+        want_frame(query, *frame, KEY_CALLER);
+        bytes += sizeof **frame + frames->value.size;
+    }
+    sorter_free(frames);
 }
 
 static const struct log_entry *find_frame(struct query *query, const struct log_process *process,
                                           struct span number)
 {
-    struct kept **frame = table_get(&query->items, frame_key(process, number));
+    struct kept **frame = table_get(&query->items, frame_key(process, log_parse_number(number)));
     return frame && *frame ? &(*frame)->entry : NULL;
 }
 
@@ -194,18 +225,20 @@ struct caller callers_of_printer(struct query *query, const struct log_process *
     struct log_filter notes = log_filter_of_launch(LOG_FILTER_ALL, process, id);
     notes.since = UINT64_MAX;
     query_restart(query, notes);
+    struct sorter frames = {.error = &query->error};
+    const struct kept *launch = NULL;
     /* A frame is noted before its first use, so the pass can end at the launch. */
-    for (const struct log_record *note; (note = query_next(query));) {
+    for (const struct log_record *note; !launch && (note = query_next(query));) {
         const struct log_entry *entry = &note->entry;
         if (entry->note == NOTE_FRAME)
-            callers_add_frame(query, note);
-        if (entry->note != NOTE_LAUNCH || entry->id.number != id->number ||
-            !span_equal(entry->id.kernel, id->kernel))
-            continue;
-        const struct kept *kept = query_keep(query, note);
-        return kept ? callers_read(query, kept, true) : (struct caller){0};
+            callers_add_frame(query, &frames, entry);
+        else if (entry->note == NOTE_LAUNCH && entry->id.number == id->number &&
+                 span_equal(entry->id.kernel, id->kernel))
+            launch = query_keep(query, note);
     }
-    return (struct caller){0};
+    callers_want(query, launch);
+    callers_keep_wanted(query, &frames, process);
+    return launch ? callers_read(query, launch, true) : (struct caller){0};
 }
 
 const struct host_frame *caller_own_frame(const struct caller *caller)

@@ -23,8 +23,14 @@ struct caller {
     size_t frame_count;
 };
 
-/* Keeps a `frame` note, for the `caller` notes that refer to it. */
-void callers_add_frame(struct query *query, const struct log_record *note);
+/* A log can have millions of frames, and a stack leads from later ones to earlier ones. So they all
+ * go to a sorter, which gives them back in reverse, and only the wanted stacks stay in memory. Add
+ * every `frame` note, name each `caller` or `launch` note for callers_read() (NULL does no harm),
+ * and then keep their stacks, which frees `frames`. */
+void callers_add_frame(struct query *query, struct sorter *frames, const struct log_entry *note);
+void callers_want(struct query *query, const struct kept *note);
+void callers_keep_wanted(struct query *query, struct sorter *frames,
+                         const struct log_process *process);
 
 /* Decodes a `caller` or `launch` note. For a graph's node, the stack is that of the node's capture
  * if `is_the_node`, and else that of the graph's replay. */

@@ -1,5 +1,7 @@
 #include "culprit.h"
 
+#include "origin.h"
+
 bool suspects_have(const struct suspects *suspects, enum work_kind kind)
 {
     for (size_t i = 0; i < suspects->count; i++)
@@ -301,44 +303,6 @@ static void use_bad_string(struct query *query, struct culprit *culprit,
         culprit->site = log_field(note, KEY_SITE);
 }
 
-static void attach_annotations(struct query *query, const struct log_process *process,
-                               struct suspects *suspects)
-{
-    for (size_t i = 0; i < suspects->count; i++) {
-        struct log_id id = suspect_id(&suspects->items[i]);
-        suspects->items[i].annotations = annotations_of(query, process, &id);
-    }
-}
-
-static struct caller caller_of(struct query *query, const struct suspect *launch, bool is_the_node)
-{
-    const struct kept *note = launch->annotations->notes[ANNOTATION_CALLER];
-    struct caller caller = note ? callers_read(query, note, is_the_node) : (struct caller){0};
-    return note && !caller.frame_count ? callers_read(query, note, false) : caller;
-}
-
-/* Only a sole suspect's stack is shown, since any one of several could mislead. */
-static void use_caller(struct query *query, struct culprit *culprit)
-{
-    if (culprit->suspects.count == 1 && !culprit->is_swallowed)
-        culprit->caller = caller_of(query, culprit->suspects.items, culprit->id.number);
-}
-
-static void use_history(struct query *query, struct culprit *culprit,
-                        const struct log_process *process)
-{
-    if (culprit->suspects.count != 1 || culprit->is_swallowed)
-        return;
-    struct suspects *before = &culprit->before;
-    evidence_list_before(query, process, culprit->suspects.items, before);
-    attach_annotations(query, process, before);
-    struct caller *callers = query_alloc(query, (before->count + 1) * sizeof *callers);
-    for (size_t i = 0; callers && i < before->count; i++)
-        callers[i] =
-            caller_of(query, &before->items[i], before->items[i].work->kind != WORK_REPLAY);
-    culprit->before_callers = callers;
-}
-
 /* One kernel can fault while another fails an assert. If the dump shows such a fault, the fault
  * becomes the failure to explain. */
 static void read_core(struct query *query, struct culprit *culprit, const struct kept *note)
@@ -374,7 +338,7 @@ static void take_suspects(struct query *query, struct culprit *culprit,
     struct suspect *items = count ? query_alloc(query, count * sizeof *items) : NULL;
     if (items) {
         memcpy(items, list->launches.items, count * sizeof *items);
-        culprit->suspects = (struct suspects){items, count, count};
+        culprit->suspects = (struct suspects){items, count, .capacity = count};
     }
     culprit->queued = list->queued;
     culprit->unlisted = list->unlisted;
@@ -425,9 +389,11 @@ void culprit_find(struct query *query, struct culprit *culprit, const struct sum
     if (evidence->bad_string && culprit->failure == FAILURE_FAULT)
         use_bad_string(query, culprit, &evidence->bad_string->entry);
     culprit->sites = sites_starting_at(query, culprit->sites, culprit->site);
-    attach_annotations(query, summary->process, &culprit->suspects);
-    use_caller(query, culprit);
-    use_history(query, culprit, summary->process);
+    /* Only a sole suspect's stack is shown, since any one of several could mislead. */
+    if (culprit->suspects.count == 1 && !culprit->is_swallowed &&
+        (evidence->has_callers || evidence->has_history))
+        culprit->caller = origin_read(query, culprit->suspects.items, culprit->id.number,
+                                      &culprit->before, culprit->before_callers);
     leads_find(query, &culprit->leads,
                &(struct lead_question){&culprit->suspects, culprit->id, culprit->address,
                                        evidence->memory, code == ILLEGAL_ADDRESS,

@@ -46,11 +46,11 @@ struct culprit {
     /* Under --blame, the launches just ahead of the sole suspect, the oldest first; and who made
      * each. */
     struct suspects before;
-    const struct caller *before_callers;
+    struct caller before_callers[LOG_MOST_BEFORE];
 };
 
 /* Fills in a zeroed `culprit`. Call it after summary_finish(), and before evidence_apply_filter():
- * with a suspect filtered out, another could be blamed for certain. */
+ * with a suspect filtered out, another could be blamed for certain. It may start a new pass. */
 void culprit_find(struct query *query, struct culprit *culprit, const struct summary *summary,
                   const struct evidence *evidence);
 

@@ -1,14 +1,10 @@
 #include "evidence.h"
 
-#include <inttypes.h>
-
-#include "callers.h"
-
 enum { FIRST_CAPACITY = 32, MOST_ASSERTS = 256, MOST_REFUSALS = 64 };
 
-static const enum log_note annotation_notes[ANNOTATION_KINDS] = {
-    [ANNOTATION_CALLER] = NOTE_CALLER,
-};
+/* The memory of all lists together. It holds 190 streams that are as full as the recorder lists
+ * them, and all the arguments that the recorder has room for in a crash. */
+enum { SUSPECT_BYTES = 12 << 20, ARGUMENT_BYTES = 24 << 20, REFUSED_ARGUMENT_BYTES = 1 << 20 };
 
 /* `signature` ends in `NAME<ARGUMENTS>(PARAMETERS)`. It is read backwards, since the return type
  * before NAME can hold brackets too. */
@@ -40,29 +36,19 @@ static uint64_t row_key_of(const struct work *work)
     return key;
 }
 
-/* The function's address seeds the hash, to keep the key apart from those of other kinds
- * of item. */
-static const struct work *intern_work(struct query *query, struct span kernel, struct span fields)
+static const struct work *intern_work(struct query *query, struct store *store, struct span kernel,
+                                      struct span fields)
 {
-    uint64_t key = span_hash(fields, span_hash(kernel, (uintptr_t)intern_work));
-    struct work *work = query_item(query, key, sizeof *work);
+    uint64_t key = span_hash(fields, span_hash(kernel, 0));
+    struct work *work = store_item(query, store, key, sizeof *work);
     if (work && !work->fields.data) {
-        work->kernel = query_format(query, "%.*s", SPAN_ARGS(kernel));
-        work->fields = query_format(query, "%.*s", SPAN_ARGS(fields));
+        work->kernel = store_copy(query, store, kernel);
+        work->fields = store_copy(query, store, fields);
         work->kind = work_kind_of(&(struct log_entry){.text = work->fields});
         work->arguments = template_arguments(work_field(work, KEY_NAME));
         work->row_key = row_key_of(work);
     }
     return work;
-}
-
-static const struct span *intern_stream(struct query *query, struct span fields)
-{
-    uint64_t key = span_hash(fields, (uintptr_t)intern_stream);
-    struct span *stream = query_item(query, key, sizeof *stream);
-    if (stream && !stream->data)
-        *stream = query_format(query, "%.*s", SPAN_ARGS(fields));
-    return stream;
 }
 
 static void split_fields(struct span fields, struct buffer *of_work, struct buffer *of_stream)
@@ -89,19 +75,24 @@ static bool make_room(struct query *query, struct suspects *suspects)
     if (suspects->count)
         memcpy(items, suspects->items, suspects->count * sizeof *items);
     query_release(query, suspects->items);
-    *suspects = (struct suspects){items, suspects->count, capacity};
+    suspects->items = items;
+    suspects->capacity = capacity;
     return true;
 }
 
-void suspects_add(struct query *query, struct suspects *suspects, const struct log_entry *inflight)
+struct suspect *suspects_add(struct query *query, struct suspects *suspects,
+                             const struct log_entry *inflight)
 {
     split_fields(inflight->text, &query->key, &query->value);
     struct span kernel = inflight->id.kernel.size ? inflight->id.kernel : span_of("?");
-    struct suspect added = {intern_work(query, kernel, query_span(query, &query->key)),
-                            intern_stream(query, query_span(query, &query->value)),
-                            .number = inflight->id.number};
-    if (added.work && added.stream && make_room(query, suspects))
-        suspects->items[suspects->count++] = added;
+    struct suspect added = {
+        intern_work(query, &suspects->shared, kernel, query_span(query, &query->key)),
+        store_intern(query, &suspects->shared, query_span(query, &query->value)),
+        .number = inflight->id.number};
+    if (query->error || !make_room(query, suspects))
+        return NULL;
+    suspects->items[suspects->count] = added;
+    return &suspects->items[suspects->count++];
 }
 
 const struct argument_list *suspect_arguments(const struct suspect *suspect)
@@ -113,10 +104,29 @@ const struct argument_list *suspect_arguments(const struct suspect *suspect)
 
 static void clear_list(struct query *query, struct inflight_list *list)
 {
-    for (size_t i = 0; i < list->launches.count; i++)
-        arguments_release(query, list->launches.items[i].arguments);
-    struct suspects emptied = {list->launches.items, .capacity = list->launches.capacity};
-    *list = (struct inflight_list){.launches = emptied};
+    store_clear(query, &list->arguments);
+    store_clear(query, &list->launches.shared);
+    query_release(query, list->launches.items);
+    *list = (struct inflight_list){0};
+}
+
+static void add_suspect(struct query *query, struct evidence *evidence, struct inflight_list *list,
+                        const struct log_entry *note)
+{
+    size_t of_suspects = 0, of_other_arguments = 0;
+    for (size_t cause = 0; cause < INFLIGHT_CAUSES; cause++) {
+        const struct inflight_list *each = &evidence->lists[cause];
+        of_suspects += each->launches.count * sizeof(struct suspect) + each->launches.shared.bytes;
+        of_other_arguments += each == list ? 0 : each->arguments.bytes;
+    }
+    if (!list->launches.count)
+        list->microseconds = note->microseconds;
+    struct suspect *added =
+        of_suspects < SUSPECT_BYTES ? suspects_add(query, &list->launches, note) : NULL;
+    list->unlisted += !added;
+    if (added && of_other_arguments < ARGUMENT_BYTES)
+        evidence->argument_reader = (struct argument_reader){
+            &added->arguments, &list->arguments, .room = ARGUMENT_BYTES - of_other_arguments};
 }
 
 /* `note` is an `inflight` or a `left-out` note. Any other notes may lie between those of a list. */
@@ -137,14 +147,9 @@ static void add_to_list(struct query *query, struct evidence *evidence,
         list->listed += log_field_number(note, KEY_LISTED);
         list->queued += log_field_number(note, KEY_QUEUED);
         list->unlisted += log_field_number(note, KEY_UNLISTED);
-        return;
+    } else {
+        add_suspect(query, evidence, list, note);
     }
-    if (!list->launches.count)
-        list->microseconds = note->microseconds;
-    size_t index = list->launches.count;
-    suspects_add(query, &list->launches, note);
-    if (index < list->launches.count)
-        evidence->argument_reader.tail = &list->launches.items[index].arguments;
 }
 
 static void add_refusal(struct evidence *evidence)
@@ -153,7 +158,9 @@ static void add_refusal(struct evidence *evidence)
     size_t count = 0;
     for (; *tail; count++)
         tail = &(*tail)->next;
-    evidence->argument_reader.tail = count < MOST_REFUSALS ? tail : NULL;
+    if (count < MOST_REFUSALS)
+        evidence->argument_reader = (struct argument_reader){tail, &evidence->refused_arguments,
+                                                             .room = REFUSED_ARGUMENT_BYTES};
 }
 
 /* An error with nothing in flight has no list, and must not be given that of the next error. */
@@ -167,78 +174,6 @@ static void add_error(struct evidence *evidence)
 bool inflight_is_exhaustive(const struct inflight_list *list)
 {
     return list->has_counts && list->launches.count == list->listed && !list->unlisted;
-}
-
-static uint64_t annotations_key(const struct log_process *process, const struct log_id *id)
-{
-    uint64_t parts[] = {(uintptr_t)annotations_key, process->place, id->number};
-    return span_hash(id->kernel, table_hash(parts, sizeof parts, 0));
-}
-
-/* Attaches `note` to the launch that its `id` names. The id decides, and not the note before it,
- * since a replay's `inflight` note is followed by notes about each of the graph's nodes. */
-static void annotate(struct query *query, const struct log_record *note)
-{
-    for (size_t kind = 0; kind < ANNOTATION_KINDS; kind++) {
-        if (note->entry.note != annotation_notes[kind])
-            continue;
-        struct annotations *annotations =
-            query_item(query, annotations_key(note->process, &note->entry.id), sizeof *annotations);
-        if (annotations)
-            query_replace(query, &annotations->notes[kind], note);
-    }
-}
-
-const struct annotations *annotations_of(struct query *query, const struct log_process *process,
-                                         const struct log_id *id)
-{
-    static const struct annotations none;
-    const struct annotations *found = table_get(&query->items, annotations_key(process, id));
-    return found ? found : &none;
-}
-
-/* The `before` notes of one launch, by their `ahead` less one. */
-struct predecessors {
-    struct kept *notes[LOG_MOST_BEFORE];
-    struct argument_list *arguments[LOG_MOST_BEFORE];
-};
-
-static uint64_t predecessors_key(const struct log_process *process, struct span id)
-{
-    return span_hash(id, (uintptr_t)predecessors_key + process->place);
-}
-
-static void add_predecessor(struct query *query, struct evidence *evidence,
-                            const struct log_record *note)
-{
-    uint64_t index = log_field_number(&note->entry, KEY_AHEAD) - 1;
-    uint64_t key = predecessors_key(note->process, log_field(&note->entry, KEY_OF));
-    struct predecessors *found =
-        index < LOG_MOST_BEFORE ? query_item(query, key, sizeof *found) : NULL;
-    /* A new list replaces all of an earlier one. */
-    for (size_t i = index; found && i < LOG_MOST_BEFORE; i++) {
-        query_replace(query, &found->notes[i], i == index ? note : NULL);
-        arguments_release(query, found->arguments[i]);
-        found->arguments[i] = NULL;
-    }
-    evidence->argument_reader =
-        (struct argument_reader){.tail = found ? &found->arguments[index] : NULL};
-}
-
-void evidence_list_before(struct query *query, const struct log_process *process,
-                          const struct suspect *subject, struct suspects *before)
-{
-    struct span text = query_format(query, "%s%.*s#%" PRIu64,
-                                    subject->work->kind == WORK_REPLAY ? LOG_REPLAY_PREFIX : "",
-                                    SPAN_ARGS(subject->work->kernel), subject->number);
-    const struct predecessors *found = table_get(&query->items, predecessors_key(process, text));
-    for (size_t i = LOG_MOST_BEFORE; found && i--;) {
-        size_t index = before->count;
-        if (found->notes[i])
-            suspects_add(query, before, &found->notes[i]->entry);
-        if (index < before->count)
-            before->items[index].arguments = found->arguments[i];
-    }
 }
 
 static uint64_t assert_key(const struct log_record *note)
@@ -284,12 +219,8 @@ void evidence_add(struct query *query, struct evidence *evidence, const struct i
                   const struct log_record *note)
 {
     enum log_note type = note->entry.note;
-    /* Arguments belong to the last launch that was noted, which these notes may move or free. */
-    if (type == NOTE_INFLIGHT || type == NOTE_LEFT_OUT || type == NOTE_RESUMED)
-        evidence->argument_reader = (struct argument_reader){0};
-    if (type == NOTE_ARGUMENTS || type == NOTE_ARGUMENT || type == NOTE_POINTER)
-        arguments_read(query, &evidence->argument_reader, &note->entry);
-    else if (type == NOTE_LAUNCH_FAILED)
+    arguments_read(query, &evidence->argument_reader, &note->entry);
+    if (type == NOTE_LAUNCH_FAILED)
         add_refusal(evidence);
     else if (type == NOTE_MEMORY && !evidence->memory)
         evidence->memory = query_keep(query, note);
@@ -299,18 +230,13 @@ void evidence_add(struct query *query, struct evidence *evidence, const struct i
         add_error(evidence);
     else if (type == NOTE_ASSERT)
         add_assert(query, evidence, note);
-    else if (type == NOTE_BEFORE)
-        add_predecessor(query, evidence, note);
     else if (type == NOTE_DUMPED && !evidence->dumped)
         evidence->dumped = query_keep(query, note);
-    else if (type == NOTE_FRAME)
-        callers_add_frame(query, note);
     else if (type == NOTE_BAD_STRING && !evidence->bad_string)
         evidence->bad_string = query_keep(query, note);
     else if (type == NOTE_BAD_ADDRESS || type == NOTE_INSTRUCTION || type == NOTE_SITE)
         fault_notes_add(query, &evidence->fault, note);
-    else
-        annotate(query, note);
+    evidence->has_history |= type == NOTE_BEFORE;
     evidence->has_callers |= type == NOTE_CALLER;
     if (!incident->is_waiting)
         clear_list(query, &evidence->lists[INFLIGHT_WAITING]);

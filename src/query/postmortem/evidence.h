@@ -1,5 +1,5 @@
-/* What a log's notes say about a crash or a hang: the launches that were in flight, what else is
- * noted about each, and the asserts that failed. culprit.h draws the conclusion. */
+/* What a log's notes say about a crash or a hang: the launches that were in flight, their
+ * arguments, and the asserts that failed. culprit.h draws the conclusion. */
 #ifndef CUSCRIBE_QUERY_POSTMORTEM_EVIDENCE_H
 #define CUSCRIBE_QUERY_POSTMORTEM_EVIDENCE_H
 
@@ -8,17 +8,8 @@
 #include "query/grid.h"
 #include "query/incident.h"
 
-/* An annotation is a note that follows a launch's `inflight` or `launch-failed` note, and says more
- * about that launch. A new kind takes a name here and a row in evidence.c's annotation_notes. */
-enum annotation_kind { ANNOTATION_CALLER, ANNOTATION_KINDS };
-
-/* One launch's latest annotation of each kind, or NULL. */
-struct annotations {
-    struct kept *notes[ANNOTATION_KINDS];
-};
-
 /* The fields of an `inflight` note, but for its launch number and its stream. A list can hold
- * millions of notes, so those with equal fields share one struct work. */
+ * very many notes, so those with equal fields share one struct work. */
 struct work {
     enum work_kind kind;
     struct span kernel; /* The name in the id. For a replay it is one node's, perhaps innocent. */
@@ -30,10 +21,9 @@ struct work {
 /* A launch, replay, copy or memset that was in flight. */
 struct suspect {
     const struct work *work;
-    const struct span *stream;             /* The note's `device` and `stream` fields. */
-    uint64_t number;                       /* The launch number, or 0 for `?`. */
-    const struct annotations *annotations; /* Set in a culprit's suspects, and NULL elsewhere. */
-    struct argument_list *arguments;       /* Read it through suspect_arguments(). */
+    const struct span *stream;       /* The note's `device` and `stream` fields. */
+    uint64_t number;                 /* The launch number, or 0 for `?`. */
+    struct argument_list *arguments; /* Read it through suspect_arguments(). */
 };
 
 /* Suspects by stream, and each stream's oldest first. The query owns `items`. A zeroed struct is an
@@ -41,15 +31,17 @@ struct suspect {
 struct suspects {
     struct suspect *items;
     size_t count, capacity;
+    struct store shared; /* The works and streams of the suspects that were added here. */
 };
 
 /* A run of `inflight` notes with one cause, and the counts of the `left-out` note that ends it. */
 struct inflight_list {
     struct suspects launches;
+    struct store arguments;
     uint64_t microseconds; /* The time of the list's first note. */
     uint64_t listed;       /* How many `inflight` notes the recorder wrote. */
     uint64_t queued;       /* Launches left out because they are proven not to have started. */
-    uint64_t unlisted;     /* Launches left out, though they may have run. */
+    uint64_t unlisted;     /* Launches that may have run, and that the log or `launches` lacks. */
     bool has_ended, has_counts;
 };
 
@@ -79,6 +71,7 @@ struct evidence {
 
     struct argument_reader argument_reader;
     struct argument_list *refused; /* The chain of the refused launches' arguments. */
+    struct store refused_arguments;
     /* The `memory` note: what the fault's address points to. Or NULL. */
     const struct kept *memory;
 
@@ -88,6 +81,7 @@ struct evidence {
     const struct kept *bad_string;
     struct fault_notes fault;
     bool has_callers; /* The log has `caller` notes, so the run had --blame. */
+    bool has_history; /* The log has `before` notes. */
 };
 
 /* Call it after incident_add() for every note of one log but `launch` and `end`. No filter may
@@ -102,19 +96,13 @@ void evidence_apply_filter(struct query *query, struct evidence *evidence);
 /* The assert under which evidence_add() has counted `note`; NULL if it was past the limit. */
 struct failed_assert *evidence_find_assert(struct query *query, const struct log_record *note);
 
-/* Never NULL, also for a launch that has no annotation. */
-const struct annotations *annotations_of(struct query *query, const struct log_process *process,
-                                         const struct log_id *id);
-
-/* Appends the launches that the log puts just ahead of `subject`, the oldest first. */
-void evidence_list_before(struct query *query, const struct log_process *process,
-                          const struct suspect *subject, struct suspects *before);
-
 /* Whether no launch but those in `list` can have been running. The first logs of format 1 have no
  * `left-out` note, and so never prove this. */
 bool inflight_is_exhaustive(const struct inflight_list *list);
 
-void suspects_add(struct query *query, struct suspects *suspects, const struct log_entry *inflight);
+/* Returns the new suspect, or NULL if memory ran out. */
+struct suspect *suspects_add(struct query *query, struct suspects *suspects,
+                             const struct log_entry *inflight);
 
 /* A launch's arguments, or the chain of a replay's nodes. NULL if the log has none. */
 const struct argument_list *suspect_arguments(const struct suspect *suspect);

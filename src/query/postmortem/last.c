@@ -52,7 +52,7 @@ static struct recent_launch *touch(struct last *last, struct last_log *log,
         *launch = (struct recent_launch){.record = kept, .grid = GRID_UNKNOWN};
         log->latest_found = (size_t)(launch - log->launches);
     }
-    launch->recency = ++last->clock;
+    launch->recency = ++log->clock;
     return launch;
 }
 
@@ -95,10 +95,10 @@ static void follow_asserting_thread(struct last *last, const struct log_record *
     struct log_entry line = assert_thread(&note->entry);
     const struct log_id *id = &note->entry.id;
     uint64_t key = thread_key(note->process, &line, id->number ? id->text : span_of(""));
-    if (!failed || !line.has_thread || last->asserting_threads == MOST_ASSERTING_THREADS ||
+    if (!failed || !line.has_thread || last->log->asserting_threads == MOST_ASSERTING_THREADS ||
         table_get(&query->items, key))
         return;
-    last->asserting_threads++;
+    last->log->asserting_threads++;
     struct asserting_thread *thread = query_item(query, key, sizeof *thread);
     if (thread)
         QUEUE_APPEND(&failed->threads, thread);
@@ -151,17 +151,6 @@ static void focus_on_list(struct query *query, size_t place, const struct inflig
     }
 }
 
-static void focus_on_suspects(struct query *query)
-{
-    struct last_log *log;
-    for (size_t place = 0;
-         log_reader_process(query->logs, place) && (log = query_item(query, place, sizeof *log));
-         place++) {
-        focus_on_list(query, place, &log->evidence.lists[log->evidence.decisive]);
-        focus_on_list(query, place, &log->evidence.lists[INFLIGHT_WAITING]);
-    }
-}
-
 /* Where an assert's launch is not known, its thread's last line may be in any launch. */
 static void focus_on_assert(struct query *query, const struct log_record *note)
 {
@@ -169,31 +158,20 @@ static void focus_on_assert(struct query *query, const struct log_record *note)
     log_reader_widen_focus(query->logs, note->process->place, id->number ? id : NULL);
 }
 
-/* Starts a cheap pass: a gzip member with only lines, `launch` and `end` notes is skipped without
- * being unpacked. */
-static void restart_for_notes(struct query *query)
-{
-    struct log_filter notes = LOG_FILTER_ALL;
-    notes.process = query->filter.tags.process;
-    notes.since = UINT64_MAX;
-    notes.skip_launch_notes = true;
-    query_restart(query, notes);
-}
-
 /* The first pass. */
-static void gather_evidence(struct query *query)
+static void gather_evidence(struct query *query, struct last_log *log, size_t place)
 {
-    restart_for_notes(query);
+    query_restart_for_notes(query);
     for (const struct log_record *record; (record = query_next(query));) {
-        struct last_log *log = query_item(query, record->process->place, sizeof *log);
-        if (log && record->entry.note) {
+        if (record->entry.note) {
             incident_add(query, &log->summary.incident, record);
             evidence_add(query, &log->evidence, &log->summary.incident, record);
         }
         if (record->entry.note == NOTE_ASSERT)
             focus_on_assert(query, record);
     }
-    focus_on_suspects(query);
+    focus_on_list(query, place, &log->evidence.lists[log->evidence.decisive]);
+    focus_on_list(query, place, &log->evidence.lists[INFLIGHT_WAITING]);
 }
 
 /* The second pass, which counts the output and finds the launches that were active last. */
@@ -222,7 +200,7 @@ static const uint32_t *faulting_block_of(const struct culprit *culprit, const st
     return is_culprit && culprit->core.has_block ? culprit->core.block : NULL;
 }
 
-static void choose_launches(struct last *last, struct last_log *log, size_t most)
+static void choose_launches(struct last_log *log, size_t most)
 {
     while (log->chosen_count < most) {
         struct recent_launch *best = NULL;
@@ -234,7 +212,7 @@ static void choose_launches(struct last *last, struct last_log *log, size_t most
         }
         if (!best)
             return;
-        best->serial = ++last->serials;
+        best->serial = log->chosen_count + 1;
         best->faulting_block = faulting_block_of(&log->culprit, &best->record->entry.id);
         log->chosen[log->chosen_count++] = best;
     }
@@ -337,13 +315,13 @@ static uint32_t warp_of(const struct recent_launch *launch, const struct log_ent
 }
 
 /* The third pass, which keeps the last line of each warp of the chosen launches. */
-static void add_line(struct query *query, const struct log_record *record)
+static void add_line(struct query *query, const struct last_log *log,
+                     const struct log_record *record)
 {
     const struct log_entry *line = &record->entry;
-    struct last_log *log = query_item(query, record->process->place, sizeof *log);
-    if (log && log->evidence.assert_count)
+    if (log->evidence.assert_count)
         add_to_asserting_thread(query, record);
-    for (size_t i = 0; log && i < log->chosen_count; i++) {
+    for (size_t i = 0; i < log->chosen_count; i++) {
         const struct recent_launch *launch = log->chosen[i];
         if (!span_equal(launch->record->entry.id.text, line->id.text) ||
             !grid_holds(&launch->grid, line->block))
@@ -364,25 +342,44 @@ struct last *last_read(struct log_reader *logs, const struct filter *filter, siz
     struct last *last = query_new(sizeof *last, logs, filter);
     if (!last)
         return NULL;
+    last->query.tally.value_size = sizeof(struct last_line);
+    last->query.tally.combine = last_line_combine;
+    last->most_launches = most;
+    return last;
+}
+
+static void read_log(struct last *last, size_t place)
+{
     struct query *query = &last->query;
-    query->tally.value_size = sizeof(struct last_line);
-    query->tally.combine = last_line_combine;
-    if (filter->tags.in_focus)
-        log_reader_focus(logs, TAIL_LINES);
-    gather_evidence(query);
+    struct last_log *log = last->log;
+    if (query->filter.tags.in_focus)
+        log_reader_focus(query->logs, place, TAIL_LINES);
+    gather_evidence(query, log, place);
     find_recent_launches(last);
-    struct last_log *log;
-    for (size_t place = 0; (log = summary_finish(query, sizeof *log, place)); place++) {
-        culprit_find(query, &log->culprit, &log->summary, &log->evidence);
-        evidence_apply_filter(query, &log->evidence);
-        log->in_flight = &log->evidence.lists[log->evidence.decisive];
-        find_hiding_filters(query, log);
-        choose_launches(last, log, most);
-    }
+    if (!summary_finish(query, sizeof *log, place))
+        return;
+    culprit_find(query, &log->culprit, &log->summary, &log->evidence);
+    evidence_apply_filter(query, &log->evidence);
+    log->in_flight = &log->evidence.lists[log->evidence.decisive];
+    find_hiding_filters(query, log);
+    choose_launches(log, last->most_launches);
     query_restart(query, query->filter.tags);
     for (const struct log_record *line; (line = query_next_line(query));)
-        add_line(query, line);
-    return query_result(query);
+        add_line(query, log, line);
+    log_reader_widen_focus(query->logs, place, NULL); /* Frees the focus. */
+}
+
+struct last_log *last_log(struct last *last, size_t place)
+{
+    struct query *query = &last->query;
+    if (!last->log || query->filter.tags.process->place != place) {
+        if (!query_turn_to(query, place))
+            return NULL;
+        last->ahead = (struct warp_line){0};
+        if ((last->log = query_item(query, place, sizeof *last->log)))
+            read_log(last, place);
+    }
+    return query->error ? NULL : last->log;
 }
 
 /* When the log's failure showed. A core dump has no time of its own, but ends the log. */
@@ -397,13 +394,25 @@ static uint64_t failure_time(const struct last_log *log)
     return incident->error ? incident->error->entry.microseconds : log->summary.latest_time;
 }
 
-static bool failed_before(const struct last_log *log, const struct last_log *other)
+/* Turns to the log at `place`, and reads only its notes. NULL past the last log. */
+static struct last_log *read_notes(struct query *query, size_t place)
 {
-    bool is_hang = log->summary.verdict.failure == FAILURE_HANG;
-    if (is_hang != (other->summary.verdict.failure == FAILURE_HANG))
-        return !is_hang;
-    return failure_time(log) < failure_time(other);
+    if (!query_turn_to(query, place))
+        return NULL;
+    struct last_log *log;
+    query_restart_for_notes(query);
+    for (const struct log_record *record;
+         (record = query_next(query)) && (log = summary_add(query, sizeof *log, record));)
+        if (record->entry.note)
+            evidence_add(query, &log->evidence, &log->summary.incident, record);
+    return summary_finish(query, sizeof *log, place);
 }
+
+struct failure_order {
+    bool is_hang;
+    uint64_t time;
+    size_t place;
+};
 
 struct last *last_read_first_failure(struct log_reader *logs)
 {
@@ -411,24 +420,23 @@ struct last *last_read_first_failure(struct log_reader *logs)
     if (!last)
         return NULL;
     struct query *query = &last->query;
-    struct last_log *log;
-    restart_for_notes(query);
-    for (const struct log_record *record;
-         (record = query_next(query)) && (log = summary_add(query, sizeof *log, record));)
-        if (record->entry.note)
-            evidence_add(query, &log->evidence, &log->summary.incident, record);
-    for (size_t place = 0; (log = last_log(last, place)); place++)
-        if (log->summary.verdict.failure &&
-            (!last->failed_logs++ || failed_before(log, last->first_failure)))
-            last->first_failure = log;
-    if ((log = last->first_failure))
+    struct failure_order first = {0};
+    for (size_t place = 0; place < log_reader_count(logs); place++) {
+        const struct last_log *log = last->log = read_notes(query, place);
+        if (!log || !log->summary.verdict.failure)
+            continue;
+        struct failure_order own = {log->summary.verdict.failure == FAILURE_HANG, failure_time(log),
+                                    place};
+        if (!last->failed_logs++ ||
+            (own.is_hang != first.is_hang ? first.is_hang : own.time < first.time))
+            first = own;
+    }
+    if (last->failed_logs && first.place + 1 < log_reader_count(logs))
+        last->log = read_notes(query, first.place);
+    struct last_log *log = last->first_failure = last->failed_logs ? last->log : NULL;
+    if (log)
         culprit_find(query, &log->culprit, &log->summary, &log->evidence);
     return query_result(query);
-}
-
-struct last_log *last_log(struct last *last, size_t place)
-{
-    return summary_finish(&last->query, sizeof(struct last_log), place);
 }
 
 /* Past the launch's last warp, the result's `last.lines` is 0. */

@@ -23,7 +23,7 @@ struct recent_launch {
     uint64_t recency;       /* Orders launches by their latest line or note. */
     uint64_t graph_stream;  /* stream_key() for a graph's node, and 0 for other launches. */
     bool printed, ended, in_flight, asserted;
-    uint64_t serial; /* Numbers the chosen launches of all logs from 1; 0 if not chosen. */
+    uint64_t serial;            /* Numbers the chosen launches from 1; 0 if not chosen. */
     struct last_line *untagged; /* The last line that has no block; set as the blocks are read. */
     const uint32_t *faulting_block; /* From a core dump that blames this launch, or NULL. */
     bool is_grouped;
@@ -50,17 +50,18 @@ struct last_log {
     /* The launches to show: the one that printed last, and then those that did not end well. */
     struct recent_launch *chosen[RECENT_LAUNCHES];
     size_t chosen_count;
-    struct last_log *next_alike; /* The next log of the same struct rank_group. */
 
     /* The candidates for `chosen`. */
     struct recent_launch launches[RECENT_LAUNCHES];
     size_t launch_count, latest_found;
+    uint64_t clock;
+    size_t asserting_threads;
 };
 
 struct last {
     struct query query;
-    uint64_t clock, serials;
-    size_t asserting_threads;
+    size_t most_launches;
+    struct last_log *log; /* The one log that is in memory, or NULL. */
 
     /* Set by last_read_first_failure(). `first_failure` is NULL if no log has a failure. */
     struct last_log *first_failure;
@@ -81,7 +82,8 @@ struct last *last_read(struct log_reader *logs, const struct filter *filter, siz
  * for one that has crashed. */
 struct last *last_read_first_failure(struct log_reader *logs);
 
-/* NULL past the last log. */
+/* Reads the log at `place`, unless it was the last to be asked for, and frees that other one. NULL
+ * past the last log, and after an error. Only for a result of last_read(). */
 struct last_log *last_log(struct last *last, size_t place);
 
 /* Two ways to read a chosen launch's blocks; use one, and take the launches in the order chosen.

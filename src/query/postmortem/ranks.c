@@ -59,51 +59,53 @@ static uint64_t texts_hash_of(struct last *last, const struct last_log *log)
     return hash;
 }
 
-static bool has_crashed(const struct rank_group *group)
-{
-    enum failure failure = group->first->culprit.failure;
-    return failure == FAILURE_FAULT || failure == FAILURE_ASSERT;
-}
-
 static int odd_first(const void *left, const void *right)
 {
     const struct rank_group *a = left, *b = right;
     if (a->count != b->count)
         return a->count < b->count ? -1 : 1;
-    if (has_crashed(a) != has_crashed(b))
-        return has_crashed(a) ? -1 : 1;
-    return a->first->summary.process->place < b->first->summary.process->place ? -1 : 1;
+    if (a->has_crashed != b->has_crashed)
+        return a->has_crashed ? -1 : 1;
+    return a->first->process->place < b->first->process->place ? -1 : 1;
 }
 
-static void join(struct last *last, struct rank_group *group, struct last_log *log)
+static void join(struct last *last, struct rank_group *group, const struct last_log *log,
+                 struct alike_log *member)
 {
     uint64_t texts_hash = texts_hash_of(last, log);
     if (!group->first)
         group->texts_hash = texts_hash;
     group->texts_vary |= texts_hash != group->texts_hash;
-    for (size_t i = 0; group->first && i < log->chosen_count; i++)
-        last_release_groups(last, log->chosen[i]);
-    *(group->first ? &group->latest->next_alike : &group->first) = log;
-    group->latest = log;
+    group->has_crashed =
+        log->culprit.failure == FAILURE_FAULT || log->culprit.failure == FAILURE_ASSERT;
+    member->process = log->summary.process;
+    *(group->first ? &group->latest->next : &group->first) = member;
+    group->latest = member;
     group->count++;
 }
 
-const struct rank_group *group_ranks(struct last *last, size_t *count)
+struct rank_group *group_ranks(struct last *last, size_t *count)
 {
-    struct table by_key = {0};
-    struct rank_group *each;
-    struct last_log *log;
-    for (size_t place = 0; (log = last_log(last, place)); place++) {
-        if ((each = table_ensure(&by_key, key_of(last, log), sizeof *each)))
-            join(last, each, log);
-        else
-            last->query.error = ENOMEM;
-    }
-    struct rank_group *groups = query_alloc(&last->query, (by_key.count + 1) * sizeof *groups);
+    size_t logs = log_reader_count(last->query.logs);
+    struct rank_group *groups = calloc(logs + 1, sizeof *groups + sizeof(struct alike_log));
     *count = 0;
-    for (size_t cursor = 0; !last->query.error && (each = table_next(&by_key, &cursor));)
-        groups[(*count)++] = *each;
-    table_free(&by_key, free);
+    if (!groups) {
+        last->query.error = ENOMEM;
+        return NULL;
+    }
+    struct alike_log *members = (struct alike_log *)(groups + logs);
+    struct table by_key = {0};
+    const struct last_log *log;
+    for (size_t place = 0; (log = last_log(last, place)); place++) {
+        uint64_t key = key_of(last, log);
+        struct rank_group *group = table_get(&by_key, key);
+        if (!group && !table_put(&by_key, key, group = &groups[(*count)++]))
+            last->query.error = ENOMEM;
+        join(last, group, log, &members[place]);
+    }
+    table_free(&by_key, NULL);
+    if (last->query.error)
+        *count = 0;
     if (*count)
         qsort(groups, *count, sizeof *groups, odd_first);
     for (size_t i = 0; i < *count; i++)

@@ -13,7 +13,7 @@ static void put_other_failures(struct buffer *out, const struct last *last)
     size_t errors = 0;
     QUEUE_EACH (note, &summary->failures.list)
         errors += note->entry.note == NOTE_ERROR;
-    if (errors > 1)
+    if (errors > 1 || notes_dropped(&summary->failures, NOTE_ERROR))
         buffer_puts(out, "  this is the first of several errors in that process\n");
     if (last->failed_logs > 1)
         buffer_printf(out, "  %s failed or hung too\n",

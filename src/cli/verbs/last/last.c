@@ -1,6 +1,8 @@
 /* cuscribe last: where a process was when it crashed, or where it hangs. */
 #include "last.h"
 
+#include <stdlib.h>
+
 #include "arguments.h"
 #include "brief.h"
 #include "cli/args/reading.h"
@@ -252,6 +254,8 @@ static void print_in_flight(FILE *out, const struct inflight_list *list, bool al
             fprintf(out, "    (%s more; --all lists them)\n",
                     words_number(count - 2 * IN_FLIGHT_ENDS).text);
     }
+    if (count && list->unlisted)
+        fprintf(out, "    and %s\n", words_count(list->unlisted, "unlisted launch").text);
 }
 
 /* The launch whose threads failed the assert. For the first assert, a core dump that names the
@@ -359,16 +363,16 @@ void last_print_log(FILE *out, const struct last_view *view, const struct last_l
 
 /* Prints the labels of a group of logs that ended alike. Consecutive ranks are joined, as in
  * `rank0-6`. */
-static void print_labels(FILE *out, const struct last_log *log)
+static void print_labels(FILE *out, const struct alike_log *log)
 {
-    for (size_t shown = 0; log && shown < LABELS_SHOWN; log = log->next_alike, shown++) {
-        const struct log_process *first = log->summary.process;
-        while (first->rank != LOG_NO_RANK && log->next_alike &&
-               log->next_alike->summary.process->rank - 1 == log->summary.process->rank)
-            log = log->next_alike;
+    for (size_t shown = 0; log && shown < LABELS_SHOWN; log = log->next, shown++) {
+        const struct log_process *first = log->process;
+        while (first->rank != LOG_NO_RANK && log->next &&
+               log->next->process->rank - 1 == log->process->rank)
+            log = log->next;
         fprintf(out, " %s", first->label ? first->label : first->path);
-        if (log->summary.process != first)
-            fprintf(out, "-%d", log->summary.process->rank);
+        if (log->process != first)
+            fprintf(out, "-%d", log->process->rank);
     }
     fprintf(out, "%s", log ? " and more" : "");
 }
@@ -376,9 +380,12 @@ static void print_labels(FILE *out, const struct last_log *log)
 static void print_rank_groups(FILE *out, const struct last_view *view)
 {
     size_t count;
-    const struct rank_group *groups = group_ranks(view->last, &count);
-    for (const struct rank_group *group = groups; group < groups + count; group++) {
-        fprintf(out, "%s", group > groups ? "\n" : "");
+    struct rank_group *groups = group_ranks(view->last, &count);
+    const struct last_log *log;
+    for (size_t i = 0; i < count && (log = last_log(view->last, groups[i].first->process->place));
+         i++) {
+        const struct rank_group *group = &groups[i];
+        fprintf(out, "%s", i ? "\n" : "");
         if (count > 1 || group->count > 1) {
             print_styled(out, group->odd ? STYLE_BAD : STYLE_BOLD, "%s%s:", group->odd ? "> " : "",
                          words_count(group->count, "process").text);
@@ -388,8 +395,9 @@ static void print_rank_groups(FILE *out, const struct last_view *view)
                         group->texts_vary ? "at the same point with different values" : "alike");
             putc('\n', out);
         }
-        last_print_log(out, view, group->first);
+        last_print_log(out, view, log);
     }
+    free(groups);
 }
 
 static void print_each_log(struct reading *reading, const struct last_view *view)
