@@ -25,8 +25,8 @@ from support.runs import BUILD, ROOT
 WORKLOADS = [str(BUILD / "gpu/workloads")]
 PRESSURE = [str(BUILD / "gpu/pressure")]
 TRAINING = [sys.executable, str(ROOT / "scripts/workloads/training.py")]
-KERNELS = ["grid", "dense", "float", "string", "sparse"]
-FIRST_FLOODS = ["grid-first", "dense-first", "float-first", "sparse-first"]
+KERNELS = ["grid", "dense", "float", "sines", "string", "sparse"]
+FIRST_FLOODS = ["grid-first", "dense-first", "float-first", "sines-first", "sparse-first"]
 DENSE_LINES = 4096 * 256
 GRAPH_NODES = 50_000
 STARTS_PER_REPEAT = 6

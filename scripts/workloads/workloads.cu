@@ -17,6 +17,13 @@ __global__ void real()
     printf("index %d value %f\n", index, index * 0.37F);
 }
 
+// The digits of real data follow no pattern, so they compress far worse than those of real().
+__global__ void sines()
+{
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    printf("a[%d] = %f\n", i, sinf(i));
+}
+
 __global__ void string()
 {
     printf("thread %d is %s\n", threadIdx.x, threadIdx.x % 3 ? "inside the tile" : "on its edge");
@@ -50,6 +57,7 @@ static const Workload workloads[] = {
     {"grid", grid, dim3(600, 600), dim3(2, 2), false},
     {"dense", dense, 4096, 256, false},
     {"float", real, 4096, 256, false},
+    {"sines", sines, 4096, 256, false},
     {"string", string, 4096, 256, false},
     {"sparse", sparse, 200000, 256, false},
     {"line", dense, 1, 1, true},
