@@ -1,6 +1,14 @@
 # shellcheck shell=bash
 # Installs what the other scripts need. They source it from the top of the checkout.
 
+# A script's help is the comment under its first line.
+case ${1-} in
+-h | --help)
+    sed -n '1d; /^#/!q; s/^# \?//p' "scripts/${0##*/}"
+    exit 0
+    ;;
+esac
+
 LIBRARY_PACKAGES=(zlib1g-dev libdeflate-dev libzstd-dev liblz4-dev libdw-dev libelf-dev)
 CUBIN_READERS=(nvidia-cuda-cuobjdump==13.2.51 nvidia-cuda-nvdisasm==13.2.51)
 
