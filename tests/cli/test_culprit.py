@@ -366,3 +366,12 @@ def test_a_faulting_instruction_gives_its_inline_chain(writer, tmp_path):
     assert told.startswith(
         "E in k#?\n  at:     my app.cu:1 (in atomic.hpp:9)    atomicAdd(sum, 1);\n"
     )
+
+
+def test_many_refusals_do_not_hide_that_launches_were_missed(writer):
+    log = writer()
+    for number in range(1, 3001):
+        log.note("launch-failed", id=f"refused#{number}", code=1, error="CUDA_ERROR_INVALID_VALUE")
+    path = list_suspects(fail(log.note("untracked")), "a#1").close()
+    assert not culprit(path)["certain"]
+    assert "launch numbers are unknown" in out("check", path, status=None)

@@ -49,7 +49,7 @@ static uint64_t node_key(const struct log_record *note)
 /* The item under `key`; NULL if it is new, and too many nodes and streams are followed already. */
 static void *follow(struct query *query, uint64_t key, size_t size)
 {
-    enum { MOST_FOLLOWED = 200000 };
+    enum { MOST_FOLLOWED = 130000 };
     return query->items.count < MOST_FOLLOWED ? query_item(query, key, size)
                                               : table_get(&query->items, key);
 }
@@ -105,13 +105,12 @@ static void add_record(struct query *query, const struct log_record *record)
     }
 }
 
-static struct check *check_new(struct log_reader *logs, const struct filter *filter, bool in_turn)
+static struct check *check_new(struct log_reader *logs, const struct filter *filter)
 {
     struct check *check = query_new(sizeof *check, logs, filter);
     if (check) {
         check->query.tally.value_size = sizeof(struct counts);
         check->query.tally.combine = combine;
-        check->reads_in_turn = in_turn;
     }
     return check;
 }
@@ -126,7 +125,7 @@ static void add_records(struct query *query)
 
 struct check *check_read(struct log_reader *logs, const struct filter *filter)
 {
-    struct check *check = check_new(logs, filter, false);
+    struct check *check = check_new(logs, filter);
     if (!check)
         return NULL;
     add_records(&check->query);
@@ -135,7 +134,10 @@ struct check *check_read(struct log_reader *logs, const struct filter *filter)
 
 struct check *check_read_in_turn(struct log_reader *logs, const struct filter *filter)
 {
-    return check_new(logs, filter, true);
+    struct check *check = check_new(logs, filter);
+    if (check)
+        check->reads_in_turn = true;
+    return check;
 }
 
 const struct summary *check_log(struct check *check, size_t place)

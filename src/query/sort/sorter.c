@@ -6,7 +6,8 @@
 
 #include "base/files.h"
 
-enum { SORT_BUFFER_SIZE = 16 << 20, RUN_BUFFER_SIZE = 16 << 10 };
+/* The report fills several sorters at once, and all of them must fit the readers' bound. */
+enum { SORT_BUFFER_SIZE = 8 << 20, RUN_BUFFER_SIZE = 16 << 10 };
 
 /* A record is this header, the key and the value, both in memory and in a scratch file. */
 struct sort_header {
