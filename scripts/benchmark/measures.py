@@ -24,6 +24,7 @@ from support.runs import BUILD, ROOT
 
 WORKLOADS = [str(BUILD / "gpu/workloads")]
 PRESSURE = [str(BUILD / "gpu/pressure")]
+BUFFERS = [str(BUILD / "gpu/buffers")]
 TRAINING = [sys.executable, str(ROOT / "scripts/workloads/training.py")]
 KERNELS = ["grid", "dense", "float", "sines", "string", "sparse"]
 FIRST_FLOODS = ["grid-first", "dense-first", "float-first", "sines-first", "sparse-first"]
@@ -112,6 +113,24 @@ def measure_blamed_launches(plan: Plan) -> Iterator[Sample]:
         with side_by_side(own_tool(plan), WORKLOADS, "line", flags=["--blame"]) as sides:
             for side, each in alternating(sides, 16):
                 yield "blame-launch", side, each.seconds_each("cannot-print", 5000)
+
+
+def measure_watch(plan: Plan) -> Iterator[Sample]:
+    flags = ["--watch=fill:0:u8[1048576]"]
+    with side_by_side(own_tool(plan), BUFFERS, "fill", flags=flags) as sides:
+        for _ in range(6 * plan.repeats):
+            seconds = {side: each.seconds_each("idle", 5000) for side, each in sides.items()}
+            yield "watch", CUSCRIBE, 1e6 * (seconds[CUSCRIBE] - seconds[STOCK])
+
+
+def measure_print_arg(plan: Plan) -> Iterator[Sample]:
+    """Both sides are cuscribe's, until echoed and logged. A buffer is printed twice a launch."""
+    with worker(plan.tools[CUSCRIBE], BUFFERS, flags=["--print-arg=idle:0:f32[524288]"]) as ours:
+        for name in ("fill", "idle", "print-own"):
+            ours.run(name)
+        for _ in range(plan.repeats):
+            printed, own = (run_until_logged(ours, name) for name in ("idle", "print-own"))
+            yield "print-arg", CUSCRIBE, (printed.end - printed.start) / (own.end - own.start)
 
 
 def measure_pressure(plan: Plan) -> Iterator[Sample]:
@@ -279,6 +298,8 @@ GROUPS = [
     Group("pressure", ["strs"], measure_pressure),
     Group("pytorch", ["step", "start-up", "start-up-added", "blame-step"], measure_training),
     Group("launches", ["blame-launch"], measure_blamed_launches),
+    Group("buffers", ["watch"], measure_watch),
+    Group("buffers", ["print-arg"], measure_print_arg),
     Group("sustained", ["sustained", "memory"], measure_sustained),
     Group("idle", ["idle"], measure_idle),
     Group("size", ["size"], measure_size),

@@ -31,7 +31,7 @@ $(GPU_RUNTIME):
 GPU_PLAIN = $(addprefix $(GPU)/,arguments blame explained hello grid formats printing \
 	disasters children late_faults overlap stalls \
 	backlogs flush_points format_cases host_functions mixes outcomes post_mortem pressure values \
-	workloads stack_depth swallowed fault_sites)
+	workloads buffers stack_depth swallowed fault_sites)
 GPU_FLAGS_arguments = -lcuda
 GPU_FLAGS_blame = -lineinfo -g -O2 -ldl
 GPU_FLAGS_fault_sites = -lineinfo
@@ -45,6 +45,7 @@ GPU_FLAGS_host_functions = -lcuda -ldl
 GPU_FLAGS_late_faults = -lcuda
 GPU_FLAGS_stalls = -lcuda
 GPU_FLAGS_pressure = -I$(GPU_SOURCES)
+GPU_FLAGS_buffers = -I$(GPU_SOURCES)
 GPU_FLAGS_workloads = -I$(GPU_SOURCES)
 vpath %.cu examples $(GPU_SOURCES) scripts/workloads
 
@@ -56,7 +57,7 @@ $(GPU)/stack_depth-fixed: stack_depth.cu $(GPU_HEADERS) | $(GPU_RUNTIME)
 
 $(GPU)/stack_depth: | $(GPU)/stack_depth-fixed
 
-$(GPU)/pressure $(GPU)/workloads: scripts/workloads/serve.h
+$(GPU)/pressure $(GPU)/workloads $(GPU)/buffers: scripts/workloads/serve.h
 
 $(GPU)/driver $(GPU)/exits: $(GPU)/%: $(GPU_SOURCES)/%.cpp $(GPU_HEADERS) | $(GPU_RUNTIME)
 	$(CXX) -O1 -Wall -pthread -I$(CUDA_ROOT)/include -o $@ $< -L$(CUDA_ROOT)/lib64/stubs -lcuda
