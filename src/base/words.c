@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "clock.h"
 #include "digits.h"
 
 static bool reads_back(struct words *words, int digits, long double near, double value)
@@ -82,6 +83,18 @@ struct words words_seconds(uint64_t microseconds)
     struct words words = {"?"};
     if (microseconds != TIME_UNKNOWN)
         *digits_put_seconds(words.text, microseconds) = '\0';
+    return words;
+}
+
+struct words words_utc(uint64_t nanoseconds)
+{
+    struct words words;
+    time_t seconds = (time_t)(nanoseconds / SECOND);
+    struct tm parts;
+    size_t size =
+        strftime(words.text, sizeof words.text, "%Y-%m-%dT%H:%M:%S", gmtime_r(&seconds, &parts));
+    snprintf(words.text + size, sizeof words.text - size, ".%06" PRIu64 "Z",
+             nanoseconds % SECOND / MICROSECOND);
     return words;
 }
 

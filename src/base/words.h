@@ -16,6 +16,7 @@ struct words words_number(uint64_t value);                  /* 1,440,000 */
 struct words words_count(uint64_t value, const char *noun); /* 1 launch, 2 launches */
 struct words words_bytes(uint64_t value);                   /* 8.2 MiB */
 struct words words_seconds(uint64_t microseconds);          /* 0.000125, or ? */
+struct words words_utc(uint64_t nanoseconds);               /* 2026-01-02T03:04:05.000125Z */
 struct words words_triple(const uint32_t value[3]);
 struct words words_cuda_version(int version); /* 13.0 for 13000 */
 

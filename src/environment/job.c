@@ -12,41 +12,9 @@
 #include "base/process.h"
 #include "base/table.h"
 #include "locate.h"
+#include "rank.h"
 
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
-
-/* The variable's value if that is a number from 0 up, or else -1. */
-static int number(const char *variable)
-{
-    const char *text = getenv(variable);
-    if (!text || !*text)
-        return -1;
-    char *end;
-    long value = strtol(text, &end, 10);
-    return *end || value < 0 || value > INT_MAX ? -1 : (int)value;
-}
-
-/* Whether SLURM_PROCID is a rank. A batch script has that variable too, but no step. A shell from
- * `srun --pty` or salloc has both, and hands them to every command typed into it. */
-static bool in_slurm_step(void)
-{
-    return number("SLURM_STEP_ID") >= 0 && !getenv("SLURM_PTY_PORT");
-}
-
-/* The innermost launcher is tried first: srun may start mpirun's daemons, and either may start
- * torchrun. */
-static int launcher_rank(void)
-{
-    if (number("RANK") >= 0 && number("WORLD_SIZE") > 0)
-        return number("RANK");
-    if (number("OMPI_COMM_WORLD_RANK") >= 0)
-        return number("OMPI_COMM_WORLD_RANK");
-    if (number("PMI_RANK") >= 0)
-        return number("PMI_RANK");
-    if (in_slurm_step() && number("SLURM_PROCID") >= 0)
-        return number("SLURM_PROCID");
-    return JOB_NO_RANK;
-}
 
 static void mix(uint64_t *id, const void *bytes, size_t size)
 {
@@ -95,7 +63,7 @@ static bool find_launcher(const char *assignment, struct process *process, struc
 static bool mix_hydra(uint64_t *id, struct buffer *scratch)
 {
     struct process proxy;
-    if (number("PMI_SIZE") < 2 || !find_launcher("PMI_RANK=", &proxy, scratch))
+    if (launcher_number("PMI_SIZE") < 2 || !find_launcher("PMI_RANK=", &proxy, scratch))
         return false;
     const char *flag_end = process_find(proxy.pid, "cmdline", "--control-port", scratch);
     if (!flag_end || *flag_end || flag_end + 1 >= scratch->data + scratch->size)
@@ -104,15 +72,20 @@ static bool mix_hydra(uint64_t *id, struct buffer *scratch)
     return true;
 }
 
+static bool mix_intel_mpi(uint64_t *id)
+{
+    return launcher_number("PMI_SIZE") > 1 && mix_variables(id, NAMES("I_MPI_HYDRA_UUID"));
+}
+
 static bool mix_open_mpi(uint64_t *id)
 {
-    return number("OMPI_COMM_WORLD_SIZE") > 1 &&
+    return launcher_number("OMPI_COMM_WORLD_SIZE") > 1 &&
            mix_variables(id, NAMES("PMIX_NAMESPACE", "OMPI_MCA_orte_precondition_transports"));
 }
 
 static bool mix_slurm(uint64_t *id)
 {
-    return in_slurm_step() && number("SLURM_STEP_NUM_TASKS") != 1 &&
+    return launcher_is_slurm_step() && launcher_number("SLURM_STEP_NUM_TASKS") != 1 &&
            mix_variables(id, NAMES("SLURM_CLUSTER_NAME", "SLURM_JOB_ID", "SLURM_STEP_ID",
                                    "SLURM_RESTART_COUNT"));
 }
@@ -124,7 +97,7 @@ static bool mix_torchrun(uint64_t *id, struct buffer *scratch)
     if (!getenv("TORCHELASTIC_RUN_ID"))
         return false;
     struct process agent;
-    if (number("LOCAL_WORLD_SIZE") == number("WORLD_SIZE") &&
+    if (launcher_number("LOCAL_WORLD_SIZE") == launcher_number("WORLD_SIZE") &&
         find_launcher("TORCHELASTIC_RUN_ID=", &agent, scratch)) {
         mix_process(id, &agent);
         return true;
@@ -159,8 +132,8 @@ uint64_t job_run_id(void)
     uint64_t id = 0;
     struct buffer scratch = {0};
     if (!mix_variables(&id, NAMES(JOB_RUN_ID_VARIABLE)) && !mix_open_mpi(&id) &&
-        !mix_hydra(&id, &scratch) && !mix_slurm(&id) && !mix_torchrun(&id, &scratch) &&
-        !mix_variables(&id, NAMES(RUN_SOCKET_VARIABLE)))
+        !mix_hydra(&id, &scratch) && !mix_intel_mpi(&id) && !mix_slurm(&id) &&
+        !mix_torchrun(&id, &scratch) && !mix_variables(&id, NAMES(RUN_SOCKET_VARIABLE)))
         mix_preloaded_family(&id, &scratch);
     buffer_free(&scratch);
     return id;
@@ -169,7 +142,8 @@ uint64_t job_run_id(void)
 void job_describe(struct job *job)
 {
     int saved_errno = errno;
-    *job = (struct job){.pid = getpid(), .rank = launcher_rank()};
+    struct rank rank = rank_find();
+    *job = (struct job){.pid = getpid(), .rank = rank.number, .ranks = rank.count};
     snprintf(job->program, sizeof job->program, "%s", program_invocation_short_name);
     gethostname(job->host, sizeof job->host - 1);
     snprintf(job->run_id, sizeof job->run_id, "%016llx", (unsigned long long)job_run_id());

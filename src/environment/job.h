@@ -17,6 +17,7 @@ enum { JOB_NO_RANK = -1, JOB_RUN_ID_SIZE = 65 };
 
 struct job {
     int rank;                     /* JOB_NO_RANK if no launcher started the process. */
+    int ranks;                    /* How many ranks the job has, or 0 if that is not known. */
     char run_id[JOB_RUN_ID_SIZE]; /* job_run_id() in hexadecimal. */
     char program[256];            /* The program's name, without its folder. */
     char host[256];

@@ -27,6 +27,8 @@ static struct why_empty because(const char *full, const char *brief)
 
 static struct why_empty why_empty(const struct process_counts *counts, struct circumstances known)
 {
+    if (known.idle_rank)
+        return because("no process of this rank created a CUDA context in our sight", NULL);
     if (counts->filtered)
         return because("the capture filters left out every call",
                        "--kernel, --launch, --block or --thread filtered out all of it");

@@ -51,7 +51,7 @@ static void print_environment(void)
                ".PP");
     print_entry(JOB_RUN_ID_VARIABLE,
                 "Processes with the same value are one run. It is seldom needed: ranks under "
-                "torchrun, Open MPI, MPICH and Slurm are recognised without it.");
+                "torchrun, Open MPI, MPICH, Intel MPI and Slurm are recognised without it.");
     print_entry(RUN_SOCKET_VARIABLE, "Set by run, for its own use.");
     print_entry("NO_COLOR", "Turns colour off.");
 }

@@ -12,6 +12,7 @@
 #include "log/read/folder.h"
 #include "no_match.h"
 #include "protocol/options.h"
+#include "query/check/missing_ranks.h"
 #include "query/lines/lines.h"
 
 enum { FLAG_SINCE = FLAG_SHARED, FLAG_UNTIL, FLAG_RUN };
@@ -273,6 +274,18 @@ static const char *log_defect(const struct log_process *process, bool stopped_ea
     return health->stray ? "lines that are not of a log were skipped" : NULL;
 }
 
+bool reading_warn_of_missing_ranks(const struct reading *reading)
+{
+    output_flush(reading->out);
+    struct missing_ranks *missing = need_result(missing_ranks_find(reading->logs));
+    VECTOR_EACH (run, &missing->runs)
+        output_warn("run %.*s: %s; see `cuscribe check`", SPAN_ARGS(run->id),
+                    missing_ranks_words(run).text);
+    bool any = missing->total;
+    missing_ranks_free(missing);
+    return any;
+}
+
 int reading_warn(const struct reading *reading, const struct query *result)
 {
     output_flush(reading->out);
@@ -289,6 +302,7 @@ int reading_warn(const struct reading *reading, const struct query *result)
         if (log_is_damaged(process))
             status = EXIT_FINDING;
     }
+    reading_warn_of_missing_ranks(reading);
     return status;
 }
 

@@ -70,8 +70,11 @@ void *need_result(void *result) __attribute__((returns_nonnull));
 /* Frees the result of an analysis, or exits if the analysis had failed. */
 void free_result(struct query *result);
 
-/* Warns on stderr of each incomplete log. Returns EXIT_FINDING if a log is damaged, or else 0.
- * Exits if `result` holds an error, since the logs were then not read to their end. */
+/* Warns on stderr of each run that lacks the logs of some ranks, and returns whether any does. */
+bool reading_warn_of_missing_ranks(const struct reading *reading);
+
+/* Warns on stderr of each incomplete log or job. Returns EXIT_FINDING if a log is damaged, or else
+ * 0. Exits if `result` holds an error, since the logs were then not read to their end. */
 int reading_warn(const struct reading *reading, const struct query *result);
 
 /* Frees `result`, which may be NULL, warns if no line passed the filters, and closes the logs.

@@ -12,6 +12,7 @@
 #include "milestones.h"
 #include "page.h"
 #include "protocol/version.h"
+#include "query/check/missing_ranks.h"
 #include "query/postmortem/ranks.h"
 
 enum { INPUTS_LISTED = 16, MOST_MAPS = 200 };
@@ -141,6 +142,9 @@ static void json_totals(struct report_writer *report)
     }
     json_number(json, "logs", logs);
     json_number(json, "complete", complete);
+    struct missing_ranks *missing = need_result(missing_ranks_find(report->reading->logs));
+    json_number(json, "missing_ranks", missing->total);
+    missing_ranks_free(missing);
     json_number(json, "lines", lines);
     json_number(json, "matches", matches);
     json_number(json, "launches", report->milestones->launches);

@@ -9,6 +9,7 @@
 #include "environment/job.h"
 #include "environment/locate.h"
 #include "front.h"
+#include "idle_rank.h"
 #include "log/run_stamp.h"
 #include "preload.h"
 #include "protocol/options.h"
@@ -162,6 +163,7 @@ static int supervise(char **command, const struct options *options, const struct
 
     totals.bypass = totals.reports ? NULL : preload_obstacle(command[0]);
     totals.suggests_front = !own->front;
+    idle_rank_log(options, command[0], &child, &totals);
     closing_line_print(&totals, options->quiet);
     int status = child_pass_on_status(&child);
     return status == 0 && run_totals_has_losses(&totals) ? own->status_for_losses : status;

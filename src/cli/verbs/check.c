@@ -5,7 +5,10 @@
 
 #include "cli/args/reading.h"
 #include "query/check/check.h"
+#include "query/check/missing_ranks.h"
 #include "query/check/stock.h"
+
+#define RANKS_MISSING "ranks-missing"
 
 enum { FLAG_STOCK = FLAG_OWN, LAUNCHES_SHOWN = 20, MIB = 1 << 20 };
 
@@ -60,17 +63,9 @@ static void json_launches(struct json *json, struct check *check, const struct s
     json_close(json, ']');
 }
 
-static void json_log(struct json *json, struct check *check, const struct summary *log)
+static void json_output(struct json *json, const struct summary *log)
 {
-    json_open_log(json, log->process);
-    json_string(json, "status", finding_names[log->verdict.gravest].json);
-    json_string(json, "mishap", failure_name(log->verdict.failure));
-    json_open(json, "findings", '[');
-    for (enum finding finding = 0; finding < FINDING_NONE; finding++)
-        if (log->verdict.has[finding])
-            json_string(json, NULL, finding_names[finding].json);
-    json_close(json, ']');
-    if (log->process->health.closed && log->close)
+    if (log->close && log->process->health.closed)
         json_text(json, "ended", log_field(&log->close->entry, KEY_HOW));
     else
         json_null(json, "ended");
@@ -86,7 +81,49 @@ static void json_log(struct json *json, struct check *check, const struct summar
     json_string(json, "why_empty", log->verdict.why_empty.full);
     json_notes(json, "unfinished", &log->unfinished);
     json_notes(json, "notes", &log->remarks);
+}
+
+static void json_log(struct json *json, struct check *check, const struct summary *log)
+{
+    json_open_log(json, log->process);
+    json_string(json, "status", finding_names[log->verdict.gravest].json);
+    json_string(json, "mishap", failure_name(log->verdict.failure));
+    json_open(json, "findings", '[');
+    for (enum finding finding = 0; finding < FINDING_NONE; finding++)
+        if (log->verdict.has[finding])
+            json_string(json, NULL, finding_names[finding].json);
+    json_close(json, ']');
+    json_output(json, log);
     json_launches(json, check, log);
+    json_close(json, '}');
+}
+
+/* A run's missing ranks get an object with every member of a log's, so that a script which reads
+ * each object as a log sees a status other than "complete". */
+static void json_partial_run(struct json *json, const struct partial_run *run)
+{
+    json_open(json, NULL, '{');
+    json_null(json, "path");
+    json_null(json, "rank");
+    json_null(json, "pid");
+    json_string(json, "status", RANKS_MISSING);
+    json_null(json, "mishap");
+    json_open(json, "findings", '[');
+    json_string(json, NULL, RANKS_MISSING);
+    json_close(json, ']');
+    json_output(json, &(struct summary){0});
+    json_open(json, "launches", '[');
+    json_close(json, ']');
+    json_name(json, "run", run->id);
+    json_number(json, "ranks", run->ranks);
+    json_open(json, "missing", '[');
+    VECTOR_EACH (gap, &run->gaps) {
+        json_open(json, NULL, '[');
+        json_number(json, NULL, gap->low);
+        json_number(json, NULL, gap->high);
+        json_close(json, ']');
+    }
+    json_close(json, ']');
     json_close(json, '}');
 }
 
@@ -305,8 +342,49 @@ static void print_log(FILE *out, struct check *check, const struct summary *log,
     print_remarks(out, log);
 }
 
-static void print_count(FILE *out, size_t complete, size_t logs, size_t unread)
+static void print_partial_run(FILE *out, const struct partial_run *run)
 {
+    fprintf(out, "run %.*s: ", SPAN_ARGS(run->id));
+    print_styled(out, STYLE_BAD, "ranks missing");
+    fprintf(out, ", %s\n", missing_ranks_words(run).text);
+    fprintf(out, "  such a rank never used CUDA, was not recorded, or has its log elsewhere or "
+                 "under another run id\n");
+    if (run->unranked)
+        fprintf(out, "  the run also has %s with no rank\n",
+                words_count(run->unranked, "log").text);
+    fprintf(out, "  --rank checks only the ranks that you expect\n");
+}
+
+/* Says which ranks have no log, and returns their number. */
+static uint64_t tell_missing_ranks(struct reading *reading)
+{
+    struct missing_ranks *missing = need_result(missing_ranks_find(reading->logs));
+    VECTOR_EACH (run, &missing->runs) {
+        if (reading->wants_json)
+            json_partial_run(&reading->json, run);
+        else
+            print_partial_run(reading->out, run);
+    }
+    uint64_t total = missing->total;
+    missing_ranks_free(missing);
+    return total;
+}
+
+/* One rank's log that was named alone is judged alone, which must not pass for the job's verdict.
+ */
+static void print_unread_ranks(FILE *out, const struct log_reader *logs)
+{
+    const struct log_process *process = log_reader_process(logs, 0);
+    uint64_t ranks = log_field_number(&process->head, KEY_RANKS);
+    if (ranks > 1 && !log_reader_wanted_ranks(logs))
+        fprintf(out, "the job has %s; name its folder to check the others\n",
+                words_count(ranks, "rank").text);
+}
+
+static void print_count(FILE *out, size_t complete, size_t logs, size_t unread, uint64_t missing)
+{
+    if (missing)
+        fprintf(out, "incomplete: %s with no log; ", words_count(missing, "rank").text);
     fprintf(out, "%zu of %zu logs complete", complete, logs);
     if (unread)
         fprintf(out, "; %zu could not be read", unread);
@@ -327,9 +405,14 @@ static int check_logs(struct reading *reading, bool all)
         else
             print_log(reading->out, check, log, all);
     }
-    if (logs + unopened > 1 && !reading->wants_json && !check->query.error)
-        print_count(reading->out, complete, logs + unopened, unread);
-    return reading_close(reading, &check->query, complete < logs ? EXIT_FINDING : EXIT_SUCCESS);
+    uint64_t missing = tell_missing_ranks(reading);
+    if (!reading->wants_json && !check->query.error) {
+        print_unread_ranks(reading->out, reading->logs);
+        if (logs + unopened > 1)
+            print_count(reading->out, complete, logs + unopened, unread, missing);
+    }
+    return reading_close(reading, &check->query,
+                         complete < logs || missing ? EXIT_FINDING : EXIT_SUCCESS);
 }
 
 static void json_stock_log(struct json *json, struct stock *stock, struct stock_log *log)
@@ -453,6 +536,7 @@ static int check_stock(struct reading *reading, bool all)
             print_stock_log(reading->out, stock, log, all);
         found |= log->overflows || log->formats.count || log->doubt;
     }
+    found |= reading_warn_of_missing_ranks(reading);
     return reading_close(reading, &stock->query, found ? EXIT_FINDING : EXIT_SUCCESS);
 }
 
@@ -472,7 +556,8 @@ static const struct flag own_flags[] = {
      .help = "Say instead what would go wrong without cuscribe: launches that overflow the "
              "driver's FIFO, the size that would do, and formats that it garbles."},
     {.id = 'a', .name = "all", .help = "List every launch."},
-    JSON_FLAG("Print one JSON object for each log, with every launch."),
+    JSON_FLAG("Print one JSON object for each log, with every launch, and one for each run that "
+              "lacks ranks."),
     COLOR_FLAG,
     {0},
 };
@@ -484,7 +569,7 @@ const struct verb check_verb = {
     .description = "Verifies every byte of each log, and says of the process and its launches "
                    "whether their output is complete. It explains an empty log.\nExits 0 if all is "
                    "complete; 1 if anything is lost, cut, damaged, unfinished or cannot be "
-                   "verified; 2 if a log cannot be read.",
+                   "verified, or a rank of the job has no log; 2 if a log cannot be read.",
     .flags = {own_flags, input_flags},
     .examples = {{"cuscribe check", "Is the newest run's output all there?"},
                  {"cuscribe check --stock", "Would plain CUDA have printed it all?"},

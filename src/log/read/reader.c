@@ -341,6 +341,13 @@ size_t log_reader_unopened(const struct log_reader *reader)
     return reader->cursors.unopened;
 }
 
+const struct ranges *log_reader_wanted_ranks(const struct log_reader *reader)
+{
+    bool is_one_log =
+        !reader->folder_count && reader->processes.count == 1 && !reader->inputs.ranks.count;
+    return is_one_log ? NULL : &reader->inputs.ranks;
+}
+
 bool log_reader_lacks_latest_run(const struct log_reader *reader)
 {
     for (size_t i = 0; i < reader->folder_count; i++)

@@ -56,6 +56,10 @@ void log_reader_restore_health(struct log_reader *reader, struct span saved);
 /* How many files are not among the processes because they could not be opened as logs. */
 size_t log_reader_unopened(const struct log_reader *reader);
 
+/* The ranks that the inputs ask for, where no ranges stand for all. NULL if the inputs are a single
+ * log and no folder: whoever names one rank's log asks about no other. */
+const struct ranges *log_reader_wanted_ranks(const struct log_reader *reader);
+
 /* Whether the latest run into one of the folders has left no log there. */
 bool log_reader_lacks_latest_run(const struct log_reader *reader);
 

@@ -1,6 +1,5 @@
 #include "output.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 
 #include "base/words.h"
@@ -8,16 +7,7 @@
 #include "protocol/timing.h"
 #include "protocol/version.h"
 
-enum { UTC_SIZE = 64, SELECTOR_SIZE = 3 * sizeof "4294967295-4294967295" };
-
-static const char *format_utc(uint64_t nanoseconds, char text[UTC_SIZE])
-{
-    time_t seconds = (time_t)(nanoseconds / SECOND);
-    struct tm parts;
-    size_t size = strftime(text, UTC_SIZE, "%Y-%m-%dT%H:%M:%S", gmtime_r(&seconds, &parts));
-    snprintf(text + size, UTC_SIZE - size, ".%06" PRIu64 "Z", nanoseconds % SECOND / MICROSECOND);
-    return text;
-}
+enum { SELECTOR_SIZE = 3 * sizeof "4294967295-4294967295" };
 
 /* NULL for a selector that filters nothing. */
 static const char *format_selector(const struct selector *selector, char text[SELECTOR_SIZE])
@@ -39,22 +29,22 @@ static void note_head(struct buffer *head, const struct channel *channel)
 {
     const struct options *options = &channel->options;
     const struct job *job = &channel->job;
-    char start[UTC_SIZE], block[SELECTOR_SIZE], thread[SELECTOR_SIZE];
-    log_note(head, NOTE_HEAD, 0,
-             FIELDS(field_number(KEY_FORMAT, LOG_FORMAT_VERSION),
-                    field_text(KEY_VERSION, CUSCRIBE_VERSION),
-                    field_text(KEY_START, format_utc(channel->started_utc, start)),
-                    field_text(KEY_HOST, job->host), field_number(KEY_PID, (uint64_t)job->pid),
-                    field_if(job->rank != JOB_NO_RANK, field_number(KEY_RANK, (uint64_t)job->rank)),
-                    field_text(KEY_RUN, job->run_id),
-                    field_text(KEY_ENGINE, options->engine == ENGINE_FIFO ? "fifo" : "auto"),
-                    field_text(KEY_COMMAND, channel->command),
-                    field_nonempty(KEY_KERNEL, options->kernel),
-                    field_text(KEY_BLOCK_FILTER, format_selector(&options->block, block)),
-                    field_text(KEY_THREAD_FILTER, format_selector(&options->thread, thread)),
-                    field_nonempty(KEY_LAUNCH_FILTER, options->launch),
-                    field_nonempty(KEY_STOP_AT, options->stop_at),
-                    field_nonzero(KEY_EXACT, options->exact && options->engine != ENGINE_FIFO)));
+    char block[SELECTOR_SIZE], thread[SELECTOR_SIZE];
+    log_note(
+        head, NOTE_HEAD, 0,
+        FIELDS(
+            field_number(KEY_FORMAT, LOG_FORMAT_VERSION), field_text(KEY_VERSION, CUSCRIBE_VERSION),
+            field_text(KEY_START, words_utc(channel->started_utc).text),
+            field_text(KEY_HOST, job->host), field_number(KEY_PID, (uint64_t)job->pid),
+            field_if(job->rank != JOB_NO_RANK, field_number(KEY_RANK, (uint64_t)job->rank)),
+            field_nonzero(KEY_RANKS, (uint64_t)job->ranks), field_text(KEY_RUN, job->run_id),
+            field_text(KEY_ENGINE, options->engine == ENGINE_FIFO ? "fifo" : "auto"),
+            field_text(KEY_COMMAND, channel->command), field_nonempty(KEY_KERNEL, options->kernel),
+            field_text(KEY_BLOCK_FILTER, format_selector(&options->block, block)),
+            field_text(KEY_THREAD_FILTER, format_selector(&options->thread, thread)),
+            field_nonempty(KEY_LAUNCH_FILTER, options->launch),
+            field_nonempty(KEY_STOP_AT, options->stop_at),
+            field_nonzero(KEY_EXACT, options->exact && options->engine != ENGINE_FIFO)));
     log_note(head, NOTE_DRIVER, 0,
              FIELDS(field_text(KEY_VERSION, words_cuda_version(channel->driver_version).text)));
 }

@@ -86,9 +86,12 @@ function completenessCard() {
   const absent = about.logs - data.findings.length;
   const more = absent > 0 ? `and ${count(absent, "more log")}; \`cuscribe check\` lists them` : "";
   const isPlain = about.logs === 1 && !hasFailure();
+  const lacksRanks = about.missing_ranks > 0;
   return card(
-    isComplete ? "good" : "warning",
-    make("h2", {}, isComplete ? `✓ ${about.logs > 1 ? "All logs are" : "The log is"} complete` : doubt),
+    isComplete && !lacksRanks ? "good" : "warning",
+    lacksRanks && make("h2", {}, `⚠ No log of ${count(about.missing_ranks, "rank")}; \`cuscribe check\` says which`),
+    !isComplete && make("h2", {}, doubt),
+    isComplete && !lacksRanks && make("h2", {}, `✓ ${about.logs > 1 ? "All logs are" : "The log is"} complete`),
     collapsible("What check says", findings + more, !isComplete || about.lines === 0),
     isPlain && data.states.length > 0 && collapsible("How it ended, by block and warp", data.states[0].text));
 }
