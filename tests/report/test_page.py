@@ -56,6 +56,11 @@ def test_losses_are_told_and_marked(page):
     assert "lost talk#1 " in tab.text("#timeline-readout")
 
 
+def test_a_job_that_lacks_ranks_is_not_called_complete(page, writer):
+    tab = page(writer(rank=1, ranks=3).line("x").close().parent)
+    assert tab.texts("#summary h2") == ["⚠ No log of 2 ranks; `cuscribe check` says which"]
+
+
 def test_lines_without_blocks_get_no_map(page):
     tab = page(SAMPLES / "fifo.log.gz")
     assert "may be missing: unverifiable" in tab.text("#summary h2")

@@ -1,6 +1,4 @@
-"""The ranks of one run share an id that no other run has."""
-
-import shutil
+"""The ranks of one run share an id that no other run has. tests/launchers has real launchers."""
 
 import pytest
 
@@ -16,13 +14,6 @@ AGENT = """for rank in 0 1; do
     LOCAL_WORLD_SIZE=2 "$@"
 done"""
 
-LAUNCHERS = {
-    "imitated torchrun": ["sh", "-c", AGENT, "agent"],
-    "torchrun": ["torchrun", "--standalone", "--nproc-per-node=2", "--no-python"],
-    "Open MPI": ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "-n", "2"],
-    "MPICH": ["mpiexec.hydra", "-n", "2"],
-}
-
 
 def described(*command, **how):
     result = call(*command, **how)
@@ -30,14 +21,11 @@ def described(*command, **how):
     return sorted((int(rank), run) for rank, run in map(str.split, result.stdout.splitlines()))
 
 
-@pytest.mark.parametrize("name", LAUNCHERS)
 @pytest.mark.parametrize(
     ("outside", "inside"), [(RUN, []), ([], RUN), (PRELOAD, [])], ids=["outside", "inside", "bare"]
 )
-def test_under_a_launcher(name, outside, inside):
-    launcher = LAUNCHERS[name]
-    if not shutil.which(launcher[0]):
-        pytest.skip(f"{launcher[0]} is not installed")
+def test_under_a_launcher(outside, inside):
+    launcher = ["sh", "-c", AGENT, "agent"]
     runs = [described(*outside, *launcher, *inside, DESCRIBE) for _ in range(2)]
     for ranks in runs:
         assert ranks == [(0, ranks[0][1]), (1, ranks[0][1])]
@@ -63,12 +51,16 @@ def open_mpi_in_slurm(rank, run):
     return f"{own} {slurm(0, run) if rank else ''}"
 
 
+def intel_mpi(rank, run):
+    return f"I_MPI_HYDRA_UUID=b96f0000-{run} PMI_SIZE=2 PMI_RANK={rank}"
+
+
 def named_by_the_user(rank, run):
     return f"CUSCRIBE_RUN_ID=secret{run} {slurm(rank, rank)}"
 
 
 @pytest.mark.parametrize(
-    "node", [slurm, torchrun, torchrun_in_slurm, open_mpi_in_slurm, named_by_the_user]
+    "node", [slurm, torchrun, torchrun_in_slurm, open_mpi_in_slurm, intel_mpi, named_by_the_user]
 )
 def test_across_nodes_that_share_only_variables(node):
     def start(rank, run, wrapper):
@@ -107,3 +99,35 @@ def test_a_program_and_its_children_are_one_run(wrapper):
 def test_commands_of_a_preloaded_shell_with_job_control_are_separate_runs():
     first, second = described(*PRELOAD, "bash", "-c", 'set -m; "$0"; "$0"; :', DESCRIBE)
     assert first != second
+
+
+TASK = "SLURM_STEP_ID=0 SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=1"
+TASK_5 = "SLURM_STEP_ID=0 SLURM_PROCID=5 SLURM_STEP_NUM_TASKS=8"
+HYDRA_2 = "PMI_RANK=2 PMI_SIZE=3"
+POD = "RANK=0 WORLD_SIZE=8"
+
+
+@pytest.mark.parametrize(
+    ("outer", "inner", "rank"),
+    [
+        (POD, HYDRA_2, 2),
+        (HYDRA_2, POD, 0),
+        ("", f"{POD} {HYDRA_2}", 2),
+        ("", f"{POD} {TASK_5}", 5),
+        ("", f"RANK=3 WORLD_SIZE=4 {TASK}", 3),
+        ("OMPI_COMM_WORLD_RANK=1", HYDRA_2, 2),
+        (HYDRA_2, TASK_5, 5),
+        (f"{POD} {TASK_5}", "TORCHELASTIC_RUN_ID=none", 0),
+        (TASK, "LOCAL_RANK=2 NODE_RANK=0 WORLD_SIZE=3", 2),
+        (TASK, "LOCAL_RANK=2", 2),
+        (POD, "LOCAL_RANK=2 NODE_RANK=0", 2),
+        ("", "LOCAL_RANK=2 NODE_RANK=1 WORLD_SIZE=8", -1),
+        (TASK_5, "LOCAL_RANK=1 NODE_RANK=0", 5),
+        ("RANK=5 WORLD_SIZE=8", "LOCAL_RANK=1", 5),
+        ("LOCAL_RANK=2", TASK, 0),
+    ],
+)
+def test_the_launcher_that_set_its_variables_last_gives_the_rank(outer, inner, rank):
+    launcher = ["sh", "-c", f'{inner} "$@"; :', "launcher"]
+    for wrapper in [], RUN:
+        assert described("env", *outer.split(), *launcher, *wrapper, DESCRIBE)[0][0] == rank

@@ -1,0 +1,110 @@
+"""A job with ranks missing is never complete."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from cli.test_report import sections
+from cli.writer import objects, out, run
+
+
+@pytest.fixture
+def job(writer):
+    """job(RANK..., ranks=N) writes those ranks' logs, and returns their paths."""
+
+    def write(*numbers, **head):
+        return [writer(f"rank{rank}", rank=rank, **head).line("x").close() for rank in numbers]
+
+    return write
+
+
+def gaps(*arguments):
+    rows = objects("check", *arguments, status=None)
+    return {row["run"]: row["missing"] for row in rows if row["status"] == "ranks-missing"}
+
+
+def test_every_verdict_names_them(job):
+    folder = job(1, 3, 4, ranks=8)[0].parent
+    rows = out("check", folder, status=1).splitlines()
+    assert "run r1: ranks missing, no log of ranks 0,2,5-7 of 8" in rows
+    assert rows[-1] == "incomplete: 5 ranks with no log; 3 of 3 logs complete"
+    *logs, last = objects("check", folder, status=1)
+    assert [log["status"] for log in logs] == ["complete"] * 3
+    assert (last["ranks"], last["missing"]) == (8, [[0, 0], [2, 2], [5, 7]])
+    assert last.keys() > logs[0].keys() and last["lines"] == 0
+    warning = "cuscribe: run r1: no log of ranks 0,2,5-7 of 8; see `cuscribe check`\n"
+    assert run("show", folder).stderr == warning
+    assert run("check", "--stock", folder, status=1).stderr == warning
+    assert sections(folder)["about"]["missing_ranks"] == 5
+
+
+def test_a_whole_job_gets_no_remark(job):
+    folder = job(0, 1, 1, 2, ranks=3)[0].parent
+    assert out("check", folder).endswith("\n4 of 4 logs complete\n")
+    assert run("show", folder).stderr == ""
+
+
+def test_one_named_log_is_judged_alone_but_its_folder_is_not(job):
+    (path,) = job(1, ranks=3)
+    assert out("check", path).endswith("the job has 3 ranks; name its folder to check the others\n")
+    assert run("show", path).stderr == ""
+    assert gaps(path.parent) == {"r1": [[0, 0], [2, 2]]}
+
+
+def test_logs_named_by_a_glob_or_concatenated_are_a_job(job):
+    paths = job(0, 1, ranks=3)
+    assert gaps(*paths) == {"r1": [[2, 2]]}
+    assert "rank 2 of 3" in out("check", "-", input=b"".join(map(Path.read_bytes, paths)), status=1)
+
+
+@pytest.mark.parametrize(
+    ("wanted", "missing"),
+    [("1,3", None), ("1-3", [[2, 2]]), ("6-,0-1,5", [[0, 0], [5, 5], [6, 7]]), ("3,90", None)],
+)
+def test_rank_says_which_are_expected(job, wanted, missing):
+    assert gaps("--rank", wanted, job(1, 3, ranks=8)[0].parent).get("r1") == missing
+
+
+def test_another_run_fills_no_gap(job):
+    job(0, ranks=2, run="a")
+    assert gaps(job(1, ranks=2, run="b")[0].parent) == {"a": [[1, 1]], "b": [[0, 0]]}
+
+
+def test_of_an_outer_launcher_only_a_lone_task_is_a_rank_of_the_job(job):
+    job(0, ranks=1)
+    job(1, ranks=2)
+    assert gaps(job(2, 3, ranks=4)[0].parent) == {"r1": [[1, 1]]}
+
+
+def test_logs_with_no_rank_are_mentioned(job, writer):
+    writer().close()
+    assert "also has 1 log with no rank" in out("check", job(1, ranks=2)[0].parent, status=1)
+
+
+def test_a_huge_count_and_a_long_list(job):
+    folder = job(*range(10**9, 10**9 + 80, 10), ranks=2**31 - 1)[0].parent
+    assert ",... of 2147483647\n" in out("check", folder, status=1)
+    assert sum(last - first + 1 for first, last in gaps(folder)["r1"]) == 2**31 - 1 - 8
+
+
+def run_rank(folder, rank, ranks, program, status=0):
+    variables = {"RANK": str(rank), "WORLD_SIZE": str(ranks), "CUSCRIBE_RUN_ID": "job"}
+    run("run", "--dir", folder, "--name=%e%r", program, env=variables, status=status)
+
+
+def test_a_rank_that_never_used_cuda_is_missing_only_if_it_failed(tmp_path):
+    folder = tmp_path / "logs"
+    run_rank(folder, 0, 2, "/bin/true")
+    run_rank(folder, 1, 2, "false", status=1)
+    log, missing = objects("check", folder, status=1)
+    assert (log["path"], log["status"]) == (f"{folder}/true0.log.gz", "complete")
+    assert log["why_empty"] == "no process of this rank created a CUDA context in our sight"
+    assert missing["missing"] == [[1, 1]]
+    run_rank(folder, 1, 2, "true")
+    assert out("check", folder).endswith("\n2 of 2 logs complete\n")
+
+
+def test_a_job_of_one_rank_that_never_used_cuda_leaves_nothing(tmp_path):
+    run_rank(tmp_path / "logs", 0, 1, "true")
+    assert os.listdir(tmp_path) == []
