@@ -110,6 +110,52 @@ want_cubin_readers() {
     fi
 }
 
+# Unpacks Debian's packages, and those that they need and the system lacks, into a folder. Installing
+# them would add users and start daemons.
+unpack_packages() (
+    mkdir -p "$1" && cd "$1" || exit
+    plan=$(apt-get install --simulate --reinstall --no-install-recommends "${@:2}") || exit
+    awk '$1 == "Inst" { print $2 }' <<<"$plan" | xargs apt-get download -qq || exit
+    for package in *.deb; do
+        dpkg-deb --extract "$package" . && rm "$package" || exit
+    done
+)
+
+from_conda_forge() {
+    micromamba create -y -q -p "$1" --override-channels -c conda-forge "${@:2}"
+}
+
+from_pypi() {
+    build/venv/bin/pip install -q --disable-pip-version-check --target "$@"
+}
+
+# want_cluster_tool NAME INSTALLER PACKAGE... fills build/launchers/NAME. If that fails, the tests
+# that need it skip, and give the reason that is left in NAME.failed.
+want_cluster_tool() {
+    local folder=$PWD/build/launchers/$1
+    [ "$(cat "$folder/installed" 2>/dev/null)" != "${*:2}" ] || return 0
+    say "installing into build/launchers/$1: ${*:3}"
+    rm -rf "$folder" && mkdir -p build/launchers
+    if "$2" "$folder" "${@:3}" >"$folder.failed" 2>&1; then
+        echo "${*:2}" >"$folder/installed" && rm "$folder.failed"
+    else
+        rm -rf "$folder"
+        say "that failed, so the tests that need it will skip"
+    fi
+}
+
+# conda-forge's Slurm cannot load its own plugins. PyTorch takes a gigabyte, so it must be asked for.
+want_cluster_tools() {
+    want_packages iproute2 || true
+    if [ ! -d build/launchers/slurm ] && command -v apt-get >/dev/null; then update_package_lists; fi
+    want_cluster_tool slurm unpack_packages slurmctld slurmd slurm-client slurm-wlm-basic-plugins
+    want_cluster_tool openmpi from_conda_forge openmpi
+    want_cluster_tool mpich from_conda_forge mpich
+    want_cluster_tool intel from_conda_forge impi_rt
+    want_cluster_tool duckdb from_pypi duckdb-cli
+    [ -z "${WITH_TORCH:-}" ] || want_cluster_tool torch from_conda_forge pytorch-cpu pytorch-lightning nomkl
+}
+
 need_linters() {
     need_packages shellcheck check
     want_packages "clang-format-$LINT_LLVM" "clang-tidy-$LINT_LLVM" eslint

@@ -1,0 +1,116 @@
+"""Ranks and run ids under the real launchers, on the stand-in driver."""
+
+import shlex
+from pathlib import Path
+
+import pytest
+
+from cli.writer import objects, out, run
+from launchers.cluster import installed
+from support.runs import BUILD, SHIM, TOOL
+
+RUN = [TOOL, "run", "--echo=off"]
+PRELOAD = ["env", f"LD_PRELOAD={SHIM}", "CUSCRIBE_ECHO=off"]
+DEMO = [BUILD / "standin/demo", 1]  # Prints four lines.
+ON_ONE_NODE = ["open_mpi", "mpich", "intel_mpi", "torchrun"]
+ON_TWO_NODES = ["slurm", "slurm_with_pmi", "mpich_on_two_nodes", "intel_mpi_on_two_nodes"]
+LAUNCHERS = ON_ONE_NODE + ON_TWO_NODES
+
+
+def assert_whole_job(ranks):
+    """The newest run has every line of each rank, once."""
+    assert sorted(line["rank"] for line in objects("show")) == sorted([*range(ranks)] * 4)
+    assert out("check").endswith(f"\n{ranks} of {ranks} logs complete\n")
+
+
+def assert_two_jobs_are_two_runs(cluster, *command):
+    for count in (1, 2):
+        cluster.call(*command)
+        assert [each["logs"] for each in objects("runs")] == [3] * count
+        assert_whole_job(3)
+
+
+@pytest.mark.parametrize("door", [RUN, PRELOAD], ids=["run", "bare"])
+@pytest.mark.parametrize("name", LAUNCHERS)
+def test_cuscribe_in_each_rank(cluster, name, door):
+    assert_two_jobs_are_two_runs(cluster, *getattr(cluster, name)(3), *door, *DEMO)
+
+
+@pytest.mark.parametrize("name", ON_ONE_NODE)
+def test_cuscribe_around_the_launcher(cluster, name):
+    assert_two_jobs_are_two_runs(cluster, *RUN, *getattr(cluster, name)(3), *DEMO)
+
+
+@pytest.mark.parametrize("name", LAUNCHERS)
+def test_an_inherited_rank_does_not_count(cluster, name):
+    pod = ["env", "RANK=0", "WORLD_SIZE=8", "LOCAL_RANK=0", "NODE_RANK=0"]
+    cluster.call(*pod, *getattr(cluster, name)(3), *RUN, *DEMO)
+    assert_whole_job(3)
+
+
+@pytest.mark.parametrize(
+    ("outer", "inner"),
+    [
+        *(("slurm", inner) for inner in ON_ONE_NODE),
+        ("slurm_with_pmi", "torchrun"),
+        ("open_mpi", "mpich"),
+        ("mpich", "open_mpi"),
+        ("mpich", "torchrun"),
+        ("torchrun", "intel_mpi"),
+    ],
+)
+def test_the_innermost_launcher_decides(cluster, outer, inner):
+    cluster.call(*getattr(cluster, outer)(1), *getattr(cluster, inner)(3), *RUN, *DEMO)
+    assert_whole_job(3)
+
+
+def test_each_step_of_a_batch_job_is_a_run(cluster):
+    step = shlex.join(map(str, [*cluster.slurm(3), *RUN, *DEMO]))
+    alone = shlex.join(map(str, [*RUN, *DEMO]))
+    cluster.call("sbatch", "--wait", "--nodes=2", "--ntasks=3", f"--wrap={alone}; {step}; {step}")
+    assert [each["logs"] for each in objects("runs")] == [3, 3, 1]
+    assert objects("check", "cuscribe-logs")[0]["rank"] is None
+    assert_whole_job(3)
+
+
+def test_mpich_that_reaches_its_nodes_through_srun(cluster):
+    cluster.start_slurm()
+    mpiexec = [cluster.mpich(3)[0], "-launcher", "slurm", "-localhost", "127.0.0.1", "-n", 3]
+    cluster.call("salloc", "--nodes=2", "--ntasks=3", *mpiexec, *RUN, *DEMO)
+    assert_whole_job(3)
+
+
+def test_children_with_a_local_rank_under_one_task(cluster):
+    loop = 'for rank in 0 1 2; do LOCAL_RANK=$rank NODE_RANK=0 WORLD_SIZE=3 "$@"; done'
+    cluster.call(*cluster.slurm(1), *RUN, "sh", "-c", loop, "sh", *DEMO)
+    assert_whole_job(3)
+
+
+@pytest.mark.parametrize(
+    "way", ["lightning ddp", "lightning ddp_spawn", "spawn RANK", "spawn LOCAL_RANK"]
+)
+def test_workers_of_pytorch_under_one_task(cluster, way):
+    python = installed("torch", "bin/python")
+    # In a job with any other name, Lightning leaves it to Slurm to start the workers.
+    task = [*cluster.slurm(1), "--job-name=interactive"]
+    cluster.call(*task, *RUN, python, Path(__file__).with_name("workers.py"), *way.split())
+    own_ranks = {int(path.stem): int(path.read_text()) for path in Path().glob("*.rank")}
+    assert sorted(own_ranks.values()) == [0, 1, 2]
+    assert {log["pid"]: log["rank"] for log in objects("check")} == own_ranks
+
+
+@pytest.mark.parametrize("name", LAUNCHERS)
+def test_a_rank_whose_log_is_gone(cluster, name):
+    cluster.call(*getattr(cluster, name)(3), *RUN, "--name=%r", *DEMO)
+    Path("cuscribe-logs/2.log.gz").unlink()
+    assert ": ranks missing, no log of rank 2 of 3\n" in out("check", status=1)
+    assert "no log of rank 2 of 3" in run("show").stderr
+
+
+@pytest.mark.parametrize("name", LAUNCHERS)
+def test_ranks_that_never_use_the_gpu(cluster, name):
+    only_the_first = ["sh", "-c", 'if mkdir taken; then "$@"; fi', "sh"]
+    cluster.call(*getattr(cluster, name)(3), *RUN, *only_the_first, *DEMO)
+    logs = objects("check")
+    assert [log["rank"] for log in logs] == [0, 1, 2]
+    assert sorted(log["lines"] for log in logs) == [0, 0, 4]
