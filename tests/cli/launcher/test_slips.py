@@ -54,7 +54,7 @@ def answer(line, status=2):
         ("run --zebra ./app", "unknown option '--zebra'"),
         ("run --=x ./app", "unknown option '--=x'"),
         ("show --colour=never", "did you mean '--color'?"),
-        ("show --blame", "unknown option '--blame'; it belongs to run"),
+        ("show --exact", "unknown option '--exact'; it belongs to run"),
         ("run -kernel add ./app", "'-kernel' needs two dashes: --kernel"),
         ("show out -json", "'-json' needs two dashes: --json"),
         ("run -k=add ./app", "write -k add"),
