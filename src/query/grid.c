@@ -1,12 +1,16 @@
 #include "grid.h"
 
+void grid_from_size(struct grid *grid, const uint32_t size[3])
+{
+    if (grid_holds(&GRID_UNKNOWN, (uint32_t[]){size[0] - 1, size[1] - 1, size[2] - 1}))
+        *grid = (struct grid){true, {size[0], size[1], size[2]}};
+}
+
 void grid_from_note(struct grid *grid, const struct log_entry *note)
 {
-    struct grid noted = {.known = true};
-    if (log_parse_triple(log_field(note, KEY_GRID), noted.size) &&
-        grid_holds(&GRID_UNKNOWN,
-                   (uint32_t[]){noted.size[0] - 1, noted.size[1] - 1, noted.size[2] - 1}))
-        *grid = noted;
+    uint32_t size[3];
+    if (log_parse_triple(log_field(note, KEY_GRID), size))
+        grid_from_size(grid, size);
 }
 
 bool grid_holds(const struct grid *grid, const uint32_t block[3])

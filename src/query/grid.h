@@ -16,6 +16,7 @@ struct grid {
 
 /* Sets `*grid` from a `launch` note, unless the note has no grid, or one that CUDA would refuse. */
 void grid_from_note(struct grid *grid, const struct log_entry *note);
+void grid_from_size(struct grid *grid, const uint32_t size[3]);
 
 bool grid_holds(const struct grid *grid, const uint32_t block[3]);
 uint64_t grid_count(const struct grid *grid);

@@ -22,6 +22,9 @@ struct filter {
     /* Lets `diff` compare launches with different ids: every launch is sorted as if it had the
      * kernel name and the number of `alias`, each where it is set. */
     struct log_id alias;
+
+    /* Unless 0, an analysis of arrays fails with E2BIG once a pass meets more numbers than this. */
+    uint64_t most_numbers;
 };
 
 static inline struct log_id filter_id(const struct filter *filter, const struct log_id *id)

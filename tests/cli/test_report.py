@@ -1,10 +1,12 @@
 """What `report` puts into its page. tests/report has what the page does with it."""
 
+import gzip
 import json
 import re
 
 import pytest
 
+from cli.test_culprit import fail, list_suspects
 from cli.writer import objects, out, run
 from support.runs import ROOT
 
@@ -80,8 +82,6 @@ def test_a_crowded_timeline_keeps_its_ends_and_its_losses(writer):
     log = writer()
     for number in range(1, 20001):
         log.line("x", f"k#{number}")
-        if number % 250 == 0:
-            log.flush()  # Each map unpacks the member that holds its launch.
         if number == 10000:
             log.note("lost", id="k#10000", why="ring-full", calls=3)
     data = sections(log.close())
@@ -120,3 +120,116 @@ def test_damage_is_told_on_the_page_and_in_the_status(sample):
     data[len(data) // 2] ^= 0xFF
     sample.write_bytes(data)
     assert sections(sample, status=1)["logs"][0]["status"] == "damaged"
+
+
+def lengthen(log, kernel="filler"):
+    """Adds more text than the report reads for arrays, or keeps."""
+    return log.grid(f"{kernel}#1", 100, 40, 32)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("form", ["log", "text"])
+def test_the_lines_kept_of_a_long_log_are_the_right_ones(writer, tmp_path, form):
+    log = lengthen(lengthen(writer(), "a").line("needle").line("x=nan"), "b")
+    path = lengthen(log.line("needle"), "c").close()
+    if form == "text":
+        (path := tmp_path / "log.txt").write_bytes(gzip.decompress(log.path.read_bytes()))
+    texts = out("show", "--text", path).splitlines()
+    at, kept = -1, set()
+    for row in sections(path, "--grep=needle")["lines"]:
+        at += row[SKIPPED] + 1
+        assert row[TEXT] == texts[at]
+        kept.add(at)
+    nan = texts.index("x=nan")
+    assert {0, nan - 1000, nan, nan + 1000, nan + 128001, len(texts) - 1} < kept
+    assert nan + 64000 not in kept
+
+
+def test_maps_of_interleaved_launches_agree_with_map(writer):
+    log = writer().launch("a#1", (700, 1, 1))
+    for block in range(600):
+        log.line("hit" if block % 3 else "miss", "a#1", block).line("hit", "b#1", (1, block % 5, 0))
+    log.line("in[0] = 1", "a#1", None, None, site="print-arg:1")
+    maps = sections(log.close(), "--grep=hit")["maps"]
+    assert len(maps) == 4
+    for each in maps:
+        options = ["--kernel", each["kernel"], "--width=64", "--height=64"]
+        options += ["--grep=hit"] * (each["of"] == "matches")
+        assert [each["map"]] == objects("map", log.path, *options)
+
+
+@pytest.mark.parametrize("name", ["triton-nan", "cute", "warp", "hand-layouts"])
+def test_frames_agree_with_tile(name):
+    path = SAMPLES / f"{name}.log.gz"
+    data = sections(path)
+    assert {frame["array"] for frame in data["frames"]} == set(range(len(data["arrays"])))
+    last_of_each = {frame["array"]: frame["tile"] for frame in data["frames"]}
+    for tile in last_of_each.values():
+        options = [f"--{key}={tile[key]}" for key in ("label", "kernel", "launch", "step")]
+        options += [f"--site={tile['site']}"] * bool(tile["site"])
+        if sum(each["label"] == tile["label"] for each in data["arrays"]) == 1:
+            assert [tile] == objects("tile", path, "--all-blocks", *options)
+
+
+def test_arrays_of_a_long_log_go_back_from_the_first_nan(writer):
+    log = lengthen(writer())
+    for launch in range(1, 101):
+        log.line(f"x={'nan' if launch >= 90 else launch}", f"k#{launch}").line("NaN count 0")
+    data = sections(log.close())
+    assert data["nan"][0]["tile"]["launch"] == 90
+    assert data["array_search"] == [{"found": 2, "is_partial": True, "met_long_part": False}]
+    frames = [each["tile"] for each in data["frames"] if each["array"] == 0]
+    assert [frame["values"] for frame in frames] == ["nan", *range(89, 26, -1)]
+
+
+def test_of_a_long_launch_one_block_is_drawn(writer):
+    log = lengthen(writer(), "k").line("sum=nan", "k#1", (7, 3, 0), 5)
+    data = sections(log.close())
+    assert data["nan"][0]["only_block"] == data["nan"][0]["tile"]["block"] == [7, 3, 0]
+    (frame,) = [each for each in data["frames"] if each["tile"]["label"] == "i={} sum={}"]
+    assert frame["only_block"] == [7, 3, 0]
+    assert (
+        frame["tile"]["values"]
+        == objects("tile", "sum", log.path, "--block=7,3", "--grep=i=")[0]["values"]
+    )
+
+
+@pytest.mark.parametrize(("blocks", "frames"), [(1, 0), (100, 1)])
+def test_many_numbers_in_little_text_count_as_long(writer, blocks, frames):
+    log = writer()
+    for row in range(300):
+        log.line(f"a[{row // blocks}] = " + "1," * 999 + "nan", block=row % blocks)
+    data = sections(log.close())
+    assert data["array_search"][0]["met_long_part"] == (not frames)
+    assert ("tile" in data["nan"][0]) == bool(frames)
+    shapes = [(each["only_block"], each["tile"]["shape"]) for each in data["frames"]]
+    assert shapes == [([0, 0, 0], [3, 1000])] * frames
+
+
+def test_a_block_that_is_too_long_is_not_read_for_arrays(writer):
+    data = sections(writer().grid("k#1", 1, 1, 200000).close())
+    assert (data["arrays"], data["array_search"][0]["met_long_part"]) == ([], True)
+
+
+@pytest.mark.parametrize(
+    ("text", "is_drawn"),
+    [
+        ("hello from block 3, thread 4", False),
+        ("thread (1,2) is done", False),
+        ("thread 3 has 0.5", True),
+        ("thread 3: 7", True),
+        ("n=7", True),
+        ("a[3] is 7", True),
+        ("7", True),
+    ],
+)
+def test_integers_in_a_sentence_are_no_array(writer, text, is_drawn):
+    assert len(sections(writer().line(text).close())["arrays"]) == is_drawn
+
+
+def test_a_crash_in_a_very_long_launch_still_has_its_culprit(writer):
+    path = list_suspects(fail(writer().grid("k#1", 500, 130, 32)), "k#1").close()
+    (state,) = sections(path)["states"]
+    assert (state["culprit"]["launch"], state["culprit"]["certain"]) == (1, True)
+    assert state["text"].startswith("CUDA_ERROR_ILLEGAL_ADDRESS in k#1\n")
+    assert "no output lines" not in state["text"]

@@ -18,6 +18,7 @@ FLAGS = [
     "--no-proxy-server",
     "--host-resolver-rules=MAP * ~NOTFOUND",
 ]
+SHIFT = 8
 KEY_CODES = {"Tab": 9, "Enter": 13, "End": 35, "Home": 36}
 KEY_CODES |= {"ArrowLeft": 37, "ArrowUp": 38, "ArrowRight": 39, "ArrowDown": 40}
 
@@ -75,9 +76,20 @@ class Browser:
         self.call("Emulation.setDeviceMetricsOverride", **screen)
         self.use_scheme(scheme)
         self.events.clear()
-        self.call("Page.navigate", url=path.as_uri())
-        while not self.heard("Page.loadEventFired"):
+        self.load("Page.navigate", url=path.as_uri())
+
+    def load(self, method, **params):
+        loads = len(self.heard("Page.loadEventFired"))
+        self.call(method, **params)
+        while len(self.heard("Page.loadEventFired")) == loads:
             self.receive()
+
+    def reload(self):
+        """Waits first until the page has put its view into its address."""
+        self.evaluate(
+            "(async () => { while (view.timer) await new Promise(f => setTimeout(f)) })()"
+        )
+        self.load("Page.reload")
 
     def use_scheme(self, scheme):
         features = [{"name": "prefers-color-scheme", "value": scheme}]
@@ -125,6 +137,23 @@ class Browser:
         place = self.point(selector, *shares)
         for kind in ("mousePressed", "mouseReleased"):
             self.call("Input.dispatchMouseEvent", type=kind, button="left", clickCount=1, **place)
+
+    def drag(self, selector, start, end, *, shift=False):
+        """From one share of an element's width to another."""
+        last, first = self.point(selector, end), self.point(selector, start)
+        held = {"button": "left", "clickCount": 1, "modifiers": SHIFT * shift}
+        self.call("Input.dispatchMouseEvent", type="mousePressed", buttons=1, **held, **first)
+        self.call("Input.dispatchMouseEvent", type="mouseMoved", buttons=1, **held, **last)
+        self.call("Input.dispatchMouseEvent", type="mouseReleased", **held, **last)
+
+    def wheel(self, selector, across, down=0, right=0):
+        """Returns whether the page took the turn for itself, so that nothing scrolls."""
+        place = self.point(selector, across)
+        listen = "f => addEventListener('wheel', e => f(e.defaultPrevented), {once: true})"
+        self.evaluate(f"window.turned = new Promise({listen}); 0")
+        self.evaluate("new Promise(f => requestAnimationFrame(() => requestAnimationFrame(f)))")
+        self.call("Input.dispatchMouseEvent", type="mouseWheel", deltaX=right, deltaY=down, **place)
+        return self.evaluate("window.turned")
 
     def press(self, *keys, at=None):
         if at:

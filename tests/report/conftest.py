@@ -21,13 +21,13 @@ def page(browser, tmp_path):
     """page(ARGUMENT...) opens a report, which may then neither complain nor make a request."""
     path = tmp_path / "report.html"
 
-    def open_report(*arguments):
+    def open_report(*arguments, **options):
         run("report", "-o", path, *arguments)
-        browser.open(path)
+        browser.open(path, **options)
         assert browser.complaints() == []
         assert browser.texts("#unready") == []
         return browser
 
     yield open_report
     assert browser.complaints() == []
-    assert browser.requests() == [path.as_uri()]
+    assert set(browser.requests()) == {path.as_uri()}

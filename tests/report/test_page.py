@@ -1,11 +1,13 @@
 """Uses the page with mouse and keyboard. The logs in tests/samples were recorded on a GPU."""
 
 import math
+import re
 import shlex
 
 import pytest
 
 from cli.test_culprit import fail, list_suspects
+from cli.test_likely import FREED, MIB, NULL, A, B, give, pointer
 from cli.test_tile import attention
 from cli.writer import Writer, objects, out
 from support.runs import ROOT
@@ -268,3 +270,249 @@ def test_saved_output_has_no_times(page, tmp_path, form):
     tab = page(path)
     assert rows(tab) == shown(path)
     assert tab.evaluate("document.getElementById('timeline').hidden")
+
+
+def test_the_gpu_and_the_driver_are_named_once(page):
+    facts = page(SAMPLES / "cores/load.log.gz", SAMPLES / "cores/trap.log.gz").text("#facts")
+    assert " · NVIDIA H100 80GB HBM3 (sm_90) · driver for CUDA 13.0 · " in facts
+
+
+def overrun(writer, address, given, *, memory=None, exact=1):
+    """A fault in scale#2, with its source line, its arguments and the launch before it."""
+    log = writer(command="./app --size 4096").note("driver", version="13.0")
+    log.note("gpu", device=0, name="NVIDIA H200", sm=90).grid("fill#1", 2, 1, 4)
+    log.note("bad-address", address=hex(address), exact=exact, access="write", space="global")
+    log.note("instruction", id="scale#?", function="scale", offset=64, site="scale.cu:12")
+    fail(log)
+    if memory:
+        log.note("memory", **{key: memory[key] for key in memory if key != "type"})
+    log.note("inflight", id="scale#2", why="error", stream="default")
+    give(log, "scale#2", [pointer(B), given, {"type": "int", "bytes": 4, "value": 4096}])
+    log.note("before", id="fill#1", of="scale#2", ahead=1)
+    return log.note("left-out", why="error", listed=1, queued=0, unlisted=0).close()
+
+
+def drawn_at(tab, selector):
+    """Where a pin points, in sizes of the allocation from its start."""
+    pin, bar = (tab.on(s, "it.getBoundingClientRect().toJSON()") for s in (selector, ".allocation"))
+    return pytest.approx((pin["x"] + pin["width"] / 2 - bar["x"]) / bar["width"], abs=0.01)
+
+
+def test_a_crash_opens_with_its_explanation(page, writer):
+    tab = page(overrun(writer, A + 3 * MIB // 2, pointer(A, at=MIB // 4, name="out")))
+    assert tab.texts("main h2")[0] == "CUDA_ERROR_ILLEGAL_ADDRESS in scale#2"
+    assert tab.texts(".explanation strong") == ["  at:     scale.cu:12\n"]
+    _, arguments, before = tab.texts(".explanation pre")
+    assert arguments.startswith("  arguments of scale#2:") and "256.0 KiB into 1.0 MiB" in arguments
+    assert before.startswith("  before it, oldest first:\n    fill#1\n")
+    assert tab.texts("figcaption div") == [
+        "■ An allocation of 1.0 MiB",
+        f"▼ The write, at {A + 3 * MIB // 2:#x}: 512.0 KiB past its end",
+        "▲ The pointer in argument 1 (out): 256.0 KiB into it",
+    ]
+    assert (drawn_at(tab, ".pin.pointer"), drawn_at(tab, ".pin.fault")) == (0.25, 1.5)
+    assert tab.on(".explanation", "it.getBoundingClientRect().bottom < innerHeight")
+
+
+def test_an_address_in_freed_memory(page, writer):
+    memory = pointer(A, state="freed", at=MIB // 2)
+    tab = page(overrun(writer, A + MIB // 2, FREED, memory=memory, exact=0))
+    assert tab.texts("figcaption div")[:2] == [
+        "■ An allocation of 1.0 MiB, FREED",
+        "▼ The write, at the page 0x7f0000080xxx: 512.0 KiB into it",
+    ]
+    assert (drawn_at(tab, ".pin.pointer"), drawn_at(tab, ".pin.fault")) == (0, 0.5)
+
+
+def test_a_far_address_is_not_drawn_to_scale(page, writer):
+    tab = page(overrun(writer, A - 100 * MIB, pointer(A)))
+    assert tab.texts("figcaption div")[1].endswith("100.0 MiB before its start (not to scale)")
+    assert drawn_at(tab, ".pin.fault") == -0.6
+
+
+def test_an_address_with_no_allocation_is_not_drawn(page, writer):
+    tab = page(overrun(writer, 0, NULL))
+    assert "access: a write at 0x0" in tab.text(".explanation")
+    assert tab.texts("figure") == []
+
+
+def marked(tab):
+    """The marked line, which must be in sight."""
+    middle = "(box => document.elementFromPoint(box.x + 9, box.y + 9))(it.getBoundingClientRect())"
+    assert tab.on("#rows [aria-current]", f"it.contains({middle})")
+    (row,) = tab.texts("#rows [aria-current]")
+    return row
+
+
+def test_a_cell_of_a_real_array_leads_to_its_line(page):
+    tab = page(TRITON_NAN)
+    (nan,) = objects("tile", "--first-nan", TRITON_NAN)
+    tab.click("#summary button")
+    tab.press("Enter")
+    assert marked(tab) == shown(TRITON_NAN, "--block=2,0", "--grep", f"{nan['label']}.* nan$")[0]
+    tab.click("#arrays canvas", 0.1, 0.3)
+    index, value = re.search(r"idx\((.*)\) = (.*)", tab.text("#arrays .readout")).groups()
+    printed = re.search(r"idx \((.*)\) .* (\S+)$", marked(tab))
+    assert (printed[1].replace(" ", ""), float(printed[2])) == (index, float(value))
+
+
+def test_a_cell_leads_to_the_line_of_its_step(page, writer):
+    log = writer().launch("k#1")
+    for step in range(40):
+        for thread in reversed(range(16)):
+            log.line("x=1.5", thread=thread)
+        if step % 7 == 0:
+            log.flush()
+    tab = page(log.close())
+    tab.press("End", "ArrowLeft", at="#step")
+    tab.click("#arrays canvas", 3.5 / 16)
+    assert marked(tab) == shown(log.path, "--thread=3")[38]
+
+
+def test_a_cell_of_a_buffer_that_the_host_printed(page, writer):
+    log = writer().launch("k#1").line("hello")
+    for at in range(12):
+        text = f"table.in[{at // 4}][{at % 4}] = {'nan' if at == 6 else at}"
+        log.line(text, block=None, thread=None, site="print-arg:1")
+    tab = page(log.close())
+    assert tab.texts("main h2")[0] == "First NaN: table.in in k#1 step 1 idx(1,2)"
+    tab.click("#arrays canvas", 3.5 / 4, 2.5 / 3)
+    assert marked(tab) == "0.000013 k#1 b(?) t(?) print-arg:1 | table.in[2][3] = 11"
+    assert "FIFO" not in tab.text("#grid") + tab.text("#arrays") + tab.text("#lines")
+
+
+def test_a_cell_whose_line_is_left_out_gives_the_command(page, writer):
+    log = writer()
+    for launch in range(1, 4):
+        log.grid(f"step#{launch}", 200, 16, 32)
+    tab = page(log.close())
+    tab.press("ArrowRight", at="#step")
+    tab.press("Home", "ArrowRight", "Enter", at="#arrays canvas")
+    assert tab.text("#line-count").endswith("That element's line is left out of this page.")
+    wanted = out("show", log.path, "--launch=step#2", "--block=0,0", "--thread=1")
+    assert run_command(tab, "#lines-note") == wanted != ""
+
+
+def test_a_nan_in_a_very_long_block_is_told_by_its_line(page, writer):
+    log = writer().grid("k#1", 1, 1, 100000).line("x=nan").grid("k#1", 1, 1, 100000)
+    tab = page(log.close())
+    assert tab.texts("main h2")[0] == "First NaN: in k#1 b(0,0,0)"
+    assert "One block printed too much" in tab.text("#arrays")
+    tab.click("#summary button")
+    assert [marked(tab)] == shown(log.path, "--grep=nan")
+
+
+def ten_launches(writer):
+    """They span the times from 0 to 1 s."""
+    log = writer()
+    for number in range(1, 11):
+        for time in (number - 1, number):
+            log.time = time * 100_000 - 1
+            log.line(f"x={number}.5", f"k#{number}", thread=time - number + 1)
+    return log.close()
+
+
+def span(tab):
+    ticks = tab.texts("#axis span")
+    return pytest.approx([float(ticks[end].split()[0]) for end in (0, -1)], abs=0.015)
+
+
+def test_the_wheel_zooms_around_the_pointer(page, writer):
+    tab = page(ten_launches(writer))
+    assert tab.wheel("#lanes canvas", 0.8, down=-200)
+    assert span(tab) == [0.4, 0.9]
+    assert tab.wheel("#lanes canvas", 0.5, right=-5000)
+    assert span(tab) == [0, 0.5]
+    assert tab.wheel("#lanes canvas", 0.5, down=900)
+    assert span(tab) == [0, 1]
+    assert not tab.wheel("#lanes canvas", 0.8, down=200)
+
+
+def test_a_drag_zooms_or_pans_and_chooses_nothing(page, writer):
+    tab = page(ten_launches(writer))
+    chosen = tab.on("#launch", "it.value")
+    tab.drag("#lanes canvas", 0.6, 0.4)
+    assert span(tab) == [0.4, 0.6]
+    tab.drag("#lanes canvas", 0.25, 0.75, shift=True)
+    assert span(tab) == [0.3, 0.5]
+    assert tab.on("#launch", "it.value") == chosen
+    tab.click("#lanes canvas", 0.25)
+    assert tab.text("#timeline-readout").startswith("k#4 ")
+
+
+def test_the_view_survives_a_reload(page, writer):
+    def view():
+        parts = ["#axis span", "#step-name", "#line-count", "#rows .row", "[aria-current]"]
+        controls = "[...document.querySelectorAll('select, input, details')]"
+        states = tab.evaluate(f"{controls}.map(it => [it.value, it.checked, it.open])")
+        return [*map(tab.texts, parts), states]
+
+    tab = page(attention(writer))
+    first = view()
+    tab.press("Home", at="#lanes canvas")
+    tab.drag("#lanes canvas", 0.6, 0.9)
+    tab.press("ArrowDown", at="#array")
+    tab.press("ArrowRight", at="#step")
+    tab.click("#arrays canvas", 0.1)
+    tab.type("#search", "p")
+    tab.click("#regex")
+    tab.click("#summary summary")
+    tab.click("nav a:last-child")
+    chosen = view()
+    tab.reload()
+    assert view() == chosen != first
+
+
+def test_an_address_with_nonsense_in_it_is_ignored(page):
+    tab = page(TRITON_NAN)
+    before = rows(tab), tab.texts("#axis span")
+    names = ["launch", "lanes", "time", "array", "step", "kernel", "line", "from", "count", "open"]
+    tab.evaluate(f"history.replaceState(null, '', '#{'&'.join(f'{n}=<b>' for n in names)}')")
+    tab.reload()
+    assert (rows(tab), tab.texts("#axis span")) == before
+    assert tab.texts("#unready") == []
+
+
+def test_sentences_get_no_arrays(page):
+    tab = page(GRID)
+    assert tab.text("#arrays") == ""
+    assert "Arrays" not in tab.text("nav")
+
+
+def test_a_file_of_plain_text_gets_no_arrays(page, tmp_path):
+    path = tmp_path / "job.out"
+    path.write_text("epoch 1 loss=0.5\nepoch 2 loss=0.25\n")
+    assert page(path).text("#arrays") == ""
+
+
+# Lists what sticks out of its parent or of the screen, and the siblings that overlap. The drawing
+# of an address overlaps by design, and a heat map scrolls within its frame.
+COLLISIONS = """(() => {
+    const name = (it) => it.id || it.className || it.tagName, found = [];
+    const box = (it) => it.getBoundingClientRect();
+    for (const parent of document.querySelectorAll("body, body :not(.track, .heat, select)")) {
+        const all = [...parent.children].filter((it) => it.checkVisibility());
+        const boxes = all.filter((it) => getComputedStyle(it).display !== "inline");
+        for (const it of all)
+            if (box(it).right > Math.min(box(parent).right + 1, innerWidth)) found.push(name(it));
+        for (const [i, a] of boxes.entries())
+            for (const b of boxes.slice(0, i))
+                if (Math.min(box(a).right, box(b).right) > Math.max(box(a).x, box(b).x) + 1 &&
+                    Math.min(box(a).bottom, box(b).bottom) > Math.max(box(a).y, box(b).y) + 1)
+                    found.push(`${name(a)} on ${name(b)}`);
+    }
+    return document.documentElement.scrollWidth > innerWidth ? ["page", ...found] : found;
+})()"""
+
+
+@pytest.mark.parametrize("name", ["triton-nan", "cores/hang", "crash", "long names"])
+def test_nothing_collides_on_a_phone(page, writer, name):
+    if name == "crash":
+        path = overrun(writer, A + MIB, pointer(A))
+    elif name == "long names":
+        log, launch = writer(command="a" * 300), "at::native::" * 12 + "k#1"
+        log.time = 12345 * 10**6
+        path = log.launch(launch).line("b" * 200 + "=nan", launch).line("x=1.5", launch).close()
+    else:
+        path = SAMPLES / f"{name}.log.gz"
+    assert page(path, size=(390, 844)).evaluate(COLLISIONS) == []

@@ -1,5 +1,7 @@
 #include "arrays.h"
 
+#include <errno.h>
+
 #include "cli/args/reading.h"
 #include "cli/verbs/tile.h"
 
@@ -8,185 +10,430 @@ enum {
     MOST_FRAMES = 64,         /* Frames of one array. */
     ALL_BLOCKS_LIMIT = 16384, /* Elements in a frame that stacks all blocks. */
     ONE_BLOCK_LIMIT = 65536,  /* Elements in a frame of a single block. */
-    /* The search for frames stops after this many launches in a row lack the array. */
+    LONGEST_VALUE = 44,       /* Bytes that an element takes in a frame, at most. */
+    /* The search for frames stops after this many launches in a row lack all arrays. */
     MOST_MISSES = 4,
 };
 
-/* Each frame reads its launch's lines again. To bound the time, all arrays together read about this
- * many bytes of text, in equal shares. */
-#define ARRAYS_READ_LIMIT (UINT64_C(600) << 20)
+/* Work is counted in values read. Lists and frames may each take LEAST_WORK, and one more for every
+ * LINES_PER_WORK lines of the logs. Unpacking BYTES_PER_WORK bytes takes as long as reading a
+ * value.
+ */
+enum { LEAST_WORK = 100000, LINES_PER_WORK = 32, BYTES_PER_WORK = 512 };
 
-/* The frames of one array, while they are being written. */
-struct frame_series {
-    struct page *page;
-    struct log_reader *logs;
-    const struct filter *filter;
-    size_t number;
-    struct tile_request request;
-    bool one_block; /* Frames show only `block`, because all blocks together are too large. */
-    uint32_t block[3];
-    /* No frame is begun once the page's room is down to `room_floor`, or the text read reaches
-     * `read_limit`. */
-    size_t frames, room_floor;
-    uint64_t read_limit;
+struct drawn_array {
+    struct array_row row;
+    const struct kept *line; /* Names the log, the launch and the block at which frames start. */
+    size_t frames, room;     /* `room` is what is left of the array's share of the budget. */
 };
 
-/* Whether to write another frame. The limits are tested before a frame, so an array can exceed its
- * share by one. */
-static bool may_add_frame(const struct frame_series *series)
+struct array_writer {
+    struct page *page;
+    struct sample *sample;
+    struct tile *nan; /* NULL if no line has a NaN. */
+    struct drawn_array arrays[ARRAYS_DRAWN];
+    size_t count;
+    uint64_t found; /* Arrays that are worth drawing, those past ARRAYS_DRAWN included. */
+    bool skipped_long_part;
+    uint64_t values_read;
+};
+
+static uint64_t work_done(const struct array_writer *writer)
 {
-    return !series->frames ||
-           (series->frames < MOST_FRAMES && series->page->room > series->room_floor &&
-            progress_counters()->text_bytes < series->read_limit);
+    return writer->values_read + progress_counters()->text_bytes / BYTES_PER_WORK;
 }
 
-static struct tile *read_frame(const struct frame_series *series, struct filter filter)
+static uint64_t work_allowed(const struct array_writer *writer)
 {
-    for (int axis = 0; series->one_block && axis < 3; axis++)
-        filter.tags.block.low[axis] = filter.tags.block.high[axis] = series->block[axis];
-    struct tile_request request = series->request;
-    request.all_blocks = !series->one_block;
-    request.element_limit = series->one_block ? ONE_BLOCK_LIMIT : ALL_BLOCKS_LIMIT;
-    return need_result(tile_read(series->logs, &filter, &request));
+    return LEAST_WORK + writer->sample->lines / LINES_PER_WORK;
 }
 
-static void write_frame(struct frame_series *series, const struct tile *tile)
+/* Returns an analysis's result, or NULL if it met too many numbers. Exits on any other failure. */
+static void *unless_too_many(struct array_writer *writer, void *result)
 {
-    struct json *json = &series->page->json;
+    if (result || errno != E2BIG)
+        return need_result(result);
+    writer->values_read += SAMPLE_NUMBERS;
+    return NULL;
+}
+
+static struct tile *find_first_nan(struct array_writer *writer, struct sample_part *part)
+{
+    struct sample *sample = writer->sample;
+    struct tile_request request = {.first_nan = true, .element_limit = 1};
+    struct tile *nan;
+    do {
+        if (sample_find(sample, sample->nan, sample->nan->entry.id.number, part) != SAMPLE_FOUND)
+            return NULL;
+        nan = unless_too_many(writer, tile_read(sample->query.logs, &part->filter, &request));
+    } while (!nan && sample_narrow(sample, part->bytes));
+    if (!nan)
+        return NULL;
+    if (nan->process)
+        return nan;
+    free_result(&nan->query);
+    return NULL;
+}
+
+/* Where its block is too long to read for values, the first NaN is told by its line alone. */
+static void write_first_nan(struct array_writer *writer)
+{
+    const struct kept *line = writer->sample->nan;
+    struct json *json = &writer->page->json;
+    struct sample_part part;
+    page_section(writer->page, "nan", BUDGET_ARRAYS);
+    if (!line)
+        return;
+    writer->nan = find_first_nan(writer, &part);
     json_open(json, NULL, '{');
-    json_number(json, "array", series->number);
-    json_number(json, "log", tile->process->place);
-    json_triple(json, "only_block", series->block, series->one_block);
-    tile_json(json, "tile", tile, false);
+    json_number(json, "log", line->process->place);
+    json_id(json, &line->entry.id);
+    json_number(json, "position", writer->sample->nan_position);
+    json_triple(json, "only_block", part.block, part.is_one_block);
+    if (writer->nan)
+        tile_json(json, "tile", writer->nan, true);
     json_close(json, '}');
-    series->frames += page_add_row(series->page) ? 1 : MOST_FRAMES;
+    page_add_row(writer->page);
 }
 
-/* Writes the frame of one step. Returns how many steps the launch has, or 0 if it lacks this
- * one. */
-static uint64_t write_step(struct frame_series *series, const struct filter *filter, uint64_t step)
+/* Choosing the arrays. */
+
+static bool is_of_nan_kernel(const struct array_writer *writer, const struct array_row *row)
 {
-    series->request.step = step;
-    struct tile *tile = read_frame(series, *filter);
-    if (tile->outcome == TILE_TOO_LARGE && !series->one_block) {
-        free_result(&tile->query);
-        series->one_block = true;
-        tile = read_frame(series, *filter);
+    return writer->nan && span_equal(writer->nan->id.kernel, row->kernel);
+}
+
+static bool holds_nan(const struct array_writer *writer, const struct array_row *row)
+{
+    return is_of_nan_kernel(writer, row) && array_id_equal(&writer->nan->array, &row->id);
+}
+
+/* Whether the array's value follows a mere word, as in `hello from thread {}`. */
+static bool follows_word(const struct array_id *array)
+{
+    struct span label = array->label;
+    bool is_after_word = false;
+    for (size_t at = 0, field = 0; at < label.size && field < array->field; at++) {
+        char c = label.data[at];
+        if (span_starts_with(span_from(label, at), LABEL_BLANK)) {
+            field++;
+            at += strlen(LABEL_BLANK) - 1;
+        } else if (c != ' ' && c != ',' && c != '(') { /* So `thread ({},{})` counts too. */
+            is_after_word = is_in_word(c);
+        }
     }
-    uint64_t steps = tile->outcome == TILE_FOUND ? tile->steps : 0;
-    if (steps)
-        write_frame(series, tile);
-    free_result(&tile->query);
-    return steps;
+    return is_after_word;
 }
 
-/* Writes a launch's frames, outwards from step `middle`, so that the steps that fit are those
- * around it. Returns false if the launch gave no frame. */
-static bool write_launch(struct frame_series *series, const struct log_process *process,
-                         const struct log_id *id, uint64_t middle)
+/* `tile` takes any number for an array, but a picture of the numbers in plain text says nothing.
+ * Such are the integers in a sentence, and in a file with no tags all that is not laid out as an
+ * array. */
+static bool is_worth_drawing(const struct array_row *row)
 {
-    struct filter filter = *series->filter;
-    filter.tags = log_filter_of_launch(filter.tags, process, id);
-    uint64_t steps = write_step(series, &filter, middle);
-    if (!steps && middle > 1)
-        steps = write_step(series, &filter, middle = 1);
-    for (uint64_t away = 1; away < steps && may_add_frame(series); away++) {
-        if (away < middle)
-            write_step(series, &filter, middle - away);
-        if (middle + away <= steps && may_add_frame(series))
-            write_step(series, &filter, middle + away);
-    }
-    return steps;
+    const struct array_id *id = &row->id;
+    if (!array_is_listed(row))
+        return false;
+    if (row->spread.nans || row->spread.infinities ||
+        (id->layout != LAYOUT_THREADS && id->layout != LAYOUT_LINES))
+        return true;
+    return !row->first.process->is_plain && (row->spread.has_reals || !follows_word(id));
 }
 
-/* Writes an array's frames. If the array's kernel printed the first NaN, they go backwards from
- * that NaN's launch; otherwise forwards from the array's first launch. */
-static void write_series(struct frame_series *series, const struct array_row *row,
-                         const struct tile *nan)
+/* A line like the first of the array. */
+static const struct kept *first_line_of(struct query *query, const struct array_row *row)
 {
-    bool at_nan = nan->process && span_equal(nan->id.kernel, row->kernel);
-    const struct log_process *process = at_nan ? nan->process : row->first.process;
-    struct log_id id = {.kernel = row->kernel,
-                        .number = at_nan ? nan->id.number : row->first.launch};
-    memcpy(series->block, at_nan ? nan->location.block : row->first.location.block,
-           sizeof series->block);
-    uint64_t found = write_launch(series, process, &id, at_nan ? nan->step : 1);
-    for (unsigned misses = 0;
-         found < row->launches && misses < MOST_MISSES && may_add_frame(series);) {
-        if (at_nan && id.number <= 1)
-            break;
-        id.number = at_nan ? id.number - 1 : id.number + 1;
-        bool has_array = write_launch(series, process, &id, 1);
-        found += has_array;
-        misses = has_array ? 0 : misses + 1;
-    }
-    if (!series->frames && at_nan)
-        write_launch(series, row->first.process,
-                     &(struct log_id){.kernel = row->kernel, .number = row->first.launch}, 1);
+    struct log_record line = {.entry.id = {.kernel = row->kernel, .number = row->first.launch},
+                              .entry.has_block = row->first.location.has_block,
+                              .process = row->first.process};
+    memcpy(line.entry.block, row->first.location.block, sizeof line.entry.block);
+    return need_result(query_keep(query, &line));
 }
 
-static bool holds_nan(const struct array_row *row, const struct tile *nan)
+/* Takes the first ARRAYS_DRAWN arrays. If the array with the first NaN comes later, it replaces the
+ * last one taken. `line` is NULL if `filter` reads all launches. False if it has too many numbers.
+ */
+static bool choose_from(struct array_writer *writer, const struct filter *filter,
+                        const struct kept *line)
 {
-    return nan->process && span_equal(nan->id.kernel, row->kernel) &&
-           array_id_equal(&nan->array, &row->id);
-}
-
-/* Chooses the first ARRAYS_DRAWN arrays, and returns their count. If the array with the first NaN
- * comes later, it replaces the last one chosen. */
-static size_t choose(struct arrays *arrays, const struct tile *nan,
-                     struct array_row chosen[ARRAYS_DRAWN])
-{
-    size_t count = 0;
+    struct query *query = &writer->sample->query;
+    struct arrays *arrays =
+        unless_too_many(writer, arrays_read(query->logs, filter, &(struct line_form){0}));
+    if (!arrays)
+        return false;
     for (struct array_row row; arrays_next_row(arrays, &row);) {
-        if (!array_is_listed(&row) || (count == ARRAYS_DRAWN && !holds_nan(&row, nan)))
+        writer->values_read += row.spread.finite + row.spread.nans + row.spread.infinities;
+        /* The filter takes a kernel's name for a pattern, which others may match too. */
+        if (line && !span_equal(row.kernel, line->entry.id.kernel))
             continue;
-        row.kernel = query_format(&arrays->query, "%.*s", SPAN_ARGS(row.kernel));
-        row.id.label = query_format(&arrays->query, "%.*s", SPAN_ARGS(row.id.label));
-        row.id.site = query_format(&arrays->query, "%.*s", SPAN_ARGS(row.id.site));
-        count += count < ARRAYS_DRAWN;
-        chosen[count - 1] = row;
-    }
-    return count;
-}
-
-static void write_list(struct page *page, const struct array_row *rows, size_t count,
-                       uint64_t total, const struct tile *nan)
-{
-    struct json *json = &page->json;
-    page_section(page, "arrays", BUDGET_ARRAYS);
-    for (size_t i = 0; i < count; i++) {
-        json_open(json, NULL, '{');
-        json_number(json, "array", i);
-        json_number(json, "total", total);
-        json_bool(json, "has_first_nan", holds_nan(&rows[i], nan));
-        tile_json_array(json, &rows[i]);
-        json_close(json, '}');
-        page_add_row(page);
-    }
-}
-
-void write_arrays(struct page *page, struct log_reader *logs, const struct filter *filter,
-                  const struct tile *nan)
-{
-    struct arrays *arrays = need_result(arrays_read(logs, filter, &(struct line_form){0}));
-    struct array_row rows[ARRAYS_DRAWN];
-    size_t count = choose(arrays, nan, rows), start = 0;
-    write_list(page, rows, count, arrays->listed, nan);
-    for (size_t i = 0; i < count; i++)
-        start = holds_nan(&rows[i], nan) ? i : start;
-    page_section(page, "frames", BUDGET_FRAMES);
-    for (size_t done = 0; done < count; done++) {
-        size_t number = (start + done) % count;
-        struct frame_series series = {
-            .page = page,
-            .logs = logs,
-            .filter = filter,
-            .number = number,
-            .request = {.array = &rows[number].id},
-            .room_floor = page->room - page->room / (count - done),
-            .read_limit = progress_counters()->text_bytes + ARRAYS_READ_LIMIT / count,
-        };
-        write_series(&series, &rows[number], nan);
+        if (!is_worth_drawing(&row) ||
+            (writer->found++ >= ARRAYS_DRAWN && !holds_nan(writer, &row)))
+            continue;
+        row.kernel = query_format(query, "%.*s", SPAN_ARGS(row.kernel));
+        row.id.label = query_format(query, "%.*s", SPAN_ARGS(row.id.label));
+        row.id.site = query_format(query, "%.*s", SPAN_ARGS(row.id.site));
+        writer->count += writer->count < ARRAYS_DRAWN;
+        writer->arrays[writer->count - 1] =
+            (struct drawn_array){row, .line = line ? line : first_line_of(query, &row)};
     }
     free_result(&arrays->query);
+    return true;
+}
+
+static void choose_from_launch(struct array_writer *writer, const struct kept *line)
+{
+    struct sample_part part;
+    enum sampling sampling;
+    while ((sampling = sample_find(writer->sample, line, line->entry.id.number, &part)) ==
+               SAMPLE_FOUND &&
+           !choose_from(writer, &part.filter, line)) {
+        if (!sample_narrow(writer->sample, part.bytes)) {
+            sampling = SAMPLE_TOO_LONG;
+            break;
+        }
+    }
+    writer->skipped_long_part |= sampling == SAMPLE_TOO_LONG && !line->process->is_plain;
+}
+
+/* Of long logs, a kernel's arrays are those of one launch: the first NaN's, or else its first. */
+static void choose(struct array_writer *writer)
+{
+    struct sample *sample = writer->sample;
+    if (sample_is_everything(sample)) {
+        if (choose_from(writer, &sample->query.filter, NULL))
+            return;
+        sample_narrow(sample, sample->bytes);
+    }
+    uint64_t limit = work_done(writer) + work_allowed(writer);
+    if (writer->nan)
+        choose_from_launch(writer, sample->nan);
+    for (size_t i = 0; i < sample->kernel_count && work_done(writer) < limit; i++) {
+        const struct kept *first = sample->kernels[i].first;
+        if (!writer->nan || !span_equal(first->entry.id.kernel, writer->nan->id.kernel))
+            choose_from_launch(writer, first);
+    }
+}
+
+static void write_list(struct array_writer *writer)
+{
+    struct json *json = &writer->page->json;
+    page_section(writer->page, "array_search", BUDGET_ARRAYS);
+    json_open(json, NULL, '{');
+    json_number(json, "found", writer->found);
+    json_bool(json, "is_partial", !sample_is_everything(writer->sample));
+    json_bool(json, "met_long_part", writer->skipped_long_part);
+    json_close(json, '}');
+    page_add_row(writer->page);
+    page_section(writer->page, "arrays", BUDGET_ARRAYS);
+    for (size_t i = 0; i < writer->count; i++) {
+        json_open(json, NULL, '{');
+        json_number(json, "array", i);
+        json_bool(json, "has_first_nan", holds_nan(writer, &writer->arrays[i].row));
+        tile_json_array(json, &writer->arrays[i].row);
+        json_close(json, '}');
+        page_add_row(writer->page);
+    }
+}
+
+/* Writing the frames. */
+
+/* Arrays of one kernel whose frames start at one launch, so that they can be read together. */
+struct frame_series {
+    struct drawn_array *arrays[ARRAYS_DRAWN];
+    struct tile_subject subjects[ARRAYS_DRAWN];
+    size_t count;
+    const struct kept *line;
+    bool goes_back; /* It starts at the first NaN. */
+};
+
+/* The limits are tested before a frame, so an array can exceed its share by one. */
+static bool wants_frame(const struct drawn_array *array)
+{
+    return array->frames < MOST_FRAMES && array->room;
+}
+
+/* Selects all blocks of a print, or one if all are too many. False if even that is too large. */
+static bool select_print(struct tile *tile, size_t subject, uint64_t step)
+{
+    tile_select(tile, subject, step, TILE_ALL_BLOCKS);
+    if (tile->count > ALL_BLOCKS_LIMIT)
+        tile_select(tile, subject, step, TILE_ONE_BLOCK);
+    return tile->count <= ONE_BLOCK_LIMIT;
+}
+
+/* Writes the position of each element's line, as pairs: a difference from the element before, and
+ * how many elements in a row have it. A missing element repeats the position before it. */
+static void json_sources(struct json *json, const struct tile *tile)
+{
+    uint64_t latest = 0, repeats = 0;
+    int64_t difference = 0;
+    json_open(json, "sources", '[');
+    for (uint64_t at = 0; at <= tile->count; at++, repeats++) {
+        uint64_t source = at < tile->count && tile->states[at] ? tile->sources[at] : latest;
+        if (repeats && (at == tile->count || (int64_t)(source - latest) != difference)) {
+            char digits[sizeof "-9223372036854775808"];
+            snprintf(digits, sizeof digits, "%" PRId64, difference);
+            json_literal(json, NULL, digits);
+            json_number(json, NULL, repeats);
+            repeats = 0;
+        }
+        difference = (int64_t)(source - latest);
+        latest = source;
+    }
+    json_close(json, ']');
+}
+
+static void write_frame(struct array_writer *writer, struct drawn_array *array,
+                        const struct tile *tile, const struct sample_part *part)
+{
+    struct page *page = writer->page;
+    struct json *json = &page->json;
+    size_t room = page->room;
+    json_open(json, NULL, '{');
+    json_number(json, "array", (size_t)(array - writer->arrays));
+    json_number(json, "log", tile->process->place);
+    json_triple(json, "only_block", part->is_one_block ? part->block : tile->location.block,
+                part->is_one_block || tile->has_other_blocks);
+    tile_json(json, "tile", tile, false);
+    json_sources(json, tile);
+    json_close(json, '}');
+    size_t size = page_add_row(page) ? room - page->room : SIZE_MAX;
+    array->room -= size < array->room ? size : array->room;
+    array->frames++;
+}
+
+/* Writes an array's steps in one launch. It starts so shortly before step `middle` that this one is
+ * sure to fit. Returns false if the launch lacks the array. */
+static bool write_steps(struct array_writer *writer, struct drawn_array *array, struct tile *tile,
+                        size_t subject, uint64_t middle, const struct sample_part *part)
+{
+    select_print(tile, subject, middle);
+    uint64_t steps = tile->steps, last = tile->batch.last_step;
+    middle = middle < steps ? middle : steps;
+    uint64_t after = steps - middle < MOST_FRAMES / 2 ? steps - middle : MOST_FRAMES / 2;
+    uint64_t before = MOST_FRAMES - 1 - after;
+    uint64_t fitting = tile->count ? array->room / LONGEST_VALUE / tile->count : 0;
+    before = fitting < before ? fitting : before;
+    uint64_t step =
+        tile->batch.first_step + before < middle ? middle - before : tile->batch.first_step;
+    for (; step <= steps && step <= last && (step <= middle || wants_frame(array)); step++) {
+        if (!select_print(tile, subject, step))
+            continue;
+        tile_fill(tile);
+        if (tile->outcome == TILE_FOUND && !tile->query.error)
+            write_frame(writer, array, tile, part);
+    }
+    return steps;
+}
+
+/* Returns false if the launch has none of the arrays that want frames. */
+static bool write_launch(struct array_writer *writer, const struct frame_series *series,
+                         uint64_t launch, uint64_t middle)
+{
+    struct sample_part part;
+    if (sample_find(writer->sample, series->line, launch, &part) != SAMPLE_FOUND)
+        return false;
+    struct log_id id = {span_of(""), series->line->entry.id.kernel, launch};
+    struct tile_batch batch = {series->subjects,
+                               series->count,
+                               middle > MOST_FRAMES ? middle - MOST_FRAMES + 1 : 1,
+                               middle + MOST_FRAMES - 1,
+                               .all_blocks = true,
+                               .names_lines = true};
+    struct tile *tile =
+        unless_too_many(writer, tile_gather(writer->sample->query.logs, &part.filter,
+                                            series->line->process, &id, &batch));
+    if (!tile)
+        return false;
+    bool found = false;
+    for (size_t i = 0; i < series->count; i++)
+        if (wants_frame(series->arrays[i]))
+            found |= write_steps(writer, series->arrays[i], tile, i, middle, &part);
+    writer->values_read += tile->values_read;
+    free_result(&tile->query);
+    return found;
+}
+
+static bool series_wants_frame(const struct frame_series *series)
+{
+    for (size_t i = 0; i < series->count; i++)
+        if (wants_frame(series->arrays[i]))
+            return true;
+    return false;
+}
+
+/* Reads launch after launch until the work done reaches `limit`, but at least one. */
+static void write_series(struct array_writer *writer, const struct frame_series *series,
+                         uint64_t limit)
+{
+    uint64_t launch = series->line->entry.id.number;
+    write_launch(writer, series, launch, series->goes_back ? writer->nan->step : 1);
+    for (unsigned misses = 0; misses < MOST_MISSES && launch > series->goes_back &&
+                              series_wants_frame(series) && work_done(writer) < limit;) {
+        launch = series->goes_back ? launch - 1 : launch + 1;
+        misses = write_launch(writer, series, launch, 1) ? 0 : misses + 1;
+    }
+}
+
+static void add_to_series(struct frame_series *series, struct drawn_array *array,
+                          const struct location *location)
+{
+    series->arrays[series->count] = array;
+    series->subjects[series->count++] = (struct tile_subject){array->row.id, *location};
+}
+
+/* The arrays of the first NaN's kernel go backwards from that NaN's launch. Its own array comes
+ * first, since the budget may run out. */
+static void write_nan_series(struct array_writer *writer, uint64_t limit)
+{
+    struct frame_series series = {.line = writer->sample->nan, .goes_back = true};
+    for (int own = 1; own >= 0; own--)
+        for (struct drawn_array *each = writer->arrays; each < writer->arrays + writer->count;
+             each++)
+            if (is_of_nan_kernel(writer, &each->row) && holds_nan(writer, &each->row) == own)
+                add_to_series(&series, each, &writer->nan->location);
+    if (series.count)
+        write_series(writer, &series, limit);
+}
+
+static bool start_together(const struct kept *a, const struct kept *b)
+{
+    return a->process == b->process && a->entry.id.number == b->entry.id.number &&
+           span_equal(a->entry.id.kernel, b->entry.id.kernel);
+}
+
+/* Arrays that have no frame by their turn go forwards from their first launch. Each series gets an
+ * equal share of the work that is left. */
+static void write_frames(struct array_writer *writer)
+{
+    struct drawn_array *const end = writer->arrays + writer->count;
+    uint64_t limit = work_done(writer) + work_allowed(writer);
+    page_section(writer->page, "frames", BUDGET_FRAMES);
+    for (struct drawn_array *each = writer->arrays; each < end; each++)
+        each->room = BUDGET_FRAMES / writer->count;
+    if (writer->nan)
+        write_nan_series(writer, limit);
+    for (struct drawn_array *first = writer->arrays; first < end; first++) {
+        struct frame_series series = {.line = first->line};
+        for (struct drawn_array *each = first; each < end; each++) {
+            if (each->line && series.line && !each->frames &&
+                start_together(each->line, series.line)) {
+                add_to_series(&series, each, &each->row.first.location);
+                each->line = NULL;
+            }
+        }
+        uint64_t done = work_done(writer), left = limit > done ? limit - done : 0;
+        if (series.count)
+            write_series(writer, &series, done + left * series.count / (size_t)(end - first));
+    }
+}
+
+void write_arrays(struct page *page, struct sample *sample)
+{
+    struct array_writer writer = {.page = page, .sample = sample};
+    write_first_nan(&writer);
+    choose(&writer);
+    write_list(&writer);
+    write_frames(&writer);
+    if (writer.nan)
+        free_result(&writer.nan->query);
 }

@@ -4,11 +4,9 @@
 #define CUSCRIBE_CLI_REPORT_ARRAYS_H
 
 #include "page.h"
-#include "query/values/tile.h"
+#include "sample.h"
 
-/* `nan` is what tile_read() gave for a request with `first_nan`; frames near that NaN are
- * preferred. */
-void write_arrays(struct page *page, struct log_reader *logs, const struct filter *filter,
-                  const struct tile *nan);
+/* Writes the first NaN, the list of arrays and their frames. */
+void write_arrays(struct page *page, struct sample *sample);
 
 #endif

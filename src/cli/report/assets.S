@@ -12,6 +12,8 @@ report_js:
     .incbin "src/cli/report/web/common.js"
     .incbin "src/cli/report/web/data.js"
     .incbin "src/cli/report/web/heat.js"
+    .incbin "src/cli/report/web/view.js"
+    .incbin "src/cli/report/web/address.js"
     .incbin "src/cli/report/web/verdict.js"
     .incbin "src/cli/report/web/timeline.js"
     .incbin "src/cli/report/web/grid.js"

@@ -2,6 +2,10 @@
 
 #include <errno.h>
 
+/* A chapter ends once it has LEAST_CHAPTER of the budget, and one part in CHAPTER_GROWTH of its log
+ * so far. So the number of chapters grows only with the logarithm of a log's length. */
+enum { LEAST_CHAPTER = 32 << 10, CHAPTER_GROWTH = 1024 };
+
 struct digest_log *digest_log(struct digest *digest, size_t place)
 {
     if (!log_reader_process(digest->query.logs, place))
@@ -34,16 +38,41 @@ static void find_failure(struct digest *digest, struct digest_log *log,
         log->failure_at = log->size;
 }
 
-static void measure(struct digest *digest, struct digest_log *log, const struct log_record *record)
+static struct digest_chapter *chapter_of(struct digest *digest, const struct digest_log *log,
+                                         const struct log_record *record)
 {
+    size_t count = digest->chapters.count;
+    if (log->lines && count) {
+        struct digest_chapter *last = &digest->chapters.items[count - 1];
+        if (last->pieces.last == record->piece || last->size < LEAST_CHAPTER ||
+            last->size < log->size / CHAPTER_GROWTH)
+            return last;
+    }
+    struct digest_chapter next = {
+        .pieces = {record->process->place, record->piece}, log->lines, log->size, log->match_size};
+    if (vector_push(&digest->chapters, next))
+        return &digest->chapters.items[digest->chapters.count - 1];
+    digest->query.error = ENOMEM;
+    return NULL;
+}
+
+static bool measure(struct digest *digest, struct digest_log *log, const struct log_record *record)
+{
+    struct digest_chapter *chapter = chapter_of(digest, log, record);
+    if (!chapter)
+        return false;
     size_t size = digest->request.size_of(&record->entry);
+    chapter->pieces.last = record->piece;
+    chapter->size += size;
     log->lines++;
     log->size += size;
     if (!is_wanted(digest, &record->entry))
-        return;
+        return false;
     if (!log->matches++)
         log->first_match = query_keep(&digest->query, record);
+    chapter->match_size += size;
     log->match_size += size;
+    return true;
 }
 
 /* The reasons for which lines are kept. Each has its own part of the budget. */
@@ -51,7 +80,8 @@ enum purpose { KEEP_ENDS, KEEP_MATCHES, KEEP_FAILURE };
 
 static uint64_t demand_of(const struct digest_log *log, enum purpose purpose)
 {
-    if (purpose == KEEP_FAILURE && !has_crashed(&log->incident) && !log->incident.is_waiting)
+    if (purpose == KEEP_FAILURE && !has_crashed(&log->incident) && !log->incident.is_waiting &&
+        !log->has_landmark)
         return 0;
     return purpose == KEEP_MATCHES ? log->match_size : log->size;
 }
@@ -93,30 +123,75 @@ static void divide_budget(struct digest *digest)
     digest->ends_share = fair_share(digest, KEEP_ENDS, room);
 }
 
-struct digest *digest_read(struct log_reader *logs, const struct filter *filter,
-                           const struct digest_request *request)
+struct digest *digest_new(struct log_reader *logs, const struct filter *filter,
+                          const struct digest_request *request)
 {
     struct digest *digest = query_new(sizeof *digest, logs, filter);
-    if (!digest)
-        return NULL;
-    digest->request = *request;
-    struct digest_log *log;
-    for (const struct log_record *record; (record = query_next(&digest->query)) &&
-                                          (log = digest_log(digest, record->process->place));) {
-        if (record->entry.note)
-            find_failure(digest, log, record);
-        else
-            measure(digest, log, record);
-        if (request->observe)
-            request->observe(request->context, record);
-    }
-    divide_budget(digest);
-    return query_result(&digest->query);
+    if (digest)
+        digest->request = *request;
+    return digest;
+}
+
+bool digest_add(struct digest *digest, const struct log_record *record)
+{
+    struct digest_log *log = query_item(&digest->query, record->process->place, sizeof *log);
+    if (log && record->entry.note)
+        find_failure(digest, log, record);
+    return log && !record->entry.note && measure(digest, log, record);
+}
+
+void digest_mark(struct digest *digest, const struct log_record *line)
+{
+    digest->marked = digest_log(digest, line->process->place);
+    digest->marked_at = digest->marked ? digest->marked->size : 0;
+}
+
+/* Whether the chapter may have a line to keep. */
+static bool is_worth_reading(struct digest *digest, const struct digest_chapter *chapter)
+{
+    const struct digest_log *log = digest_log(digest, chapter->pieces.place);
+    uint64_t start = chapter->size_before, end = start + chapter->size;
+    uint64_t half = digest->ends_share / 2, near = digest->failure_share / 2;
+    if (!log || log->size <= digest->ends_share || start < half || end + half > log->size)
+        return true;
+    if (chapter->match_size && chapter->match_size_before < digest->match_share)
+        return true;
+    return demand_of(log, KEEP_FAILURE) && end + near > log->failure_at &&
+           start < log->failure_at + near;
 }
 
 void digest_start_lines(struct digest *digest)
 {
-    query_restart(&digest->query, digest->query.filter.tags);
+    if (digest->marked && !demand_of(digest->marked, KEEP_FAILURE)) {
+        digest->marked->has_landmark = true;
+        digest->marked->failure_at = digest->marked_at;
+    }
+    divide_budget(digest);
+    struct log_filter tags = digest->query.filter.tags;
+    struct log_stretch *stretches =
+        query_alloc(&digest->query, (digest->chapters.count + 1) * sizeof *stretches);
+    VECTOR_EACH (chapter, &digest->chapters)
+        if (stretches && is_worth_reading(digest, chapter))
+            stretches[tags.stretch_count++] = chapter->pieces;
+    tags.stretches = stretches;
+    query_restart(&digest->query, tags);
+}
+
+/* Takes the log's sums from the chapter that `record` begins, if it begins one, since the chapters
+ * before may have been skipped. */
+static void follow_chapters(struct digest *digest, struct digest_log *log,
+                            const struct log_record *record)
+{
+    size_t place = record->process->place;
+    for (; digest->next_chapter < digest->chapters.count; digest->next_chapter++) {
+        const struct digest_chapter *chapter = &digest->chapters.items[digest->next_chapter];
+        if (chapter->pieces.place > place ||
+            (chapter->pieces.place == place && chapter->pieces.first > record->piece))
+            return;
+        log->lines_at = chapter->lines_before;
+        log->at = chapter->size_before;
+        log->match_at = chapter->match_size_before;
+    }
 }
 
 /* Whether the line from `start` to `log->at` lies wholly within the log's first or last lines, or
@@ -136,6 +211,8 @@ bool digest_next_line(struct digest *digest, struct digest_line *row)
     struct digest_log *log;
     while ((row->record = query_next_line(&digest->query)) &&
            (log = digest_log(digest, row->record->process->place))) {
+        follow_chapters(digest, log, row->record);
+        log->lines_at++;
         uint64_t start = log->at, size = digest->request.size_of(&row->record->entry);
         log->at += size;
         bool is_kept = is_in_kept_part(digest, log, start);
@@ -143,11 +220,13 @@ bool digest_next_line(struct digest *digest, struct digest_line *row)
                        is_wanted(digest, &row->record->entry);
         log->match_at += row->matches ? size : 0;
         if (is_kept || (row->matches && log->match_at <= digest->match_share)) {
-            row->skipped = log->skipped;
-            log->skipped = 0;
+            row->skipped = log->lines_at - log->lines_told - 1;
+            row->advance = row->record->position - log->position_told;
+            log->lines_told = log->lines_at;
+            log->position_told = row->record->position;
             return true;
         }
-        log->skipped++;
     }
+    vector_free(&digest->chapters);
     return false;
 }

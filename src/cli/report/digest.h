@@ -12,11 +12,13 @@ struct digest_request {
     /* Lines that match are kept first; unlike the filter's pattern, this one drops no line. May be
      * NULL. */
     struct pattern *wanted;
+};
 
-    /* `observe` is called with every record of the first pass, so that another analysis can share
-     * that pass. May be NULL. */
-    void (*observe)(void *context, const struct log_record *record);
-    void *context;
+/* Consecutive pieces of a log, which the second pass reads or skips together. */
+struct digest_chapter {
+    struct log_stretch pieces;
+    uint64_t lines_before, size_before, match_size_before; /* In its log. */
+    uint64_t size, match_size;
 };
 
 struct digest_log {
@@ -27,9 +29,10 @@ struct digest_log {
      * `failure_at` is what `size` was at the fault or hang. */
     uint64_t size, match_size, failure_at;
     struct incident incident;
-    /* In the second pass: the same two sums so far, and the lines left out since the last one
-     * kept. */
-    uint64_t at, match_at, skipped;
+    bool has_landmark; /* With no fault or hang, `failure_at` is that of digest_mark(). */
+    /* In the second pass: the same two sums so far, the lines so far, and the count and position
+     * of the last one kept. */
+    uint64_t at, match_at, lines_at, lines_told, position_told;
 };
 
 struct digest {
@@ -38,22 +41,35 @@ struct digest {
     /* The most of the budget that one log may use for its first and last lines, its matches, and
      * the lines around its failure. */
     uint64_t ends_share, match_share, failure_share;
+    uint64_t marked_at;
+    struct digest_log *marked;
+    VECTOR(struct digest_chapter) chapters;
+    size_t next_chapter; /* In the second pass, the first that has not begun. */
 };
 
 struct digest_line {
     const struct log_record *record;
     bool matches;
     uint64_t skipped; /* How many lines of the same log were left out just before this one. */
+    uint64_t advance; /* Of the record's `position`, since the log's last line that was kept. */
 };
 
-struct digest *digest_read(struct log_reader *logs, const struct filter *filter,
-                           const struct digest_request *request);
+/* digest_new() does not read the logs: the caller passes every record of one pass to digest_add(),
+ * which tells whether it is a line that matches. */
+struct digest *digest_new(struct log_reader *logs, const struct filter *filter,
+                          const struct digest_request *request);
+bool digest_add(struct digest *digest, const struct log_record *record);
+
+/* Keeps the lines around the one just added, in place of any marked before, unless its log has a
+ * fault or hang. */
+void digest_mark(struct digest *digest, const struct log_record *line);
 
 /* The digest's counts for the log at `place`; NULL past the last log. */
 struct digest_log *digest_log(struct digest *digest, size_t place);
 
 /* digest_start_lines() begins the second pass, in which digest_next_line() gives the lines to keep.
- * Nothing else may read the logs meanwhile. A row is valid until the next call. */
+ * Nothing else may read the logs meanwhile. A row is valid until the next call. Read all rows,
+ * since the last call frees the chapters. */
 void digest_start_lines(struct digest *digest);
 bool digest_next_line(struct digest *digest, struct digest_line *row);
 

@@ -57,7 +57,6 @@ void milestones_add(struct milestones *milestones, const struct log_record *reco
         query_item(&milestones->query, record->process->place, sizeof *log);
     if (!log)
         return;
-    timeline_add(&milestones->query, record);
     if (is_notice(entry->note))
         add_notice(milestones, log, record);
     if (entry->note)
@@ -75,7 +74,7 @@ void milestones_add(struct milestones *milestones, const struct log_record *reco
 static enum finding status_of(struct check *check, const struct summary *log,
                               const struct log_id *id)
 {
-    for (struct checked_launch row; log && check_next_launch(check, log, &row);)
+    for (struct checked_launch row; check_next_launch(check, log, &row);)
         if (row.id.number == id->number && span_equal(row.id.kernel, id->kernel))
             return row.status;
     return FINDING_UNCERTAIN;
@@ -98,19 +97,12 @@ static void add_launch(struct query *query, const struct ranked_launch *row)
                (struct span){(const char *)row, sizeof *row});
 }
 
-void milestones_rank(struct milestones *milestones, struct check *check)
+void milestones_add_launch(struct milestones *milestones, struct check *check,
+                           const struct summary *log, struct ranked_launch row)
 {
-    const struct summary *log = NULL;
-    struct ranked_launch row = {0};
-    for (const struct launch_slice *slice;
-         (slice = timeline_next(&milestones->query, &row.place, &row.id));) {
-        if (!log || log->process->place != row.place)
-            log = check_log(check, row.place);
-        row.slice = *slice;
-        row.status = status_of(check, log, &row.id);
-        add_launch(&milestones->query, &row);
-        milestones->launches++;
-    }
+    row.status = status_of(check, log, &row.id);
+    add_launch(&milestones->query, &row);
+    milestones->launches++;
 }
 
 /* Takes the next record of `list` from the sorter. `*key` is what follows the three numbers that

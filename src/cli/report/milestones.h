@@ -24,9 +24,10 @@ struct ranked_launch {
 struct milestones *milestones_new(struct log_reader *logs, const struct filter *filter);
 void milestones_add(struct milestones *milestones, const struct log_record *record);
 
-/* Call once, after the last milestones_add(). Gives each launch its status from `check`, and so
- * uses up check_next_launch(). */
-void milestones_rank(struct milestones *milestones, struct check *check);
+/* Call it after the last milestones_add(), with the launches in the order of timeline_next(). It
+ * takes each one's status from `check`, and so uses up check_next_launch(). */
+void milestones_add_launch(struct milestones *milestones, struct check *check,
+                           const struct summary *log, struct ranked_launch row);
 
 /* A row from either function below is valid until the next call. Read the notices first:
  * milestones_next_launch() skips any that are left. */

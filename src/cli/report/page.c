@@ -91,13 +91,15 @@ bool page_add_row(struct page *page)
 {
     bool is_whole;
     struct span row = take_row(page, &is_whole);
-    size_t size = row.size;
-    for (size_t i = 0; i < row.size; i++)
+    const char *bracket = memchr(row.data, '<', row.size);
+    size_t size = row.size, plain = bracket ? (size_t)(bracket - row.data) : row.size;
+    for (size_t i = plain; i < row.size; i++)
         size += row.data[i] == '<' ? strlen(ESCAPED_BRACKET) - 1 : 0;
     if (!is_whole || size > page->room)
         return false;
     page->room -= size;
-    for (size_t i = 0; i < row.size; i++) {
+    fwrite(row.data, 1, plain, page->out);
+    for (size_t i = plain; i < row.size; i++) {
         if (row.data[i] == '<')
             fputs(ESCAPED_BRACKET, page->out);
         else

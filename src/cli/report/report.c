@@ -7,24 +7,33 @@
 #include "cli/verbs/last/culprit.h"
 #include "cli/verbs/last/last.h"
 #include "cli/verbs/map.h"
-#include "cli/verbs/tile.h"
 #include "digest.h"
 #include "milestones.h"
 #include "page.h"
 #include "protocol/version.h"
 #include "query/postmortem/ranks.h"
 
-enum { INPUTS_LISTED = 16, MOST_MAPS = 200 };
+enum { INPUTS_LISTED = 16, HARDWARE_LISTED = 16, MOST_MAPS = 200 };
 enum { LAUNCHES_SHOWN = 3, MOST_SUSPECTS = 256 };
 enum { MAP_COLUMNS = 64, MAP_ROWS = 64 };
 
-/* Each map reads its launch's lines again. To bound the time, no map is begun once maps have read
- * this many bytes of text. */
-#define MAPS_READ_LIMIT (UINT64_C(1) << 30)
+/* Where launches interleave, each map reads the runs of the others too. To bound the time, no map
+ * is begun once maps have read the trail this many times, and LEAST_RUNS more. */
+enum { TRAIL_READINGS = 2, LEAST_RUNS = 1 << 22 };
 
-enum { LINE_TEXT_LIMIT = 2000, TAG_SIZE = 44 };
+/* `last` reads a log's last launches twice. The report leaves that out if they have more lines than
+ * one part in LAST_SHARE of all, and than a least number, which is higher after a failure. */
+enum { LAST_SHARE = 8, LAST_LEAST = 500000, LAST_LEAST_FAILED = 2000000 };
+
+enum { LINE_TEXT_LIMIT = 2000, TAG_SIZE = 48 };
 enum { ROW_MATCHES = 1, ROW_NO_NEWLINE = 2, ROW_SHORTENED = 4 };
 #define DEFAULT_OUTPUT "cuscribe-report.html"
+
+/* A launch whose grid write_maps() is to draw. `slice` has no lines until the timeline gives it. */
+struct wanted_map {
+    struct log_record launch;
+    struct launch_slice slice;
+};
 
 struct report_writer {
     struct reading *reading;
@@ -32,30 +41,41 @@ struct report_writer {
     /* The command line's filter without --grep, which in a report highlights lines and drops
      * none. */
     struct filter filter;
+    struct check *check;
     struct digest *digest;
     struct milestones *milestones;
-    struct check *check;
+    struct trail *trail;
+    struct sample *sample;
+    bool has_failure, has_damage; /* In any log. */
+    uint64_t last_lines;          /* About how many lines `last` would read. */
 
-    /* The launches whose grids write_maps() is to draw, the most important first. */
-    struct kept *maps[MOST_MAPS];
+    struct wanted_map maps[MOST_MAPS]; /* The most important first. */
     size_t queued_maps;
+    struct notes hardware; /* The `gpu` and `driver` notes that differ. */
 };
 
-/* Queues a launch for write_maps(), unless it is queued already or the queue is full. */
-static void queue_map(struct report_writer *report, const struct log_process *process,
-                      const struct log_id *id)
+static struct wanted_map *find_map(struct report_writer *report, size_t place,
+                                   const struct log_id *id)
 {
-    if (report->queued_maps == MOST_MAPS || !id->number)
-        return;
-    for (size_t i = 0; i < report->queued_maps; i++) {
-        const struct kept *other = report->maps[i];
-        if (other->process == process && other->entry.id.number == id->number &&
-            span_equal(other->entry.id.kernel, id->kernel))
-            return;
-    }
-    struct log_record name = {.entry.id = *id, .process = process};
-    if ((report->maps[report->queued_maps] = query_keep(&report->milestones->query, &name)))
-        report->queued_maps++;
+    for (struct wanted_map *map = report->maps; map < report->maps + report->queued_maps; map++)
+        if (map->launch.entry.id.number == id->number && map->launch.process->place == place &&
+            span_equal(map->launch.entry.id.kernel, id->kernel))
+            return map;
+    return NULL;
+}
+
+/* Queues a launch for write_maps(). NULL if it is queued already, or the queue is full. */
+static struct wanted_map *queue_map(struct report_writer *report, size_t place,
+                                    const struct log_id *id)
+{
+    if (report->queued_maps == MOST_MAPS || !id->number || find_map(report, place, id))
+        return NULL;
+    struct wanted_map *map = &report->maps[report->queued_maps++];
+    map->launch.process = log_reader_process(report->reading->logs, place);
+    map->launch.entry.id.number = id->number;
+    map->launch.entry.id.kernel =
+        query_format(&report->trail->query, "%.*s", SPAN_ARGS(id->kernel));
+    return map;
 }
 
 static void put_range(struct buffer *text, uint64_t low, uint64_t high, uint64_t most)
@@ -147,7 +167,7 @@ static void json_totals(struct report_writer *report)
     json_number(json, "notices", report->milestones->notices);
 }
 
-/* Writes three rows that the page merges into one object, so that an overlong row, which is
+/* Writes four rows that the page merges into one object, so that an overlong row, which is
  * dropped, does not take the others with it. */
 static void write_about(struct report_writer *report)
 {
@@ -172,6 +192,11 @@ static void write_about(struct report_writer *report)
     json_name(json, "command", log_field(head, KEY_COMMAND));
     json_name(json, "start", log_field(head, KEY_START));
     json_name(json, "host", log_field(head, KEY_HOST));
+    json_close(json, '}');
+    page_add_row(&report->page);
+
+    json_open(json, NULL, '{');
+    json_notes(json, "hardware", &report->hardware);
     json_close(json, '}');
     page_add_row(&report->page);
 }
@@ -228,8 +253,8 @@ static void write_logs(struct report_writer *report)
     write_findings(&report->page, report->check, true);
 }
 
-static bool write_state(struct page *page, const struct rank_group *state, bool with_culprit,
-                        struct span text)
+static bool try_state(struct page *page, const struct rank_group *state, bool with_culprit,
+                      struct span text)
 {
     struct json *json = &page->json;
     const struct culprit *culprit = &state->first->culprit;
@@ -248,59 +273,76 @@ static bool write_state(struct page *page, const struct rank_group *state, bool 
     return page_add_row(page);
 }
 
+static void write_state(struct page *page, const struct rank_group *state, struct span text)
+{
+    if (!try_state(page, state, true, text))
+        try_state(page, state, false, text);
+}
+
 static void queue_maps_of(struct report_writer *report, const struct last_log *log)
 {
     for (size_t i = 0; i < log->chosen_count; i++)
-        queue_map(report, log->summary.process, &log->chosen[i]->record->entry.id);
+        queue_map(report, log->summary.process->place, &log->chosen[i]->record->entry.id);
 }
 
 /* The part of the filter that `last` accepts. With a filter on threads or times, `last` would
  * wrongly report blocks as having printed nothing. */
-static struct filter filter_for_last(const struct filter *all)
+static struct filter filter_for_last(const struct report_writer *report)
 {
+    const struct filter *all = &report->filter;
     struct filter filter = FILTER_ALL;
     filter.tags.kernels = all->tags.kernels;
     filter.tags.launches = all->tags.launches;
     filter.tags.block = all->tags.block;
+    filter.tags.in_focus = !report->has_damage && !all->tags.kernels && !all->tags.launches.count &&
+                           selector_matches_all(&all->tags.block);
     return filter;
+}
+
+/* Writes the culprit of the log that failed first, which takes no reading of lines. */
+static void write_first_failure(struct report_writer *report)
+{
+    struct last *last = need_result(last_read_first_failure(report->reading->logs));
+    struct buffer text = {0};
+    if (last->first_failure) {
+        print_culprit(report->page.draft, &last->first_failure->culprit, false);
+        page_take_text(&report->page, &text);
+        write_state(&report->page, &(struct rank_group){.first = last->first_failure},
+                    need_span(&text));
+    }
+    buffer_free(&text);
+    free_result(&last->query);
+}
+
+static bool can_afford_last(const struct report_writer *report)
+{
+    return report->last_lines <= (report->has_failure ? LAST_LEAST_FAILED : LAST_LEAST) ||
+           report->last_lines <= report->sample->lines / LAST_SHARE ||
+           (report->has_failure && report->has_damage);
 }
 
 static void write_states(struct report_writer *report)
 {
-    struct filter filter = filter_for_last(&report->filter);
+    page_section(&report->page, "states", BUDGET_STATES);
+    if (!can_afford_last(report)) {
+        write_first_failure(report);
+        return;
+    }
+    struct filter filter = filter_for_last(report);
     struct last_view view = {
         .last = need_result(last_read(report->reading->logs, &filter, LAUNCHES_SHOWN))};
     struct buffer text = {0};
     size_t count;
     const struct rank_group *states = group_ranks(view.last, &count);
-    page_section(&report->page, "states", BUDGET_STATES);
     for (size_t i = 0; i < count; i++) {
         last_print_log(report->page.draft, &view, states[i].first);
         page_take_text(&report->page, &text);
-        if (!write_state(&report->page, &states[i], true, need_span(&text)))
-            write_state(&report->page, &states[i], false, need_span(&text));
+        write_state(&report->page, &states[i], need_span(&text));
         if (report->queued_maps < MOST_MAPS / 4)
             queue_maps_of(report, states[i].first);
     }
     buffer_free(&text);
     free_result(&view.last->query);
-}
-
-static struct tile *write_first_nan(struct report_writer *report)
-{
-    struct json *json = &report->page.json;
-    struct tile_request request = {.first_nan = true, .element_limit = 1};
-    struct tile *nan = need_result(tile_read(report->reading->logs, &report->filter, &request));
-    page_section(&report->page, "nan", BUDGET_ARRAYS);
-    if (!nan->process)
-        return nan;
-    json_open(json, NULL, '{');
-    json_number(json, "log", nan->process->place);
-    tile_json(json, "tile", nan, true);
-    json_close(json, '}');
-    page_add_row(&report->page);
-    queue_map(report, nan->process, &nan->id);
-    return nan;
 }
 
 static void write_notice(struct page *page, const struct log_record *notice)
@@ -337,25 +379,31 @@ static void write_timeline(struct report_writer *report)
     for (struct log_record notice; milestones_next_notice(report->milestones, &notice);)
         write_notice(&report->page, &notice);
     page_section(&report->page, "launches", BUDGET_LAUNCHES);
+    size_t lacking = report->queued_maps; /* Maps that have no slice yet. */
+    bool has_room = true;
     for (struct ranked_launch row;
-         milestones_next_launch(report->milestones, &row) && write_launch(&report->page, &row);)
-        queue_map(report, log_reader_process(report->reading->logs, row.place), &row.id);
+         (has_room || lacking) && milestones_next_launch(report->milestones, &row);) {
+        has_room = has_room && write_launch(&report->page, &row);
+        struct wanted_map *map = lacking ? find_map(report, row.place, &row.id) : NULL;
+        lacking -= map != NULL;
+        if (map || (has_room && (map = queue_map(report, row.place, &row.id))))
+            map->slice = row.slice;
+    }
 }
 
-static void write_map(struct report_writer *report, const struct kept *launch, struct pattern *text)
+static void write_map(struct report_writer *report, const struct wanted_map *wanted,
+                      bool of_matches)
 {
     struct json *json = &report->page.json;
-    struct filter filter = report->filter;
-    filter.tags = log_filter_of_launch(filter.tags, launch->process, &launch->entry.id);
-    filter.text = text;
-    struct map *map = need_result(map_read(report->reading->logs, &filter));
-    const char *problem = map->launch ? map_count(map, MAP_COLUMNS, MAP_ROWS) : NULL;
+    struct map *map = need_result(map_new(report->reading->logs, &report->filter, &wanted->launch));
+    const char *problem =
+        map_count_trail(map, report->trail, &wanted->slice, of_matches, MAP_COLUMNS, MAP_ROWS);
     json_open(json, NULL, '{');
-    json_number(json, "log", launch->process->place);
-    json_id(json, &launch->entry.id);
-    json_string(json, "of", text ? "matches" : "lines");
+    json_number(json, "log", wanted->launch.process->place);
+    json_id(json, &wanted->launch.entry.id);
+    json_string(json, "of", of_matches ? "matches" : "lines");
     json_string(json, "problem", problem);
-    if (map->launch && !problem)
+    if (!problem)
         map_json(json, "map", map);
     json_close(json, '}');
     page_add_row(&report->page);
@@ -364,13 +412,15 @@ static void write_map(struct report_writer *report, const struct kept *launch, s
 
 static void write_maps(struct report_writer *report)
 {
-    const struct log_progress *progress = report->reading->inputs.progress;
-    uint64_t limit = progress->text_bytes + MAPS_READ_LIMIT;
+    const struct trail *trail = report->trail;
+    uint64_t limit = trail->runs_read + TRAIL_READINGS * trail->runs + LEAST_RUNS;
     page_section(&report->page, "maps", BUDGET_MAPS);
-    for (size_t i = 0; i < report->queued_maps && progress->text_bytes < limit; i++) {
-        write_map(report, report->maps[i], NULL);
+    for (size_t i = 0; i < report->queued_maps && trail->runs_read < limit; i++) {
+        if (!report->maps[i].slice.lines)
+            continue;
+        write_map(report, &report->maps[i], false);
         if (report->reading->filter.text)
-            write_map(report, report->maps[i], report->reading->filter.text);
+            write_map(report, &report->maps[i], true);
     }
 }
 
@@ -401,8 +451,8 @@ static size_t line_row_size(const struct log_entry *line)
 }
 
 /* Writes a line as a list, to save space: log, time, kernel, launch, block, thread, site, text,
- * flags, and the count of lines left out before it. The text keeps the log's escapes, as in
- * `show`. */
+ * flags, the count of lines left out before it, and by how much its position has advanced. The text
+ * keeps the log's escapes, as in `show`. */
 static void write_line(struct page *page, const struct digest_line *row)
 {
     struct json *json = &page->json;
@@ -421,6 +471,7 @@ static void write_line(struct page *page, const struct digest_line *row)
                 (row->matches ? ROW_MATCHES : 0u) | (line->ended_by_newline ? 0u : ROW_NO_NEWLINE) |
                     (text.size < line->text.size ? ROW_SHORTENED : 0u));
     json_number(json, NULL, row->skipped);
+    json_number(json, NULL, row->advance);
     json_close(json, ']');
     page_add_row(page);
 }
@@ -433,24 +484,82 @@ static void write_lines(struct report_writer *report)
         write_line(&report->page, &row);
 }
 
-static void observe(void *milestones, const struct log_record *record)
+static void add_hardware(struct report_writer *report, const struct log_record *note)
 {
-    milestones_add(milestones, record);
+    enum log_key key = note->entry.note == NOTE_GPU ? KEY_NAME : KEY_VERSION;
+    QUEUE_EACH (known, &report->hardware.list)
+        if (span_equal(log_field(&known->entry, key), log_field(&note->entry, key)))
+            return;
+    if (report->hardware.count < HARDWARE_LISTED)
+        notes_add(&report->digest->query, &report->hardware, note);
 }
 
-/* Runs the analyses that several sections need. `check` gets no filter, since its verdict is about
- * the whole logs. */
-static void run_shared_analyses(struct report_writer *report)
+/* The only pass that reads everything. `check` gets no filter, since its verdict is about the whole
+ * logs. */
+static void read_all(struct report_writer *report)
 {
     struct log_reader *logs = report->reading->logs;
-    progress_stage("step 1 of 6, launches");
-    report->milestones = need_result(milestones_new(logs, &report->filter));
-    struct digest_request request = {BUDGET_LINES, line_row_size, report->reading->filter.text,
-                                     observe, report->milestones};
-    report->digest = need_result(digest_read(logs, &report->filter, &request));
-    progress_stage("step 2 of 6, checking");
-    report->check = need_result(check_read(logs, &FILTER_ALL));
-    milestones_rank(report->milestones, report->check);
+    const struct filter *filter = &report->filter;
+    struct digest_request request = {BUDGET_LINES, line_row_size, report->reading->filter.text};
+    report->digest = need_result(digest_new(logs, filter, &request));
+    report->milestones = need_result(milestones_new(logs, filter));
+    report->trail = need_result(trail_new(logs, filter));
+    report->sample = need_result(sample_new(logs, filter, report->trail));
+    report->check = need_result(check_new(logs, &FILTER_ALL));
+    struct matcher matcher = {0};
+    matcher_set(&matcher, &filter->tags);
+    for (const struct log_record *record; (record = query_next(&report->check->query));) {
+        enum log_note note = record->entry.note;
+        check_add(report->check, record);
+        if (!matcher_passes(&matcher, &record->entry))
+            continue;
+        trail_add(report->trail, record, digest_add(report->digest, record));
+        milestones_add(report->milestones, record);
+        if (!note && sample_add_line(report->sample, record))
+            digest_mark(report->digest, record);
+        else if (note == NOTE_GPU || note == NOTE_DRIVER)
+            add_hardware(report, record);
+    }
+    matcher_free(&matcher);
+    trail_end(report->trail);
+}
+
+/* `last` reads a short log whole, and of a long one a tail and the launches in it. But a log's
+ * index cannot tell where those are if it has very many kernels. */
+static void judge_log(struct report_writer *report, const struct summary *summary,
+                      uint64_t last_launch_lines, uint64_t kernels)
+{
+    enum { SHORT_LOG = 400000, TAIL = 100000, MOST_KERNELS = 200 };
+    uint64_t lines = summary->total.lines, focused = TAIL + last_launch_lines;
+    bool has_focus = lines > SHORT_LOG && focused < lines && kernels <= MOST_KERNELS;
+    report->last_lines += has_focus ? focused : lines;
+    report->has_failure |= summary->verdict.failure != FAILURE_NONE;
+    report->has_damage |= summary->verdict.gravest <= FINDING_EDITED;
+}
+
+static void rank_launches(struct report_writer *report)
+{
+    struct ranked_launch row = {0};
+    struct query *timeline = &report->trail->query;
+    const struct launch_slice *slice = timeline_next(timeline, &row.place, &row.id);
+    const struct summary *summary;
+    for (size_t place = 0; (summary = check_log(report->check, place)); place++) {
+        struct launch_slice latest = {0};
+        uint64_t kernels = 0, kernel_hash = 0;
+        for (; slice && row.place == place; slice = timeline_next(timeline, &row.place, &row.id)) {
+            uint64_t hash = span_hash(row.id.kernel, 0);
+            kernels += hash != kernel_hash;
+            kernel_hash = hash;
+            row.slice = *slice;
+            latest = slice->last_run >= latest.last_run ? *slice : latest;
+            sample_add_launch(report->sample, place, &row.id, slice);
+            if (row.id.number)
+                milestones_add_launch(report->milestones, report->check, summary, row);
+        }
+        judge_log(report, summary, latest.lines, kernels);
+    }
+    tally_free(&timeline->tally);
+    timeline->tally = (struct tally){.sorter.error = &timeline->error};
 }
 
 static void queue_first_match(struct report_writer *report)
@@ -458,7 +567,7 @@ static void queue_first_match(struct report_writer *report)
     const struct digest_log *log;
     for (size_t place = 0; (log = digest_log(report->digest, place)); place++) {
         if (log->first_match) {
-            queue_map(report, log->first_match->process, &log->first_match->entry.id);
+            queue_map(report, place, &log->first_match->entry.id);
             return;
         }
     }
@@ -474,17 +583,21 @@ static void write_sections(struct report_writer *report)
     write_logs(report);
     free_result(&report->check->query);
     queue_first_match(report);
-    progress_stage("step 3 of 6, last lines");
+    progress_stage("step 2 of 5, last lines");
     write_states(report);
-    progress_stage("step 4 of 6, arrays");
-    struct tile *nan = write_first_nan(report);
-    write_arrays(&report->page, report->reading->logs, &report->filter, nan);
-    free_result(&nan->query);
-    progress_stage("step 5 of 6, grids");
+    progress_stage("step 3 of 5, grids");
+    const struct kept *nan = report->sample->nan;
+    if (nan)
+        queue_map(report, nan->process->place, &nan->entry.id);
     write_timeline(report);
     write_maps(report);
     free_result(&report->milestones->query);
-    progress_stage("step 6 of 6, lines");
+    progress_stage("step 4 of 5, arrays");
+    write_arrays(&report->page, report->sample);
+    sample_free(report->sample);
+    trail_close(report->trail);
+    free_result(&report->trail->query);
+    progress_stage("step 5 of 5, lines");
     write_lines(report);
     log_reader_restore_health(report->reading->logs, need_span(&health));
     buffer_free(&health);
@@ -500,7 +613,9 @@ static int report_main(void)
     reading_open(&reading);
     struct report_writer report = {.reading = &reading, .filter.tags = reading.filter.tags};
     color_set("never");
-    run_shared_analyses(&report);
+    progress_stage("step 1 of 5, reading");
+    read_all(&report);
+    rank_launches(&report);
     page_begin(&report.page, reading.out);
     write_sections(&report);
     page_end(&report.page);

@@ -11,6 +11,9 @@
 #include "log/live.h"
 #include "plain.h"
 
+/* Deflate cannot pack so many entries into a byte, so no two entries get the same position. */
+enum { POSITIONS_PER_BYTE = 256 };
+
 void problem_report(struct problem_sink sink, const char *path, const char *problem)
 {
     if (sink.handler)
@@ -138,6 +141,8 @@ static bool next_line(struct log_cursor *cursor, struct matcher *matcher, struct
         if (span_take_line(&cursor->rest, line))
             return true;
         cursor->rest = feed_next(feed, matcher);
+        cursor->record.piece = feed->piece_at;
+        cursor->record.position = feed->piece_at * POSITIONS_PER_BYTE;
         cursor->tag_start.text.size = 0;
         /* With a needle most lines are skipped, so checking the whole piece would be wasted. */
         cursor->is_plain_ascii =
@@ -154,6 +159,7 @@ bool cursor_advance(struct log_cursor *cursor, struct matcher *matcher)
     const struct focus *focus = feed_focus(&cursor->feed, matcher);
     struct log_process *process = cursor->feed.process;
     for (struct span line; !cursor->failed && next_line(cursor, matcher, &line);) {
+        cursor->record.position++;
         if (!parse(cursor, line) || (entry->note && !observe_note(cursor, process)))
             continue;
         if (entry->microseconds != TIME_UNKNOWN)

@@ -199,10 +199,26 @@ static bool is_spared(const struct feed *feed, const struct matcher *matcher,
     return focus && !focus_needs_member(focus, index);
 }
 
+static uint64_t next_allowed(const struct feed *feed, const struct matcher *matcher)
+{
+    return log_filter_next_piece(&matcher->filter, feed->process->place, feed->at);
+}
+
+/* Moves on to the next piece that the filter's stretches allow. False if there is none. */
+static bool skip_to_allowed(struct feed *feed, const struct matcher *matcher)
+{
+    uint64_t at = next_allowed(feed, matcher);
+    if (at >= feed->cache.end)
+        return false;
+    feed->piece_at = feed->at = at;
+    return true;
+}
+
 static struct span take_whole(struct feed *feed, struct matcher *matcher)
 {
     struct member_index next;
-    if (feed->reads_ahead && cache_read_header(&feed->cache, feed->at, &next) == MEMBER_VALID &&
+    if (feed->reads_ahead && next_allowed(feed, matcher) == feed->at &&
+        cache_read_header(&feed->cache, feed->at, &next) == MEMBER_VALID &&
         !is_spared(feed, matcher, &next) &&
         matcher_needs_member(matcher, &next, feed->process->shift))
         ahead_start(&feed->ahead, &feed->cache, feed->at, &next);
@@ -211,7 +227,7 @@ static struct span take_whole(struct feed *feed, struct matcher *matcher)
 
 static struct span next_member(struct feed *feed, struct matcher *matcher)
 {
-    while (feed->at < feed->cache.end && !feed->cache.error) {
+    while (!feed->cache.error && skip_to_allowed(feed, matcher)) {
         struct member_index index;
         enum member_reading reading = cache_read_header(&feed->cache, feed->at, &index);
         bool whole = reading == MEMBER_VALID && index.size <= feed->cache.end - feed->at;
@@ -247,8 +263,12 @@ static void skip_overlong_line(struct feed *feed)
     }
 }
 
-static struct span next_lines(struct feed *feed)
+/* A piece's end depends only on its start, not on what is cached, so that all passes have the same
+ * pieces. */
+static struct span next_lines(struct feed *feed, const struct matcher *matcher)
 {
+    if (!skip_to_allowed(feed, matcher))
+        return span_of("");
     size_t step = feed->share && feed->share < CACHE_STEP ? feed->share : CACHE_STEP;
     for (size_t size = step;; size *= 2) {
         if (size > LOG_LINE_LIMIT) {
@@ -256,6 +276,7 @@ static struct span next_lines(struct feed *feed)
             size = CACHE_STEP;
         }
         struct span text = cache_read(&feed->cache, feed->at, size);
+        text.size = text.size < size ? text.size : size;
         const char *newline = memrchr(text.data, '\n', text.size);
         if (newline)
             text.size = (size_t)(newline + 1 - text.data);
@@ -273,7 +294,8 @@ static struct span next_lines(struct feed *feed)
 struct span feed_next(struct feed *feed, struct matcher *matcher)
 {
     uint64_t before = feed->at;
-    struct span text = feed->segment.indexed ? next_member(feed, matcher) : next_lines(feed);
+    struct span text =
+        feed->segment.indexed ? next_member(feed, matcher) : next_lines(feed, matcher);
     if (feed->progress) {
         feed->progress->done += feed->at - before;
         feed->progress->text_bytes += text.size;

@@ -35,6 +35,7 @@ struct feed {
 
     struct log_progress *progress; /* May be NULL. */
     uint64_t at, next_number;
+    uint64_t piece_at;     /* Where the last piece starts. */
     uint64_t first_number; /* Members with a lower number are left out. */
     bool reopened;
     struct libdeflate_decompressor *inflater;

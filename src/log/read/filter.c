@@ -13,6 +13,24 @@ struct log_filter log_filter_of_launch(struct log_filter filter, const struct lo
     return filter;
 }
 
+uint64_t log_filter_next_piece(const struct log_filter *filter, uint64_t place, uint64_t piece)
+{
+    if (!filter->stretches)
+        return piece;
+    size_t low = 0;
+    for (size_t high = filter->stretch_count; low < high;) {
+        size_t middle = (low + high) / 2;
+        const struct log_stretch *stretch = &filter->stretches[middle];
+        if (stretch->place != place ? stretch->place < place : stretch->last < piece)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    if (low == filter->stretch_count || filter->stretches[low].place != place)
+        return UINT64_MAX;
+    return filter->stretches[low].first > piece ? filter->stretches[low].first : piece;
+}
+
 void matcher_free(struct matcher *matcher)
 {
     for (size_t i = 0; i < MATCHER_CACHE_SIZE; i++)

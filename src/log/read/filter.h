@@ -10,6 +10,12 @@
 
 enum { MATCHER_CACHE_SIZE = 64 };
 
+/* The pieces of the log at `place` from `first` through `last`, as an earlier pass gave them in
+ * log_record.piece. */
+struct log_stretch {
+    uint64_t place, first, last;
+};
+
 /* Which output lines to read. Notes pass unless they name a launch that is left out. */
 struct log_filter {
     const char *kernels; /* Globs, or NULL. */
@@ -20,6 +26,11 @@ struct log_filter {
     bool skip_launch_notes;            /* The `launch` and `end` notes need not be read. */
     bool in_focus;                     /* Only the launches that log_reader_focus() picked. */
     struct span needle;                /* Lines without these bytes need not be read. */
+
+    /* Unless NULL, only these are read, notes included. They are in order of place and piece. Such
+     * a pass tells nothing true of a log's `health`. */
+    const struct log_stretch *stretches;
+    size_t stretch_count;
 };
 
 #define LOG_FILTER_ALL \
@@ -45,6 +56,9 @@ struct matcher {
 /* The filter, narrowed to one launch of one process. A NUL must follow the kernel's name. */
 struct log_filter log_filter_of_launch(struct log_filter filter, const struct log_process *process,
                                        const struct log_id *id);
+
+/* The first piece from `piece` on that the filter's stretches allow in a log, or UINT64_MAX. */
+uint64_t log_filter_next_piece(const struct log_filter *filter, uint64_t place, uint64_t piece);
 
 void matcher_set(struct matcher *matcher, const struct log_filter *filter);
 void matcher_free(struct matcher *matcher);

@@ -56,6 +56,10 @@ struct log_progress {
 struct log_record {
     struct log_entry entry;
     const struct log_process *process;
+    uint64_t piece; /* Where in its file the member, or the piece of text, with the entry starts. */
+    /* Names the entry within its log, alike in all passes that have no needle. It rises by one from
+     * each entry to the next in a piece. */
+    uint64_t position;
 };
 
 /* Is called with the reason why an input cannot be read. `path` is as given, and may hold any

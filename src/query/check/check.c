@@ -95,18 +95,30 @@ static void add_record(struct query *query, const struct log_record *record)
     }
 }
 
+struct check *check_new(struct log_reader *logs, const struct filter *filter)
+{
+    struct check *check = query_new(sizeof *check, logs, filter);
+    if (check) {
+        check->query.tally.value_size = sizeof(struct counts);
+        check->query.tally.combine = combine;
+    }
+    return check;
+}
+
+void check_add(struct check *check, const struct log_record *record)
+{
+    summary_add(&check->query, sizeof(struct summary), record);
+    add_record(&check->query, record);
+}
+
 struct check *check_read(struct log_reader *logs, const struct filter *filter)
 {
-    struct query *query = query_new(sizeof(struct check), logs, filter);
-    if (!query)
+    struct check *check = check_new(logs, filter);
+    if (!check)
         return NULL;
-    query->tally.value_size = sizeof(struct counts);
-    query->tally.combine = combine;
-    for (const struct log_record *record; (record = query_next(query));) {
-        summary_add(query, sizeof(struct summary), record);
-        add_record(query, record);
-    }
-    return query_result(query);
+    for (const struct log_record *record; (record = query_next(&check->query));)
+        check_add(check, record);
+    return query_result(&check->query);
 }
 
 const struct summary *check_log(struct check *check, size_t place)

@@ -18,6 +18,10 @@ struct checked_launch {
  * fewer lines than its `close` note states. */
 struct check *check_read(struct log_reader *logs, const struct filter *filter);
 
+/* check_read() in steps, for a caller that shares the pass with other analyses. */
+struct check *check_new(struct log_reader *logs, const struct filter *filter);
+void check_add(struct check *check, const struct log_record *record);
+
 /* NULL past the last log. */
 const struct summary *check_log(struct check *check, size_t place);
 

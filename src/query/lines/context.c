@@ -48,7 +48,7 @@ static void give_match(struct context_window *window, const struct log_record *m
     bool after_gap = first || window->is_new_thread;
     for (uint64_t i = first; i < window->held; i++, after_gap = false) {
         const struct kept *line = window->before[i % request->lines];
-        request->emit(request->context, &(struct log_record){line->entry, line->process},
+        request->emit(request->context, &(struct log_record){line->entry, .process = line->process},
                       after_gap);
     }
     request->emit(request->context, match, after_gap);

@@ -32,6 +32,12 @@ static void restart_on_launch(struct map *map, struct log_filter tags)
     query_restart(&map->query, log_filter_of_launch(tags, map->launch->process, id));
 }
 
+static void fit_unknown_grid(struct map *map, const struct extent *blocks)
+{
+    for (int axis = 0; !map->grid.known && axis < 3; axis++)
+        map->grid.size[axis] = blocks->box.high[axis] + 1;
+}
+
 /* Takes the grid from the `launch` note; without one, the smallest that holds the
  * printing blocks. */
 static void find_grid(struct map *map)
@@ -47,8 +53,7 @@ static void find_grid(struct map *map)
         else if (is_of_launch(map, entry) && !entry->note && grid_holds(&map->grid, entry->block))
             extent_add(&extent, entry->block, entry->has_block);
     }
-    for (int axis = 0; !map->grid.known && axis < 3; axis++)
-        map->grid.size[axis] = extent.box.high[axis] + 1;
+    fit_unknown_grid(map, &extent);
 }
 
 /* `value` must not be 0. In return this form cannot overflow. */
@@ -108,7 +113,7 @@ static bool has_seen(const struct map *map, uint64_t number)
     return map->seen[number / CHAR_BIT] >> number % CHAR_BIT & 1;
 }
 
-static void add_line(struct map *map, const uint32_t block[3])
+static void add_lines(struct map *map, const uint32_t block[3], uint64_t lines)
 {
     uint32_t offset[3], place[3];
     for (int axis = 0; axis < 3; axis++) {
@@ -122,9 +127,9 @@ static void add_line(struct map *map, const uint32_t block[3])
     bool is_new = !has_seen(map, number);
     map->seen[number / CHAR_BIT] |= (uint8_t)(1 << number % CHAR_BIT);
     cell->blocks += is_new;
-    cell->lines++;
+    cell->lines += lines;
     map->total.blocks += is_new;
-    map->total.lines++;
+    map->total.lines += lines;
 }
 
 const char *map_count(struct map *map, uint32_t columns, uint32_t rows)
@@ -136,8 +141,40 @@ const char *map_count(struct map *map, uint32_t columns, uint32_t rows)
     restart_on_launch(map, map->query.filter.tags);
     for (const struct log_record *line; (line = query_next_line(&map->query));)
         if (line->entry.has_block && is_of_launch(map, &line->entry))
-            add_line(map, line->entry.block);
+            add_lines(map, line->entry.block, 1);
     return map->query.error ? "out of memory" : NULL;
+}
+
+struct map *map_new(struct log_reader *logs, const struct filter *filter,
+                    const struct log_record *launch)
+{
+    struct map *map = query_new(sizeof *map, logs, filter);
+    if (!map)
+        return NULL;
+    map->launch = query_keep(&map->query, launch);
+    return query_result(&map->query);
+}
+
+const char *map_count_trail(struct map *map, struct trail *trail, const struct launch_slice *slice,
+                            bool of_matches, uint32_t columns, uint32_t rows)
+{
+    const struct trail_walk start = trail_walk(trail, &map->launch->entry.id, slice);
+    struct trail_walk walk = start;
+    const struct trail_run *run;
+    struct extent extent = {0};
+    map->grid = GRID_UNKNOWN;
+    grid_from_size(&map->grid, slice->grid);
+    while (!(map->grid.known && extent.known) && (run = trail_next(&walk)))
+        if (run->has_block && grid_holds(&GRID_UNKNOWN, run->block))
+            extent_add(&extent, run->block, true);
+    if (!extent.known)
+        return "its lines have no block";
+    fit_unknown_grid(map, &extent);
+    const char *problem = plan(map, columns, rows);
+    for (walk = start; !problem && !map->query.error && (run = trail_next(&walk));)
+        if (run->has_block && (!of_matches || run->matches))
+            add_lines(map, run->block, of_matches ? run->matches : run->lines);
+    return map->query.error ? "out of memory" : problem;
 }
 
 uint64_t map_capacity(const struct map *map, uint64_t cell)

@@ -3,7 +3,7 @@
 #define CUSCRIBE_QUERY_LINES_MAP_H
 
 #include "query/grid.h"
-#include "query/query.h"
+#include "trail.h"
 
 struct cell {
     uint64_t blocks; /* How many of the cell's blocks printed. */
@@ -34,6 +34,12 @@ struct map *map_read(struct log_reader *logs, const struct filter *filter);
 /* Reads the chosen launch into at most `columns` by `rows` cells. Afterwards each log's `health`
  * covers only that launch. Returns NULL, or the reason why there can be no map. */
 const char *map_count(struct map *map, uint32_t columns, uint32_t rows);
+
+/* As map_read() and map_count(), for a launch that `trail` has seen. They read no log. */
+struct map *map_new(struct log_reader *logs, const struct filter *filter,
+                    const struct log_record *launch);
+const char *map_count_trail(struct map *map, struct trail *trail, const struct launch_slice *slice,
+                            bool of_matches, uint32_t columns, uint32_t rows);
 
 bool map_is_wrapped(const struct map *map);
 

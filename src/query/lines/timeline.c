@@ -8,13 +8,18 @@ static void combine(void *earlier, const void *later)
         slice->first = part->first;
     if (part->last > slice->last)
         slice->last = part->last;
+    if (part->lines && (!slice->lines || part->first_run < slice->first_run))
+        slice->first_run = part->first_run;
+    if (part->last_run > slice->last_run)
+        slice->last_run = part->last_run;
     slice->lines += part->lines;
+    slice->bytes += part->bytes;
     if (part->stream[0]) {
         slice->device = part->device;
         memcpy(slice->stream, part->stream, sizeof slice->stream);
     }
-    if (part->has_shape) {
-        slice->has_shape = true;
+    if (part->has_shape || (part->grid[0] && !slice->has_shape)) {
+        slice->has_shape = part->has_shape;
         memcpy(slice->grid, part->grid, sizeof slice->grid);
         memcpy(slice->block, part->block, sizeof slice->block);
     }
@@ -22,10 +27,23 @@ static void combine(void *earlier, const void *later)
 
 static void read_launch_note(struct launch_slice *part, const struct log_entry *note)
 {
-    part->has_shape = log_parse_triple(log_field(note, KEY_GRID), part->grid) &&
-                      log_parse_triple(log_field(note, KEY_BLOCK), part->block);
+    if (log_parse_triple(log_field(note, KEY_GRID), part->grid))
+        part->has_shape = log_parse_triple(log_field(note, KEY_BLOCK), part->block);
+    else
+        memset(part->grid, 0, sizeof part->grid);
     part->device = (uint32_t)log_field_number(note, KEY_DEVICE);
     snprintf(part->stream, sizeof part->stream, "%.*s", SPAN_ARGS(log_field(note, KEY_STREAM)));
+}
+
+void timeline_add_part(struct query *query, size_t place, const struct log_id *id,
+                       const struct launch_slice *part)
+{
+    query->tally.value_size = sizeof *part;
+    query->tally.combine = combine;
+    key_start_launch(&query->key, place, id);
+    struct launch_slice *slice = query_tally(query);
+    if (slice)
+        combine(slice, part);
 }
 
 void timeline_add(struct query *query, const struct log_record *record)
@@ -37,14 +55,8 @@ void timeline_add(struct query *query, const struct log_record *record)
     else if (!entry->note)
         part = (struct launch_slice){
             .lines = 1, .first = entry->microseconds, .last = entry->microseconds};
-    if (!entry->id.number || !(part.lines || part.has_shape || part.stream[0]))
-        return;
-    query->tally.value_size = sizeof part;
-    query->tally.combine = combine;
-    key_start_launch(&query->key, record->process->place, &entry->id);
-    struct launch_slice *slice = query_tally(query);
-    if (slice)
-        combine(slice, &part);
+    if (entry->id.number && (part.lines || part.has_shape || part.grid[0] || part.stream[0]))
+        timeline_add_part(query, record->process->place, &entry->id, &part);
 }
 
 const struct launch_slice *timeline_next(struct query *query, uint64_t *place, struct log_id *id)

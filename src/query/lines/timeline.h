@@ -6,7 +6,8 @@
 
 struct launch_slice {
     uint64_t lines, first, last;
-    bool has_shape;
+    uint64_t bytes, first_run, last_run; /* Known only from a trail; see trail.h. */
+    bool has_shape;                      /* `grid` alone is known if it is not zeros. */
     uint32_t grid[3], block[3];
     uint32_t device;
     char stream[28]; /* As in the `launch` note; empty if there was none. */
@@ -14,6 +15,10 @@ struct launch_slice {
 
 /* Takes over the query's tally. Add all records before the first timeline_next(). */
 void timeline_add(struct query *query, const struct log_record *record);
+
+/* Adds lines that the caller has summed up, even those of a launch with no number. */
+void timeline_add_part(struct query *query, size_t place, const struct log_id *id,
+                       const struct launch_slice *part);
 
 /* The next launch that printed, by log, kernel and number, or NULL at the end. The slice is valid
  * until the next call. */

@@ -40,6 +40,7 @@ void element_pack(struct buffer *to, const struct element *element)
         key_put_number(to, element->index[axis]);
     key_put_number(to, element->step);
     key_put_number(to, element->microseconds);
+    key_put_number(to, element->position);
     key_put_number(to, 2 * element->serial + element->passes);
     key_put_text(to, element->digits);
     span_append(to, element->compared_text);
@@ -55,6 +56,7 @@ void element_unpack(struct span packed, struct element *element)
         element->index[axis] = (uint32_t)key_take_number(&packed);
     element->step = key_take_number(&packed);
     element->microseconds = key_take_number(&packed);
+    element->position = key_take_number(&packed);
     uint64_t line = key_take_number(&packed);
     element->serial = line / 2;
     element->passes = line % 2;

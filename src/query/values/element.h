@@ -62,7 +62,8 @@ struct element {
     struct span digits;
     struct span compared_text; /* What `diff` compares in place of `digits`, or empty. */
     uint64_t microseconds;
-    uint64_t serial; /* The line's place in the order of reading, from 1. */
+    uint64_t serial;   /* The line's place in the order of reading, from 1. */
+    uint64_t position; /* The line's; see log_record. */
 
     bool passes; /* The line passes the filters of text and time. */
     /* Another copy of this NaN or infinity has passed the filters, so do not count it again. */

@@ -17,6 +17,7 @@ struct element_reader {
     element_visitor *visit;
     void *context;
     struct line_counts counts;
+    uint64_t numbers;
 
     /* Lines that follow each other in one block, as a warp's do, are sorted as one batch. */
     struct sorter batches;
@@ -34,7 +35,7 @@ struct element_reader {
 
 /* A line in a batch is this header, its site and its text. */
 struct batched_line {
-    uint64_t serial, microseconds;
+    uint64_t serial, position, microseconds;
     uint32_t thread[3];
     uint32_t site_size, text_size;
     bool has_thread, ended_by_newline, passes;
@@ -89,11 +90,13 @@ static void start_batch(struct element_reader *reader, const struct batch_owner 
 }
 
 static void batch_line(struct element_reader *reader, struct batch_owner *owner,
-                       const struct log_entry *line, uint64_t serial)
+                       const struct log_record *record, uint64_t serial)
 {
+    const struct log_entry *line = &record->entry;
     struct buffer *batch = &reader->batch;
     struct batched_line header = {
         .serial = serial,
+        .position = record->position,
         .microseconds = line->microseconds,
         .thread = {line->thread[0], line->thread[1], line->thread[2]},
         .text_size = (uint32_t)line->text.size,
@@ -147,7 +150,7 @@ static void sort_lines(struct element_reader *reader, struct log_filter tags)
             owner = next;
             start_batch(reader, &owner, line->id.kernel);
         }
-        batch_line(reader, &owner, line, ++serial);
+        batch_line(reader, &owner, record, ++serial);
     }
     file_batch(reader);
     if (log_reader_lacked_memory(query->logs))
@@ -349,6 +352,11 @@ static void read_line(struct element_reader *reader, const struct log_entry *lin
         reader->query->error = ENOMEM;
         return;
     }
+    uint64_t most = reader->query->filter.most_numbers;
+    if (most && (reader->numbers += printed->numbers.count) > most) {
+        reader->query->error = E2BIG;
+        return;
+    }
     element->has_thread = printed->has_thread || line->has_thread;
     memcpy(element->thread, printed->has_thread ? printed->thread : line->thread,
            sizeof element->thread);
@@ -376,6 +384,7 @@ static void read_batch(struct element_reader *reader, struct span batch)
         line.ended_by_newline = header.ended_by_newline;
         memcpy(line.thread, header.thread, sizeof line.thread);
         element->serial = header.serial;
+        element->position = header.position;
         element->microseconds = header.microseconds;
         element->passes = header.passes;
         read_line(reader, &line);

@@ -1,5 +1,6 @@
 #include "printed.h"
 
+#include <math.h>
 #include <strings.h>
 
 #include "log/escape.h"
@@ -652,6 +653,27 @@ bool printed_parse(struct printed *printed, struct span text, const struct line_
     }
     return !printed->numbers.failed && !printed->text_memory.failed &&
            !printed->label_memory.failed;
+}
+
+/* Every spelling of NaN has those three letters, or else the `#` of Microsoft's `1.#IND`. */
+static bool may_have_nan(struct span text)
+{
+    for (size_t at = 1; at + 1 < text.size; at++) {
+        int c = text.data[at] | ' ';
+        if (c == '#' ||
+            (c == 'a' && (text.data[at - 1] | ' ') == 'n' && (text.data[at + 1] | ' ') == 'n'))
+            return true;
+    }
+    return false;
+}
+
+bool printed_finds_nan(struct printed *printed, struct span text)
+{
+    if (may_have_nan(text) && printed_parse(printed, text, &(struct line_form){0}))
+        VECTOR_EACH (number, &printed->numbers)
+            if (isnan(number_parse(number->digits).value))
+                return true;
+    return false;
 }
 
 void printed_free(struct printed *printed)

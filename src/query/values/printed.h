@@ -64,6 +64,9 @@ bool printed_block(struct span text, uint32_t block[3]);
 /* A quick test: false if the line is no element from Triton, Pallas or TileLang. */
 bool printed_may_be_frameworks(struct span text);
 
+/* Whether one of the line's numbers is NaN. Most lines are ruled out without being parsed. */
+bool printed_finds_nan(struct printed *printed, struct span text);
+
 static inline bool has_ellipsis(struct span text)
 {
     return memmem(text.data, text.size, "...", 3);

@@ -54,8 +54,6 @@ static bool is_named_by(const struct array_id *array, const char *word)
  * heading, which have the same words. */
 static int fit_of(const struct array_id *array, const struct tile_request *request)
 {
-    if (request->array)
-        return array_id_equal(array, request->array);
     enum label_match match = match_label(array->label, request->label);
     if (!match || !matches_site(array->site, request->site) ||
         !(match == MATCH_WHOLE ? array->is_last_field : is_named_by(array, request->label)))
@@ -145,15 +143,15 @@ static void choose_by_nan(struct tile *tile, struct arrays *arrays,
 /* Gathering its elements. */
 
 struct tile_extent {
-    struct bounds bounds;
     uint64_t steps;
+    struct bounds *bounds; /* For a matrix, one for each step that is gathered; otherwise one. */
 };
 
 struct tile_search {
-    struct tile *tile;
-    bool all_blocks;
-    struct tile_extent own, all; /* Of the chosen block, and of all blocks. */
-    bool shares_index;           /* Two blocks printed the same index. */
+    struct tile_subject subject;
+    struct tile_extent own, all; /* Of the subject's block, and of all blocks. */
+    bool has_other_blocks;
+    bool shares_index; /* Two blocks printed the same index. */
 };
 
 /* The tally's value for each index: the first block that printed it. */
@@ -171,57 +169,89 @@ static void combine_owners(void *earlier, const void *later)
     owner->is_shared |= more->is_shared || memcmp(owner->block, more->block, sizeof owner->block);
 }
 
-static void claim_index(struct tile_search *search, const struct element *element)
+static void claim_index(struct tile *tile, struct tile_search *search,
+                        const struct element *element)
 {
     struct index_owner claim = {.is_set = true};
     memcpy(claim.block, element->block, sizeof claim.block);
-    struct span key = {(const char *)element->index, element->array.rank * sizeof *element->index};
-    struct index_owner *owner = tally_at(&search->tile->query.tally, key);
+    uint32_t key[1 + RANK_LIMIT] = {(uint32_t)(search - tile->searches)};
+    memcpy(key + 1, element->index, sizeof element->index);
+    struct index_owner *owner =
+        tally_at(&tile->query.tally,
+                 (struct span){(const char *)key, (1 + element->array.rank) * sizeof *key});
     if (owner) {
         combine_owners(owner, &claim);
         search->shares_index |= owner->is_shared;
     }
 }
 
+static bool is_gathered(const struct tile_batch *batch, uint64_t step)
+{
+    return step >= batch->first_step && step <= batch->last_step;
+}
+
 /* The prints of a matrix can differ in shape, since each is printed whole. Other arrays have one
  * shape for all steps, so that what a step lacks shows as missing. */
-static void extend(struct tile_extent *extent, const struct element *element, bool is_of_step,
-                   const uint32_t place[PLACE_SIZE])
+static bool is_matrix(const struct array_id *array)
 {
-    enum layout layout = element->array.layout;
-    if (is_of_step || (layout != LAYOUT_ROWS && layout != LAYOUT_TENSOR))
-        bounds_add(&extent->bounds, place, PLACE_INDEX + element->array.rank);
+    return array->layout == LAYOUT_ROWS || array->layout == LAYOUT_TENSOR;
+}
+
+static void extend(struct tile_extent *extent, const struct tile_batch *batch,
+                   const struct element *element, const uint32_t place[PLACE_SIZE])
+{
+    size_t parts = PLACE_INDEX + element->array.rank;
+    if (!is_matrix(&element->array))
+        bounds_add(extent->bounds, place, parts);
+    else if (is_gathered(batch, element->step))
+        bounds_add(&extent->bounds[element->step - batch->first_step], place, parts);
     if (element->passes && element->step > extent->steps)
         extent->steps = element->step;
 }
 
-/* Sorts the chosen step's elements by place, and the copies of each by thread. */
+/* The number that starts the sort keys of one print. */
+static uint64_t print_number(const struct tile *tile, size_t subject, uint64_t step)
+{
+    const struct tile_batch *batch = &tile->batch;
+    return subject * (batch->last_step - batch->first_step + 1) + step - batch->first_step;
+}
+
+/* Sorts the elements by print and place, and the copies of each by thread. */
 static void gather(void *context, const struct element *element)
 {
-    struct tile_search *search = context;
-    struct tile *tile = search->tile;
+    struct tile *tile = context;
     struct query *query = &tile->query;
-    if (!array_id_equal(&element->array, &tile->array) || element->id.number != tile->id.number ||
+    const struct tile_batch *batch = &tile->batch;
+    size_t subject = 0;
+    tile->values_read++;
+    while (subject < batch->count &&
+           !array_id_equal(&element->array, &tile->searches[subject].subject.array))
+        subject++;
+    if (subject == batch->count || element->id.number != tile->id.number ||
         !span_equal(element->id.kernel, tile->id.kernel))
         return;
-    bool is_own = !memcmp(element->block, tile->location.block, sizeof element->block);
-    bool is_of_step = element->step == tile->step;
+    struct tile_search *search = &tile->searches[subject];
+    bool is_own = !memcmp(element->block, search->subject.location.block, sizeof element->block);
     uint32_t place[PLACE_SIZE];
     place_of(element, place);
-    extend(&search->all, element, is_of_step, place);
+    extend(&search->all, batch, element, place);
     if (is_own)
-        extend(&search->own, element, is_of_step, place);
-    tile->has_other_blocks |= !is_own;
+        extend(&search->own, batch, element, place);
+    search->has_other_blocks |= !is_own;
     if (!search->shares_index && element->step == 1)
-        claim_index(search, element);
-    bool may_be_shown = is_own || search->all_blocks || !search->shares_index;
-    if (!is_of_step || !element->passes || !may_be_shown)
+        claim_index(tile, search, element);
+    bool may_be_shown = is_own || batch->all_blocks || !search->shares_index;
+    if (!is_gathered(batch, element->step) || !element->passes || !may_be_shown)
         return;
     buffer_clear(&query->key);
+    key_put_number(&query->key, print_number(tile, subject, element->step));
     for (uint32_t part = 0; part < PLACE_INDEX + element->array.rank; part++)
         key_put_number(&query->key, place[part]);
     key_put_number(&query->key, thread_number(element->thread));
-    sorter_add(&query->sorter, query_span(query, &query->key), element->digits);
+    buffer_clear(&query->value);
+    key_put_number(&query->value, batch->names_lines ? element->position : 0);
+    span_append(&query->value, element->digits);
+    sorter_add(&query->sorter, query_span(query, &query->key), query_span(query, &query->value));
 }
 
 /* Which of an element's copies is shown: the one for which this is highest. */
@@ -230,19 +260,21 @@ static int alarm_of(long double value)
     return isnan(value) ? 2 : isinf(value) != 0;
 }
 
-/* `copies` holds the element's earlier copies. */
-static void put_copy(struct tile *tile, uint64_t position, const struct number *number,
+/* `copies` holds the element's earlier copies. Returns whether this copy is now the one shown. */
+static bool put_copy(struct tile *tile, uint64_t position, const struct number *number,
                      struct spread *copies)
 {
     long double *value = &tile->values[position], other = number->value;
+    bool is_shown = tile->states[position] == TILE_MISSING;
     tile->lines++;
-    if (tile->states[position] == TILE_MISSING) {
+    if (is_shown) {
         tile->states[position] = TILE_PRINTED;
         tile->missing--;
         *value = other;
         *copies = (struct spread){0};
     } else if (*value != other && !(isnan(*value) && isnan(other))) {
-        if (alarm_of(other) > alarm_of(*value)) {
+        is_shown = alarm_of(other) > alarm_of(*value);
+        if (is_shown) {
             other = *value;
             *value = number->value;
         }
@@ -255,27 +287,39 @@ static void put_copy(struct tile *tile, uint64_t position, const struct number *
     if (isfinite(number->value) || !(isnan(number->value) ? copies->nans : copies->infinities))
         spread_add(&tile->spread, number);
     spread_add(copies, number);
+    return is_shown;
 }
 
 static void fill(struct tile *tile)
 {
     struct sorter *sorter = &tile->query.sorter;
     const uint32_t *own = tile->location.block;
+    query_release(&tile->query, tile->values);
+    query_release(&tile->query, tile->states);
     tile->values = query_alloc(&tile->query, (tile->count + 1) * sizeof *tile->values);
     tile->states = query_alloc(&tile->query, tile->count + 1);
+    query_release(&tile->query, tile->sources);
+    if (tile->batch.names_lines)
+        tile->sources = query_alloc(&tile->query, (tile->count + 1) * sizeof *tile->sources);
     tile->missing = tile->count;
-    for (struct spread copies = {0}; tile->values && tile->states && sorter_take(sorter);) {
+    tile->lines = tile->disputed = 0;
+    tile->spread = (struct spread){0};
+    for (struct spread copies = {0};
+         tile->values && tile->states && sorter_seek(sorter, tile->print) && sorter_take(sorter);) {
         uint32_t place[PLACE_SIZE] = {0};
         struct span key = sorter->key;
+        key_take_number(&key);
         for (uint32_t part = 0; part < PLACE_INDEX + tile->array.rank; part++)
             place[part] = (uint32_t)key_take_number(&key);
         if (!tile->over_blocks && place_compare(place, (uint32_t[]){own[2], own[1], own[0]}, 3))
             continue;
-        struct number number = number_parse(sorter->value);
-        put_copy(tile, shape_position(&tile->shape, place), &number, &copies);
+        struct span digits = sorter->value;
+        uint64_t line = key_take_number(&digits), position = shape_position(&tile->shape, place);
+        struct number number = number_parse(digits);
+        if (put_copy(tile, position, &number, &copies) && tile->sources)
+            tile->sources[position] = line;
     }
-    if (!tile->lines)
-        tile->outcome = TILE_NO_STEP;
+    tile->outcome = tile->lines ? TILE_FOUND : TILE_NO_STEP;
 }
 
 static int compare_doubles(const void *left, const void *right)
@@ -284,15 +328,15 @@ static int compare_doubles(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-static void find_scale(struct tile *tile)
+/* `samples` has room for SCALE_SAMPLES + 1 values, or for all of the tile's. */
+static void find_scale(struct tile *tile, double *samples)
 {
     tile->scale[0] = tile->spread.least;
     tile->scale[1] = tile->spread.most;
     /* The stride is odd, so that it does not stay in a few columns of a tile. */
     uint64_t stride = ((tile->count - tile->missing) / SCALE_SAMPLES + 1) | 1, finite = 0;
-    double *samples = query_alloc(&tile->query, (SCALE_SAMPLES + 1) * sizeof *samples);
     size_t count = 0;
-    for (uint64_t at = 0; samples && at < tile->count; at++)
+    for (uint64_t at = 0; at < tile->count; at++)
         if (tile->states[at] && isfinite(tile->values[at]) && finite++ % stride == 0)
             samples[count++] = (double)tile->values[at];
     if (count < SCALE_FEWEST)
@@ -312,6 +356,16 @@ static void find_scale(struct tile *tile)
         memcpy(tile->scale, bounds, sizeof bounds);
 }
 
+void tile_fill(struct tile *tile)
+{
+    fill(tile);
+    size_t most = tile->count < SCALE_SAMPLES ? tile->count : SCALE_SAMPLES;
+    double *samples = query_alloc(&tile->query, (most + 1) * sizeof *samples);
+    if (!tile->query.error)
+        find_scale(tile, samples);
+    query_release(&tile->query, samples);
+}
+
 /* Drops from the NaN's index those axes that the tile's shape left out. */
 static void fit_location(struct tile *tile)
 {
@@ -324,48 +378,108 @@ static void fit_location(struct tile *tile)
     location->rank = rank;
 }
 
+static void start_searches(struct tile *tile)
+{
+    const struct tile_batch *batch = &tile->batch;
+    struct query *query = &tile->query;
+    tile->searches = query_alloc(query, (batch->count + 1) * sizeof *tile->searches);
+    for (size_t i = 0; tile->searches && i < batch->count; i++) {
+        const struct array_id *array = &batch->subjects[i].array;
+        size_t size = (is_matrix(array) ? batch->last_step - batch->first_step + 1 : 1) *
+                      sizeof(struct bounds);
+        tile->searches[i] =
+            (struct tile_search){batch->subjects[i], .own.bounds = query_alloc(query, size),
+                                 .all.bounds = query_alloc(query, size),
+                                 .shares_index = array->layout != LAYOUT_INDICES};
+    }
+}
+
+/* Blocks that share an index may have claimed it on two sides of a spill of the tally. */
+static void find_shared_indices(struct tile *tile)
+{
+    bool is_open = false;
+    for (size_t i = 0; i < tile->batch.count; i++)
+        is_open |= tile->searches[i].has_other_blocks && !tile->searches[i].shares_index;
+    struct span key;
+    uint32_t subject;
+    for (const struct index_owner *owner; is_open &&
+                                          (owner = tally_next(&tile->query.tally, &key)) &&
+                                          span_read(key, 0, &subject, sizeof subject);)
+        tile->searches[subject].shares_index |= owner->is_shared;
+}
+
 /* Reading one launch skips members, and so misses their damage. So the logs' health is saved, and
  * restored afterwards. */
-static void read_launch(struct tile_search *search, const struct tile_request *request)
+static void read_launch(struct tile *tile, const struct line_form *form, bool with_caller)
 {
-    struct tile *tile = search->tile;
     struct query *query = &tile->query;
     struct buffer health = {0};
+    start_searches(tile);
+    if (query->error)
+        return;
     query->tally.value_size = sizeof(struct index_owner);
     query->tally.combine = combine_owners;
     log_reader_save_health(query->logs, &health);
-    elements_read(query, log_filter_of_launch(query->filter.tags, tile->process, &tile->id),
-                  &request->form, gather, search);
-    if (request->first_nan)
+    struct line_counts counts =
+        elements_read(query, log_filter_of_launch(query->filter.tags, tile->process, &tile->id),
+                      form, gather, tile);
+    tile->values_read += counts.others;
+    if (with_caller)
         tile->caller = callers_of_printer(query, tile->process, &tile->id);
     log_reader_restore_health(query->logs, query_span(query, &health));
     buffer_free(&health);
-    struct span key;
-    for (const struct index_owner *owner; tile->has_other_blocks && !search->shares_index &&
-                                          (owner = tally_next(&query->tally, &key));)
-        search->shares_index = owner->is_shared;
+    find_shared_indices(tile);
+}
+
+void tile_select(struct tile *tile, size_t subject, uint64_t step, enum tile_blocks blocks)
+{
+    const struct tile_search *search = &tile->searches[subject];
+    tile->array = search->subject.array;
+    tile->location = search->subject.location;
+    tile->step = step;
+    tile->print = print_number(tile, subject, step);
+    tile->joins_blocks =
+        blocks != TILE_ONE_BLOCK && search->has_other_blocks && !search->shares_index;
+    tile->over_blocks = blocks == TILE_ALL_BLOCKS || tile->joins_blocks;
+    tile->has_other_blocks = search->has_other_blocks && !tile->over_blocks;
+    const struct tile_extent *extent = tile->over_blocks ? &search->all : &search->own;
+    const struct bounds *bounds =
+        &extent->bounds[is_matrix(&tile->array) ? step - tile->batch.first_step : 0];
+    tile->steps = extent->steps;
+    tile->shape = shape_of(bounds, &tile->array, blocks == TILE_ALL_BLOCKS && !tile->joins_blocks);
+    tile->count = shape_count(&tile->shape);
 }
 
 static void rebuild(struct tile *tile, const struct tile_request *request)
 {
-    struct tile_search search = {tile, request->all_blocks || !is_indexed(tile->array.layout),
-                                 .shares_index = tile->array.layout != LAYOUT_INDICES};
-    read_launch(&search, request);
-    tile->joins_blocks = tile->has_other_blocks && !search.shares_index;
-    tile->over_blocks = search.all_blocks || tile->joins_blocks;
-    tile->has_other_blocks &= !tile->over_blocks;
-    const struct tile_extent *extent = tile->over_blocks ? &search.all : &search.own;
-    tile->steps = extent->steps;
-    tile->shape = shape_of(&extent->bounds, &tile->array, search.all_blocks && !tile->joins_blocks);
-    tile->count = shape_count(&tile->shape);
-    fit_location(tile);
-    if (tile->count > (request->element_limit ? request->element_limit : TILE_ELEMENT_LIMIT)) {
-        tile->outcome = TILE_TOO_LARGE;
+    struct tile_subject subject = {tile->array, tile->location};
+    bool all_blocks = request->all_blocks || !is_indexed(tile->array.layout);
+    tile->batch =
+        (struct tile_batch){&subject, 1, tile->step, tile->step, .all_blocks = all_blocks};
+    read_launch(tile, &request->form, request->first_nan);
+    tile->batch.subjects = NULL;
+    if (tile->query.error)
         return;
-    }
-    fill(tile);
-    if (!tile->query.error)
-        find_scale(tile);
+    tile_select(tile, 0, tile->step, all_blocks ? TILE_ALL_BLOCKS : TILE_JOINED_BLOCKS);
+    fit_location(tile);
+    if (tile->count > (request->element_limit ? request->element_limit : TILE_ELEMENT_LIMIT))
+        tile->outcome = TILE_TOO_LARGE;
+    else
+        tile_fill(tile);
+}
+
+struct tile *tile_gather(struct log_reader *logs, const struct filter *filter,
+                         const struct log_process *process, const struct log_id *id,
+                         const struct tile_batch *batch)
+{
+    struct tile *tile = query_new(sizeof *tile, logs, filter);
+    if (!tile)
+        return NULL;
+    tile->process = process;
+    tile->id = *id;
+    tile->batch = *batch;
+    read_launch(tile, &(struct line_form){0}, false);
+    return query_result(&tile->query);
 }
 
 struct tile *tile_read(struct log_reader *logs, const struct filter *filter,

@@ -15,8 +15,6 @@ struct tile_request {
     const char *label; /* A label, or one word of it; may be NULL with `first_nan`. */
     const char *site;  /* FILE:LINE, or just LINE; or NULL for any. */
     uint64_t skip;     /* How many of the arrays that fit to pass over. */
-    /* Unless NULL, names the array in place of `label`, `site` and `skip`. */
-    const struct array_id *array;
     struct line_form form;
     uint64_t step;          /* From 1; or 0 for the first. */
     bool all_blocks;        /* Stacks the blocks' arrays, along axes in front of their own. */
@@ -41,6 +39,27 @@ enum {
     TILE_DISPUTED,
 };
 
+/* An array, and the block to show if not all are shown. */
+struct tile_subject {
+    struct array_id array;
+    struct location location;
+};
+
+/* The prints that one reading of a launch gathers: these steps of each of `count` subjects. */
+struct tile_batch {
+    const struct tile_subject *subjects;
+    size_t count;
+    uint64_t first_step, last_step;
+    bool all_blocks;  /* Allows TILE_ALL_BLOCKS. */
+    bool names_lines; /* Sets the tile's `sources`. */
+};
+
+enum tile_blocks {
+    TILE_ONE_BLOCK,
+    TILE_JOINED_BLOCKS, /* All blocks if no two printed the same index, and else one. */
+    TILE_ALL_BLOCKS,
+};
+
 struct tile {
     struct query query;
     enum tile_outcome outcome;
@@ -62,6 +81,7 @@ struct tile {
     uint64_t count;
     long double *values; /* In row-major order. Read them with tile_value(). */
     uint8_t *states;
+    uint64_t *sources; /* The log_record.position of each value's line; or NULL. */
     struct spread spread;
     long double scale[2]; /* The least and the most of the finite values that are no outliers. */
     uint64_t lines, missing, disputed;
@@ -69,10 +89,26 @@ struct tile {
     long double other_value; /* What another copy of `first_disputed` said. */
 
     struct caller caller; /* With `first_nan`, who made the launch, if the run had --blame. */
+
+    struct tile_batch batch;
+    struct tile_search *searches; /* One for each subject. */
+    uint64_t print;               /* The selected one among the batch's. */
+    uint64_t values_read;         /* A measure of work; a line with no value counts as one. */
 };
 
 struct tile *tile_read(struct log_reader *logs, const struct filter *filter,
                        const struct tile_request *request);
+
+/* Reads one launch for many prints. A NUL must follow the kernel's name, and that and the subjects'
+ * texts must outlast the result. */
+struct tile *tile_gather(struct log_reader *logs, const struct filter *filter,
+                         const struct log_process *process, const struct log_id *id,
+                         const struct tile_batch *batch);
+
+/* tile_select() makes the tile one of the gathered prints, as far as `steps`, `shape` and `count`.
+ * tile_fill() then sets its values and `outcome`. Fill prints in order of subject and step. */
+void tile_select(struct tile *tile, size_t subject, uint64_t step, enum tile_blocks blocks);
+void tile_fill(struct tile *tile);
 
 /* Returns NaN for an element that was not printed. No NaN is stored in `values` for it, so that the
  * pages of a sparse array stay untouched and take no memory. */

@@ -1,11 +1,13 @@
 /* Printed arrays as heat maps. A frame is one print of an array, at one launch and step; the slider runs over the
  * frames. */
-/* global HeatMap, byId, command, count, data, digits, fill, fillSelect, groupBy, launchName, logName, onEvent */
+/* global HeatMap, byId, choose, command, count, data, digits, emit, fill, fillSelect, findLine, groupBy, launchName,
+   logName, onEvent, remember */
 /* exported startArrays */
 
 const framesByArray = groupBy(
   data.frames.sort((a, b) => a.tile.launch - b.tile.launch || a.tile.step - b.tile.step),
   (frame) => frame.array);
+const [arraySearch] = data.array_search;
 const arrayView = { heat: null, frame: null };
 
 const chosenArray = () => data.arrays[byId("array").value];
@@ -34,7 +36,36 @@ function cellOf(value) {
   return ["nan", "inf", "-inf"].includes(value) ? value : Number(value);
 }
 
-function arrayPicture(tile) {
+/* The position of the line that printed an element. `sources` are pairs of a difference and how often it repeats. */
+function sourceOf({ sources }, cell) {
+  let position = 0;
+  for (let pair = 0, left = cell + 1; left > 0; left -= sources[pair + 1], pair += 2) {
+    position += sources[pair] * Math.min(sources[pair + 1], left);
+  }
+  return position;
+}
+
+/* An element's block or thread as a filter, as far as the axes tell it. */
+function axesFilter(tile, cell, kind) {
+  const indices = indicesOf(tile, cell);
+  const parts = ["x", "y", "z"].map((axis) => tile.axes.indexOf(`${kind}.${axis}`))
+    .map((axis) => (axis < 0 ? "*" : indices[axis]));
+  return parts.some((part) => part !== "*") ? parts.join(",") : null;
+}
+
+/* Shows an element's line among its block's. If the page lacks it, the filters narrow the command that has it. */
+function showSource(frame, cell, isPrinted) {
+  const { log, tile } = frame;
+  const position = isPrinted && sourceOf(frame, cell);
+  const line = findLine(log, position);
+  const block = line ? line.block : frame.only_block || axesFilter(tile, cell, "block");
+  const thread = line ? null : axesFilter(tile, cell, "thread");
+  const problem = !line && `That element${isPrinted ? "'s line is left out of this page" : " was not printed"}`;
+  emit("show-lines", { log, kernel: tile.kernel, number: tile.launch, block, thread, line, problem });
+}
+
+function arrayPicture(frame) {
+  const { tile } = frame;
   const values = [tile.values].flat(Infinity);
   const [height, width] = [1, 1, ...tile.shape].slice(-2);
   return {
@@ -47,6 +78,7 @@ function arrayPicture(tile) {
     title: (panel) => placeText(tile, panel * width * height, Math.max(tile.shape.length - 2, 0)),
     describe: (cell) => `${placeText(tile, cell, tile.shape.length) || tile.label} = ${
       values[cell] === null ? "not printed" : values[cell]}`,
+    pick: (cell) => showSource(frame, cell, values[cell] !== null),
   };
 }
 
@@ -69,7 +101,8 @@ function describeFrame(frame) {
   const absent = [
     block && `Only block (${block}) is drawn.`,
     stepsHere < tile.steps && `${count(tile.steps - stepsHere, "step")} of this launch left out.`,
-    launchesHere < array.launches && `${count(array.launches - launchesHere, "launch")} left out.`,
+    !arraySearch.is_partial && launchesHere < array.launches &&
+      `${count(array.launches - launchesHere, "launch")} left out.`,
   ].filter(Boolean);
   const facts = [
     tile.shape.length > 0 ? `Shape ${tile.shape.join("×")}` : "A scalar",
@@ -80,25 +113,31 @@ function describeFrame(frame) {
   ];
   const { kernel, launch, step } = tile;
   const flags = { log, kernel, launch, ...arrayFlags(array), step, block: String(block || "") };
-  return [`${facts.filter(Boolean).join(", ")}. `, absent.length > 0 && `${absent.join(" ")} For others, vary `,
+  return [`${facts.filter(Boolean).join(", ")}. Click a cell for its line. `,
+    absent.length > 0 && `${absent.join(" ")} For others, vary `,
     absent.length > 0 && command("tile", flags)];
 }
 
 const frameName = ({ log, tile }) => `${logName(log)} ${launchName(tile)}, step ${tile.step} of ${tile.steps}`.trim();
 
+function describeUnlisted() {
+  const unlisted = arraySearch.found - data.arrays.length;
+  if (arraySearch.is_partial) return [" These are from a sample of the launches; all are listed by ", command("tile")];
+  return unlisted > 0 ? [` ${count(unlisted, "more array")} left out; they are listed by `, command("tile")] : [];
+}
+
 function drawArray(cursor) {
   const array = chosenArray();
   const frame = chosenFrames()[byId("step").value];
   const name = frame ? frameName(frame) : "";
-  const unlisted = array.total - data.arrays.length;
   arrayView.frame = frame;
-  arrayView.heat.show(frame && arrayPicture(frame.tile), cursor);
+  arrayView.heat.show(frame && arrayPicture(frame), cursor);
   fill(byId("step-name"), [name]);
   byId("step").ariaValueText = name;
   fill(byId("array-note"), [
     ...(frame ? describeFrame(frame) : ["It is too large for this page. See ",
       command("tile", { kernel: array.kernel, ...arrayFlags(array) })]),
-    ...(unlisted > 0 ? [` ${count(unlisted, "more array")} left out; they are listed by `, command("tile")] : []),
+    ...describeUnlisted(),
   ]);
 }
 
@@ -115,7 +154,7 @@ function chooseArray(like) {
 function showFirstNan() {
   const [{ tile }] = data.nan;
   const index = data.arrays.findIndex((array) => array.has_first_nan);
-  byId("array").value = Math.max(index, 0);
+  byId("array").value = index;
   chooseArray(tile);
   const { heat, frame } = arrayView;
   if (frame && heat.moveTo(heat.picture.cells.indexOf("nan"))) heat.reveal();
@@ -129,9 +168,13 @@ function arrayName(array) {
 }
 
 function startArrays() {
-  byId("arrays").hidden = data.arrays.length === 0;
-  if (data.arrays.length === 0) return;
-  arrayView.heat = new HeatMap(byId("array-heat"), "Elements of the array");
+  if (data.arrays.length === 0) {
+    byId("arrays").hidden = !arraySearch.met_long_part;
+    byId("array").hidden = byId("step").parentNode.hidden = true;
+    fill(byId("array-note"), ["One block printed too much to be read for arrays. See ", command("tile")]);
+    return;
+  }
+  arrayView.heat = new HeatMap(byId("array-heat"), "Elements of the array; Enter shows an element's line");
   fillSelect(byId("array"), data.arrays.map((array, i) => [i, arrayName(array)]));
   byId("array").onchange = () => chooseArray(arrayView.frame && arrayView.frame.tile);
   byId("step").oninput = () => drawArray(arrayView.heat.cursor);
@@ -141,6 +184,14 @@ function startArrays() {
     arrayView.heat.canvas.focus({ preventScroll: true });
     byId("arrays").scrollIntoView();
   });
-  if (data.nan.length > 0) showFirstNan();
+  if (data.arrays.some((array) => array.has_first_nan)) showFirstNan();
   else chooseArray();
+  remember("array", () => byId("array").value, (value) => {
+    choose(byId("array"), value);
+    chooseArray();
+  });
+  remember("step", () => byId("step").value, (value) => {
+    byId("step").value = value;
+    drawArray();
+  });
 }

@@ -1,6 +1,6 @@
 /* Helpers for DOM elements and text. All text reaches the page as text nodes, never as markup. */
 /* exported byId, make, fill, fillSelect, count, launchName, launchKey, colour, prepareCanvas,
-   groupBy, onEvent, emit, rangeText, digits */
+   choose, groupBy, onEvent, emit, rangeText, digits */
 
 const byId = (id) => document.getElementById(id);
 
@@ -29,6 +29,11 @@ function make(tag, properties, ...children) {
 /* `choices` are pairs of value and text. */
 function fillSelect(select, choices) {
   fill(select, choices.map(([value, text]) => make("option", { value }, text)));
+}
+
+/* Sets a select's value, if it has such a choice. */
+function choose(select, value) {
+  if ([...select.options].some((option) => option.value === value)) select.value = value;
 }
 
 const digits = (number) => number.toLocaleString("en-US");

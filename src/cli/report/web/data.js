@@ -1,6 +1,6 @@
 /* Reads the rows that report.c and arrays.c wrote, and builds the commands that show what the page leaves out. */
 /* global byId, groupBy, launchKey, make */
-/* exported data, about, logs, launches, findLaunch, logName, command, linesByLaunch */
+/* exported data, about, logs, launches, findLaunch, findLine, logName, command, linesByLaunch */
 
 /* A reviver for JSON.parse(): an integer too long for a double is kept as a string of its digits. */
 function keepDigits(key, value, context) {
@@ -8,9 +8,9 @@ function keepDigits(key, value, context) {
   return isLong ? context.source : value;
 }
 
-function lineFromRow([log, time, kernel, launch, block, thread, site, text, flags, skipped]) {
+function lineFromRow([log, time, kernel, launch, block, thread, site, text, flags, skipped, advance]) {
   const [matches, noNewline, shortened] = [flags & 1, flags & 2, flags & 4];
-  return { log, time, kernel, launch, block, thread, site, text, matches, noNewline, shortened, skipped };
+  return { log, time, kernel, launch, block, thread, site, text, matches, noNewline, shortened, skipped, advance };
 }
 
 /* A row that is a string names the section of the rows after it. */
@@ -27,7 +27,13 @@ function readSections(text) {
 }
 
 const data = readSections(byId("data").textContent);
-const about = Object.assign({ inputs: [], filters: {} }, ...data.about);
+const about = Object.assign({ inputs: [], filters: {}, hardware: [] }, ...data.about);
+/* A line's `position` names it within its log, and is what a frame's `sources` refer to. */
+data.lines.forEach((line, i) => {
+  const before = data.lines[i - 1];
+  line.position = (before && before.log === line.log ? before.position : 0) + line.advance;
+});
+const findLine = (log, position) => data.lines.find((line) => line.log === log && line.position === position);
 const linesByLaunch = groupBy(data.lines, (line) => launchKey(line.log, line));
 const launches = data.launches.sort((a, b) => a.first - b.first);
 const launchesByKey = new Map(launches.map((launch) => [launchKey(launch.log, launch), launch]));

@@ -1,7 +1,7 @@
 /* The chosen launch's grid, as a heat map of its lines or of matches. */
-/* global HeatMap, about, emit, byId, command, count, data, fill, fillSelect, groupBy, launchKey,
-   launchName, launches, linesByLaunch, logName, logs, onEvent, rangeText */
-/* exported startGrid */
+/* global HeatMap, about, emit, byId, choose, command, count, data, fill, fillSelect, groupBy, launchKey,
+   launchName, launches, linesByLaunch, logName, logs, onEvent, rangeText, remember */
+/* exported rememberGridCount, startGrid */
 
 const AXES = [0, 1, 2];
 /* Launches listed on each side of the chosen one; a select of thousands is slow to build. */
@@ -151,4 +151,16 @@ function startGrid() {
   onEvent("choose-launch", chooseInGrid);
   onEvent("search", fillCountMenu);
   onEvent("redraw", drawGrid);
+  remember("launch", () => (grid.launch ? launchKey(grid.launch.log, grid.launch) : ""), (key) => {
+    const launch = launches.find((each) => launchKey(each.log, each) === key);
+    if (launch) emit("choose-launch", launch);
+  });
+}
+
+/* Call it after startLines(), since restoring a search changes what the grid counts. */
+function rememberGridCount() {
+  remember("count", () => byId("grid-of").value, (value) => {
+    choose(byId("grid-of"), value);
+    drawGrid();
+  });
 }

@@ -1,11 +1,11 @@
 /* The lines on this page: searched, filtered, folded, and shown a few hundred at a time. */
-/* global about, emit, byId, command, count, data, digits, fill, fillSelect, groupBy, launchKey, launchName,
-   logName, logs, make, onEvent, rangeText */
+/* global about, emit, byId, choose, command, count, data, digits, fill, fillSelect, groupBy, launchKey, launchName,
+   logName, logs, make, onEvent, rangeText, remember */
 /* exported startLines */
 
 const PAGE_SIZE = 300;
 const TEXT_FIELDS = ["search", "log", "kernel", "number", "block", "thread"];
-const lineView = { rows: [], start: 0, pattern: null, isWhole: true, searched: "" };
+const lineView = { rows: [], start: 0, pattern: null, isWhole: true, searched: "", marked: null };
 
 const field = (id) => byId(id).value.trim();
 
@@ -95,7 +95,8 @@ function lineRow(lines) {
     lines.length > 1 && `x${lines.length}`,
     line.noNewline ? "+ " : "| ",
   ];
-  return make("div", { className: line.matches ? "row match" : "row" },
+  return make("div", 
+    { className: line.matches ? "row match" : "row", ariaCurrent: lines.includes(lineView.marked) ? "true" : null },
     make("span", { className: "tag" }, tag.filter(Boolean).join(" ")),
     ...highlightedText(line.text),
     line.shortened && make("em", { className: "dim" }, " [the rest is left out of this page]"));
@@ -145,6 +146,19 @@ function describeLeftOut(tests) {
   ]);
 }
 
+/* Turns to the page with the marked line, and scrolls the list to it. */
+function revealMarked() {
+  const at = lineView.rows.findIndex((lines) => lines.includes(lineView.marked));
+  if (at < 0) return;
+  showPage(at - PAGE_SIZE / 2);
+  scrollToMarked();
+}
+
+function scrollToMarked() {
+  const row = byId("rows").querySelector("[aria-current]");
+  if (row) byId("rows").scrollTop = row.offsetTop - byId("rows").clientHeight / 2;
+}
+
 const foldKey = (line) => [launchKey(line.log, line), line.site, line.noNewline, line.text].join("\n");
 
 function filterLines(atEnd) {
@@ -167,7 +181,32 @@ function setFilters(wanted) {
     if (id !== "search" || !wanted.keepSearch) byId(id).value = isSet ? wanted[id] : "";
   }
   byId("matches").checked = Boolean(wanted.matches);
+  if (wanted.line) byId("fold").checked = false;
+  lineView.marked = wanted.line || null;
   filterLines(wanted.atEnd);
+  revealMarked();
+  if (wanted.problem) byId("line-count").append(`. ${wanted.problem}.`);
+}
+
+function rememberLines() {
+  for (const id of [...TEXT_FIELDS, "regex", "matches", "fold"]) {
+    const control = byId(id);
+    const isBox = control.type === "checkbox";
+    remember(id, () => (isBox ? String(control.checked) : control.value), (text) => {
+      if (isBox) control.checked = text === "true";
+      else if (control.options) choose(control, text);
+      else control.value = text;
+      filterLines(false);
+    });
+  }
+  remember("line", () => String(data.lines.indexOf(lineView.marked)), (text) => {
+    lineView.marked = data.lines[Number(text)] || null;
+    revealMarked();
+  });
+  remember("from", () => String(lineView.start), (text) => {
+    showPage(Math.trunc(Number(text)) || 0);
+    scrollToMarked();
+  });
 }
 
 function startLines() {
@@ -190,4 +229,5 @@ function startLines() {
   });
   const failed = data.states.find((state) => state.failure);
   setFilters(failed ? { log: failed.logs[0], atEnd: true } : {});
+  rememberLines();
 }

@@ -1,15 +1,19 @@
 /* Launches and notices (errors, losses and unfinished launches) on one time axis, with a lane for each stream of each
  * process. */
 /* global about, emit, byId, colour, command, count, data, fill, findLaunch, groupBy, launchName,
-   launches, logName, logs, make, onEvent, prepareCanvas */
+   launches, logName, logs, make, onEvent, prepareCanvas, remember, viewChanged */
 /* exported startTimeline */
 
 const LANES_AT_FIRST = 12;
 const LANE_HEIGHT = 26;
 const LANE_MARGIN = 10;
 const NOTICES_LISTED = 1000;
+const SHORTEST_VIEW = 4e-6;
+/* In pixels: the least move that is a drag and no click, and the turn of the wheel that doubles the view. */
+const LEAST_DRAG = 5;
+const WHEEL_DOUBLING = 200;
 
-const timeline = { lanes: [], shown: 0, whole: [0, 1], view: [0, 1], chosen: null };
+const timeline = { lanes: [], shown: 0, whole: [0, 1], view: [0, 1], chosen: null, drag: null };
 
 function noticeSymbol({ note }) {
   if (note === "lost" || note === "cut") return { symbol: "▼", paint: "warning" };
@@ -74,6 +78,11 @@ function positionIn(lane) {
   return (time) => LANE_MARGIN + ((time - from) / (to - from)) * width;
 }
 
+function timeAt(lane, x) {
+  const [from, to] = timeline.view;
+  return from + ((x - LANE_MARGIN) / (lane.canvas.clientWidth - 2 * LANE_MARGIN)) * (to - from);
+}
+
 function drawBar(context, launch, position, [paint, ink]) {
   const x = Math.max(position(launch.first), -LANE_MARGIN);
   const width = Math.max(Math.min(position(launch.last), context.canvas.width) - x, 3);
@@ -116,12 +125,20 @@ function drawLane(lane) {
     drawBar(context, timeline.chosen, position, [colour("accent"), colour("card")]);
   }
   drawNotices(context, lane, position);
+  const { drag } = timeline;
+  if (drag && drag.hasMoved && !drag.pans) {
+    context.globalAlpha = 0.3;
+    context.fillStyle = colour("accent");
+    context.fillRect(drag.from, 0, drag.to - drag.from, LANE_HEIGHT);
+  }
 }
 
 function drawTimeline() {
   const [from, to] = timeline.view;
   const decimals = Math.min(6, Math.max(0, 2 - Math.floor(Math.log10(to - from))));
-  const ticks = [0, 1, 2, 3, 4].map((i) => `${(from + (i * (to - from)) / 4).toFixed(decimals)} s`);
+  const label = (time) => `${time.toFixed(decimals)} s`;
+  const gaps = Math.min(Math.max(Math.floor(byId("axis").clientWidth / (label(to).length * 10)) - 1, 1), 4);
+  const ticks = Array.from({ length: gaps + 1 }, (_, i) => label(from + (i * (to - from)) / gaps));
   fill(byId("axis"), ticks.map((tick) => make("span", {}, tick)));
   timeline.lanes.slice(0, timeline.shown).forEach(drawLane);
 }
@@ -157,18 +174,66 @@ function pressInLane(lane, event) {
   if (lane.launches[to]) emit("choose-launch", lane.launches[to]);
 }
 
+/* The wheel zooms around the pointer, and sideways or with Shift it pans. Where it can change nothing, it scrolls the
+ * page as usual. */
+function turnWheel(lane, event) {
+  const [from, to] = timeline.view;
+  const pixels = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : 30;
+  if (event.shiftKey || Math.abs(event.deltaX) > Math.abs(event.deltaY)) {
+    setView(timeAt(lane, LANE_MARGIN + (event.deltaX || event.deltaY) * pixels), to - from);
+  } else {
+    const length = boundedLength((to - from) * 2 ** ((event.deltaY * pixels) / WHEEL_DOUBLING));
+    const anchor = timeAt(lane, event.offsetX);
+    setView(anchor - ((anchor - from) * length) / (to - from), length);
+  }
+  if (Math.abs(timeline.view[0] - from) + Math.abs(timeline.view[1] - to) > 1e-9) event.preventDefault();
+}
+
+/* A drag marks the span to zoom to, and with Shift it pans. */
+function startDrag(lane, event) {
+  if (event.button !== 0) return;
+  lane.canvas.setPointerCapture(event.pointerId);
+  timeline.drag = { from: event.offsetX, to: event.offsetX, pans: event.shiftKey, hasMoved: false };
+}
+
+function movePointer(lane, x) {
+  const { drag, view } = timeline;
+  hover(lane, x);
+  if (!drag) return;
+  const shift = timeAt(lane, drag.to) - timeAt(lane, x);
+  drag.to = x;
+  if (Math.abs(x - drag.from) >= LEAST_DRAG) drag.hasMoved = true;
+  if (drag.pans) setView(view[0] + shift, view[1] - view[0]);
+  else drawTimeline();
+}
+
+function endDrag(lane) {
+  const { drag } = timeline;
+  timeline.drag = null;
+  if (!drag) return;
+  const launch = !drag.hasMoved && launchAt(lane, drag.from);
+  const [from, to] = [drag.from, drag.to].map((x) => timeAt(lane, x)).sort((a, b) => a - b);
+  if (launch) emit("choose-launch", launch);
+  else if (!drag.pans && Math.abs(drag.to - drag.from) >= LEAST_DRAG) setView(from, to - from);
+  else drawTimeline();
+}
+
 function laneRow(lane) {
   lane.canvas = make("canvas", {
     tabIndex: 0,
     role: "application",
     ariaLabel: `${lane.name}; arrow keys choose a launch`,
-    onpointermove: (event) => hover(lane, event.offsetX),
-    onkeydown: (event) => pressInLane(lane, event),
-    onclick: (event) => {
-      const launch = launchAt(lane, event.offsetX);
-      if (launch) emit("choose-launch", launch);
+    onpointerdown: (event) => startDrag(lane, event),
+    onpointermove: (event) => movePointer(lane, event.offsetX),
+    onpointerup: () => endDrag(lane),
+    onpointercancel: () => {
+      timeline.drag = null;
+      drawTimeline();
     },
+    ondblclick: () => zoom(Infinity),
+    onkeydown: (event) => pressInLane(lane, event),
   });
+  lane.canvas.addEventListener("wheel", (event) => turnWheel(lane, event), { passive: false });
   return make("div", { className: "lane" }, make("span", { title: lane.name }, lane.name), lane.canvas);
 }
 
@@ -181,15 +246,33 @@ function addLanes(more) {
   drawTimeline();
 }
 
-/* Multiplies the visible span of time by `factor`, and centres it on the chosen launch as far as the timeline's ends
- * allow. */
-function zoom(factor) {
-  const { whole, view, chosen } = timeline;
-  const length = Math.min(Math.max((view[1] - view[0]) * factor, 4e-6), whole[1] - whole[0]);
-  const middle = chosen ? (chosen.first + chosen.last) / 2 : (view[0] + view[1]) / 2;
-  const from = Math.min(Math.max(middle - length / 2, whole[0]), whole[1] - length);
-  timeline.view = [from, from + length];
+const boundedLength = (length) => Math.min(Math.max(length, SHORTEST_VIEW), timeline.whole[1] - timeline.whole[0]);
+
+/* Shows `length` seconds from `start` on, as far as the timeline's ends allow. */
+function setView(start, length) {
+  const { whole } = timeline;
+  const from = Math.max(Math.min(start, whole[1] - boundedLength(length)), whole[0]);
+  timeline.view = [from, from + boundedLength(length)];
   drawTimeline();
+  viewChanged();
+}
+
+/* Multiplies the visible span of time by `factor`, and centres it on the chosen launch. */
+function zoom(factor) {
+  const { view, chosen } = timeline;
+  const length = boundedLength((view[1] - view[0]) * factor);
+  const middle = chosen ? (chosen.first + chosen.last) / 2 : (view[0] + view[1]) / 2;
+  setView(middle - length / 2, length);
+}
+
+function rememberTimeline() {
+  remember("lanes", () => String(timeline.shown), (text) => {
+    if (Number(text) > timeline.shown) addLanes(Math.trunc(Number(text)) - timeline.shown);
+  });
+  remember("time", () => timeline.view.map((time) => time.toFixed(7)).join("-"), (text) => {
+    const [from, to] = text.split("-").map(Number);
+    if (to > from) setView(from, to - from);
+  });
 }
 
 function chooseInTimeline(launch) {
@@ -219,7 +302,7 @@ function startTimeline() {
   byId("timeline").hidden = times.length === 0;
   if (times.length === 0) return;
   const from = times.reduce((a, b) => Math.min(a, b));
-  timeline.view = timeline.whole = [from, times.reduce((a, b) => Math.max(a, b), from + 4e-6)];
+  timeline.view = timeline.whole = [from, times.reduce((a, b) => Math.max(a, b), from + SHORTEST_VIEW)];
   timeline.lanes = makeLanes(notices);
   byId("zoom-in").onclick = () => zoom(1 / 4);
   byId("zoom-out").onclick = () => zoom(4);
@@ -228,4 +311,5 @@ function startTimeline() {
   onEvent("redraw", drawTimeline);
   describeTimelineGaps(notices);
   addLanes(LANES_AT_FIRST);
+  rememberTimeline();
 }

@@ -1,10 +1,12 @@
 /* The top of the page: what `last` says of each state, which is a group of logs that ended alike, and what `check` says
  * of each log. */
-/* global about, emit, byId, command, count, data, fill, findLaunch, launchName, logName, logs, make */
+/* global about, addressFigure, remember, emit, byId, command, count, data, fill, findLaunch, findLine,
+   launchName, logName, logs, make */
 /* exported startVerdict */
 
 const STATES_AT_FIRST = 4;
 const NAMES_SHOWN = 16;
+let statesShown = STATES_AT_FIRST;
 
 const card = (severity, ...children) => make("div", { className: `card ${severity}` }, ...children);
 const button = (text, onclick) => make("button", { type: "button", onclick }, text);
@@ -42,6 +44,15 @@ function splitState({ text, failure }) {
   return parts ? parts.slice(1) : ["", "", text];
 }
 
+/* Lays out what `last` says of a culprit: the finding, the drawing, and then each of its lists. */
+function explanation(text, culprit) {
+  const parts = text.split(/^(?= {2}(?:arguments of |suspects|before it|where the warps).*:$)/m).filter(Boolean);
+  const row = (line) => make(line.startsWith("  at: ") ? "strong" : "span", {}, line);
+  const block = (part) => make("pre", {}, ...part.split(/(?<=\n)/).map(row));
+  const [finding, ...lists] = parts.map(block);
+  return make("div", { className: "explanation" }, finding, culprit && addressFigure(culprit), ...lists);
+}
+
 function stateCard(state, index) {
   const [headline, culprit, rest] = splitState(state);
   const [log] = state.logs;
@@ -58,12 +69,13 @@ function stateCard(state, index) {
     make("div", { className: "bar" },
       make("h2", {}, state.odd && "▶ Odd: ", [group, headline].filter(Boolean).join(" — ")),
       about.lines > 0 && button("Last lines", showLines)),
-    culprit && make("pre", { tabIndex: 0 }, culprit),
+    culprit && explanation(culprit, state.culprit),
     state.culprit && wholeStack(state.culprit),
-    collapsible(title, rest, index === 0 && Boolean(state.failure || state.odd)));
+    rest ? collapsible(title, rest, index === 0 && Boolean(state.failure || state.odd)) : endingNote());
 }
 
 function showStates(most) {
+  statesShown = most;
   const cards = data.states.slice(0, most).map(stateCard);
   const hidden = data.states.length - cards.length;
   const absent = about.logs - data.states.reduce((sum, state) => sum + state.logs.length, 0);
@@ -75,6 +87,7 @@ function showStates(most) {
 }
 
 const lastCommand = () => command("last", { thread: null, since: null, until: null });
+const endingNote = () => make("p", { className: "note" }, "How it ended, by block and warp: ", lastCommand());
 
 function completenessCard() {
   const isComplete = about.complete === about.logs;
@@ -90,16 +103,49 @@ function completenessCard() {
     isComplete ? "good" : "warning",
     make("h2", {}, isComplete ? `✓ ${about.logs > 1 ? "All logs are" : "The log is"} complete` : doubt),
     collapsible("What check says", findings + more, !isComplete || about.lines === 0),
-    isPlain && data.states.length > 0 && collapsible("How it ended, by block and warp", data.states[0].text));
+    isPlain && (data.states.length > 0 ? collapsible("How it ended, by block and warp", data.states[0].text)
+      : endingNote()));
 }
 
-function nanCard({ log, tile }) {
-  const place = tile.index ? `idx(${tile.index})` : `t(${tile.thread})`;
-  const where = [logName(log), launchName(tile), `b(${tile.block})`, `step ${tile.step}`, place];
+/* The first NaN, where only its line is known. */
+function nanLineCard(nan) {
+  const { log, kernel, launch, only_block: block } = nan;
+  const line = findLine(log, nan.position);
+  const where = [logName(log), launchName(nan), block && `b(${block})`];
+  return card("bad",
+    make("div", { className: "bar" },
+      make("h2", {}, `First NaN: in ${where.filter(Boolean).join(" ")}`),
+      line && button("Show it", () => emit("show-lines", { log, kernel, number: launch, block, line }))),
+    line && make("pre", {}, line.text),
+    make("p", { className: "note" }, "For its array and step: ", command("tile", { "first-nan": true })));
+}
+
+function nanCard({ log, tile, only_block: onlyBlock }) {
+  const place = tile.index ? `idx(${tile.index})` : tile.thread && `t(${tile.thread})`;
+  const where = [logName(log), launchName(tile), tile.block && `b(${tile.block})`, `step ${tile.step}`, place];
   if (tile.ranges.length > 0) where.push(`during ${tile.ranges.join(" > ")}`);
-  return card("bad", make("div", { className: "bar" },
-    make("h2", {}, `First NaN: ${tile.label} in ${where.filter(Boolean).join(" ")}`),
-    button("Show it", () => emit("show-nan"))));
+  return card("bad",
+    make("div", { className: "bar" },
+      make("h2", {}, `First NaN: ${tile.label} in ${where.filter(Boolean).join(" ")}`),
+      data.arrays.some((array) => array.has_first_nan) && button("Show it", () => emit("show-nan"))),
+    onlyBlock && make("p", { className: "note" }, "That block printed one first. To compare all blocks: ",
+      command("tile", { "first-nan": true })));
+}
+
+/* The logs' GPUs and drivers, each kind once. */
+function hardwareFacts() {
+  const of = (type) => about.hardware.filter(({ note }) => note === type);
+  const gpus = of("gpu").map(({ name, sm }) => [name, sm && `(sm_${sm})`].filter(Boolean).join(" "));
+  const versions = of("driver").map(({ version }) => version).filter(Boolean);
+  return [gpus.join(", "), versions.length > 0 && `driver for CUDA ${versions.join(", ")}`];
+}
+
+/* Remembers which of the collapsible parts are open, by their places on the page. */
+function rememberDetails() {
+  const all = () => [...document.querySelectorAll("details")];
+  remember("open", () => all().map(({ open }) => Number(open)).join(""), (text) => all().forEach((details, i) => {
+    if (i < text.length) details.open = text[i] === "1";
+  }));
 }
 
 const hasFailure = () => data.states.some((state) => state.failure);
@@ -110,13 +156,18 @@ function startVerdict() {
   fill(byId("facts"), [[
     about.start && about.start.replace("T", " ").replace(/\.\d+Z/, " UTC"),
     about.logs > 1 ? count(about.logs, "process") : about.host,
+    ...hardwareFacts(),
     count(about.lines, "line") + (about.launches > 0 ? ` from ${count(about.launches, "launch")}` : ""),
     filters.length > 0 && `only ${filters.map(([name, value]) => `--${name} ${value}`).join(" ")}`,
     about.pattern && `${count(about.matches, "match")} of --grep ${about.pattern.grep}`,
     `cuscribe ${about.version}`,
   ].filter(Boolean).join(" · ")]);
   if (about.command) document.title = `${about.command.slice(0, 80)} – cuscribe report`;
-  fill(byId("summary"), [...data.nan.map(nanCard), completenessCard()]);
+  fill(byId("summary"), [...data.nan.map((nan) => (nan.tile ? nanCard : nanLineCard)(nan)), completenessCard()]);
   if (about.logs > 1 || hasFailure()) showStates(STATES_AT_FIRST);
   if (hasFailure()) byId("verdict").append(byId("summary"));
+  if (data.states.length > STATES_AT_FIRST) {
+    remember("states", () => String(statesShown), (text) => showStates(Number(text) || STATES_AT_FIRST));
+  }
+  rememberDetails();
 }
