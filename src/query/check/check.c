@@ -105,7 +105,7 @@ static void add_record(struct query *query, const struct log_record *record)
     }
 }
 
-static struct check *check_new(struct log_reader *logs, const struct filter *filter)
+struct check *check_new(struct log_reader *logs, const struct filter *filter)
 {
     struct check *check = query_new(sizeof *check, logs, filter);
     if (check) {
@@ -115,12 +115,16 @@ static struct check *check_new(struct log_reader *logs, const struct filter *fil
     return check;
 }
 
-static void add_records(struct query *query)
+void check_add(struct check *check, const struct log_record *record)
 {
-    for (const struct log_record *record; (record = query_next(query));) {
-        summary_add(query, sizeof(struct summary), record);
-        add_record(query, record);
-    }
+    summary_add(&check->query, sizeof(struct summary), record);
+    add_record(&check->query, record);
+}
+
+static void add_records(struct check *check)
+{
+    for (const struct log_record *record; (record = query_next(&check->query));)
+        check_add(check, record);
 }
 
 struct check *check_read(struct log_reader *logs, const struct filter *filter)
@@ -128,7 +132,7 @@ struct check *check_read(struct log_reader *logs, const struct filter *filter)
     struct check *check = check_new(logs, filter);
     if (!check)
         return NULL;
-    add_records(&check->query);
+    add_records(check);
     return query_result(&check->query);
 }
 
@@ -143,7 +147,7 @@ struct check *check_read_in_turn(struct log_reader *logs, const struct filter *f
 const struct summary *check_log(struct check *check, size_t place)
 {
     if (check->reads_in_turn && query_turn_to(&check->query, place))
-        add_records(&check->query);
+        add_records(check);
     return summary_finish(&check->query, sizeof(struct summary), place);
 }
 

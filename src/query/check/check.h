@@ -23,6 +23,10 @@ struct check *check_read(struct log_reader *logs, const struct filter *filter);
  * thousands of logs can have as many notes in its summary as a single one. */
 struct check *check_read_in_turn(struct log_reader *logs, const struct filter *filter);
 
+/* check_read() in steps, for a caller that shares the pass with other analyses. */
+struct check *check_new(struct log_reader *logs, const struct filter *filter);
+void check_add(struct check *check, const struct log_record *record);
+
 /* NULL past the last log. */
 const struct summary *check_log(struct check *check, size_t place);
 
