@@ -39,7 +39,8 @@ void callers_keep_wanted(struct query *query, struct sorter *frames,
         struct kept **frame = table_get(&query->items, frame_key(process, ~key_take_number(&key)));
         if (!frame || *frame)
             continue;
-        *frame = query_keep(query, &(struct log_record){{.text = frames->value}, process});
+        *frame =
+            query_keep(query, &(struct log_record){{.text = frames->value}, .process = process});
         want_frame(query, *frame, KEY_CALLER);
         bytes += sizeof **frame + frames->value.size;
     }
