@@ -80,6 +80,7 @@ enum value_type { VALUE_UNKNOWN, VALUE_TEXT, VALUE_NUMBER, VALUE_TRIPLE, VALUE_L
     X(KEY_OFFSET, "offset", VALUE_NUMBER)                       \
     X(KEY_OP, "op", VALUE_TEXT)                                 \
     X(KEY_OPAQUE, "opaque", VALUE_NUMBER)                       \
+    X(KEY_OUTER_RUN, "outer_run", VALUE_TEXT)                   \
     X(KEY_ORIGIN, "origin", VALUE_TEXT)                         \
     X(KEY_OURS, "ours", VALUE_NUMBER)                           \
     X(KEY_PID, "pid", VALUE_NUMBER)                             \
@@ -131,8 +132,8 @@ enum note_life { LIFE_OF_TEXT, LIFE_OF_LAUNCH, LIFE_OF_LOG };
       CALLER_KEYS)                                                                                 \
     X(NOTE_END, "end", LIFE_OF_LAUNCH, KEY_ID, KEY_CALLS, KEY_SLOTS, KEY_WINDOW, KEY_STOCK_FIFO)   \
     X(NOTE_HEAD, "cuscribe", LIFE_OF_TEXT, KEY_FORMAT, KEY_VERSION, KEY_START, KEY_HOST, KEY_PID,  \
-      KEY_RANK, KEY_RANKS, KEY_RUN, KEY_ENGINE, KEY_COMMAND, KEY_KERNEL, KEY_BLOCK_FILTER,         \
-      KEY_THREAD_FILTER, KEY_LAUNCH_FILTER, KEY_STOP_AT, KEY_EXACT)                                \
+      KEY_RANK, KEY_RANKS, KEY_RUN, KEY_OUTER_RUN, KEY_ENGINE, KEY_COMMAND, KEY_KERNEL,            \
+      KEY_BLOCK_FILTER, KEY_THREAD_FILTER, KEY_LAUNCH_FILTER, KEY_STOP_AT, KEY_EXACT)              \
     X(NOTE_DRIVER, "driver", LIFE_OF_LOG, KEY_VERSION)                                             \
     X(NOTE_GPU, "gpu", LIFE_OF_LOG, KEY_DEVICE, KEY_NAME, KEY_SM, KEY_NO_PAGES,                    \
       KEY_NO_INSTRUCTIONS)                                                                         \

@@ -146,7 +146,11 @@ void job_describe(struct job *job)
     *job = (struct job){.pid = getpid(), .rank = rank.number, .ranks = rank.count};
     snprintf(job->program, sizeof job->program, "%s", program_invocation_short_name);
     gethostname(job->host, sizeof job->host - 1);
-    snprintf(job->run_id, sizeof job->run_id, "%016llx", (unsigned long long)job_run_id());
+    uint64_t id = job_run_id(), outer = 0;
+    snprintf(job->run_id, sizeof job->run_id, "%016llx", (unsigned long long)id);
+    if (!mix_variables(&(uint64_t){0}, NAMES(JOB_RUN_ID_VARIABLE)) &&
+        mix_variables(&outer, NAMES(RUN_SOCKET_VARIABLE)) && outer != id)
+        snprintf(job->outer_run_id, sizeof job->outer_run_id, "%016llx", (unsigned long long)outer);
     errno = saved_errno;
 }
 

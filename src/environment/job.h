@@ -19,7 +19,10 @@ struct job {
     int rank;                     /* JOB_NO_RANK if no launcher started the process. */
     int ranks;                    /* How many ranks the job has, or 0 if that is not known. */
     char run_id[JOB_RUN_ID_SIZE]; /* job_run_id() in hexadecimal. */
-    char program[256];            /* The program's name, without its folder. */
+    /* Where a launcher has given the id: the one that the `cuscribe run` above this process would
+     * have given, if there is one. Otherwise empty. */
+    char outer_run_id[JOB_RUN_ID_SIZE];
+    char program[256]; /* The program's name, without its folder. */
     char host[256];
     pid_t pid;
 };

@@ -183,6 +183,7 @@ static void put_front_advice(struct buffer *out, const struct run_totals *totals
 {
     struct verdict verdict = judge(totals);
     bool saw_nothing = verdict.why_empty.brief && !verdict.failure && !totals->sum.filtered &&
+                       !totals->sum.failed_launches &&
                        totals->sum.specs[0].outcome <= SPEC_NO_LAUNCH;
     if (!totals->suggests_front)
         return;

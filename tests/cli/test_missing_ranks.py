@@ -93,18 +93,64 @@ def run_rank(folder, rank, ranks, program, status=0):
     run("run", "--dir", folder, "--name=%e%r", program, env=variables, status=status)
 
 
-def test_a_rank_that_never_used_cuda_is_missing_only_if_it_failed(tmp_path):
+def test_a_rank_that_never_used_cuda_leaves_a_log_unless_it_failed(tmp_path):
     folder = tmp_path / "logs"
     run_rank(folder, 0, 2, "/bin/true")
     run_rank(folder, 1, 2, "false", status=1)
     log, missing = objects("check", folder, status=1)
     assert (log["path"], log["status"]) == (f"{folder}/true0.log.gz", "complete")
     assert log["why_empty"] == "no process of this rank created a CUDA context in our sight"
-    assert missing["missing"] == [[1, 1]]
+    assert missing["missing"] == [[0, 1]]  # No rank was seen to use CUDA.
     run_rank(folder, 1, 2, "true")
-    assert out("check", folder).endswith("\n2 of 2 logs complete\n")
+    assert "no GPU use seen of ranks 0-1 of 2" in out("check", folder, status=1)
+
+
+def test_an_idle_rank_beside_a_recorded_one_is_not_missing(job):
+    job(0, ranks=2)
+    assert gaps(job(1, ranks=2, engine="none")[0].parent) == {}
 
 
 def test_a_job_of_one_rank_that_never_used_cuda_leaves_nothing(tmp_path):
     run_rank(tmp_path / "logs", 0, 1, "true")
     assert os.listdir(tmp_path) == []
+
+
+def test_the_jobs_under_one_cuscribe_run_are_the_newest_run(writer):
+    def log(name, run, outer, rank):
+        start = 1.0 if run == "old" else 2.0
+        return (
+            writer(name, start=start, run=run, outer_run=outer, rank=rank, ranks=2)
+            .line(name)
+            .close()
+        )
+
+    folder = log("old0", "old", "a", 0).parent
+    log("old1", "old", "b", 1)
+    log("first0", "first", "suite", 0)
+    log("second0", "second", "suite", 0)
+    log("second1", "second", "suite", 1)
+    shown = {
+        run: sorted(out("show", "--text", f"--run={run}", folder).split())
+        for run in ("newest", "previous", "second")
+    }
+    assert shown == {
+        "newest": ["first0", "second0", "second1"],
+        "previous": ["old0", "old1"],
+        "second": ["second0", "second1"],
+    }
+    assert gaps("--run=newest", folder) == {"first": [[1, 1]]}
+
+
+def test_a_job_in_which_no_rank_was_seen_to_use_cuda_is_not_complete(job):
+    assert gaps(job(0, 1, ranks=2, engine="none")[0].parent) == {"r1": [[0, 1]]}
+
+
+def test_diff_pairs_ranks_though_one_has_an_extra_process(writer):
+    folder = None
+    for run_id, ranks in (("a", (0, 1)), ("b", (0, 0, 1))):
+        for at, rank in enumerate(ranks):
+            folder = (
+                writer(f"{run_id}{at}", run=run_id, rank=rank).line(f"of {rank}").close().parent
+            )
+    told = out("diff", folder, status=1)
+    assert "first difference: rank0" in told and "of 1" not in told

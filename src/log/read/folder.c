@@ -17,6 +17,8 @@ struct candidate {
     char *path;
     char *run; /* NULL if the file cannot be read. */
     uint64_t start;
+    uint64_t ids[2]; /* The hashes of `run`, and of the outer run's id or else of `run` again. */
+    unsigned nth;    /* From 1, which of the newest runs the log is of; 0 if none of those. */
 };
 
 bool log_is_log_name(const char *name)
@@ -47,6 +49,9 @@ static void identify(struct candidate *candidate, struct problem_sink problems)
         struct span run = log_field(&process->head, KEY_RUN);
         candidate->run = run.size ? strndup(run.data, run.size) : strdup(candidate->path);
         candidate->start = process->start;
+        struct span outer = log_field(&process->head, KEY_OUTER_RUN);
+        candidate->ids[0] = span_hash(run.size ? run : span_of(candidate->path), 0);
+        candidate->ids[1] = outer.size ? span_hash(outer, 0) : candidate->ids[0];
     }
     cursors_free(&heads);
     struct stat status;
@@ -60,14 +65,38 @@ static int newest_first(const void *left, const void *right)
     return a->start != b->start ? (a->start < b->start ? 1 : -1) : strcmp(a->path, b->path);
 }
 
-static char *pick_run(const struct candidate *candidates, size_t count, unsigned nth)
+/* Gives `first`'s `nth` to all that belongs with it. One `cuscribe run` can be around several jobs,
+ * and one job around several `cuscribe run`s, so that is whatever is linked to it by either id. */
+static bool gather_run(struct candidate *first, const struct candidate *end)
 {
-    const char *newest = NULL;
-    for (size_t i = 0; i < count; i++) {
-        const char *run = candidates[i].run;
-        if (run && (nth == 1 || (newest && strcmp(run, newest) != 0)))
-            return strdup(run);
-        newest = newest ? newest : run;
+    struct table ids = {0};
+    bool is_whole = table_put(&ids, first->ids[0], first) && table_put(&ids, first->ids[1], first);
+    for (size_t known = 0; is_whole && known < ids.count;) {
+        known = ids.count;
+        for (struct candidate *each = first + 1; is_whole && each < end; each++) {
+            if (!each->run || each->nth ||
+                !(table_get(&ids, each->ids[0]) || table_get(&ids, each->ids[1])))
+                continue;
+            each->nth = first->nth;
+            is_whole = table_put(&ids, each->ids[0], each) && table_put(&ids, each->ids[1], each);
+        }
+    }
+    table_free(&ids, NULL);
+    return is_whole;
+}
+
+/* Numbers the `nth` newest runs, and returns an id of the last of them; NULL if there are fewer. */
+static char *pick_run(struct candidate *candidates, size_t count, unsigned nth)
+{
+    unsigned found = 0;
+    for (struct candidate *each = candidates; each < candidates + count; each++) {
+        if (!each->run || each->nth)
+            continue;
+        each->nth = ++found;
+        if (!gather_run(each, candidates + count))
+            return NULL;
+        if (found == nth)
+            return strdup(each->run);
     }
     return NULL;
 }
@@ -93,18 +122,20 @@ static bool open_run(struct folder *folder, struct candidate *candidates, size_t
     for (size_t i = 0; i < count; i++)
         identify(&candidates[i], cursors->problems);
     qsort(candidates, count, sizeof *candidates, newest_first);
+    unsigned wanted = 0;
     if (!folder->run) {
         unsigned unlogged =
             count && is_latest_run(run_stamp_latest(folder->path), candidates, count);
         folder->lacks_latest_run = unlogged && folder->nth_run == 1;
         if (!folder->lacks_latest_run)
-            folder->run = pick_run(candidates, count, folder->nth_run - unlogged);
+            folder->run = pick_run(candidates, count, wanted = folder->nth_run - unlogged);
     }
     bool sound = true;
     size_t unreadable = 0;
     for (size_t i = 0; i < count; i++) {
         unreadable += !candidates[i].run;
-        if (!candidates[i].run || !folder->run || strcmp(candidates[i].run, folder->run) != 0)
+        if (!candidates[i].run || !folder->run ||
+            (wanted ? candidates[i].nth != wanted : strcmp(candidates[i].run, folder->run) != 0))
             continue;
         sound &= cursors_open(cursors, candidates[i].path, false) && !unreadable;
         cursors->unopened += unreadable;

@@ -30,6 +30,9 @@ struct log_process {
     bool has_head;
     struct log_entry head; /* The first note; without one, a note with no fields. */
     int rank;
+    /* Orders by rank, and then among the logs of one rank by their start. Runs are compared by it.
+     */
+    uint64_t rank_key;
     uint64_t pid;          /* 0 if unknown. */
     uint64_t start;        /* Microseconds since 1970, or 0. */
     uint64_t shift;        /* Microseconds from the start of the earliest log to `start`. */

@@ -88,6 +88,9 @@ static bool adopt(struct log_reader *reader, struct log_cursor *cursor)
     uint64_t rank = (uint64_t)process->rank;
     if (ranks->count && (process->rank == LOG_NO_RANK || !ranges_overlap(ranks, rank, rank)))
         return false;
+    const process_list *earlier = &reader->processes;
+    const struct log_process *last = earlier->count ? earlier->items[earlier->count - 1] : NULL;
+    process->rank_key = last && last->rank == process->rank ? last->rank_key + 1 : (rank + 1) << 32;
     process->shift = process->start > reader->origin ? process->start - reader->origin : 0;
     cursor->feed.growing =
         reader->inputs.on_idle && cursor->feed.segment.may_grow && cursor->feed.segment.indexed;

@@ -8,6 +8,7 @@ struct seat {
     struct span run;
     int rank;
     uint64_t ranks; /* 0 if the log does not say. */
+    bool is_idle;   /* No use of CUDA was seen. */
 };
 
 static int by_run_then_rank(const void *left, const void *right)
@@ -21,7 +22,8 @@ static struct seat seat_of(const struct log_process *process)
 {
     uint64_t ranks = log_field_number(&process->head, KEY_RANKS);
     return (struct seat){log_field(&process->head, KEY_RUN), process->rank,
-                         ranks <= INT_MAX ? ranks : 0};
+                         ranks <= INT_MAX ? ranks : 0,
+                         span_is(log_field(&process->head, KEY_ENGINE), "none")};
 }
 
 /* Adds the wanted ranks from `low` up to, but not including, `end`. It steps by ranges, since a log
@@ -51,10 +53,15 @@ static struct partial_run call_the_roll(const struct seat *first, const struct s
                                         const struct ranges *wanted)
 {
     struct partial_run run = {.id = first->run};
-    for (const struct seat *seat = first; seat < end; seat++)
-        run.ranks = seat->ranks > run.ranks ? seat->ranks : run.ranks;
-    uint64_t next = 0;
+    /* If no rank was seen to use CUDA, all may have gone past the preload, and none counts. */
+    bool is_recorded = wanted->count;
     for (const struct seat *seat = first; seat < end; seat++) {
+        run.ranks = seat->ranks > run.ranks ? seat->ranks : run.ranks;
+        is_recorded |= !seat->is_idle;
+    }
+    run.is_unrecorded = !is_recorded;
+    uint64_t next = 0;
+    for (const struct seat *seat = first; is_recorded && seat < end; seat++) {
         uint64_t rank = (uint64_t)seat->rank;
         run.unranked += seat->rank == LOG_NO_RANK;
         if (rank >= run.ranks || (seat->ranks > 1 && seat->ranks != run.ranks))
@@ -106,7 +113,9 @@ void missing_ranks_free(struct missing_ranks *missing)
 struct words missing_ranks_words(const struct partial_run *run)
 {
     struct words words;
-    char *end = words.text + sprintf(words.text, "no log of rank%s ", run->missing > 1 ? "s" : "");
+    char *end = words.text + sprintf(words.text, "no %s of rank%s ",
+                                     run->is_unrecorded ? "GPU use seen" : "log",
+                                     run->missing > 1 ? "s" : "");
     const char *limit =
         words.text + sizeof words.text - sizeof ",2147483647-2147483647,... of 2147483647";
     VECTOR_EACH (gap, &run->gaps) {

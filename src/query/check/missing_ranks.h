@@ -11,6 +11,7 @@ struct partial_run {
     uint64_t ranks;            /* How many its launcher started. */
     uint64_t missing;          /* How many are in `gaps`. */
     uint64_t unranked;         /* Its logs that have no rank, and so may be of the missing ones. */
+    bool is_unrecorded;        /* All its logs are of ranks that were not seen to use CUDA. */
     VECTOR(struct range) gaps; /* In rising order. */
 };
 

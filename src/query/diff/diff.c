@@ -19,29 +19,26 @@ struct diff_walk {
     struct buffer group, item;
 };
 
-static bool has_distinct_ranks(const struct log_reader *logs)
+static bool has_ranks(const struct log_reader *logs)
 {
-    int previous = LOG_NO_RANK;
     const struct log_process *process;
-    for (size_t place = 0; (process = log_reader_process(logs, place)); place++) {
-        if (process->rank == previous)
-            return false;
-        previous = process->rank;
-    }
-    return true;
+    for (size_t place = 0; (process = log_reader_process(logs, place)); place++)
+        if (process->rank != LOG_NO_RANK)
+            return true;
+    return false;
 }
 
 bool diff_pairs_by_rank(struct log_reader *const logs[SIDES])
 {
     bool several = log_reader_process(logs[0], 1) || log_reader_process(logs[1], 1);
-    return several && has_distinct_ranks(logs[0]) && has_distinct_ranks(logs[1]);
+    return several && has_ranks(logs[0]) && has_ranks(logs[1]);
 }
 
 const struct log_process *diff_process(const struct log_reader *logs, bool by_rank, uint64_t number)
 {
     const struct log_process *process;
     for (size_t place = 0; (process = log_reader_process(logs, place)); place++)
-        if ((by_rank ? (uint64_t)process->rank : place) == number)
+        if ((by_rank ? process->rank_key : place) == number)
             break;
     return process;
 }
@@ -313,8 +310,8 @@ static void add_element(void *context, const struct element *element)
     struct log_id id = filter_id(&query->filter, &element->id);
     struct array_id array = element->array;
     array.site = span_of("");
-    key_start_launch(
-        key, source->by_rank ? (uint64_t)element->process->rank : element->process->place, &id);
+    key_start_launch(key, source->by_rank ? element->process->rank_key : element->process->place,
+                     &id);
     key_put_array(key, &array);
     buffer_clear(value);
     key_put_number(value, key->size);
@@ -328,7 +325,7 @@ static void add_element(void *context, const struct element *element)
     sorter_add(&query->sorter, query_span(query, key), query_span(query, value));
 }
 
-/* Takes the parts that name the array off `key`. Returns the log's rank or place. */
+/* Takes the parts that name the array off `key`. Returns the log's `rank_key` or place. */
 static uint64_t take_array(struct span *key, struct element *element)
 {
     uint64_t process = key_take_number(key);

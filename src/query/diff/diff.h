@@ -32,7 +32,7 @@ struct diff *diff_read(struct log_reader *const logs[SIDES], const struct filter
 /* Whether the two runs' logs are paired by rank, and not by their places among the inputs. */
 bool diff_pairs_by_rank(struct log_reader *const logs[SIDES]);
 
-/* The log whose rank, or else whose place, is `number`; NULL if there is none. */
+/* The log whose `rank_key`, or else whose place, is `number`; NULL if there is none. */
 const struct log_process *diff_process(const struct log_reader *logs, bool by_rank,
                                        uint64_t number);
 

@@ -23,7 +23,7 @@ void lines_add(struct query *query, const struct log_record *record, bool by_ran
     const struct log_entry *line = &record->entry;
     const struct log_process *process = record->process;
     struct log_id id = filter_id(&query->filter, &line->id);
-    key_start_launch(key, by_rank ? (uint64_t)process->rank : process->place, &id);
+    key_start_launch(key, by_rank ? process->rank_key : process->place, &id);
     key_put_index(key, line->block, line->has_block);
     key_put_index(key, line->thread, line->has_thread);
     if (by_text && !line->has_thread)

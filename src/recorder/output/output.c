@@ -38,6 +38,7 @@ static void note_head(struct buffer *head, const struct channel *channel)
             field_text(KEY_HOST, job->host), field_number(KEY_PID, (uint64_t)job->pid),
             field_if(job->rank != JOB_NO_RANK, field_number(KEY_RANK, (uint64_t)job->rank)),
             field_nonzero(KEY_RANKS, (uint64_t)job->ranks), field_text(KEY_RUN, job->run_id),
+            field_nonempty(KEY_OUTER_RUN, job->outer_run_id),
             field_text(KEY_ENGINE, options->engine == ENGINE_FIFO ? "fifo" : "auto"),
             field_text(KEY_COMMAND, channel->command), field_nonempty(KEY_KERNEL, options->kernel),
             field_text(KEY_BLOCK_FILTER, format_selector(&options->block, block)),
