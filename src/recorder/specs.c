@@ -105,7 +105,9 @@ void specs_match(struct pipeline *pipeline, const struct event_match_specs *even
 void specs_see_graph(struct pipeline *pipeline, const struct nodes *nodes)
 {
     const struct buffer_specs *specs = &pipeline->options.buffers;
-    for (size_t i = 0; nodes && i < specs->count; i++) {
+    /* Brackets are also missing if our kernels could not be loaded, of which the user was warned.
+     */
+    for (size_t i = 0; !pipeline->channel->has_missed_output && i < specs->count; i++) {
         const struct buffer_spec *spec = &specs->at[i];
         /* A watch that has its buffer needs no later launch, and each replay is checked. */
         enum spec_outcome outcome = spec->is_watch ? SPEC_ONLY_BY_HAND : SPEC_PARTLY_BY_HAND;

@@ -31,11 +31,13 @@ extern "C" __global__ void poke(const poke_orders *orders, void *buffer, int num
     obey(orders);
 }
 
+#ifdef TALKS
 extern "C" __global__ void talk(const poke_orders *orders, void *buffer, int number)
 {
     obey(orders);
     printf("talk\n");
 }
+#endif
 
 extern "C" __global__ void packed(const poke_orders *orders, pointer_in_struct buffer, int number)
 {

@@ -1,6 +1,6 @@
 /*
- * Runs steps on the driver API: `script CUBIN STEP...`, where only a GPU needs CUBIN. It is built
- * for the stand-in and for the real driver, so that the same tests run on both.
+ * Runs steps on the driver API: `script CUBIN STEP...`, where CUBIN is the stem of a GPU's cubins.
+ * It is built for the stand-in and for the real driver, so that the same tests run on both.
  *
  * A step is words parted by spaces; run_step() lists them. A POINTER is a letter, which names an
  * allocation or else is null, and perhaps +BYTES.
@@ -18,7 +18,7 @@
 enum { MOST_WORDS = 8, WORD_SIZE = 256, MOST_ORDERS = 1 << 16, MOST_STREAMS = 65 };
 enum { MAPPING = 2 << 20, STATUS_FAULT = 3, STATUS_BROKEN = 99 };
 
-const void *standin_kernels(void);
+const void *standin_kernels(bool talks);
 
 struct step {
     char words[MOST_WORDS][WORD_SIZE];
@@ -279,18 +279,20 @@ static void run_step(const struct step *step)
 
 /* Python's tests load this file as a library, and call the next three functions. */
 #define FOR_PYTHON __attribute__((visibility("default")))
-FOR_PYTHON void script_start(const char *cubin);
+FOR_PYTHON void script_start(const char *cubin, bool talks);
 FOR_PYTHON void script_step(const char *text);
 FOR_PYTHON uint64_t script_pointer(const char *word);
 
-void script_start(const char *cubin)
+void script_start(const char *cubin, bool talks)
 {
     CU(cuInit, 0);
     CU(cuCtxCreate_v2, &context, 0, 0);
 #ifdef ON_GPU
-    CU(cuModuleLoad, &module, cubin);
+    char path[4096];
+    snprintf(path, sizeof path, "%s%s.cubin", cubin, talks ? "-talk" : "");
+    CU(cuModuleLoad, &module, path);
 #else
-    CU(cuModuleLoadData, &module, standin_kernels());
+    CU(cuModuleLoadData, &module, standin_kernels(talks));
 #endif
     CU(cuMemHostAlloc, (void **)&orders, MOST_ORDERS * sizeof *orders, 0);
     use_stream(0);
@@ -311,7 +313,11 @@ uint64_t script_pointer(const char *word)
 
 int main(int argc, char **argv)
 {
-    script_start(argv[1]);
+    /* Most real programs have no printf, so no module of theirs is bound to the ring. */
+    bool talks = false;
+    for (int i = 2; i < argc; i++)
+        talks |= strncmp(argv[i], "talk", strlen("talk")) == 0;
+    script_start(argv[1], talks);
     for (int i = 2; i < argc; i++)
         script_step(argv[i]);
     check(cuCtxSynchronize(), "sync");

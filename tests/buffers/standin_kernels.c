@@ -40,22 +40,22 @@ KERNEL(packed)
     obey(gpu, argument);
 }
 
-const void *standin_kernels(void);
+const void *standin_kernels(bool talks);
 
 /* With TRITON_CACHE_DIR, the cubin is saved there, as Triton would have saved it. */
-const void *standin_kernels(void)
+const void *standin_kernels(bool talks)
 {
     static const unsigned usual[] = {8, 8, 4}, with_struct[] = {8, 16, 4};
     static const struct fake_function kernels[] = {
         {"look", .is_kernel = true},
         {"poke", .is_kernel = true},
-        {"talk", {"vprintf"}, .is_kernel = true},
         {"packed", .is_kernel = true},
+        {"talk", {"vprintf"}, .is_kernel = true},
     };
     static struct buffer cubin;
     for (size_t i = 0; i < sizeof kernels / sizeof *kernels; i++)
-        standinDeclare(kernels[i].name, 3, i == 3 ? with_struct : usual);
-    fake_cubin(&cubin, STANDIN_SM, kernels, sizeof kernels / sizeof *kernels);
+        standinDeclare(kernels[i].name, 3, i == 2 ? with_struct : usual);
+    fake_cubin(&cubin, STANDIN_SM, kernels, sizeof kernels / sizeof *kernels - !talks);
     char path[PATH_MAX];
     const char *cache = getenv("TRITON_CACHE_DIR");
     snprintf(path, sizeof path, "%s/key/look.cubin", cache ? cache : "");

@@ -28,7 +28,7 @@ def test_every_verdict_names_them(job):
     folder = job(1, 3, 4, ranks=8)[0].parent
     rows = out("check", folder, status=1).splitlines()
     assert "run r1: ranks missing, no log of ranks 0,2,5-7 of 8" in rows
-    assert rows[-1] == "incomplete: 5 ranks with no log; 3 of 3 logs complete"
+    assert rows[-1] == "incomplete: 5 ranks missing; 3 of 3 logs complete"
     *logs, last = objects("check", folder, status=1)
     assert [log["status"] for log in logs] == ["complete"] * 3
     assert (last["ranks"], last["missing"]) == (8, [[0, 0], [2, 2], [5, 7]])

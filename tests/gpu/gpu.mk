@@ -90,8 +90,9 @@ $(GPU)/script: tests/buffers/script.c tests/buffers/orders.h tests/standin/stand
 	$(CC) -O1 -g $(OWN_CPPFLAGS) -DON_GPU -Itests/standin $(WARNINGS) -Wno-unused-parameter -pthread \
 		-o $@ $< -L$(CUDA_ROOT)/lib64/stubs -lcuda
 
-$(GPU)/buffers.cubin: tests/buffers/kernels.cu tests/buffers/orders.h | $(GPU_RUNTIME)
-	$(NVCC) -cubin -arch=$(GPU_ARCH) -o $@ $<
+$(GPU)/buffers.cubin $(GPU)/buffers-talk.cubin: tests/buffers/kernels.cu tests/buffers/orders.h \
+		| $(GPU_RUNTIME)
+	$(NVCC) -cubin -arch=$(GPU_ARCH) $(if $(findstring -talk,$(@F)),-DTALKS) -o $@ $<
 
 # Not every toolkit has the libnvvm that this needs, and the test skips without the program.
 $(GPU)/launches-lto-shared: launches.cu $(GPU_HEADERS) | $(GPU_RUNTIME)
@@ -182,7 +183,7 @@ $(GPU)/old_runtime: $(GPU_SOURCES)/old_runtime.cpp $(GPU_HEADERS) | $(GPU_RUNTIM
 gpu-programs: $(GPU_PLAIN) $(GPU_STATIC) $(GPU_SHARED) $(GPU_IMAGES) \
 	$(GPU_CHOICES) $(addprefix $(GPU)/,reach reach.so quota.so) $(GPU)/group.fatbin \
 	$(addprefix $(GPU)/,driver check_flood few_registers.cubin no_peeking.so launches-lto-shared) \
-	$(addprefix $(GPU)/,exits interpreter planted.cubin script buffers.cubin) \
+	$(addprefix $(GPU)/,exits interpreter planted.cubin script buffers.cubin buffers-talk.cubin) \
 	$(if $(JDK),$(GPU_JAVA)) $(if $(CUDART_11),$(GPU)/old_runtime)
 
 # With no GPU there is nothing to build, and every test skips aloud. The soak tests get a pass of

@@ -16,7 +16,7 @@ PACKAGE = {"PYTHONPATH": ROOT / "src/python", "CUSCRIBE_BUILD": BUILD}
 @pytest.fixture
 def script(capture):
     def run(*steps, **options):
-        return capture(PROGRAMS / "script", PROGRAMS / "buffers.cubin", *steps, **options)
+        return capture(PROGRAMS / "script", PROGRAMS / "buffers", *steps, **options)
 
     return run
 

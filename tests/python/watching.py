@@ -15,7 +15,7 @@ script = ctypes.CDLL(
     os.path.join(os.environ["CUSCRIBE_BUILD"], "buffers/script.so"), os.RTLD_GLOBAL
 )
 script.script_pointer.restype = ctypes.c_uint64
-script.script_start(None)
+script.script_start(None, sys.argv[1] == "changes")
 
 
 def play(*steps):

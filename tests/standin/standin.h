@@ -135,7 +135,6 @@ typedef void kernel_body(const struct gpu *gpu, uint64_t argument);
     X(cuLibraryLoadFromFile, (CUlibrary *library, const char *path, int *jit_options, \
                               void **jit_values, unsigned jit_count, int *options, void **values, \
                               unsigned count)) \
-    X(cuMemcpyHtoDAsync_v2, (CUdeviceptr to, const void *from, size_t size, CUstream stream)) \
     X(cuMemcpyHtoDAsync_v2_ptsz, (CUdeviceptr to, const void *from, size_t size, CUstream stream)) \
     X(cuMemcpyDtoDAsync_v2, (CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream)) \
     X(cuMemcpyDtoDAsync_v2_ptsz, (CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream)) \

@@ -48,8 +48,10 @@ static struct digest_chapter *chapter_of(struct digest *digest, const struct dig
             last->size < log->size / CHAPTER_GROWTH)
             return last;
     }
-    struct digest_chapter next = {
-        .pieces = {record->process->place, record->piece}, log->lines, log->size, log->match_size};
+    struct digest_chapter next = {.pieces = {record->process->place, .first = record->piece},
+                                  log->lines,
+                                  log->size,
+                                  log->match_size};
     if (vector_push(&digest->chapters, next))
         return &digest->chapters.items[digest->chapters.count - 1];
     digest->query.error = ENOMEM;

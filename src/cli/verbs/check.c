@@ -384,7 +384,7 @@ static void print_unread_ranks(FILE *out, const struct log_reader *logs)
 static void print_count(FILE *out, size_t complete, size_t logs, size_t unread, uint64_t missing)
 {
     if (missing)
-        fprintf(out, "incomplete: %s with no log; ", words_count(missing, "rank").text);
+        fprintf(out, "incomplete: %s missing; ", words_count(missing, "rank").text);
     fprintf(out, "%zu of %zu logs complete", complete, logs);
     if (unread)
         fprintf(out, "; %zu could not be read", unread);

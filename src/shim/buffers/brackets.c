@@ -4,6 +4,7 @@
 
 #include "shim/context/rings.h"
 #include "shim/hot.h"
+#include "shim/progress/sync.h"
 #include "shim/session/echo.h"
 
 HOT_DATA atomic_bool are_buffers_wanted;
@@ -68,14 +69,20 @@ static const struct kernel_matches *matches_of(const struct bracketed_work *work
     static struct table known;
     if (!specs.count || !work->kernel)
         return NULL;
-    struct event_match_specs event = {work->kernel, work->layout ? work->layout->id : 0};
+    if (!work->layout) {
+        if (!session_is_exiting() && sync_ask_for_fault(work->context->owner) == CUDA_SUCCESS)
+            session_note_missed(
+                "a launch's parameters could not be had for --print-arg or --watch");
+        return NULL;
+    }
+    struct event_match_specs event = {work->kernel, work->layout->id};
     uint64_t key = table_hash(&event, sizeof event, 0);
     pthread_mutex_lock(&lock);
     const struct kernel_matches *matches = table_get(&known, key);
     if (!matches)
         matches = ask_for_matches(&known, key, event);
     pthread_mutex_unlock(&lock);
-    for (size_t i = 0; work->layout && matches && matches->has_any && i < specs.count; i++)
+    for (size_t i = 0; matches && matches->has_any && i < specs.count; i++)
         if (matches->of_spec[i].is_match && !is_used_up[i])
             return matches;
     return NULL;

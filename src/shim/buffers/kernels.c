@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "image/cubin.h"
 #include "shim/context/rings.h"
 #include "shim/cuda/linker.h"
 #include "shim/session/session.h"
@@ -30,6 +31,25 @@ static bool load_kernels(struct buffer_kernels *kernels)
     return is_loaded;
 }
 
+/* A graph with brackets gets a marker at each replay. The marker's module learns of the ring from
+ * the first bind kernel, and a program with no printf has none. This writes what that would. */
+static bool bind_markers(struct buffer_kernels *kernels)
+{
+    const struct ring *ring = kernels->ring;
+    struct tap_state state = ring->state;
+    state.module = state.entry_distance = 0;
+    CUdeviceptr address;
+    size_t size;
+    struct event_chain *chain = chain_join(kernels, ring->stream, false);
+    if (!chain || driver.cuModuleGetGlobal_v2(&address, &size, ring->module, TAP_STATE) ||
+        driver.cuMemcpyHtoDAsync_v2(address, &state, offsetof(struct tap_state, unbound_calls),
+                                    ring->stream))
+        return false;
+    chain_extend(chain, ring->stream);
+    chain_await(chain);
+    return chain->is_recorded;
+}
+
 static struct buffer_kernels *entry_of(const struct cuda_context *context)
 {
     struct buffer_kernels *each = newest;
@@ -52,7 +72,7 @@ static void add_entry(struct cuda_context *context)
     *kernels = (struct buffer_kernels){newest, context_current_life(context), ring_opened(context),
                                        .lock = PTHREAD_MUTEX_INITIALIZER};
     struct saved_context saved = driver_enter(context->handle);
-    if (kernels->ring && load_kernels(kernels))
+    if (kernels->ring && load_kernels(kernels) && bind_markers(kernels))
         POST(EVENT_MODULE, (&(struct event_module){context->id, BUFFERS_MODULE, 0}));
     else
         kernels->ring = NULL;

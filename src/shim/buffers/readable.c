@@ -3,6 +3,8 @@
 #include <search.h>
 #include <stdlib.h>
 
+#include "shim/session/session.h"
+
 struct known_range {
     uint64_t start, end;
     enum memory_kind kind;
@@ -43,8 +45,10 @@ void readable_note_allocation(enum memory_kind kind, uint64_t address, uint64_t 
     struct known_range *range = malloc(sizeof *range);
     if (range)
         *range = (struct known_range){address, address + size, .kind = kind};
-    if (range && !tsearch(range, &ranges, by_overlap))
+    if (!range || !tsearch(range, &ranges, by_overlap)) {
         free(range);
+        session_note_no_memory();
+    }
     pthread_mutex_unlock(&lock);
 }
 

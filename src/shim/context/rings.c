@@ -202,14 +202,13 @@ static bool take_memory(struct ring *ring)
 /* Our module and our stream stay until the driver frees them with the context. */
 static bool load_own_module(struct ring *ring, const struct buffer *tap)
 {
-    CUmodule module;
     size_t size;
-    return tap && !driver.cuModuleLoadData(&module, tap->data) &&
-           !driver.cuModuleGetGlobal_v2(&ring->state.counters, &size, module, TAP_COUNTERS) &&
-           !driver.cuModuleGetFunction(&ring->bind, module, TAP_BIND) &&
-           !driver.cuModuleGetFunction(&ring->marker, module, TAP_MARKER) &&
-           !driver.cuModuleGetFunction(&ring->prober.kernels[0], module, TAP_PROBE) &&
-           !driver.cuModuleGetFunction(&ring->prober.kernels[1], module, TAP_PROBE_TWIN) &&
+    return tap && !driver.cuModuleLoadData(&ring->module, tap->data) &&
+           !driver.cuModuleGetGlobal_v2(&ring->state.counters, &size, ring->module, TAP_COUNTERS) &&
+           !driver.cuModuleGetFunction(&ring->bind, ring->module, TAP_BIND) &&
+           !driver.cuModuleGetFunction(&ring->marker, ring->module, TAP_MARKER) &&
+           !driver.cuModuleGetFunction(&ring->prober.kernels[0], ring->module, TAP_PROBE) &&
+           !driver.cuModuleGetFunction(&ring->prober.kernels[1], ring->module, TAP_PROBE_TWIN) &&
            !driver.cuStreamCreate(&ring->stream, CU_STREAM_NON_BLOCKING);
 }
 

@@ -24,6 +24,7 @@ struct ring {
     /* Our own `stream` is non-blocking, but may share a hardware queue with a busy stream. */
     CUstream stream;
     struct stream_state stream_state;
+    CUmodule module;
     CUfunction bind;
     CUfunction marker;
     struct prober prober;

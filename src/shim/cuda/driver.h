@@ -158,6 +158,7 @@ struct any_node {
     X(cuMemHostRegister_v2, (void *memory, size_t size, unsigned flags)) \
     X(cuMemHostUnregister, (void *memory)) \
     X(cuMemHostGetDevicePointer_v2, (CUdeviceptr *address, void *memory, unsigned flags)) \
+    X(cuMemcpyHtoDAsync_v2, (CUdeviceptr to, const void *from, size_t size, CUstream stream)) \
     X(cuMemcpyDtoHAsync_v2, (void *to, CUdeviceptr from, size_t size, CUstream stream)) \
     X(cuMemcpyDtoH_v2, (void *to, CUdeviceptr from, size_t size)) \
     X(cuPointerGetAttributes, (unsigned count, int *names, void **values, CUdeviceptr address)) \
