@@ -258,7 +258,7 @@ static const char *set(struct options *options, const struct flag *flag, const c
     case OPTION_STOP_AT:
         return unless(is_pattern(text) &&
                           copy_text(text, options->stop_at, sizeof options->stop_at),
-                      "an extended regular expression of 1 to 1023 bytes");
+                      "an extended regular expression of 1 to 1023 bytes, with [0-9] for \\d");
     case OPTION_EXACT:
         return unless(parse_switch(text, &options->exact), "on or off");
     case OPTION_PRINT_ARG:

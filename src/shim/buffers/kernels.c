@@ -189,8 +189,11 @@ struct event_chain *chain_join(struct buffer_kernels *kernels, CUstream stream, 
 
 void chain_extend(struct event_chain *chain, CUstream stream)
 {
-    if (chain)
-        chain->is_recorded |= driver.cuEventRecord(chain->event, stream) == CUDA_SUCCESS;
+    CUresult result = chain ? driver.cuEventRecord(chain->event, stream) : CUDA_ERROR_OUT_OF_MEMORY;
+    if (chain && result == CUDA_SUCCESS)
+        chain->is_recorded = true;
+    else if (!driver_error_is_fatal(result) && !session_is_exiting())
+        session_note_missed("a stream could not be put in order for --print-arg or --watch");
 }
 
 void chain_await(const struct event_chain *chain)
