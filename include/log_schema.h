@@ -174,6 +174,7 @@ enum note_life { LIFE_OF_TEXT, LIFE_OF_LAUNCH, LIFE_OF_LOG };
     X(NOTE_MEMORY, "memory", LIFE_OF_LOG, KEY_VALUE, MEMORY_KEYS, KEY_AGE)                         \
     X(NOTE_LOAD_FAILED, "load-failed", LIFE_OF_LOG, KEY_CODE, KEY_ERROR, KEY_TARGETS, KEY_TOOLKIT, \
       KEY_GPU, KEY_DRIVER)                                                                         \
+    X(NOTE_MISSED, "missed", LIFE_OF_LOG, KEY_WHY)                                                 \
     X(NOTE_FIFO_MODULE, "fifo-module", LIFE_OF_LOG, KEY_WHY)                                       \
     X(NOTE_CLOSE, "close", LIFE_OF_TEXT, KEY_HOW, KEY_CALLS, KEY_FILTERED, KEY_FILTERED_MORE,      \
       KEY_CUT, KEY_FIFO_LINES, KEY_LAUNCHES, KEY_PRINTING_LAUNCHES, KEY_FIFO_LAUNCHES,             \

@@ -118,6 +118,7 @@ struct channel {
     atomic_bool lacks_end_events;       /* A launch that should have had an end event has none. */
     _Atomic uint64_t profiled_launches; /* Launches that a profiler may be replaying. */
     atomic_bool has_missed_output;      /* Output may have bypassed the log, by way of the FIFO. */
+    char why_missed[128];               /* From session_note_missed(), or empty. */
     _Atomic uint64_t discarded_echo;    /* Bytes that a closed stdout did not take. */
     _Atomic uint32_t freed_watches;     /* Bit N: the buffer of --watch's Nth spec was freed. */
 

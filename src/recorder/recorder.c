@@ -303,9 +303,13 @@ static void finish(struct recorder *recorder, bool has_died)
                              has_died ? END_BY_DEATH : END_BY_EXIT, NULL);
     give_up_if_out_of_memory(recorder);
     if (pipeline->channel->has_missed_output) {
-        output_note(&pipeline->output, NOTE_FIFO_MODULE,
-                    FIELDS(field_text(
-                        KEY_WHY, "memory ran out in the application, or the recorder stalled")));
+        char why[sizeof pipeline->channel->why_missed] = "";
+        memcpy(why, pipeline->channel->why_missed, sizeof why - 1);
+        output_note(
+            &pipeline->output, NOTE_MISSED,
+            FIELDS(field_text(
+                KEY_WHY,
+                *why ? why : "memory ran out in the application, or the recorder stalled")));
         ledger_count(&pipeline->ledger, COUNTER_MISSED_OUTPUT);
     }
     await_echo(recorder);

@@ -164,7 +164,7 @@ static void explain_watch(struct pipeline *pipeline, size_t index)
     bool is_freed = pipeline->channel->freed_watches & bit;
     const struct process_counts *counts = &pipeline->ledger.counts;
     struct buffer reason = {0};
-    if (has_lines || counts->filtered || counts->lost || counts->fifo_launches) {
+    if (has_lines || pipeline->sink.has_filtered_change || counts->lost || counts->fifo_launches) {
         buffer_puts(&reason, "ended when its buffer was freed");
         report(pipeline, index, is_freed ? SPEC_FREED : SPEC_USED, &reason);
     } else {

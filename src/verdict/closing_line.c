@@ -16,6 +16,7 @@ void run_totals_add(struct run_totals *totals, const struct process_counts *coun
     sum->lost += counts->lost;
     sum->capped += counts->capped;
     sum->is_stopped |= counts->is_stopped;
+    sum->has_missed_output |= counts->has_missed_output;
     sum->cut += counts->cut;
     sum->filtered += counts->filtered;
     sum->filtered_more |= counts->filtered_more;
@@ -49,7 +50,8 @@ static struct verdict judge(const struct run_totals *totals)
 
 bool run_totals_has_losses(const struct run_totals *totals)
 {
-    return judge(totals).gravest <= FINDING_LOST || totals->unlogged;
+    return judge(totals).gravest <= FINDING_LOST || totals->unlogged ||
+           totals->sum.has_missed_output;
 }
 
 static void put_count(struct buffer *out, uint64_t count, const char *one, const char *many)
@@ -124,7 +126,8 @@ static void put_outcome(struct buffer *out, const struct run_totals *totals)
 {
     const struct process_counts *sum = &totals->sum;
     struct verdict verdict = judge(totals);
-    if (verdict.why_empty.brief && !verdict.failure && !totals->unlogged) {
+    if (verdict.why_empty.brief && !verdict.failure && !totals->unlogged &&
+        !sum->has_missed_output) {
         buffer_printf(out, "no GPU output %s: %s", totals->still_running ? "yet" : "seen",
                       verdict.why_empty.brief);
         return;
@@ -134,6 +137,8 @@ static void put_outcome(struct buffer *out, const struct run_totals *totals)
     put_clause(out, sum->capped, "older dropped for --max-size", "older dropped for --max-size");
     if (sum->lost > sum->capped)
         put_clause(out, sum->lost - sum->capped, "LOST", "LOST");
+    else if (sum->has_missed_output)
+        buffer_puts(out, ", and some output may be MISSING");
     else if (has_all_logs && !verdict.has[FINDING_FIFO])
         buffer_puts(out, sum->capped ? "" : ", none lost");
     else if (has_all_logs)
@@ -241,7 +246,7 @@ static void put_why_no_report(struct buffer *out, const struct run_totals *total
 
 void closing_line_format(const struct run_totals *totals, bool quiet, struct buffer *out)
 {
-    if (quiet && judge(totals).gravest > FINDING_CUT && !totals->unlogged)
+    if (quiet && judge(totals).gravest > FINDING_CUT && !run_totals_has_losses(totals))
         return;
     buffer_puts(out, "cuscribe: ");
     if (totals->reports || totals->vanished) {

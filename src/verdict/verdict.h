@@ -46,7 +46,8 @@ struct process_counts {
     uint64_t failed_launches;
     uint64_t hangs; /* Processes that ended, or still are, in a wait that made no progress. */
     uint64_t core_dumps;
-    bool is_stopped;     /* A line matched --stop-at. */
+    bool has_missed_output; /* The shim could not pass some on, and cannot say how much. */
+    bool is_stopped;        /* A line matched --stop-at. */
     bool filtered_more;  /* `filtered` may be too low: the device's last count was out of reach. */
     char error[64];      /* The first CUDA error's name, or empty. */
     char path[PATH_MAX]; /* The log, or empty if none could be created. */

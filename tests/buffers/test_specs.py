@@ -76,9 +76,19 @@ def test_lines_keep_their_launches_however_grid_ids_are_found(script, quirk):
 
 
 def test_kernels_that_cannot_be_loaded_are_a_reported_loss(script):
-    run = script(A, "look a", watch="look:1:u8[1]", env={"STANDIN_QUIRKS": "no-linker"})
-    assert "our kernels for --print-arg and --watch could not be loaded" in run.stderr
-    assert verb("check", run.log_folder).returncode != 0
+    broken = {"STANDIN_QUIRKS": "no-linker"}
+    run = script(A, "look a", watch="look:1:u8[1]", env=broken, error_exitcode=7, status=7)
+    why = "our kernels for --print-arg and --watch could not be loaded"
+    assert why in run.stderr and "0 lines, and some output may be MISSING" in run.stderr
+    checked = verb("check", run.log_folder)
+    assert checked.returncode == 1 and f"output may be missing: {why}\n" in checked.stdout
+    assert "FIFO" not in checked.stdout
+
+
+def test_only_a_filter_that_hid_a_change_hides_that_a_watch_saw_none(script):
+    spec = {"watch": "look:1:u8[1]"}
+    assert "saw no change" in script(A, "look a", "talk a", block="5", **spec).stderr
+    assert "saw no change" not in script(A, "look a", "poke a a 1 1", kernel="look", **spec).stderr
 
 
 def test_a_write_to_exported_memory_is_pinned_on_no_launch(script):

@@ -59,7 +59,7 @@ def assert_closed_log(run, log, expected, victim):
     assert log.total("lines") == len(log.lines), "a wrong count of lines"
     assert lost == lost_in(log, "calls") + lost_in(log, "lines"), "a loss with no note"
     accounted = len(log.lines) + lost
-    if any("ran out" in note["why"] for note in log.notes("fifo-module")):
+    if log.notes("missed"):
         assert victim == "shim" and warned(run, "the log may lack output"), "no warning of a gap"
         assert accounted <= len(expected), f"{accounted} calls accounted for"
     else:
@@ -71,7 +71,7 @@ def assert_closed_log(run, log, expected, victim):
     if log.notes("lost"):
         assert lost or warned(run, "out of memory", "cannot write to"), "notes lost in silence"
         assert_verdict(run, 1, "lost")
-    elif log.notes("fifo-module") or log.total("fifo_lines"):
+    elif log.notes("fifo-module") or log.notes("missed") or log.total("fifo_lines"):
         assert_verdict(run, 1, "unverifiable")
     else:
         assert_verdict(run, 0, "complete")

@@ -53,7 +53,7 @@ static const struct flag own_flags[] = {
      .name = "error-exitcode",
      .value = "STATUS",
      .help = "Exit with this status, from 1 to 255, when the application succeeded but lines were "
-             "lost.",
+             "lost or went unrecorded, or the recorder died.",
      .preset = "none"},
     {.id = FLAG_FRONT,
      .name = "front",

@@ -201,6 +201,7 @@ static void explain_interruption(FILE *out, const struct summary *log)
 
 static void explain(FILE *out, const struct summary *log, enum finding finding)
 {
+    const struct log_entry *missed = notes_find(&log->remarks, NOTE_MISSED);
     fprintf(out, "  ");
     print_finding(out, finding);
     fprintf(out, ": ");
@@ -223,6 +224,8 @@ static void explain(FILE *out, const struct summary *log, enum finding finding)
         explain_interruption(out, log);
     else if (finding == FINDING_RUNNING)
         fprintf(out, "the log is being written; `cuscribe show -f` follows it");
+    else if (missed)
+        fprintf(out, "output may be missing: %.*s", SPAN_ARGS(log_field(missed, KEY_WHY)));
     else
         fprintf(out, "output went through the driver's FIFO, which drops lines silently");
     putc('\n', out);

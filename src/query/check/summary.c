@@ -46,7 +46,7 @@ static void add_note(struct query *query, struct summary *summary, const struct 
     summary->has_gpu |= type == NOTE_GPU;
     if (is_failure)
         notes_add(query, &summary->failures, record);
-    if (is_failure || type == NOTE_FIFO_MODULE || type == NOTE_UNTRACKED)
+    if (is_failure || type == NOTE_FIFO_MODULE || type == NOTE_MISSED || type == NOTE_UNTRACKED)
         notes_add(query, &summary->remarks, record);
     else if (could_print_at_the_end(note))
         notes_add(query, &summary->unfinished, record);

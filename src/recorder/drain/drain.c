@@ -336,10 +336,12 @@ static bool take_buffer_record(struct drain *drain, struct drain_round *round,
     uint64_t count = (uint64_t)__builtin_popcount(record->lanes);
     uint64_t launched = launch ? launch->submission->time : sink->output->started;
     drain->newest_time = time_of(drain, record->ticks, launched, &round->now);
-    if (!launch_is_wanted(launch))
+    if (!launch_is_wanted(launch)) {
         ledger_count_filtered(sink->ledger, count);
-    else if (!buffer_lines_add(sink, site->buffer_site, record, launch, drain->newest_time))
+        sink->has_filtered_change |= site->buffer_site % BUFFER_RECORDS != BUFFER_ELEMENT;
+    } else if (!buffer_lines_add(sink, site->buffer_site, record, launch, drain->newest_time)) {
         note_lost_calls(sink->output, sink->ledger, launch, count, LOST_OVERWRITTEN);
+    }
     return true;
 }
 

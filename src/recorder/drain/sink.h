@@ -12,6 +12,7 @@ struct sink {
     struct table noted_formats;  /* Hashes of the formats that have a `format` note. */
     struct table buffers;        /* By the id of their event_buffer; see buffer_lines.c. */
     uint32_t watches_with_lines; /* Bit N is for the Nth spec of --watch. */
+    bool has_filtered_change;    /* A capture filter has left out a line of a watch. */
     bool has_warned_of[LOSS_KINDS];
 };
 

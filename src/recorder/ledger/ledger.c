@@ -384,6 +384,7 @@ void ledger_count(struct ledger *ledger, enum counter counter)
 
     /* Missed output counts as a FIFO launch, which makes readers call the log unverifiable. */
     counts->fifo_launches += counter == COUNTER_MISSED_OUTPUT;
+    counts->has_missed_output |= counter == COUNTER_MISSED_OUTPUT;
 }
 
 void ledger_count_error(struct ledger *ledger, const char *name)

@@ -61,9 +61,12 @@ bool session_is_exiting(void)
 void session_note_missed(const char *why)
 {
     static atomic_bool has_noted;
-    if (!atomic_exchange(&has_noted, true))
-        warning("%s: the log may lack output", why);
     struct channel *channel = shared_channel;
+    if (!atomic_exchange(&has_noted, true)) {
+        warning("%s: the log may lack output", why);
+        if (channel)
+            memcpy(channel->why_missed, why, strnlen(why, sizeof channel->why_missed - 1));
+    }
     if (channel)
         channel->has_missed_output = true;
 }
