@@ -177,7 +177,9 @@ def test_arrays_of_a_long_log_go_back_from_the_first_nan(writer):
         log.line(f"x={'nan' if launch >= 90 else launch}", f"k#{launch}").line("NaN count 0")
     data = sections(log.close())
     assert data["nan"][0]["tile"]["launch"] == 90
-    assert data["array_search"] == [{"found": 2, "is_partial": True, "met_long_part": False}]
+    assert data["array_search"] == [
+        {"found": 2, "skips_launches": True, "skips_blocks": True, "met_long_part": False}
+    ]
     frames = [each["tile"] for each in data["frames"] if each["array"] == 0]
     assert [frame["values"] for frame in frames] == ["nan", *range(89, 26, -1)]
 
@@ -192,6 +194,51 @@ def test_of_a_long_launch_one_block_is_drawn(writer):
         frame["tile"]["values"]
         == objects("tile", "sum", log.path, "--block=7,3", "--grep=i=")[0]["values"]
     )
+
+
+def rows_of_blocks(writer, blocks, form="A[{0}][{1}]", padding=0):
+    """Each block prints 64 elements, and thread 7 of block 2500 a NaN."""
+    log = writer().launch("k#1", (3000, 1, 1))
+    for block in blocks:
+        for thread in range(64):
+            value = "nan" if (block, thread) == (2500, 7) else thread
+            text = f"{form.format(block, thread)} = {' ' * padding}{value}"
+            log.line(text, "k#1", block, thread)
+    return log.close()
+
+
+@pytest.mark.parametrize(
+    ("form", "blocks", "padding", "origin", "shape"),
+    [
+        ("A[{0}][{1}]", range(2300, 2600), 250, [2500, 0], [1, 64]),  # One block is read.
+        ("A[{0}][{1}]", range(2300, 2600), 0, [2500, 0], [1, 64]),  # All are, but are too many.
+        ("A[{1}][{0}]", range(2300, 2600), 0, [0, 2500], [64, 1]),
+        ("A[{0}][{1}]", range(2499, 2502), 0, [2499, 0], [3, 64]),
+    ],
+)
+def test_the_empty_rows_before_a_block_are_not_drawn(writer, form, blocks, padding, origin, shape):
+    data = sections(rows_of_blocks(writer, blocks, form, padding))
+    (frame,) = data["frames"]
+    tile = frame["tile"]
+    assert (tile["origin"], tile["shape"], tile["nan"], tile["missing"]) == (origin, shape, 1, 0)
+    assert frame["only_block"] == (None if len(blocks) == 3 else [2500, 0, 0])
+    (search,) = data["array_search"]
+    assert (search["skips_launches"], search["skips_blocks"]) == (False, padding > 0)
+
+
+@pytest.mark.parametrize("nan", [0, 40, 63])
+def test_of_a_block_with_far_indices_a_window_is_drawn(writer, nan):
+    log = writer()
+    for step in (1, 2):
+        for thread in range(64):
+            value = "nan" if (step, thread) == (2, nan) else thread
+            log.line(f"A[{thread * 68000000}] = {value}", thread=thread)
+    frames = sections(log.close())["frames"]
+    assert [frame["is_window"] for frame in frames] == [True, True]
+    for frame, (thread, value) in zip(frames, [(0, 0), (nan, "nan")]):
+        tile = frame["tile"]
+        assert tile["shape"][0] == tile["missing"] + 1 <= 65536
+        assert tile["values"][thread * 68000000 - tile["origin"][0]] == value
 
 
 @pytest.mark.parametrize(("blocks", "frames"), [(1, 0), (100, 1)])

@@ -8,6 +8,7 @@ import pytest
 
 from cli.test_culprit import fail, list_suspects
 from cli.test_likely import FREED, MIB, NULL, A, B, give, pointer
+from cli.test_report import rows_of_blocks
 from cli.test_tile import attention
 from cli.writer import Writer, objects, out
 from support.runs import ROOT
@@ -403,6 +404,32 @@ def test_a_nan_in_a_very_long_block_is_told_by_its_line(page, writer):
     tab = page(log.close())
     assert tab.texts("main h2")[0] == "First NaN: in k#1 b(0,0,0)"
     assert "One block printed too much" in tab.text("#arrays")
+    tab.click("#summary button")
+    assert [marked(tab)] == shown(log.path, "--grep=nan")
+
+
+def test_a_nan_in_a_late_block_of_one_long_launch_is_shown(page, writer):
+    tab = page(rows_of_blocks(writer, range(2300, 2600), padding=250))
+    tab.click("#summary button")
+    assert tab.text("#arrays .readout") == "idx(2500,7) = nan"
+    assert "Only block (2500,0,0) is drawn." in tab.text("#array-note")
+    assert "from a sample of the blocks;" in tab.text("#array-note")
+
+
+def test_a_window_on_an_array_says_what_it_holds(page, writer):
+    tab = page(writer().line("A[0] = 1").line("A[99999] = nan").close())
+    assert tab.text("#arrays .readout") == "idx(99999) = nan"
+    assert "Only idx(50000) to idx(99999) is drawn." in tab.text("#array-note")
+
+
+def test_a_nan_whose_print_does_not_fit_is_shown_by_its_line(page, writer):
+    log = writer()
+    for row in range(256):
+        values = ["-1.2345678901234567e-300"] * 255 + ["nan" if row == 9 else "1"]
+        for column, value in sorted(enumerate(values), key=lambda pair: pair[0] ** 3 % 257):
+            log.line(f"A[{row}][{column}]={value}")
+    tab = page(log.close())
+    assert tab.text("#array-note").startswith("Its values are left out of this page.")
     tab.click("#summary button")
     assert [marked(tab)] == shown(log.path, "--grep=nan")
 

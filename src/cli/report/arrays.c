@@ -33,8 +33,9 @@ struct array_writer {
     struct tile *nan; /* NULL if no line has a NaN. */
     struct drawn_array arrays[ARRAYS_DRAWN];
     size_t count;
-    uint64_t found; /* Arrays that are worth drawing, those past ARRAYS_DRAWN included. */
-    bool skipped_long_part;
+    uint64_t found;           /* Arrays that are worth drawing, those past ARRAYS_DRAWN included. */
+    uint64_t launches_listed; /* Of a sample, the launches that were searched for arrays. */
+    bool skipped_blocks, skipped_long_part;
     uint64_t values_read;
 };
 
@@ -191,6 +192,8 @@ static void choose_from_launch(struct array_writer *writer, const struct kept *l
             break;
         }
     }
+    writer->launches_listed += sampling == SAMPLE_FOUND;
+    writer->skipped_blocks |= sampling == SAMPLE_FOUND && part.lacks_blocks;
     writer->skipped_long_part |= sampling == SAMPLE_TOO_LONG && !line->process->is_plain;
 }
 
@@ -219,7 +222,10 @@ static void write_list(struct array_writer *writer)
     page_section(writer->page, "array_search", BUDGET_ARRAYS);
     json_open(json, NULL, '{');
     json_number(json, "found", writer->found);
-    json_bool(json, "is_partial", !sample_is_everything(writer->sample));
+    json_bool(json, "skips_launches",
+              !sample_is_everything(writer->sample) &&
+                  writer->launches_listed < writer->sample->launches);
+    json_bool(json, "skips_blocks", writer->skipped_blocks);
     json_bool(json, "met_long_part", writer->skipped_long_part);
     json_close(json, '}');
     page_add_row(writer->page);
@@ -251,13 +257,19 @@ static bool wants_frame(const struct drawn_array *array)
     return array->frames < MOST_FRAMES && array->room;
 }
 
-/* Selects all blocks of a print, or one if all are too many. False if even that is too large. */
-static bool select_print(struct tile *tile, size_t subject, uint64_t step)
+/* Selects all blocks of a print, or one if all are too many, or a window on that one. A block that
+ * prints `A[2500][t]` would be lost among the empty rows before its own, so those are trimmed. */
+static void select_print(struct tile *tile, size_t subject, uint64_t step,
+                         const struct sample_part *part)
 {
     tile_select(tile, subject, step, TILE_ALL_BLOCKS);
-    if (tile->count > ALL_BLOCKS_LIMIT)
-        tile_select(tile, subject, step, TILE_ONE_BLOCK);
-    return tile->count <= ONE_BLOCK_LIMIT;
+    if (tile->count > ALL_BLOCKS_LIMIT || part->lacks_blocks)
+        tile_trim(tile);
+    if (tile->count <= ALL_BLOCKS_LIMIT)
+        return;
+    tile_select(tile, subject, step, TILE_ONE_BLOCK);
+    tile_trim(tile);
+    tile_crop(tile, ONE_BLOCK_LIMIT);
 }
 
 /* Writes the position of each element's line, as pairs: a difference from the element before, and
@@ -292,7 +304,8 @@ static void write_frame(struct array_writer *writer, struct drawn_array *array,
     json_number(json, "array", (size_t)(array - writer->arrays));
     json_number(json, "log", tile->process->place);
     json_triple(json, "only_block", part->is_one_block ? part->block : tile->location.block,
-                part->is_one_block || tile->has_other_blocks);
+                part->lacks_blocks || tile->has_other_blocks);
+    json_bool(json, "is_window", tile->is_cropped);
     tile_json(json, "tile", tile, false);
     json_sources(json, tile);
     json_close(json, '}');
@@ -306,7 +319,7 @@ static void write_frame(struct array_writer *writer, struct drawn_array *array,
 static bool write_steps(struct array_writer *writer, struct drawn_array *array, struct tile *tile,
                         size_t subject, uint64_t middle, const struct sample_part *part)
 {
-    select_print(tile, subject, middle);
+    select_print(tile, subject, middle, part);
     uint64_t steps = tile->steps, last = tile->batch.last_step;
     middle = middle < steps ? middle : steps;
     uint64_t after = steps - middle < MOST_FRAMES / 2 ? steps - middle : MOST_FRAMES / 2;
@@ -316,8 +329,7 @@ static bool write_steps(struct array_writer *writer, struct drawn_array *array, 
     uint64_t step =
         tile->batch.first_step + before < middle ? middle - before : tile->batch.first_step;
     for (; step <= steps && step <= last && (step <= middle || wants_frame(array)); step++) {
-        if (!select_print(tile, subject, step))
-            continue;
+        select_print(tile, subject, step, part);
         tile_fill(tile);
         if (tile->outcome == TILE_FOUND && !tile->query.error)
             write_frame(writer, array, tile, part);

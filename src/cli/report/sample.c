@@ -84,6 +84,7 @@ static bool is_among_first(struct sample *sample, size_t place, const struct log
 void sample_add_launch(struct sample *sample, size_t place, const struct log_id *id,
                        const struct launch_slice *slice)
 {
+    sample->launches++;
     if (!is_among_first(sample, place, id) && !leads_to_nan(sample->nan, place, id))
         return;
     struct launch_slice *kept =
@@ -137,6 +138,7 @@ enum sampling sample_find(struct sample *sample, const struct kept *line, uint64
         tags->block.low[axis] = tags->block.high[axis] = part->block[axis] =
             line->entry.block[axis];
     uint64_t lines = locate(trail_walk(sample->trail, &id, slice), part);
+    part->lacks_blocks = lines < slice->lines;
     /* Steps are counted from a launch's start, so also over lines that the trail lacks. */
     if (!tags->since && tags->until == UINT64_MAX) {
         tags->stretches = &part->stretch;

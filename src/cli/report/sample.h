@@ -23,7 +23,7 @@ struct sampled_kernel {
 struct sample {
     struct query query; /* Its items are the slices of the launches in the sample. */
     struct trail *trail;
-    uint64_t lines, bytes;
+    uint64_t lines, bytes, launches;
     uint64_t whole_bytes; /* SAMPLE_WHOLE_BYTES, until sample_narrow() lowers it. */
     struct kept *nan;     /* The earliest line with a NaN, or NULL. */
     uint64_t nan_position;
@@ -41,6 +41,7 @@ struct sample_part {
     struct log_stretch stretch;
     uint64_t bytes; /* Of the launch; of all logs while those are read whole. */
     bool is_one_block;
+    bool lacks_blocks; /* It is one block, and the launch has other lines. */
     uint32_t block[3];
 };
 

@@ -74,6 +74,36 @@ uint64_t shape_count(const struct shape *shape)
     return count;
 }
 
+void shape_trim(struct shape *shape, const struct bounds *bounds)
+{
+    for (struct axis *axis = shape->axes; axis < shape->axes + shape->rank; axis++) {
+        axis->size -= bounds->low[axis->part] - axis->first;
+        axis->first = bounds->low[axis->part];
+    }
+}
+
+void shape_crop(struct shape *shape, const uint32_t centre[PLACE_SIZE], uint64_t limit)
+{
+    while (shape_count(shape) > limit) {
+        struct axis *longest = shape->axes;
+        for (struct axis *axis = shape->axes; axis < shape->axes + shape->rank; axis++)
+            longest = axis->size > longest->size ? axis : longest;
+        uint64_t size = (longest->size + 1) / 2, most = longest->size - size;
+        uint64_t at = centre[longest->part] - longest->first;
+        uint64_t skipped = at > size / 2 ? at - size / 2 : 0;
+        longest->first += (uint32_t)(skipped < most ? skipped : most);
+        longest->size = size;
+    }
+}
+
+bool shape_holds(const struct shape *shape, const uint32_t place[PLACE_SIZE])
+{
+    for (const struct axis *axis = shape->axes; axis < shape->axes + shape->rank; axis++)
+        if ((uint64_t)place[axis->part] - axis->first >= axis->size)
+            return false;
+    return true;
+}
+
 uint64_t shape_position(const struct shape *shape, const uint32_t place[PLACE_SIZE])
 {
     uint64_t position = 0;

@@ -56,6 +56,14 @@ struct shape shape_of(const struct bounds *bounds, const struct array_id *array,
 /* The number of elements, or UINT64_MAX if that overflows. */
 uint64_t shape_count(const struct shape *shape);
 
+/* Starts each axis at the lowest place in `bounds`. */
+void shape_trim(struct shape *shape, const struct bounds *bounds);
+
+/* Shrinks `shape` to a window of at most `limit` elements around `centre`, which it must hold. */
+void shape_crop(struct shape *shape, const uint32_t centre[PLACE_SIZE], uint64_t limit);
+
+bool shape_holds(const struct shape *shape, const uint32_t place[PLACE_SIZE]);
+
 /* These convert a place to its position in row-major order, and back. Parts of `place` that are no
  * axis of `shape` are neither read nor set. */
 uint64_t shape_position(const struct shape *shape, const uint32_t place[PLACE_SIZE]);

@@ -147,9 +147,16 @@ struct tile_extent {
     struct bounds *bounds; /* For a matrix, one for each step that is gathered; otherwise one. */
 };
 
+/* The element of a print that tile_crop() keeps in sight. */
+struct tile_centre {
+    bool is_set, is_nan;
+    uint32_t place[PLACE_SIZE];
+};
+
 struct tile_search {
     struct tile_subject subject;
     struct tile_extent own, all; /* Of the subject's block, and of all blocks. */
+    struct tile_centre *centres; /* Of the subject's block, for each gathered step. */
     bool has_other_blocks;
     bool shares_index; /* Two blocks printed the same index. */
 };
@@ -209,6 +216,17 @@ static void extend(struct tile_extent *extent, const struct tile_batch *batch,
         extent->steps = element->step;
 }
 
+static void offer_centre(struct tile_centre *centre, const uint32_t place[PLACE_SIZE], bool is_nan)
+{
+    if (centre->is_set &&
+        (is_nan != centre->is_nan ? centre->is_nan
+                                  : place_compare(place, centre->place, PLACE_SIZE) >= 0))
+        return;
+    centre->is_set = true;
+    centre->is_nan = is_nan;
+    memcpy(centre->place, place, sizeof centre->place);
+}
+
 /* The number that starts the sort keys of one print. */
 static uint64_t print_number(const struct tile *tile, size_t subject, uint64_t step)
 {
@@ -243,6 +261,9 @@ static void gather(void *context, const struct element *element)
     bool may_be_shown = is_own || batch->all_blocks || !search->shares_index;
     if (!is_gathered(batch, element->step) || !element->passes || !may_be_shown)
         return;
+    if (is_own)
+        offer_centre(&search->centres[element->step - batch->first_step], place,
+                     isnan(element->number.value));
     buffer_clear(&query->key);
     key_put_number(&query->key, print_number(tile, subject, element->step));
     for (uint32_t part = 0; part < PLACE_INDEX + element->array.rank; part++)
@@ -312,6 +333,8 @@ static void fill(struct tile *tile)
         for (uint32_t part = 0; part < PLACE_INDEX + tile->array.rank; part++)
             place[part] = (uint32_t)key_take_number(&key);
         if (!tile->over_blocks && place_compare(place, (uint32_t[]){own[2], own[1], own[0]}, 3))
+            continue;
+        if (tile->is_cropped && !shape_holds(&tile->shape, place))
             continue;
         struct span digits = sorter->value;
         uint64_t line = key_take_number(&digits), position = shape_position(&tile->shape, place);
@@ -385,11 +408,12 @@ static void start_searches(struct tile *tile)
     tile->searches = query_alloc(query, (batch->count + 1) * sizeof *tile->searches);
     for (size_t i = 0; tile->searches && i < batch->count; i++) {
         const struct array_id *array = &batch->subjects[i].array;
-        size_t size = (is_matrix(array) ? batch->last_step - batch->first_step + 1 : 1) *
-                      sizeof(struct bounds);
+        size_t steps = batch->last_step - batch->first_step + 1;
+        size_t size = (is_matrix(array) ? steps : 1) * sizeof(struct bounds);
         tile->searches[i] =
             (struct tile_search){batch->subjects[i], .own.bounds = query_alloc(query, size),
                                  .all.bounds = query_alloc(query, size),
+                                 .centres = query_alloc(query, steps * sizeof(struct tile_centre)),
                                  .shares_index = array->layout != LAYOUT_INDICES};
     }
 }
@@ -431,22 +455,49 @@ static void read_launch(struct tile *tile, const struct line_form *form, bool wi
     find_shared_indices(tile);
 }
 
+static const struct tile_extent *selected_extent(const struct tile *tile)
+{
+    const struct tile_search *search = &tile->searches[tile->subject];
+    return tile->over_blocks ? &search->all : &search->own;
+}
+
+static const struct bounds *selected_bounds(const struct tile *tile)
+{
+    size_t at = is_matrix(&tile->array) ? tile->step - tile->batch.first_step : 0;
+    return &selected_extent(tile)->bounds[at];
+}
+
 void tile_select(struct tile *tile, size_t subject, uint64_t step, enum tile_blocks blocks)
 {
     const struct tile_search *search = &tile->searches[subject];
     tile->array = search->subject.array;
     tile->location = search->subject.location;
+    tile->subject = subject;
     tile->step = step;
     tile->print = print_number(tile, subject, step);
     tile->joins_blocks =
         blocks != TILE_ONE_BLOCK && search->has_other_blocks && !search->shares_index;
     tile->over_blocks = blocks == TILE_ALL_BLOCKS || tile->joins_blocks;
     tile->has_other_blocks = search->has_other_blocks && !tile->over_blocks;
-    const struct tile_extent *extent = tile->over_blocks ? &search->all : &search->own;
-    const struct bounds *bounds =
-        &extent->bounds[is_matrix(&tile->array) ? step - tile->batch.first_step : 0];
-    tile->steps = extent->steps;
-    tile->shape = shape_of(bounds, &tile->array, blocks == TILE_ALL_BLOCKS && !tile->joins_blocks);
+    tile->steps = selected_extent(tile)->steps;
+    tile->shape = shape_of(selected_bounds(tile), &tile->array,
+                           blocks == TILE_ALL_BLOCKS && !tile->joins_blocks);
+    tile->count = shape_count(&tile->shape);
+    tile->is_cropped = false;
+}
+
+void tile_trim(struct tile *tile)
+{
+    shape_trim(&tile->shape, selected_bounds(tile));
+    tile->count = shape_count(&tile->shape);
+}
+
+void tile_crop(struct tile *tile, uint64_t limit)
+{
+    const struct tile_centre *centre =
+        &tile->searches[tile->subject].centres[tile->step - tile->batch.first_step];
+    tile->is_cropped = tile->count > limit;
+    shape_crop(&tile->shape, centre->is_set ? centre->place : selected_bounds(tile)->low, limit);
     tile->count = shape_count(&tile->shape);
 }
 

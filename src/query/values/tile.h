@@ -79,6 +79,7 @@ struct tile {
 
     struct shape shape;
     uint64_t count;
+    bool is_cropped;     /* tile_crop() has left out a part of the print's shape. */
     long double *values; /* In row-major order. Read them with tile_value(). */
     uint8_t *states;
     uint64_t *sources; /* The log_record.position of each value's line; or NULL. */
@@ -92,6 +93,7 @@ struct tile {
 
     struct tile_batch batch;
     struct tile_search *searches; /* One for each subject. */
+    size_t subject;               /* That of the selected print. */
     uint64_t print;               /* The selected one among the batch's. */
     uint64_t values_read;         /* A measure of work; a line with no value counts as one. */
 };
@@ -109,6 +111,12 @@ struct tile *tile_gather(struct log_reader *logs, const struct filter *filter,
  * tile_fill() then sets its values and `outcome`. Fill prints in order of subject and step. */
 void tile_select(struct tile *tile, size_t subject, uint64_t step, enum tile_blocks blocks);
 void tile_fill(struct tile *tile);
+
+/* Two ways to shrink the selected print before it is filled. tile_trim() drops the indices below
+ * the lowest that was printed. tile_crop() is for TILE_ONE_BLOCK, and keeps at most `limit`
+ * elements: those around the print's first NaN, or else around its first element. */
+void tile_trim(struct tile *tile);
+void tile_crop(struct tile *tile, uint64_t limit);
 
 /* Returns NaN for an element that was not printed. No NaN is stored in `values` for it, so that the
  * pages of a sparse array stay untouched and take no memory. */

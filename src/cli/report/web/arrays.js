@@ -2,7 +2,7 @@
  * frames. */
 /* global HeatMap, byId, choose, command, count, data, digits, emit, fill, fillSelect, findLine, groupBy, launchName,
    logName, onEvent, remember */
-/* exported startArrays */
+/* exported drawsFirstNan, startArrays */
 
 const framesByArray = groupBy(
   data.frames.sort((a, b) => a.tile.launch - b.tile.launch || a.tile.step - b.tile.step),
@@ -92,6 +92,11 @@ function distinctions(array) {
 
 const arrayFlags = (array) => ({ label: array.label, ...distinctions(array) });
 
+function windowText(tile) {
+  const cells = tile.shape.reduce((product, size) => product * size, 1);
+  return [0, cells - 1].map((cell) => placeText(tile, cell, tile.shape.length)).join(" to ");
+}
+
 function describeFrame(frame) {
   const { tile, log, only_block: block } = frame;
   const array = chosenArray();
@@ -100,9 +105,9 @@ function describeFrame(frame) {
   const stepsHere = frames.filter((each) => each.tile.launch === tile.launch).length;
   const absent = [
     block && `Only block (${block}) is drawn.`,
+    frame.is_window && `Only ${windowText(tile)} is drawn.`,
     stepsHere < tile.steps && `${count(tile.steps - stepsHere, "step")} of this launch left out.`,
-    !arraySearch.is_partial && launchesHere < array.launches &&
-      `${count(array.launches - launchesHere, "launch")} left out.`,
+    launchesHere < array.launches && `${count(array.launches - launchesHere, "launch")} left out.`,
   ].filter(Boolean);
   const facts = [
     tile.shape.length > 0 ? `Shape ${tile.shape.join("×")}` : "A scalar",
@@ -122,7 +127,8 @@ const frameName = ({ log, tile }) => `${logName(log)} ${launchName(tile)}, step 
 
 function describeUnlisted() {
   const unlisted = arraySearch.found - data.arrays.length;
-  if (arraySearch.is_partial) return [" These are from a sample of the launches; all are listed by ", command("tile")];
+  const sample = arraySearch.skips_launches ? "launches" : arraySearch.skips_blocks && "blocks";
+  if (sample) return [` These are from a sample of the ${sample}; all are listed by `, command("tile")];
   return unlisted > 0 ? [` ${count(unlisted, "more array")} left out; they are listed by `, command("tile")] : [];
 }
 
@@ -135,7 +141,7 @@ function drawArray(cursor) {
   fill(byId("step-name"), [name]);
   byId("step").ariaValueText = name;
   fill(byId("array-note"), [
-    ...(frame ? describeFrame(frame) : ["It is too large for this page. See ",
+    ...(frame ? describeFrame(frame) : ["Its values are left out of this page. See ",
       command("tile", { kernel: array.kernel, ...arrayFlags(array) })]),
     ...describeUnlisted(),
   ]);
@@ -149,6 +155,13 @@ function chooseArray(like) {
   byId("step").parentNode.hidden = frames.length < 2;
   byId("step").value = Math.max(frames.findIndex(isLike), 0);
   drawArray();
+}
+
+/* Whether the page has the print with the first NaN. */
+function drawsFirstNan() {
+  const array = data.arrays.find((each) => each.has_first_nan);
+  const frames = (array && framesByArray.get(array.array)) || [];
+  return frames.some(({ tile }) => ["launch", "step"].every((field) => tile[field] === data.nan[0].tile[field]));
 }
 
 function showFirstNan() {

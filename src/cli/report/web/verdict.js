@@ -1,7 +1,7 @@
 /* The top of the page: what `last` says of each state, which is a group of logs that ended alike, and what `check` says
  * of each log. */
-/* global about, addressFigure, remember, emit, byId, command, count, data, fill, findLaunch, findLine,
-   launchName, logName, logs, make */
+/* global about, addressFigure, remember, emit, byId, command, count, data, drawsFirstNan, fill, findLaunch,
+   findLine, launchName, logName, logs, make */
 /* exported startVerdict */
 
 const STATES_AT_FIRST = 4;
@@ -110,27 +110,33 @@ function completenessCard() {
       : endingNote()));
 }
 
+function nanLineButton({ log, kernel, launch, only_block: block, position }) {
+  const line = findLine(log, position);
+  return line && button("Show it", () => emit("show-lines", { log, kernel, number: launch, block, line }));
+}
+
 /* The first NaN, where only its line is known. */
 function nanLineCard(nan) {
-  const { log, kernel, launch, only_block: block } = nan;
+  const { log, only_block: block } = nan;
   const line = findLine(log, nan.position);
   const where = [logName(log), launchName(nan), block && `b(${block})`];
   return card("bad",
     make("div", { className: "bar" },
       make("h2", {}, `First NaN: in ${where.filter(Boolean).join(" ")}`),
-      line && button("Show it", () => emit("show-lines", { log, kernel, number: launch, block, line }))),
+      nanLineButton(nan)),
     line && make("pre", {}, line.text),
     make("p", { className: "note" }, "For its array and step: ", command("tile", { "first-nan": true })));
 }
 
-function nanCard({ log, tile, only_block: onlyBlock }) {
+function nanCard(nan) {
+  const { log, tile, only_block: onlyBlock } = nan;
   const place = tile.index ? `idx(${tile.index})` : tile.thread && `t(${tile.thread})`;
   const where = [logName(log), launchName(tile), tile.block && `b(${tile.block})`, `step ${tile.step}`, place];
   if (tile.ranges.length > 0) where.push(`during ${tile.ranges.join(" > ")}`);
   return card("bad",
     make("div", { className: "bar" },
       make("h2", {}, `First NaN: ${tile.label} in ${where.filter(Boolean).join(" ")}`),
-      data.arrays.some((array) => array.has_first_nan) && button("Show it", () => emit("show-nan"))),
+      drawsFirstNan() ? button("Show it", () => emit("show-nan")) : nanLineButton(nan)),
     onlyBlock && make("p", { className: "note" }, "That block printed one first. To compare all blocks: ",
       command("tile", { "first-nan": true })));
 }
