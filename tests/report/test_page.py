@@ -190,6 +190,38 @@ def test_a_real_triton_nan(page):
     check_first_nan(page(TRITON_NAN), TRITON_NAN)
 
 
+@pytest.mark.parametrize(
+    ("option", "title", "hidden"),
+    [
+        ("--launch 4", "First NaN with --launch 4: x in k#4 ", "an earlier"),
+        ("--block 1,0,0", "First NaN with --block 1,0,0: x in k#4 ", "an earlier"),
+        ("--launch 2", "First NaN with --launch 2: x in k#2 ", None),
+        ("--launch 1", "No NaN with --launch 1", "a"),
+        ("--kernel j", "No NaN with --kernel j", "a"),
+    ],
+)
+def test_the_first_nan_says_what_the_filters_hide(page, writer, option, title, hidden):
+    log = writer().line("x=1").line("x=nan", "k#2").line("x=nan", "k#4", block=1)
+    tab = page(log.line("x=nan", "k#5").close(), *option.split())
+    assert tab.texts("#summary h2")[0].startswith(title)
+    assert ("The filters leave out" in tab.text("#summary")) == bool(hidden)
+    if hidden:
+        assert f"leave out {hidden} NaN, in k#2 b(0,0,0)." in tab.text("#summary")
+        assert run_command(tab, "#summary") == out("tile", "--first-nan", log.path)
+
+
+def test_a_filter_that_hides_no_nan_gets_no_card(page, writer):
+    tab = page(writer().line("x=1").line("x=2", "k#2").close(), "--launch=1")
+    assert tab.texts("#summary h2") == ["✓ The log is complete"]
+
+
+def test_ranks_that_are_filtered_out_are_not_called_free_of_nans(page, writer):
+    writer("a", rank=0, ranks=2).line("x=1").close()
+    tab = page(writer("b", rank=1, ranks=2).line("x=nan").close().parent, "--rank=0")
+    assert tab.texts("#summary h2")[0] == "No NaN with --rank 0"
+    assert "Other ranks were not searched." in tab.text("#summary")
+
+
 def test_arrays_by_pointer_and_slider(page, writer):
     changes = {(2, "s", 1, 2, (2, 3)): math.nan, (2, "row", 1, 2, (2,)): -math.inf}
     path = attention(writer, changes=changes)

@@ -97,6 +97,20 @@ static void write_first_nan(struct array_writer *writer)
     page_add_row(writer->page);
 }
 
+static void write_hidden_nan(struct page *page, const struct kept *line)
+{
+    struct json *json = &page->json;
+    page_section(page, "hidden_nan", BUDGET_ARRAYS);
+    if (!line)
+        return;
+    json_open(json, NULL, '{');
+    json_number(json, "log", line->process->place);
+    json_id(json, &line->entry.id);
+    json_triple(json, "block", line->entry.block, line->entry.has_block);
+    json_close(json, '}');
+    page_add_row(page);
+}
+
 /* Choosing the arrays. */
 
 static bool is_of_nan_kernel(const struct array_writer *writer, const struct array_row *row)
@@ -443,6 +457,7 @@ void write_arrays(struct page *page, struct sample *sample)
 {
     struct array_writer writer = {.page = page, .sample = sample};
     write_first_nan(&writer);
+    write_hidden_nan(page, sample->hidden_nan);
     choose(&writer);
     write_list(&writer);
     write_frames(&writer);

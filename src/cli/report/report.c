@@ -519,8 +519,11 @@ static void read_all(struct report_writer *report)
     for (const struct log_record *record; (record = query_next(&report->check->query));) {
         enum log_note note = record->entry.note;
         check_add(report->check, record);
-        if (!matcher_passes(&matcher, &record->entry))
+        if (!matcher_passes(&matcher, &record->entry)) {
+            if (!note)
+                sample_add_hidden_line(report->sample, record);
             continue;
+        }
         trail_add(report->trail, record, digest_add(report->digest, record));
         milestones_add(report->milestones, record);
         if (!note && sample_add_line(report->sample, record))

@@ -46,6 +46,18 @@ static void find_first_block(struct sample *sample, const struct log_record *lin
     sample->lacks_block = NULL;
 }
 
+static bool is_before(const struct log_entry *line, const struct kept *other)
+{
+    return !other || line->microseconds < other->entry.microseconds;
+}
+
+void sample_add_hidden_line(struct sample *sample, const struct log_record *line)
+{
+    if (is_before(&line->entry, sample->nan) && is_before(&line->entry, sample->hidden_nan) &&
+        printed_finds_nan(&sample->printed, line->entry.text))
+        query_replace(&sample->query, &sample->hidden_nan, line);
+}
+
 bool sample_add_line(struct sample *sample, const struct log_record *line)
 {
     const struct log_entry *entry = &line->entry;
@@ -55,9 +67,10 @@ bool sample_add_line(struct sample *sample, const struct log_record *line)
         add_kernel(sample, line);
     if (sample->lacks_block && entry->has_block)
         find_first_block(sample, line);
-    if ((sample->nan && entry->microseconds >= sample->nan->entry.microseconds) ||
-        !printed_finds_nan(&sample->printed, entry->text))
+    if (!is_before(entry, sample->nan) || !printed_finds_nan(&sample->printed, entry->text))
         return false;
+    if (is_before(entry, sample->hidden_nan))
+        query_replace(&sample->query, &sample->hidden_nan, NULL);
     query_replace(&sample->query, &sample->nan, line);
     sample->nan_position = line->position;
     return true;

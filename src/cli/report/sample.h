@@ -27,6 +27,7 @@ struct sample {
     uint64_t whole_bytes; /* SAMPLE_WHOLE_BYTES, until sample_narrow() lowers it. */
     struct kept *nan;     /* The earliest line with a NaN, or NULL. */
     uint64_t nan_position;
+    struct kept *hidden_nan; /* The earliest that the filters left out, if that is before `nan`. */
 
     struct sampled_kernel kernels[SAMPLE_KERNELS]; /* In the order in which they first printed. */
     size_t kernel_count;
@@ -47,10 +48,11 @@ struct sample_part {
 
 /* sample_new() does not read the logs. The caller passes it the lines of one pass, each after
  * trail_add(), and then every launch of the trail's timeline. sample_add_line() returns whether
- * the line is now `nan`. */
+ * the line is now `nan`. Lines that fail the filter go to sample_add_hidden_line(). */
 struct sample *sample_new(struct log_reader *logs, const struct filter *filter,
                           struct trail *trail);
 bool sample_add_line(struct sample *sample, const struct log_record *line);
+void sample_add_hidden_line(struct sample *sample, const struct log_record *line);
 void sample_add_launch(struct sample *sample, size_t place, const struct log_id *id,
                        const struct launch_slice *slice);
 void sample_free(struct sample *sample);

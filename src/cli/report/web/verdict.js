@@ -110,6 +110,33 @@ function completenessCard() {
       : endingNote()));
 }
 
+/* The filters that narrow the page, as they were typed. */
+const filterText = () => Object.entries(about.filters).filter(([name, value]) => value && name !== "run")
+  .map(([name, value]) => `--${name} ${value}`).join(" ");
+const nanTitle = () => (filterText() ? `First NaN with ${filterText()}` : "First NaN");
+
+/* Says what the filters hid from the search for NaNs, if anything. The logs of other ranks are not read at all. */
+function hiddenNanNote() {
+  const [hidden] = data.hidden_nan;
+  const unread = about.filters.rank && "Other ranks were not searched.";
+  if (!hidden) return unread && make("p", { className: "note" }, unread);
+  const where = [logName(hidden.log), launchName(hidden), hidden.block && `b(${hidden.block})`].filter(Boolean);
+  const unfiltered = { kernel: null, launch: null, block: null, thread: null, since: null, until: null };
+  return make("p", {},
+    `The filters leave out ${data.nan.length > 0 ? "an earlier" : "a"} NaN, in ${where.join(" ")}. `,
+    unread && `${unread} `, "See ", command("tile", { ...unfiltered, "first-nan": true }));
+}
+
+function firstNanCard() {
+  const [nan] = data.nan;
+  const note = hiddenNanNote();
+  if (!nan) {
+    return note && card(data.hidden_nan.length > 0 ? "bad" : "", make("h2", {}, `No NaN with ${filterText()}`), note);
+  }
+  const found = (nan.tile ? nanCard : nanLineCard)(nan);
+  return fill(found, [...found.children, note]);
+}
+
 function nanLineButton({ log, kernel, launch, only_block: block, position }) {
   const line = findLine(log, position);
   return line && button("Show it", () => emit("show-lines", { log, kernel, number: launch, block, line }));
@@ -122,7 +149,7 @@ function nanLineCard(nan) {
   const where = [logName(log), launchName(nan), block && `b(${block})`];
   return card("bad",
     make("div", { className: "bar" },
-      make("h2", {}, `First NaN: in ${where.filter(Boolean).join(" ")}`),
+      make("h2", {}, `${nanTitle()}: in ${where.filter(Boolean).join(" ")}`),
       nanLineButton(nan)),
     line && make("pre", {}, line.text),
     make("p", { className: "note" }, "For its array and step: ", command("tile", { "first-nan": true })));
@@ -135,7 +162,7 @@ function nanCard(nan) {
   if (tile.ranges.length > 0) where.push(`during ${tile.ranges.join(" > ")}`);
   return card("bad",
     make("div", { className: "bar" },
-      make("h2", {}, `First NaN: ${tile.label} in ${where.filter(Boolean).join(" ")}`),
+      make("h2", {}, `${nanTitle()}: ${tile.label} in ${where.filter(Boolean).join(" ")}`),
       drawsFirstNan() ? button("Show it", () => emit("show-nan")) : nanLineButton(nan)),
     onlyBlock && make("p", { className: "note" }, "That block printed one first. To compare all blocks: ",
       command("tile", { "first-nan": true })));
@@ -160,19 +187,18 @@ function rememberDetails() {
 const hasFailure = () => data.states.some((state) => state.failure);
 
 function startVerdict() {
-  const filters = Object.entries(about.filters).filter(([name, value]) => value && name !== "run");
   fill(byId("command"), [about.command]);
   fill(byId("facts"), [[
     about.start && about.start.replace("T", " ").replace(/\.\d+Z/, " UTC"),
     about.logs > 1 ? count(about.logs, "process") : about.host,
     ...hardwareFacts(),
     count(about.lines, "line") + (about.launches > 0 ? ` from ${count(about.launches, "launch")}` : ""),
-    filters.length > 0 && `only ${filters.map(([name, value]) => `--${name} ${value}`).join(" ")}`,
+    filterText() && `only ${filterText()}`,
     about.pattern && `${count(about.matches, "match")} of --grep ${about.pattern.grep}`,
     `cuscribe ${about.version}`,
   ].filter(Boolean).join(" · ")]);
   if (about.command) document.title = `${about.command.slice(0, 80)} – cuscribe report`;
-  fill(byId("summary"), [...data.nan.map((nan) => (nan.tile ? nanCard : nanLineCard)(nan)), completenessCard()]);
+  fill(byId("summary"), [firstNanCard(), completenessCard()]);
   if (about.logs > 1 || hasFailure()) showStates(STATES_AT_FIRST);
   if (hasFailure()) byId("verdict").append(byId("summary"));
   if (data.states.length > STATES_AT_FIRST) {
