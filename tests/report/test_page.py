@@ -61,7 +61,27 @@ def test_losses_are_told_and_marked(page):
 
 def test_a_job_that_lacks_ranks_is_not_called_complete(page, writer):
     tab = page(writer(rank=1, ranks=3).line("x").close().parent)
-    assert tab.texts("#summary h2") == ["⚠ No log of 2 ranks; `cuscribe check` says which"]
+    assert tab.texts("#summary h2") == ["⚠ No log of ranks 0,2 of 3"]
+
+
+def test_each_run_names_its_missing_ranks(page, writer):
+    paths = [writer(run, run=run, rank=int(run == "b"), ranks=2).close() for run in "ab"]
+    assert page(*paths).texts("#summary h2") == [
+        "⚠ Run a: no log of rank 1 of 2",
+        "⚠ Run b: no log of rank 0 of 2",
+    ]
+
+
+def test_a_long_list_of_missing_ranks_is_there_in_full(page, writer):
+    paths = [writer(f"r{rank}", rank=rank, ranks=60).close() for rank in range(0, 60, 2)]
+    tab = page(*paths)
+    assert tab.texts("#summary h2")[0].endswith(",... of 60")
+    assert tab.texts("#summary pre")[0] == ", ".join(map(str, range(1, 60, 2)))
+
+
+def test_one_ranks_log_does_not_pass_for_the_job(page, writer):
+    tab = page(writer(rank=1, ranks=3).line("x").close())
+    assert "The job has 3 ranks; this page has only rank 1." in tab.text("#summary")
 
 
 def test_lines_without_blocks_get_no_map(page):

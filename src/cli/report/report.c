@@ -162,9 +162,6 @@ static void json_totals(struct report_writer *report)
     }
     json_number(json, "logs", logs);
     json_number(json, "complete", complete);
-    struct missing_ranks *missing = need_result(missing_ranks_find(report->reading->logs));
-    json_number(json, "missing_ranks", missing->total);
-    missing_ranks_free(missing);
     json_number(json, "lines", lines);
     json_number(json, "matches", matches);
     json_number(json, "launches", report->milestones->launches);
@@ -203,6 +200,44 @@ static void write_about(struct report_writer *report)
     json_notes(json, "hardware", &report->hardware);
     json_close(json, '}');
     page_add_row(&report->page);
+}
+
+static bool try_partial_run(struct page *page, const struct partial_run *run, bool with_gaps)
+{
+    struct json *json = &page->json;
+    json_open(json, NULL, '{');
+    json_name(json, "run", run->id);
+    json_string(json, "text", missing_ranks_words(run).text);
+    json_number(json, "unranked", run->unranked);
+    json_open(json, "gaps", '[');
+    for (size_t i = 0; with_gaps && i < run->gaps.count; i++) {
+        json_open(json, NULL, '[');
+        json_number(json, NULL, run->gaps.items[i].low);
+        json_number(json, NULL, run->gaps.items[i].high);
+        json_close(json, ']');
+    }
+    json_close(json, ']');
+    json_close(json, '}');
+    return page_add_row(page);
+}
+
+/* The first row has the totals. A log that is named alone lacks no ranks, but may be one of many.
+ */
+static void write_missing_ranks(struct page *page, const struct log_reader *logs)
+{
+    struct json *json = &page->json;
+    struct missing_ranks *missing = need_result(missing_ranks_find(logs));
+    page_section(page, "missing_ranks", BUDGET_RANKS);
+    json_open(json, NULL, '{');
+    json_number(json, "runs", missing->runs.count);
+    json_known(json, "alone_of", log_field_number(&log_reader_process(logs, 0)->head, KEY_RANKS),
+               !log_reader_wanted_ranks(logs));
+    json_close(json, '}');
+    page_add_row(page);
+    VECTOR_EACH (run, &missing->runs)
+        if (!try_partial_run(page, run, true))
+            try_partial_run(page, run, false);
+    missing_ranks_free(missing);
 }
 
 static void write_log(struct page *page, size_t place, const struct summary *summary,
@@ -591,6 +626,7 @@ static void write_sections(struct report_writer *report)
     struct buffer health = {0};
     log_reader_save_health(report->reading->logs, &health);
     write_about(report);
+    write_missing_ranks(&report->page, report->reading->logs);
     write_logs(report);
     free_result(&report->check->query);
     queue_first_match(report);

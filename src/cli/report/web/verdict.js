@@ -1,7 +1,7 @@
 /* The top of the page: what `last` says of each state, which is a group of logs that ended alike, and what `check` says
  * of each log. */
 /* global about, addressFigure, remember, emit, byId, command, count, data, drawsFirstNan, fill, findLaunch,
-   findLine, launchName, logName, logs, make */
+   findLine, launchName, logName, logs, make, rangeText */
 /* exported startVerdict */
 
 const STATES_AT_FIRST = 4;
@@ -89,6 +89,26 @@ function showStates(most) {
 const lastCommand = () => command("last", { thread: null, since: null, until: null });
 const endingNote = () => make("p", { className: "note" }, "How it ended, by block and warp: ", lastCommand());
 
+/* The words of a run that lacks ranks cut a long list short, so that list follows in full. */
+function partialRunParts({ run, text, unranked, gaps }, isOnly) {
+  return [
+    make("h2", {}, `⚠ ${isOnly ? text[0].toUpperCase() + text.slice(1) : `Run ${run || "?"}: ${text}`}`),
+    unranked > 0 && make("p", { className: "note" }, `The run also has ${count(unranked, "log")} with no rank.`),
+    text.includes("...") && gaps.length > 0 && collapsible("All of those ranks", gaps.map(rangeText).join(", ")),
+  ];
+}
+
+function missingRankParts() {
+  const [{ runs, alone_of: jobSize }, ...partial] = data.missing_ranks;
+  const note = (...children) => make("p", { className: "note" }, ...children);
+  return [
+    ...partial.flatMap((run) => partialRunParts(run, runs === 1)),
+    runs > partial.length && note(`Ranks are missing in ${count(runs - partial.length, "more run")}.`),
+    runs > 0 && note("Such a rank never used CUDA, was not recorded, or has its log elsewhere or under another run id."),
+    jobSize > 1 && note(`The job has ${count(jobSize, "rank")}; this page has only rank ${logs.get(0).rank ?? "?"}.`),
+  ];
+}
+
 function completenessCard() {
   const isComplete = about.complete === about.logs;
   const findings = data.findings.map((finding) => finding.text).join("");
@@ -99,12 +119,12 @@ function completenessCard() {
   const absent = about.logs - data.findings.length;
   const more = absent > 0 ? `and ${count(absent, "more log")}; \`cuscribe check\` lists them` : "";
   const isPlain = about.logs === 1 && !hasFailure();
-  const lacksRanks = about.missing_ranks > 0;
+  const lacksRanks = data.missing_ranks[0].runs > 0;
   return card(
     isComplete && !lacksRanks ? "good" : "warning",
-    lacksRanks && make("h2", {}, `⚠ No log of ${count(about.missing_ranks, "rank")}; \`cuscribe check\` says which`),
     !isComplete && make("h2", {}, doubt),
     isComplete && !lacksRanks && make("h2", {}, `✓ ${about.logs > 1 ? "All logs are" : "The log is"} complete`),
+    ...missingRankParts(),
     collapsible("What check says", findings + more, !isComplete || about.lines === 0),
     isPlain && (data.states.length > 0 ? collapsible("How it ended, by block and warp", data.states[0].text)
       : endingNote()));
