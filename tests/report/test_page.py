@@ -213,9 +213,9 @@ def test_a_real_triton_nan(page):
 @pytest.mark.parametrize(
     ("option", "title", "hidden"),
     [
-        ("--launch 4", "First NaN with --launch 4: x in k#4 ", "an earlier"),
-        ("--block 1,0,0", "First NaN with --block 1,0,0: x in k#4 ", "an earlier"),
-        ("--launch 2", "First NaN with --launch 2: x in k#2 ", None),
+        ("--launch 4", "First NaN with --launch 4: x={} in k#4 ", "an earlier"),
+        ("--block 1,0,0", "First NaN with --block 1,0,0: x={} in k#4 ", "an earlier"),
+        ("--launch 2", "First NaN with --launch 2: x={} in k#2 ", None),
         ("--launch 1", "No NaN with --launch 1", "a"),
         ("--kernel j", "No NaN with --kernel j", "a"),
     ],
