@@ -274,6 +274,23 @@ def test_integers_in_a_sentence_are_no_array(writer, text, is_drawn):
     assert len(sections(writer().line(text).close())["arrays"]) == is_drawn
 
 
+@pytest.mark.parametrize("between", [0, 1, 70])
+@pytest.mark.parametrize("twist", ["none", "late note", "block outside the grid"])
+def test_the_last_launch_has_all_its_lines_whatever_came_between(writer, between, twist):
+    log = writer()
+    if twist != "late note":
+        log.launch("k#1", (2, 2, 1))
+    log.line("early", block=(0, 1, 0))
+    for number in range(1, between + 1):
+        log.launch(f"j#{number}").line("other", f"j#{number}").note("end", id=f"j#{number}")
+    if twist == "late note":
+        log.launch("k#1", (2, 2, 1))
+    elif twist != "none":
+        log.line("outside", block=5)
+    (state,) = sections(log.line("late", block=(0, 1, 0)).close())["states"]
+    assert re.search(r"b\(0,1,0\).*2 lines", state["text"])
+
+
 def test_a_crash_in_a_very_long_launch_still_has_its_culprit(writer):
     path = list_suspects(fail(writer().grid("k#1", 500, 130, 32)), "k#1").close()
     (state,) = sections(path)["states"]

@@ -8,9 +8,12 @@ enum { LEAST_CHAPTER = 32 << 10, CHAPTER_GROWTH = 1024 };
 
 struct digest_log *digest_log(struct digest *digest, size_t place)
 {
+    if (digest->latest && digest->latest_place == place)
+        return digest->latest;
     if (!log_reader_process(digest->query.logs, place))
         return NULL;
-    return query_item(&digest->query, place, sizeof(struct digest_log));
+    digest->latest_place = place;
+    return digest->latest = query_item(&digest->query, place, sizeof(struct digest_log));
 }
 
 static bool is_wanted(struct digest *digest, const struct log_entry *line)
@@ -136,7 +139,7 @@ struct digest *digest_new(struct log_reader *logs, const struct filter *filter,
 
 bool digest_add(struct digest *digest, const struct log_record *record)
 {
-    struct digest_log *log = query_item(&digest->query, record->process->place, sizeof *log);
+    struct digest_log *log = digest_log(digest, record->process->place);
     if (log && record->entry.note)
         find_failure(digest, log, record);
     return log && !record->entry.note && measure(digest, log, record);

@@ -43,6 +43,8 @@ struct digest {
     uint64_t ends_share, match_share, failure_share;
     uint64_t marked_at;
     struct digest_log *marked;
+    struct digest_log *latest; /* With its place, to spare most lines a look-up. */
+    size_t latest_place;
     VECTOR(struct digest_chapter) chapters;
     size_t next_chapter; /* In the second pass, the first that has not begun. */
 };

@@ -53,8 +53,11 @@ static void add_notice(struct milestones *milestones, struct milestones_log *log
 void milestones_add(struct milestones *milestones, const struct log_record *record)
 {
     const struct log_entry *entry = &record->entry;
-    struct milestones_log *log =
-        query_item(&milestones->query, record->process->place, sizeof *log);
+    if (record->process != milestones->process)
+        milestones->log =
+            query_item(&milestones->query, record->process->place, sizeof *milestones->log);
+    milestones->process = record->process;
+    struct milestones_log *log = milestones->log;
     if (!log)
         return;
     if (is_notice(entry->note))

@@ -10,6 +10,8 @@
 struct milestones {
     struct query query;
     uint64_t notices, launches;
+    const struct log_process *process; /* With `log`, that of the latest record. */
+    struct milestones_log *log;
 };
 
 struct ranked_launch {

@@ -537,6 +537,12 @@ static void add_hardware(struct report_writer *report, const struct log_record *
         notes_add(&report->digest->query, &report->hardware, note);
 }
 
+static bool passes_all(const struct log_filter *tags)
+{
+    return !tags->kernels && !tags->launches.count && selector_matches_all(&tags->block) &&
+           selector_matches_all(&tags->thread) && !tags->since && tags->until == UINT64_MAX;
+}
+
 /* The only pass that reads everything. `check` gets no filter, since its verdict is about the whole
  * logs. */
 static void read_all(struct report_writer *report)
@@ -551,10 +557,11 @@ static void read_all(struct report_writer *report)
     report->check = need_result(check_new(logs, &FILTER_ALL));
     struct matcher matcher = {0};
     matcher_set(&matcher, &filter->tags);
+    bool is_filtered = !passes_all(&filter->tags);
     for (const struct log_record *record; (record = query_next(&report->check->query));) {
         enum log_note note = record->entry.note;
         check_add(report->check, record);
-        if (!matcher_passes(&matcher, &record->entry)) {
+        if (is_filtered && !matcher_passes(&matcher, &record->entry)) {
             if (!note)
                 sample_add_hidden_line(report->sample, record);
             continue;

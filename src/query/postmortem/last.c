@@ -130,6 +130,7 @@ static void add_note(struct last *last, struct last_log *log, const struct log_r
     if (!launch)
         return;
     if (type == NOTE_LAUNCH) {
+        launch->is_tallied = false; /* The tally's keys depend on the grid. */
         grid_from_note(&launch->grid, &record->entry);
         log_parse_triple(log_field(&record->entry, KEY_BLOCK), launch->block_size);
         if (span_is(log_field(&record->entry, KEY_ORIGIN), "graph"))
@@ -174,6 +175,63 @@ static void gather_evidence(struct query *query, struct last_log *log, size_t pl
     focus_on_list(query, place, &log->evidence.lists[INFLIGHT_WAITING]);
 }
 
+/* Where the log lacks the block's size, `block_size` is zeros, and thread.x alone gives
+ * the warp. */
+static uint32_t warp_of(const struct recent_launch *launch, const struct log_entry *line)
+{
+    enum { WARP_SIZE = 32 };
+    const uint32_t *size = launch->block_size, *thread = line->thread;
+    uint32_t number =
+        line->has_thread ? thread[0] + size[0] * (thread[1] + size[1] * thread[2]) : 0;
+    return number / WARP_SIZE % WARPS_PER_BLOCK;
+}
+
+static void add_to_warp(struct last *last, const struct recent_launch *launch, uint64_t serial,
+                        const struct log_entry *line)
+{
+    struct query *query = &last->query;
+    uint64_t block = line->has_block ? 1 + grid_number(&launch->grid, line->block) : 0;
+    uint64_t warp = warp_of(launch, line), *key = last->warp_key;
+    if (!last->warp || key[0] != serial || key[1] != block || key[2] != warp) {
+        buffer_clear(&query->key);
+        key_put_number(&query->key, key[0] = serial);
+        key_put_number(&query->key, key[1] = block);
+        key_put_number(&query->key, key[2] = warp);
+        last->warp = query_tally(query);
+    }
+    if (last->warp)
+        last_line_add(last->warp, line);
+}
+
+static void empty_tally(struct last *last)
+{
+    struct query *query = &last->query;
+    tally_free(&query->tally);
+    query->tally =
+        (struct tally){sizeof(struct last_line), last_line_combine, .sorter.error = &query->error};
+    last->warp = NULL;
+}
+
+/* Mostly the only launch to show is the one that began to print last. So its warps are tallied
+ * ahead, which spares the third pass, unless an assert needs that anyway. Once `launches` is full,
+ * a launch that seems new may have printed before. */
+static void add_recent_line(struct last *last, struct last_log *log, struct recent_launch *launch,
+                            const struct log_entry *line)
+{
+    if (!launch->printed && log->launch_count < RECENT_LAUNCHES && !log->evidence.assert_count) {
+        for (size_t i = 0; i < log->launch_count; i++)
+            log->launches[i].is_tallied = &log->launches[i] == launch;
+        empty_tally(last);
+    }
+    if (!grid_holds(&launch->grid, line->block)) {
+        launch->grid = GRID_UNKNOWN;
+        launch->is_tallied = false;
+    }
+    launch->printed = true;
+    if (launch->is_tallied)
+        add_to_warp(last, launch, 1, line);
+}
+
 /* The second pass, which counts the output and finds the launches that were active last. */
 static void find_recent_launches(struct last *last)
 {
@@ -186,9 +244,7 @@ static void find_recent_launches(struct last *last)
         if (record->entry.note) {
             add_note(last, log, record);
         } else if ((launch = touch(last, log, record))) {
-            launch->printed = true;
-            if (!grid_holds(&launch->grid, record->entry.block))
-                launch->grid = GRID_UNKNOWN;
+            add_recent_line(last, log, launch, &record->entry);
         }
     }
 }
@@ -303,38 +359,29 @@ static void find_hiding_filters(struct query *query, struct last_log *log)
     check_filter(query, log, "last", &query->filter.tags);
 }
 
-/* Where the log lacks the block's size, `block_size` is zeros, and thread.x alone gives
- * the warp. */
-static uint32_t warp_of(const struct recent_launch *launch, const struct log_entry *line)
-{
-    enum { WARP_SIZE = 32 };
-    const uint32_t *size = launch->block_size, *thread = line->thread;
-    uint32_t number =
-        line->has_thread ? thread[0] + size[0] * (thread[1] + size[1] * thread[2]) : 0;
-    return number / WARP_SIZE % WARPS_PER_BLOCK;
-}
-
 /* The third pass, which keeps the last line of each warp of the chosen launches. */
-static void add_line(struct query *query, const struct last_log *log,
-                     const struct log_record *record)
+static void add_line(struct last *last, const struct last_log *log, const struct log_record *record)
 {
     const struct log_entry *line = &record->entry;
     if (log->evidence.assert_count)
-        add_to_asserting_thread(query, record);
+        add_to_asserting_thread(&last->query, record);
     for (size_t i = 0; i < log->chosen_count; i++) {
         const struct recent_launch *launch = log->chosen[i];
-        if (!span_equal(launch->record->entry.id.text, line->id.text) ||
-            !grid_holds(&launch->grid, line->block))
-            continue;
-        buffer_clear(&query->key);
-        key_put_number(&query->key, launch->serial);
-        key_put_number(&query->key,
-                       line->has_block ? 1 + grid_number(&launch->grid, line->block) : 0);
-        key_put_number(&query->key, warp_of(launch, line));
-        struct last_line *warp = query_tally(query);
-        if (warp)
-            last_line_add(warp, line);
+        if (span_equal(launch->record->entry.id.text, line->id.text) &&
+            grid_holds(&launch->grid, line->block))
+            add_to_warp(last, launch, launch->serial, line);
     }
+}
+
+static void find_last_lines(struct last *last, const struct last_log *log)
+{
+    struct query *query = &last->query;
+    if (log->chosen_count == 1 && log->chosen[0]->is_tallied)
+        return;
+    empty_tally(last);
+    query_restart(query, query->filter.tags);
+    for (const struct log_record *line; (line = query_next_line(query));)
+        add_line(last, log, line);
 }
 
 struct last *last_read(struct log_reader *logs, const struct filter *filter, size_t most)
@@ -342,8 +389,6 @@ struct last *last_read(struct log_reader *logs, const struct filter *filter, siz
     struct last *last = query_new(sizeof *last, logs, filter);
     if (!last)
         return NULL;
-    last->query.tally.value_size = sizeof(struct last_line);
-    last->query.tally.combine = last_line_combine;
     last->most_launches = most;
     return last;
 }
@@ -363,9 +408,7 @@ static void read_log(struct last *last, size_t place)
     log->in_flight = &log->evidence.lists[log->evidence.decisive];
     find_hiding_filters(query, log);
     choose_launches(log, last->most_launches);
-    query_restart(query, query->filter.tags);
-    for (const struct log_record *line; (line = query_next_line(query));)
-        add_line(query, log, line);
+    find_last_lines(last, log);
     log_reader_widen_focus(query->logs, place, NULL); /* Frees the focus. */
 }
 
@@ -484,7 +527,10 @@ static void make_groups(struct last *last, struct recent_launch *launch)
                           !log_field(&launch->record->process->head, KEY_BLOCK_FILTER).size;
     struct grouping_facts facts = {launch->grid, has_all_blocks,
                                    !launch->ended || launch->in_flight, launch->faulting_block};
+    char room[32 << 10];
     FILE *blocks = scratch_file();
+    if (blocks)
+        setvbuf(blocks, room, _IOFBF, sizeof room);
     while (blocks && next_block(last, launch))
         block_lines_write(blocks, &last->block);
     if (!blocks || fflush(blocks) != 0 || ferror(blocks))

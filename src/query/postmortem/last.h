@@ -23,6 +23,7 @@ struct recent_launch {
     uint64_t recency;       /* Orders launches by their latest line or note. */
     uint64_t graph_stream;  /* stream_key() for a graph's node, and 0 for other launches. */
     bool printed, ended, in_flight, asserted;
+    bool is_tallied;            /* The query's tally has all its lines so far, and no others. */
     uint64_t serial;            /* Numbers the chosen launches from 1; 0 if not chosen. */
     struct last_line *untagged; /* The last line that has no block; set as the blocks are read. */
     const uint32_t *faulting_block; /* From a core dump that blames this launch, or NULL. */
@@ -66,6 +67,10 @@ struct last {
     /* Set by last_read_first_failure(). `first_failure` is NULL if no log has a failure. */
     struct last_log *first_failure;
     size_t failed_logs;
+
+    /* The tally's latest value and its key, since a warp's lines mostly follow each other. */
+    struct last_line *warp;
+    uint64_t warp_key[3];
 
     /* The block being read, its last line, and the first warp of the next block. */
     struct block_lines block;

@@ -256,7 +256,9 @@ static void gather(void *context, const struct element *element)
     if (is_own)
         extend(&search->own, batch, element, place);
     search->has_other_blocks |= !is_own;
-    if (!search->shares_index && element->step == 1)
+    /* A buffer of --print-arg or --watch has a site and no block, so none shares its indices. */
+    bool is_buffer = !element->has_block && element->array.site.size;
+    if (!search->shares_index && element->step == 1 && !is_buffer)
         claim_index(tile, search, element);
     bool may_be_shown = is_own || batch->all_blocks || !search->shares_index;
     if (!is_gathered(batch, element->step) || !element->passes || !may_be_shown)
