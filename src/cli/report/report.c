@@ -47,6 +47,7 @@ struct report_writer {
     struct milestones *milestones;
     struct trail *trail;
     struct sample *sample;
+    struct missing_ranks *missing;
     bool has_failure, has_damage; /* In any log. */
     uint64_t last_lines;          /* About how many lines `last` would read. */
 
@@ -162,6 +163,8 @@ static void json_totals(struct report_writer *report)
     }
     json_number(json, "logs", logs);
     json_number(json, "complete", complete);
+    json_number(json, "missing_ranks", report->missing->total);
+    json_number(json, "partial_runs", report->missing->runs.count);
     json_number(json, "lines", lines);
     json_number(json, "matches", matches);
     json_number(json, "launches", report->milestones->launches);
@@ -179,6 +182,9 @@ static void write_about(struct report_writer *report)
     json_open(json, NULL, '{');
     json_string(json, "version", CUSCRIBE_VERSION);
     json_totals(report);
+    /* A log that is named alone lacks no ranks, but may be one of many. */
+    json_known(json, "alone_of", log_field_number(head, KEY_RANKS),
+               !log_reader_wanted_ranks(reading->logs));
     json_close(json, '}');
     page_add_row(&report->page);
 
@@ -221,23 +227,12 @@ static bool try_partial_run(struct page *page, const struct partial_run *run, bo
     return page_add_row(page);
 }
 
-/* The first row has the totals. A log that is named alone lacks no ranks, but may be one of many.
- */
-static void write_missing_ranks(struct page *page, const struct log_reader *logs)
+static void write_partial_runs(struct report_writer *report)
 {
-    struct json *json = &page->json;
-    struct missing_ranks *missing = need_result(missing_ranks_find(logs));
-    page_section(page, "missing_ranks", BUDGET_RANKS);
-    json_open(json, NULL, '{');
-    json_number(json, "runs", missing->runs.count);
-    json_known(json, "alone_of", log_field_number(&log_reader_process(logs, 0)->head, KEY_RANKS),
-               !log_reader_wanted_ranks(logs));
-    json_close(json, '}');
-    page_add_row(page);
-    VECTOR_EACH (run, &missing->runs)
-        if (!try_partial_run(page, run, true))
-            try_partial_run(page, run, false);
-    missing_ranks_free(missing);
+    page_section(&report->page, "partial_runs", BUDGET_RANKS);
+    VECTOR_EACH (run, &report->missing->runs)
+        if (!try_partial_run(&report->page, run, true))
+            try_partial_run(&report->page, run, false);
 }
 
 static void write_log(struct page *page, size_t place, const struct summary *summary,
@@ -632,8 +627,10 @@ static void write_sections(struct report_writer *report)
 {
     struct buffer health = {0};
     log_reader_save_health(report->reading->logs, &health);
+    report->missing = need_result(missing_ranks_find(report->reading->logs));
     write_about(report);
-    write_missing_ranks(&report->page, report->reading->logs);
+    write_partial_runs(report);
+    missing_ranks_free(report->missing);
     write_logs(report);
     free_result(&report->check->query);
     queue_first_match(report);

@@ -99,13 +99,16 @@ function partialRunParts({ run, text, unranked, gaps }, isOnly) {
 }
 
 function missingRankParts() {
-  const [{ runs, alone_of: jobSize }, ...partial] = data.missing_ranks;
+  const { partial_runs: runs, alone_of: jobSize } = about;
+  const partial = data.partial_runs;
+  const ownRank = data.logs.map(({ rank }) => (rank === null ? "?" : rank))[0];
   const note = (...children) => make("p", { className: "note" }, ...children);
   return [
     ...partial.flatMap((run) => partialRunParts(run, runs === 1)),
     runs > partial.length && note(`Ranks are missing in ${count(runs - partial.length, "more run")}.`),
-    runs > 0 && note("Such a rank never used CUDA, was not recorded, or has its log elsewhere or under another run id."),
-    jobSize > 1 && note(`The job has ${count(jobSize, "rank")}; this page has only rank ${logs.get(0).rank ?? "?"}.`),
+    runs > 0 &&
+      note("Such a rank never used CUDA, was not recorded, or has its log elsewhere or under another run id."),
+    jobSize > 1 && note(`The job has ${count(jobSize, "rank")}; this page has only rank ${ownRank}.`),
   ];
 }
 
@@ -119,7 +122,7 @@ function completenessCard() {
   const absent = about.logs - data.findings.length;
   const more = absent > 0 ? `and ${count(absent, "more log")}; \`cuscribe check\` lists them` : "";
   const isPlain = about.logs === 1 && !hasFailure();
-  const lacksRanks = data.missing_ranks[0].runs > 0;
+  const lacksRanks = about.missing_ranks > 0;
   return card(
     isComplete && !lacksRanks ? "good" : "warning",
     !isComplete && make("h2", {}, doubt),
