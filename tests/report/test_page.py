@@ -8,6 +8,7 @@ import pytest
 
 from cli.test_culprit import fail, list_suspects
 from cli.test_likely import FREED, MIB, NULL, A, B, give, pointer
+from cli.test_report import rows_of_blocks
 from cli.test_tile import attention
 from cli.writer import Writer, objects, out
 from support.runs import ROOT
@@ -60,7 +61,27 @@ def test_losses_are_told_and_marked(page):
 
 def test_a_job_that_lacks_ranks_is_not_called_complete(page, writer):
     tab = page(writer(rank=1, ranks=3).line("x").close().parent)
-    assert tab.texts("#summary h2") == ["⚠ No log of 2 ranks; `cuscribe check` says which"]
+    assert tab.texts("#summary h2") == ["⚠ No log of ranks 0,2 of 3"]
+
+
+def test_each_run_names_its_missing_ranks(page, writer):
+    paths = [writer(run, run=run, rank=int(run == "b"), ranks=2).close() for run in "ab"]
+    assert page(*paths).texts("#summary h2") == [
+        "⚠ Run a: no log of rank 1 of 2",
+        "⚠ Run b: no log of rank 0 of 2",
+    ]
+
+
+def test_a_long_list_of_missing_ranks_is_there_in_full(page, writer):
+    paths = [writer(f"r{rank}", rank=rank, ranks=60).close() for rank in range(0, 60, 2)]
+    tab = page(*paths)
+    assert tab.texts("#summary h2")[0].endswith(",... of 60")
+    assert tab.texts("#summary pre")[0] == ", ".join(map(str, range(1, 60, 2)))
+
+
+def test_one_ranks_log_does_not_pass_for_the_job(page, writer):
+    tab = page(writer(rank=1, ranks=3).line("x").close())
+    assert "The job has 3 ranks; this page has only rank 1." in tab.text("#summary")
 
 
 def test_lines_without_blocks_get_no_map(page):
@@ -187,6 +208,38 @@ def check_first_nan(tab, path):
 
 def test_a_real_triton_nan(page):
     check_first_nan(page(TRITON_NAN), TRITON_NAN)
+
+
+@pytest.mark.parametrize(
+    ("option", "title", "hidden"),
+    [
+        ("--launch 4", "First NaN with --launch 4: x={} in k#4 ", "an earlier"),
+        ("--block 1,0,0", "First NaN with --block 1,0,0: x={} in k#4 ", "an earlier"),
+        ("--launch 2", "First NaN with --launch 2: x={} in k#2 ", None),
+        ("--launch 1", "No NaN with --launch 1", "a"),
+        ("--kernel j", "No NaN with --kernel j", "a"),
+    ],
+)
+def test_the_first_nan_says_what_the_filters_hide(page, writer, option, title, hidden):
+    log = writer().line("x=1").line("x=nan", "k#2").line("x=nan", "k#4", block=1)
+    tab = page(log.line("x=nan", "k#5").close(), *option.split())
+    assert tab.texts("#summary h2")[0].startswith(title)
+    assert ("The filters leave out" in tab.text("#summary")) == bool(hidden)
+    if hidden:
+        assert f"leave out {hidden} NaN, in k#2 b(0,0,0)." in tab.text("#summary")
+        assert run_command(tab, "#summary") == out("tile", "--first-nan", log.path)
+
+
+def test_a_filter_that_hides_no_nan_gets_no_card(page, writer):
+    tab = page(writer().line("x=1").line("x=2", "k#2").close(), "--launch=1")
+    assert tab.texts("#summary h2") == ["✓ The log is complete"]
+
+
+def test_ranks_that_are_filtered_out_are_not_called_free_of_nans(page, writer):
+    writer("a", rank=0, ranks=2).line("x=1").close()
+    tab = page(writer("b", rank=1, ranks=2).line("x=nan").close().parent, "--rank=0")
+    assert tab.texts("#summary h2")[0] == "No NaN with --rank 0"
+    assert "Other ranks were not searched." in tab.text("#summary")
 
 
 def test_arrays_by_pointer_and_slider(page, writer):
@@ -403,6 +456,32 @@ def test_a_nan_in_a_very_long_block_is_told_by_its_line(page, writer):
     tab = page(log.close())
     assert tab.texts("main h2")[0] == "First NaN: in k#1 b(0,0,0)"
     assert "One block printed too much" in tab.text("#arrays")
+    tab.click("#summary button")
+    assert [marked(tab)] == shown(log.path, "--grep=nan")
+
+
+def test_a_nan_in_a_late_block_of_one_long_launch_is_shown(page, writer):
+    tab = page(rows_of_blocks(writer, range(2300, 2600), padding=250))
+    tab.click("#summary button")
+    assert tab.text("#arrays .readout") == "idx(2500,7) = nan"
+    assert "Only block (2500,0,0) is drawn." in tab.text("#array-note")
+    assert "from a sample of the blocks;" in tab.text("#array-note")
+
+
+def test_a_window_on_an_array_says_what_it_holds(page, writer):
+    tab = page(writer().line("A[0] = 1").line("A[99999] = nan").close())
+    assert tab.text("#arrays .readout") == "idx(99999) = nan"
+    assert "Only idx(50000) to idx(99999) is drawn." in tab.text("#array-note")
+
+
+def test_a_nan_whose_print_does_not_fit_is_shown_by_its_line(page, writer):
+    log = writer()
+    for row in range(256):
+        values = ["-1.2345678901234567e-300"] * 255 + ["nan" if row == 9 else "1"]
+        for column, value in sorted(enumerate(values), key=lambda pair: pair[0] ** 3 % 257):
+            log.line(f"A[{row}][{column}]={value}")
+    tab = page(log.close())
+    assert tab.text("#array-note").startswith("Its values are left out of this page.")
     tab.click("#summary button")
     assert [marked(tab)] == shown(log.path, "--grep=nan")
 

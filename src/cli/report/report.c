@@ -47,6 +47,7 @@ struct report_writer {
     struct milestones *milestones;
     struct trail *trail;
     struct sample *sample;
+    struct missing_ranks *missing;
     bool has_failure, has_damage; /* In any log. */
     uint64_t last_lines;          /* About how many lines `last` would read. */
 
@@ -162,9 +163,8 @@ static void json_totals(struct report_writer *report)
     }
     json_number(json, "logs", logs);
     json_number(json, "complete", complete);
-    struct missing_ranks *missing = need_result(missing_ranks_find(report->reading->logs));
-    json_number(json, "missing_ranks", missing->total);
-    missing_ranks_free(missing);
+    json_number(json, "missing_ranks", report->missing->total);
+    json_number(json, "partial_runs", report->missing->runs.count);
     json_number(json, "lines", lines);
     json_number(json, "matches", matches);
     json_number(json, "launches", report->milestones->launches);
@@ -182,6 +182,9 @@ static void write_about(struct report_writer *report)
     json_open(json, NULL, '{');
     json_string(json, "version", CUSCRIBE_VERSION);
     json_totals(report);
+    /* A log that is named alone lacks no ranks, but may be one of many. */
+    json_known(json, "alone_of", log_field_number(head, KEY_RANKS),
+               !log_reader_wanted_ranks(reading->logs));
     json_close(json, '}');
     page_add_row(&report->page);
 
@@ -203,6 +206,33 @@ static void write_about(struct report_writer *report)
     json_notes(json, "hardware", &report->hardware);
     json_close(json, '}');
     page_add_row(&report->page);
+}
+
+static bool try_partial_run(struct page *page, const struct partial_run *run, bool with_gaps)
+{
+    struct json *json = &page->json;
+    json_open(json, NULL, '{');
+    json_name(json, "run", run->id);
+    json_string(json, "text", missing_ranks_words(run).text);
+    json_number(json, "unranked", run->unranked);
+    json_open(json, "gaps", '[');
+    for (size_t i = 0; with_gaps && i < run->gaps.count; i++) {
+        json_open(json, NULL, '[');
+        json_number(json, NULL, run->gaps.items[i].low);
+        json_number(json, NULL, run->gaps.items[i].high);
+        json_close(json, ']');
+    }
+    json_close(json, ']');
+    json_close(json, '}');
+    return page_add_row(page);
+}
+
+static void write_partial_runs(struct report_writer *report)
+{
+    page_section(&report->page, "partial_runs", BUDGET_RANKS);
+    VECTOR_EACH (run, &report->missing->runs)
+        if (!try_partial_run(&report->page, run, true))
+            try_partial_run(&report->page, run, false);
 }
 
 static void write_log(struct page *page, size_t place, const struct summary *summary,
@@ -502,6 +532,12 @@ static void add_hardware(struct report_writer *report, const struct log_record *
         notes_add(&report->digest->query, &report->hardware, note);
 }
 
+static bool passes_all(const struct log_filter *tags)
+{
+    return !tags->kernels && !tags->launches.count && selector_matches_all(&tags->block) &&
+           selector_matches_all(&tags->thread) && !tags->since && tags->until == UINT64_MAX;
+}
+
 /* The only pass that reads everything. `check` gets no filter, since its verdict is about the whole
  * logs. */
 static void read_all(struct report_writer *report)
@@ -516,11 +552,15 @@ static void read_all(struct report_writer *report)
     report->check = need_result(check_new(logs, &FILTER_ALL));
     struct matcher matcher = {0};
     matcher_set(&matcher, &filter->tags);
+    bool is_filtered = !passes_all(&filter->tags);
     for (const struct log_record *record; (record = query_next(&report->check->query));) {
         enum log_note note = record->entry.note;
         check_add(report->check, record);
-        if (!matcher_passes(&matcher, &record->entry))
+        if (is_filtered && !matcher_passes(&matcher, &record->entry)) {
+            if (!note)
+                sample_add_hidden_line(report->sample, record);
             continue;
+        }
         trail_add(report->trail, record, digest_add(report->digest, record));
         milestones_add(report->milestones, record);
         if (!note && sample_add_line(report->sample, record))
@@ -587,7 +627,10 @@ static void write_sections(struct report_writer *report)
 {
     struct buffer health = {0};
     log_reader_save_health(report->reading->logs, &health);
+    report->missing = need_result(missing_ranks_find(report->reading->logs));
     write_about(report);
+    write_partial_runs(report);
+    missing_ranks_free(report->missing);
     write_logs(report);
     free_result(&report->check->query);
     queue_first_match(report);

@@ -1,7 +1,7 @@
 /* The top of the page: what `last` says of each state, which is a group of logs that ended alike, and what `check` says
  * of each log. */
-/* global about, addressFigure, remember, emit, byId, command, count, data, fill, findLaunch, findLine,
-   launchName, logName, logs, make */
+/* global about, addressFigure, remember, emit, byId, command, count, data, drawsFirstNan, fill, findLaunch,
+   findLine, launchName, logName, logs, make, rangeText */
 /* exported startVerdict */
 
 const STATES_AT_FIRST = 4;
@@ -89,6 +89,29 @@ function showStates(most) {
 const lastCommand = () => command("last", { thread: null, since: null, until: null });
 const endingNote = () => make("p", { className: "note" }, "How it ended, by block and warp: ", lastCommand());
 
+/* The words of a run that lacks ranks cut a long list short, so that list follows in full. */
+function partialRunParts({ run, text, unranked, gaps }, isOnly) {
+  return [
+    make("h2", {}, `⚠ ${isOnly ? text[0].toUpperCase() + text.slice(1) : `Run ${run || "?"}: ${text}`}`),
+    unranked > 0 && make("p", { className: "note" }, `The run also has ${count(unranked, "log")} with no rank.`),
+    text.includes("...") && gaps.length > 0 && collapsible("All of those ranks", gaps.map(rangeText).join(", ")),
+  ];
+}
+
+function missingRankParts() {
+  const { partial_runs: runs, alone_of: jobSize } = about;
+  const partial = data.partial_runs;
+  const ownRank = data.logs.map(({ rank }) => (rank === null ? "?" : rank))[0];
+  const note = (...children) => make("p", { className: "note" }, ...children);
+  return [
+    ...partial.flatMap((run) => partialRunParts(run, runs === 1)),
+    runs > partial.length && note(`Ranks are missing in ${count(runs - partial.length, "more run")}.`),
+    runs > 0 &&
+      note("Such a rank never used CUDA, was not recorded, or has its log elsewhere or under another run id."),
+    jobSize > 1 && note(`The job has ${count(jobSize, "rank")}; this page has only rank ${ownRank}.`),
+  ];
+}
+
 function completenessCard() {
   const isComplete = about.complete === about.logs;
   const findings = data.findings.map((finding) => finding.text).join("");
@@ -102,35 +125,68 @@ function completenessCard() {
   const lacksRanks = about.missing_ranks > 0;
   return card(
     isComplete && !lacksRanks ? "good" : "warning",
-    lacksRanks && make("h2", {}, `⚠ No log of ${count(about.missing_ranks, "rank")}; \`cuscribe check\` says which`),
     !isComplete && make("h2", {}, doubt),
     isComplete && !lacksRanks && make("h2", {}, `✓ ${about.logs > 1 ? "All logs are" : "The log is"} complete`),
+    ...missingRankParts(),
     collapsible("What check says", findings + more, !isComplete || about.lines === 0),
     isPlain && (data.states.length > 0 ? collapsible("How it ended, by block and warp", data.states[0].text)
       : endingNote()));
 }
 
+/* The filters that narrow the page, as they were typed. */
+const filterText = () => Object.entries(about.filters).filter(([name, value]) => value && name !== "run")
+  .map(([name, value]) => `--${name} ${value}`).join(" ");
+const nanTitle = () => (filterText() ? `First NaN with ${filterText()}` : "First NaN");
+
+/* Says what the filters hid from the search for NaNs, if anything. The logs of other ranks are not read at all. */
+function hiddenNanNote() {
+  const [hidden] = data.hidden_nan;
+  const unread = about.filters.rank && "Other ranks were not searched.";
+  if (!hidden) return unread && make("p", { className: "note" }, unread);
+  const where = [logName(hidden.log), launchName(hidden), hidden.block && `b(${hidden.block})`].filter(Boolean);
+  const unfiltered = { kernel: null, launch: null, block: null, thread: null, since: null, until: null };
+  return make("p", {},
+    `The filters leave out ${data.nan.length > 0 ? "an earlier" : "a"} NaN, in ${where.join(" ")}. `,
+    unread && `${unread} `, "See ", command("tile", { ...unfiltered, "first-nan": true }));
+}
+
+function firstNanCard() {
+  const [nan] = data.nan;
+  const note = hiddenNanNote();
+  if (!nan) {
+    return note && card(data.hidden_nan.length > 0 ? "bad" : "", make("h2", {}, `No NaN with ${filterText()}`), note);
+  }
+  const found = (nan.tile ? nanCard : nanLineCard)(nan);
+  return fill(found, [...found.children, note]);
+}
+
+function nanLineButton({ log, kernel, launch, only_block: block, position }) {
+  const line = findLine(log, position);
+  return line && button("Show it", () => emit("show-lines", { log, kernel, number: launch, block, line }));
+}
+
 /* The first NaN, where only its line is known. */
 function nanLineCard(nan) {
-  const { log, kernel, launch, only_block: block } = nan;
+  const { log, only_block: block } = nan;
   const line = findLine(log, nan.position);
   const where = [logName(log), launchName(nan), block && `b(${block})`];
   return card("bad",
     make("div", { className: "bar" },
-      make("h2", {}, `First NaN: in ${where.filter(Boolean).join(" ")}`),
-      line && button("Show it", () => emit("show-lines", { log, kernel, number: launch, block, line }))),
+      make("h2", {}, `${nanTitle()}: in ${where.filter(Boolean).join(" ")}`),
+      nanLineButton(nan)),
     line && make("pre", {}, line.text),
     make("p", { className: "note" }, "For its array and step: ", command("tile", { "first-nan": true })));
 }
 
-function nanCard({ log, tile, only_block: onlyBlock }) {
+function nanCard(nan) {
+  const { log, tile, only_block: onlyBlock } = nan;
   const place = tile.index ? `idx(${tile.index})` : tile.thread && `t(${tile.thread})`;
   const where = [logName(log), launchName(tile), tile.block && `b(${tile.block})`, `step ${tile.step}`, place];
   if (tile.ranges.length > 0) where.push(`during ${tile.ranges.join(" > ")}`);
   return card("bad",
     make("div", { className: "bar" },
-      make("h2", {}, `First NaN: ${tile.label} in ${where.filter(Boolean).join(" ")}`),
-      data.arrays.some((array) => array.has_first_nan) && button("Show it", () => emit("show-nan"))),
+      make("h2", {}, `${nanTitle()}: ${tile.label} in ${where.filter(Boolean).join(" ")}`),
+      drawsFirstNan() ? button("Show it", () => emit("show-nan")) : nanLineButton(nan)),
     onlyBlock && make("p", { className: "note" }, "That block printed one first. To compare all blocks: ",
       command("tile", { "first-nan": true })));
 }
@@ -154,19 +210,18 @@ function rememberDetails() {
 const hasFailure = () => data.states.some((state) => state.failure);
 
 function startVerdict() {
-  const filters = Object.entries(about.filters).filter(([name, value]) => value && name !== "run");
   fill(byId("command"), [about.command]);
   fill(byId("facts"), [[
     about.start && about.start.replace("T", " ").replace(/\.\d+Z/, " UTC"),
     about.logs > 1 ? count(about.logs, "process") : about.host,
     ...hardwareFacts(),
     count(about.lines, "line") + (about.launches > 0 ? ` from ${count(about.launches, "launch")}` : ""),
-    filters.length > 0 && `only ${filters.map(([name, value]) => `--${name} ${value}`).join(" ")}`,
+    filterText() && `only ${filterText()}`,
     about.pattern && `${count(about.matches, "match")} of --grep ${about.pattern.grep}`,
     `cuscribe ${about.version}`,
   ].filter(Boolean).join(" · ")]);
   if (about.command) document.title = `${about.command.slice(0, 80)} – cuscribe report`;
-  fill(byId("summary"), [...data.nan.map((nan) => (nan.tile ? nanCard : nanLineCard)(nan)), completenessCard()]);
+  fill(byId("summary"), [firstNanCard(), completenessCard()]);
   if (about.logs > 1 || hasFailure()) showStates(STATES_AT_FIRST);
   if (hasFailure()) byId("verdict").append(byId("summary"));
   if (data.states.length > STATES_AT_FIRST) {
