@@ -16,6 +16,11 @@ struct log_id {
     uint64_t number; /* 0 where the log has `?`. */
 };
 
+static inline bool log_id_equal(const struct log_id *a, const struct log_id *b)
+{
+    return a->number == b->number && span_equal(a->kernel, b->kernel);
+}
+
 /* An output line or a note. Its spans are as the log has them, escapes included. */
 struct log_entry {
     struct span whole;

@@ -1,4 +1,4 @@
-"""The element types, worked out here apart from the code under test."""
+"""The element types, worked out here apart from the code under test, and the printed rows."""
 
 import math
 import struct
@@ -34,6 +34,10 @@ def value_of(name, bits):
 
 def pack(name, elements):
     return b"".join(bits.to_bytes(size_of(name), "little") for bits in elements)
+
+
+def rows(run):
+    return [f"{line.id} {line.text}" for line in run.log.lines]
 
 
 def read_back(name, text):

@@ -5,15 +5,11 @@ import random
 
 import pytest
 
-from buffers.elements import TYPES, pack, read_back, size_of, value_of
+from buffers.elements import TYPES, pack, read_back, rows, size_of, value_of
 from support.runs import verb
 
 A = "alloc a device 4096"
 STATUS_FAULT = 3
-
-
-def rows(run):
-    return [f"{line.id} {line.text}" for line in run.log.lines]
 
 
 def in_and_out(launch, before, after, label="arg1"):

@@ -6,15 +6,11 @@ import re
 
 import pytest
 
-from buffers.elements import FLOATS, TYPES, pack, size_of, value_of
+from buffers.elements import FLOATS, TYPES, pack, rows, size_of, value_of
 from support.runs import verb
 
 A = "alloc a device 4096"
 NAN, INFINITY, ONE = 0x7FC00000, 0x7F800000, 0x3F800000
-
-
-def rows(run):
-    return [f"{line.id} {line.text}" for line in run.log.lines]
 
 
 def change(launch, index, old, new, count="1 element"):

@@ -1,5 +1,7 @@
 #include "json.h"
 
+#include <inttypes.h>
+
 #include "base/digits.h"
 #include "base/words.h"
 #include "log/escape.h"
@@ -108,6 +110,13 @@ void json_null(struct json *json, const char *key)
 void json_number(struct json *json, const char *key, uint64_t value)
 {
     put_up_to(json, digits_put(begin_value(json, key, DIGITS_ROOM), value));
+}
+
+void json_signed(struct json *json, const char *key, int64_t value)
+{
+    char digits[sizeof "-9223372036854775808"];
+    snprintf(digits, sizeof digits, "%" PRId64, value);
+    json_literal(json, key, digits);
 }
 
 void json_bool(struct json *json, const char *key, bool value)

@@ -29,6 +29,7 @@ void json_close(struct json *json, char bracket);
 void json_literal(struct json *json, const char *key, const char *literal);
 void json_null(struct json *json, const char *key);
 void json_number(struct json *json, const char *key, uint64_t value);
+void json_signed(struct json *json, const char *key, int64_t value);
 void json_bool(struct json *json, const char *key, bool value);
 void json_seconds(struct json *json, const char *key, uint64_t microseconds);
 

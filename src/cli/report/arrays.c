@@ -296,9 +296,7 @@ static void json_sources(struct json *json, const struct tile *tile)
     for (uint64_t at = 0; at <= tile->count; at++, repeats++) {
         uint64_t source = at < tile->count && tile->states[at] ? tile->sources[at] : latest;
         if (repeats && (at == tile->count || (int64_t)(source - latest) != difference)) {
-            char digits[sizeof "-9223372036854775808"];
-            snprintf(digits, sizeof digits, "%" PRId64, difference);
-            json_literal(json, NULL, digits);
+            json_signed(json, NULL, difference);
             json_number(json, NULL, repeats);
             repeats = 0;
         }

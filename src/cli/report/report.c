@@ -328,8 +328,7 @@ static struct filter filter_for_last(const struct report_writer *report)
     filter.tags.kernels = all->tags.kernels;
     filter.tags.launches = all->tags.launches;
     filter.tags.block = all->tags.block;
-    filter.tags.in_focus = !report->has_damage && !all->tags.kernels && !all->tags.launches.count &&
-                           selector_matches_all(&all->tags.block);
+    filter.tags.in_focus = !report->has_damage && !log_filter_picks_lines(&all->tags);
     return filter;
 }
 
@@ -534,8 +533,8 @@ static void add_hardware(struct report_writer *report, const struct log_record *
 
 static bool passes_all(const struct log_filter *tags)
 {
-    return !tags->kernels && !tags->launches.count && selector_matches_all(&tags->block) &&
-           selector_matches_all(&tags->thread) && !tags->since && tags->until == UINT64_MAX;
+    return !log_filter_picks_lines(tags) && selector_matches_all(&tags->thread) && !tags->since &&
+           tags->until == UINT64_MAX;
 }
 
 /* The only pass that reads everything. `check` gets no filter, since its verdict is about the whole
@@ -577,8 +576,8 @@ static void read_all(struct report_writer *report)
 static void judge_log(struct report_writer *report, const struct summary *summary,
                       uint64_t last_launch_lines, uint64_t kernels)
 {
-    enum { SHORT_LOG = 400000, TAIL = 100000, MOST_KERNELS = 200 };
-    uint64_t lines = summary->total.lines, focused = TAIL + last_launch_lines;
+    enum { SHORT_LOG = FOCUS_RATIO * TAIL_LINES, MOST_KERNELS = 200 };
+    uint64_t lines = summary->total.lines, focused = TAIL_LINES + last_launch_lines;
     bool has_focus = lines > SHORT_LOG && focused < lines && kernels <= MOST_KERNELS;
     report->last_lines += has_focus ? focused : lines;
     report->has_failure |= summary->verdict.failure != FAILURE_NONE;

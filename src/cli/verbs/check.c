@@ -396,7 +396,7 @@ static void print_count(FILE *out, size_t complete, size_t logs, size_t unread, 
 
 static int check_logs(struct reading *reading, bool all)
 {
-    struct check *check = need_result(check_read_in_turn(reading_open(reading), &reading->filter));
+    struct check *check = need_result(check_read(reading_open(reading), &reading->filter));
     size_t logs = 0, complete = 0, unopened = log_reader_unopened(reading->logs), unread = unopened;
     for (const struct summary *log; (log = check_log(check, logs)); logs++) {
         unread += log->process->unreadable;

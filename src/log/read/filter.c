@@ -104,9 +104,6 @@ bool matcher_needs_member(struct matcher *matcher, const struct member_index *in
     return !index->kernels.size;
 }
 
-/* A log gets a focus only if it is more than WORTHWHILE_RATIO times as long as the wanted tail. */
-enum { WORTHWHILE_RATIO = 4 };
-
 bool focus_add(struct focus *focus, const struct log_id *id)
 {
     return member_list_launch(focus->kernels, &focus->size, id);
@@ -144,7 +141,7 @@ struct focus *focus_on_tail(struct file_cache *cache, uint64_t begin, uint64_t l
 {
     struct focus *focus = calloc(1, sizeof *focus);
     uint64_t all = focus ? walk(cache, begin, UINT64_MAX, focus) : 0;
-    if (all > WORTHWHILE_RATIO * lines && walk(cache, begin, all - lines, focus))
+    if (all > FOCUS_RATIO * lines && walk(cache, begin, all - lines, focus))
         return focus;
     free(focus);
     return NULL;

@@ -42,6 +42,13 @@ static inline bool log_filter_has_time(const struct log_filter *filter, uint64_t
            microseconds <= filter->until;
 }
 
+/* Whether the filter picks kernels, launches or blocks. If so, a focus will not do, since the last
+ * line that matches can be anywhere in the log. */
+static inline bool log_filter_picks_lines(const struct log_filter *filter)
+{
+    return filter->kernels || filter->launches.count || !selector_matches_all(&filter->block);
+}
+
 /* A filter in use. It caches which kernel names pass, because matching globs would cost more than
  * all other work on a line. */
 struct matcher {
@@ -74,6 +81,9 @@ struct focus {
     size_t size;
     char kernels[MEMBER_KERNELS_LIMIT];
 };
+
+/* A log gets a focus only if it is more than FOCUS_RATIO times as long as the wanted tail. */
+enum { FOCUS_RATIO = 4 };
 
 /* A focus on every launch that has a part in the last `lines` lines of the members from `begin` on.
  * The caller frees it. NULL if a focus would spare little reading, or if the index has gaps. */

@@ -121,22 +121,7 @@ void check_add(struct check *check, const struct log_record *record)
     add_record(&check->query, record);
 }
 
-static void add_records(struct check *check)
-{
-    for (const struct log_record *record; (record = query_next(&check->query));)
-        check_add(check, record);
-}
-
 struct check *check_read(struct log_reader *logs, const struct filter *filter)
-{
-    struct check *check = check_new(logs, filter);
-    if (!check)
-        return NULL;
-    add_records(check);
-    return query_result(&check->query);
-}
-
-struct check *check_read_in_turn(struct log_reader *logs, const struct filter *filter)
 {
     struct check *check = check_new(logs, filter);
     if (check)
@@ -147,7 +132,8 @@ struct check *check_read_in_turn(struct log_reader *logs, const struct filter *f
 const struct summary *check_log(struct check *check, size_t place)
 {
     if (check->reads_in_turn && query_turn_to(&check->query, place))
-        add_records(check);
+        for (const struct log_record *record; (record = query_next(&check->query));)
+            check_add(check, record);
     return summary_finish(&check->query, sizeof(struct summary), place);
 }
 

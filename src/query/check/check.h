@@ -15,15 +15,12 @@ struct checked_launch {
     enum finding status;
 };
 
-/* If `filter` leaves out lines of a log, the log counts as edited, since it then seems to have
- * fewer lines than its `close` note states. */
+/* Each call of check_log() then reads its log, and frees the one before. So each of thousands of
+ * logs can have as many notes in its summary as a single one. If `filter` leaves out lines of a
+ * log, the log counts as edited, since it then seems to have fewer than its `close` note states. */
 struct check *check_read(struct log_reader *logs, const struct filter *filter);
 
-/* As check_read(), but each call of check_log() reads its log, and frees the one before. So each of
- * thousands of logs can have as many notes in its summary as a single one. */
-struct check *check_read_in_turn(struct log_reader *logs, const struct filter *filter);
-
-/* check_read() in steps, for a caller that shares the pass with other analyses. */
+/* As check_read(), for a caller that shares one pass over all logs with other analyses. */
 struct check *check_new(struct log_reader *logs, const struct filter *filter);
 void check_add(struct check *check, const struct log_record *record);
 

@@ -6,8 +6,7 @@ enum { PANEL_LIMIT = 4, BLOCK_LIMIT = 1 << 28 };
 
 static bool is_of_launch(const struct map *map, const struct log_entry *entry)
 {
-    const struct log_id *id = &map->launch->entry.id;
-    return entry->id.number == id->number && span_equal(entry->id.kernel, id->kernel);
+    return log_id_equal(&entry->id, &map->launch->entry.id);
 }
 
 struct map *map_read(struct log_reader *logs, const struct filter *filter)

@@ -88,8 +88,7 @@ static void add_inner_pointer(struct query *query, struct argument_reader *reade
 
 static bool is_of(const struct argument_list *list, const struct log_id *id)
 {
-    return list->id.number == id->number && id->kernel.size &&
-           span_equal(list->id.kernel, id->kernel);
+    return id->kernel.size && log_id_equal(&list->id, id);
 }
 
 void arguments_read(struct query *query, struct argument_reader *reader,

@@ -233,8 +233,7 @@ struct caller callers_of_printer(struct query *query, const struct log_process *
         const struct log_entry *entry = &note->entry;
         if (entry->note == NOTE_FRAME)
             callers_add_frame(query, &frames, entry);
-        else if (entry->note == NOTE_LAUNCH && entry->id.number == id->number &&
-                 span_equal(entry->id.kernel, id->kernel))
+        else if (entry->note == NOTE_LAUNCH && log_id_equal(&entry->id, id))
             launch = query_keep(query, note);
     }
     callers_want(query, launch);

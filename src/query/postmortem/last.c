@@ -5,7 +5,7 @@
 #include "base/files.h"
 #include "log/escape.h"
 
-enum { TAIL_LINES = 100000, MOST_ASSERTING_THREADS = 1 << 15 };
+enum { MOST_ASSERTING_THREADS = 1 << 15 };
 
 /* The search starts at the launch found last, since one launch's lines come in long stretches. */
 static struct recent_launch *find_recent(struct last_log *log, struct span id)

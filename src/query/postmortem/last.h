@@ -7,6 +7,9 @@
 
 enum { RECENT_LAUNCHES = 64 };
 
+/* Of a long log, only the launches that have a part in this many last lines are read. */
+enum { TAIL_LINES = 100000 };
+
 /* A thread that failed an assert. */
 struct asserting_thread {
     STAILQ_ENTRY(asserting_thread) link;

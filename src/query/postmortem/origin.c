@@ -37,21 +37,16 @@ static void add_predecessor(struct query *query, struct origin_notes *notes,
                                                       .room = PREDECESSOR_ARGUMENT_BYTES};
 }
 
-static bool is_about(const struct log_record *note, const struct log_id *id)
-{
-    return note->entry.id.number == id->number && span_equal(note->entry.id.kernel, id->kernel);
-}
-
 /* The id decides, and not the note before, since a replay's `inflight` note is followed by notes
  * about each of the graph's nodes. */
 static void add_caller(struct query *query, struct origin_notes *notes,
                        const struct log_record *note)
 {
-    if (is_about(note, &notes->id))
+    if (log_id_equal(&note->entry.id, &notes->id))
         query_replace(query, &notes->caller, note);
     for (size_t i = 0; i < LOG_MOST_BEFORE; i++) {
         struct predecessor *each = &notes->predecessors[i];
-        if (each->note && is_about(note, &each->note->entry.id))
+        if (each->note && log_id_equal(&note->entry.id, &each->note->entry.id))
             query_replace(query, &each->caller, note);
     }
 }

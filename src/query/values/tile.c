@@ -245,8 +245,7 @@ static void gather(void *context, const struct element *element)
     while (subject < batch->count &&
            !array_id_equal(&element->array, &tile->searches[subject].subject.array))
         subject++;
-    if (subject == batch->count || element->id.number != tile->id.number ||
-        !span_equal(element->id.kernel, tile->id.kernel))
+    if (subject == batch->count || !log_id_equal(&element->id, &tile->id))
         return;
     struct tile_search *search = &tile->searches[subject];
     bool is_own = !memcmp(element->block, search->subject.location.block, sizeof element->block);

@@ -39,11 +39,15 @@ uint32_t watches_add(struct buffer_kernels *kernels, struct buffer_request reque
     return (uint32_t)request.lease;
 }
 
+static bool lease_overlaps(const struct lease *lease, uint64_t address, uint64_t size)
+{
+    return address < lease->address + lease->size && lease->address < address + size;
+}
+
 bool watches_overlap(const struct buffer_kernels *kernels, uint64_t address, uint64_t size)
 {
     VECTOR_EACH (lease, &kernels->leases)
-        if (lease->id && lease->is_of_watch && address < lease->address + lease->size &&
-            lease->address < address + size)
+        if (lease->id && lease->is_of_watch && lease_overlaps(lease, address, size))
             return true;
     return false;
 }
@@ -135,8 +139,7 @@ static bool is_ended_by(const struct lease *lease, struct lease_ending ending)
     if (!lease->id || ending.id)
         return ending.id && lease->id == ending.id;
     return ending.size == 1 ? ending.address == lease->base
-                            : ending.address < lease->address + lease->size &&
-                                  lease->address < ending.address + ending.size;
+                            : lease_overlaps(lease, ending.address, ending.size);
 }
 
 static void end_leases(struct lease_ending ending, bool awaits_chains)

@@ -2,8 +2,8 @@
  * This process's link to its recorder.
  *
  * The shim's locks, outermost first. Only those up to 3 are ever held across a driver call.
- *   0. only under --print-arg or a watch: a context's lock on brackets (buffers/kernels.h), and
- * then any one other lock of that folder
+ *   0. only under --print-arg or a watch: a context's lock on brackets (buffers/kernels.h),
+ *      and then any one other lock of that folder
  *   1. a launch lock (context/launch_lock.h), which a waiter steals after a timeout
  *   2. a context's setup_lock, which only threads that need the same set-up wait for; or the lock
  *      for changing a stack limit

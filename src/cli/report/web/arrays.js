@@ -1,7 +1,7 @@
 /* Printed arrays as heat maps. A frame is one print of an array, at one launch and step; the slider runs over the
  * frames. */
 /* global HeatMap, byId, choose, command, count, data, digits, emit, fill, fillSelect, findLine, groupBy, launchName,
-   logName, onEvent, remember */
+   logName, onEvent, product, remember */
 /* exported drawsFirstNan, startArrays */
 
 const framesByArray = groupBy(
@@ -93,7 +93,7 @@ function distinctions(array) {
 const arrayFlags = (array) => ({ label: array.label, ...distinctions(array) });
 
 function windowText(tile) {
-  const cells = tile.shape.reduce((product, size) => product * size, 1);
+  const cells = product(tile.shape);
   return [0, cells - 1].map((cell) => placeText(tile, cell, tile.shape.length)).join(" to ");
 }
 

@@ -1,6 +1,6 @@
 /* Helpers for DOM elements and text. All text reaches the page as text nodes, never as markup. */
 /* exported byId, make, fill, fillSelect, count, launchName, launchKey, colour, prepareCanvas,
-   choose, groupBy, onEvent, emit, rangeText, digits */
+   choose, groupBy, onEvent, emit, rangeText, digits, product */
 
 const byId = (id) => document.getElementById(id);
 
@@ -36,6 +36,7 @@ function choose(select, value) {
   if ([...select.options].some((option) => option.value === value)) select.value = value;
 }
 
+const product = (sizes) => sizes.reduce((a, b) => a * b, 1);
 const digits = (number) => number.toLocaleString("en-US");
 
 function count(number, noun) {

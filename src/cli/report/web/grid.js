@@ -1,6 +1,6 @@
 /* The chosen launch's grid, as a heat map of its lines or of matches. */
 /* global HeatMap, about, emit, byId, choose, command, count, data, fill, fillSelect, groupBy, launchKey,
-   launchName, launches, linesByLaunch, logName, logs, onEvent, rangeText, remember */
+   launchName, launches, linesByLaunch, logName, logs, onEvent, product, rangeText, remember */
 /* exported rememberGridCount, startGrid */
 
 const AXES = [0, 1, 2];
@@ -9,8 +9,6 @@ const NEIGHBOURS_LISTED = 200;
 const maps = new Map(data.maps.map((row) => [`${row.of} ${launchKey(row.log, row)}`, row]));
 const launchesByLog = groupBy(launches, (launch) => launch.log);
 const grid = { heat: null, launch: null, search: null };
-
-const product = (sizes) => sizes.reduce((a, b) => a * b, 1);
 
 /* Divides a launch's grid into cells, in the fields of `map --json`, for a launch whose map the report does not
  * hold. */

@@ -79,10 +79,11 @@ void json_suspect_arguments(struct json *json, const struct suspect *suspect)
 
 static void json_distance(struct json *json, const struct argument *argument, int64_t offset)
 {
-    char digits[sizeof "-9223372036854775808"];
-    snprintf(digits, sizeof digits, "%" PRId64, offset);
     json_known(json, "argument", argument ? argument->index : 0, argument);
-    json_literal(json, "offset", argument ? digits : "null");
+    if (argument)
+        json_signed(json, "offset", offset);
+    else
+        json_null(json, "offset");
 }
 
 void json_shared_memory(struct json *json, const struct leads *leads, const struct suspect *earlier)

@@ -413,13 +413,6 @@ static void print_each_log(struct reading *reading, const struct last_view *view
     }
 }
 
-/* Whether the filter picks kernels, launches or blocks. If so, the whole log must be read, since
- * the last line that matches can be anywhere in it. */
-static bool picks_lines(const struct log_filter *tags)
-{
-    return tags->kernels || tags->launches.count || !selector_matches_all(&tags->block);
-}
-
 static int tell_briefly(struct reading *reading)
 {
     struct last *last = need_result(last_read_first_failure(reading_open(reading)));
@@ -443,7 +436,7 @@ static int last_main(void)
         return tell_briefly(&reading);
     size_t most = view.all ? RECENT_LAUNCHES : LAUNCHES_SHOWN;
     reading_open(&reading);
-    reading.filter.tags.in_focus = !view.all && !picks_lines(&reading.filter.tags);
+    reading.filter.tags.in_focus = !view.all && !log_filter_picks_lines(&reading.filter.tags);
     view.last = need_result(last_read(reading.logs, &reading.filter, most));
     if (reading.wants_json || view.all || view.each)
         print_each_log(&reading, &view);
