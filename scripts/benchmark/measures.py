@@ -15,7 +15,7 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple, TypeVar
 
-from benchmark.rows import CUSCRIBE, STOCK
+from benchmark.rows import CUSCRIBE, FLOODS, STOCK
 from benchmark.watching import Growth, polling
 from benchmark.workers import Timing, Worker, side_by_side, worker
 from support.logs import Log
@@ -27,7 +27,7 @@ PRESSURE = [str(BUILD / "gpu/pressure")]
 BUFFERS = [str(BUILD / "gpu/buffers")]
 TRAINING = [sys.executable, str(ROOT / "scripts/workloads/training.py")]
 KERNELS = ["grid", "dense", "float", "sines", "string", "sparse"]
-FIRST_FLOODS = ["grid-first", "dense-first", "float-first", "sines-first", "sparse-first"]
+FIRST_FLOODS = [f"{name}-first{end}" for name in FLOODS for end in ("", "-logged")]
 DENSE_LINES = 4096 * 256
 GRAPH_NODES = 50_000
 STARTS_PER_REPEAT = 6
@@ -63,12 +63,16 @@ def alternating(sides: dict[str, T], rounds: int) -> Iterator[tuple[str, T]]:
         yield from in_turn(sides, turn)
 
 
-def run_until_logged(each: Worker, name: str) -> Timing:
+def run_until_logged(each: Worker, name: str) -> tuple[Timing, float]:
+    """Also gives the seconds until all is echoed and, under cuscribe, in the log."""
+    if not each.logs.exists():
+        timing = each.run(name)
+        return timing, timing.end - timing.start
     growth = Growth(each.log())
     with polling(growth.look, 0.0005):
         timing = each.run(name)
         growth.wait_for_calm(0.3)  # Longer than the recorder keeps any line back.
-    return timing._replace(end=max(timing.end, growth.latest))
+    return timing, max(timing.end, growth.latest) - timing.start
 
 
 def measure_kernels(plan: Plan) -> Iterator[Sample]:
@@ -76,20 +80,20 @@ def measure_kernels(plan: Plan) -> Iterator[Sample]:
     with side_by_side(plan.tools, WORKLOADS, "line") as sides:
         for name in names:
             for side, each in alternating(sides, plan.repeats):
-                timing = each.run(name) if side == STOCK else run_until_logged(each, name)
+                timing, logged = run_until_logged(each, name)
                 yield name, side, timing.measured
-                yield f"{name}-logged", side, timing.end - timing.start
+                yield f"{name}-logged", side, logged
 
 
 def measure_first_floods(plan: Plan) -> Iterator[Sample]:
     """Each sample has fresh processes, which have printed one line and no more."""
-    for key in plan.keys:
-        name = key.removesuffix("-first")
+    for name in dict.fromkeys(key.split("-")[0] for key in plan.keys):
         for turn in range(plan.repeats):
             with side_by_side(plan.tools, WORKLOADS, "line") as sides:
                 for side, each in in_turn(sides, turn):
-                    timing = each.run(name) if side == STOCK else run_until_logged(each, name)
-                    yield key, side, timing.end - timing.start
+                    timing, logged = run_until_logged(each, name)
+                    yield f"{name}-first", side, timing.end - timing.start
+                    yield f"{name}-first-logged", side, logged
 
 
 def measure_launches(plan: Plan) -> Iterator[Sample]:
@@ -129,8 +133,8 @@ def measure_print_arg(plan: Plan) -> Iterator[Sample]:
         for name in ("fill", "idle", "print-own"):
             ours.run(name)
         for _ in range(plan.repeats):
-            printed, own = (run_until_logged(ours, name) for name in ("idle", "print-own"))
-            yield "print-arg", CUSCRIBE, (printed.end - printed.start) / (own.end - own.start)
+            printed, own = (run_until_logged(ours, name)[1] for name in ("idle", "print-own"))
+            yield "print-arg", CUSCRIBE, printed / own
 
 
 def measure_pressure(plan: Plan) -> Iterator[Sample]:

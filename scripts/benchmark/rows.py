@@ -17,6 +17,13 @@ class Row(NamedTuple):
     goal: float | None = None
 
 
+FLOODS = {
+    "grid": "grid",
+    "dense": "dense",
+    "float": "int with %f",
+    "sines": "real floats",
+    "sparse": "sparse",
+}
 ROWS = [
     Row("grid", "Kernel time: grid", "faster", 200, 500),
     Row("dense", "Kernel time: dense", "faster", 500, 1500),
@@ -30,11 +37,11 @@ ROWS = [
     Row("sines-logged", "Until echoed and logged: real floats", "faster", 10, 30),
     Row("string-logged", "Until echoed and logged: %s", "faster"),
     Row("sparse-logged", "Until echoed and logged: sparse", "faster", 10, 30),
-    Row("grid-first", "First flood of a process, until echoed and logged: grid", "faster", 30, 60),
-    Row("dense-first", "The same: dense", "faster", 30, 60),
-    Row("float-first", "The same: int with %f", "faster", 30, 60),
-    Row("sines-first", "The same: real floats", "faster", 30, 60),
-    Row("sparse-first", "The same: sparse", "faster", 30, 60),
+    *(
+        Row(f"{name}-first{end}", f"First flood, until {until}: {title}", "faster", 30, 60)
+        for end, until in (("", "the sync returns"), ("-logged", "logged"))
+        for name, title in FLOODS.items()
+    ),
     Row("line", "One line, then a sync", "faster", 1, 2),
     Row("cannot-print", "Launch of a kernel that cannot print", "the cost", 1.10, 1.01),
     Row("could-print", "Launch of a kernel that could print and does not", "the cost", 1.5, 1.05),
@@ -62,11 +69,8 @@ MORE_IS_BETTER = {"faster", "million lines/s", "times smaller"}
 # The floors and goals above are for 16 threads. A rank under Slurm or mpirun often gets two, and
 # these replace them there.
 TWO_CORE_TARGETS = {
-    "grid-first": (8, 15),
-    "dense-first": (8, 15),
-    "float-first": (8, 15),
-    "sines-first": (8, 15),
-    "sparse-first": (12, 15),
+    **{f"{name}-first{end}": (8, 15) for name in FLOODS for end in ("", "-logged")},
+    "sparse-first-logged": (12, 15),
     "sustained": (6, 12),
 }
 
