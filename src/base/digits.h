@@ -1,56 +1,44 @@
-/* Writes decimal numbers eight digits at a time. It replaces snprintf() in the code that every
+/* Writes decimal numbers three digits at a time. It replaces snprintf() in the code that every
  * printed line passes through. */
 #ifndef CUSCRIBE_DIGITS_H
 #define CUSCRIBE_DIGITS_H
 
-#include <endian.h>
 #include <stdint.h>
 #include <string.h>
 
-/* The digits_put functions store 8-byte words, so they need DIGITS_ROOM bytes for any value. Each
+/* The digits_put functions store whole words, so they need DIGITS_ROOM bytes for any value. Each
  * returns the end of the digits that it wrote. */
 enum { DIGITS_ROOM = 24 };
 
-enum { DIGITS_IN_WORD = 8, DIGITS_WORD_LIMIT = 100000000 };
+enum { DIGITS_IN_GROUP = 3, DIGITS_GROUP_LIMIT = 1000 };
 
-/* Spreads a value's eight digits over the eight bytes of the result, the leading digit in the
- * lowest byte. Each step splits all groups of digits in two at once. The multiplications are
- * divisions by 100 and by 10, which are exact for groups of that size. */
-static inline uint64_t digits_spread(uint32_t value)
+/* Each value's three digits, and then how many of them are leading zeros. A last entry lets a word
+ * be read from the middle of any other. */
+__attribute__((visibility(
+    "hidden"))) extern const char digits_groups[DIGITS_GROUP_LIMIT + 1][DIGITS_IN_GROUP + 1];
+
+static inline char *digits_put_group(char *to, uint64_t value, size_t skipped)
 {
-    uint64_t fours = value / 10000 | (uint64_t)(value % 10000) << 32;
-    uint64_t hundreds = fours * 10486 >> 20 & 0x7f0000007f;
-    uint64_t twos = hundreds | (fours - 100 * hundreds) << 16;
-    uint64_t tens = twos * 103 >> 10 & 0xf000f000f000f;
-    return tens | (twos - 10 * tens) << 8;
+    memcpy(to, (const char *)digits_groups + value * sizeof *digits_groups + skipped,
+           sizeof *digits_groups);
+    return to + DIGITS_IN_GROUP - skipped;
 }
 
-static inline char *digits_put_spread(char *to, uint64_t spread, size_t count)
-{
-    uint64_t text = htole64((spread | 0x3030303030303030) >> 8 * (DIGITS_IN_WORD - count));
-    memcpy(to, &text, sizeof text);
-    return to + count;
-}
+/* Writes exactly `count` digits, with leading zeros. The value must have no more. */
+char *digits_put_padded(char *to, uint64_t value, size_t count);
 
-/* Writes exactly `count` digits, from 1 to 8, with leading zeros. */
-static inline char *digits_put_padded(char *to, uint32_t value, size_t count)
-{
-    return digits_put_spread(to, digits_spread(value), count);
-}
-
-/* The slow path of digits_put(), for more than eight digits. */
+/* The slow path of digits_put(), for more than six digits. */
 char *digits_put_long(char *to, uint64_t value);
 
 static inline char *digits_put(char *to, uint64_t value)
 {
-    if (value < 10) {
-        *to = (char)('0' + value);
-        return to + 1;
-    }
-    if (value >= DIGITS_WORD_LIMIT)
+    if (value < DIGITS_GROUP_LIMIT)
+        return digits_put_group(to, value, (size_t)digits_groups[value][DIGITS_IN_GROUP]);
+    if (value >= (uint64_t)DIGITS_GROUP_LIMIT * DIGITS_GROUP_LIMIT)
         return digits_put_long(to, value);
-    uint64_t spread = digits_spread((uint32_t)value);
-    return digits_put_spread(to, spread, DIGITS_IN_WORD - (size_t)__builtin_ctzll(spread) / 8);
+    uint32_t high = (uint32_t)value / DIGITS_GROUP_LIMIT;
+    to = digits_put_group(to, high, (size_t)digits_groups[high][DIGITS_IN_GROUP]);
+    return digits_put_group(to, (uint32_t)value % DIGITS_GROUP_LIMIT, 0);
 }
 
 enum { DIGITS_TRIPLE_ROOM = 3 * DIGITS_ROOM };
@@ -76,7 +64,9 @@ static inline char *digits_put_seconds(char *to, uint64_t microseconds)
 {
     to = digits_put(to, microseconds / DIGITS_FRACTION_LIMIT);
     *to++ = '.';
-    return digits_put_padded(to, (uint32_t)(microseconds % DIGITS_FRACTION_LIMIT), DIGITS_FRACTION);
+    uint32_t fraction = (uint32_t)(microseconds % DIGITS_FRACTION_LIMIT);
+    to = digits_put_group(to, fraction / DIGITS_GROUP_LIMIT, 0);
+    return digits_put_group(to, fraction % DIGITS_GROUP_LIMIT, 0);
 }
 
 #endif

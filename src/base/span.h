@@ -95,6 +95,18 @@ __attribute__((always_inline)) static inline char *span_copy(char *to, struct sp
 
 #pragma GCC diagnostic pop
 
+enum { SPAN_OVERRUN = 32 };
+
+/* As span_copy(), with no branch on the size of a short span. It reads and writes up to
+ * SPAN_OVERRUN bytes past the end. */
+static inline char *span_copy_over(char *to, struct span span)
+{
+    memcpy(to, span.data, SPAN_OVERRUN);
+    for (size_t done = SPAN_OVERRUN; done < span.size; done += SPAN_OVERRUN)
+        memcpy(to + done, span.data + done, SPAN_OVERRUN);
+    return to + span.size;
+}
+
 /* As buffer_append(), but faster for short spans; see span_copy(). */
 static inline void span_append(struct buffer *buffer, struct span span)
 {

@@ -3,9 +3,11 @@
 #ifndef CUSCRIBE_PRINTF_FIELD_H
 #define CUSCRIBE_PRINTF_FIELD_H
 
+#include <float.h>
+#include <stdbool.h>
 #include <stdint.h>
+#include <stdlib.h>
 
-#include "base/buffer.h"
 #include "base/digits.h"
 
 /* The flag at index i of FIELD_FLAGS has bit i in `field.flags`. */
@@ -17,43 +19,41 @@ enum { NO_PRECISION = -1 };
 struct field {
     char letter;
     uint8_t flags;
-    uint8_t integer_bits;
     int width;
     int precision;
+    uint64_t mask;     /* The bits of an integer; 0 for any other value. */
+    uint64_t sign_bit; /* 0 unless it is a signed integer. */
 };
 
-/* Pads the text to the field's width. */
-void field_text(struct buffer *out, const struct field *field, const char *text, size_t size);
-
-static inline bool field_is_signed(const struct field *field)
+/* The field_put_*() functions write at `to`, and return the end of their text. They need this much
+ * room for any number, and field_put_text() needs as much more as its text has. */
+static inline size_t field_room(const struct field *field)
 {
-    return field->letter == 'd' || field->letter == 'i';
+    return (size_t)field->width + (size_t)abs(field->precision) + DBL_MAX_10_EXP + 2 * DIGITS_ROOM;
 }
+
+/* Pads the text to the field's width. */
+char *field_put_text(char *to, const struct field *field, const char *text, size_t size);
 
 /* Replaces `*value` with its magnitude as an integer of the field's size. Returns whether it was
  * negative. */
 static inline bool field_take_sign(const struct field *field, uint64_t *value)
 {
-    uint64_t mask = UINT64_MAX >> (64 - field->integer_bits);
-    bool is_negative = field_is_signed(field) && (*value & mask) > mask / 2;
-    *value = (is_negative ? -*value : *value) & mask;
+    bool is_negative = *value & field->sign_bit;
+    *value = (is_negative ? -*value : *value) & field->mask;
     return is_negative;
 }
 
-/* As field_integer(), for the commonest field: a decimal one with no flag, width or precision. */
-static inline void field_bare_decimal(struct buffer *out, const struct field *field, uint64_t value)
+/* As field_put_number(), for the commonest field: a decimal one with no flag, width or precision.
+ */
+static inline char *field_put_decimal(char *to, const struct field *field, uint64_t value)
 {
     bool is_negative = field_take_sign(field, &value);
-    char *to = buffer_reserve(out, 1 + DIGITS_ROOM);
-    if (!to)
-        return;
     *to = '-';
-    to = digits_put(to + is_negative, value);
-    out->size = (size_t)(to - out->data);
+    return digits_put(to + is_negative, value);
 }
 
-void field_integer(struct buffer *out, const struct field *field, uint64_t value);
-void field_double(struct buffer *out, const struct field *field, uint64_t bits);
-void field_pointer(struct buffer *out, const struct field *field, uint64_t value);
+/* For an integer, a pointer or the bits of a double. NULL if snprintf() ran out of memory. */
+char *field_put_number(char *to, const struct field *field, uint64_t value);
 
 #endif

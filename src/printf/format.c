@@ -3,6 +3,7 @@
 #include "format.h"
 
 #include <ctype.h>
+#include <endian.h>
 #include <limits.h>
 #include <stdlib.h>
 
@@ -102,7 +103,9 @@ static const struct length_modifier *read_conversion(const char *start, const ch
         field.precision = piece->has_star_precision ? 0 : take_number(&at);
     }
     const struct length_modifier *length = take_length(&at);
-    field.integer_bits = length->integer_bits;
+    if (strchr("diouxX", *letter) && length->integer_bits)
+        field.mask = UINT64_MAX >> (64 - length->integer_bits);
+    field.sign_bit = strchr("di", *letter) ? field.mask - field.mask / 2 : 0;
 
     /* The device copies strings byte by byte, so a wide string (%ls) does not arrive. */
     bool is_wide_string = *letter == 's' && length->integer_bits == 64;
@@ -183,9 +186,31 @@ static void parse(struct format_parser *parser, const char *end)
         add_piece(parser, &(struct piece){0}, end, end);
 }
 
+/* See `plain_room` in struct format_facts. */
+static size_t find_plain_room(const struct format *format, size_t size)
+{
+    if (!format->facts.ends_line || format->is_cut)
+        return 0;
+    for (const char *at = format->text; at < format->text + size - 1; at++)
+        if (*at != '\t' && (*at < ' ' || *at > '~' || *at == '\\'))
+            return 0;
+    size_t room = size + SPAN_OVERRUN;
+    VECTOR_EACH (piece, &format->pieces) {
+        const struct field *field = &piece->field;
+        if (piece->argument == ARGUMENT_NONE)
+            continue;
+        if (field->letter == NO_CONVERSION || strchr("csn", field->letter) ||
+            piece->has_star_width || piece->has_star_precision ||
+            field->width > FORMAT_WIDTH_LIMIT || field->precision > FORMAT_WIDTH_LIMIT)
+            return 0;
+        room += field_room(field);
+    }
+    return room <= FORMAT_PLAIN_LIMIT ? room : 0;
+}
+
 struct format *format_new(const char *text, size_t size)
 {
-    struct format *format = calloc(1, sizeof *format + size + 1);
+    struct format *format = calloc(1, sizeof *format + size + SPAN_OVERRUN);
     if (!format)
         return NULL;
     if (size)
@@ -200,6 +225,7 @@ struct format *format_new(const char *text, size_t size)
     struct format_facts *facts = &format->facts;
     format->is_cut = size > STRING_LIMIT;
     facts->ends_line = format->is_cut || (size && text[size - 1] == '\n');
+    facts->plain_room = find_plain_room(format, size);
     facts->stock_fault = format->fault;
     if (!format->fault && facts->argument_count > STOCK_ARGUMENT_LIMIT)
         facts->stock_fault = "more than 32 arguments";
@@ -257,6 +283,23 @@ static uint64_t read_value(const struct rendering *call, const struct piece *pie
     return value;
 }
 
+static void append_text(struct buffer *out, const struct field *field, const char *text,
+                        size_t size)
+{
+    char *to = buffer_reserve(out, (size_t)field->width + size);
+    if (to)
+        out->size += (size_t)(field_put_text(to, field, text, size) - to);
+}
+
+static void append_number(struct buffer *out, const struct field *field, uint64_t value)
+{
+    char *to = buffer_reserve(out, field_room(field));
+    char *end = to ? field_put_number(to, field, value) : NULL;
+    if (end)
+        out->size += (size_t)(end - to);
+    out->failed |= !end;
+}
+
 static void read_stars(const struct rendering *call, const struct piece *piece, struct field *field)
 {
     size_t at = piece->stars_at;
@@ -305,7 +348,7 @@ static bool render_string(struct rendering *call, const struct field *field, boo
     size_t precision = field->precision < 0 ? SIZE_MAX : (size_t)field->precision;
     if (is_null) {
         size_t size = strlen(NULL_STRING);
-        field_text(call->out, field, NULL_STRING, precision < size ? 0 : size);
+        append_text(call->out, field, NULL_STRING, precision < size ? 0 : size);
         return true;
     }
     struct payload_string string = take_string(call);
@@ -313,27 +356,8 @@ static bool render_string(struct rendering *call, const struct field *field, boo
         string = (struct payload_string){string.text, precision, true};
     if (string.size > STRING_LIMIT)
         string = (struct payload_string){string.text, STRING_LIMIT, false};
-    field_text(call->out, field, string.text, string.size);
+    append_text(call->out, field, string.text, string.size);
     return string.is_whole;
-}
-
-static void render_number(struct buffer *out, const struct field *field, uint64_t value)
-{
-    switch (field->letter) {
-    case 'd':
-    case 'i':
-    case 'o':
-    case 'u':
-    case 'x':
-    case 'X':
-        field_integer(out, field, value);
-        break;
-    case 'p':
-        field_pointer(out, field, value);
-        break;
-    default:
-        field_double(out, field, value);
-    }
 }
 
 /* The padding of a field such as %8.3f may be all that parts it from its neighbour. So if the exact
@@ -349,13 +373,11 @@ static void render_exact(struct rendering *call, struct field field, uint64_t bi
                      isalnum((unsigned char)out->data[out->size - 1]);
     if (field.width && field.width <= size && may_touch)
         field.width = size + 1;
-    field_text(call->out, &field, words.text, (size_t)size);
+    append_text(call->out, &field, words.text, (size_t)size);
 }
 
-/* Returns whether the whole value could be printed. It is kept out of line so that the loop in
- * render() has all the registers. */
-__attribute__((noinline)) static bool render_conversion(struct rendering *call,
-                                                        const struct piece *piece)
+/* Returns whether the whole value could be printed. */
+static bool render_conversion(struct rendering *call, const struct piece *piece)
 {
     uint64_t value = read_value(call, piece);
     struct field field = piece->field;
@@ -369,12 +391,12 @@ __attribute__((noinline)) static bool render_conversion(struct rendering *call,
     if (field.letter == 's') {
         is_whole &= render_string(call, &field, !value);
     } else if (field.letter == 'c') {
-        field_text(call->out, &field, &(char){(char)value}, 1);
+        append_text(call->out, &field, &(char){(char)value}, 1);
     } else if (call->is_exact && strchr("aAeEfFgG", field.letter)) {
         render_exact(call, field, value);
     } else {
         is_whole &= limit(&field.precision);
-        render_number(call->out, &field, value);
+        append_number(call->out, &field, value);
     }
     return is_whole;
 }
@@ -390,8 +412,6 @@ static bool render(const struct format *format, const void *payload, size_t size
         span_append(out, piece->text);
         if (!size)
             buffer_append(out, piece->text.data + piece->text.size, piece->conversion_size);
-        else if (piece->is_bare_decimal && piece->arguments_end <= size)
-            field_bare_decimal(out, &piece->field, read_value(&call, piece));
         else if (piece->argument != ARGUMENT_NONE &&
                  (piece->arguments_end > size || !render_conversion(&call, piece)))
             note_cut(&call);
@@ -415,4 +435,22 @@ bool format_render_exact(const struct format *format, const void *payload, size_
                          struct buffer *out)
 {
     return render(format, payload, size, out, true);
+}
+
+char *format_put_plain(char *to, const struct format *format, const uint64_t *words, size_t stride)
+{
+    const struct piece *last = format->pieces.items + format->pieces.count - 1;
+    for (const struct piece *piece = format->pieces.items; piece < last; piece++) {
+        to = span_copy_over(to, piece->text);
+        if (piece->argument == ARGUMENT_NONE)
+            continue;
+        /* An int is half of a word, and the field's mask drops the other half. */
+        uint64_t word = le64toh(words[piece->value_at / sizeof word * stride]);
+        uint64_t value = word >> piece->value_at % sizeof word * CHAR_BIT;
+        if (piece->is_bare_decimal)
+            to = field_put_decimal(to, &piece->field, value);
+        else if (!(to = field_put_number(to, &piece->field, value)))
+            return NULL;
+    }
+    return span_copy_over(to, last->text); /* It has the newline, and so no conversion. */
 }

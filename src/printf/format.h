@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #include "base/buffer.h"
 
@@ -14,11 +15,17 @@
  * FORMAT_OUTPUT_LIMIT. */
 enum { FORMAT_WIDTH_LIMIT = 4096, FORMAT_OUTPUT_LIMIT = 1 << 20 };
 
+enum { FORMAT_PLAIN_LIMIT = 16 * 1024 };
+
 /* What is known of a format before any argument is. */
 struct format_facts {
     size_t argument_bytes;  /* The arguments' packed size, before rounding up to 8. */
     size_t argument_count;  /* Each `*` counts as one. */
     size_t output_estimate; /* A rough upper bound of one call's text, %s strings left out. */
+    /* A format is plain if it takes only numbers, and makes one line of printable ASCII and tabs
+     * with no backslash. This is then the room that format_put_plain() needs, at most
+     * FORMAT_PLAIN_LIMIT. Otherwise it is 0. */
+    size_t plain_room;
     bool has_strings;
     bool ends_line;          /* Every call's text ends in a newline, also when it was cut. */
     const char *stock_fault; /* What stock CUDA garbles, such as "%zu"; NULL if nothing. */
@@ -49,5 +56,9 @@ bool format_render(const struct format *format, const void *payload, size_t size
  * passed. */
 bool format_render_exact(const struct format *format, const void *payload, size_t size,
                          struct buffer *out);
+
+/* A faster format_render() for a plain format whose arguments are all there. The payload's words
+ * lie `stride` apart. Returns the end of the text, or NULL if memory ran out. */
+char *format_put_plain(char *to, const struct format *format, const uint64_t *words, size_t stride);
 
 #endif

@@ -120,6 +120,7 @@ static struct barrier *take_first(struct barriers *barriers)
  * reads the file next. */
 static void write_out(struct pipeline *pipeline)
 {
+    output_render(&pipeline->output);
     output_write(&pipeline->output);
     struct channel *channel = pipeline->channel;
     struct log_file_facts log = log_file_describe(pipeline->output.file);
@@ -158,7 +159,7 @@ uint64_t barriers_pass(struct barriers *barriers, bool force)
         output_advance(&pipeline->output);
     }
     if (passed > pipeline->channel->answered) {
-        output_render(&pipeline->output);
+        output_echo(&pipeline->output);
         if (to_disk)
             write_out(pipeline);
         barriers_answer(barriers, passed);

@@ -18,6 +18,8 @@ void make_seeds(void)
     ADD_SEED("%*.*s %c %p %n %zu %y %\0"
              "\5\0\0\0\2\0\0\0"
              "1234567812345678123456781234567812345678text");
+    ADD_SEED("%hd %Ld %#o %12.9g %%\n\0"
+             "123456781234567?1234567?1234567?");
     ADD_SEED("_ZN12_GLOBAL__N_16kernelIfEEvPT_");
     ADD_SEED("_ZZ4mainENKUliE_clEi");
 }
@@ -48,6 +50,17 @@ static void try_name(const char *text, size_t size)
     free(symbol);
 }
 
+static void compare_plain(const struct format *format, const uint8_t *payload, size_t size,
+                          const struct buffer *expected)
+{
+    uint64_t *words = memcpy(malloc(size + 1), payload, size);
+    char *text = malloc(format_facts(format)->plain_room);
+    assert(format_put_plain(text, format, words, 1) == text + expected->size);
+    assert(memcmp(text, expected->data, expected->size) == 0);
+    free(text);
+    free(words);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     const char *text = (const char *)data;
@@ -62,6 +75,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     assert(out.size <= FORMAT_OUTPUT_LIMIT + sizeof CUT_NOTICE);
     assert(!is_cut || memmem(out.data, out.size, CUT_NOTICE, strlen(CUT_NOTICE)));
     assert(!facts->ends_line || out.data[out.size - 1] == '\n');
+    if (facts->plain_room && size - payload_at >= (facts->argument_bytes + 7) / 8 * 8)
+        compare_plain(format, data + payload_at, size - payload_at, &out);
     buffer_free(&out);
     format_free(format);
     try_name(text, length);

@@ -59,6 +59,31 @@ static void pack_string(const char *text)
         buffer_append(&call.strings, text, strlen(text) + 1);
 }
 
+/* If the format is plain once it has a newline, format_put_plain() must give `call.actual` too. */
+static void compare_plain(const char *text)
+{
+    enum { STRIDE = 3 };
+    struct buffer line = {0};
+    buffer_printf(&line, "%s\n", text);
+    struct format *format = format_new(line.data, line.size);
+    size_t room = format_facts(format)->plain_room;
+    size_t count = call.arguments.size / sizeof(uint64_t);
+    if (room && count) {
+        uint64_t *words = calloc(count * STRIDE, sizeof *words);
+        char *plain = malloc(room);
+        for (size_t i = 0; i < count; i++)
+            memcpy(&words[i * STRIDE], call.arguments.data + i * sizeof *words, sizeof *words);
+        size_t size = (size_t)(format_put_plain(plain, format, words, STRIDE) - plain);
+        if (size != call.actual.size + 1 ||
+            memcmp(plain, buffer_string(&call.actual), size - 1) != 0)
+            ck_abort_msg("%s gave '%.*s', not '%s'", text, (int)size, plain, call.actual.data);
+        free(plain);
+        free(words);
+    }
+    format_free(format);
+    buffer_free(&line);
+}
+
 /* Renders what was packed, less the payload's last `missing` bytes, and starts the next call. */
 static bool render_short(const char *text, size_t missing)
 {
@@ -71,6 +96,8 @@ static bool render_short(const char *text, size_t missing)
     bool is_cut =
         format_render(format, call.arguments.data, call.arguments.size - missing, &call.actual);
     format_free(format);
+    if (!missing)
+        compare_plain(text);
     buffer_clear(&call.arguments);
     buffer_clear(&call.strings);
     return is_cut;
@@ -407,8 +434,27 @@ START_TEST(exact_floats_read_back)
 }
 END_TEST
 
+static bool is_plain(const char *text)
+{
+    struct format *format = format_new(text, strlen(text));
+    bool has_room = format_facts(format)->plain_room;
+    format_free(format);
+    return has_room;
+}
+
+START_TEST(a_plain_format_makes_one_line_that_needs_no_escape)
+{
+    ck_assert(is_plain("\n") && is_plain("a[%d]\t= %8.3f, 100%% %p %llx\n"));
+    static const char *const others[] = {"%d",     "%d\n\n",     "%s\n",     "%c\n",
+                                         "%n\n",   "%*d\n",      "%.*f\n",   "\\\n",
+                                         "\033\n", "\xc3\xa9\n", "%5000d\n", "%2$d\\\n"};
+    for (size_t i = 0; i < COUNT(others); i++)
+        ck_assert_msg(!is_plain(others[i]), "%s", others[i]);
+}
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_plain_format_makes_one_line_that_needs_no_escape);
     tcase_add_test(tests, generated_formats_equal_snprintf);
     tcase_add_test(tests, doubles_round_as_snprintf_does);
     tcase_add_test(tests, long_double_is_a_double_and_n_writes_nothing);

@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 
-#include "base/digits.h"
 #include "log/escape.h"
 #include "log/schema.h"
 
@@ -12,15 +11,6 @@ enum {
     NAME_LIMIT = 4096,
     VALUE_LIMIT = 1 << 16,
 };
-
-static inline char *put_triple(char *to, const uint32_t *value)
-{
-    if (!value) {
-        *to = '?';
-        return to + 1;
-    }
-    return digits_put_triple(to, value);
-}
 
 void log_number(struct buffer *out, uint64_t value)
 {
@@ -33,7 +23,7 @@ void log_triple(struct buffer *out, const uint32_t *value)
 {
     char *to = buffer_reserve(out, DIGITS_TRIPLE_ROOM);
     if (to)
-        out->size += (size_t)(put_triple(to, value) - to);
+        out->size += (size_t)(log_put_triple(to, value) - to);
 }
 
 /* A space would end the name early, and a quote would set it apart from its form in a note. */
@@ -57,15 +47,16 @@ void log_seconds(struct buffer *out, uint64_t microseconds)
 void log_prefix_set(struct log_prefix *prefix, const struct log_tag *tag)
 {
     struct buffer *out = &prefix->text;
-    struct span site = span_of(tag->site ? tag->site : "");
+    struct span site = tag->site ? span_of(tag->site) : span_of("");
     buffer_clear(out);
     log_seconds(out, tag->microseconds);
     buffer_puts(out, " ");
     append_name(out, span_of(tag->launch));
-    char *to = buffer_reserve(out, DIGITS_TRIPLE_ROOM + site.size + sizeof " b() t()  ");
+    char *to =
+        buffer_reserve(out, DIGITS_TRIPLE_ROOM + site.size + sizeof " b() t()  " + SPAN_OVERRUN);
     if (!to)
         return;
-    to = put_triple(span_copy(to, span_of(" b(")), tag->block);
+    to = log_put_triple(span_copy(to, span_of(" b(")), tag->block);
     to = span_copy(to, span_of(") t("));
     prefix->thread_at = (size_t)(to - out->data);
     to = span_copy(span_copy(to, span_of(") ")), site);
@@ -78,16 +69,12 @@ void log_prefix_set(struct log_prefix *prefix, const struct log_tag *tag)
 static inline char *begin_line(struct buffer *out, const struct log_prefix *prefix,
                                const uint32_t *thread, bool ended_by_newline, size_t room)
 {
-    struct span tag = {prefix->text.data, prefix->text.size};
-    struct span before_thread = {tag.data, prefix->thread_at};
-    char *to = buffer_reserve(out, tag.size + DIGITS_TRIPLE_ROOM + sizeof "| " + room);
+    char *to = buffer_reserve(out, log_tag_room(prefix) + room);
     if (!to || prefix->text.failed) {
         out->failed = true;
         return NULL;
     }
-    to = put_triple(span_copy(to, before_thread), thread);
-    to = span_copy(to, span_from(tag, before_thread.size));
-    to = span_copy(to, ended_by_newline ? span_of("| ") : span_of("+ "));
+    to = log_put_tag(to, prefix, thread, ended_by_newline);
     out->size = (size_t)(to - out->data);
     return to;
 }

@@ -4,6 +4,7 @@
 
 #include <stdint.h>
 
+#include "base/digits.h"
 #include "base/span.h"
 #include "log_schema.h"
 
@@ -23,6 +24,29 @@ struct log_prefix {
 };
 
 void log_prefix_set(struct log_prefix *prefix, const struct log_tag *tag);
+
+static inline char *log_put_triple(char *to, const uint32_t *value)
+{
+    *to = '?';
+    return value ? digits_put_triple(to, value) : to + 1;
+}
+
+static inline size_t log_tag_room(const struct log_prefix *prefix)
+{
+    return prefix->text.size + DIGITS_TRIPLE_ROOM + SPAN_OVERRUN;
+}
+
+/* Writes all of a line that comes before its text, and returns the end. `prefix->text` must not
+ * have failed. */
+static inline char *log_put_tag(char *to, const struct log_prefix *prefix, const uint32_t *thread,
+                                bool ended_by_newline)
+{
+    struct span tag = {prefix->text.data, prefix->text.size};
+    size_t thread_at = prefix->thread_at;
+    to = log_put_triple(span_copy_over(to, (struct span){tag.data, thread_at}), thread);
+    to = span_copy_over(to, span_from(tag, thread_at));
+    return span_copy(to, ended_by_newline ? span_of("| ") : span_of("+ "));
+}
 
 /* Appends one line. `text` is any bytes but a newline; `thread` is three values, or NULL. */
 void log_line(struct buffer *out, const struct log_prefix *prefix, const uint32_t *thread,

@@ -13,14 +13,17 @@
 #include <emmintrin.h>
 #endif
 
-/* A new byte is one token. A repeat is two: its length, and then its distance. A distance token has
- * its symbol in the low TOKEN_KIND_BITS, and its extra bits above them. */
+/* A new byte is one token. A repeat is its length, and then its distance: one token up to
+ * NEAR_LIMIT, and beyond that a token for its symbol and up to two for its extra bits. So a token's
+ * kind alone decides its bits. TOKEN_BITS is followed by a 1 and then the bits. */
+enum { NEAR_LIMIT = 128, MOST_BITS_IN_TOKEN = 7, MOST_DISTANCE_TOKENS = 3 };
 enum {
     TOKEN_BYTE = 0,
     TOKEN_LENGTH = 256 - REPEAT_SHORTEST,
-    TOKEN_DISTANCE = 512,
-    TOKEN_KINDS = TOKEN_DISTANCE + DISTANCE_SYMBOLS,
-    TOKEN_KIND_BITS = 16,
+    TOKEN_NEAR = 512 - 1,
+    TOKEN_FAR = TOKEN_NEAR + NEAR_LIMIT + 1,
+    TOKEN_BITS = TOKEN_FAR + DISTANCE_SYMBOLS,
+    TOKEN_KINDS = TOKEN_BITS + (2 << MOST_BITS_IN_TOKEN),
 };
 
 /* Deflate writes a length or a distance as a symbol for its leading bits, and the rest as is. */
@@ -37,16 +40,21 @@ static inline struct number_split split_number(uint32_t value, uint32_t leading_
                                  value & ((1U << rest_bits) - 1), rest_bits};
 }
 
+static inline struct number_split split_distance(size_t distance)
+{
+    return split_number((uint32_t)distance - 1, 1);
+}
+
 /* WINDOW bytes are compared at once, STRIP at a time. A repeat has at least LEAST_EQUAL bytes. */
 enum { STRIP = 16, WINDOW = 4 * STRIP, LEAST_EQUAL = 4 };
 
 /* A number that differs from the line above changes up to MOST_NEW bytes. After more new bytes than
  * that, the current distance is given up, and another is looked for. */
-enum { MOST_NEW = 12, USUAL_NEW = 4 };
+enum { MOST_NEW = 12 };
 
 /* step() reads REACH bytes ahead, except to lengthen a repeat, and makes at most STEP_TOKENS
  * tokens. */
-enum { REACH = MOST_NEW + WINDOW, STEP_TOKENS = MOST_NEW + 2 };
+enum { REACH = MOST_NEW + WINDOW, STEP_TOKENS = MOST_NEW + 1 + MOST_DISTANCE_TOKENS };
 
 /* A copy of the repeat_finder's state that is local to repeats_find(), so that it stays in
  * registers. */
@@ -55,9 +63,10 @@ struct repeat_search {
     const unsigned char *at;
     const unsigned char *end;
     uint32_t *places;
-    uint32_t *to;
+    uint16_t *to;
     size_t distance; /* Of the last repeat, which is mostly the length of a line; 0 if none. */
-    uint32_t distance_token;
+    uint64_t distance_tokens; /* As they lie in memory, after room for the length. */
+    size_t repeat_tokens;     /* How many that makes. */
 };
 
 static inline uint64_t word_at(const unsigned char *bytes)
@@ -119,11 +128,25 @@ static inline size_t swap_place(const struct repeat_search *search, const unsign
     return *place - before;
 }
 
+static inline uint64_t bits_token(uint32_t bits, uint32_t count)
+{
+    return TOKEN_BITS + (1U << count | (bits & ((1U << count) - 1)));
+}
+
 static inline void set_distance(struct repeat_search *search, size_t distance)
 {
-    struct number_split split = split_number((uint32_t)distance - 1, 1);
+    _Static_assert(BYTE_ORDER == LITTLE_ENDIAN, "the first token is lowest in `distance_tokens`");
     search->distance = distance;
-    search->distance_token = (TOKEN_DISTANCE + split.symbol) | split.rest << TOKEN_KIND_BITS;
+    search->distance_tokens = (TOKEN_NEAR + distance) << 16;
+    search->repeat_tokens = 2;
+    if (distance <= NEAR_LIMIT)
+        return;
+    struct number_split split = split_distance(distance);
+    uint32_t low = split.rest_bits < MOST_BITS_IN_TOKEN ? split.rest_bits : MOST_BITS_IN_TOKEN;
+    search->distance_tokens = (uint64_t)(TOKEN_FAR + split.symbol) << 16 |
+                              bits_token(split.rest, low) << 32 |
+                              bits_token(split.rest >> low, split.rest_bits - low) << 48;
+    search->repeat_tokens = low < split.rest_bits ? 4 : 3;
 }
 
 /* Looks for a repeat within the next MOST_NEW bytes, and sets the distance to it. Returns how many
@@ -142,15 +165,14 @@ static inline size_t find_distance(struct repeat_search *search)
     return MOST_NEW;
 }
 
-/* Always writes USUAL_NEW tokens, even if fewer are needed: that costs less than a mispredicted
+/* Always writes STRIP tokens, even if fewer are needed: that costs less than a mispredicted
  * branch. */
 static inline void take_new_bytes(struct repeat_search *search, size_t count)
 {
-#pragma GCC unroll 4
-    for (size_t i = 0; i < USUAL_NEW; i++)
-        search->to[i] = TOKEN_BYTE + search->at[i];
-    for (size_t i = USUAL_NEW; i < count; i++)
-        search->to[i] = TOKEN_BYTE + search->at[i];
+    unsigned char bytes[STRIP];
+    memcpy(bytes, search->at, STRIP);
+    for (size_t i = 0; i < STRIP; i++)
+        search->to[i] = TOKEN_BYTE + bytes[i];
     search->to += count;
     search->at += count;
 }
@@ -176,8 +198,9 @@ static inline void take_repeat(struct repeat_search *search, size_t length)
             set_distance(search, nearest);
         }
     }
-    *search->to++ = (uint32_t)(TOKEN_LENGTH + length);
-    *search->to++ = search->distance_token;
+    uint64_t tokens = (TOKEN_LENGTH + length) | search->distance_tokens;
+    memcpy(search->to, &tokens, sizeof tokens);
+    search->to += search->repeat_tokens;
     search->at += length;
 }
 
@@ -198,11 +221,11 @@ static inline void step(struct repeat_search *search)
 /* Turns text from `finder->at` on into the tokens of one block, and returns their number. It is
  * kept out of line so that its loop has all the registers. */
 __attribute__((noinline)) static size_t repeats_find(struct repeat_finder *finder,
-                                                     uint32_t tokens[MOST_TOKENS])
+                                                     uint16_t tokens[MOST_TOKENS])
 {
     struct repeat_search search = {finder->text, finder->text + finder->at,
                                    finder->text + finder->size, finder->places, .to = tokens};
-    const uint32_t *nearly_full = tokens + MOST_TOKENS - STEP_TOKENS - REACH;
+    const uint16_t *nearly_full = tokens + MOST_TOKENS - STEP_TOKENS - REACH;
     while (search.end - search.at >= REACH && search.to < nearly_full)
         step(&search);
     while (search.end - search.at < REACH && search.at < search.end)
@@ -216,7 +239,7 @@ enum { BLOCK_FIXED = 1, BLOCK_DYNAMIC = 2 };
 
 /* The table of a dynamic block takes 168 bytes, so up to MOST_FIXED_TOKENS tokens get the fixed
  * codes. FRAME_ROOM covers a block's header, table and end. */
-enum { MOST_FIXED_TOKENS = 400, FRAME_ROOM = 256 };
+enum { MOST_FIXED_TOKENS = 400, FRAME_ROOM = 256, MOST_TOKEN_BYTES = 3 };
 
 /* From LEAST_SAMPLED tokens on, only a sample is counted, which gives nearly the same codes. The
  * sample is SAMPLE_RUN tokens in every SAMPLE_STEP, since single tokens at a fixed step could be
@@ -229,12 +252,10 @@ struct block_codes {
     struct huffman_code distances[DISTANCE_SYMBOLS];
 };
 
-/* How a kind of token is written: `length` bits, made of `bits` and, from bit `rest_at`, the
- * token's own extra bits. */
+/* How a kind of token is written. */
 struct token_code {
     uint32_t bits;
-    uint16_t rest_at;
-    uint16_t length;
+    uint32_t length;
 };
 
 /* Up to 56 bits may be put between two flushes, each of which writes a whole word. */
@@ -270,18 +291,20 @@ static struct number_split split_length(uint32_t length)
     return split_number(length - REPEAT_SHORTEST, 2);
 }
 
-static void choose_dynamic_lengths(const uint32_t *tokens, size_t count, struct block_codes *codes)
+static void choose_dynamic_lengths(const uint16_t *tokens, size_t count, struct block_codes *codes)
 {
     uint32_t kinds[TOKEN_KINDS] = {0};
     for (size_t run = 0; run < count; run += count < LEAST_SAMPLED ? SAMPLE_RUN : SAMPLE_STEP)
         for (size_t at = run; at < run + SAMPLE_RUN && at < count; at++)
-            kinds[(uint16_t)tokens[at]] += SEEN_WEIGHT;
+            kinds[tokens[at]] += SEEN_WEIGHT;
     uint32_t literals[LITERALS_AND_LENGTHS] = {0};
     memcpy(literals, kinds, END_OF_BLOCK * sizeof *kinds);
     for (uint32_t length = REPEAT_SHORTEST; length <= REPEAT_LONGEST; length++)
         literals[FIRST_LENGTH + split_length(length).symbol] += kinds[TOKEN_LENGTH + length];
+    for (uint32_t distance = 1; distance <= NEAR_LIMIT; distance++)
+        kinds[TOKEN_FAR + split_distance(distance).symbol] += kinds[TOKEN_NEAR + distance];
     huffman_choose_lengths(literals, LITERALS_AND_LENGTHS, codes->literals);
-    huffman_choose_lengths(kinds + TOKEN_DISTANCE, DISTANCE_SYMBOLS, codes->distances);
+    huffman_choose_lengths(kinds + TOKEN_FAR, DISTANCE_SYMBOLS, codes->distances);
 }
 
 static void set_fixed_lengths(struct block_codes *codes)
@@ -316,8 +339,7 @@ static void put_table(struct bit_writer *bits, const struct block_codes *codes)
 
 static struct token_code token_code_of(struct huffman_code code, uint32_t rest, uint32_t rest_bits)
 {
-    return (struct token_code){code.bits | rest << code.length, code.length,
-                               (uint16_t)(code.length + rest_bits)};
+    return (struct token_code){code.bits | rest << code.length, code.length + rest_bits};
 }
 
 static void encode_kinds(const struct block_codes *codes,
@@ -330,36 +352,37 @@ static void encode_kinds(const struct block_codes *codes,
         token_codes[TOKEN_LENGTH + length] = token_code_of(
             codes->literals[FIRST_LENGTH + split.symbol], split.rest, split.rest_bits);
     }
+    for (uint32_t distance = 1; distance <= NEAR_LIMIT; distance++) {
+        struct number_split split = split_distance(distance);
+        token_codes[TOKEN_NEAR + distance] =
+            token_code_of(codes->distances[split.symbol], split.rest, split.rest_bits);
+    }
     for (uint32_t symbol = 0; symbol < DISTANCE_SYMBOLS; symbol++)
-        token_codes[TOKEN_DISTANCE + symbol] =
-            token_code_of(codes->distances[symbol], 0, symbol < 2 ? 0 : symbol / 2 - 1);
-}
-
-static inline void put_token(struct bit_writer *bits, const struct token_code *token_codes,
-                             uint32_t token)
-{
-    const struct token_code *token_code = &token_codes[(uint16_t)token];
-    put(bits, token_code->bits | token >> TOKEN_KIND_BITS << token_code->rest_at,
-        token_code->length);
+        token_codes[TOKEN_FAR + symbol] = token_code_of(codes->distances[symbol], 0, 0);
+    for (uint32_t count = 0; count <= MOST_BITS_IN_TOKEN; count++)
+        for (uint32_t bits = 0; bits < 1U << count; bits++)
+            token_codes[bits_token(bits, count)] = (struct token_code){bits, count};
 }
 
 /* The bit_writer is passed and returned by value, which keeps it in registers. */
-static struct bit_writer put_tokens(struct bit_writer bits, const uint32_t *tokens, size_t count,
+static struct bit_writer put_tokens(struct bit_writer bits, const uint16_t *tokens, size_t count,
                                     const struct block_codes *codes)
 {
     struct token_code token_codes[TOKEN_KINDS];
     encode_kinds(codes, token_codes);
-    for (size_t at = 0; at + 1 < count; at += 2) {
-        put_token(&bits, token_codes, tokens[at]);
-        put_token(&bits, token_codes, tokens[at + 1]);
+    const uint16_t *at = tokens;
+    for (const uint16_t *end = tokens + count / 3 * 3; at < end; at += 3) {
+#pragma GCC unroll 3
+        for (size_t i = 0; i < 3; i++)
+            put(&bits, token_codes[at[i]].bits, token_codes[at[i]].length);
         flush(&bits);
     }
-    if (count % 2)
-        put_token(&bits, token_codes, tokens[count - 1]);
+    for (; at < tokens + count; at++)
+        put(&bits, token_codes[*at].bits, token_codes[*at].length);
     return bits;
 }
 
-static void put_block(struct bit_writer *bits, const uint32_t *tokens, size_t count, bool is_last)
+static void put_block(struct bit_writer *bits, const uint16_t *tokens, size_t count, bool is_last)
 {
     struct block_codes codes = {0};
     bool is_fixed = count <= MOST_FIXED_TOKENS;
@@ -385,7 +408,7 @@ void deflate_text(struct deflater *deflater, struct span text, struct buffer *ou
     struct bit_writer bits = {0};
     do {
         size_t count = repeats_find(finder, deflater->tokens);
-        if (!(bits.to = buffer_reserve(out, count * sizeof(uint32_t) + FRAME_ROOM)))
+        if (!(bits.to = buffer_reserve(out, count * MOST_TOKEN_BYTES + FRAME_ROOM)))
             return;
         put_block(&bits, deflater->tokens, count, finder->at == text.size);
         out->size = (size_t)(bits.to - out->data);

@@ -17,7 +17,7 @@
  * irregular. */
 enum { REPEAT_SHORTEST = 3, REPEAT_LONGEST = 257, REPEAT_FARTHEST = 32768, DISTANCE_SYMBOLS = 30 };
 
-enum { MOST_TOKENS = 32768, REPEAT_PLACE_BITS = 12 };
+enum { MOST_TOKENS = 128 * 1024, REPEAT_PLACE_BITS = 12 };
 
 /* The state of the search for repeats, which lasts from one deflate block to the next. */
 struct repeat_finder {
@@ -30,7 +30,7 @@ struct repeat_finder {
 /* One thread's working space. It need not be initialised. */
 struct deflater {
     struct repeat_finder finder;
-    uint32_t tokens[MOST_TOKENS];
+    uint16_t tokens[MOST_TOKENS];
 };
 
 /* Appends the compressed form of `text`, which may hold any bytes and must be under 4 GiB. */

@@ -64,8 +64,11 @@ static uint16_t reversed(unsigned bits, unsigned length)
 
 void huffman_assign_bits(struct huffman_code *codes, size_t symbols)
 {
-    for (unsigned length = 1, next = 0; length <= HUFFMAN_LONGEST; length++, next *= 2)
-        for (struct huffman_code *code = codes; code < codes + symbols; code++)
-            if (code->length == length)
-                code->bits = reversed(next++, length);
+    unsigned counts[HUFFMAN_LONGEST + 1] = {0}, next[HUFFMAN_LONGEST + 1] = {0};
+    for (size_t at = 0; at < symbols; at++)
+        counts[codes[at].length]++;
+    for (unsigned length = 2; length <= HUFFMAN_LONGEST; length++)
+        next[length] = 2 * (next[length - 1] + counts[length - 1]);
+    for (struct huffman_code *code = codes; code < codes + symbols; code++)
+        code->bits = reversed(next[code->length]++, code->length);
 }

@@ -5,9 +5,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Deflate allows codes of 15 bits. With 14, any two tokens fit the 56 bits that are flushed at
+/* Deflate allows codes of 15 bits. With 13, any three tokens fit the 56 bits that are flushed at
  * once. */
-enum { HUFFMAN_MOST_SYMBOLS = 288, HUFFMAN_LONGEST = 14 };
+enum { HUFFMAN_MOST_SYMBOLS = 288, HUFFMAN_LONGEST = 13 };
 
 struct huffman_code {
     uint16_t bits; /* In the order in which they are written, lowest first. */

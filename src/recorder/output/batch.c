@@ -8,9 +8,8 @@ enum { TEXT_PER_BATCH = 512 * 1024, TAG_ESTIMATE = 32, PREFETCH_DISTANCE = 1024 
 /* One record in `batch.records`, followed by its payload. */
 struct batch_entry {
     struct calls calls;
-    size_t launch_id;
-    size_t log_before; /* The sizes of the batch's `ready` texts when the record was added. */
-    size_t echo_before;
+    uint32_t launch_id;
+    uint32_t before[PRODUCTS]; /* The sizes of the `ready` texts when the record was added. */
 };
 
 static size_t payload_size(const struct calls *calls)
@@ -39,10 +38,9 @@ void batch_reset(struct batch *batch, enum echo_mode echo_mode)
     clear_and_trim(&batch->records);
     buffer_clear(&batch->launch_ids);
     reset_texts(&batch->ready, echo_mode);
-    reset_texts(&batch->result, echo_mode);
     batch->expected_text = 0;
     batch->record_calls = 0;
-    batch->is_warm_up = batch->is_packed = false;
+    batch->is_warm_up = false;
 }
 
 /* Gives an empty buffer its full size at once: growing by steps remaps it, which interrupts every
@@ -53,20 +51,34 @@ static void reserve(struct buffer *empty)
     buffer_clear(empty);
 }
 
-void batch_reserve(struct batch *batch)
+/* Maps the first `size` bytes of a new buffer in one call, which is faster than a fault a page. */
+static void prefault(struct buffer *empty, size_t size)
 {
-    reserve(&batch->records);
-    if (batch->result.echo_mode != ECHO_OFF)
-        reserve(&batch->result.echo);
+    if (empty->capacity >= TEXT_PER_BATCH)
+        return;
+    reserve(empty);
+    if (empty->capacity >= size)
+        shared_prefault(empty->data, size);
+}
+
+void batch_reserve(struct batch *batch, size_t size)
+{
+    prefault(&batch->records, size);
 }
 
 void batch_free(struct batch *batch)
 {
-    struct buffer *buffers[] = {&batch->records,     &batch->launch_ids, &batch->ready.log,
-                                &batch->ready.echo,  &batch->result.log, &batch->result.echo,
-                                &batch->member.bytes};
-    for (size_t i = 0; i < sizeof buffers / sizeof(void *); i++)
-        buffer_free(buffers[i]);
+    buffer_free(&batch->records);
+    buffer_free(&batch->launch_ids);
+    buffer_free(&batch->ready.log);
+    buffer_free(&batch->ready.echo);
+}
+
+void batch_result_free(struct batch_result *result)
+{
+    buffer_free(&result->texts.log);
+    buffer_free(&result->texts.echo);
+    buffer_free(&result->member.bytes);
 }
 
 void batch_set_launch(struct batch *batch, const char *launch)
@@ -93,8 +105,10 @@ void batch_add(struct batch *batch, const struct calls *calls, const uint64_t *p
         return;
     /* These cache lines were last read by a worker's core, and are slow to come back. */
     __builtin_prefetch((char *)entry + PREFETCH_DISTANCE, 1);
-    *entry = (struct batch_entry){*calls, batch->last_launch_id, batch->ready.log.size,
-                                  batch->ready.echo.size};
+    *entry =
+        (struct batch_entry){*calls,
+                             (uint32_t)batch->last_launch_id,
+                             {(uint32_t)batch->ready.echo.size, (uint32_t)batch->ready.log.size}};
     memcpy(entry + 1, payload, size);
     batch->records.size += sizeof *entry + size;
 }
@@ -110,6 +124,11 @@ bool batch_is_full(const struct batch *batch)
     return batch->expected_text + batch->ready.log.size + batch->ready.echo.size >= TEXT_PER_BATCH;
 }
 
+size_t batch_size(const struct batch *batch)
+{
+    return batch->records.size + batch->ready.log.size + batch->ready.echo.size;
+}
+
 static void catch_up(struct buffer *out, const struct buffer *ready, size_t *done, size_t until)
 {
     if (until > *done)
@@ -117,40 +136,25 @@ static void catch_up(struct buffer *out, const struct buffer *ready, size_t *don
     *done = until;
 }
 
-static void render_batch(struct batch *batch, struct renderer *renderer)
+/* Renders the records, with the `ready` text between them. If the records could not all be kept,
+ * none is rendered. */
+static void render_batch(const struct batch *batch, enum product product, struct renderer *renderer,
+                         struct texts *out)
 {
-    struct texts *out = &batch->result;
-    size_t log_done = 0;
-    size_t echo_done = 0;
-    for (size_t at = 0; at < batch->records.size;) {
+    bool is_log = product == PRODUCT_LOG;
+    const struct buffer *ready = is_log ? &batch->ready.log : &batch->ready.echo;
+    struct buffer *text = is_log ? &out->log : &out->echo;
+    bool has_records = !batch->records.failed && !batch->launch_ids.failed;
+    size_t done = 0;
+    for (size_t at = 0; has_records && at < batch->records.size;) {
         const struct batch_entry *entry = (const struct batch_entry *)(batch->records.data + at);
-        catch_up(&out->log, &batch->ready.log, &log_done, entry->log_before);
-        catch_up(&out->echo, &batch->ready.echo, &echo_done, entry->echo_before);
-        render_whole_lines(renderer, &entry->calls, (const uint64_t *)(entry + 1),
-                           batch->launch_ids.data + entry->launch_id, out);
+        catch_up(text, ready, &done, entry->before[product]);
+        (is_log ? render_log : render_echo)(renderer, &entry->calls, (const uint64_t *)(entry + 1),
+                                            batch->launch_ids.data + entry->launch_id, out);
         at += sizeof *entry + payload_size(&entry->calls);
     }
-    catch_up(&out->log, &batch->ready.log, &log_done, batch->ready.log.size);
-    catch_up(&out->echo, &batch->ready.echo, &echo_done, batch->ready.echo.size);
-    out->cut_calls += batch->ready.cut_calls;
-}
-
-static void prefault(struct buffer *empty, size_t size)
-{
-    reserve(empty);
-    if (empty->capacity >= size)
-        shared_prefault(empty->data, size);
-}
-
-/* The sizes follow typical batches: records take under a quarter of the log's text, and plain echo
- * under half. */
-static void prefault_buffers(struct batch *batch, struct batch_tools *tools)
-{
-    prefault(&tools->text, TEXT_PER_BATCH);
-    prefault(&batch->records, TEXT_PER_BATCH / 4);
-    prefault(&batch->member.bytes, TEXT_PER_BATCH / 8);
-    if (batch->result.echo_mode != ECHO_OFF)
-        prefault(&batch->result.echo, TEXT_PER_BATCH / 2);
+    catch_up(text, ready, &done, ready->size);
+    text->failed |= ready->failed || (is_log && !has_records);
 }
 
 static void swap(struct buffer *a, struct buffer *b)
@@ -162,33 +166,60 @@ static void swap(struct buffer *a, struct buffer *b)
 
 /* A full batch renders into `tools->text`, which stays in the thread's cache. The text is not
  * needed once it is compressed, so the buffer can go back to `tools`. */
-void batch_run(struct batch *batch, struct batch_tools *tools)
+static void make_log(const struct batch *batch, struct batch_tools *tools,
+                     struct batch_result *result)
 {
-    struct buffer *log = &batch->result.log;
+    struct buffer *log = &result->texts.log;
     bool is_full = batch_is_full(batch);
-    if (batch->is_warm_up)
-        prefault_buffers(batch, tools);
     if (is_full) {
         swap(log, &tools->text);
         reserve(log);
     }
-    log->failed = batch->records.failed || batch->launch_ids.failed || batch->ready.log.failed;
-    if (!log->failed)
-        render_batch(batch, &tools->renderer);
-    log->failed |= batch->ready.echo.failed || batch->result.echo.failed;
-    batch->result.calls = batch->record_calls + batch->ready.calls;
-    batch->result.fifo_lines = batch->ready.fifo_lines;
+    render_batch(batch, PRODUCT_LOG, &tools->renderer, &result->texts);
+    result->texts.calls = batch->record_calls + batch->ready.calls;
+    result->texts.cut_calls += batch->ready.cut_calls;
+    result->texts.fifo_lines = batch->ready.fifo_lines;
     if (log->failed || log->size < SMALLEST_MEMBER)
         return;
     if (!tools->packer)
         tools->packer = log_packer_new();
-    batch->is_packed = tools->packer != NULL;
-    if (!batch->is_packed)
+    result->is_packed = tools->packer != NULL;
+    if (!result->is_packed)
         return;
-    log_pack(tools->packer, log->data, log->size, &batch->member);
+    log_pack(tools->packer, log->data, log->size, &result->member);
     clear_and_trim(log);
     if (is_full)
         swap(log, &tools->text);
+}
+
+/* The sizes follow typical batches: records take under a quarter of the log's text, and plain echo
+ * under half. */
+static void warm_up(struct batch *batch, enum product product, struct batch_tools *tools,
+                    struct batch_result *result)
+{
+    if (product == PRODUCT_ECHO) {
+        prefault(&result->texts.echo, TEXT_PER_BATCH / 2);
+        return;
+    }
+    prefault(&tools->text, TEXT_PER_BATCH);
+    prefault(&batch->records, TEXT_PER_BATCH / 4);
+    prefault(&result->member.bytes, TEXT_PER_BATCH / 8);
+}
+
+void batch_run(struct batch *batch, enum product product, struct batch_tools *tools,
+               struct batch_result *result)
+{
+    reset_texts(&result->texts, product == PRODUCT_ECHO ? batch->ready.echo_mode : ECHO_OFF);
+    result->is_packed = false;
+    if (batch->is_warm_up) {
+        warm_up(batch, product, tools, result);
+    } else if (product == PRODUCT_LOG) {
+        make_log(batch, tools, result);
+    } else {
+        if (batch_is_full(batch))
+            reserve(&result->texts.echo);
+        render_batch(batch, PRODUCT_ECHO, &tools->renderer, &result->texts);
+    }
 }
 
 void batch_tools_free(struct batch_tools *tools)

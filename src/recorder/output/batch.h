@@ -1,4 +1,4 @@
-/* A stretch of the log on its way from records to a gzip member. */
+/* A stretch of the log on its way from records to the echo and to a gzip member. */
 #ifndef CUSCRIBE_BATCH_H
 #define CUSCRIBE_BATCH_H
 
@@ -19,8 +19,15 @@ struct batch {
     uint64_t record_calls;
     /* The batch is empty, and running it only maps the memory that a full one needs. */
     bool is_warm_up;
+};
 
-    struct texts result;
+/* A batch is rendered once for each of these. The application waits only for its echo, so on few
+ * cores the log can come later. */
+enum product { PRODUCT_ECHO, PRODUCT_LOG, PRODUCTS };
+
+/* One product of a batch. A zeroed struct is ready for use. */
+struct batch_result {
+    struct texts texts;
     bool is_packed;
     struct log_member member;
 };
@@ -35,8 +42,8 @@ struct batch_tools {
 void batch_reset(struct batch *batch, enum echo_mode echo_mode);
 void batch_free(struct batch *batch);
 
-/* Allocates the buffers of an empty batch that is likely to be filled. */
-void batch_reserve(struct batch *batch);
+/* Allocates the memory of an empty batch that is likely to hold about `size` bytes. */
+void batch_reserve(struct batch *batch, size_t size);
 
 /* Sets the launch id of the calls added next. The id is copied, as the launch may be retired before
  * the batch is run. */
@@ -46,10 +53,16 @@ void batch_add(struct batch *batch, const struct calls *calls, const uint64_t *p
 bool batch_is_empty(const struct batch *batch);
 bool batch_is_full(const struct batch *batch);
 
-/* Fills in `result`. If there is enough text for the log, it goes to `member` and `is_packed` is
- * set. `result.log.failed` tells that memory ran out. */
-void batch_run(struct batch *batch, struct batch_tools *tools);
+/* The bytes that the batch holds. */
+size_t batch_size(const struct batch *batch);
 
+/* Fills in `result`: its `texts.echo`, or else its `texts.log`, whose `failed` tells that memory
+ * ran out. If there is enough text for the log, it goes to `member` and `is_packed` is set. Two
+ * threads may make the two products of one batch at once. */
+void batch_run(struct batch *batch, enum product product, struct batch_tools *tools,
+               struct batch_result *result);
+
+void batch_result_free(struct batch_result *result);
 void batch_tools_free(struct batch_tools *tools);
 
 #endif

@@ -128,10 +128,9 @@ void output_write_if_due(struct output *output, uint64_t now)
     }
 }
 
-/* Passes on the echo of a batch that failed to render. It may be the first part of a line that a
- * later batch logs. Echo that was lost while being buffered has an unknown size, so it counts as
- * one byte more than what was kept. */
-static void rescue_echo(struct output *output, const struct buffer *echo)
+/* Echo that was lost while being buffered has an unknown size, so it counts as one byte more than
+ * what was kept. */
+static void commit_echo(struct output *output, const struct buffer *echo)
 {
     if (echo->failed)
         output->echo.dropped += echo->size + 1;
@@ -139,64 +138,77 @@ static void rescue_echo(struct output *output, const struct buffer *echo)
         echo_queue_put(&output->echo, echo->data, echo->size);
 }
 
-/* Passes a rendered batch to the echo and the file. `pending_text` was allocated at its full size,
- * so nothing here can fail for lack of memory. */
-static void commit(struct output *output, struct batch *batch)
+/* `pending_text` was allocated at its full size, so nothing here can fail for lack of memory. */
+static void commit_log(struct output *output, struct batch_result *result)
 {
-    struct texts *result = &batch->result;
-    if (result->log.failed) {
+    struct texts *texts = &result->texts;
+    if (texts->log.failed) {
         /* The batch may hold only notes, whose loss no count shows. */
         log_file_warn_of_memory(output->file);
-        rescue_echo(output, &batch->ready.echo);
-        output->counts.unrendered_calls += result->calls;
-        output->counts.unrendered_fifo_lines += result->fifo_lines;
+        output->counts.unrendered_calls += texts->calls;
+        output->counts.unrendered_fifo_lines += texts->fifo_lines;
         note_loss(output, &output->pending_text, UNKNOWN_LAUNCH_ID,
-                  result->calls + result->fifo_lines, LOST_NO_MEMORY);
+                  texts->calls + texts->fifo_lines, LOST_NO_MEMORY);
         output_write(output);
         return;
     }
-    output->counts.cut_calls += result->cut_calls;
-    echo_queue_put(&output->echo, result->echo.data, result->echo.size);
-    if (!batch->is_packed && result->log.size < SMALLEST_MEMBER) {
-        buffer_append(&output->pending_text, result->log.data, result->log.size);
+    output->counts.cut_calls += texts->cut_calls;
+    if (!result->is_packed && texts->log.size < SMALLEST_MEMBER) {
+        buffer_append(&output->pending_text, texts->log.data, texts->log.size);
         if (output->pending_text.size >= SMALLEST_MEMBER)
             output_write(output);
         return;
     }
     output_write(output);
-    if (!batch->is_packed)
-        log_pack(output->packer, result->log.data, result->log.size, &batch->member);
+    if (!result->is_packed)
+        log_pack(output->packer, texts->log.data, texts->log.size, &result->member);
     output->last_small_write = 0; /* The small text that ends a burst is written at once. */
-    append(output, &batch->member);
+    append(output, &result->member);
 }
 
-static bool commit_oldest(struct output *output, bool wait)
+static bool commit_oldest(struct output *output, enum product product, bool wait)
 {
-    struct batch *batch = pool_oldest(output->pool, wait);
-    if (batch) {
-        commit(output, batch);
-        pool_recycle(output->pool);
-    }
-    return batch != NULL;
+    /* The application may be waiting for echo that did not fit its pipe. */
+    echo_queue_refill(&output->echo);
+    struct batch_result *result = pool_oldest(output->pool, product, wait);
+    if (!result)
+        return false;
+    if (product == PRODUCT_ECHO)
+        commit_echo(output, &result->texts.echo);
+    else
+        commit_log(output, result);
+    pool_release(output->pool, product);
+    return true;
+}
+
+/* Commits what is ready, and waits for more until the pool has room for the open batch. */
+static void submit(struct output *output, bool wake)
+{
+    while (commit_oldest(output, PRODUCT_ECHO, false) ||
+           commit_oldest(output, PRODUCT_LOG, !pool_has_room(output->pool)) ||
+           (!pool_has_room(output->pool) && commit_oldest(output, PRODUCT_ECHO, true)))
+        ;
+    pool_submit(output->pool, wake);
 }
 
 void output_advance(struct output *output)
 {
-    if (!batch_is_full(pool_open_batch(output->pool)))
-        return;
-    while (commit_oldest(output, !pool_has_room(output->pool)))
-        ;
-    pool_submit(output->pool, true);
+    if (batch_is_full(pool_open_batch(output->pool)))
+        submit(output, true);
+}
+
+void output_echo(struct output *output)
+{
+    if (!batch_is_empty(pool_open_batch(output->pool)))
+        submit(output, false);
+    while (commit_oldest(output, PRODUCT_ECHO, true))
+        commit_oldest(output, PRODUCT_LOG, false); /* Or the workers would run out of results. */
 }
 
 void output_render(struct output *output)
 {
-    if (!batch_is_empty(pool_open_batch(output->pool))) {
-        if (!pool_has_room(output->pool))
-            commit_oldest(output, true);
-        pool_submit(output->pool, false);
-    }
-    while (commit_oldest(output, true))
+    output_echo(output);
+    while (commit_oldest(output, PRODUCT_LOG, true))
         ;
 }
 
@@ -206,10 +218,7 @@ void output_warm_up(struct output *output)
         return;
     output->is_warm = true;
     output_render(output);
-    while (pool_has_room(output->pool)) {
-        pool_open_batch(output->pool)->is_warm_up = true;
-        pool_submit(output->pool, true);
-    }
+    pool_warm_up(output->pool);
     struct channel *channel = output->echo.channel;
     if (channel->options.echo != ECHO_OFF)
         shared_prefault(&channel->echo, sizeof channel->echo);

@@ -55,7 +55,10 @@ void output_advance(struct output *output);
  * time of a first burst of output. Both are released after WORKER_IDLE_LIMIT without load. */
 void output_warm_up(struct output *output);
 
-/* Renders and echoes all that was added. Afterwards no batch refers to any site. */
+/* Echoes all that was added. */
+void output_echo(struct output *output);
+
+/* As output_echo(), and also renders it for the log. Afterwards no batch refers to any site. */
 void output_render(struct output *output);
 
 /* Writes `pending_text` to the file: at once, or at most once in a MEMBER_INTERVAL. Call

@@ -1,4 +1,4 @@
-/* Runs batches on threads that end when they are idle, and hands them back in order. */
+/* Runs batches on threads that end when they are idle, and hands their results back in order. */
 #ifndef CUSCRIBE_POOL_H
 #define CUSCRIBE_POOL_H
 
@@ -17,14 +17,19 @@ struct batch *pool_open_batch(struct pool *pool);
 /* Queues the open batch, and with `wake` asks a worker to take it. pool_has_room() must be true. */
 void pool_submit(struct pool *pool, bool wake);
 
+/* False while the batches that wait for the log take too much memory. */
 bool pool_has_room(struct pool *pool);
 
-/* The oldest submitted batch if it has been run, otherwise NULL. With `wait`, the caller runs
- * batches itself until the oldest is done, so NULL then means that none is submitted. */
-struct batch *pool_oldest(struct pool *pool, bool wait);
+/* Submits as many batches for warming up as there can be results. No other may be in the pool. */
+void pool_warm_up(struct pool *pool);
 
-/* Makes the batch that pool_oldest() returned available for reuse. */
-void pool_recycle(struct pool *pool);
+/* The oldest result of that product if it is ready, otherwise NULL. With `wait`, the caller runs
+ * batches itself until it is, so NULL then means that there is none to come. A batch's log comes
+ * only after its echo has been released. */
+struct batch_result *pool_oldest(struct pool *pool, enum product product, bool wait);
+
+/* Makes the result that pool_oldest() returned available for reuse, and with the log its batch. */
+void pool_release(struct pool *pool, enum product product);
 
 /* Gives back the memory of idle batches. */
 void pool_trim(struct pool *pool);

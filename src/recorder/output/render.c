@@ -119,35 +119,98 @@ static void log_lines(struct buffer *log, const struct log_prefix *prefix, const
         log_line(log, prefix, thread, line.data, line.size, line.data + line.size < end);
 }
 
-/* Moves `thread` from lane `from` to lane `to`. That mostly stays in one row of the block, which
- * spares the divisions of calls_thread(). */
-static void step_to_lane(const struct calls *calls, uint32_t from, uint32_t to, uint32_t thread[3])
+/* Moves `thread` on by `lanes`, without the divisions of calls_thread(). */
+static inline void step_thread(const struct site *site, uint32_t lanes, uint32_t thread[3])
 {
-    thread[0] += to - from;
-    if (thread[0] >= calls->site->width)
-        calls_thread(calls, to, thread);
+    for (thread[0] += lanes; thread[0] >= site->width; thread[0] -= site->width) {
+        if (++thread[1] == site->height) {
+            thread[1] = 0;
+            thread[2]++;
+        }
+    }
 }
 
-void render_whole_lines(struct renderer *renderer, const struct calls *calls,
-                        const uint64_t *payload, const char *launch, struct texts *out)
+_Static_assert((int)FORMAT_PLAIN_LIMIT <= (int)LOG_TEXT_LIMIT, "a plain line is never split");
+
+/* The room for one call's text if the record can take format_put_plain(); otherwise 0. */
+static size_t plain_room_of(const struct calls *calls)
+{
+    const struct format_facts *facts = calls->site->traits;
+    return calls->words * sizeof(uint64_t) >= facts->argument_bytes ? facts->plain_room : 0;
+}
+
+static inline void end_plain_line(struct buffer *out, const char *end)
+{
+    if (end)
+        out->size = (size_t)(end - out->data);
+    else
+        out->failed = true;
+}
+
+static void log_calls(struct renderer *renderer, const struct calls *calls, const uint64_t *payload,
+                      const char *launch, struct texts *out)
+{
+    const struct site *site = calls->site;
+    const struct log_prefix *prefix = &renderer->prefix;
+    log_prefix_set(&renderer->prefix,
+                   &(struct log_tag){calls->microseconds, launch,
+                                     site->has_no_threads ? NULL : calls->block, site->location});
+    size_t plain_room = site->is_exact || prefix->text.failed ? 0 : plain_room_of(calls);
+    size_t count = (size_t)__builtin_popcount(calls->lanes);
+    uint32_t thread[3];
+    const uint32_t *shown = site->has_no_threads ? NULL : thread;
+    calls_thread(calls, 0, thread);
+    for (uint32_t lanes = calls->lanes, last = 0, rank = 0; lanes; lanes &= lanes - 1, rank++) {
+        uint32_t lane = (uint32_t)__builtin_ctz(lanes);
+        step_thread(site, lane - last, thread);
+        last = lane;
+        char *to = plain_room ? buffer_reserve(&out->log, log_tag_room(prefix) + plain_room) : NULL;
+        if (to) {
+            to = log_put_tag(to, prefix, shown, true);
+            end_plain_line(&out->log, format_put_plain(to, site->format, payload + rank, count));
+        } else {
+            struct span text;
+            text.data = render_call(renderer, calls, payload, rank, out, &text.size);
+            log_lines(&out->log, prefix, shown, text);
+        }
+    }
+}
+
+void render_log(struct renderer *renderer, const struct calls *calls, const uint64_t *payload,
+                const char *launch, struct texts *out)
 {
     uint64_t cut_before = out->cut_calls;
-    size_t start = out->log.size;
-    bool has_threads = !calls->site->has_no_threads;
-    log_prefix_set(&renderer->prefix,
-                   &(struct log_tag){calls->microseconds, launch, has_threads ? calls->block : NULL,
-                                     calls->site->location});
-    uint32_t thread[3];
-    calls_thread(calls, 0, thread);
-    uint32_t rank = 0;
-    for (uint32_t lanes = calls->lanes, last = 0; lanes; lanes &= lanes - 1) {
-        uint32_t lane = (uint32_t)__builtin_ctz(lanes);
-        step_to_lane(calls, last, lane, thread);
-        last = lane;
-        struct span text;
-        text.data = render_call(renderer, calls, payload, rank++, out, &text.size);
-        log_lines(&out->log, &renderer->prefix, has_threads ? thread : NULL, text);
-    }
-    echo_if_tagged(out, start, false);
+    log_calls(renderer, calls, payload, launch, out);
     render_cut_note(calls, launch, cut_before, out);
+}
+
+static void echo_plain(struct renderer *renderer, const struct calls *calls,
+                       const uint64_t *payload, struct buffer *echo)
+{
+    const struct format *format = calls->site->format;
+    size_t plain_room = plain_room_of(calls);
+    uint32_t count = (uint32_t)__builtin_popcount(calls->lanes);
+    for (uint32_t rank = 0; rank < count; rank++) {
+        const uint64_t *own;
+        char *to = plain_room ? buffer_reserve(echo, plain_room) : NULL;
+        if (to)
+            end_plain_line(echo, format_put_plain(to, format, payload + rank, count));
+        else if ((own = calls_payload(calls, payload, rank, &renderer->payload)))
+            format_render(format, own, calls->words * sizeof *own, echo);
+        else
+            echo->failed = true;
+    }
+}
+
+void render_echo(struct renderer *renderer, const struct calls *calls, const uint64_t *payload,
+                 const char *launch, struct texts *out)
+{
+    if (out->echo_mode == ECHO_PLAIN) {
+        echo_plain(renderer, calls, payload, &out->echo);
+        return;
+    }
+    buffer_clear(&out->log);
+    log_calls(renderer, calls, payload, launch, out);
+    echo_if_tagged(out, 0, false);
+    out->echo.failed |= out->log.failed;
 }

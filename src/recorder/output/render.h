@@ -79,8 +79,11 @@ void render_line(const struct log_prefix *prefix, const uint32_t *thread, const 
 void render_cut_note(const struct calls *calls, const char *launch, uint64_t before,
                      struct texts *out);
 
-/* Renders calls that each start a line and end in a newline, and so need no joining. */
-void render_whole_lines(struct renderer *renderer, const struct calls *calls,
-                        const uint64_t *payload, const char *launch, struct texts *out);
+/* These two render calls that each start a line and end in a newline, and so need no joining.
+ * render_log() takes texts whose echo is off. render_echo() uses `out->log` as working space. */
+void render_log(struct renderer *renderer, const struct calls *calls, const uint64_t *payload,
+                const char *launch, struct texts *out);
+void render_echo(struct renderer *renderer, const struct calls *calls, const uint64_t *payload,
+                 const char *launch, struct texts *out);
 
 #endif
