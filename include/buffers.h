@@ -128,7 +128,8 @@ struct buffer_request {
     /* For BUFFERS_CHECK. */
     uint64_t watch_memory;
     struct special_bits special;
-    uint64_t is_earlier;
+
+    uint64_t is_earlier; /* The kernel is ahead of the work in its bracket. */
 };
 
 #endif

@@ -374,6 +374,17 @@ static inline bool has_queued_faults(const struct fault_cursors *cursors)
                           __atomic_load_n(&cursors->get_behind, __ATOMIC_RELAXED);
 }
 
+enum { MOST_TRANSFER_RANGES = 32 };
+
+/* The memory that a graph's copies and memsets access, as one range for each allocation. */
+struct graph_transfers {
+    uint32_t count;
+    uint32_t has_unknown; /* A node that is no kernel accesses memory outside `ranges`. */
+    struct address_range {
+        uint64_t start, end;
+    } ranges[MOST_TRANSFER_RANGES];
+};
+
 struct graph_layout {
     uint64_t ids_after; /* The graph's grid ids are the `id_count` ids above this one. */
     uint64_t id_count;
@@ -383,10 +394,11 @@ struct graph_layout {
     uint32_t is_unordered;
     /* The graph may run kernels that have no event_node, or be launched from the device. */
     uint32_t is_opaque;
-    /* Some nodes access memory and are no kernels, as copies and memsets. */
-    uint32_t has_transfers;
+    /* Some nodes that can write run side by side, so a watch cannot tell which one did. */
+    uint32_t has_parallel_writers;
     /* Some kernels are ours, for --print-arg or --watch. They have no event_node. */
     uint32_t has_brackets;
+    struct graph_transfers transfers;
 };
 
 /* Then `facts_size` bytes of the node's facts. */

@@ -109,6 +109,7 @@ enum value_type { VALUE_UNKNOWN, VALUE_TEXT, VALUE_NUMBER, VALUE_TRIPLE, VALUE_L
     X(KEY_THREAD, "thread", VALUE_TRIPLE)                       \
     X(KEY_THREAD_FILTER, "thread", VALUE_TEXT)                  \
     X(KEY_TOOLKIT, "toolkit", VALUE_TEXT)                       \
+    X(KEY_TRANSFERS, "transfers", VALUE_TEXT)                   \
     X(KEY_TYPE, "type", VALUE_TEXT)                             \
     X(KEY_UNLISTED, "unlisted", VALUE_NUMBER)                   \
     X(KEY_VALUE, "value", VALUE_TEXT)                           \
@@ -153,7 +154,7 @@ enum note_life { LIFE_OF_TEXT, LIFE_OF_LAUNCH, LIFE_OF_LOG };
       KEY_SITE, KEY_FAULT, KEY_OURS)                                                               \
     X(NOTE_SITE, "site", LIFE_OF_LOG, KEY_FILE, KEY_LINE, KEY_MODIFIED)                            \
     X(NOTE_INFLIGHT, "inflight", LIFE_OF_TEXT, LAUNCH_KEYS, KEY_WHY, KEY_PRINTS, KEY_NODES,        \
-      KEY_RUNNING, KEY_OP, KEY_BYTES, KEY_MARK)                                                    \
+      KEY_RUNNING, KEY_OP, KEY_BYTES, KEY_MARK, KEY_TRANSFERS)                                     \
     X(NOTE_LEFT_OUT, "left-out", LIFE_OF_TEXT, KEY_WHY, KEY_LISTED, KEY_QUEUED, KEY_UNLISTED)      \
     X(NOTE_CORE, "core", LIFE_OF_LOG, KEY_WHY, KEY_BYTES)                                          \
     X(NOTE_DUMPED, "dumped", LIFE_OF_TEXT, LAUNCH_KEYS, KEY_MARK)                                  \

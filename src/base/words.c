@@ -69,7 +69,8 @@ struct words words_bytes(uint64_t value)
     struct words words;
     const char *unit = "KMGTPE";
     double scaled = (double)value / 1024;
-    for (; scaled >= 1024; unit++)
+    /* From 1023.95 on, one decimal would read 1024.0. */
+    for (; scaled >= 1023.95; unit++)
         scaled /= 1024;
     if (value < 1024)
         snprintf(words.text, sizeof words.text, "%" PRIu64 " B", value);

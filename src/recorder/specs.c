@@ -165,10 +165,10 @@ static void explain_watch(struct pipeline *pipeline, size_t index)
     const struct process_counts *counts = &pipeline->ledger.counts;
     struct buffer reason = {0};
     if (has_lines || pipeline->sink.has_filtered_change || counts->lost || counts->fifo_launches) {
-        buffer_puts(&reason, "ended when its buffer was freed");
+        buffer_puts(&reason, "ended when its buffer was freed or closed");
         report(pipeline, index, is_freed ? SPEC_FREED : SPEC_USED, &reason);
     } else {
-        buffer_printf(&reason, "saw no change%s", is_freed ? " until its buffer was freed" : "");
+        buffer_printf(&reason, "saw no change%s", is_freed ? " until its buffer was freed or closed" : "");
         pipeline->ledger.counts.specs[index].outcome = SPEC_ABSENT;
         report(pipeline, index, SPEC_NO_CHANGE, &reason);
     }

@@ -13,4 +13,5 @@ def script(capture):
             BUILD / "buffers/script", "-", *steps, env=env, **{"ring_size": "1M", **options}
         )
 
+    run.is_on_gpu = False
     return run

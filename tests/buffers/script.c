@@ -60,18 +60,27 @@ static CUdeviceptr pointer(const char *word)
     return allocations[(int)*word] + number(word + 1);
 }
 
+enum { PINNED_TYPE = 1, ON_DEVICE = 1, READ_AND_WRITE = 3 };
+static unsigned long long last_mapped;
+
 /* Maps `size` bytes in pieces, as PyTorch's expandable segments do, and reserves one piece more. */
 static void map(CUdeviceptr *address, size_t size)
 {
-    enum { PINNED_TYPE = 1, ON_DEVICE = 1, READ_AND_WRITE = 3 };
     int properties[8] = {PINNED_TYPE, 0, ON_DEVICE};
     CU(cuMemAddressReserve, address, size + MAPPING, 0, 0, 0);
     for (size_t at = 0; at < size; at += MAPPING) {
-        unsigned long long handle;
-        CU(cuMemCreate, &handle, MAPPING, properties, 0);
-        CU(cuMemMap, *address + at, MAPPING, 0, handle, 0);
+        CU(cuMemCreate, &last_mapped, MAPPING, properties, 0);
+        CU(cuMemMap, *address + at, MAPPING, 0, last_mapped, 0);
         CU(cuMemSetAccess, *address + at, MAPPING, (int[]){ON_DEVICE, 0, READ_AND_WRITE}, 1);
     }
+}
+
+/* Gives the piece that was mapped last a second address. Only a GPU shares the memory. */
+static void map_again(CUdeviceptr *address)
+{
+    CU(cuMemAddressReserve, address, MAPPING, 0, 0, 0);
+    CU(cuMemMap, *address, MAPPING, 0, last_mapped, 0);
+    CU(cuMemSetAccess, *address, MAPPING, (int[]){ON_DEVICE, 0, READ_AND_WRITE}, 1);
 }
 
 /* All but host memory is zeroed. */
@@ -163,6 +172,50 @@ static void update_nodes(const char (*words)[WORD_SIZE])
     }
 }
 
+/* Adds a kernel to the graph, behind the newest node or else as a root, and instantiates again. */
+static void add_by_hand(const char (*words)[WORD_SIZE])
+{
+    struct kernel_call call;
+    prepare_call(&call, words);
+    CU(cuGraphAddKernelNode_v2, &(CUgraphNode){0}, graph, &newest_node, newest_node != NULL,
+       &call.node);
+    CU(cuGraphInstantiateWithFlags, &executable, graph, 0);
+}
+
+static void print_nodes(const char *title, const CUgraphNode *nodes, size_t count)
+{
+    CUgraphNode all[64];
+    size_t known = sizeof all / sizeof(void *);
+    CU(cuGraphGetNodes, graph, all, &known);
+    printf("%s", title);
+    for (size_t i = 0; i < count; i++) {
+        size_t place = 0;
+        while (place < known && all[place] != nodes[i])
+            place++;
+        printf(place < known ? " %zu" : " ?", place);
+    }
+    printf("\n");
+}
+
+/* Prints the graph's shape around the newest node, by each node's place in cuGraphGetNodes. */
+static void print_shape(void)
+{
+    enum { ROOM = 64 };
+    CUgraphNode nodes[ROOM], others[ROOM];
+    size_t count;
+    print_nodes("newest", &newest_node, 1);
+    CU(cuGraphGetRootNodes, graph, nodes, (count = ROOM, &count));
+    print_nodes("roots", nodes, count);
+    CU(cuGraphNodeGetDependencies, newest_node, nodes, (count = ROOM, &count));
+    print_nodes("ahead", nodes, count);
+    CU(cuGraphNodeGetDependentNodes, newest_node, nodes, (count = ROOM, &count));
+    print_nodes("behind", nodes, count);
+    CU(cuGraphGetEdges, graph, NULL, NULL, &count);
+    CU(cuGraphGetEdges, graph, nodes, others, &count);
+    print_nodes("from", nodes, count);
+    print_nodes("to", others, count);
+}
+
 static void use_stream(uint64_t index)
 {
     if (!streams[index])
@@ -198,6 +251,13 @@ static void crowd(const struct step *step)
         pthread_join(threads[i], NULL);
 }
 
+static void write_in_batch(CUdeviceptr first, CUdeviceptr second, uint64_t value)
+{
+    enum { WRITE_64 = 5 };
+    struct memory_operation writes[] = {{WRITE_64, first, {value}}, {WRITE_64, second, {value}}};
+    CU(cuStreamBatchMemOp_v2, stream, 2, writes, 0);
+}
+
 static bool run_memory_step(const char (*word)[WORD_SIZE])
 {
     if (is(word[0], "alloc"))
@@ -211,6 +271,12 @@ static bool run_memory_step(const char (*word)[WORD_SIZE])
         CU(cuMemcpyDtoDAsync_v2, pointer(word[1]), pointer(word[2]), number(word[3]), stream);
     else if (is(word[0], "write"))
         CU(cuStreamWriteValue64_v2, stream, pointer(word[1]), number(word[2]), 0);
+    else if (is(word[0], "batch"))
+        write_in_batch(pointer(word[1]), pointer(word[2]), number(word[3]));
+    else if (is(word[0], "access"))
+        CU(cuMemSetAccess, pointer(word[1]), MAPPING, (int[]){1, 0, (int)number(word[2])}, 1);
+    else if (is(word[0], "alias"))
+        map_again(&allocations[(int)*word[1]]);
     else if (is(word[0], "export"))
         CU(cuIpcGetMemHandle, &(struct ipc_handle){0}, pointer(word[1]));
     else if (is(word[0], "host_writes"))
@@ -238,6 +304,10 @@ static bool run_graph_step(const char (*word)[WORD_SIZE])
         CU(cuGraphExecUpdate_v2, executable, graph, (uint64_t[4]){0});
     } else if (is(word[0], "by_hand")) {
         build_by_hand(word + 1);
+    } else if (is(word[0], "add_node")) {
+        add_by_hand(word + 1);
+    } else if (is(word[0], "shape")) {
+        print_shape();
     } else if (is(word[0], "update")) {
         update_nodes(word + 1);
     } else if (is(word[0], "newest")) {

@@ -194,6 +194,22 @@ def test_a_list_of_nodes_has_none_of_ours(script):
     assert script(A, *steps, print_arg="look:1:u8[1]", watch="look:1:u8[1]").stdout == "3 nodes\n"
 
 
+def test_no_query_of_a_graph_gives_a_node_of_ours(script):
+    steps = ["capture", "look a", "set a 1 1", "newest", "look a", "instantiate", "shape"]
+    shape = ["newest 1", "roots 0", "ahead 0", "behind 2", "from 0 1", "to 1 2"]
+    assert script(A, *steps).stdout.splitlines() == shape
+    assert (
+        script(A, *steps, print_arg="look:1:u8[1]", watch="look:1:u8[1]").stdout.splitlines()
+        == shape
+    )
+
+
+def test_a_node_added_behind_a_launch_runs_after_its_buffer_is_printed(script):
+    steps = ["capture", "look a a 1 1 1 20", "newest", "instantiate", "add_node poke a a 2 1"]
+    run = script(A, *steps, "replay", print_arg="look:1:u8[1]")
+    assert rows(run) == in_and_out("look#1", [0], [1])
+
+
 def test_a_graph_reads_no_memory_that_was_freed_since(script):
     steps = ["capture", "look a", "instantiate", "replay", "free a", "replay"]
     assert rows(script(A, *steps, print_arg="look:1:u8[1]")) == [

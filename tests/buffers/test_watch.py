@@ -161,6 +161,43 @@ def test_a_graph_that_is_not_covered_is_checked_as_a_whole(script, graph):
     assert row.startswith("?#? arg1 changed in a graph, outside the launches that are covered, ")
 
 
+def test_a_node_that_runs_beside_a_launch_is_not_taken_for_it(script):
+    steps = [
+        "capture",
+        "poke a a+99 1 1 1 50",
+        "instantiate",
+        "add_node poke a a 2 1 1 5",
+        "replay",
+    ]
+    (row,) = rows(script(A, "look a", *steps, watch="look:1:u8[4]"))
+    assert row.startswith("?#? arg1 changed in a graph, outside the launches that are covered, ")
+
+
+def test_a_node_added_behind_a_launch_leaves_that_launch_covered(script):
+    steps = ["capture", "poke a a 1 1", "newest", "instantiate", "add_node poke a a 2 1", "replay"]
+    first, second = rows(script(A, "look a", *steps, watch="look:1:u8[4]"))
+    assert first == change("poke#1", "[0]", 0, 1)
+    assert second.startswith("?#? ") and second.endswith(" from 1 to 2")
+
+
+def test_a_batch_of_writes_is_named(script):
+    run = script(A, "look a", "stream 1", "batch a+64 a+8 7", watch="look:1:u64[2]")
+    assert rows(run) == [change("cuStreamMemOp#1", "[1]", 0, 7)]
+
+
+def test_a_memset_through_a_second_mapping_is_not_laid_on_the_next_launch(script):
+    steps = ["alloc a mapped 2097152", "alias b", "look a", "set b 7 1", "sync", "poke a a+99 1 1"]
+    run = script(*steps, watch="look:1:u8[4]")
+    assert rows(run) == ([change("cuMemset#1", "[0]", 0, 7)] if script.is_on_gpu else [])
+
+
+def test_a_watch_ends_when_its_mapping_is_closed(script):
+    steps = ["alloc a mapped 2097152", "look a a 1 1", "sync", "access a 0", "look x", "sync"]
+    run = script(*steps, "access a 3", "poke a a 2 1", watch="look:1:u8[4]")
+    assert rows(run) == [change("look#1", "[0]", 0, 1)]
+    assert "ended when its buffer was freed or closed" in run.stderr
+
+
 def test_a_watch_that_begins_in_a_capture_lets_the_graph_be_updated(script):
     body = ["capture", "poke a a 1 1", "look a a 2 1", "set a+99 1 1"]
     steps = [*body, "instantiate", "replay", "replay", *body, "recapture", "replay"]
@@ -201,8 +238,8 @@ def test_a_last_write_by_the_host_is_found_at_the_free(script):
     ("steps", "words"),
     [
         ([], "saw no change."),
-        (["free a"], "saw no change until its buffer was freed."),
-        (["poke a a 1 1", "free a"], "ended when its buffer was freed."),
+        (["free a"], "saw no change until its buffer was freed or closed."),
+        (["poke a a 1 1", "free a"], "ended when its buffer was freed or closed."),
     ],
 )
 def test_the_closing_line_explains_a_silent_watch(script, steps, words):

@@ -134,6 +134,26 @@ def test_a_replay_that_is_known_in_full_does_not(writer):
     assert likely(crash(writer, A, {"a#1": [FREED]}, last=replay)) == ("a", 1)
 
 
+def test_a_replay_with_unchecked_copies_has_no_arguments_of_the_culprit(writer):
+    def replay(log):
+        give(suspect(log, nodes=1, transfers="unchecked"), "z#1", [OTHER], opaque=1)
+
+    path = crash(writer, A, {}, last=replay)
+    assert not culprit(path)["arguments"]
+    assert ", with copies or memsets that may be to blame" in out("last", path)
+
+
+def test_the_one_launch_given_a_misaligned_address_itself_is_likely(writer):
+    launches = {"a#1": [pointer(A)], "a#2": [pointer(A, at=2)], "a#3": [pointer(A, at=8)]}
+    assert likely(crash(writer, A + 2, launches, exact=1)) == ("a", 2)
+
+
+def test_a_sole_suspects_far_pointer_is_not_called_nearest(writer):
+    path = crash(writer, A + 1024 * GIB - 4096, {"a#1": [pointer(A)]})
+    assert culprit(path)["address"]["argument"] is None
+    assert "nearest pointer is 1.0 TiB away: look for a bad index" in out("last", path)
+
+
 def test_an_unlisted_launch_forbids_a_guess(writer):
     assert likely(crash(writer, A, {"a#1": [FREED], "b#1": [OTHER]}, unlisted=1)) is None
 

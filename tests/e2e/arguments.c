@@ -324,6 +324,32 @@ static void replays(const char *unused)
     crash(0);
 }
 
+/* A graph of two launches around a memset. `freed` is "kernel" or "memset", whose memory goes. */
+static void transfers(const char *freed)
+{
+    CUdeviceptr own = allocate(MIB), other = allocate(MIB), filled = allocate(MIB);
+    CUgraph graph;
+    CUgraphExec exec;
+    CU(cuStreamBeginCapture_v2(stream, 0));
+    scale(own);
+    CU(cuMemsetD8Async(filled + 64, 0, 64, stream));
+    scale(is(freed, "kernel") ? other : own);
+    CU(cuStreamEndCapture(stream, &graph));
+    CU(cuGraphInstantiateWithFlags(&exec, graph, 0));
+    CU(cuMemFree_v2(is(freed, "kernel") ? other : filled));
+    close_gate();
+    CU(cuGraphLaunch(exec, stream));
+    crash(0);
+}
+
+static void range_end(const char *unused)
+{
+    CUdeviceptr data = allocate(MIB + 1);
+    close_gate();
+    scale(data + MIB + 1);
+    crash(0);
+}
+
 /* Waits for the test; see meeting() in playing.py. */
 static void meet(const char *name)
 {
@@ -398,11 +424,10 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(const char *word);
-    } scenarios[] = {{"forms", forms},           {"kinds", kinds},
-                     {"ordered", ordered},       {"dangling", dangling},
-                     {"refused", refused},       {"replays", replays},
-                     {"triton", triton},         {"churn", churn},
-                     {"neighbours", neighbours}, {"low", low}};
+    } scenarios[] = {{"forms", forms},       {"kinds", kinds},         {"ordered", ordered},
+                     {"dangling", dangling}, {"refused", refused},     {"replays", replays},
+                     {"triton", triton},     {"churn", churn},         {"neighbours", neighbours},
+                     {"low", low},           {"transfers", transfers}, {"range-end", range_end}};
     start();
     for (size_t i = 0; i < sizeof scenarios / sizeof *scenarios; i++)
         if (is(argv[1], scenarios[i].name)) {

@@ -147,6 +147,22 @@ def test_each_replay_keeps_the_arguments_that_it_was_given(start):
     assert (likely["kernel"], likely["launch"]) == ("scale", 5)
 
 
+def test_a_graphs_memset_of_live_memory_leaves_its_node_likely(start):
+    likely = scene(finish(start("transfers", "kernel")))["culprit"]["likely"]
+    assert (likely["kernel"], likely["launch"]) == ("scale", 2)
+
+
+def test_a_graphs_memset_of_freed_memory_is_named(start):
+    run = finish(start("transfers", "memset"))
+    assert scene(run)["culprit"]["likely"] is None
+    assert ", with a copy or memset of FREED memory" in verb("last", run.log_folder).stdout
+
+
+def test_the_end_of_a_range_is_no_wild_pointer(start):
+    (launch,) = behind_the_gate(start("range-end"))
+    assert memory(launch["arguments"][0]) == ("device", MIB + 1, MIB + 1, False)
+
+
 def test_an_old_driver_gives_no_arguments_and_no_guess(start):
     culprit = scene(finish(start("dangling", env={"STANDIN_QUIRKS": "old-driver"})))["culprit"]
     assert [each["arguments"] for each in culprit["suspects"]] == [[]] * 5

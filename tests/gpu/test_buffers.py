@@ -18,6 +18,7 @@ def script(capture):
     def run(*steps, **options):
         return capture(PROGRAMS / "script", PROGRAMS / "buffers", *steps, **options)
 
+    run.is_on_gpu = True
     return run
 
 
@@ -51,10 +52,10 @@ def test_a_gemms_input_equals_the_tensor(bug):
     """cuBLAS's kernels differ by release, so a first run finds the argument that holds it."""
     run = bug("gemm", blame=True, status=1)
     address, values = json.loads(run.stdout)
-    before = json.loads(verb("last", "--json", run.log_folder).stdout)["culprit"]["before"]
-    kernel = before[-1]["kernel"]
-    notes = [x for x in run.log.notes("argument") + run.log.notes("pointer") if kernel in x["id"]]
-    note = next(x for x in notes if x.get("value") == hex(address))
+    notes = run.log.notes("argument") + run.log.notes("pointer")
+    given = (x for x in notes if x.get("value") == hex(address))
+    note = next(x for x in given if not x["id"].startswith(("at::", "lookup#")))
+    kernel = note["id"].split("#")[0]
     spec = f"{kernel}:{note['index']}+{note.get('offset', 0)}:f32[64,32]"
     texts = bug("gemm", print_arg=spec, status=1).log.texts
     assert [float(text.split(" = ")[1]) for text in texts[: len(values)]] == values

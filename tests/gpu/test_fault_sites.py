@@ -61,6 +61,13 @@ def test_a_warp_error_gives_the_line_and_the_exact_address(capture, fault, then,
     assert address["value"] == hex(told(run, "address"))
 
 
+def test_an_address_in_the_wrong_space_gives_the_line(capture):
+    run = capture(PROGRAM, "space", env=TRACED)
+    culprit = culprit_of(run)
+    assert (told(run, "error"), culprit["kernel"]) == (717, "in_global")
+    assert culprit["site"] == marked("space")
+
+
 def test_shared_memory_out_of_range(capture):
     culprit = culprit_of(capture(PROGRAM, "shared", env=TRACED))
     assert (culprit["kernel"], culprit["site"]) == ("scratch", marked("shared"))

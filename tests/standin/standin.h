@@ -189,6 +189,9 @@ typedef void kernel_body(const struct gpu *gpu, uint64_t argument);
                                 size_t count, const struct kernel_node *parameters)) \
     X(cuGraphAddChildGraphNode, (CUgraphNode *node, CUgraph graph, const CUgraphNode *after, \
                                  size_t count, CUgraph child)) \
+    X(cuGraphGetRootNodes, (CUgraph graph, CUgraphNode *nodes, size_t *count)) \
+    X(cuStreamBatchMemOp_v2, (CUstream stream, unsigned count, struct memory_operation *operations, \
+                              unsigned flags)) \
     X(cuGraphInstantiate_v2, (CUgraphExec *exec, CUgraph graph, CUgraphNode *culprit, char *log, \
                               size_t log_size)) \
     X(cuGraphExecUpdate_v2, (CUgraphExec exec, CUgraph graph, void *result)) \

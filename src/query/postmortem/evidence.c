@@ -28,8 +28,8 @@ static struct span template_arguments(struct span signature)
 
 static uint64_t row_key_of(const struct work *work)
 {
-    static const enum log_key keys[] = {KEY_NAME, KEY_GRID,  KEY_BLOCK,
-                                        KEY_OP,   KEY_NODES, KEY_RUNNING};
+    static const enum log_key keys[] = {KEY_NAME,  KEY_GRID,    KEY_BLOCK,    KEY_OP,
+                                        KEY_NODES, KEY_RUNNING, KEY_TRANSFERS};
     uint64_t key = span_hash(work->kernel, 0);
     for (size_t i = 0; i < sizeof keys / sizeof *keys; i++)
         key = span_hash(work_field(work, keys[i]), key);

@@ -4,7 +4,7 @@
 #include "symbols/signature.h"
 
 /* How a pointer can explain a fault, from the weakest to the strongest. */
-enum fit { FIT_NONE, FIT_OVERRUN, FIT_WRAP, FIT_STRAY, FIT_INSIDE, FIT_FREED, FITS };
+enum fit { FIT_NONE, FIT_OVERRUN, FIT_WRAP, FIT_STRAY, FIT_INSIDE, FIT_EXACT, FIT_FREED, FITS };
 
 /* How far from a null pointer, a pointer to no allocation, or an allocation's end a fault may lie
  * and still point to it. */
@@ -76,7 +76,10 @@ static enum fit fit_of(struct fault_range fault, const struct argument *argument
         return is_near_stray(fault, pointer->address) ? FIT_STRAY : FIT_NONE;
     /* A page fault is never in memory that was live when the launch ran. */
     if (touches(fault, pointer->base, pointer->size))
-        return pointer_may_be_freed(pointer) ? FIT_FREED : fault.is_exact ? FIT_INSIDE : FIT_NONE;
+        return pointer_may_be_freed(pointer)     ? FIT_FREED
+               : !fault.is_exact                 ? FIT_NONE
+               : pointer->address == fault.start ? FIT_EXACT
+                                                 : FIT_INSIDE;
     if (wrapped_size(fault, argument, pointer))
         return FIT_WRAP;
     return touches(fault, pointer->base + pointer->size, pointer->size + OVERRUN_REACH)
@@ -182,6 +185,7 @@ struct survey {
     struct rivals of_fit[FITS]; /* Those of FIT_NONE are all the launches. */
     bool has_unlisted;          /* A suspect or a node that can be the culprit has no list. */
     bool has_opaque;
+    bool hides_work;   /* A replay does more than its listed nodes. */
     uint64_t distance; /* The least of the launches'. */
 };
 
@@ -199,6 +203,7 @@ static void survey_suspect(struct survey *survey, const struct lead_question *qu
     for (const struct argument_list *list = suspect_arguments(suspect); list;
          list = is_replay ? list->next : NULL, listed++) {
         survey->has_opaque |= list->is_opaque;
+        survey->hides_work |= is_replay && list->is_opaque && !question->id.kernel.size;
         if (is_replay && !can_be(&question->id, &list->id))
             continue;
         survey->has_opaque |= list->missing > 0;
@@ -226,6 +231,8 @@ static const char *describe_fit(enum fit fit, struct fault_range fault, const st
     if (fit == FIT_FREED)
         return fault.size ? "given the freed allocation that holds the address"
                           : "given freed memory";
+    if (fit == FIT_EXACT)
+        return "given the very address";
     if (fit == FIT_INSIDE)
         return "given the allocation that holds the address";
     if (fit == FIT_STRAY)
@@ -236,7 +243,8 @@ static const char *describe_fit(enum fit fit, struct fault_range fault, const st
 
 static void use_pointer(struct leads *leads, struct fault_range fault, const struct lead *lead)
 {
-    if (!fault.size || !lead->pointer || (!lead->fit && !lead->pointer->address))
+    if (!fault.size || !lead->pointer ||
+        (!lead->fit && (!lead->pointer->address || lead->distance >= RIVAL_REACH)))
         return;
     leads->argument = lead->argument;
     leads->pointer = lead->pointer;
@@ -313,14 +321,15 @@ void leads_find(struct query *query, struct leads *leads, const struct lead_ques
     bool knows_all = question->may_guess && !survey.has_unlisted && !survey.has_opaque;
     if (best && has_evidence && knows_all)
         name_likely(query, leads, fault, &survey.of_fit[best], best);
-    if (!best && fault.size && knows_all && !survey.of_fit[FIT_STRAY].count &&
-        survey.distance >= RIVAL_REACH && survey.distance != UINT64_MAX)
-        leads->far_from_all = survey.distance;
 
     const struct rivals *all = &survey.of_fit[FIT_NONE];
     bool is_the_culprit = all->count == 1 && question->id.number;
+    if (!best && fault.size && (knows_all || (is_the_culprit && !survey.has_opaque)) &&
+        !survey.of_fit[FIT_STRAY].count && survey.distance >= RIVAL_REACH &&
+        survey.distance != UINT64_MAX)
+        leads->far_from_all = survey.distance;
     bool are_alike = all->count && question->may_guess && !survey.has_unlisted &&
-                     !all->differ_in_kernel && !all->differ_in_arguments;
+                     !survey.hides_work && !all->differ_in_kernel && !all->differ_in_arguments;
     if (!leads->reason.size && (is_the_culprit || are_alike)) {
         leads->arguments = all->first.list;
         leads->are_shared = all->count > 1;

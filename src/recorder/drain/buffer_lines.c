@@ -114,7 +114,7 @@ static void put_notice(struct buffer *text, const struct described_buffer *buffe
         [NOTICE_HOST] = "it is a host pointer, or points into no GPU allocation",
         [NOTICE_FREED] = "its memory was freed",
         [NOTICE_MISALIGNED] = "the pointer is misaligned for this type",
-        [NOTICE_ELSEWHERE] = "its memory belongs to another GPU or context",
+        [NOTICE_ELSEWHERE] = "its memory is another GPU's or context's, or is closed to this GPU",
         [NOTICE_UNFOLLOWED] =
             "its memory is a variable's, a graph's or imported, and can go unseen",
         [NOTICE_UNREADABLE] = "the launch's arguments could not be read that far",
@@ -250,6 +250,9 @@ bool buffer_lines_add(struct sink *sink, uint64_t site, const struct ring_record
     }
     if (kind != BUFFER_CHANGE && is_disabled)
         return true;
+    const struct nodes *nodes = launch ? launch->submission->nodes : NULL;
+    if (kind == BUFFER_CHANGE && nodes && launch->kernel && nodes->layout.has_parallel_writers)
+        own.change.is_earlier = true; /* So that the change is not laid on this node. */
     const char *when = kind == BUFFER_CHANGE ? when_changed(&own.change, launch) : "";
     if (kind == BUFFER_CHANGE && own.change.is_earlier)
         launch = NULL;

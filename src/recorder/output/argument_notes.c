@@ -95,12 +95,22 @@ static struct pointee find_pointee(struct argument_writer *writer, uint64_t addr
     return (struct pointee){place.size ? names[place.kind] : NULL, place};
 }
 
+/* A pointer just past a live allocation is the end of a range, as C++ passes them, and not wild. */
+static struct pointee pointee_of_argument(struct argument_writer *writer, uint64_t address,
+                                          const struct launch_moment *launch)
+{
+    struct pointee pointee = find_pointee(writer, address, 1, launch);
+    struct pointee before =
+        pointee.place.size || !address ? pointee : find_pointee(writer, address - 1, 1, launch);
+    return before.place.size && before.place.state == STATE_LIVE ? before : pointee;
+}
+
 /* For a word that is not declared a pointer. A program that is not position-independent, as many a
  * Python is not, has its code and heap at addresses that are also common sizes and strides. */
 static struct pointee guess_pointee(struct argument_writer *writer, uint64_t word,
                                     const struct launch_moment *launch)
 {
-    struct pointee pointee = find_pointee(writer, word, 1, launch);
+    struct pointee pointee = pointee_of_argument(writer, word, launch);
     return pointee.place.size || word > UINT32_MAX ? pointee : (struct pointee){0};
 }
 
@@ -248,7 +258,7 @@ static void note_argument(struct argument_writer *writer, const char *id,
     struct pointee pointee = {0};
     bool is_whole = argument->kept == argument->size;
     if (is_whole && type.form == TYPE_POINTER)
-        pointee = find_pointee(writer, *words, 1, launch);
+        pointee = pointee_of_argument(writer, *words, launch);
     else if (is_whole && argument->size == sizeof *words && type.form != TYPE_FLOAT)
         pointee = guess_pointee(writer, *words, launch);
     if (is_whole && !pointee.memory && type.form == TYPE_POINTER)
@@ -280,6 +290,24 @@ static struct launch_moment moment_of(const struct submission *submission, uint3
         submission->event - lag, submission->event, {submission->context, submission->stream}};
 }
 
+const char *doubt_of_transfers(const struct ledger *ledger, const struct submission *submission)
+{
+    if (!submission->nodes)
+        return NULL;
+    const struct graph_transfers *transfers = &submission->nodes->layout.transfers;
+    struct launch_moment moment = moment_of(submission, 0);
+    bool has_unknown = transfers->has_unknown;
+    for (const struct address_range *each = transfers->ranges;
+         each < transfers->ranges + transfers->count; each++) {
+        struct memory_place place = allocations_find(&ledger->allocations, each->start, 1, &moment);
+        /* After an update, the graph may no longer use the range. */
+        if (place.size && place.state == STATE_FREED && !transfers->has_unknown)
+            return "freed";
+        has_unknown |= place.state != STATE_LIVE || each->end - place.base > place.size;
+    }
+    return has_unknown ? "unchecked" : NULL;
+}
+
 static void note_launch_arguments(struct argument_writer *writer, const struct launch *launch,
                                   const struct fact *fact)
 {
@@ -292,7 +320,7 @@ static void note_launch_arguments(struct argument_writer *writer, const struct l
     const struct declared_parameter *declared = declarations_of(writer, launch, layout);
     const char *id = launch_format_id(launch, &writer->id);
     bool is_opaque = writer->ledger->allocations.has_gaps ||
-                     (nodes && (nodes->layout.is_opaque || nodes->layout.has_transfers));
+                     (nodes && (nodes->layout.is_opaque || writer->has_doubtful_transfers));
     note_with_pointee(writer, NOTE_ARGUMENTS,
                       FIELDS(field_text(KEY_ID, id), field_number(KEY_LISTED, layout->count),
                              field_nonzero(KEY_OPAQUE, is_opaque)),
@@ -311,6 +339,7 @@ static void note_launch_arguments(struct argument_writer *writer, const struct l
 
 void note_arguments(struct argument_writer *writer, struct submission *submission)
 {
+    writer->has_doubtful_transfers = doubt_of_transfers(writer->ledger, submission);
     for (size_t i = 0; i < submission_size(submission) && writer->room; i++) {
         struct launch launch = submission_peek(submission, i);
         if (!launch.shape.is_disabled)

@@ -20,6 +20,7 @@ struct argument_writer {
     bool may_read_maps;               /* The application lives, and `host` has not been read yet. */
     VECTOR(struct host_mapping) host; /* The application's ordinary memory, in rising order. */
     struct table signatures;          /* By kernel and layout. */
+    bool has_doubtful_transfers;      /* Of the replay that is being noted. */
     struct buffer id, value;
 };
 
@@ -27,6 +28,10 @@ struct argument_writer {
 struct argument_writer argument_writer_open(struct output *output, const struct ledger *ledger,
                                             const char *why);
 void argument_writer_close(struct argument_writer *writer);
+
+/* Why a replay's copies and memsets may have faulted: "freed" or "unchecked". NULL if all their
+ * memory was live, or the submission is no replay. */
+const char *doubt_of_transfers(const struct ledger *ledger, const struct submission *submission);
 
 /* Call after the submission's `inflight` note. A replay gets notes for each enabled node. */
 void note_arguments(struct argument_writer *writer, struct submission *submission);

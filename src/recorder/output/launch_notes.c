@@ -183,8 +183,8 @@ static bool has_started(const struct ledger *ledger, const struct submission *su
                                   ledger_context(ledger, submission->context)->checkpoints);
 }
 
-static void note_in_flight(struct output *output, struct submission *submission, const char *why,
-                           bool is_running)
+static void note_in_flight(struct output *output, const struct ledger *ledger,
+                           struct submission *submission, const char *why, bool is_running)
 {
     struct launch launch = representative(submission);
     note_about(
@@ -193,7 +193,8 @@ static void note_in_flight(struct output *output, struct submission *submission,
                field_nonzero(KEY_MARK, submission->mark),
                field_if(submission->nodes, field_number(KEY_NODES, submission->nodes->counts.all)),
                field_nonzero(KEY_RUNNING, is_running), field_of_operation(submission),
-               field_nonzero(KEY_BYTES, submission->bytes)));
+               field_nonzero(KEY_BYTES, submission->bytes),
+               field_text(KEY_TRANSFERS, doubt_of_transfers(ledger, submission))));
     if (strcmp(why, "error") == 0 || strcmp(why, "died") == 0)
         note_node_facts(output, submission);
 }
@@ -233,7 +234,7 @@ static void note_oldest(struct output *output, const struct ledger *ledger,
         if (only_printers && !list[i]->can_print)
             continue;
         if ((only_printers || !is_queued) && noted++ < most) {
-            note_in_flight(output, list[i], why,
+            note_in_flight(output, ledger, list[i], why,
                            listing == LIST_RUNNING && has_started(ledger, list[i]));
             note_arguments(&arguments, list[i]);
             if (noted == 1 && !only_printers && streams++ < MOST_STREAMS_WITH_HISTORY)

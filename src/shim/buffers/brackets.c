@@ -104,9 +104,11 @@ struct bracket {
     struct printed_pointer pointers[MOST_SPECS];
 };
 
-static void queue_print(const struct check_place *place, struct buffer_request request)
+static void queue_print(const struct check_place *place, struct buffer_request request,
+                        bool is_ahead)
 {
     request.bracket = place->bracket;
+    request.is_earlier = is_ahead;
     if (request.buffer)
         buffer_kernels_launch(place->kernels, place->kernels->print, request, place->stream);
 }
@@ -133,7 +135,7 @@ static void plan_watch(struct bracket *bracket, const struct buffer_spec *spec,
         return;
     request.is_notice_only = true;
     if (request.notice && bracket->place.is_captured)
-        queue_print(&(struct check_place){kernels, .stream = kernels->ring->stream}, request);
+        queue_print(&(struct check_place){kernels, .stream = kernels->ring->stream}, request, true);
     else if (request.notice)
         bracket->prints[bracket->print_count++] = (struct print_plan){.ahead = request};
 }
@@ -210,8 +212,8 @@ static bool needs_checks(const struct buffer_kernels *kernels, const struct brac
 {
     if (work->is_captured)
         return watch_specs || kernels->watches.count;
-    if (work->written_size)
-        return watches_overlap(kernels, work->written, work->written_size);
+    if (work->written.size)
+        return watches_may_overlap(kernels, work->written.address, work->written.size);
     return kernels->watches.count || (work->may_have_our_nodes && has_leases(kernels));
 }
 
@@ -258,14 +260,14 @@ void bracket_queue_ahead(const struct bracket *bracket)
 {
     struct saved_context saved = driver_enter(bracket->context);
     for (size_t i = 0; i < bracket->print_count; i++)
-        queue_print(&bracket->place, bracket->prints[i].ahead);
+        queue_print(&bracket->place, bracket->prints[i].ahead, true);
     watches_check_ahead(&bracket->place);
     driver_leave(saved);
 }
 
 /* Graph nodes */
 
-/* No hook sees a graph node die, so these tables are emptied at MOST_CAPTURED_NODES entries. */
+/* No hook sees a graph node die, so `captured_nodes` is emptied at MOST_CAPTURED_NODES entries. */
 enum { MOST_CAPTURED_NODES = 1 << 20 };
 
 /* `kernel` guards against a node handle that the driver has since given to another node. */
@@ -277,20 +279,15 @@ struct bracketed_node {
 
 static pthread_mutex_t nodes_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct table captured_nodes;
-static struct table launch_nodes; /* By the last node of their brackets. */
 
 static void note_captured_node(const struct bracket *bracket, CUgraphNode handle)
 {
-    CUgraphNode last = stream_capture_of(bracket->place.stream).newest_node;
     struct fact_bracket head = {bracket->place.bracket};
     size_t size = sizeof head + bracket->pointer_count * sizeof *bracket->pointers;
     pthread_mutex_lock(&nodes_lock);
     free(table_remove(&captured_nodes, (uintptr_t)handle));
-    if (captured_nodes.count == MOST_CAPTURED_NODES || launch_nodes.count == MOST_CAPTURED_NODES) {
+    if (captured_nodes.count == MOST_CAPTURED_NODES)
         table_free(&captured_nodes, free);
-        table_free(&launch_nodes, NULL);
-    }
-    table_put(&launch_nodes, (uintptr_t)last, handle);
     struct bracketed_node *node =
         table_ensure(&captured_nodes, (uintptr_t)handle, sizeof *node + size);
     if (node) {
@@ -309,24 +306,6 @@ void brackets_add_capture_facts(struct fact_builder *facts, CUgraphNode handle, 
     pthread_mutex_unlock(&nodes_lock);
 }
 
-bool brackets_have_node(CUgraphNode node)
-{
-    int type = CU_GRAPH_NODE_CONDITIONAL;
-    struct kernel_node parameters = {0};
-    return !driver.cuGraphNodeGetType(node, &type) && type == CU_GRAPH_NODE_KERNEL &&
-           !driver.cuGraphKernelNodeGetParams(node, &parameters) &&
-           buffer_kernels_have_function(parameters.function);
-}
-
-/* The driver is asked too, since it may have given the handle to another node. */
-CUgraphNode brackets_meant_node(CUgraphNode node)
-{
-    pthread_mutex_lock(&nodes_lock);
-    CUgraphNode meant = node ? table_get(&launch_nodes, (uintptr_t)node) : NULL;
-    pthread_mutex_unlock(&nodes_lock);
-    return meant && brackets_have_node(node) ? meant : node;
-}
-
 /* Closing a bracket */
 
 void bracket_close(struct bracket *bracket, bool is_accepted)
@@ -337,7 +316,7 @@ void bracket_close(struct bracket *bracket, bool is_accepted)
                            ? stream_capture_of(place->stream).newest_node
                            : NULL;
     for (size_t i = 0; is_accepted && i < bracket->print_count; i++)
-        queue_print(place, bracket->prints[i].behind);
+        queue_print(place, bracket->prints[i].behind, false);
     if (is_accepted)
         watches_check_behind(place);
     if (node)

@@ -24,14 +24,18 @@ void brackets_prepare(struct cuda_context *context);
 
 void brackets_note_allocation(enum memory_kind kind, uint64_t address, uint64_t size);
 
+/* All that a copy, a memset or a write can change. `size` is 0 if that is unknown. */
+struct written_range {
+    uint64_t address, size;
+};
+
 /* The work that a bracket may go around. */
 struct bracketed_work {
     struct cuda_context *context;
     CUstream stream;
     bool is_captured;
     bool may_have_our_nodes; /* For a replay. */
-    /* All that a copy, a memset or a write can change. `written_size` is 0 if that is unknown. */
-    uint64_t written, written_size;
+    struct written_range written;
     /* These three are zero unless the work is a launch. */
     uint64_t kernel;
     const struct parameter_layout *layout;
@@ -50,11 +54,5 @@ void bracket_close(struct bracket *bracket, bool is_accepted);
 
 /* Adds the FACT_BRACKET of the launch that was captured as `node`, if that had one. */
 void brackets_add_capture_facts(struct fact_builder *facts, CUgraphNode node, uint64_t kernel);
-
-bool brackets_have_node(CUgraphNode node);
-
-/* A program that asks for a capture's newest node, to get its launch's, is given the last node of
- * that launch's bracket. For such a node this returns the launch's; for any other, `node`. */
-CUgraphNode brackets_meant_node(CUgraphNode node);
 
 #endif

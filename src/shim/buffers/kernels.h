@@ -26,6 +26,7 @@ struct watch {
     struct buffer_request request;
     uint32_t spec_number; /* 0 for a watch of Python's. */
     bool is_host_visible;
+    bool may_have_alias; /* Its memory may be mapped at a second address too. */
     /* Work that was queued before the watch began, and so is in no chain, may still be running. */
     bool has_earlier_work;
     uint64_t fresh_at; /* The count of doubts (see watches.c) at the last check, or 0. */

@@ -70,21 +70,6 @@ bool readable_note_free(uint64_t address, uint64_t size)
     return was_found;
 }
 
-struct pointer_attributes pointer_attributes_of(uint64_t address)
-{
-    enum { CONTEXT = 1, MEMORY_TYPE = 2, IS_MANAGED = 8, DEVICE_ORDINAL = 9, RANGE_START = 11 };
-    enum { RANGE_SIZE = 12, HOST_TYPE = 1 };
-    int names[] = {CONTEXT, MEMORY_TYPE, IS_MANAGED, DEVICE_ORDINAL, RANGE_START, RANGE_SIZE};
-    struct pointer_attributes found = {0};
-    unsigned type = 0, is_managed = 0;
-    void *values[] = {&found.holder, &type, &is_managed, &found.device, &found.base, &found.size};
-    if (driver.cuPointerGetAttributes(sizeof names / sizeof *names, names, values, address))
-        return (struct pointer_attributes){0};
-    found.is_known = type;
-    found.is_host_visible = type == HOST_TYPE || is_managed;
-    return found;
-}
-
 static bool may_read_mapping(const struct cuda_context *context, uint64_t address)
 {
     enum { LOCATION_DEVICE = 1, MAY_READ = 1 };

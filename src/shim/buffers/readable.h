@@ -30,15 +30,4 @@ enum reading { READING_NOW, READING_IN_GRAPH, READING_UNTIL_FREED };
 struct readable readable_find(const struct cuda_context *context, uint64_t address, uint64_t size,
                               enum reading reading);
 
-/* What the driver knows of an address. `holder` is NULL for mapped and pooled memory. */
-struct pointer_attributes {
-    bool is_known, is_host_visible;
-    CUcontext holder;
-    CUdevice device;
-    CUdeviceptr base;
-    size_t size;
-};
-
-struct pointer_attributes pointer_attributes_of(uint64_t address);
-
 #endif

@@ -34,8 +34,10 @@ uint32_t watches_add(struct buffer_kernels *kernels, struct buffer_request reque
         driver.cuMemFree_v2(request.watch_memory);
         return 0;
     }
-    vector_push(&kernels->watches, (struct watch){request, spec_number, readable.is_host_visible,
-                                                  .has_earlier_work = true});
+    vector_push(&kernels->watches,
+                (struct watch){request, spec_number, readable.is_host_visible,
+                               .may_have_alias = !pointer_attributes_of(request.address).holder,
+                               .has_earlier_work = true});
     return (uint32_t)request.lease;
 }
 
@@ -44,8 +46,11 @@ static bool lease_overlaps(const struct lease *lease, uint64_t address, uint64_t
     return address < lease->address + lease->size && lease->address < address + size;
 }
 
-bool watches_overlap(const struct buffer_kernels *kernels, uint64_t address, uint64_t size)
+bool watches_may_overlap(const struct buffer_kernels *kernels, uint64_t address, uint64_t size)
 {
+    VECTOR_EACH (watch, &kernels->watches)
+        if (watch->may_have_alias)
+            return true;
     VECTOR_EACH (lease, &kernels->leases)
         if (lease->id && lease->is_of_watch && lease_overlaps(lease, address, size))
             return true;
@@ -63,13 +68,13 @@ static bool check(struct buffer_request request, const struct check_place *place
 
 /* A program may update a graph from a later capture, which the driver allows only if both have the
  * same nodes. So a spec whose watch has not begun, or has ended, gets a node that does nothing. */
-static void pad_capture(const struct check_place *place)
+static void pad_capture(const struct check_place *place, bool is_ahead)
 {
     size_t missing = place->is_captured ? place->watch_specs : 0;
     VECTOR_EACH (watch, &place->kernels->watches)
         missing -= missing && watch->spec_number;
     while (missing--)
-        check((struct buffer_request){0}, place, false);
+        check((struct buffer_request){0}, place, is_ahead);
 }
 
 /* The check behind the last bracket mostly serves as this one's first. It cannot in a graph, which
@@ -85,7 +90,7 @@ void watches_check_ahead(const struct check_place *place)
         if (!is_fresh && check(watch->request, place, true) && !place->is_captured)
             watch->fresh_at = now;
     }
-    pad_capture(place);
+    pad_capture(place, true);
 }
 
 void watches_check_behind(const struct check_place *place)
@@ -93,7 +98,7 @@ void watches_check_behind(const struct check_place *place)
     VECTOR_EACH (watch, &place->kernels->watches)
         if (!check(watch->request, place, false))
             watch->fresh_at = 0;
-    pad_capture(place);
+    pad_capture(place, false);
 }
 
 /* Checks the buffers outside any bracket, and waits for that. At a watch's start this fills its
@@ -176,6 +181,11 @@ void watches_note_free(uint64_t address, uint64_t size, bool is_captured)
     bool was_read = readable_note_free(address, size);
     if (!is_captured && (was_read || python_watches))
         end_leases((struct lease_ending){address, size, 0}, was_read);
+}
+
+void watches_note_closing(uint64_t address, uint64_t size)
+{
+    end_leases((struct lease_ending){address, size, 0}, true);
 }
 
 /* cuscribe.watch() */

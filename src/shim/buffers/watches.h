@@ -13,6 +13,9 @@ void watch_end(uint32_t id);
  * of that memory, and returns once no kernel of ours can read it. */
 void watches_note_free(uint64_t address, uint64_t size, bool is_captured);
 
+/* As watches_note_free(), for a mapping that stays but can no longer be read. */
+void watches_note_closing(uint64_t address, uint64_t size);
+
 /* Call for work that may write to a watched buffer and gets no bracket. */
 void watches_note_unchecked_work(void);
 
@@ -26,8 +29,8 @@ void watches_note_export(void);
 uint32_t watches_add(struct buffer_kernels *kernels, struct buffer_request request,
                      struct special_bits special, struct readable readable, uint32_t spec_number);
 
-/* Whether any watched buffer has a byte of this range. */
-bool watches_overlap(const struct buffer_kernels *kernels, uint64_t address, uint64_t size);
+/* Whether a write to this range can change a watched buffer. */
+bool watches_may_overlap(const struct buffer_kernels *kernels, uint64_t address, uint64_t size);
 
 /* Where a bracket's kernels go. */
 struct check_place {

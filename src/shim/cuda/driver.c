@@ -157,3 +157,20 @@ void driver_peek(void *to, const void *from, size_t size)
     memset(to, 0, size);
     process_vm_readv(getpid(), &local, 1, &remote, 1, 0);
 }
+
+struct pointer_attributes pointer_attributes_of(uint64_t address)
+{
+    enum { CONTEXT = 1, MEMORY_TYPE = 2, IS_MANAGED = 8, DEVICE_ORDINAL = 9, RANGE_START = 11 };
+    enum { RANGE_SIZE = 12, HOST_TYPE = 1 };
+    int names[] = {CONTEXT, MEMORY_TYPE, IS_MANAGED, DEVICE_ORDINAL, RANGE_START, RANGE_SIZE};
+    struct pointer_attributes found = {0};
+    unsigned type = 0, is_managed = 0;
+    void *values[] = {&found.holder, &type, &is_managed, &found.device, &found.base, &found.size};
+    CUresult result =
+        driver.cuPointerGetAttributes(sizeof names / sizeof *names, names, values, address);
+    if (result != CUDA_SUCCESS)
+        return (struct pointer_attributes){.result = result};
+    found.is_known = type;
+    found.is_host_visible = type == HOST_TYPE || is_managed;
+    return found;
+}

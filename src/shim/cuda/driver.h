@@ -31,6 +31,7 @@ enum {
     CUDA_ERROR_NOT_READY = 600,
     CUDA_ERROR_ILLEGAL_ADDRESS = 700,
     CUDA_ERROR_MISALIGNED_ADDRESS = 716,
+    CUDA_ERROR_INVALID_ADDRESS_SPACE = 717,
 };
 
 enum { CU_LIMIT_STACK_SIZE = 0, CU_LIMIT_PRINTF_FIFO_SIZE = 1 };
@@ -81,6 +82,34 @@ struct kernel_node {
     void **extra;
     CUkernel kernel;
     CUcontext context;
+};
+
+/* CUDA_MEMCPY3D */
+struct copy_node {
+    struct copy_side {
+        size_t x, y, z, level;
+        int memory_type;
+        const void *host;
+        CUdeviceptr device;
+        void *array, *reserved;
+        size_t pitch, height;
+    } from, to;
+    size_t width, height, depth;
+};
+
+/* CUDA_MEMSET_NODE_PARAMS */
+struct memset_node {
+    CUdeviceptr to;
+    size_t pitch;
+    unsigned value, element_size;
+    size_t width, height;
+};
+
+/* CUstreamBatchMemOpParams, as a write has it. */
+struct memory_operation {
+    int type;
+    CUdeviceptr address;
+    uint64_t rest[4];
 };
 
 /* CUDA_MEM_ALLOC_NODE_PARAMS */
@@ -194,6 +223,14 @@ struct any_node {
     X(cuGraphGetEdges, (CUgraph graph, CUgraphNode *from, CUgraphNode *to, size_t *count)) \
     X(cuGraphGetEdges_v2, (CUgraph graph, CUgraphNode *from, CUgraphNode *to, uint64_t *data, \
                            size_t *count)) \
+    X(cuGraphNodeGetDependencies, (CUgraphNode node, CUgraphNode *nodes, size_t *count)) \
+    X(cuGraphNodeGetDependencies_v2, (CUgraphNode node, CUgraphNode *nodes, uint64_t *data, \
+                                      size_t *count)) \
+    X(cuGraphNodeGetDependentNodes, (CUgraphNode node, CUgraphNode *nodes, size_t *count)) \
+    X(cuGraphNodeGetDependentNodes_v2, (CUgraphNode node, CUgraphNode *nodes, uint64_t *data, \
+                                        size_t *count)) \
+    X(cuGraphMemcpyNodeGetParams, (CUgraphNode node, struct copy_node *parameters)) \
+    X(cuGraphMemsetNodeGetParams, (CUgraphNode node, struct memset_node *parameters)) \
     X(cuGraphNodeGetType, (CUgraphNode node, int *type)) \
     X(cuGraphChildGraphNodeGetGraph, (CUgraphNode node, CUgraph *graph)) \
     X(cuGraphKernelNodeGetParams, (CUgraphNode node, struct kernel_node *parameters)) \
@@ -252,5 +289,17 @@ struct saved_context {
 
 struct saved_context driver_enter(CUcontext context);
 void driver_leave(struct saved_context saved);
+
+/* What the driver knows of an address. `holder` is NULL for mapped and pooled memory. */
+struct pointer_attributes {
+    CUresult result; /* If the query failed, all else is zero. */
+    bool is_known, is_host_visible;
+    CUcontext holder;
+    CUdevice device;
+    CUdeviceptr base;
+    size_t size;
+};
+
+struct pointer_attributes pointer_attributes_of(uint64_t address);
 
 #endif

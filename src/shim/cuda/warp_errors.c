@@ -14,7 +14,8 @@
 enum { SMS_PER_REPLY = 100 };
 
 /* The low bits of a warp's error register. A page fault, a trap and an assert leave none. */
-enum { WARP_ERROR_MASK = 0xffff, WARP_OUT_OF_RANGE = 0x0e, WARP_MISALIGNED = 0x0f };
+enum { WARP_ERROR_MASK = 0xffff };
+enum { WARP_OUT_OF_RANGE = 0x0e, WARP_MISALIGNED = 0x0f, WARP_WRONG_SPACE = 0x10 };
 
 struct control_call {
     uint32_t client, object, command, flags;
@@ -56,11 +57,12 @@ static void read_reply(const struct control_call *call)
         uint32_t kind = sm->warp_error & WARP_ERROR_MASK;
         if (sm->warp_error)
             last_register = sm->warp_error;
-        if ((kind == WARP_OUT_OF_RANGE || kind == WARP_MISALIGNED) &&
-            !atomic_exchange(&is_claimed, true)) {
-            first = (struct warp_error){kind == WARP_MISALIGNED ? CUDA_ERROR_MISALIGNED_ADDRESS
-                                                                : CUDA_ERROR_ILLEGAL_ADDRESS,
-                                        sm->pc, sm->address};
+        CUresult error = kind == WARP_OUT_OF_RANGE  ? CUDA_ERROR_ILLEGAL_ADDRESS
+                         : kind == WARP_MISALIGNED  ? CUDA_ERROR_MISALIGNED_ADDRESS
+                         : kind == WARP_WRONG_SPACE ? CUDA_ERROR_INVALID_ADDRESS_SPACE
+                                                    : CUDA_SUCCESS;
+        if (error && !atomic_exchange(&is_claimed, true)) {
+            first = (struct warp_error){error, sm->pc, sm->address};
             has_first = true;
         }
     }

@@ -30,20 +30,14 @@ struct transfer_call {
 static bool is_safe(const struct cuda_context *context, const void *address, uint64_t bytes,
                     bool may_be_host)
 {
-    enum { CONTEXT = 1, MEMORY_TYPE = 2, RANGE_START = 11, RANGE_SIZE = 12 };
-    int names[] = {CONTEXT, MEMORY_TYPE, RANGE_START, RANGE_SIZE};
-    CUcontext holder = NULL;
-    unsigned type = 0;
-    CUdeviceptr start = 0;
-    size_t size = 0;
-    CUresult result = driver.cuPointerGetAttributes(
-        4, names, (void *[]){&holder, &type, &start, &size}, (uintptr_t)address);
-    if (result != CUDA_SUCCESS)
-        return driver_error_is_fatal(result);
-    if (!type)
+    struct pointer_attributes memory = pointer_attributes_of((uintptr_t)address);
+    if (memory.result != CUDA_SUCCESS)
+        return driver_error_is_fatal(memory.result);
+    if (!memory.is_known)
         return may_be_host;
-    uint64_t offset = (uintptr_t)address - start;
-    return holder == context->owner->handle && offset <= size && bytes <= size - offset;
+    uint64_t offset = (uintptr_t)address - memory.base;
+    return memory.holder == context->owner->handle && offset <= memory.size &&
+           bytes <= memory.size - offset;
 }
 
 static bool can_fault(const struct hooked_call *call, const struct transfer_call *transfer,
@@ -78,7 +72,7 @@ static CUresult transfer(const struct hooked_call *call, struct transfer_call fa
     void *const addresses[] = {(void *)&call->args[0], (void *)&call->args[1]};
     struct launch_call launch = {.operation = facts.operation,
                                  .bytes = facts.bytes,
-                                 .destination = facts.operands ? call_size(call, 0) : 0,
+                                 .written = {call_size(call, 0), facts.operands ? facts.bytes : 0},
                                  .arguments = {addresses, NULL},
                                  .operands = facts.operands};
     bool has_target = launch_find_target(&launch, stream, call->per_thread, false);
@@ -156,22 +150,27 @@ CUresult on_other_memset(const struct hooked_call *call)
     return transfer(call, (struct transfer_call){.operation = OPERATION_MEMSET});
 }
 
+/* The types of struct memory_operation that write. */
+enum { WRITE_VALUE_32 = 2, WRITE_VALUE_64 = 5 };
+
+/* Only a call that writes to a watched buffer gets a bracket, which would chain a wait for a value
+ * ahead of the work that is to write the value. */
 static CUresult forward_operation(const struct hooked_call *call, enum operation operation,
-                                  CUstream stream, uint64_t written)
+                                  CUstream stream, const struct memory_operation *parts,
+                                  size_t count)
 {
     struct launch_call launch = {.operation = operation};
     if (!launch_find_target(&launch, stream, call->per_thread, false) ||
         launch.target.context->owner->has_faulted)
         return call_forward(call);
-    /* Only a plain write gets a bracket, which would chain a wait for a value ahead of the work
-     * that is to write the value. */
-    if (are_buffers_wanted && !written) {
+    if (are_buffers_wanted && !count)
         watches_note_unchecked_work();
-    } else if (are_buffers_wanted) {
-        launch.destination = written;
-        launch.bytes = sizeof(uint64_t);
-        launch_open_bracket(&launch, false);
-        launch.bytes = 0;
+    for (size_t i = 0; are_buffers_wanted && parts && i < count && !launch.bracket; i++) {
+        launch.written = (struct written_range){parts[i].address, sizeof(uint64_t)};
+        if (parts[i].type == WRITE_VALUE_32 || parts[i].type == WRITE_VALUE_64)
+            launch_open_bracket(&launch, false);
+        else
+            watches_note_unchecked_work();
     }
     launch_begin_transfer(&launch);
     launch_queue_bracket(&launch);
@@ -183,19 +182,27 @@ static CUresult forward_operation(const struct hooked_call *call, enum operation
 /* cuStreamWriteValue*(stream, address, ...) */
 CUresult on_write_value(const struct hooked_call *call)
 {
-    return forward_operation(call, OPERATION_MEMORY, call->args[0], call_size(call, 1));
+    struct memory_operation write = {WRITE_VALUE_64, .address = call_size(call, 1)};
+    return forward_operation(call, OPERATION_MEMORY, call->args[0], &write, 1);
 }
 
-/* cuStreamWaitValue* and cuStreamBatchMemOp: (stream, ...) */
-CUresult on_memory_operation(const struct hooked_call *call)
+/* cuStreamWaitValue*(stream, ...) */
+CUresult on_wait_for_value(const struct hooked_call *call)
 {
-    return forward_operation(call, OPERATION_MEMORY, call->args[0], 0);
+    return forward_operation(call, OPERATION_MEMORY, call->args[0], NULL, 0);
+}
+
+/* cuStreamBatchMemOp(stream, count, operations, ...) */
+CUresult on_memory_operations(const struct hooked_call *call)
+{
+    return forward_operation(call, OPERATION_MEMORY, call->args[0], call->args[2],
+                             call_int(call, 1));
 }
 
 /* cuWaitExternalSemaphoresAsync(semaphores, parameters, count, stream) */
 CUresult on_semaphores(const struct hooked_call *call)
 {
-    return forward_operation(call, OPERATION_MEMORY, call->args[3], 0);
+    return forward_operation(call, OPERATION_MEMORY, call->args[3], NULL, 0);
 }
 
 /* await_echo() runs as a stream callback, and so must make no driver call. */
@@ -215,5 +222,5 @@ CUresult on_callback(const struct hooked_call *call)
     if (channel && channel->options.echo != ECHO_OFF && sync_has_printing_launch() &&
         !stream_is_capturing(stream, false, true))
         driver.cuStreamAddCallback(stream, await_echo, NULL, 0);
-    return forward_operation(call, OPERATION_CALLBACK, call->args[0], 0);
+    return forward_operation(call, OPERATION_CALLBACK, call->args[0], NULL, 0);
 }

@@ -40,7 +40,8 @@ static struct exec_graph *read_graph(struct cuda_context *context, CUgraph origi
     graph->id = ++last_id;
     graph->context =
         (graph->nodes.printing_context ? graph->nodes.printing_context : context)->owner;
-    graph->layout.has_transfers = graph->nodes.has_transfers;
+    graph->layout.transfers = graph->nodes.transfers;
+    graph->layout.has_parallel_writers = graph->nodes.has_parallel_writers;
     graph->layout.has_brackets = graph->nodes.has_brackets;
     graph->layout.is_unordered = graph->nodes.is_unordered;
     graph->layout.is_opaque = graph->nodes.is_opaque || flags & CU_GRAPH_INSTANTIATE_DEVICE_LAUNCH;
@@ -123,30 +124,6 @@ CUresult on_graph_destroy(const struct hooked_call *call)
     return call_forward(call);
 }
 
-/* cuGraphGetNodes(graph, nodes, &count). Our nodes are left out, since programs pick theirs by
- * position. */
-CUresult on_get_nodes(const struct hooked_call *call)
-{
-    CUgraphNode *given = call->args[1];
-    size_t *room = call->args[2];
-    size_t count = 0, kept = 0;
-    if (!are_buffers_wanted || !room || driver.cuGraphGetNodes(call->args[0], NULL, &count) ||
-        !count)
-        return call_forward(call);
-    CUgraphNode *nodes = calloc(count, sizeof(void *));
-    CUresult result =
-        nodes ? driver.cuGraphGetNodes(call->args[0], nodes, &count) : CUDA_ERROR_OUT_OF_MEMORY;
-    for (size_t i = 0; result == CUDA_SUCCESS && i < count; i++)
-        if (!brackets_have_node(nodes[i]))
-            nodes[kept++] = nodes[i];
-    for (size_t i = 0; result == CUDA_SUCCESS && given && i < *room; i++)
-        given[i] = i < kept ? nodes[i] : NULL;
-    if (result == CUDA_SUCCESS && (!given || kept < *room))
-        *room = kept;
-    free(nodes);
-    return result;
-}
-
 /* Changes to an executable graph. Each call's first argument is the graph and, except in
  * cuGraphExecUpdate, its second is the node. A program may change every node before each replay, so
  * these hooks must be cheap. */
@@ -202,6 +179,13 @@ static void make_opaque(struct exec_graph *graph)
     }
 }
 
+/* For a change to some of the graph's copies or memsets. */
+static void forget_transfers(struct exec_graph *graph)
+{
+    graph->is_changed |= !graph->layout.transfers.has_unknown;
+    graph->layout.transfers.has_unknown = true;
+}
+
 /* Copies the kernels and sizes of the graph `origin` to the shapes under `node`, or to all shapes
  * if `node` is NULL. */
 static void replace_from(struct exec_graph *graph, CUgraphNode node, CUgraph origin)
@@ -226,6 +210,12 @@ static void replace_from(struct exec_graph *graph, CUgraphNode node, CUgraph ori
         replace_node(graph, &first[i], each->shape, node_facts(each));
         replace_arguments(graph, &first[i],
                           (struct facts){each->arguments.data, each->arguments.size});
+    }
+    if (!node && memcmp(&graph->layout.transfers, &fresh.transfers, sizeof fresh.transfers) != 0) {
+        graph->layout.transfers = fresh.transfers;
+        graph->is_changed = true;
+    } else if (node && (fresh.transfers.count || fresh.transfers.has_unknown)) {
+        forget_transfers(graph);
     }
     node_list_free(&fresh);
 }
@@ -298,20 +288,9 @@ CUresult on_set_child(const struct hooked_call *call)
     return result;
 }
 
-/* The call that gives a node the application's `kernel`, aimed at the node that it meant. */
-static struct hooked_call aimed(const struct hooked_call *call, const struct kernel_node *kernel)
-{
-    struct hooked_call own = *call;
-    if (are_buffers_wanted && kernel && !buffer_kernels_have_function(kernel->function))
-        own.args[1] = brackets_meant_node(call->args[1]);
-    return own;
-}
-
 static CUresult set_kernel(const struct hooked_call *call, bool has_context)
 {
     CUresult result;
-    const struct hooked_call own = aimed(call, call->args[2]);
-    call = &own;
     struct exec_graph *graph = changed_by(call, &result);
     if (graph)
         replace_kernel(graph, call->args[1], call->args[2], has_context);
@@ -332,9 +311,6 @@ CUresult on_set_node(const struct hooked_call *call)
 {
     CUresult result;
     const struct any_node *node = call->args[2];
-    bool is_kernel = are_buffers_wanted && node && node->type == CU_GRAPH_NODE_KERNEL;
-    const struct hooked_call own = aimed(call, is_kernel ? &node->kernel : NULL);
-    call = &own;
     struct exec_graph *graph = changed_by(call, &result);
     if (!graph || !node)
         return result;
@@ -342,14 +318,23 @@ CUresult on_set_node(const struct hooked_call *call)
         replace_kernel(graph, call->args[1], &node->kernel, true);
     else if (node->type == CU_GRAPH_NODE_GRAPH)
         replace_from(graph, call->args[1], node->child);
+    else if (node->type == CU_GRAPH_NODE_MEMCPY || node->type == CU_GRAPH_NODE_MEMSET)
+        forget_transfers(graph);
+    return result;
+}
+
+CUresult on_set_transfer(const struct hooked_call *call)
+{
+    CUresult result;
+    struct exec_graph *graph = changed_by(call, &result);
+    if (graph)
+        forget_transfers(graph);
     return result;
 }
 
 CUresult on_set_enabled(const struct hooked_call *call)
 {
     CUresult result;
-    const struct hooked_call own = aimed(call, &(struct kernel_node){0});
-    call = &own;
     struct exec_graph *graph = changed_by(call, &result);
     struct listed_node *node = graph ? first_of(graph, call->args[1]) : NULL;
     if (node && node->shape.is_disabled != !call_int(call, 2)) {

@@ -1,6 +1,7 @@
 /* The hooks that allocate, map and free memory. The driver answers no question about an address
  * after a fault, so the recorder is told of each change as it is made. Every call that can put
  * memory at a freed address is hooked, or that memory would pass for freed. */
+#include "graph_nodes.h"
 #include "rows.h"
 #include "shim/buffers/brackets.h"
 #include "shim/context_tracking.h"
@@ -117,15 +118,16 @@ CUresult on_allocate_in_stream(const struct hooked_call *call)
 CUresult on_add_allocation_node(const struct hooked_call *call)
 {
     const struct allocation_node *node = call->args[4];
-    CUresult result = call_forward(call);
+    CUresult result = on_add_plain_node(call);
     if (result == CUDA_SUCCESS)
         post_allocation(MEMORY_GRAPH, node->address, node->size);
     return result;
 }
 
-static CUresult add_node(const struct hooked_call *call, const struct any_node *node)
+static CUresult add_node(const struct hooked_call *call, size_t count_at)
 {
-    CUresult result = call_forward(call);
+    const struct any_node *node = call->args[count_at + 1];
+    CUresult result = forward_behind_brackets(call, on_plain, 2, count_at);
     if (result == CUDA_SUCCESS && node->type == CU_GRAPH_NODE_ALLOCATION)
         post_allocation(MEMORY_GRAPH, node->allocation.address, node->allocation.size);
     return result;
@@ -134,25 +136,21 @@ static CUresult add_node(const struct hooked_call *call, const struct any_node *
 /* cuGraphAddNode(&node, graph, dependencies, count, &parameters) */
 CUresult on_add_node(const struct hooked_call *call)
 {
-    return add_node(call, call->args[4]);
+    return add_node(call, 3);
 }
 
 /* cuGraphAddNode_v2(&node, graph, dependencies, edges, count, &parameters) */
 CUresult on_add_node_v2(const struct hooked_call *call)
 {
-    return add_node(call, call->args[5]);
+    return add_node(call, 4);
 }
 
 /* Posts the range around `address`, for a call that does not give a size. */
 static void post_range(enum memory_kind kind, CUdeviceptr address)
 {
-    enum { RANGE_START = 11, RANGE_SIZE = 12 };
-    CUdeviceptr start = 0;
-    size_t size = 0;
-    if (!driver.cuPointerGetAttributes(2, (int[]){RANGE_START, RANGE_SIZE},
-                                       (void *[]){&start, &size}, address) &&
-        address - start < size)
-        post_allocation(kind, start, size);
+    struct pointer_attributes memory = pointer_attributes_of(address);
+    if (address - memory.base < memory.size)
+        post_allocation(kind, memory.base, memory.size);
     else
         post_allocation(kind, address, 1);
 }
@@ -237,4 +235,17 @@ CUresult on_free_in_stream(const struct hooked_call *call)
 CUresult on_unmap(const struct hooked_call *call)
 {
     return release(call, on_possible_flush, FREE_AT_ONCE, call_size(call, 1));
+}
+
+/* cuMemSetAccess(address, size, descriptions, count) */
+CUresult on_set_access(const struct hooked_call *call)
+{
+    const struct {
+        int location[2];
+        int access;
+    } *descriptions = call->args[2];
+    for (size_t i = 0; are_buffers_wanted && descriptions && i < call_size(call, 3); i++)
+        if (!descriptions[i].access)
+            watches_note_closing(call_size(call, 0), call_size(call, 1));
+    return call_forward(call);
 }

@@ -25,40 +25,30 @@
     PLAIN(X, cuFlushGPUDirectRDMAWrites, 0) PLAIN(X, cuFuncGetAttribute, 0) \
     PLAIN(X, cuFuncGetModule, 0) PLAIN(X, cuFuncGetName, 0) PLAIN(X, cuFuncGetParamInfo, 0) \
     PLAIN(X, cuFuncIsLoaded, 0) PLAIN(X, cuFuncLoad, 0) PLAIN(X, cuFuncSetAttribute, 0) \
-    PLAIN(X, cuFuncSetCacheConfig, 0) PLAIN(X, cuGraphAddBatchMemOpNode, 0) \
-    PLAIN(X, cuGraphAddChildGraphNode, 0) PLAIN(X, cuGraphAddDependencies, 0) \
-    PLAIN(X, cuGraphAddDependencies_v2, 0) PLAIN(X, cuGraphAddEmptyNode, 0) \
-    PLAIN(X, cuGraphAddEventRecordNode, 0) PLAIN(X, cuGraphAddEventWaitNode, 0) \
-    PLAIN(X, cuGraphAddHostNode, 0) PLAIN(X, cuGraphAddKernelNode, 0) \
-    PLAIN(X, cuGraphAddKernelNode_v2, 0) PLAIN(X, cuGraphAddMemFreeNode, 0) \
-    PLAIN(X, cuGraphAddMemcpyNode, 0) PLAIN(X, cuGraphAddMemsetNode, 0) \
-    PLAIN(X, cuGraphBatchMemOpNodeSetParams, 0) PLAIN(X, cuGraphClone, 0) \
-    PLAIN(X, cuGraphConditionalHandleCreate, 0) PLAIN(X, cuGraphCreate, 0) \
-    PLAIN(X, cuGraphDestroy, 0) PLAIN(X, cuGraphDestroyNode, 0) \
+    PLAIN(X, cuFuncSetCacheConfig, 0) PLAIN(X, cuGraphBatchMemOpNodeSetParams, 0) \
+    PLAIN(X, cuGraphClone, 0) PLAIN(X, cuGraphConditionalHandleCreate, 0) \
+    PLAIN(X, cuGraphCreate, 0) PLAIN(X, cuGraphDestroy, 0) PLAIN(X, cuGraphDestroyNode, 0) \
     PLAIN(X, cuGraphEventRecordNodeSetEvent, 0) PLAIN(X, cuGraphEventWaitNodeSetEvent, 0) \
     PLAIN(X, cuGraphExecBatchMemOpNodeSetParams, 0) \
     PLAIN(X, cuGraphExecEventRecordNodeSetEvent, 0) PLAIN(X, cuGraphExecEventWaitNodeSetEvent, 0) \
     PLAIN(X, cuGraphExecGetFlags, 0) PLAIN(X, cuGraphExecHostNodeSetParams, 0) \
-    PLAIN(X, cuGraphExecMemcpyNodeSetParams, 0) PLAIN(X, cuGraphExecMemsetNodeSetParams, 0) \
     PLAIN(X, cuGraphHostNodeSetParams, 0) PLAIN(X, cuGraphKernelNodeCopyAttributes, 0) \
     PLAIN(X, cuGraphKernelNodeSetAttribute, 0) PLAIN(X, cuGraphKernelNodeSetParams, 0) \
     PLAIN(X, cuGraphKernelNodeSetParams_v2, 0) PLAIN(X, cuGraphMemcpyNodeSetParams, 0) \
     PLAIN(X, cuGraphMemsetNodeSetParams, 0) PLAIN(X, cuGraphNodeSetParams, 0) \
-    PLAIN(X, cuGraphRemoveDependencies, 0) PLAIN(X, cuGraphRemoveDependencies_v2, 0) \
     PLAIN_TWINS(X, cuGraphUpload, 0) PLAIN(X, cuGreenCtxGetDevResource, 0) \
     PLAIN(X, cuGreenCtxGetId, 0) PLAIN(X, cuGreenCtxRecordEvent, 0) \
     PLAIN(X, cuGreenCtxStreamCreate, 0) PLAIN(X, cuGreenCtxWaitEvent, 0) \
-    PLAIN(X, cuIpcGetEventHandle, 0) \
-    PLAIN(X, cuKernelGetAttribute, 0) PLAIN(X, cuKernelGetLibrary, 0) PLAIN(X, cuKernelGetName, 0) \
-    PLAIN(X, cuKernelGetParamInfo, 0) PLAIN(X, cuKernelSetAttribute, 0) \
-    PLAIN(X, cuKernelSetCacheConfig, 0) PLAIN(X, cuLibraryEnumerateKernels, 0) \
-    PLAIN(X, cuLibraryGetKernelCount, 0) PLAIN(X, cuMemAddressFree, 0) \
-    PLAIN(X, cuMemAddressReserve, 0) PLAIN(X, cuMemAdvise, 0) PLAIN(X, cuMemAdvise_v2, 0) \
-    PLAIN(X, cuMemCreate, 0) PLAIN_TWINS(X, cuMemDiscardAndPrefetchBatchAsync, ROW_WIDE) \
-    PLAIN_TWINS(X, cuMemDiscardBatchAsync, 0) \
-    PLAIN(X, cuMemGetAccess, 0) PLAIN(X, cuMemGetAddressRange_v2, 0) \
-    PLAIN(X, cuMemGetAllocationGranularity, 0) PLAIN(X, cuMemGetAllocationPropertiesFromHandle, 0) \
-    PLAIN(X, cuMemGetDefaultMemPool, 0) \
+    PLAIN(X, cuIpcGetEventHandle, 0) PLAIN(X, cuKernelGetAttribute, 0) \
+    PLAIN(X, cuKernelGetLibrary, 0) PLAIN(X, cuKernelGetName, 0) PLAIN(X, cuKernelGetParamInfo, 0) \
+    PLAIN(X, cuKernelSetAttribute, 0) PLAIN(X, cuKernelSetCacheConfig, 0) \
+    PLAIN(X, cuLibraryEnumerateKernels, 0) PLAIN(X, cuLibraryGetKernelCount, 0) \
+    PLAIN(X, cuMemAddressFree, 0) PLAIN(X, cuMemAddressReserve, 0) PLAIN(X, cuMemAdvise, 0) \
+    PLAIN(X, cuMemAdvise_v2, 0) PLAIN(X, cuMemCreate, 0) \
+    PLAIN_TWINS(X, cuMemDiscardAndPrefetchBatchAsync, ROW_WIDE) \
+    PLAIN_TWINS(X, cuMemDiscardBatchAsync, 0) PLAIN(X, cuMemGetAccess, 0) \
+    PLAIN(X, cuMemGetAddressRange_v2, 0) PLAIN(X, cuMemGetAllocationGranularity, 0) \
+    PLAIN(X, cuMemGetAllocationPropertiesFromHandle, 0) PLAIN(X, cuMemGetDefaultMemPool, 0) \
     PLAIN(X, cuMemGetInfo_v2, 0) PLAIN(X, cuMemGetMemPool, 0) PLAIN(X, cuMemHostGetFlags, 0) \
     PLAIN(X, cuMemImportFromShareableHandle, 0) PLAIN_TWINS(X, cuMemMapArrayAsync, 0) \
     PLAIN(X, cuMemPoolCreate, 0) PLAIN(X, cuMemPoolDestroy, 0) \
@@ -68,7 +58,7 @@
     PLAIN(X, cuMemPoolTrimTo, 0) PLAIN_TWINS(X, cuMemPrefetchAsync, 0) \
     PLAIN_TWINS(X, cuMemPrefetchAsync_v2, 0) PLAIN_TWINS(X, cuMemPrefetchBatchAsync, ROW_WIDE) \
     PLAIN(X, cuMemRangeGetAttribute, 0) PLAIN(X, cuMemRangeGetAttributes, 0) \
-    PLAIN(X, cuMemRelease, 0) PLAIN(X, cuMemRetainAllocationHandle, 0) PLAIN(X, cuMemSetAccess, 0) \
+    PLAIN(X, cuMemRelease, 0) PLAIN(X, cuMemRetainAllocationHandle, 0) \
     PLAIN(X, cuMemSetMemPool, 0) PLAIN(X, cuMipmappedArrayCreate, 0) \
     PLAIN(X, cuMipmappedArrayGetLevel, 0) PLAIN(X, cuMipmappedArrayGetMemoryRequirements, 0) \
     PLAIN(X, cuMipmappedArrayGetSparseProperties, 0) PLAIN(X, cuModuleEnumerateFunctions, 0) \
@@ -82,14 +72,11 @@
     PLAIN_TWINS(X, cuStreamAttachMemAsync, 0) PLAIN_TWINS(X, cuStreamCopyAttributes, 0) \
     PLAIN(X, cuStreamCreate, 0) PLAIN(X, cuStreamCreateWithPriority, 0) \
     PLAIN_TWINS(X, cuStreamGetAttribute, 0) PLAIN_TWINS(X, cuStreamGetCaptureInfo, ROW_WIDE) \
-    PLAIN_TWINS(X, cuStreamGetCaptureInfo_v2, ROW_WIDE) \
-    PLAIN_TWINS(X, cuStreamGetCaptureInfo_v3, ROW_WIDE) PLAIN_TWINS(X, cuStreamGetCtx, 0) \
-    PLAIN_TWINS(X, cuStreamGetCtx_v2, 0) PLAIN_TWINS(X, cuStreamGetDevice, 0) \
-    PLAIN_TWINS(X, cuStreamGetFlags, 0) PLAIN(X, cuStreamGetGreenCtx, 0) \
-    PLAIN_TWINS(X, cuStreamGetId, 0) PLAIN_TWINS(X, cuStreamGetPriority, 0) \
-    PLAIN_TWINS(X, cuStreamIsCapturing, 0) PLAIN_TWINS(X, cuStreamSetAttribute, 0) \
-    PLAIN_TWINS(X, cuStreamUpdateCaptureDependencies, 0) \
-    PLAIN_TWINS(X, cuStreamUpdateCaptureDependencies_v2, 0) PLAIN_TWINS(X, cuStreamWaitEvent, 0) \
+    PLAIN_TWINS(X, cuStreamGetCtx, 0) PLAIN_TWINS(X, cuStreamGetCtx_v2, 0) \
+    PLAIN_TWINS(X, cuStreamGetDevice, 0) PLAIN_TWINS(X, cuStreamGetFlags, 0) \
+    PLAIN(X, cuStreamGetGreenCtx, 0) PLAIN_TWINS(X, cuStreamGetId, 0) \
+    PLAIN_TWINS(X, cuStreamGetPriority, 0) PLAIN_TWINS(X, cuStreamIsCapturing, 0) \
+    PLAIN_TWINS(X, cuStreamSetAttribute, 0) PLAIN_TWINS(X, cuStreamWaitEvent, 0) \
     PLAIN(X, cuSurfObjectCreate, 0) PLAIN(X, cuSurfObjectDestroy, 0) \
     PLAIN(X, cuSurfObjectGetResourceDesc, 0) PLAIN(X, cuTensorMapReplaceAddress, 0) \
     PLAIN(X, cuTexObjectCreate, 0) PLAIN(X, cuTexObjectDestroy, 0) \

@@ -69,22 +69,53 @@ enum { ROW_PER_THREAD = 1, ROW_WIDE = 2, ROW_LOOKUP = 4, ROW_SETS_UP = 8 };
     VERSIONS(X, cuStreamDestroy, on_stream_destroy) \
     TWINS(X, cuStreamBeginCapture, _ptsz, on_capture_begin, 0) \
     TWINS(X, cuStreamBeginCapture_v2, _ptsz, on_capture_begin, 0) \
-    TWINS(X, cuStreamBeginCaptureToGraph, _ptsz, on_capture_begin, 0) \
+    TWINS(X, cuStreamBeginCaptureToGraph, _ptsz, on_capture_to_graph, 0) \
     TWINS(X, cuStreamBeginRecaptureToGraph, _ptsz, on_capture_begin, ROW_WIDE) \
     TWINS(X, cuStreamEndCapture, _ptsz, on_capture_end, 0) \
     \
     VERSIONS(X, cuGraphInstantiate, on_instantiate) \
     X(cuGraphInstantiateWithFlags, on_instantiate_with_flags, 0) \
     TWINS(X, cuGraphInstantiateWithParams, _ptsz, on_instantiate_with_parameters, 0) \
-    X(cuGraphGetNodes, on_get_nodes, 0) \
     X(cuGraphExecDestroy, on_graph_destroy, 0) \
     VERSIONS(X, cuGraphExecUpdate, on_graph_update) \
     X(cuGraphExecChildGraphNodeSetParams, on_set_child, 0) \
     X(cuGraphExecKernelNodeSetParams, on_set_kernel, 0) \
     X(cuGraphExecKernelNodeSetParams_v2, on_set_kernel_v2, 0) \
     X(cuGraphExecNodeSetParams, on_set_node, 0) \
+    X(cuGraphExecMemcpyNodeSetParams, on_set_transfer, 0) \
+    X(cuGraphExecMemsetNodeSetParams, on_set_transfer, 0) \
     X(cuGraphNodeSetEnabled, on_set_enabled, 0) \
     TWINS(X, cuGraphLaunch, _ptsz, on_replay, 0) \
+    \
+    X(cuGraphAddBatchMemOpNode, on_add_plain_node, 0) \
+    X(cuGraphAddChildGraphNode, on_add_plain_node, 0) \
+    X(cuGraphAddEmptyNode, on_add_plain_node, 0) \
+    X(cuGraphAddEventRecordNode, on_add_plain_node, 0) \
+    X(cuGraphAddEventWaitNode, on_add_plain_node, 0) \
+    X(cuGraphAddExternalSemaphoresSignalNode, on_add_plain_node, 0) \
+    X(cuGraphAddExternalSemaphoresWaitNode, on_add_plain_node, 0) \
+    X(cuGraphAddHostNode, on_add_plain_node, 0) \
+    X(cuGraphAddKernelNode, on_add_plain_node, 0) \
+    X(cuGraphAddKernelNode_v2, on_add_plain_node, 0) \
+    X(cuGraphAddMemFreeNode, on_add_plain_node, 0) \
+    X(cuGraphAddMemcpyNode, on_add_plain_node, 0) \
+    X(cuGraphAddMemsetNode, on_add_plain_node, 0) \
+    X(cuGraphAddDependencies, on_change_edges, 0) \
+    X(cuGraphAddDependencies_v2, on_change_edges_v2, 0) \
+    X(cuGraphRemoveDependencies, on_change_edges, 0) \
+    X(cuGraphRemoveDependencies_v2, on_change_edges_v2, 0) \
+    TWINS(X, cuStreamUpdateCaptureDependencies, _ptsz, on_set_capture_nodes, 0) \
+    TWINS(X, cuStreamUpdateCaptureDependencies_v2, _ptsz, on_set_capture_nodes_v2, 0) \
+    TWINS(X, cuStreamGetCaptureInfo_v2, _ptsz, on_get_capture_nodes_v2, 0) \
+    TWINS(X, cuStreamGetCaptureInfo_v3, _ptsz, on_get_capture_nodes_v3, ROW_WIDE) \
+    X(cuGraphGetNodes, on_get_nodes, 0) \
+    X(cuGraphGetRootNodes, on_get_roots, 0) \
+    X(cuGraphGetEdges, on_get_edges, 0) \
+    X(cuGraphGetEdges_v2, on_get_edges_v2, 0) \
+    X(cuGraphNodeGetDependencies, on_get_dependencies, 0) \
+    X(cuGraphNodeGetDependencies_v2, on_get_dependencies_v2, 0) \
+    X(cuGraphNodeGetDependentNodes, on_get_dependents, 0) \
+    X(cuGraphNodeGetDependentNodes_v2, on_get_dependents_v2, 0) \
     \
     TWINS(X, cuEventRecord, _ptsz, on_event_record, 0) \
     TWINS(X, cuEventRecordWithFlags, _ptsz, on_event_record, 0) \
@@ -140,12 +171,12 @@ enum { ROW_PER_THREAD = 1, ROW_WIDE = 2, ROW_LOOKUP = 4, ROW_SETS_UP = 8 };
     TWINS(X, cuStreamWriteValue32_v2, _ptsz, on_write_value, 0) \
     TWINS(X, cuStreamWriteValue64, _ptsz, on_write_value, 0) \
     TWINS(X, cuStreamWriteValue64_v2, _ptsz, on_write_value, 0) \
-    TWINS(X, cuStreamWaitValue32, _ptsz, on_memory_operation, 0) \
-    TWINS(X, cuStreamWaitValue32_v2, _ptsz, on_memory_operation, 0) \
-    TWINS(X, cuStreamWaitValue64, _ptsz, on_memory_operation, 0) \
-    TWINS(X, cuStreamWaitValue64_v2, _ptsz, on_memory_operation, 0) \
-    TWINS(X, cuStreamBatchMemOp, _ptsz, on_memory_operation, 0) \
-    TWINS(X, cuStreamBatchMemOp_v2, _ptsz, on_memory_operation, 0) \
+    TWINS(X, cuStreamWaitValue32, _ptsz, on_wait_for_value, 0) \
+    TWINS(X, cuStreamWaitValue32_v2, _ptsz, on_wait_for_value, 0) \
+    TWINS(X, cuStreamWaitValue64, _ptsz, on_wait_for_value, 0) \
+    TWINS(X, cuStreamWaitValue64_v2, _ptsz, on_wait_for_value, 0) \
+    TWINS(X, cuStreamBatchMemOp, _ptsz, on_memory_operations, 0) \
+    TWINS(X, cuStreamBatchMemOp_v2, _ptsz, on_memory_operations, 0) \
     TWINS(X, cuWaitExternalSemaphoresAsync, _ptsz, on_semaphores, 0) \
     TWINS(X, cuMemBatchDecompressAsync, _ptsz, on_other_copy, ROW_STREAM(4)) \
     \
@@ -179,6 +210,7 @@ enum { ROW_PER_THREAD = 1, ROW_WIDE = 2, ROW_LOOKUP = 4, ROW_SETS_UP = 8 };
     X(cuMemHostUnregister, on_free, 0) \
     TWINS(X, cuMemFreeAsync, _ptsz, on_free_in_stream, ROW_STREAM(1)) \
     X(cuMemUnmap, on_unmap, 0) \
+    X(cuMemSetAccess, on_set_access, 0) \
     \
     X(cuIpcCloseMemHandle, on_possible_flush, 0) \
     X(cuArrayDestroy, on_flush_point, 0) \

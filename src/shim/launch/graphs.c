@@ -7,6 +7,7 @@
 #include "shim/buffers/brackets.h"
 #include "shim/code/stack_limit.h"
 #include "shim/context_tracking.h"
+#include "shim/cuda/graph_edges.h"
 
 void node_list_free(struct node_list *list)
 {
@@ -111,20 +112,70 @@ static void add_kernel(struct node_list *list, struct cuda_context *context, CUg
         list->is_opaque = true;
 }
 
-/* cuGraphGetEdges_v2 must be given room for the edges' data, or it refuses graphs that have any. */
-static CUresult get_edges(CUgraph graph, CUgraphNode *from, CUgraphNode *to, uint64_t *data,
-                          size_t *count)
+static void add_range(struct graph_transfers *transfers, uint64_t start, uint64_t size)
 {
-    CUresult result = driver.cuGraphGetEdges_v2(graph, from, to, data, count);
-    return result == CUDA_ERROR_NOT_FOUND ? driver.cuGraphGetEdges(graph, from, to, count) : result;
+    struct pointer_attributes allocation = pointer_attributes_of(start);
+    for (struct address_range *each = transfers->ranges;
+         each < transfers->ranges + transfers->count; each++) {
+        if (each->start - allocation.base < allocation.size) {
+            each->start = start < each->start ? start : each->start;
+            each->end = start + size > each->end ? start + size : each->end;
+            return;
+        }
+    }
+    if (transfers->count == MOST_TRANSFER_RANGES)
+        transfers->has_unknown = true;
+    else
+        transfers->ranges[transfers->count++] = (struct address_range){start, start + size};
+}
+
+static void add_copy_side(struct graph_transfers *transfers, const struct copy_node *copy,
+                          const struct copy_side *side)
+{
+    enum { MEMORY_TYPE_HOST = 1, MEMORY_TYPE_ARRAY = 3 };
+    uint64_t start = side->memory_type == MEMORY_TYPE_HOST ? (uintptr_t)side->host : side->device;
+    if (side->memory_type == MEMORY_TYPE_ARRAY || side->z || copy->depth > 1 || !copy->height)
+        transfers->has_unknown = true;
+    else
+        add_range(transfers, start + side->y * side->pitch + side->x,
+                  (copy->height - 1) * side->pitch + copy->width);
+}
+
+static void add_transfer(struct graph_transfers *transfers, CUgraphNode node, int type)
+{
+    struct copy_node copy;
+    struct memset_node set;
+    if (type == CU_GRAPH_NODE_MEMCPY && !driver.cuGraphMemcpyNodeGetParams(node, &copy)) {
+        add_copy_side(transfers, &copy, &copy.from);
+        add_copy_side(transfers, &copy, &copy.to);
+    } else if (type == CU_GRAPH_NODE_MEMSET && !driver.cuGraphMemsetNodeGetParams(node, &set) &&
+               set.height) {
+        add_range(transfers, set.to, (set.height - 1) * set.pitch + set.width * set.element_size);
+    } else {
+        transfers->has_unknown = true;
+    }
+}
+
+static bool is_transfer(int type)
+{
+    return type == CU_GRAPH_NODE_MEMCPY || type == CU_GRAPH_NODE_MEMSET ||
+           type == CU_GRAPH_NODE_MEMORY_OPERATIONS;
+}
+
+static bool can_write(int type)
+{
+    return is_transfer(type) || type == CU_GRAPH_NODE_KERNEL || type == CU_GRAPH_NODE_GRAPH ||
+           type == CU_GRAPH_NODE_CONDITIONAL;
 }
 
 /* The driver numbers nodes in sweeps over the graph, and takes a node in the first `sweep` that
  * finds all its dependencies numbered. */
 struct ordered_node {
     CUgraphNode node;
+    int type;
     size_t index;
     size_t sweep;
+    size_t writers_ahead; /* The most nodes that can write on any one path to this node. */
 };
 
 static int by_sweep(const void *left, const void *right)
@@ -136,51 +187,70 @@ static int by_sweep(const void *left, const void *right)
     return (a->index > b->index) - (a->index < b->index);
 }
 
-static void find_sweeps(const struct table *places, const CUgraphNode *ends, size_t edge_count)
+/* Raises each node's `sweep` and `writers_ahead` by what it depends on, until they are settled. The
+ * bounds end that even if the edges were to form a circle. */
+static void follow_edges(const struct table *places, const struct graph_edges *edges)
 {
     for (bool has_changed = true; has_changed;) {
         has_changed = false;
-        for (size_t i = 0; i < edge_count; i++) {
-            const struct ordered_node *from = table_get(places, (uintptr_t)ends[i]);
-            struct ordered_node *to = table_get(places, (uintptr_t)ends[edge_count + i]);
-            size_t sweep = from && to ? from->sweep + (from->index > to->index) : 0;
-            if (to && sweep > to->sweep && sweep <= places->count) {
+        for (size_t i = 0; i < edges->count; i++) {
+            const struct ordered_node *from = table_get(places, (uintptr_t)edges->from[i]);
+            struct ordered_node *to = table_get(places, (uintptr_t)edges->to[i]);
+            if (!from || !to)
+                continue;
+            size_t sweep = from->sweep + (from->index > to->index);
+            size_t writers = are_buffers_wanted ? from->writers_ahead + can_write(from->type) : 0;
+            if (sweep > to->sweep && sweep <= places->count) {
                 to->sweep = sweep;
+                has_changed = true;
+            }
+            if (writers > to->writers_ahead && writers <= places->count) {
+                to->writers_ahead = writers;
                 has_changed = true;
             }
         }
     }
 }
 
-/* Sorts `nodes` so that each follows those that it depends on. Returns whether they were in that
- * order already. */
-static bool sort_nodes(CUgraph graph, CUgraphNode *nodes, size_t node_count)
+/* Sorts `nodes` so that each follows those that it depends on, and notes in `list` how they
+ * were. */
+static void sort_nodes(struct node_list *list, CUgraph graph, struct ordered_node *nodes,
+                       size_t count)
 {
-    size_t count = 0;
-    bool is_known = get_edges(graph, NULL, NULL, NULL, &count) == CUDA_SUCCESS;
-    if (!count)
-        return is_known;
-    CUgraphNode *ends = calloc(2 * count, sizeof(void *));
-    uint64_t *data = calloc(count, sizeof *data);
-    struct ordered_node *order = calloc(node_count, sizeof *order);
+    struct graph_edges edges;
     struct table places = {0};
-    is_known = ends && data && order && !get_edges(graph, ends, ends + count, data, &count);
-    for (size_t i = 0; is_known && i < node_count; i++) {
-        order[i] = (struct ordered_node){nodes[i], i, 0};
-        is_known = table_put(&places, (uintptr_t)nodes[i], &order[i]);
-    }
+    bool is_known = graph_edges_read(&edges, graph) == CUDA_SUCCESS;
+    for (size_t i = 0; is_known && edges.count && i < count; i++)
+        is_known = table_put(&places, (uintptr_t)nodes[i].node, &nodes[i]);
     if (is_known) {
-        find_sweeps(&places, ends, count);
-        qsort(order, node_count, sizeof *order, by_sweep);
+        follow_edges(&places, &edges);
+        qsort(nodes, count, sizeof *nodes, by_sweep);
     }
-    for (size_t i = 0; is_known && i < node_count; i++)
-        nodes[i] = order[i].node;
-    bool was_sorted = is_known && !order[node_count - 1].sweep;
+    list->is_unordered |= !is_known || nodes[count - 1].sweep;
+    for (size_t i = 0, writers = 0; i < count; i++)
+        if (can_write(nodes[i].type))
+            list->has_parallel_writers |= nodes[i].writers_ahead != writers++;
     table_free(&places, NULL);
-    free(order);
-    free(data);
-    free(ends);
-    return was_sorted;
+    graph_edges_free(&edges);
+}
+
+/* The graph's nodes in the order of their creation. NULL if there are none, or they cannot be
+ * had. */
+static struct ordered_node *list_nodes(struct node_list *list, CUgraph graph, size_t *count)
+{
+    if (driver.cuGraphGetNodes(graph, NULL, count) == CUDA_SUCCESS && !*count)
+        return NULL;
+    CUgraphNode *handles = *count ? calloc(*count, sizeof(void *)) : NULL;
+    struct ordered_node *nodes = handles && !driver.cuGraphGetNodes(graph, handles, count) && *count
+                                     ? calloc(*count, sizeof *nodes)
+                                     : NULL;
+    list->is_opaque |= !nodes;
+    for (size_t i = 0; nodes && i < *count; i++) {
+        nodes[i] = (struct ordered_node){handles[i], CU_GRAPH_NODE_CONDITIONAL, .index = i};
+        driver.cuGraphNodeGetType(handles[i], &nodes[i].type);
+    }
+    free(handles);
+    return nodes;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the application nests its graphs.
@@ -188,27 +258,21 @@ static void read_nodes(struct node_list *list, struct cuda_context *context, CUg
                        CUgraphNode outermost)
 {
     size_t count = 0;
-    if (driver.cuGraphGetNodes(graph, NULL, &count) == CUDA_SUCCESS && !count)
+    struct ordered_node *nodes = list_nodes(list, graph, &count);
+    if (!nodes)
         return;
-    CUgraphNode *nodes = count ? calloc(count, sizeof(void *)) : NULL;
-    if (!nodes || driver.cuGraphGetNodes(graph, nodes, &count) != CUDA_SUCCESS) {
-        list->is_opaque = true;
-        count = 0;
-    }
-    list->is_unordered |= count && !sort_nodes(graph, nodes, count);
-    for (size_t i = 0; i < count; i++) {
-        int type = CU_GRAPH_NODE_CONDITIONAL;
+    sort_nodes(list, graph, nodes, count);
+    for (const struct ordered_node *each = nodes; each < nodes + count; each++) {
         CUgraph child;
-        driver.cuGraphNodeGetType(nodes[i], &type);
-        if (type == CU_GRAPH_NODE_KERNEL)
-            add_kernel(list, context, nodes[i], outermost ? outermost : nodes[i]);
-        else if (type == CU_GRAPH_NODE_GRAPH &&
-                 !driver.cuGraphChildGraphNodeGetGraph(nodes[i], &child))
-            read_nodes(list, context, child, outermost ? outermost : nodes[i]);
-        list->id_count += type == CU_GRAPH_NODE_MEMCPY || type == CU_GRAPH_NODE_MEMSET;
-        list->has_transfers |= type == CU_GRAPH_NODE_MEMCPY || type == CU_GRAPH_NODE_MEMSET ||
-                               type == CU_GRAPH_NODE_MEMORY_OPERATIONS;
-        list->is_opaque |= type == CU_GRAPH_NODE_CONDITIONAL;
+        if (each->type == CU_GRAPH_NODE_KERNEL)
+            add_kernel(list, context, each->node, outermost ? outermost : each->node);
+        else if (each->type == CU_GRAPH_NODE_GRAPH &&
+                 !driver.cuGraphChildGraphNodeGetGraph(each->node, &child))
+            read_nodes(list, context, child, outermost ? outermost : each->node);
+        else if (is_transfer(each->type))
+            add_transfer(&list->transfers, each->node, each->type);
+        list->id_count += each->type == CU_GRAPH_NODE_MEMCPY || each->type == CU_GRAPH_NODE_MEMSET;
+        list->is_opaque |= each->type == CU_GRAPH_NODE_CONDITIONAL;
     }
     free(nodes);
 }

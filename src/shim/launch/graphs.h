@@ -22,10 +22,11 @@ struct node_list {
     VECTOR(struct listed_node) kernels;
     struct cuda_context *printing_context; /* Of the first kernel that prints to a ring, or NULL. */
     uint32_t id_count;                     /* Kernels, ours too, memsets and copies. */
-    bool is_unordered;  /* A node depends on a later one, which changes the order. */
-    bool is_opaque;     /* There is a conditional node, whose body CUDA does not show. */
-    bool has_transfers; /* Some nodes access memory and are no kernels, such as copies. */
-    bool has_brackets;  /* Some kernels are ours, and are left out of `kernels`. */
+    bool is_unordered;         /* A node depends on a later one, which changes the order. */
+    bool is_opaque;            /* There is a conditional node, whose body CUDA does not show. */
+    bool has_brackets;         /* Some kernels are ours, and are left out of `kernels`. */
+    bool has_parallel_writers; /* As in struct graph_layout. */
+    struct graph_transfers transfers;
 };
 
 /* Appends the kernel nodes of `graph`, and makes the bindings for those that can print. */

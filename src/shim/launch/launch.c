@@ -6,7 +6,6 @@
 #include "events.h"
 #include "protocol/timing.h"
 #include "shim/blame/blame.h"
-#include "shim/buffers/brackets.h"
 #include "shim/code/binding.h"
 #include "shim/code/modules.h"
 #include "shim/code/stack_limit.h"
@@ -203,11 +202,8 @@ void launch_open_bracket(struct launch_call *launch, bool may_have_our_nodes)
     if (!are_buffers_wanted)
         return;
     struct bracketed_work work = {launch->is_captured ? context_current() : launch->target.context,
-                                  launch->target.handle,
-                                  launch->is_captured,
-                                  may_have_our_nodes,
-                                  launch->destination,
-                                  .written_size = launch->destination ? launch->bytes : 0};
+                                  launch->target.handle, launch->is_captured, may_have_our_nodes,
+                                  .written = launch->written};
     if (launch->handle && launch->shape.kernel) {
         work.kernel = launch->shape.kernel;
         work.layout = modules_parameters(launch->handle);

@@ -2,6 +2,7 @@
 #ifndef CUSCRIBE_SHIM_LAUNCH_LAUNCH_H
 #define CUSCRIBE_SHIM_LAUNCH_LAUNCH_H
 
+#include "shim/buffers/brackets.h"
 #include "shim/code/arguments.h"
 #include "shim/code/modules.h"
 #include "shim/context/rings.h"
@@ -15,7 +16,7 @@ struct launch_call {
     bool is_dependent;
     enum operation operation;
     uint64_t bytes;
-    uint64_t destination; /* Of those bytes, or 0 if unknown. */
+    struct written_range written;
     struct argument_source arguments;
     unsigned operands;        /* For a copy or a memset, how many addresses `arguments` has. */
     struct stream_ref target; /* Its context is NULL if the launch is not recorded. */

@@ -24,6 +24,13 @@ __global__ void load(int *to, const int *from)
     *to = *from;
 }
 
+__global__ void in_global(int *to, int index)
+{
+    __shared__ int tile[32];
+    asm volatile("red.global.add.s32 [%0], 1;" ::"l"(tile + index)); // at space
+    *to = tile[0];
+}
+
 __global__ void add(int *to)
 {
     atomicAdd(to, 1);
@@ -70,6 +77,8 @@ int main(int, char **argv)
         add<<<1, 1, 0, stream>>>(bad);
     else if (same(fault, "shared"))
         scratch<<<1, 1, 0, stream>>>(good, 1 << 20);
+    else if (same(fault, "space"))
+        in_global<<<1, 1, 0, stream>>>(good, 4);
     else if (same(fault, "stack"))
         recurse<<<1, 1, 0, stream>>>(good, 1 << 20);
     else if (!same(fault, "none"))

@@ -29,7 +29,8 @@ CUgraphNode graph_add(CUgraph graph, const CUgraphNode *after, size_t count, str
     CUgraphNode node = &graph->nodes[graph->count];
     if (++graph->count > MOST_NODES || count > sizeof node->after / sizeof(CUgraphNode))
         abort();
-    *node = (struct CUgraphNode_st){.type = types[work.kind], .work = work, .after_count = count};
+    *node = (struct CUgraphNode_st){
+        .graph = graph, .type = types[work.kind], .work = work, .after_count = count};
     for (size_t i = 0; i < count; i++)
         node->after[i] = after[i];
     if (launch) {
@@ -43,6 +44,8 @@ CUgraphNode graph_add(CUgraph graph, const CUgraphNode *after, size_t count, str
             if (find_argument(launch, i, offset))
                 memcpy(own->pointers[i], find_argument(launch, i, offset), size);
         }
+        if (work.request.threads) /* It is a kernel of --print-arg or --watch. */
+            own->pointers[0] = &node->work.request;
         node->kernel = *launch;
         node->kernel.function = work.function;
         node->kernel.parameters = own->pointers;
@@ -121,6 +124,57 @@ CUresult cuGraphGetEdges_v2(CUgraph graph, CUgraphNode *from, CUgraphNode *to, u
 
 FORWARD(cuGraphGetEdges, (CUgraph graph, CUgraphNode *from, CUgraphNode *to, size_t *count),
         cuGraphGetEdges_v2(graph, from, to, NULL, count))
+
+static CUresult list_neighbours(CUgraphNode node, bool are_dependents, CUgraphNode *nodes,
+                                size_t *count)
+{
+    size_t found = 0;
+    CUgraph graph = node->graph;
+    for (CUgraphNode each = graph->nodes; each < graph->nodes + graph->count; each++)
+        for (size_t i = 0; i < each->after_count && (!nodes || found < *count); i++)
+            if ((are_dependents ? each->after[i] : each) == node && ++found && nodes)
+                nodes[found - 1] = are_dependents ? each : each->after[i];
+    *count = found;
+    return CUDA_SUCCESS;
+}
+
+FORWARD(cuGraphNodeGetDependencies, (CUgraphNode node, CUgraphNode *nodes, size_t *count),
+        list_neighbours(node, false, nodes, count))
+FORWARD(cuGraphNodeGetDependentNodes, (CUgraphNode node, CUgraphNode *nodes, size_t *count),
+        list_neighbours(node, true, nodes, count))
+FORWARD(cuGraphNodeGetDependencies_v2,
+        (CUgraphNode node, CUgraphNode *nodes, uint64_t *data, size_t *count),
+        has_quirk("old-driver") ? CUDA_ERROR_NOT_FOUND : list_neighbours(node, false, nodes, count))
+FORWARD(cuGraphNodeGetDependentNodes_v2,
+        (CUgraphNode node, CUgraphNode *nodes, uint64_t *data, size_t *count),
+        has_quirk("old-driver") ? CUDA_ERROR_NOT_FOUND : list_neighbours(node, true, nodes, count))
+
+CUresult cuGraphGetRootNodes(CUgraph graph, CUgraphNode *nodes, size_t *count)
+{
+    size_t found = 0;
+    for (size_t i = 0; i < graph->count && (!nodes || found < *count); i++)
+        if (!graph->nodes[i].after_count && ++found && nodes)
+            nodes[found - 1] = &graph->nodes[i];
+    *count = found;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphMemsetNodeGetParams(CUgraphNode node, struct memset_node *parameters)
+{
+    *parameters = (struct memset_node){(CUdeviceptr)node->work.to, .element_size = 1,
+                                       .width = node->work.size, .height = 1};
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphMemcpyNodeGetParams(CUgraphNode node, struct copy_node *parameters)
+{
+    *parameters = (struct copy_node){{.device = (CUdeviceptr)node->work.from},
+                                     {.device = (CUdeviceptr)node->work.to},
+                                     node->work.size,
+                                     1,
+                                     1};
+    return CUDA_SUCCESS;
+}
 
 CUresult cuGraphNodeGetType(CUgraphNode node, int *type)
 {

@@ -253,6 +253,7 @@ CUresult check_capture(CUstream stream);
 /* graph.c */
 
 struct CUgraphNode_st {
+    CUgraph graph;
     int type;
     struct work work;
     struct kernel_node kernel;

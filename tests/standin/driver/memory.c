@@ -282,6 +282,18 @@ CUresult cuStreamWriteValue64_v2(CUstream stream, CUdeviceptr address, uint64_t 
     return CUDA_SUCCESS;
 }
 
+/* Takes only writes of 64 bits. */
+CUresult cuStreamBatchMemOp_v2(CUstream stream, unsigned count, struct memory_operation *operations,
+                               unsigned flags)
+{
+    ENTER_STREAM(stream);
+    for (const struct memory_operation *each = operations; each < operations + count; each++)
+        enqueue(stream, (struct work){.kind = WORK_WRITE,
+                                      .to = (void *)each->address,
+                                      .argument = each->rest[0]});
+    return CUDA_SUCCESS;
+}
+
 /* Pageable memory is read before the call returns; pinned memory when the copy's turn comes. */
 CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void *from, size_t size, CUstream stream)
 {

@@ -315,6 +315,11 @@ static void print_replays(FILE *out, const struct suspect_row *row, struct span 
     } else if (row->count > 1) {
         fprintf(out, " (%s)", words_count(row->count, "replay").text);
     }
+    struct span transfers = work_field(row->first->work, KEY_TRANSFERS);
+    if (transfers.size && !guilty.size)
+        fputs(span_is(transfers, "freed") ? ", with a copy or memset of FREED memory"
+                                          : ", with copies or memsets that may be to blame",
+              out);
 }
 
 static void print_transfers(FILE *out, const struct suspect_row *row)
