@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "ledger/graph.h"
 #include "ledger/suspects.h"
 #include "output/launch_notes.h"
 #include "symbols/core_dump.h"
@@ -25,8 +26,17 @@ static void add_hung_warp(void *context, const struct core_stop *stop)
                          stop->kernel != grid->stop.kernel;
 }
 
-/* The dump's grid id is not used. The driver takes ids of its own for a graph, and on an H100 the
- * id did not single out a node. */
+/* False only if the launch is proved to have another grid id. */
+static bool may_have_id(const struct context *context, const struct launch *launch, uint64_t id)
+{
+    const struct submission *submission = launch->submission;
+    if (!id || (int64_t)id < 0 || context->grids.is_untracked || context->grids.distrusts_count)
+        return true;
+    if (submission->nodes)
+        return nodes_may_give_id(submission->nodes, &launch->shape, id);
+    return !submission->id_range.grid_id || submission->id_range.grid_id == id;
+}
+
 static bool fits(const struct launch *launch, const struct core_stop *stop)
 {
     if (launch->shape.is_disabled || launch->submission->operation != OPERATION_KERNEL)
@@ -51,7 +61,7 @@ static bool add_candidates(struct author *found, const struct ledger *ledger,
         is_whole &= !(*each)->nodes || !(*each)->nodes->layout.is_opaque;
         for (size_t i = 0; i < submission_size(*each); i++) {
             struct launch launch = submission_peek(*each, i);
-            if (fits(&launch, stop))
+            if (fits(&launch, stop) && may_have_id(context, &launch, stop->grid_id))
                 author_add(found, *each, i);
         }
     }
@@ -88,6 +98,15 @@ static void note_sole_candidate(struct pipeline *pipeline, const struct core_sto
     note_before(&pipeline->output, &pipeline->ledger, found.submission, found.index);
 }
 
+/* A bad store can be reported when its warp has left, and then be laid on the next launch of the
+ * same kernel. A load holds its warp up. */
+static bool has_own_grid_id(const struct pipeline *pipeline)
+{
+    const struct fault_memory *queue = pipeline->first_fault.queue;
+    struct fault_entry entry;
+    return queue && (!fault_memory_first(queue, &entry) || entry.access == FAULT_READ);
+}
+
 static void read_dump(struct pipeline *pipeline, struct span bytes, bool is_of_hang)
 {
     const char *problem;
@@ -98,6 +117,8 @@ static void read_dump(struct pipeline *pipeline, struct span bytes, bool is_of_h
         core_dump_stops(dump, add_hung_warp, &grid);
     else if (dump && core_dump_fault(dump, &fault))
         grid.stop = fault.stop;
+    if (!is_of_hang && !has_own_grid_id(pipeline))
+        grid.stop.grid_id = 0;
     if (grid.stop.kernel && !grid.is_disputed)
         note_sole_candidate(pipeline, &grid.stop, is_of_hang);
     core_dump_close(dump);

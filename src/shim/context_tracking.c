@@ -71,12 +71,12 @@ static struct cuda_context *track(CUcontext handle)
     struct cuda_context *context = is_live ? contexts_add(handle, &facts, announce) : NULL;
     if (is_live && !context)
         session_note_no_memory();
-    if (context) {
-        core_abort_prepare();
+    /* A dump names a graph's node by its grid id, and only a ring's probes find those. */
+    bool needs_grid_ids = context && core_abort_prepare() && channel->options.engine != ENGINE_FIFO;
+    if (context)
         stack_limit_fit(context);
-    }
     /* Make the ring now: at a launch, a kernel that waits for the host may be in the way. */
-    if (modules_have_grafted_library() && context_hold(context)) {
+    if ((needs_grid_ids || modules_have_grafted_library()) && context_hold(context)) {
         ring_of(context);
         context_release(context);
     }

@@ -188,7 +188,7 @@ def test_a_batch_of_writes_is_named(script):
 def test_a_memset_through_a_second_mapping_is_not_laid_on_the_next_launch(script):
     steps = ["alloc a mapped 2097152", "alias b", "look a", "set b 7 1", "sync", "poke a a+99 1 1"]
     run = script(*steps, watch="look:1:u8[4]")
-    assert rows(run) == ([change("cuMemset#1", "[0]", 0, 7)] if script.is_on_gpu else [])
+    assert rows(run) == ([change("cuMemset#2", "[0]", 0, 7)] if script.is_on_gpu else [])
 
 
 def test_a_watch_ends_when_its_mapping_is_closed(script):

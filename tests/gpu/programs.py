@@ -13,6 +13,7 @@ PROGRAMS = BUILD / "gpu"
 EXAMPLES = ROOT / "examples"
 FRAMEWORKS = ROOT / "tests/gpu/frameworks"
 SOURCES = ROOT / "tests/gpu/sources"
+PACKAGE = {"PYTHONPATH": ROOT / "src/python", "CUSCRIBE_BUILD": BUILD}
 
 HELLO = PROGRAMS / "hello"
 GRID = PROGRAMS / "grid"

@@ -7,10 +7,8 @@ import pytest
 
 from buffers.test_print_arg import *  # noqa: F403
 from buffers.test_watch import *  # noqa: F403
-from gpu.programs import FRAMEWORKS, PROGRAMS, needs_module
-from support.runs import BUILD, ROOT, verb
-
-PACKAGE = {"PYTHONPATH": ROOT / "src/python", "CUSCRIBE_BUILD": BUILD}
+from gpu.programs import FRAMEWORKS, PACKAGE, PROGRAMS, needs_module
+from support.runs import verb
 
 
 @pytest.fixture

@@ -1,10 +1,11 @@
 """The verdict of `run`, inline chains, the node that a dump blames, and what came before."""
 
 import signal
+import sys
 
 import pytest
 
-from gpu.programs import PROGRAMS, SOURCES
+from gpu.programs import FRAMEWORKS, PACKAGE, PROGRAMS, SOURCES, needs_module
 from support.blame import culprit_of, line_of, places_in
 from support.runs import verb
 
@@ -53,7 +54,24 @@ def test_a_dump_names_the_node_and_its_layer(capture):
     assert (ids([culprit]), culprit["certain"]) == (["lookup#6"], True)
     assert culprit["ranges"] == ["step 23", "layer 5"]
     assert line_of(SOURCE, "node") in places_in(culprit, SOURCE)
-    assert ids(culprit["before"])[-2:] == ["lookup#4", "lookup#5"]
+    assert ids(culprit["before"])[-2:] == ["lookup#5", "announce#6"]
+
+
+@exclusive
+def test_a_dump_tells_equal_launches_apart(capture):
+    run = capture(EXPLAINED, "repeated", core=True, status=-signal.SIGABRT)
+    assert "> the faulting block: b(37,0,0)" in shown(run)
+    assert ids([culprit_of(run)]) == ["announce#4"]
+
+
+@exclusive
+@needs_module("triton")
+def test_a_dump_names_the_node_in_a_program_that_cannot_print(capture):
+    command = (sys.executable, FRAMEWORKS / "buffers.py", "bad_layer")
+    run = capture(*command, env=PACKAGE, blame=True, core=True, status=-signal.SIGABRT, limit=180)
+    shown(run)
+    culprit = culprit_of(run)
+    assert (ids([culprit]), culprit["ranges"]) == (["lookup#7"], ["layer 5"])
 
 
 @exclusive

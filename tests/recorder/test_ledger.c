@@ -262,6 +262,20 @@ START_TEST(a_node_gets_its_own_number_or_none)
 }
 END_TEST
 
+/* With dumps on, the driver takes one id of its own for each graph. */
+START_TEST(a_grid_id_rules_out_the_nodes_beyond_the_slack)
+{
+    struct nodes nodes = {.layout = {IDS_AFTER, 9, .slack = 1}};
+    for (uint32_t position = 0; position < 8; position++) {
+        struct launch_shape node = {.position = position};
+        ck_assert_int_eq(nodes_may_give_id(&nodes, &node, IDS_AFTER + 7),
+                         position == 5 || position == 6);
+        ck_assert(!nodes_may_give_id(&nodes, &node, IDS_AFTER + 10));
+        ck_assert(nodes_may_give_id(&(struct nodes){0}, &node, IDS_AFTER + 7));
+    }
+}
+END_TEST
+
 /* Another thread launches the same kernel twice as the instantiation begins. */
 START_TEST(a_plain_launch_among_a_graphs_ids_is_no_node)
 {
@@ -293,5 +307,6 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, nothing_ends_without_proof_and_every_call_is_counted, 0, SEEDS);
     tcase_add_loop_test(tests, a_node_gets_its_own_number_or_none, 0, 5 * SEEDS);
+    tcase_add_test(tests, a_grid_id_rules_out_the_nodes_beyond_the_slack);
     tcase_add_test(tests, a_plain_launch_among_a_graphs_ids_is_no_node);
 }

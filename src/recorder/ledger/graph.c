@@ -129,6 +129,15 @@ bool graph_has_id(const struct graph *graph, uint64_t grid_id)
     return offset_of(graph, grid_id) < graph->nodes->layout.id_count;
 }
 
+bool nodes_may_give_id(const struct nodes *nodes, const struct launch_shape *node, uint64_t grid_id)
+{
+    const struct graph_layout *layout = &nodes->layout;
+    uint64_t offset = grid_id - layout->ids_after - 1;
+    return !layout->id_count ||
+           (offset < layout->id_count &&
+            (layout->is_unordered || offset - node->position <= layout->slack));
+}
+
 bool graph_has_seen(const struct graph *graph, uint64_t grid_id)
 {
     return graph->seen_ids && graph->seen_ids[offset_of(graph, grid_id)].is_seen;

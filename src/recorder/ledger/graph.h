@@ -53,4 +53,8 @@ bool graph_is_worth_waiting_for(const struct graph *graph);
 
 void graph_free(void *graph);
 
+/* Whether `node`, one of `nodes`, can have that grid id. True if the graph's ids are unknown. */
+bool nodes_may_give_id(const struct nodes *nodes, const struct launch_shape *node,
+                       uint64_t grid_id);
+
 #endif

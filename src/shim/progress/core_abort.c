@@ -113,10 +113,11 @@ static void prepare(void)
                 failure);
 }
 
-void core_abort_prepare(void)
+bool core_abort_prepare(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, prepare);
+    return request.file.size;
 }
 
 /* Holds the process's only context; NULL if there are several, since the fault queue does not say

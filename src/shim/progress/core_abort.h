@@ -11,8 +11,8 @@
 #include "shim/cuda/driver.h"
 #include "shim/cuda/fault_queue.h"
 
-/* Call for each new context. Does nothing without --core. */
-void core_abort_prepare(void);
+/* Call for each new context. Returns whether dumps are on, and otherwise does nothing. */
+bool core_abort_prepare(void);
 
 /* The slow path of core_abort_if_faulted(), for when the fault queue is not empty. */
 void core_abort_unless_reported(CUresult result);

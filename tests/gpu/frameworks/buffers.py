@@ -84,6 +84,22 @@ def bad_table():
         torch.cuda.synchronize()
 
 
+def bad_layer():
+    pages, out = torch.zeros(4096, device="cuda"), torch.zeros(16, 8, device="cuda")
+    tables = torch.zeros(8, 16, 8, device="cuda", dtype=torch.int32)
+    lookup[(16,)](pages, tables[0], out)
+    out.add_(1)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        for layer, table in enumerate(tables):
+            with torch.cuda.nvtx.range(f"layer {layer}"):
+                lookup[(16,)](pages, table, out)
+                out.add_(1)
+    tables[5, 11, 6] = 0x3F800000
+    graph.replay()
+    torch.cuda.synchronize()
+
+
 def gemm():
     """Ends in a fault, so that the log has the GEMM's arguments."""
     torch.manual_seed(0)

@@ -62,13 +62,21 @@ static void graph(char **)
         snprintf(name, sizeof name, "layer %d", layer);
         nvtxRangePushA(name);
         long at = layer == BAD_LAYER ? FAR : 0;
-        lookup<<<64 + layer, 32, 0, stream>>>(cells, at); // node
+        announce<<<1, 32, 0, stream>>>(cells, 0);
+        lookup<<<64, 32, 0, stream>>>(cells, at); // node
         nvtxRangePop();
     }
     CHECK(cudaStreamEndCapture(stream, &captured));
     CHECK(cudaGraphInstantiate(&replayable, captured));
     nvtxRangePushA("step 23");
     cudaGraphLaunch(replayable, stream);
+}
+
+/* Six equal launches are in flight, and the fourth faults. */
+static void repeated(char **)
+{
+    for (int step = 1; step <= 6; step++)
+        announce<<<64, 32>>>(cells, step == 4 ? FAR : 0);
 }
 
 static void hang(char **)
@@ -78,7 +86,8 @@ static void hang(char **)
 
 int main(int, char **argv)
 {
-    static const Scenario scenarios[] = {{"inlined", inlined}, {"graph", graph}, {"hang", hang}};
+    static const Scenario scenarios[] = {
+        {"inlined", inlined}, {"graph", graph}, {"repeated", repeated}, {"hang", hang}};
     CHECK(cudaMalloc(&cells, 4096));
     CHECK(cudaMemset(cells, 0, 4096));
     int status = run_scenario(argv, scenarios);
