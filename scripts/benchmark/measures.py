@@ -10,7 +10,7 @@ import tempfile
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple, TypeVar
@@ -31,6 +31,7 @@ FIRST_FLOODS = [f"{name}-first{end}" for name in FLOODS for end in ("", "-logged
 DENSE_LINES = 4096 * 256
 GRAPH_NODES = 50_000
 STARTS_PER_REPEAT = 6
+PROCESSES_PER_REPEAT = 2
 T = TypeVar("T")
 
 # A row's workload in pressure.cu, and its size.
@@ -130,11 +131,13 @@ def measure_watch(plan: Plan) -> Iterator[Sample]:
 def measure_print_arg(plan: Plan) -> Iterator[Sample]:
     """Both sides are cuscribe's, until echoed and logged. A buffer is printed twice a launch."""
     with worker(plan.tools[CUSCRIBE], BUFFERS, flags=["--print-arg=idle:0:f32[524288]"]) as ours:
-        for name in ("fill", "idle", "print-own"):
+        names = ("idle", "print-exact", "print-rounded")
+        for name in ("fill", *names):
             ours.run(name)
-        for _ in range(plan.repeats):
-            printed, own = (run_until_logged(ours, name)[1] for name in ("idle", "print-own"))
-            yield "print-arg", CUSCRIBE, printed / own
+        for _ in range(2 * plan.repeats):
+            printed, exact, rounded = (run_until_logged(ours, name)[1] for name in names)
+            yield "print-arg", CUSCRIBE, printed / exact
+            yield "print-arg-rounded", CUSCRIBE, printed / rounded
 
 
 def measure_pressure(plan: Plan) -> Iterator[Sample]:
@@ -173,15 +176,29 @@ def training_command(tools: dict[str, Path]) -> Iterator[list[str]]:
         yield command
 
 
-def measure_steps(command: Sequence[str], plan: Plan, key: str) -> Iterator[Sample]:
-    flags = ["--blame"] if key == "blame-step" else []
-    tools = own_tool(plan) if flags else plan.tools
-    for _ in range(plan.repeats):
-        with side_by_side(tools, command, "step", large_fifo=False, flags=flags) as sides:
-            for each in sides.values():
-                each.pin(sorted(os.sched_getaffinity(0))[-2:])
-            for side, each in alternating(sides, 24):
-                yield key, side, each.seconds_each("step", 10)
+def measure_steps(command: Sequence[str], plan: Plan) -> Iterator[Sample]:
+    """Two processes of one program differ by more than we add, so each side has several."""
+    kinds: list[tuple[list[str], str, Path | None, list[str]]] = [
+        (["step", "blame-step"], STOCK, None, []),
+        *((["step"], side, tool, []) for side, tool in plan.tools.items()),
+        (["blame-step"], CUSCRIBE, plan.tools[CUSCRIBE], ["--blame"]),
+    ]
+    with ExitStack() as stack:
+        crowd = [
+            (keys, side, stack.enter_context(worker(tool, command, flags=flags)))
+            for keys, side, tool, flags in kinds * PROCESSES_PER_REPEAT * plan.repeats
+        ]
+        for *_, each in crowd:
+            each.request("step")
+        for *_, each in crowd:
+            each.reply("step")
+            each.pin(sorted(os.sched_getaffinity(0))[-2:])
+        for keys, side, each in crowd * 10:
+            each.run("step", 2)  # Takes the GPU and the caches back from the last process.
+            seconds = each.seconds_each("step", 8)
+            yield from ((key, side, seconds) for key in keys)
+        for *_, each in crowd:
+            each.close_input()
 
 
 def measure_starts(command: Sequence[str], plan: Plan) -> Iterator[Sample]:
@@ -221,13 +238,12 @@ def measure_training(plan: Plan) -> Iterator[Sample]:
         print("bench: skipped the PyTorch rows: torch is not installed", file=sys.stderr)
         return
     with training_command(plan.tools) as command:
-        for key in plan.keys:
-            if key == "start-up":
-                yield from measure_starts(command, plan)
-            elif key == "start-up-added":
-                yield from measure_added_start(command, plan)
-            else:
-                yield from measure_steps(command, plan, key)
+        if {"step", "blame-step"} & set(plan.keys):
+            yield from measure_steps(command, plan)
+        if "start-up" in plan.keys:
+            yield from measure_starts(command, plan)
+        if "start-up-added" in plan.keys:
+            yield from measure_added_start(command, plan)
 
 
 def mebibytes(pids: Sequence[int]) -> float:
@@ -303,7 +319,7 @@ GROUPS = [
     Group("pytorch", ["step", "start-up", "start-up-added", "blame-step"], measure_training),
     Group("launches", ["blame-launch"], measure_blamed_launches),
     Group("buffers", ["watch"], measure_watch),
-    Group("buffers", ["print-arg"], measure_print_arg),
+    Group("buffers", ["print-arg", "print-arg-rounded"], measure_print_arg),
     Group("sustained", ["sustained", "memory"], measure_sustained),
     Group("idle", ["idle"], measure_idle),
     Group("size", ["size"], measure_size),

@@ -49,8 +49,14 @@ class Worker:
         os.close(writing)
 
     def run(self, name: str, count: int = 1) -> Timing:
+        self.request(name, count)
+        return self.reply(name)
+
+    def request(self, name: str, count: int = 1) -> None:
         assert self.process.stdin
         self.process.stdin.write(f"{name} {count}\n".encode())
+
+    def reply(self, name: str) -> Timing:
         ready, _, _ = select.select([self.replies], [], [], TIME_LIMIT)
         reply = self.replies.readline() if ready else ""
         if not reply:
@@ -79,10 +85,14 @@ class Worker:
             with suppress(ProcessLookupError):
                 os.sched_setaffinity(int(thread.name), cores)
 
+    def close_input(self) -> None:
+        """The workload then begins to exit."""
+        assert self.process.stdin
+        self.process.stdin.close()
+
     def finish(self) -> None:
-        if self.process.returncode is None:
-            self.process.communicate(timeout=TIME_LIMIT)
-        if self.process.returncode:
+        self.close_input()
+        if self.process.wait(TIME_LIMIT):
             raise BenchError("a workload failed or lost lines, so its figures do not count")
 
 

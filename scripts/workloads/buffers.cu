@@ -13,7 +13,15 @@ __global__ void idle(float *)
 {
 }
 
-__global__ void print_own(float *buffer)
+// Prints the very text that --print-arg does for half the buffer, before and after a launch.
+__global__ void print_exact(float *buffer)
+{
+    int i = (blockIdx.x * blockDim.x + threadIdx.x) % (ELEMENTS / 2);
+    printf(blockIdx.x < gridDim.x / 2 ? "arg0.in[%d] = %.17g\n" : "arg0.out[%d] = %.17g\n", i,
+           buffer[i]);
+}
+
+__global__ void print_rounded(float *buffer)
 {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     printf("a[%d] = %f\n", i, buffer[i]);
@@ -28,7 +36,8 @@ struct Workload {
 static const Workload workloads[] = {
     {"fill", fill, ELEMENTS / THREADS},
     {"idle", idle, 1},
-    {"print-own", print_own, ELEMENTS / THREADS},
+    {"print-exact", print_exact, ELEMENTS / THREADS},
+    {"print-rounded", print_rounded, ELEMENTS / THREADS},
 };
 
 static Timing measure(const Workload &workload, int count)

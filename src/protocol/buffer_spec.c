@@ -100,6 +100,24 @@ uint64_t element_widen(const struct element_type *type, uint64_t bits)
     return type->form == ELEMENT_FLOAT && unused ? widen_float(type, bits) : bits;
 }
 
+/* The processor widens the commonest type far faster than element_widen(). */
+void elements_widen(const struct element_type *type, const uint64_t *bits, size_t count,
+                    uint64_t *wide)
+{
+    bool is_single = type->form == ELEMENT_FLOAT && type->size == sizeof(float);
+    for (size_t i = 0; i < count; i++) {
+        union {
+            uint32_t bits;
+            float number;
+        } single = {(uint32_t)bits[i]};
+        union {
+            double number;
+            uint64_t bits;
+        } widened = {single.number};
+        wide[i] = is_single ? widened.bits : element_widen(type, bits[i]);
+    }
+}
+
 const char *element_conversion(const struct element_type *type)
 {
     return type->form == ELEMENT_FLOAT ? "%.17g" : type->form == ELEMENT_SIGNED ? "%lld" : "%llu";

@@ -28,6 +28,8 @@ const char *shape_parse(const char *text, bool is_watch, struct buffer_shape *sh
 
 /* An element's value as printf takes it: an int64_t, a uint64_t or the bits of a double. */
 uint64_t element_widen(const struct element_type *type, uint64_t bits);
+void elements_widen(const struct element_type *type, const uint64_t *bits, size_t count,
+                    uint64_t *wide);
 
 /* The conversion that prints what element_widen() gives, so that it reads back the same. */
 const char *element_conversion(const struct element_type *type);

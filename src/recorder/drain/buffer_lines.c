@@ -57,6 +57,11 @@ static void step_index(const struct buffer_shape *shape, uint32_t indices[MOST_D
         indices[axis] = 0;
 }
 
+static uint64_t join_halves(const uint32_t halves[2])
+{
+    return (uint64_t)halves[1] << 32 | halves[0];
+}
+
 /* Makes the payload that a printf of the buffer's format would have had, so that a flood of
  * elements is rendered by the workers like any other. A record's elements are consecutive. */
 static void add_elements(struct sink *sink, const struct described_buffer *buffer,
@@ -70,12 +75,11 @@ static void add_elements(struct sink *sink, const struct described_buffer *buffe
     uint64_t payload[WARP_SIZE * (MOST_INDEX_WORDS + 1)];
     uint32_t indices[2 * MOST_INDEX_WORDS] = {0};
     split_index(shape, (uint32_t)(record->payload[0] >> 32), indices);
-    for (uint32_t lane = 0; lane < count; lane++, step_index(shape, indices)) {
-        for (uint32_t word = 0; word < index_words; word++)
-            memcpy(&payload[word * count + lane], &indices[(size_t)2 * word], sizeof *payload);
-        payload[index_words * count + lane] =
-            element_widen(buffer->type, record->payload[count + lane]);
-    }
+    for (uint32_t lane = 0; lane < count; lane++, step_index(shape, indices))
+        for (size_t word = 0; word < index_words; word++)
+            payload[word * count + lane] = join_halves(&indices[2 * word]);
+    elements_widen(buffer->type, record->payload + count, count,
+                   &payload[(size_t)index_words * count]);
     struct calls calls = {&buffer->site, microseconds, .lanes = record->lanes,
                           .words = index_words + 1};
     ledger_count_delivered(sink->ledger, launch, count, 0);
@@ -155,11 +159,6 @@ static void put_value(struct buffer *text, const struct element_type *type, uint
         buffer_printf(text, "%" PRIu64, wide);
 }
 
-static uint64_t join_halves(const uint32_t halves[2])
-{
-    return (uint64_t)halves[1] << 32 | halves[0];
-}
-
 /* Empty if the change is that of `launch`. A replay's own launch has no kernel. */
 static const char *when_changed(const struct buffer_change *change, const struct launch *launch)
 {
@@ -223,10 +222,8 @@ static bool is_well_formed(enum buffer_record kind, const struct ring_record *re
     static const size_t sizes[BUFFER_RECORDS] = {sizeof(struct buffer_element),
                                                  sizeof(struct buffer_change),
                                                  sizeof(struct buffer_notice_payload)};
-    if (record->words * sizeof(uint64_t) != sizes[kind] ||
-        (kind != BUFFER_ELEMENT && record->lanes != 1))
-        return false;
-    return kind != BUFFER_NOTICE || (record->payload[0] >> 32) - 1 < BUFFER_NOTICES - 1;
+    return record->words * sizeof(uint64_t) == sizes[kind] &&
+           (kind == BUFFER_ELEMENT || record->lanes == 1);
 }
 
 bool buffer_lines_add(struct sink *sink, uint64_t site, const struct ring_record *record,
@@ -241,6 +238,9 @@ bool buffer_lines_add(struct sink *sink, uint64_t site, const struct ring_record
         struct buffer_notice_payload notice;
     } own;
     memcpy(&own, record->payload, record->words * sizeof(uint64_t));
+    if (kind == BUFFER_NOTICE &&
+        (own.notice.notice == NOTICE_NONE || own.notice.notice >= BUFFER_NOTICES))
+        return false;
     bool is_disabled = launch && launch->shape.is_disabled;
     if (kind != BUFFER_CHANGE && !has_captured_pointers(launch)) {
         /* One notice stands for the whole buffer. */

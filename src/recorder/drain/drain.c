@@ -13,14 +13,18 @@ enum { BYTES_PER_ROUND = 256 * 1024, MOST_NOTED_FORMATS = 1024 };
  * rounded up to whole slots of STOCK_SLOT. */
 enum { STOCK_SLOT = 256, STOCK_HEADER = 64 };
 
-/* One call of take_records(). No launch is retired meanwhile, so `launch` can cache the owner of
- * `grid_id` and `kernel`. */
+/* One call of take_records(). No launch is retired meanwhile, so the round can keep what it has
+ * found for one record, and a flood's next record mostly needs the same. */
 struct drain_round {
     uint64_t now;
     bool may_wait;
+    /* The rest is known unless `launch`, the owner of `grid_id` and `kernel`, is NULL. */
+    struct launch *launch;
     uint64_t grid_id;
     const struct kernel *kernel;
-    struct launch *launch;
+    bool is_wanted;
+    const char *id;
+    uint64_t ticks, microseconds;
 };
 
 struct drain *drain_new(struct sink *sink, struct context *context, const struct event_ring *event)
@@ -234,9 +238,10 @@ static void note_stock_fault(struct sink *sink, struct site *site, const char *l
     site->garbled_text = NULL;
 }
 
-static void pass_to_output(struct sink *sink, struct launch *launch, const struct calls *calls,
-                           const uint64_t *payload)
+static inline void pass_to_output(struct sink *sink, const struct drain_round *round,
+                                  const struct calls *calls, const uint64_t *payload)
 {
+    struct launch *launch = round->launch;
     uint64_t count = (uint64_t)__builtin_popcount(calls->lanes);
     uint64_t stock_size = STOCK_HEADER + calls->site->format_size + calls->words * sizeof *payload;
     ledger_count_delivered(sink->ledger, launch, count,
@@ -244,7 +249,7 @@ static void pass_to_output(struct sink *sink, struct launch *launch, const struc
     if (joiner_wants(sink->joiner, launch, calls)) {
         joiner_add(sink->joiner, launch, calls, payload);
     } else {
-        output_calls(sink->output, calls, payload, launch_id(launch));
+        output_calls(sink->output, calls, payload, round->id);
         if (sink->joiner->stop.is_watching)
             stop_at_watch_calls(&sink->joiner->stop, launch, calls, payload);
     }
@@ -253,8 +258,8 @@ static void pass_to_output(struct sink *sink, struct launch *launch, const struc
 
 /* Passes a record on one lane at a time, since a whole warp's long strings would make a batch many
  * times its normal size. */
-static void pass_to_output_by_lane(struct drain *drain, struct launch *launch, struct calls calls,
-                                   const uint64_t *payload)
+static void pass_to_output_by_lane(struct drain *drain, const struct drain_round *round,
+                                   struct calls calls, const uint64_t *payload)
 {
     struct sink *sink = drain->sink;
     const struct calls all = calls;
@@ -262,9 +267,9 @@ static void pass_to_output_by_lane(struct drain *drain, struct launch *launch, s
         const uint64_t *own = calls_payload(&all, payload, rank++, &drain->lane);
         calls.lanes = lanes & -lanes;
         if (own)
-            pass_to_output(sink, launch, &calls, own);
+            pass_to_output(sink, round, &calls, own);
         else
-            note_lost_calls(sink->output, sink->ledger, launch, 1, LOST_NO_MEMORY);
+            note_lost_calls(sink->output, sink->ledger, round->launch, 1, LOST_NO_MEMORY);
     }
 }
 
@@ -272,30 +277,32 @@ static void deliver(struct drain *drain, struct drain_round *round, struct site 
                     const struct ring_record *record)
 {
     struct sink *sink = drain->sink;
-    struct launch *launch = round->launch;
-    uint64_t launched =
-        launch->submission->stream ? launch->submission->time : sink->output->started;
+    if (record->ticks != round->ticks) {
+        const struct submission *submission = round->launch->submission;
+        uint64_t launched = submission->stream ? submission->time : sink->output->started;
+        round->ticks = record->ticks;
+        drain->newest_time = round->microseconds =
+            time_of(drain, record->ticks, launched, &round->now);
+    }
     struct calls calls = {
         .site = site,
-        .microseconds = time_of(drain, record->ticks, launched, &round->now),
+        .microseconds = round->microseconds,
         .block = {(uint32_t)record->block, (uint16_t)(record->block >> 32),
                   (uint32_t)(record->block >> 48)},
         .lanes = record->lanes,
         .warp = record->warp,
         .words = record->words,
     };
-    drain->newest_time = calls.microseconds;
-    note_launch(sink->output, launch);
     if (site->garbled_text)
-        note_stock_fault(sink, site, launch_id(launch));
+        note_stock_fault(sink, site, round->id);
     if (calls.words > MOST_SHORT_WORDS)
-        pass_to_output_by_lane(drain, launch, calls, record->payload);
+        pass_to_output_by_lane(drain, round, calls, record->payload);
     else
-        pass_to_output(sink, launch, &calls, record->payload);
+        pass_to_output(sink, round, &calls, record->payload);
 }
 
-/* Sets `round->launch`. Like take_marker() and take_calls(), it returns false if the record must
- * wait. */
+/* Sets `round->launch`, and makes it the one that prints. Like take_marker() and take_calls(), it
+ * returns false if the record must wait. */
 static bool find_launch(struct drain *drain, struct drain_round *round, const struct site *site,
                         uint64_t grid_id)
 {
@@ -303,10 +310,21 @@ static bool find_launch(struct drain *drain, struct drain_round *round, const st
         return true;
     round->grid_id = grid_id;
     round->kernel = site->kernel;
+    round->ticks = UINT64_MAX;
     round->launch = grids_known(&drain->context->grids, grid_id, site->kernel);
-    return round->launch ||
-           (is_announced(drain) &&
-            attribute_record(drain, grid_id, site->kernel, round->may_wait, &round->launch));
+    if (!round->launch &&
+        !(is_announced(drain) &&
+          attribute_record(drain, grid_id, site->kernel, round->may_wait, &round->launch)))
+        return false;
+    struct sink *sink = drain->sink;
+    if (round->launch && round->launch != sink->joiner->latest)
+        joiner_switch_launch(sink->joiner, round->launch);
+    round->is_wanted = launch_is_wanted(round->launch);
+    if (round->is_wanted) {
+        note_launch(sink->output, round->launch);
+        round->id = launch_id(round->launch);
+    }
+    return true;
 }
 
 static bool take_marker(struct drain *drain, struct drain_round *round,
@@ -329,6 +347,7 @@ static bool take_buffer_record(struct drain *drain, struct drain_round *round,
     struct sink *sink = drain->sink;
     if (!is_announced(drain))
         return false;
+    round->launch = NULL;
     struct launch *launch = grids_bracketed(&drain->context->grids, buffer_lines_bracket(record),
                                             grid_id_of(record, site));
     if (launch && launch != sink->joiner->latest)
@@ -361,13 +380,11 @@ static bool take_calls(struct drain *drain, struct drain_round *round,
     if (site && !find_launch(drain, round, site, grid_id_of(record, site)))
         return false;
 
-    if (site && round->launch && round->launch != sink->joiner->latest)
-        joiner_switch_launch(sink->joiner, round->launch);
     uint64_t count = (uint64_t)__builtin_popcount(record->lanes);
     if (!site || !round->launch)
         note_lost_calls(sink->output, sink->ledger, NULL, count,
                         site || record->description ? LOST_NO_MEMORY : LOST_OVERWRITTEN);
-    else if (launch_is_wanted(round->launch))
+    else if (round->is_wanted)
         deliver(drain, round, site, record);
     else
         ledger_count_filtered(sink->ledger, count);

@@ -36,9 +36,14 @@ static enum record_state state_at(const struct ring_reader *reader, uint64_t dis
     return state;
 }
 
+static size_t bytes_before_wrap(const struct ring_reader *reader, uint64_t distance)
+{
+    return reader->size - ((reader->position + distance) & (reader->size - 1));
+}
+
 static void copy_out(const struct ring_reader *reader, uint64_t distance, void *to, size_t size)
 {
-    size_t before_wrap = reader->size - ((reader->position + distance) & (reader->size - 1));
+    size_t before_wrap = bytes_before_wrap(reader, distance);
     if (size <= before_wrap) {
         memcpy(to, word_at(reader, distance), size);
         return;
@@ -92,10 +97,14 @@ static uint32_t decode(const struct ring_reader *reader, uint64_t distance, stru
     if (!copy)
         return size;
 
-    char *body = buffer_reserve(copy, size);
-    if (!body)
-        return 0;
-    copy_out(reader, distance, body, size - sizeof header);
+    const char *body = (const char *)word_at(reader, distance);
+    if (described || size - sizeof header > bytes_before_wrap(reader, distance)) {
+        char *room = buffer_reserve(copy, size);
+        if (!room)
+            return 0;
+        copy_out(reader, distance, room, size - sizeof header);
+        body = room;
+    }
     record->payload = (const uint64_t *)(body + described);
     if (described) {
         record->description = (const struct description *)body;
@@ -115,7 +124,8 @@ uint32_t ring_peek(const struct ring_reader *reader, uint64_t distance, struct b
                                                            : 0;
 }
 
-uint32_t ring_next(struct ring_reader *reader, struct ring_record *record)
+/* Every record passes through here, so all that it calls is inlined. */
+__attribute__((flatten)) uint32_t ring_next(struct ring_reader *reader, struct ring_record *record)
 {
     return ring_peek(reader, 0, &reader->copy, record);
 }

@@ -18,7 +18,8 @@ struct ring_reader {
     struct buffer copy;
 };
 
-/* A record, copied out of the ring and valid until the next ring_next(). */
+/* A record, valid until the next ring_next(). Its payload may still lie in the ring, so a value
+ * that is checked must be copied first. */
 struct ring_record {
     uint64_t block; /* As in struct record. */
     uint64_t ticks;
@@ -46,7 +47,7 @@ void ring_pass(struct ring_reader *reader, const struct ring_record *record, uin
 /* Lets the GPU reuse the space of the records that were passed. */
 void ring_release(struct ring_reader *reader);
 
-/* As ring_next(), for the record `distance` bytes ahead, which is copied to `copy`. */
+/* As ring_next(), for the record `distance` bytes ahead, with `copy` as its working space. */
 uint32_t ring_peek(const struct ring_reader *reader, uint64_t distance, struct buffer *copy,
                    struct ring_record *record);
 

@@ -2,8 +2,7 @@
 
 #include "protocol/channel.h"
 
-/* TEXT_PER_BATCH is large enough to compress well, and small enough to stay in a core's cache. */
-enum { TEXT_PER_BATCH = 512 * 1024, TAG_ESTIMATE = 32, PREFETCH_DISTANCE = 1024 };
+enum { TAG_ESTIMATE = 32, PREFETCH_DISTANCE = 1024 };
 
 /* One record in `batch.records`, followed by its payload. */
 struct batch_entry {
@@ -81,7 +80,7 @@ void batch_result_free(struct batch_result *result)
     buffer_free(&result->member.bytes);
 }
 
-void batch_set_launch(struct batch *batch, const char *launch)
+static void set_launch(struct batch *batch, const char *launch)
 {
     const struct buffer *ids = &batch->launch_ids;
     if (ids->size && !ids->failed && strcmp(ids->data + batch->last_launch_id, launch) == 0)
@@ -90,8 +89,10 @@ void batch_set_launch(struct batch *batch, const char *launch)
     buffer_append(&batch->launch_ids, launch, strlen(launch) + 1);
 }
 
-void batch_add(struct batch *batch, const struct calls *calls, const uint64_t *payload)
+void batch_add(struct batch *batch, const struct calls *calls, const uint64_t *payload,
+               const char *launch)
 {
+    set_launch(batch, launch);
     size_t count = (size_t)__builtin_popcount(calls->lanes);
     size_t size = payload_size(calls);
     size_t id_size = batch->launch_ids.size - batch->last_launch_id;
@@ -109,7 +110,7 @@ void batch_add(struct batch *batch, const struct calls *calls, const uint64_t *p
         (struct batch_entry){*calls,
                              (uint32_t)batch->last_launch_id,
                              {(uint32_t)batch->ready.echo.size, (uint32_t)batch->ready.log.size}};
-    memcpy(entry + 1, payload, size);
+    span_copy((char *)(entry + 1), (struct span){(const char *)payload, size});
     batch->records.size += sizeof *entry + size;
 }
 
@@ -117,11 +118,6 @@ bool batch_is_empty(const struct batch *batch)
 {
     return !batch->record_calls && !batch->ready.calls && !batch->ready.log.size &&
            !batch->ready.echo.size && !batch->ready.log.failed;
-}
-
-bool batch_is_full(const struct batch *batch)
-{
-    return batch->expected_text + batch->ready.log.size + batch->ready.echo.size >= TEXT_PER_BATCH;
 }
 
 size_t batch_size(const struct batch *batch)

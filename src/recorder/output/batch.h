@@ -8,6 +8,9 @@
 /* Less text than this compresses poorly as a gzip member, so it is held until more comes. */
 enum { SMALLEST_MEMBER = 32 * 1024 };
 
+/* TEXT_PER_BATCH is large enough to compress well, and small enough to stay in a core's cache. */
+enum { TEXT_PER_BATCH = 512 * 1024 };
+
 /* A zeroed struct is ready for batch_reset(). */
 struct batch {
     struct buffer records;
@@ -45,13 +48,16 @@ void batch_free(struct batch *batch);
 /* Allocates the memory of an empty batch that is likely to hold about `size` bytes. */
 void batch_reserve(struct batch *batch, size_t size);
 
-/* Sets the launch id of the calls added next. The id is copied, as the launch may be retired before
- * the batch is run. */
-void batch_set_launch(struct batch *batch, const char *launch);
-void batch_add(struct batch *batch, const struct calls *calls, const uint64_t *payload);
+/* The id `launch` is copied, as the launch may be retired before the batch is run. */
+void batch_add(struct batch *batch, const struct calls *calls, const uint64_t *payload,
+               const char *launch);
 
 bool batch_is_empty(const struct batch *batch);
-bool batch_is_full(const struct batch *batch);
+
+static inline bool batch_is_full(const struct batch *batch)
+{
+    return batch->expected_text + batch->ready.log.size + batch->ready.echo.size >= TEXT_PER_BATCH;
+}
 
 /* The bytes that the batch holds. */
 size_t batch_size(const struct batch *batch);

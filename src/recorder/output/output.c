@@ -59,6 +59,7 @@ bool output_open(struct output *output, struct channel *channel)
                               .packer = log_packer_new(),
                               .application = channel->job.pid,
                               .may_drop_notes = options->max_size};
+    output->batch = output->pool ? pool_open_batch(output->pool) : NULL;
     struct buffer head = {0};
     struct buffer name = {0};
     note_head(&head, channel);
@@ -72,17 +73,9 @@ bool output_open(struct output *output, struct channel *channel)
     return output->file != NULL;
 }
 
-void output_calls(struct output *output, const struct calls *calls, const uint64_t *payload,
-                  const char *launch)
-{
-    struct batch *batch = pool_open_batch(output->pool);
-    batch_set_launch(batch, launch);
-    batch_add(batch, calls, payload);
-}
-
 struct texts *output_texts(struct output *output)
 {
-    return &pool_open_batch(output->pool)->ready;
+    return &output->batch->ready;
 }
 
 void output_note(struct output *output, enum log_note type, const struct note_field *fields)
@@ -182,25 +175,20 @@ static bool commit_oldest(struct output *output, enum product product, bool wait
 }
 
 /* Commits what is ready, and waits for more until the pool has room for the open batch. */
-static void submit(struct output *output, bool wake)
+void output_submit(struct output *output, bool wake)
 {
     while (commit_oldest(output, PRODUCT_ECHO, false) ||
            commit_oldest(output, PRODUCT_LOG, !pool_has_room(output->pool)) ||
            (!pool_has_room(output->pool) && commit_oldest(output, PRODUCT_ECHO, true)))
         ;
     pool_submit(output->pool, wake);
-}
-
-void output_advance(struct output *output)
-{
-    if (batch_is_full(pool_open_batch(output->pool)))
-        submit(output, true);
+    output->batch = pool_open_batch(output->pool);
 }
 
 void output_echo(struct output *output)
 {
-    if (!batch_is_empty(pool_open_batch(output->pool)))
-        submit(output, false);
+    if (!batch_is_empty(output->batch))
+        output_submit(output, false);
     while (commit_oldest(output, PRODUCT_ECHO, true))
         commit_oldest(output, PRODUCT_LOG, false); /* Or the workers would run out of results. */
 }
@@ -219,6 +207,7 @@ void output_warm_up(struct output *output)
     output->is_warm = true;
     output_render(output);
     pool_warm_up(output->pool);
+    output->batch = pool_open_batch(output->pool);
     struct channel *channel = output->echo.channel;
     if (channel->options.echo != ECHO_OFF)
         shared_prefault(&channel->echo, sizeof channel->echo);

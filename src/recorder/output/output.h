@@ -12,6 +12,7 @@ struct output {
     uint64_t started; /* The log's time 0, on clock_now()'s clock. */
     struct pool *pool;
     struct echo_queue echo;
+    struct batch *batch; /* The pool's open batch. */
     struct log_file *file;
     struct log_packer *packer;
     struct log_member member;
@@ -36,8 +37,11 @@ static inline uint64_t output_time(const struct output *output, uint64_t nanosec
 }
 
 /* Adds calls that make whole lines. They are rendered later, perhaps on another thread. */
-void output_calls(struct output *output, const struct calls *calls, const uint64_t *payload,
-                  const char *launch);
+static inline void output_calls(struct output *output, const struct calls *calls,
+                                const uint64_t *payload, const char *launch)
+{
+    batch_add(output->batch, calls, payload, launch);
+}
 
 /* The buffers for text that the main thread renders itself. Valid until the next call that can
  * submit a batch, such as output_advance(). */
@@ -48,8 +52,14 @@ void output_note(struct output *output, enum log_note type, const struct note_fi
 
 void output_loss(struct output *output, const char *launch, uint64_t calls, enum loss_reason why);
 
-/* Hands the open batch to the workers if it is full. */
-void output_advance(struct output *output);
+/* Hands `output->batch` to the pool, and with `wake` to its workers. */
+void output_submit(struct output *output, bool wake);
+
+static inline void output_advance(struct output *output)
+{
+    if (batch_is_full(output->batch))
+        output_submit(output, true);
+}
 
 /* The first call starts the workers and maps their memory, which otherwise takes up to half the
  * time of a first burst of output. Both are released after WORKER_IDLE_LIMIT without load. */
