@@ -21,6 +21,10 @@
 
 enum { MODE_KNOWN = 1, MODE_BLOCKING = 2, MODE_PROFILED = 4, MODE_BLAME = 8, MODE_FOLLOW = 16 };
 
+/* In these modes a kernel runs within its launch call, which may never return: Nsight Compute kills
+ * a process that faults. */
+enum { MODE_RUNS_IN_CALL = MODE_BLOCKING | MODE_PROFILED };
+
 HOT_DATA static atomic_int known_mode;
 
 /* The MODE_ flags, which are worked out once. MODE_PROFILED is for Nsight Compute, which runs a
@@ -130,10 +134,10 @@ void launch_announce(struct launch_call *launch, struct event_launch *event)
     launch->is_announced = true;
     if (channel && launch->can_print && mode() & MODE_PROFILED)
         channel->profiled_launches++;
-    if ((launch->is_blocking = mode() & MODE_BLOCKING)) {
-        post_arguments(launch, false); /* The driver's call may never return. */
+    if (mode() & MODE_RUNS_IN_CALL)
+        post_arguments(launch, false);
+    if ((launch->is_blocking = mode() & MODE_BLOCKING))
         thread_begin_wait(launch->target.context, launch->target.key);
-    }
 }
 
 void launch_queue_marker(struct launch_call *launch, const struct ring *ring)
@@ -247,7 +251,7 @@ NOT_HOT static void begin_slow_path(struct launch_call *launch, const void *hand
     launch_prepare_stream(launch);
     if (launch->shape.printing == PRINTS_TO_RING)
         begin_in_ring(launch, context->owner->ring);
-    else if (launch->can_print || mode() & MODE_BLOCKING)
+    else if (launch->can_print || mode() & MODE_RUNS_IN_CALL)
         launch_announce(launch, &(struct event_launch){0});
     else if (launch->stream)
         launch->entered = stream_enter(launch->stream);
@@ -457,7 +461,7 @@ NOT_HOT static void end_slow_path(struct launch_call *launch, CUresult result)
     struct channel *channel = session_channel();
     if (!launch->is_announced)
         post(launch, &(struct event_launch){0});
-    if (result == CUDA_SUCCESS || (!launch->is_blocking && has_valid_kernel(result)))
+    if (result == CUDA_SUCCESS || (!(mode() & MODE_RUNS_IN_CALL) && has_valid_kernel(result)))
         post_arguments(launch, result == CUDA_SUCCESS);
     uint64_t result_event = post_result(launch, result);
     leave_stream(launch, result);
