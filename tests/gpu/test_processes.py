@@ -5,7 +5,7 @@ import re
 import pytest
 
 from gpu.expect import assert_captured, assert_logged, said, said_by
-from gpu.programs import PRINTING, launches, needs_command
+from gpu.programs import PRINTING, PROGRAMS, launches, needs_command
 from support.logs import assert_same
 from support.runs import TOOL
 
@@ -64,6 +64,14 @@ def test_under_ncu(capture, metrics):
     run = capture("ncu", "--clock-control", "none", *metrics, launches(), "cooperative")
     assert run.stdout.count('Profiling "ping') == 3, run.stdout[-1500:]
     assert_worked_under_tool(run)
+
+
+@pytest.mark.exclusive
+@needs_command("ncu")
+def test_a_launch_that_faults_under_ncu_is_listed(capture):
+    ncu = ("ncu", "--clock-control", "none", "--metrics", "gpu__time_duration.sum")
+    run = capture(*ncu, PROGRAMS / "fault_sites", "store", status=None)
+    assert run.log.notes("inflight")[-1]["id"] == "store#1"
 
 
 @pytest.mark.exclusive

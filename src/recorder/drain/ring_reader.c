@@ -4,8 +4,9 @@
 
 #include "conversion.h"
 
-/* Records are prefetched this many bytes ahead, since what the GPU writes is in no core's cache. */
-enum { PREFETCH_DISTANCE = 2048 };
+/* Records are prefetched this many bytes ahead, since what the GPU writes is in no core's cache:
+ * from afar into the second-level cache, and then into the first. */
+enum { FAR_PREFETCH = 8192, NEAR_PREFETCH = 2048, PREFETCHED_LINE = 64 };
 
 static const uint64_t UNIT_MASK = (UINT64_C(1) << HEAD_UNIT_BITS) - 1;
 
@@ -134,7 +135,9 @@ void ring_pass(struct ring_reader *reader, const struct ring_record *record, uin
 {
     reader->head += head_step(size, call_count(record->lanes));
     reader->position += size;
-    __builtin_prefetch(word_at(reader, PREFETCH_DISTANCE));
+    for (uint32_t at = 0; at < size && at < NEAR_PREFETCH; at += PREFETCHED_LINE)
+        __builtin_prefetch(word_at(reader, FAR_PREFETCH + at), 0, 2);
+    __builtin_prefetch(word_at(reader, NEAR_PREFETCH));
 }
 
 uint64_t ring_sealed_bytes(const struct ring_reader *reader, uint64_t from, uint64_t to)

@@ -330,16 +330,6 @@ void ledger_retire(struct context *context, struct submission *submission)
     submission_release(submission);
 }
 
-void ledger_count_delivered(struct ledger *ledger, struct launch *launch, uint64_t calls,
-                            uint64_t fifo_slots)
-{
-    ledger->delivered += calls;
-    if (launch) {
-        launch->calls += calls;
-        launch->fifo_slots += fifo_slots;
-    }
-}
-
 void ledger_count_filtered(struct ledger *ledger, uint64_t calls)
 {
     ledger->counts.filtered += calls;

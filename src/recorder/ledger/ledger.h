@@ -111,8 +111,16 @@ void ledger_retire(struct context *context, struct submission *submission);
 
 /* Counts. Every printf call is counted once: as delivered, filtered or lost. */
 
-void ledger_count_delivered(struct ledger *ledger, struct launch *launch, uint64_t calls,
-                            uint64_t fifo_slots);
+static inline void ledger_count_delivered(struct ledger *ledger, struct launch *launch,
+                                          uint64_t calls, uint64_t fifo_slots)
+{
+    ledger->delivered += calls;
+    if (launch) {
+        launch->calls += calls;
+        launch->fifo_slots += fifo_slots;
+    }
+}
+
 void ledger_count_filtered(struct ledger *ledger, uint64_t calls);
 void ledger_take_counters(struct ledger *ledger, struct context *context,
                           const struct event_counters *counters);

@@ -106,12 +106,12 @@ void batch_add(struct batch *batch, const struct calls *calls, const uint64_t *p
         return;
     /* These cache lines were last read by a worker's core, and are slow to come back. */
     __builtin_prefetch((char *)entry + PREFETCH_DISTANCE, 1);
-    *entry =
-        (struct batch_entry){*calls,
-                             (uint32_t)batch->last_launch_id,
-                             {(uint32_t)batch->ready.echo.size, (uint32_t)batch->ready.log.size}};
-    span_copy((char *)(entry + 1), (struct span){(const char *)payload, size});
     batch->records.size += sizeof *entry + size;
+    entry->launch_id = (uint32_t)batch->last_launch_id;
+    entry->before[PRODUCT_ECHO] = (uint32_t)batch->ready.echo.size;
+    entry->before[PRODUCT_LOG] = (uint32_t)batch->ready.log.size;
+    span_copy((char *)(entry + 1), (struct span){(const char *)payload, size});
+    entry->calls = *calls;
 }
 
 bool batch_is_empty(const struct batch *batch)
