@@ -32,8 +32,10 @@ static bool may_have_id(const struct context *context, const struct launch *laun
     const struct submission *submission = launch->submission;
     if (!id || (int64_t)id < 0 || context->grids.is_untracked || context->grids.distrusts_count)
         return true;
+    const struct graph *graph = table_get(&context->grids.graphs, submission->graph);
     if (submission->nodes)
-        return nodes_may_give_id(submission->nodes, &launch->shape, id);
+        return !graph || graph->is_untrusted ||
+               nodes_may_give_id(submission->nodes, &launch->shape, id);
     return !submission->id_range.grid_id || submission->id_range.grid_id == id;
 }
 
@@ -99,12 +101,13 @@ static void note_sole_candidate(struct pipeline *pipeline, const struct core_sto
 }
 
 /* A bad store can be reported when its warp has left, and then be laid on the next launch of the
- * same kernel. A load holds its warp up. */
-static bool has_own_grid_id(const struct pipeline *pipeline)
+ * same kernel. A wild read holds its warp up, and an assert or a trap stops it. */
+static bool has_own_grid_id(const struct pipeline *pipeline, const struct core_fault *fault)
 {
     const struct fault_memory *queue = pipeline->first_fault.queue;
     struct fault_entry entry;
-    return queue && (!fault_memory_first(queue, &entry) || entry.access == FAULT_READ);
+    return !fault->exception || fault->exception == CORE_EXCEPTION_ASSERT ||
+           (queue && fault_memory_first(queue, &entry) && entry.access == FAULT_READ);
 }
 
 static void read_dump(struct pipeline *pipeline, struct span bytes, bool is_of_hang)
@@ -112,12 +115,12 @@ static void read_dump(struct pipeline *pipeline, struct span bytes, bool is_of_h
     const char *problem;
     struct core_dump *dump = core_dump_open(bytes, &problem);
     struct blamed_grid grid = {0};
-    struct core_fault fault;
+    struct core_fault fault = {0};
     if (dump && is_of_hang)
         core_dump_stops(dump, add_hung_warp, &grid);
     else if (dump && core_dump_fault(dump, &fault))
         grid.stop = fault.stop;
-    if (!is_of_hang && !has_own_grid_id(pipeline))
+    if (!is_of_hang && !has_own_grid_id(pipeline, &fault))
         grid.stop.grid_id = 0;
     if (grid.stop.kernel && !grid.is_disputed)
         note_sole_candidate(pipeline, &grid.stop, is_of_hang);

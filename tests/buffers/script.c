@@ -274,7 +274,8 @@ static bool run_memory_step(const char (*word)[WORD_SIZE])
     else if (is(word[0], "batch"))
         write_in_batch(pointer(word[1]), pointer(word[2]), number(word[3]));
     else if (is(word[0], "access"))
-        CU(cuMemSetAccess, pointer(word[1]), MAPPING, (int[]){1, 0, (int)number(word[2])}, 1);
+        CU(cuMemSetAccess, pointer(word[1]), MAPPING,
+           (int[]){ON_DEVICE, (int)number(word[3]), (int)number(word[2])}, 1);
     else if (is(word[0], "alias"))
         map_again(&allocations[(int)*word[1]]);
     else if (is(word[0], "export"))

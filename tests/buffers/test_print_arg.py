@@ -125,9 +125,9 @@ def test_a_buffer_can_span_mappings(script):
     [
         (["look n"], "the pointer is null"),
         (["alloc h host 0", "look h"], "it is a host pointer, or points into no GPU allocation"),
-        ([A, "free a", "look a"], "its memory was freed"),
-        (["alloc a pool 4096", "free_async a", "look a"], "its memory was freed"),
-        (["alloc a mapped 0x200000", "unmap a", "look a"], "its memory was freed"),
+        ([A, "free a", "look a"], "its memory was freed or closed"),
+        (["alloc a pool 4096", "free_async a", "look a"], "its memory was freed or closed"),
+        (["alloc a mapped 0x200000", "unmap a", "look a"], "its memory was freed or closed"),
         ([A, "look a+2"], "the pointer is misaligned for this type"),
     ],
 )
@@ -214,8 +214,8 @@ def test_a_graph_reads_no_memory_that_was_freed_since(script):
     steps = ["capture", "look a", "instantiate", "replay", "free a", "replay"]
     assert rows(script(A, *steps, print_arg="look:1:u8[1]")) == [
         *in_and_out("look#1", [0], [0]),
-        "look#2 arg1.in is not read, because its memory was freed",
-        "look#2 arg1.out is not read, because its memory was freed",
+        "look#2 arg1.in is not read, because its memory was freed or closed",
+        "look#2 arg1.out is not read, because its memory was freed or closed",
     ]
 
 

@@ -198,6 +198,21 @@ def test_a_watch_ends_when_its_mapping_is_closed(script):
     assert "ended when its buffer was freed or closed" in run.stderr
 
 
+def test_a_watch_goes_on_when_its_mapping_is_closed_to_another_gpu(script):
+    if script.is_on_gpu:
+        pytest.skip("needs a second GPU")
+    steps = ["alloc a mapped 2097152", "look a", "access a 0 1", "poke a a 9 1"]
+    assert rows(script(*steps, watch="look:1:u8[4]")) == [change("poke#1", "[0]", 0, 9)]
+
+
+@pytest.mark.parametrize("kind", ["pool", "mapped"])
+def test_a_memset_of_ordinary_memory_is_not_put_in_line(script, kind):
+    """One that is would take a number."""
+    steps = ["alloc f device 64", f"alloc a {kind} 2097152", "look a", "set f 1 1"]
+    run = script(*steps, "set a 7 1", watch="look:1:u8[4]")
+    assert rows(run) == [change("cuMemset#2", "[0]", 0, 7)]  # The first cleared `a`.
+
+
 def test_a_watch_that_begins_in_a_capture_lets_the_graph_be_updated(script):
     body = ["capture", "poke a a 1 1", "look a a 2 1", "set a+99 1 1"]
     steps = [*body, "instantiate", "replay", "replay", *body, "recapture", "replay"]

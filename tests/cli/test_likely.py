@@ -143,9 +143,9 @@ def test_a_replay_with_unchecked_copies_has_no_arguments_of_the_culprit(writer):
     assert ", with copies or memsets that may be to blame" in out("last", path)
 
 
-def test_the_one_launch_given_a_misaligned_address_itself_is_likely(writer):
+def test_a_launch_given_the_misaligned_address_may_add_to_it(writer):
     launches = {"a#1": [pointer(A)], "a#2": [pointer(A, at=2)], "a#3": [pointer(A, at=8)]}
-    assert likely(crash(writer, A + 2, launches, exact=1)) == ("a", 2)
+    assert likely(crash(writer, A + 2, launches, exact=1)) == ("a", None)
 
 
 def test_a_sole_suspects_far_pointer_is_not_called_nearest(writer):

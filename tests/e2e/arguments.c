@@ -324,7 +324,8 @@ static void replays(const char *unused)
     crash(0);
 }
 
-/* A graph of two launches around a memset. `freed` is "kernel" or "memset", whose memory goes. */
+/* A graph of two launches around a memset. `freed` says whose memory goes: the "kernel"'s, the
+ * "memset"'s, or that of the memset once it is "disabled". */
 static void transfers(const char *freed)
 {
     CUdeviceptr own = allocate(MIB), other = allocate(MIB), filled = allocate(MIB);
@@ -336,6 +337,10 @@ static void transfers(const char *freed)
     scale(is(freed, "kernel") ? other : own);
     CU(cuStreamEndCapture(stream, &graph));
     CU(cuGraphInstantiateWithFlags(&exec, graph, 0));
+    CUgraphNode nodes[3];
+    CU(cuGraphGetNodes(graph, nodes, &(size_t){3}));
+    if (is(freed, "disabled"))
+        CU(cuGraphNodeSetEnabled(exec, nodes[1], 0));
     CU(cuMemFree_v2(is(freed, "kernel") ? other : filled));
     close_gate();
     CU(cuGraphLaunch(exec, stream));

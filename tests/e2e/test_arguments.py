@@ -158,6 +158,11 @@ def test_a_graphs_memset_of_freed_memory_is_named(start):
     assert ", with a copy or memset of FREED memory" in verb("last", run.log_folder).stdout
 
 
+def test_a_disabled_memset_is_not_said_to_use_freed_memory(start):
+    text = verb("last", finish(start("transfers", "disabled")).log_folder).stdout
+    assert "a graph of 2 kernels" in text and "FREED" not in text
+
+
 def test_the_end_of_a_range_is_no_wild_pointer(start):
     (launch,) = behind_the_gate(start("range-end"))
     assert memory(launch["arguments"][0]) == ("device", MIB + 1, MIB + 1, False)

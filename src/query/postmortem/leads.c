@@ -4,7 +4,7 @@
 #include "symbols/signature.h"
 
 /* How a pointer can explain a fault, from the weakest to the strongest. */
-enum fit { FIT_NONE, FIT_OVERRUN, FIT_WRAP, FIT_STRAY, FIT_INSIDE, FIT_EXACT, FIT_FREED, FITS };
+enum fit { FIT_NONE, FIT_OVERRUN, FIT_WRAP, FIT_STRAY, FIT_INSIDE, FIT_FREED, FITS };
 
 /* How far from a null pointer, a pointer to no allocation, or an allocation's end a fault may lie
  * and still point to it. */
@@ -76,10 +76,7 @@ static enum fit fit_of(struct fault_range fault, const struct argument *argument
         return is_near_stray(fault, pointer->address) ? FIT_STRAY : FIT_NONE;
     /* A page fault is never in memory that was live when the launch ran. */
     if (touches(fault, pointer->base, pointer->size))
-        return pointer_may_be_freed(pointer)     ? FIT_FREED
-               : !fault.is_exact                 ? FIT_NONE
-               : pointer->address == fault.start ? FIT_EXACT
-                                                 : FIT_INSIDE;
+        return pointer_may_be_freed(pointer) ? FIT_FREED : fault.is_exact ? FIT_INSIDE : FIT_NONE;
     if (wrapped_size(fault, argument, pointer))
         return FIT_WRAP;
     return touches(fault, pointer->base + pointer->size, pointer->size + OVERRUN_REACH)
@@ -231,8 +228,6 @@ static const char *describe_fit(enum fit fit, struct fault_range fault, const st
     if (fit == FIT_FREED)
         return fault.size ? "given the freed allocation that holds the address"
                           : "given freed memory";
-    if (fit == FIT_EXACT)
-        return "given the very address";
     if (fit == FIT_INSIDE)
         return "given the allocation that holds the address";
     if (fit == FIT_STRAY)

@@ -116,7 +116,7 @@ static void put_notice(struct buffer *text, const struct described_buffer *buffe
     static const char *const reasons[BUFFER_NOTICES] = {
         [NOTICE_NULL] = "the pointer is null",
         [NOTICE_HOST] = "it is a host pointer, or points into no GPU allocation",
-        [NOTICE_FREED] = "its memory was freed",
+        [NOTICE_FREED] = "its memory was freed or closed",
         [NOTICE_MISALIGNED] = "the pointer is misaligned for this type",
         [NOTICE_ELSEWHERE] = "its memory is another GPU's or context's, or is closed to this GPU",
         [NOTICE_UNFOLLOWED] =

@@ -384,7 +384,8 @@ static bool take_calls(struct drain *drain, struct drain_round *round,
     if (!site || !round->launch)
         note_lost_calls(sink->output, sink->ledger, NULL, count,
                         site || record->description ? LOST_NO_MEMORY : LOST_OVERWRITTEN);
-    else if (round->is_wanted)
+    else if (round->is_wanted &&
+             (!sink->ledger->kernels.filter.is_stopped || launch_is_wanted(round->launch)))
         deliver(drain, round, site, record);
     else
         ledger_count_filtered(sink->ledger, count);

@@ -76,6 +76,13 @@ struct pointee {
     struct memory_place place;
 };
 
+/* Memory that is no longer pinned may well be in ordinary use. */
+static bool is_unpinned(struct memory_place place)
+{
+    return place.state == STATE_FREED &&
+           (place.kind == MEMORY_PINNED || place.kind == MEMORY_REGISTERED);
+}
+
 static struct pointee find_pointee(struct argument_writer *writer, uint64_t address, uint64_t size,
                                    const struct launch_moment *launch)
 {
@@ -87,10 +94,7 @@ static struct pointee find_pointee(struct argument_writer *writer, uint64_t addr
         [MEMORY_IMPORTED] = "imported"};
     struct memory_place place =
         allocations_find(&writer->ledger->allocations, address, size, launch);
-    /* Memory that is no longer pinned may well be in ordinary use. */
-    bool is_unpinned = place.state == STATE_FREED &&
-                       (place.kind == MEMORY_PINNED || place.kind == MEMORY_REGISTERED);
-    if ((!place.size || is_unpinned) && is_host_memory(writer, address))
+    if ((!place.size || is_unpinned(place)) && is_host_memory(writer, address))
         return (struct pointee){.memory = "host"};
     return (struct pointee){place.size ? names[place.kind] : NULL, place};
 }
@@ -301,7 +305,8 @@ const char *doubt_of_transfers(const struct ledger *ledger, const struct submiss
          each < transfers->ranges + transfers->count; each++) {
         struct memory_place place = allocations_find(&ledger->allocations, each->start, 1, &moment);
         /* After an update, the graph may no longer use the range. */
-        if (place.size && place.state == STATE_FREED && !transfers->has_unknown)
+        if (place.size && place.state == STATE_FREED && !is_unpinned(place) &&
+            !transfers->has_unknown)
             return "freed";
         has_unknown |= place.state != STATE_LIVE || each->end - place.base > place.size;
     }

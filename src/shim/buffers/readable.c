@@ -70,6 +70,18 @@ bool readable_note_free(uint64_t address, uint64_t size)
     return was_found;
 }
 
+bool readable_was_found(uint64_t address, uint64_t size)
+{
+    bool was_found = false;
+    const struct known_range *range;
+    pthread_mutex_lock(&lock);
+    for (uint64_t at = address; at - address < size && (range = find_overlap(at, at + 1));
+         at = range->end)
+        was_found |= range->was_found;
+    pthread_mutex_unlock(&lock);
+    return was_found;
+}
+
 static bool may_read_mapping(const struct cuda_context *context, uint64_t address)
 {
     enum { LOCATION_DEVICE = 1, MAY_READ = 1 };

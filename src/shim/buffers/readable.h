@@ -14,6 +14,9 @@ void readable_note_allocation(enum memory_kind kind, uint64_t address, uint64_t 
  * readable_find() has ever found any of that memory. */
 bool readable_note_free(uint64_t address, uint64_t size);
 
+/* As readable_note_free(), for memory that stays. */
+bool readable_was_found(uint64_t address, uint64_t size);
+
 /* The part of a buffer that can be read. */
 struct readable {
     enum buffer_notice notice; /* Why `size` is 0, or is less than was asked for. */

@@ -8,7 +8,7 @@ enum { MOST_WATCHES = 64 };
 
 /* Rises with each piece of work that may have written to a buffer unchecked. */
 static _Atomic uint64_t doubts = 1;
-static atomic_bool has_exported_memory;
+static atomic_bool has_exported_memory, has_mapped_memory;
 
 void watches_note_unchecked_work(void)
 {
@@ -18,6 +18,21 @@ void watches_note_unchecked_work(void)
 void watches_note_export(void)
 {
     has_exported_memory = true;
+}
+
+void watches_note_mapping(void)
+{
+    has_mapped_memory = true;
+}
+
+/* Memory of cuMemMap can be mapped at a second address too. The driver gives it no context, and
+ * nor a pool's, which is taken for it in a process that has both. */
+static bool may_have_alias(uint64_t address)
+{
+    if (!has_mapped_memory)
+        return false;
+    struct pointer_attributes memory = pointer_attributes_of(address);
+    return memory.is_known && !memory.holder;
 }
 
 uint32_t watches_add(struct buffer_kernels *kernels, struct buffer_request request,
@@ -34,10 +49,9 @@ uint32_t watches_add(struct buffer_kernels *kernels, struct buffer_request reque
         driver.cuMemFree_v2(request.watch_memory);
         return 0;
     }
-    vector_push(&kernels->watches,
-                (struct watch){request, spec_number, readable.is_host_visible,
-                               .may_have_alias = !pointer_attributes_of(request.address).holder,
-                               .has_earlier_work = true});
+    vector_push(&kernels->watches, (struct watch){request, spec_number, readable.is_host_visible,
+                                                  .may_have_alias = may_have_alias(request.address),
+                                                  .has_earlier_work = true});
     return (uint32_t)request.lease;
 }
 
@@ -49,7 +63,7 @@ static bool lease_overlaps(const struct lease *lease, uint64_t address, uint64_t
 bool watches_may_overlap(const struct buffer_kernels *kernels, uint64_t address, uint64_t size)
 {
     VECTOR_EACH (watch, &kernels->watches)
-        if (watch->may_have_alias)
+        if (watch->may_have_alias && may_have_alias(address))
             return true;
     VECTOR_EACH (lease, &kernels->leases)
         if (lease->id && lease->is_of_watch && lease_overlaps(lease, address, size))
@@ -137,6 +151,7 @@ static void forget_watch(struct buffer_kernels *kernels, uint32_t lease)
 struct lease_ending {
     uint64_t address, size;
     uint32_t id;
+    const CUdevice *device; /* If not NULL, the leases of other GPUs go on. */
 };
 
 static bool is_ended_by(const struct lease *lease, struct lease_ending ending)
@@ -151,7 +166,7 @@ static void end_leases(struct lease_ending ending, bool awaits_chains)
 {
     for (struct buffer_kernels *kernels = NULL; (kernels = buffer_kernels_next(kernels));) {
         struct cuda_context *context = kernels->life.context;
-        if (!context_hold(context))
+        if ((ending.device && *ending.device != context->device) || !context_hold(context))
             continue;
         pthread_mutex_lock(&kernels->lock);
         struct saved_context saved = driver_enter(context->handle);
@@ -180,12 +195,14 @@ void watches_note_free(uint64_t address, uint64_t size, bool is_captured)
 {
     bool was_read = readable_note_free(address, size);
     if (!is_captured && (was_read || python_watches))
-        end_leases((struct lease_ending){address, size, 0}, was_read);
+        end_leases((struct lease_ending){address, .size = size}, was_read);
 }
 
-void watches_note_closing(uint64_t address, uint64_t size)
+void watches_note_closing(uint64_t address, uint64_t size, CUdevice device)
 {
-    end_leases((struct lease_ending){address, size, 0}, true);
+    bool was_read = readable_was_found(address, size);
+    if (was_read || python_watches)
+        end_leases((struct lease_ending){address, size, .device = &device}, was_read);
 }
 
 /* cuscribe.watch() */

@@ -13,14 +13,17 @@ void watch_end(uint32_t id);
  * of that memory, and returns once no kernel of ours can read it. */
 void watches_note_free(uint64_t address, uint64_t size, bool is_captured);
 
-/* As watches_note_free(), for a mapping that stays but can no longer be read. */
-void watches_note_closing(uint64_t address, uint64_t size);
+/* As watches_note_free(), for a mapping that stays but that `device` can no longer read. */
+void watches_note_closing(uint64_t address, uint64_t size, CUdevice device);
 
 /* Call for work that may write to a watched buffer and gets no bracket. */
 void watches_note_unchecked_work(void);
 
 /* Call when memory is opened to another process or device, which can then write at any time. */
 void watches_note_export(void);
+
+/* Call at each cuMemMap, even before any watch. */
+void watches_note_mapping(void);
 
 /* For the rest, hold the kernels' lock and be between driver_enter() and driver_leave(). */
 

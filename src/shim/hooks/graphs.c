@@ -340,6 +340,8 @@ CUresult on_set_enabled(const struct hooked_call *call)
     if (node && node->shape.is_disabled != !call_int(call, 2)) {
         node->shape.is_disabled = !node->shape.is_disabled;
         graph->is_changed = true;
+    } else if (graph && !node) {
+        forget_transfers(graph);
     }
     return result;
 }

@@ -85,6 +85,7 @@ CUresult on_register(const struct hooked_call *call)
 
 CUresult on_map(const struct hooked_call *call)
 {
+    watches_note_mapping();
     return adopt(call, MEMORY_MAPPED);
 }
 
@@ -240,12 +241,14 @@ CUresult on_unmap(const struct hooked_call *call)
 /* cuMemSetAccess(address, size, descriptions, count) */
 CUresult on_set_access(const struct hooked_call *call)
 {
+    enum { LOCATION_DEVICE = 1 };
     const struct {
-        int location[2];
+        int location_type;
+        CUdevice device;
         int access;
     } *descriptions = call->args[2];
     for (size_t i = 0; are_buffers_wanted && descriptions && i < call_size(call, 3); i++)
-        if (!descriptions[i].access)
-            watches_note_closing(call_size(call, 0), call_size(call, 1));
+        if (descriptions[i].location_type == LOCATION_DEVICE && !descriptions[i].access)
+            watches_note_closing(call_size(call, 0), call_size(call, 1), descriptions[i].device);
     return call_forward(call);
 }

@@ -188,12 +188,14 @@ static int by_sweep(const void *left, const void *right)
 }
 
 /* Raises each node's `sweep` and `writers_ahead` by what it depends on, until they are settled. The
- * bounds end that even if the edges were to form a circle. */
+ * passes go back and forth, so that a chain takes few whichever way it is listed. The bounds end
+ * that even if the edges were to form a circle. */
 static void follow_edges(const struct table *places, const struct graph_edges *edges)
 {
-    for (bool has_changed = true; has_changed;) {
+    for (bool has_changed = true, is_backward = false; has_changed; is_backward = !is_backward) {
         has_changed = false;
-        for (size_t i = 0; i < edges->count; i++) {
+        for (size_t step = 0; step < edges->count; step++) {
+            size_t i = is_backward ? edges->count - 1 - step : step;
             const struct ordered_node *from = table_get(places, (uintptr_t)edges->from[i]);
             struct ordered_node *to = table_get(places, (uintptr_t)edges->to[i]);
             if (!from || !to)
