@@ -41,22 +41,23 @@ static char *insert(char *at, char *end, char with, size_t count)
     return end + count;
 }
 
-/* Brings the text from `start` to `end` up to the field's width. Padding with zeros goes to
- * `zeros_at`, which is NULL if only spaces will do. */
-static inline char *pad(const struct field *field, char *start, char *zeros_at, char *end)
+/* Brings the text from `start` to `end` up to the field's width. Padding with zeros goes
+ * behind the sign or prefix, to `digits`. */
+static inline char *pad(const struct field *field, char *start, char *digits, char *end,
+                        bool may_use_zeros)
 {
     if (field->width <= end - start)
         return end;
     size_t count = (size_t)(field->width - (end - start));
     if (field->flags & FIELD_LEFT)
         return insert(end, end, ' ', count);
-    return zeros_at && field->flags & FIELD_ZEROS ? insert(zeros_at, end, '0', count)
-                                                  : insert(start, end, ' ', count);
+    return may_use_zeros && field->flags & FIELD_ZEROS ? insert(digits, end, '0', count)
+                                                       : insert(start, end, ' ', count);
 }
 
 char *field_put_text(char *to, const struct field *field, const char *text, size_t size)
 {
-    return pad(field, to, NULL, span_copy(to, (struct span){text, size}));
+    return pad(field, to, to, span_copy(to, (struct span){text, size}), false);
 }
 
 static inline char *put_sign(char *to, const struct field *field, bool is_negative)
@@ -98,7 +99,7 @@ static char *put_integer(char *start, const struct field *field, uint64_t value)
     int least = field->precision < 0 ? 1 : field->precision;
     if (least > end - digits)
         end = insert(digits, end, '0', (size_t)(least - (end - digits)));
-    return pad(field, start, field->precision < 0 ? digits : NULL, end);
+    return pad(field, start, digits, end, field->precision < 0);
 }
 
 /* Leaves the rare cases to the C library, with the field's width and precision as arguments. */
@@ -247,7 +248,7 @@ static char *put_double(char *to, const struct field *field, uint64_t bits)
     char *end = field->flags & FIELD_ALTERNATE
                     ? NULL
                     : put_magnitude(digits, value, precision, field->letter);
-    return end ? pad(field, to, digits, end) : put_with_libc(to, field, bits);
+    return end ? pad(field, to, digits, end, true) : put_with_libc(to, field, bits);
 }
 
 char *field_put_number(char *to, const struct field *field, uint64_t value)

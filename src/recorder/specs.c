@@ -168,7 +168,8 @@ static void explain_watch(struct pipeline *pipeline, size_t index)
         buffer_puts(&reason, "ended when its buffer was freed or closed");
         report(pipeline, index, is_freed ? SPEC_FREED : SPEC_USED, &reason);
     } else {
-        buffer_printf(&reason, "saw no change%s", is_freed ? " until its buffer was freed or closed" : "");
+        buffer_printf(&reason, "saw no change%s",
+                      is_freed ? " until its buffer was freed or closed" : "");
         pipeline->ledger.counts.specs[index].outcome = SPEC_ABSENT;
         report(pipeline, index, SPEC_NO_CHANGE, &reason);
     }

@@ -178,9 +178,10 @@ static const CUgraphNode *copy_with_owners(const CUgraphNode *nodes, size_t coun
     static struct table copies;
     pthread_mutex_lock(&lock);
     struct buffer *copy = table_ensure(&copies, (uintptr_t)nodes, sizeof *copy);
-    CUgraphNode *owners = NULL;
-    if (copy && span_assign(copy, (struct span){(const char *)nodes, count * sizeof(void *)}))
-        replace_by_owners(owners = (CUgraphNode *)copy->data, count);
+    size_t size = count * sizeof(void *);
+    CUgraphNode *owners = copy ? (CUgraphNode *)buffer_reserve(copy, size) : NULL;
+    if (owners)
+        replace_by_owners(memcpy(owners, nodes, size), count);
     pthread_mutex_unlock(&lock);
     return owners ? owners : nodes;
 }
