@@ -381,7 +381,7 @@ static void sort_elements(struct element_walk *elements, int which)
     }
     const struct line_form form = {.keeps_words = true};
     struct line_counts counts =
-        elements_read(source.query, to->filter.tags, &form, add_element, &source);
+        elements_read(source.query, to->filter.tags, &form, STEPS_OF_ALL, add_element, &source);
     elements->diff->other_lines[which] = counts.others;
     elements->diff->lines[which] = counts.with_values + counts.others;
     to->has_lines = source.query->has_lines;

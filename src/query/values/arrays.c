@@ -260,7 +260,7 @@ struct arrays *arrays_read(struct log_reader *logs, const struct filter *filter,
     struct array_lister lister = {.query = query};
     query->tally.value_size = sizeof(struct array_part);
     query->tally.combine = combine;
-    elements_read(query, filter->tags, form, add_element, &lister);
+    elements_read(query, filter->tags, form, STEPS_OF_NONFINITE, add_element, &lister);
     for (struct open_part *open = lister.open; open < lister.open + OPEN_PARTS; open++) {
         close_part(query, open);
         buffer_free(&open->key);

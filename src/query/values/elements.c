@@ -14,6 +14,7 @@ enum { BATCH_SIZE = 8 << 10 };
 struct element_reader {
     struct query *query;
     const struct line_form *form;
+    enum stepping stepping;
     element_visitor *visit;
     void *context;
     struct line_counts counts;
@@ -209,6 +210,12 @@ static void give(struct element_reader *reader, struct element *element, uint64_
 static void give_with_step(struct element_reader *reader, struct element *element)
 {
     uint64_t key = element_key(element, thread_number(element->thread));
+    if (reader->stepping == STEPS_OF_NONFINITE && isfinite(element->number.value) &&
+        element->array.layout != LAYOUT_LINES) {
+        counter_pass(&reader->steps, key);
+        give(reader, element, 0);
+        return;
+    }
     uint64_t step = count_or_defer(reader, &reader->steps, key, element);
     if (step)
         give(reader, element, step);
@@ -419,12 +426,13 @@ static void read_blocks(struct element_reader *reader)
 }
 
 struct line_counts elements_read(struct query *query, struct log_filter tags,
-                                 const struct line_form *form, element_visitor *visit,
-                                 void *context)
+                                 const struct line_form *form, enum stepping stepping,
+                                 element_visitor *visit, void *context)
 {
     struct element_reader reader = {
         .query = query,
         .form = form,
+        .stepping = stepping,
         .visit = visit,
         .context = context,
         .batches.error = &query->error,

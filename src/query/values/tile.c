@@ -447,7 +447,7 @@ static void read_launch(struct tile *tile, const struct line_form *form, bool wi
     log_reader_save_health(query->logs, &health);
     struct line_counts counts =
         elements_read(query, log_filter_of_launch(query->filter.tags, tile->process, &tile->id),
-                      form, gather, tile);
+                      form, STEPS_OF_ALL, gather, tile);
     tile->values_read += counts.others;
     if (with_caller)
         tile->caller = callers_of_printer(query, tile->process, &tile->id);
