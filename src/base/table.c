@@ -13,6 +13,20 @@ static uint64_t mix(uint64_t value)
     return value ^ value >> 31;
 }
 
+/* Fewer than 8 bytes as one number. The reads overlap, which is quicker than a loop. */
+static uint64_t short_word(const unsigned char *bytes, size_t size)
+{
+    uint32_t low, high;
+    if (size >= sizeof low) {
+        memcpy(&low, bytes, sizeof low);
+        memcpy(&high, bytes + size - sizeof high, sizeof high);
+        return low | (uint64_t)high << 8 * (size - sizeof high);
+    }
+    return size ? bytes[0] | (uint64_t)bytes[size / 2] << 8 * (size / 2) |
+                      (uint64_t)bytes[size - 1] << 8 * (size - 1)
+                : 0;
+}
+
 uint64_t table_hash(const void *bytes, size_t size, uint64_t seed)
 {
     const char *at = bytes;
@@ -22,9 +36,7 @@ uint64_t table_hash(const void *bytes, size_t size, uint64_t seed)
         memcpy(&word, at, sizeof word);
         hash = mix(hash ^ word);
     }
-    for (word = 0; size; size--)
-        word = word << 8 | (unsigned char)at[size - 1];
-    return mix(hash ^ word);
+    return mix(hash ^ short_word((const unsigned char *)at, size));
 }
 
 /* The key's slot, or the empty one where it would go. */
@@ -112,6 +124,13 @@ void *table_remove_current(struct table *table, size_t *cursor)
     uint64_t key = table_current_key(table, *cursor);
     --*cursor; /* table_remove() may move another entry into the freed slot. */
     return table_remove(table, key);
+}
+
+void table_clear(struct table *table)
+{
+    if (table->count)
+        memset(table->slots, 0, table->capacity * sizeof *table->slots);
+    table->count = 0;
 }
 
 void table_free(struct table *table, void (*release)(void *value))

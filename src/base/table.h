@@ -43,6 +43,9 @@ static inline uint64_t table_current_key(const struct table *table, size_t curso
  * values, but may give some twice. */
 void *table_remove_current(struct table *table, size_t *cursor);
 
+/* Removes all keys, and keeps the room that they took. */
+void table_clear(struct table *table);
+
 /* Calls `release`, unless it is NULL, on each value, and leaves the table empty. */
 void table_free(struct table *table, void (*release)(void *value));
 

@@ -68,6 +68,41 @@ bool key_take_index(struct span *key, uint32_t index[3])
     return first;
 }
 
+/* Each 64 words are stored as a word with a bit for each that is not zero, and then those words. */
+enum { WORD = sizeof(uint64_t), GROUP = 64 * WORD };
+
+void key_put_sparse(struct buffer *key, const void *bytes, size_t size)
+{
+    char *to = buffer_reserve(key, size + (size / GROUP + 1) * WORD);
+    for (size_t at = 0; to && at < size;) {
+        char *head = to;
+        uint64_t present = 0, word;
+        to += WORD;
+        for (uint64_t bit = 1; bit && at < size; bit <<= 1, at += WORD) {
+            memcpy(&word, (const char *)bytes + at, WORD);
+            if (word) {
+                to = mempcpy(to, &word, WORD);
+                present |= bit;
+            }
+        }
+        memcpy(head, &present, WORD);
+        key->size = (size_t)(to - key->data);
+    }
+}
+
+void key_take_sparse(struct span *key, void *bytes, size_t size)
+{
+    const char *from = key->data;
+    memset(bytes, 0, size);
+    for (size_t at = 0; at < size; at += GROUP) {
+        uint64_t present;
+        memcpy(&present, from, WORD);
+        for (from += WORD; present; present &= present - 1, from += WORD)
+            memcpy((char *)bytes + at + (size_t)__builtin_ctzll(present) * WORD, from, WORD);
+    }
+    *key = span_from(*key, (size_t)(from - key->data));
+}
+
 void key_start_launch(struct buffer *key, uint64_t process, const struct log_id *id)
 {
     buffer_clear(key);

@@ -20,6 +20,11 @@ void key_take_id(struct span *key, struct log_id *id);
 void key_put_index(struct buffer *key, const uint32_t index[3], bool known);
 bool key_take_index(struct span *key, uint32_t index[3]);
 
+/* A struct that is mostly zeros, in less room. It is for values, as it does not keep the order.
+ * `size` must be a multiple of 8. */
+void key_put_sparse(struct buffer *key, const void *bytes, size_t size);
+void key_take_sparse(struct span *key, void *bytes, size_t size);
+
 /* Clears `key`, and puts a number for the process (its rank, or its log's place) and `id`. */
 void key_start_launch(struct buffer *key, uint64_t process, const struct log_id *id);
 

@@ -57,7 +57,7 @@ static bool had_memory(struct sorter *sorter, bool is_ok)
     return is_ok;
 }
 
-/* The offsets count twice, since qsort_r() may take a copy of them. */
+/* The offsets count twice, since sorting takes a copy of them. */
 static bool has_room(const struct sorter *sorter, size_t record_size)
 {
     size_t offsets_size = sorter->offsets.count * sizeof *sorter->offsets.items;
@@ -66,32 +66,53 @@ static bool has_room(const struct sorter *sorter, size_t record_size)
 
 /* As span_compare(), but eight bytes at a time. Keys are short, and a call of memcmp() for each
  * pair would make `show --sort` and `diff` a quarter slower. */
-static int compare_keys(struct span a, struct span b)
+static inline int compare_keys(struct span a, struct span b)
 {
+    size_t size = a.size < b.size ? a.size : b.size;
     uint64_t word_a, word_b;
-    for (; a.size >= sizeof word_a && b.size >= sizeof word_b;
-         a = span_from(a, sizeof word_a), b = span_from(b, sizeof word_b)) {
-        memcpy(&word_a, a.data, sizeof word_a);
-        memcpy(&word_b, b.data, sizeof word_b);
+    if (size < sizeof word_a)
+        return span_compare(a, b);
+    for (size_t at = 0, last = size - sizeof word_a;; at += sizeof word_a) {
+        at = at < last ? at : last;
+        memcpy(&word_a, a.data + at, sizeof word_a);
+        memcpy(&word_b, b.data + at, sizeof word_b);
         if (word_a != word_b)
             return be64toh(word_a) < be64toh(word_b) ? -1 : 1;
+        if (at == last)
+            return (a.size > b.size) - (a.size < b.size);
     }
-    return span_compare(a, b);
 }
 
-/* Equal keys go by offset, which is the order added: qsort_r() itself need not be stable. */
-static int compare_records(const void *left, const void *right, void *records)
+static inline bool is_below(const char *records, uint32_t a, uint32_t b)
 {
-    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-    int order = compare_keys(key_of((char *)records + a), key_of((char *)records + b));
-    return order ? order : (a > b) - (a < b);
+    return compare_keys(key_of(records + a), key_of(records + b)) < 0;
+}
+
+/* A stable merge sort, with `spare` as room for half of `offsets`. Unlike qsort_r(), it takes one
+ * comparison for each record that came in order, as most do. */
+/* NOLINTNEXTLINE(misc-no-recursion): the depth is the logarithm of `count`. */
+static void merge_sort(const char *records, uint32_t *offsets, size_t count, uint32_t *spare)
+{
+    if (count < 2)
+        return;
+    size_t half = count / 2;
+    merge_sort(records, offsets, half, spare);
+    merge_sort(records, offsets + half, count - half, spare);
+    if (!is_below(records, offsets[half], offsets[half - 1]))
+        return;
+    memcpy(spare, offsets, half * sizeof *offsets);
+    for (size_t left = 0, right = half, to = 0; left < half; to++) {
+        bool takes_right = right < count && is_below(records, offsets[right], spare[left]);
+        offsets[to] = takes_right ? offsets[right++] : spare[left++];
+    }
 }
 
 static void sort_in_memory(struct sorter *sorter)
 {
-    if (sorter->offsets.count)
-        qsort_r(sorter->offsets.items, sorter->offsets.count, sizeof *sorter->offsets.items,
-                compare_records, sorter->records.data);
+    size_t count = sorter->offsets.count;
+    if (count && had_memory(sorter, vector_reserve(&sorter->offsets, count / 2)))
+        merge_sort(sorter->records.data, sorter->offsets.items, count,
+                   sorter->offsets.items + count);
 }
 
 static const char *next_in_memory(struct sorter *sorter)
@@ -224,15 +245,17 @@ void sorter_add(struct sorter *sorter, struct span key, struct span value)
         return;
     struct sort_header header = {(uint32_t)key.size, (uint32_t)value.size};
     struct buffer *records = &sorter->records;
-    if (!has_room(sorter, sizeof header + key.size + value.size))
+    size_t size = sizeof header + key.size + value.size;
+    if (!has_room(sorter, size))
         spill(sorter);
     if (!records->capacity) /* Growing would copy, and untouched pages cost nothing. */
         buffer_reserve(records, SORT_BUFFER_SIZE);
     vector_push(&sorter->offsets, (uint32_t)records->size);
-    buffer_append(records, &header, sizeof header);
-    span_append(records, key);
-    span_append(records, value);
-    had_memory(sorter, !sorter->offsets.failed && !records->failed);
+    char *to = buffer_reserve(records, size);
+    if (!had_memory(sorter, to && !sorter->offsets.failed && !records->failed))
+        return;
+    span_copy(span_copy(mempcpy(to, &header, sizeof header), key), value);
+    records->size += size;
 }
 
 static void begin_draining(struct sorter *sorter)

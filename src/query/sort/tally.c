@@ -5,7 +5,7 @@
 
 enum {
     MEMORY_LIMIT = 6 << 20,
-    ITEM_OVERHEAD = 80, /* The bytes that malloc() and the table add to each item. */
+    ITEM_OVERHEAD = 48, /* The bytes that the table takes for each item, on average. */
 };
 
 struct tally_item {
@@ -13,20 +13,60 @@ struct tally_item {
     uint64_t value[]; /* The key follows the value. */
 };
 
+static size_t padded(size_t size)
+{
+    return (size + sizeof(uint64_t) - 1) / sizeof(uint64_t) * sizeof(uint64_t);
+}
+
+static size_t item_size(const struct tally *tally, size_t key_size)
+{
+    return sizeof(struct tally_item) + padded(tally->value_size) + padded(key_size);
+}
+
 static struct span key_of(const struct tally *tally, const struct tally_item *item)
 {
-    return (struct span){(const char *)item->value + tally->value_size, item->key_size};
+    return (struct span){(const char *)item->value + padded(tally->value_size), item->key_size};
+}
+
+static bool had_memory(struct tally *tally, bool is_ok)
+{
+    if (!is_ok)
+        *tally->sorter.error = ENOMEM;
+    return is_ok;
 }
 
 static void move_to_sorter(struct tally *tally)
 {
-    size_t cursor = 0;
-    for (const struct tally_item *item; (item = table_next(&tally->items, &cursor));)
-        sorter_add(&tally->sorter, key_of(tally, item),
-                   (struct span){(const char *)item->value, tally->value_size});
-    table_free(&tally->items, free);
-    tally->memory = 0;
+    for (size_t at = 0; at < tally->memory.size;) {
+        const struct tally_item *item = (const void *)(tally->memory.data + at);
+        buffer_clear(&tally->part);
+        key_put_sparse(&tally->part, item->value, padded(tally->value_size));
+        if (had_memory(tally, !tally->part.failed))
+            sorter_add(&tally->sorter, key_of(tally, item), span_of_buffer(&tally->part));
+        at += item_size(tally, item->key_size);
+    }
+    table_clear(&tally->items);
+    buffer_clear(&tally->memory);
     tally->latest = NULL;
+    tally->spills++;
+}
+
+/* `memory` grows only while it is empty, so that no item moves. Untouched pages cost nothing. */
+static struct tally_item *add_item(struct tally *tally, uint64_t hash, struct span key)
+{
+    struct buffer *memory = &tally->memory;
+    size_t size = item_size(tally, key.size);
+    if (memory->size && memory->size + size + tally->items.count * ITEM_OVERHEAD > MEMORY_LIMIT)
+        move_to_sorter(tally);
+    struct tally_item *item =
+        (void *)buffer_reserve(memory, memory->size || size > MEMORY_LIMIT ? size : MEMORY_LIMIT);
+    if (!had_memory(tally, item && table_put(&tally->items, hash, item)))
+        return NULL;
+    memory->size += size;
+    item->key_size = key.size;
+    memset(item->value, 0, padded(tally->value_size));
+    span_copy((char *)item->value + padded(tally->value_size), key);
+    return item;
 }
 
 void *tally_at(struct tally *tally, struct span key)
@@ -35,48 +75,48 @@ void *tally_at(struct tally *tally, struct span key)
         return tally->latest->value;
     uint64_t hash = span_hash(key, 0);
     struct tally_item *item = table_get(&tally->items, hash);
-    if (!item || !span_equal(key, key_of(tally, item))) {
-        /* An `item` here is another key's with the same hash, and emptying the table frees its
-         * slot. */
-        if (item || tally->memory > MEMORY_LIMIT)
-            move_to_sorter(tally);
-        if (!(item =
-                  table_ensure(&tally->items, hash, sizeof *item + tally->value_size + key.size))) {
-            *tally->sorter.error = ENOMEM;
-            return NULL;
-        }
-        item->key_size = key.size;
-        memcpy((char *)item->value + tally->value_size, key.data, key.size);
-        tally->memory += ITEM_OVERHEAD + tally->value_size + key.size;
+    if (item && !span_equal(key, key_of(tally, item))) {
+        move_to_sorter(tally); /* Another key has the same hash, and this frees its slot. */
+        item = NULL;
     }
-    tally->latest = item;
-    return item->value;
+    tally->latest = item ? item : add_item(tally, hash, key);
+    return tally->latest ? tally->latest->value : NULL;
+}
+
+static void free_items(struct tally *tally)
+{
+    table_free(&tally->items, NULL);
+    buffer_free(&tally->memory);
 }
 
 static bool has_next(struct tally *tally)
 {
-    if (tally->items.count)
+    if (tally->memory.data) {
         move_to_sorter(tally);
+        free_items(tally);
+    }
     return sorter_peek(&tally->sorter);
 }
 
-/* The copy outlasts the sorter's next step, and is aligned, which a value in the sorter is not. */
-static bool copy(struct tally *tally, struct buffer *to, struct span from)
+/* Unpacks the value of the sorter's record. */
+static bool take_value(struct tally *tally, struct buffer *to)
 {
-    if (!span_assign(to, from))
-        *tally->sorter.error = ENOMEM;
+    struct span packed = tally->sorter.value;
+    buffer_clear(to);
+    if (had_memory(tally, buffer_reserve(to, padded(tally->value_size))))
+        key_take_sparse(&packed, to->data, padded(tally->value_size));
     return !to->failed;
 }
 
 void *tally_next(struct tally *tally, struct span *key)
 {
     struct sorter *sorter = &tally->sorter;
-    if (!has_next(tally) || !copy(tally, &tally->key, sorter->key) ||
-        !copy(tally, &tally->value, sorter->value))
+    if (!has_next(tally) || !had_memory(tally, span_assign(&tally->key, sorter->key)) ||
+        !take_value(tally, &tally->value))
         return NULL;
     *key = span_of_buffer(&tally->key);
     while (sorter_take(sorter) && sorter_peek(sorter) && span_equal(*key, sorter->key) &&
-           copy(tally, &tally->part, sorter->value))
+           take_value(tally, &tally->part))
         tally->combine(tally->value.data, tally->part.data);
     return tally->value.data;
 }
@@ -92,7 +132,7 @@ void *tally_next_under(struct tally *tally, uint64_t number, struct span *key)
 
 void tally_free(struct tally *tally)
 {
-    table_free(&tally->items, free);
+    free_items(tally);
     sorter_free(&tally->sorter);
     buffer_free(&tally->key);
     buffer_free(&tally->value);

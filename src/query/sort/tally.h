@@ -13,14 +13,15 @@ struct tally {
     size_t value_size;
     void (*combine)(void *earlier, const void *later);
     struct sorter sorter;
+    uint64_t spills; /* How often the table was emptied. */
 
-    struct table items;
+    struct buffer memory; /* The items in the order added, which is often that of their keys. */
+    struct table items;   /* By the hashes of their keys. */
     struct tally_item *latest;
-    size_t memory;
     struct buffer key, value, part;
 };
 
-/* The value of `key`, for the caller to add to; valid until the next call. NULL if memory
+/* The value of `key`, for the caller to add to; valid until `spills` changes. NULL if memory
  * ran out. */
 void *tally_at(struct tally *tally, struct span key);
 

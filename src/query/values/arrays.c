@@ -5,7 +5,7 @@
 
 #include "elements.h"
 
-enum { OPEN_PART_BITS = 6, OPEN_PARTS = 1 << OPEN_PART_BITS };
+enum { KNOWN_PART_BITS = 14 };
 
 /* The NaNs of some elements of one launch. A zeroed struct has seen none. */
 struct nans {
@@ -28,17 +28,15 @@ struct array_part {
     uint64_t thread, prints;
 };
 
-/* A part that is being added to. It goes into the tally only when another needs its slot, which
- * spares most elements the making of a key. */
-struct open_part {
-    uint64_t array_hash, scope;
-    struct buffer key;
-    struct array_part part;
+/* Where a part lies in the tally, which spares most elements the making of a key. */
+struct known_part {
+    uint64_t array_hash, scope, spills;
+    struct array_part *part;
 };
 
 struct array_lister {
     struct query *query;
-    struct open_part open[OPEN_PARTS];
+    struct known_part *known; /* By the arrays' hashes. */
 
     /* The latest element's launch and block, and serial numbers for them. */
     const struct log_process *process;
@@ -48,19 +46,27 @@ struct array_lister {
     uint64_t launch_scope, block_scope;
 };
 
+/* Takes the earlier of the times. Returns whether `step` and `place` are now the lowest, in which
+ * case the caller sets `location`. */
+static inline bool add_nan(struct nans *nans, uint64_t microseconds, uint64_t serial, uint64_t step,
+                           const uint32_t place[PLACE_SIZE])
+{
+    if (!nans->step || is_earlier(microseconds, serial, nans->microseconds, nans->serial)) {
+        nans->microseconds = microseconds;
+        nans->serial = serial;
+    }
+    if (nans->step && (step != nans->step ? step > nans->step
+                                          : place_compare(place, nans->place, PLACE_SIZE) >= 0))
+        return false;
+    nans->step = step;
+    memcpy(nans->place, place, sizeof nans->place);
+    return true;
+}
+
 static void merge_nans(struct nans *nans, const struct nans *more)
 {
-    if (!more->step)
-        return;
-    struct nans earliest =
-        nans->step && is_earlier(nans->microseconds, nans->serial, more->microseconds, more->serial)
-            ? *nans
-            : *more;
-    if (!nans->step || more->step < nans->step ||
-        (more->step == nans->step && place_compare(more->place, nans->place, PLACE_SIZE) < 0))
-        *nans = *more;
-    nans->microseconds = earliest.microseconds;
-    nans->serial = earliest.serial;
+    if (more->step && add_nan(nans, more->microseconds, more->serial, more->step, more->place))
+        nans->location = more->location;
 }
 
 static inline void count_prints(struct array_part *part, const uint32_t place[PLACE_SIZE],
@@ -88,14 +94,6 @@ static void combine(void *earlier, const void *later)
     count_prints(part, more->first, more->thread, more->prints);
 }
 
-static void close_part(struct query *query, struct open_part *open)
-{
-    struct array_part *part =
-        open->part.began ? tally_at(&query->tally, query_span(query, &open->key)) : NULL;
-    if (part)
-        combine(part, &open->part);
-}
-
 /* A number that changes with the element's launch, and for an indexed array also with its block. */
 static uint64_t scope_of(struct array_lister *lister, const struct element *element)
 {
@@ -114,44 +112,51 @@ static uint64_t scope_of(struct array_lister *lister, const struct element *elem
 }
 
 /* The key names the array first and then the part, so that an array's parts sort together. */
+static struct array_part *find_part(struct query *query, const struct element *element)
+{
+    buffer_clear(&query->key);
+    key_put_text(&query->key, element->id.kernel);
+    key_put_array(&query->key, &element->array);
+    key_put_number(&query->key, element->process->place);
+    key_put_number(&query->key, element->id.number);
+    for (int axis = 3; is_indexed(element->array.layout) && axis--;)
+        key_put_number(&query->key, element->block[axis]);
+    return query_tally(query);
+}
+
+/* NULL if memory ran out. */
 static struct array_part *part_of(struct array_lister *lister, const struct element *element)
 {
-    struct open_part *open = &lister->open[table_index(element->array_hash, OPEN_PART_BITS)];
+    struct known_part *known = &lister->known[table_index(element->array_hash, KNOWN_PART_BITS)];
+    const struct tally *tally = &lister->query->tally;
     uint64_t scope = scope_of(lister, element);
-    if (open->scope == scope && open->array_hash == element->array_hash)
-        return &open->part;
-    close_part(lister->query, open);
-    open->scope = scope;
-    open->array_hash = element->array_hash;
-    open->part = (struct array_part){element->serial, .has_block = element->has_block};
-    buffer_clear(&open->key);
-    key_put_text(&open->key, element->id.kernel);
-    key_put_array(&open->key, &element->array);
-    key_put_number(&open->key, element->process->place);
-    key_put_number(&open->key, element->id.number);
-    for (int axis = 3; is_indexed(element->array.layout) && axis--;)
-        key_put_number(&open->key, element->block[axis]);
-    return &open->part;
+    if (known->scope != scope || known->array_hash != element->array_hash ||
+        known->spills != tally->spills) {
+        struct array_part *part = find_part(lister->query, element);
+        *known = (struct known_part){element->array_hash, scope, tally->spills, part};
+    }
+    return known->part;
 }
 
 static void add_element(void *lister, const struct element *element)
 {
-    if (!element->passes)
+    struct array_part *part = element->passes ? part_of(lister, element) : NULL;
+    if (!part)
         return;
-    struct array_part *part = part_of(lister, element);
-    uint32_t place[PLACE_SIZE];
-    place_of(element, place);
-    part->began = element->serial < part->began ? element->serial : part->began;
-    bounds_add(&part->bounds, place, PLACE_INDEX + element->array.rank);
-    count_prints(part, place, thread_number(element->thread), 1);
     if (!element->is_counted)
         spread_add(&part->spread, &element->number);
-    if (isnan(element->number.value)) {
-        struct nans nan = {element->microseconds, element->serial, element->step,
-                           .location = location_of(element)};
-        memcpy(nan.place, place, sizeof place);
-        merge_nans(&part->nans, &nan);
-    }
+    bool is_nan = isnan(element->number.value);
+    if (element->is_inner && part->began && !is_nan)
+        return; /* The ends of its row give the bounds and the first element. */
+    uint32_t place[PLACE_SIZE];
+    place_of(element, place);
+    part->began = part->began && part->began < element->serial ? part->began : element->serial;
+    part->has_block |= element->has_block;
+    bounds_add(&part->bounds, place, PLACE_INDEX + element->array.rank);
+    count_prints(part, place, thread_number(element->thread), 1);
+    if (is_nan &&
+        add_nan(&part->nans, element->microseconds, element->serial, element->step, place))
+        part->nans.location = location_of(element);
 }
 
 /* Adding up the parts, which come by array, log, launch and block. */
@@ -221,8 +226,9 @@ static void file_total(struct arrays *arrays, struct array_total *total)
     buffer_clear(&query->key);
     key_put_number(&query->key, total->all.began);
     span_append(&query->key, query_span(query, &query->value));
-    sorter_add(&query->sorter, query_span(query, &query->key),
-               (struct span){(const char *)row, sizeof *row});
+    buffer_clear(&query->value);
+    key_put_sparse(&query->value, row, sizeof *row);
+    sorter_add(&query->sorter, query_span(query, &query->key), query_span(query, &query->value));
     arrays->listed += array_is_listed(row);
 }
 
@@ -257,14 +263,12 @@ struct arrays *arrays_read(struct log_reader *logs, const struct filter *filter,
     if (!arrays)
         return NULL;
     struct query *query = &arrays->query;
-    struct array_lister lister = {.query = query};
+    struct array_lister lister = {
+        query, .known = query_alloc(query, sizeof *lister.known << KNOWN_PART_BITS)};
     query->tally.value_size = sizeof(struct array_part);
     query->tally.combine = combine;
     elements_read(query, filter->tags, form, STEPS_OF_NONFINITE, add_element, &lister);
-    for (struct open_part *open = lister.open; open < lister.open + OPEN_PARTS; open++) {
-        close_part(query, open);
-        buffer_free(&open->key);
-    }
+    query_release(query, lister.known);
     buffer_free(&lister.kernel);
     add_parts(arrays);
     return query_result(query);
@@ -275,8 +279,8 @@ bool arrays_next_row(struct arrays *arrays, struct array_row *row)
     struct sorter *rows = &arrays->query.sorter;
     if (!sorter_take(rows))
         return false;
-    memcpy(row, rows->value.data, sizeof *row);
-    struct span key = rows->key;
+    struct span key = rows->key, value = rows->value;
+    key_take_sparse(&value, row, sizeof *row);
     key_take_number(&key); /* When the array began. */
     row->kernel = key_take_text(&key);
     key_take_array(&key, &row->id);

@@ -60,6 +60,7 @@ void element_unpack(struct span packed, struct element *element)
     uint64_t line = key_take_number(&packed);
     element->serial = line / 2;
     element->passes = line % 2;
+    element->is_inner = false;
     element->digits = key_take_text(&packed);
     element->number = number_parse(element->digits);
     element->compared_text = packed;

@@ -65,13 +65,14 @@ struct element {
     uint64_t serial;   /* The line's place in the order of reading, from 1. */
     uint64_t position; /* The line's; see log_record. */
 
-    bool passes; /* The line passes the filters of text and time. */
+    bool is_inner; /* Its line also printed an element on each side of it, in the same row. */
+    bool passes;   /* The line passes the filters of text and time. */
     /* Another copy of this NaN or infinity has passed the filters, so do not count it again. */
     bool is_counted;
 };
 
 /* element_pack() appends all but `process`, `id` and `block`, which element_unpack() leaves as they
- * are. The spans that it sets point into `packed`. */
+ * are, and `is_inner`, which it clears. The spans that it sets point into `packed`. */
 void element_pack(struct buffer *to, const struct element *element);
 void element_unpack(struct span packed, struct element *element);
 

@@ -243,25 +243,30 @@ static inline uint64_t name_hash(const struct array_id *array)
     return span_hash(array->label, array->site.size ? span_hash(array->site, 0) : 0);
 }
 
-static inline void set_value(struct element *element, uint64_t name, struct span digits)
+static inline void set_array_hash(struct element *element, uint64_t name)
 {
     const struct array_id *array = &element->array;
     element->array_hash = mix(
         name, (uint64_t)array->field << 32 | (uint64_t)array->previous_field << 9 |
                   (uint64_t)array->is_last_field << 8 | array->rank << 4 | (uint32_t)array->layout);
+}
+
+static inline void set_value(struct element *element, struct span digits)
+{
     element->digits = digits;
-    element->number = number_parse(digits);
+    number_read(digits, &element->number);
 }
 
 static void read_matrix_row(struct element_reader *reader, const struct matrix_row *row)
 {
     struct element *element = &reader->element;
-    uint64_t name = name_hash(&row->array);
     element->array = row->array;
     element->compared_text = span_of("");
     memcpy(element->index, row->index, sizeof element->index);
-    VECTOR_EACH (number, &reader->printed.numbers) {
-        set_value(element, name, number->digits);
+    set_array_hash(element, name_hash(&row->array));
+    for (size_t i = 0, count = reader->printed.numbers.count; i < count; i++) {
+        element->is_inner = i && i + 1 < count;
+        set_value(element, reader->printed.numbers.items[i].digits);
         give(reader, element, row->step);
         element->index[row->column_axis]++;
     }
@@ -323,11 +328,13 @@ static bool read_values(struct element_reader *reader, const struct log_entry *l
                 array->previous_field = array->field;
                 array->field = printed->is_named ? 0 : (uint32_t)i + 1;
                 array->is_last_field = only || i == row || i + 1 == count;
+                set_array_hash(element, name);
             }
             memcpy(element->index, index, sizeof index);
             if (i >= row)
                 element->index[rank] = (uint32_t)(i - row);
-            set_value(element, name, number->digits);
+            element->is_inner = i > row && i + 1 < count && layout != LAYOUT_LINES && !only;
+            set_value(element, number->digits);
             give_with_step(reader, element);
             found = true;
         }
@@ -347,7 +354,8 @@ static void read_words(struct element_reader *reader, const struct log_entry *li
     element->array = (struct array_id){text, span_of(""), LAYOUT_BLOCKS, .is_last_field = true};
     memset(element->index, 0, sizeof element->index);
     element->compared_text = text;
-    set_value(element, name_hash(&element->array), span_of("0"));
+    set_array_hash(element, name_hash(&element->array));
+    set_value(element, span_of("0"));
     give(reader, element, 1);
 }
 

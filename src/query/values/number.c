@@ -56,9 +56,9 @@ static bool can_follow_nonfinite(struct span rest)
 static size_t nonfinite_size(struct span text)
 {
     static const char *const words[] = {"nan(ind)", "nan(snan)", "nan", "infinity", "inf"};
-    int second = char_at(text, 1) | ' ';
+    int second = char_at(text, 1) | ' ', third = char_at(text, 2) | ' ';
     for (size_t i = 0; i < sizeof words / sizeof *words; i++) {
-        size_t size = words[i][1] == second ? strlen(words[i]) : SIZE_MAX;
+        size_t size = words[i][1] == second && words[i][2] == third ? strlen(words[i]) : SIZE_MAX;
         if (text.size >= size && !strncasecmp(text.data, words[i], size) &&
             can_follow_nonfinite(span_from(text, size)))
             return size;
@@ -129,6 +129,18 @@ static bool ends_real(struct span text, size_t end)
     return before && strchr(".nNyY)", before);
 }
 
+/* The size of the plain decimal that `text` starts with, if nothing after it needs a closer look,
+ * or else 0. It spares most numbers number_size() and unsure_size(). */
+static inline size_t plain_size(struct span text)
+{
+    size_t size = skip_digits(text, 0, false);
+    if (char_at(text, size) == '.' && is_digit(char_at(text, size + 1), false))
+        size = skip_digits(text, size + 2, false);
+    else if (size >= 8)
+        return 0;
+    return char_at(text, size) == '.' || is_in_word(char_at(text, size)) ? 0 : size;
+}
+
 struct span number_find(struct span text, size_t from)
 {
     /* The dash of `4.0-5.0` is a sign, but not that of `0-31`. The last point of `...3` starts no
@@ -136,6 +148,9 @@ struct span number_find(struct span text, size_t from)
     bool follows_word = from > 0 && !(skip_sign(text, from) > from && ends_real(text, from));
     for (size_t at = from; at < text.size;) {
         char c = text.data[at];
+        size_t plain = is_digit(c, false) ? plain_size(span_from(text, at)) : 0;
+        if (plain)
+            return (struct span){text.data + at, plain};
         bool may_start = is_digit(c, false) || (c | ' ') == 'n' || (c | ' ') == 'i' ||
                          (!follows_word && (c == '-' || c == '+' ||
                                             (c == '.' && (!at || text.data[at - 1] != '.'))));
@@ -158,24 +173,23 @@ struct span number_find(struct span text, size_t from)
  * are exact, so it rounds as strtod() does. */
 static inline bool parse_short(struct span text, struct number *number)
 {
-    int64_t digits = 0, scale = 0;
-    size_t start = skip_sign(text, 0);
-    if (text.size - start > EXACT_DIGITS)
+    size_t at = skip_sign(text, 0);
+    if (text.size - at > EXACT_DIGITS)
         return false;
-    for (size_t at = start; at < text.size; at++) {
-        char c = text.data[at];
-        if (c != '.' && !is_digit(c, false))
-            return false;
-        digits = c == '.' ? digits : digits * 10 + (c - '0');
-        scale = c == '.' ? 1 : scale * 10;
-    }
-    double size = scale ? (double)digits / (double)scale : (double)digits;
+    int64_t digits = 0, scale = 1;
+    for (; is_digit(char_at(text, at), false); at++)
+        digits = digits * 10 + (text.data[at] - '0');
+    number->is_integer = char_at(text, at) != '.';
+    for (at += !number->is_integer; is_digit(char_at(text, at), false); at++, scale *= 10)
+        digits = digits * 10 + (text.data[at] - '0');
+    if (at < text.size)
+        return false;
+    double size = number->is_integer ? (double)digits : (double)digits / (double)scale;
     number->value = text.data[0] == '-' ? -size : size;
-    number->is_integer = !scale;
     return true;
 }
 
-static struct number parse_long(struct span digits)
+__attribute__((noinline)) static struct number parse_long(struct span digits)
 {
     if ((digits.data[skip_sign(digits, 0)] | ' ') == 'n')
         return (struct number){NAN, false};
@@ -195,10 +209,10 @@ static struct number parse_long(struct span digits)
     return (struct number){strtod(copy, NULL), false};
 }
 
-struct number number_parse(struct span digits)
+void number_read(struct span digits, struct number *number)
 {
-    struct number number;
-    return parse_short(digits, &number) ? number : parse_long(digits);
+    if (!parse_short(digits, number))
+        *number = parse_long(digits);
 }
 
 static void widen(struct spread *spread, long double least, long double most)
@@ -212,7 +226,9 @@ static void widen(struct spread *spread, long double least, long double most)
 void spread_add(struct spread *spread, const struct number *number)
 {
     spread->has_reals |= !number->is_integer;
-    if (isnan(number->value)) {
+    if (spread->finite && number->value >= spread->least && number->value <= spread->most) {
+        spread->finite++;
+    } else if (isnan(number->value)) {
         spread->nans++;
     } else if (isinf(number->value)) {
         spread->infinities++;

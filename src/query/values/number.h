@@ -15,7 +15,7 @@ struct number {
 
 static inline bool is_in_word(char c)
 {
-    return (c >= '0' && c <= '9') || ((c | ' ') >= 'a' && (c | ' ') <= 'z') || c == '_';
+    return ((uint8_t)(c - '0') <= 9) | ((uint8_t)((c | ' ') - 'a') <= 'z' - 'a') | (c == '_');
 }
 
 /* The first decimal or hexadecimal number, NaN or infinity in `text` from offset `from` on, which
@@ -25,7 +25,14 @@ static inline bool is_in_word(char c)
 struct span number_find(struct span text, size_t from);
 
 /* `digits` must be a number as number_find() gives it. */
-struct number number_parse(struct span digits);
+void number_read(struct span digits, struct number *number);
+
+static inline struct number number_parse(struct span digits)
+{
+    struct number number;
+    number_read(digits, &number);
+    return number;
+}
 
 /* The range of some numbers, and their counts by kind. A zeroed struct has seen no number. */
 struct spread {
