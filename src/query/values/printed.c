@@ -66,10 +66,11 @@ enum {
     CLOSES = 8,
     PARTS = 16, /* Stands between the values of a row. */
     ARROW = 32,
-    POINT = 64, /* A number can end in one, as `2.` does. */
+    POINT = 64,           /* A number can end in one, as `2.` does. */
+    NO_PUNCTUATION = 128, /* Only classes_between() gives this one. */
 };
 
-static inline bool is_of(char c, unsigned classes)
+static inline unsigned class_of(char c)
 {
     static const uint8_t table[256] = {
         [' '] = SPACE,  ['\t'] = SPACE, [':'] = ASSIGNS, ['='] = ASSIGNS,
@@ -77,7 +78,12 @@ static inline bool is_of(char c, unsigned classes)
         [')'] = CLOSES, ['}'] = CLOSES, [','] = PARTS,   [';'] = PARTS,
         ['|'] = PARTS,  ['-'] = ARROW,  ['>'] = ARROW,   ['.'] = POINT,
     };
-    return table[(unsigned char)c] & classes;
+    return table[(unsigned char)c];
+}
+
+static inline bool is_of(char c, unsigned classes)
+{
+    return class_of(c) & classes;
 }
 
 static inline struct span trim_start(struct span text, unsigned classes)
@@ -123,13 +129,13 @@ static void set_name(struct printed *printed, struct span name)
 
 /* The wrappers that frameworks put around a label, an index and a value. */
 
-static bool take_triton_block(struct span *rest, uint32_t block[3])
+static inline bool take_triton_block(struct span *rest, uint32_t block[3])
 {
     *rest = trim_start(*rest, SPACE);
     return take_text(rest, "pid (") && take_triple(rest, block);
 }
 
-static bool take_tilelang_block(struct span *rest, struct span *message, uint32_t block[3])
+static inline bool take_tilelang_block(struct span *rest, struct span *message, uint32_t block[3])
 {
     return take_text(rest, "msg='") && take_through(rest, "' BlockIdx=(", message) &&
            take_triple(rest, block);
@@ -344,6 +350,18 @@ static inline struct span gap(const struct printed *printed, size_t i)
                *end = i < printed->numbers.count ? numbers[i].digits.data
                                                  : printed->text.data + printed->text.size;
     return (struct span){start, (size_t)(end - start)};
+}
+
+/* The classes of all characters outside the numbers. They rule out most forms of line at once. */
+static unsigned classes_between(const struct printed *printed)
+{
+    unsigned classes = 0;
+    for (size_t i = 0; i <= printed->numbers.count; i++) {
+        struct span between = gap(printed, i);
+        for (size_t at = 0; at < between.size; at++)
+            classes |= class_of(between.data[at]) ? class_of(between.data[at]) : NO_PUNCTUATION;
+    }
+    return classes;
 }
 
 /* Whether number `i` can be an index. If so, its `index` is set. */
@@ -619,17 +637,20 @@ static void read_text(struct printed *printed, const struct line_form *form)
          digits = number_find(text, (size_t)(digits.data - text.data) + digits.size))
         if (!is_mention(text, digits))
             vector_push(&printed->numbers, (struct printed_number){.digits = digits});
-    if (printed->numbers.count > 1 && memchr(text.data, '-', text.size))
+    unsigned classes = classes_between(printed);
+    if (printed->numbers.count > 1 && classes & ARROW)
         sign_integers(printed);
     printed->row = printed->numbers.count;
     bool finds_indices = !form->field && !form->has_indices && !printed->has_index;
     if (form->has_indices && form->indices < printed->numbers.count)
         mark_index(printed, 0, form->indices);
-    else if (finds_indices && !mark_bracketed(printed))
+    else if (finds_indices && !(classes & OPENS && mark_bracketed(printed)) &&
+             classes & NO_PUNCTUATION)
         mark_row_and_column(printed);
     if (!form->field && printed->numbers.count)
         find_row(printed);
-    if (finds_indices && printed->numbers.count && !printed->numbers.items[0].rank)
+    if (finds_indices && classes & POINT && printed->numbers.count &&
+        !printed->numbers.items[0].rank)
         find_abridged_row(printed);
     if (finds_indices)
         mark_row_number(printed);
@@ -643,7 +664,8 @@ static bool unwrap_watch(struct printed *printed)
 {
     struct span rest = printed->text, name, skipped;
     if (rest.size < strlen("x changed in 1 element, first [0] from 0 to 1") ||
-        !take_through(&rest, " changed ", &name) || !take_through(&rest, " element", &skipped) ||
+        !memchr(rest.data, '[', rest.size) || !take_through(&rest, " changed ", &name) ||
+        !take_through(&rest, " element", &skipped) ||
         !(take_text(&rest, "s, first [") || take_text(&rest, ", first [")) ||
         !take_through(&rest, "] from ", &skipped))
         return false;
