@@ -198,7 +198,8 @@ static void give(struct element_reader *reader, struct element *element, uint64_
         element->step = 1;
     }
     uint64_t copy = 1;
-    if (is_indexed(element->array.layout) && element->passes && !isfinite(element->number.value)) {
+    bool may_have_copies = is_indexed(element->array.layout) && element->has_thread;
+    if (may_have_copies && element->passes && !isfinite(element->number.value)) {
         uint64_t key = element_key(element, 2 * step + (isnan(element->number.value) ? 0u : 1u));
         copy = count_or_defer(reader, &reader->copies, key, element);
     }
