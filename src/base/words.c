@@ -17,9 +17,27 @@ static bool reads_back(struct words *words, int digits, long double near, double
     return strtod(words->text, NULL) == value;
 }
 
+/* The fast path, for a value with up to six decimals that %g writes with no exponent. Both operands
+ * of the division are exact, so it rounds as strtod() does. */
+static bool put_millionths(struct words *words, double value)
+{
+    double size = fabs(value);
+    uint64_t millionths = size >= 1e-4 && size < 1e9 ? ((uint64_t)(size * 2e6) + 1) / 2 : 0;
+    if ((double)millionths / 1e6 != size)
+        return false;
+    words->text[0] = '-';
+    char *end = digits_put_seconds(words->text + (signbit(value) != 0), millionths);
+    while (end[-1] == '0' && end[-2] != '.')
+        end--;
+    *end = '\0';
+    return true;
+}
+
 struct words words_shortest(double value)
 {
     struct words words;
+    if (put_millionths(&words, value))
+        return words;
     if (!isfinite(value)) {
         snprintf(words.text, sizeof words.text, "%g", value);
         return words;

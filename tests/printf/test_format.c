@@ -418,6 +418,9 @@ START_TEST(exact_floats_are_short_and_stay_apart)
     ck_assert_str_eq(exactly("%f %.1e", 1e-8, 2), "1e-08 2.0");
     ck_assert_str_eq(exactly("%g %a", 0.1F, -0.0), "0.10000000149011612 -0.0");
     ck_assert_str_eq(exactly("%f %f", DBL_TRUE_MIN, 0x1p-44), "5e-324 5.684341886080802e-14");
+    ck_assert_str_eq(exactly("%f %f", 0.0001, 0.000099), "0.0001 9.9e-05");
+    ck_assert_str_eq(exactly("%f %f", -100, 0.1234567), "-100.0 0.1234567");
+    ck_assert_str_eq(exactly("%f %f", 999999999.999999, 1e9), "999999999.999999 1000000000.0");
     ck_assert_str_eq(exactly("%F %f", NAN, -INFINITY), "nan -inf");
     ck_assert_str_eq(exactly("x=%4.1f%4.1f", 1.125, 2.125), "x=1.125 2.125");
     ck_assert_str_eq(exactly("%-4.1f%6.1f", 1.125, 2), "1.125    2.0");

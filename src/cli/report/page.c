@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/random.h>
 
+#include "base/lanes.h"
 #include "cli/render/output.h"
 
 /* The files in web/, as strings; assets.S defines them. */
@@ -125,4 +126,16 @@ size_t page_text_size(struct span text)
     for (size_t i = 0; i < text.size; i++)
         size += extra[(unsigned char)text.data[i]];
     return size;
+}
+
+bool page_text_is_plain(struct span text)
+{
+    lanes found = {0};
+    if (text.size < sizeof found)
+        return false;
+    for (size_t at = 0; at < text.size; at += sizeof found) {
+        lanes some = lanes_at(text, at);
+        found |= (lanes)((some == '<') | (some == '\t') | (some == '"') | (some == '\\'));
+    }
+    return !lanes_any(found);
 }

@@ -51,4 +51,7 @@ void page_take_text(struct page *page, struct buffer *text);
 /* An upper bound on the bytes that `text`, from a log, takes as a JSON string in a row. */
 size_t page_text_size(struct span text);
 
+/* A quick test: true only if no part of `text` needs an escape in a row. */
+bool page_text_is_plain(struct span text);
+
 #endif

@@ -469,7 +469,7 @@ static struct span shown_text(struct span text)
     return (struct span){text.data, size};
 }
 
-static size_t digits_of(uint64_t value)
+static inline size_t digits_of(uint64_t value)
 {
     size_t digits = 1;
     for (; value >= 10; value /= 10)
@@ -480,11 +480,14 @@ static size_t digits_of(uint64_t value)
 /* An upper bound on the size of the row that write_line() writes for `line`. */
 static size_t line_row_size(const struct log_entry *line)
 {
+    struct span text = shown_text(line->text);
     size_t size = TAG_SIZE + digits_of(line->microseconds / 1000000) + digits_of(line->id.number);
     for (int axis = 0; axis < 3; axis++)
         size += digits_of(line->block[axis]) + digits_of(line->thread[axis]);
+    if (page_text_is_plain(line->whole))
+        return size + line->id.kernel.size + line->site.size + text.size + 3 * strlen("null");
     return size + page_text_size(line->id.kernel) + page_text_size(line->site) +
-           page_text_size(shown_text(line->text));
+           page_text_size(text);
 }
 
 /* Writes a line as a list, to save space: log, time, kernel, launch, block, thread, site, text,

@@ -63,7 +63,7 @@ bool sample_add_line(struct sample *sample, const struct log_record *line)
     const struct log_entry *entry = &line->entry;
     sample->lines++;
     sample->bytes += entry->whole.size;
-    if (sample->trail->part.lines == 1) /* The line before was another launch's. */
+    if (sample->trail->may_be_new)
         add_kernel(sample, line);
     if (sample->lacks_block && entry->has_block)
         find_first_block(sample, line);

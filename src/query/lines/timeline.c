@@ -35,15 +35,12 @@ static void read_launch_note(struct launch_slice *part, const struct log_entry *
     snprintf(part->stream, sizeof part->stream, "%.*s", SPAN_ARGS(log_field(note, KEY_STREAM)));
 }
 
-void timeline_add_part(struct query *query, size_t place, const struct log_id *id,
-                       const struct launch_slice *part)
+struct launch_slice *timeline_slice(struct query *query, size_t place, const struct log_id *id)
 {
-    query->tally.value_size = sizeof *part;
+    query->tally.value_size = sizeof(struct launch_slice);
     query->tally.combine = combine;
     key_start_launch(&query->key, place, id);
-    struct launch_slice *slice = query_tally(query);
-    if (slice)
-        combine(slice, part);
+    return query_tally(query);
 }
 
 void timeline_add(struct query *query, const struct log_record *record)
@@ -55,8 +52,11 @@ void timeline_add(struct query *query, const struct log_record *record)
     else if (!entry->note)
         part = (struct launch_slice){
             .lines = 1, .first = entry->microseconds, .last = entry->microseconds};
-    if (entry->id.number && (part.lines || part.has_shape || part.grid[0] || part.stream[0]))
-        timeline_add_part(query, record->process->place, &entry->id, &part);
+    if (!entry->id.number || !(part.lines || part.has_shape || part.grid[0] || part.stream[0]))
+        return;
+    struct launch_slice *slice = timeline_slice(query, record->process->place, &entry->id);
+    if (slice)
+        combine(slice, &part);
 }
 
 const struct launch_slice *timeline_next(struct query *query, uint64_t *place, struct log_id *id)

@@ -16,9 +16,9 @@ struct launch_slice {
 /* Takes over the query's tally. Add all records before the first timeline_next(). */
 void timeline_add(struct query *query, const struct log_record *record);
 
-/* Adds lines that the caller has summed up, even those of a launch with no number. */
-void timeline_add_part(struct query *query, size_t place, const struct log_id *id,
-                       const struct launch_slice *part);
+/* A slice for the caller to add lines to, even those of a launch with no number. It is a value of
+ * the query's tally; see tally_at(). */
+struct launch_slice *timeline_slice(struct query *query, size_t place, const struct log_id *id);
 
 /* The next launch that printed, by log, kernel and number, or NULL at the end. The slice is valid
  * until the next call. */

@@ -10,9 +10,9 @@ struct trail *trail_new(struct log_reader *logs, const struct filter *filter)
     return query_new(sizeof(struct trail), logs, filter);
 }
 
-static uint32_t hash_of(const struct log_id *id)
+static uint64_t hash_of(const struct log_id *id)
 {
-    return (uint32_t)table_hash(&id->number, sizeof id->number, span_hash(id->kernel, 0));
+    return span_hash(id->kernel, id->number);
 }
 
 static void write_page(struct trail *trail)
@@ -28,39 +28,34 @@ static void write_page(struct trail *trail)
     trail->page_count = 0;
 }
 
-static void end_part(struct trail *trail)
+/* NULL if memory ran out. */
+static struct launch_slice *slice_of(struct trail *trail, const struct log_record *record,
+                                     uint64_t launch)
 {
-    if (!trail->part.lines)
-        return;
-    struct log_id id = {.kernel = query_span(&trail->query, &trail->kernel),
-                        .number = trail->number};
-    trail->part.last_run = trail->runs - 1;
-    timeline_add_part(&trail->query, trail->process->place, &id, &trail->part);
-    trail->part.lines = 0;
+    uint64_t hash = launch + record->process->place;
+    struct known_slice *known = &trail->known[table_index(hash, TRAIL_KNOWN_BITS)];
+    if (!known->slice || known->hash != hash || known->spills != trail->query.tally.spills) {
+        known->slice = timeline_slice(&trail->query, record->process->place, &record->entry.id);
+        known->hash = hash;
+        known->spills = trail->query.tally.spills;
+    }
+    return known->slice;
 }
 
-static void start_part(struct trail *trail, const struct log_record *record)
-{
-    end_part(trail);
-    trail->process = record->process;
-    span_assign(&trail->kernel, record->entry.id.kernel);
-    trail->number = record->entry.id.number;
-    trail->launch = hash_of(&record->entry.id);
-    trail->part = (struct launch_slice){.first = UINT64_MAX, .first_run = trail->runs};
-}
-
-static struct trail_run *run_of(struct trail *trail, const struct log_record *record)
+static struct trail_run *run_of(struct trail *trail, const struct log_record *record,
+                                struct launch_slice *slice, uint32_t launch)
 {
     const struct log_entry *line = &record->entry;
-    struct trail_run *run = trail->part.lines ? &trail->page[trail->page_count - 1] : NULL;
+    bool printed_last = slice->lines && slice->last_run + 1 == trail->runs;
+    struct trail_run *run = printed_last ? &trail->page[trail->page_count - 1] : NULL;
     if (run && run->piece == record->piece && run->lines < UINT16_MAX &&
         run->has_block == line->has_block && !memcmp(run->block, line->block, sizeof run->block))
         return run;
     if (trail->page_count == TRAIL_PAGE)
         write_page(trail);
-    trail->runs++;
+    slice->last_run = trail->runs++;
     run = &trail->page[trail->page_count++];
-    *run = (struct trail_run){record->piece, trail->launch, .has_block = line->has_block};
+    *run = (struct trail_run){record->piece, launch, .has_block = line->has_block};
     memcpy(run->block, line->block, sizeof run->block);
     return run;
 }
@@ -68,26 +63,30 @@ static struct trail_run *run_of(struct trail *trail, const struct log_record *re
 void trail_add(struct trail *trail, const struct log_record *record, bool matches)
 {
     const struct log_entry *line = &record->entry;
-    struct launch_slice *part = &trail->part;
     if (line->note) {
         timeline_add(&trail->query, record);
         return;
     }
-    if (record->process != trail->process || line->id.number != trail->number ||
-        !span_equal(line->id.kernel, span_of_buffer(&trail->kernel)))
-        start_part(trail, record);
-    struct trail_run *run = run_of(trail, record);
+    uint64_t launch = hash_of(&line->id);
+    struct launch_slice *slice = slice_of(trail, record, launch);
+    if (!slice)
+        return;
+    trail->may_be_new = !slice->lines;
+    if (trail->may_be_new) {
+        slice->first = line->microseconds;
+        slice->first_run = trail->runs;
+    }
+    struct trail_run *run = run_of(trail, record, slice, (uint32_t)launch);
     run->lines++;
     run->matches += matches;
-    part->lines++;
-    part->bytes += line->whole.size;
-    part->first = line->microseconds < part->first ? line->microseconds : part->first;
-    part->last = line->microseconds > part->last ? line->microseconds : part->last;
+    slice->lines++;
+    slice->bytes += line->whole.size;
+    slice->first = line->microseconds < slice->first ? line->microseconds : slice->first;
+    slice->last = line->microseconds > slice->last ? line->microseconds : slice->last;
 }
 
 void trail_end(struct trail *trail)
 {
-    end_part(trail);
     if (trail->file)
         write_page(trail);
 }
@@ -96,13 +95,12 @@ void trail_close(struct trail *trail)
 {
     if (trail->file)
         fclose(trail->file);
-    buffer_free(&trail->kernel);
 }
 
 struct trail_walk trail_walk(struct trail *trail, const struct log_id *id,
                              const struct launch_slice *slice)
 {
-    return (struct trail_walk){trail, hash_of(id), slice->first_run, slice->last_run};
+    return (struct trail_walk){trail, (uint32_t)hash_of(id), slice->first_run, slice->last_run};
 }
 
 static bool read_page(struct trail *trail, uint64_t start)

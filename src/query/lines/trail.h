@@ -14,7 +14,7 @@ struct trail_run {
     uint32_t has_block;
 };
 
-enum { TRAIL_PAGE = 512 };
+enum { TRAIL_PAGE = 512, TRAIL_KNOWN_BITS = 10 };
 
 struct trail {
     struct query query; /* Its tally is the timeline; read that with timeline_next(). */
@@ -27,12 +27,12 @@ struct trail {
     struct trail_run page[TRAIL_PAGE];
     uint64_t page_start, page_count;
 
-    /* The latest line, and its launch's lines since another launch printed. */
-    const struct log_process *process;
-    struct buffer kernel;
-    uint64_t number;
-    uint32_t launch;
-    struct launch_slice part;
+    /* Where recent launches lie in the tally, which spares most lines the making of a key. */
+    struct known_slice {
+        uint64_t hash, spills;
+        struct launch_slice *slice;
+    } known[1 << TRAIL_KNOWN_BITS];
+    bool may_be_new; /* False if the launch of the latest line had surely printed before. */
 };
 
 /* One launch's runs that are yet to be read. */

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <strings.h>
 
+#include "base/lanes.h"
 #include "log/escape.h"
 
 /* Each take_ function consumes what it names from the front of `rest`, or returns false. */
@@ -712,13 +713,19 @@ bool printed_parse(struct printed *printed, struct span text, const struct line_
 /* Every spelling of NaN has those three letters, or else the `#` of Microsoft's `1.#IND`. */
 static bool may_have_nan(struct span text)
 {
-    for (size_t at = 1; at + 1 < text.size; at++) {
-        int c = text.data[at] | ' ';
-        if (c == '#' ||
-            (c == 'a' && (text.data[at - 1] | ' ') == 'n' && (text.data[at + 1] | ' ') == 'n'))
-            return true;
+    char padded[sizeof(lanes) + 2] = {0};
+    if (text.size < sizeof padded) {
+        span_copy(padded, text);
+        text = (struct span){padded, sizeof padded};
     }
-    return false;
+    lanes found = {0};
+    for (size_t at = 0, size = text.size - 2; at < size; at += sizeof found) {
+        lanes before = lanes_at((struct span){text.data, size}, at) | ' ',
+              middle = lanes_at((struct span){text.data + 1, size}, at) | ' ',
+              after = lanes_at((struct span){text.data + 2, size}, at) | ' ';
+        found |= (lanes)((middle == '#') | ((before == 'n') & (middle == 'a') & (after == 'n')));
+    }
+    return lanes_any(found);
 }
 
 bool printed_finds_nan(struct printed *printed, struct span text)
