@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/files.h"
+
 enum {
     GROUP_LIMIT = 4096,      /* Blocks that would need a further group all share one. */
     GROUPS_WITH_WARPS = 256, /* Only so many groups of blocks get their warps grouped too. */
@@ -43,7 +45,7 @@ static uint8_t keep_start(char *to, size_t room, struct span text)
             size--;
         memcpy(to + size, ellipsis, sizeof ellipsis);
     }
-    memcpy(to, text.data, size);
+    span_copy(to, (struct span){text.data, size});
     return (uint8_t)(size < text.size ? size + sizeof ellipsis : size);
 }
 
@@ -56,7 +58,7 @@ static uint8_t keep_end(char *to, size_t room, struct span text)
             text = span_from(text, 1);
         at = mempcpy(at, ellipsis, sizeof ellipsis);
     }
-    return (uint8_t)((char *)mempcpy(at, text.data, text.size) - to);
+    return (uint8_t)(span_copy(at, text) - to);
 }
 
 void last_line_add(struct last_line *last, const struct log_entry *line)
@@ -103,13 +105,19 @@ struct log_entry last_line_entry(const struct last_line *last, const struct log_
     return line;
 }
 
-static size_t number_size(const char *text, size_t size)
+static inline bool is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
+static inline size_t number_size(const char *text, size_t size)
 {
     size_t at = text[0] == '-';
-    if (at == size || !isdigit((unsigned char)text[at]))
+    if (at == size || !is_digit(text[at]))
         return 0;
-    while (at < size && (isalnum((unsigned char)text[at]) || text[at] == '.' ||
-                         ((text[at] == '-' || text[at] == '+') && tolower(text[at - 1]) == 'e')))
+    while (at < size &&
+           (is_digit(text[at]) || text[at] == '.' || isalpha((unsigned char)text[at]) ||
+            ((text[at] == '-' || text[at] == '+') && tolower(text[at - 1]) == 'e')))
         at++;
     return at;
 }
@@ -159,8 +167,8 @@ static uint64_t majority_group_key(const struct majority *majority,
 
 struct last_line block_last_line(const struct block_lines *block)
 {
-    struct last_line last = {0};
-    for (size_t i = 0; i < block->count; i++)
+    struct last_line last = block->warps[0].last;
+    for (size_t i = 1; i < block->count; i++)
         last_line_combine(&last, &block->warps[i].last);
     return last;
 }
@@ -227,27 +235,29 @@ static size_t group_warps(const struct block_lines *block,
     return count;
 }
 
+/* A block in the scratch file, where it ends after its last warp. */
+struct stored_block {
+    struct line_template template;
+    struct block_lines lines;
+};
+
 static size_t stored_size(const struct block_lines *block)
 {
-    return offsetof(struct block_lines, warps) + block->count * sizeof *block->warps;
+    return offsetof(struct stored_block, lines.warps) + block->count * sizeof *block->warps;
 }
 
-void block_lines_write(FILE *file, const struct block_lines *block)
+static bool read_block(FILE *file, struct stored_block *block)
 {
-    fwrite(block, stored_size(block), 1, file);
-}
-
-static bool block_lines_read(FILE *file, struct block_lines *block)
-{
-    return fread(block, offsetof(struct block_lines, warps), 1, file) == 1 &&
-           block->count <= WARPS_PER_BLOCK &&
-           fread(block->warps, sizeof *block->warps, block->count, file) == block->count;
+    struct block_lines *lines = &block->lines;
+    return fread(block, offsetof(struct stored_block, lines.warps), 1, file) == 1 &&
+           lines->count <= WARPS_PER_BLOCK &&
+           fread(lines->warps, sizeof *lines->warps, lines->count, file) == lines->count;
 }
 
 /* Keys past GROUP_LIMIT all share the item under key 0. */
 static void *find_or_add(struct table *table, uint64_t key, size_t size)
 {
-    if (!table_get(table, key) && table->count >= GROUP_LIMIT)
+    if (table->count >= GROUP_LIMIT && !table_get(table, key))
         key = 0;
     return table_ensure(table, key, size);
 }
@@ -328,86 +338,92 @@ static void sort_groups(struct block_group *groups, size_t count, bool may_be_a_
     qsort(groups, count, sizeof *groups, odd_first);
 }
 
-/* Fills in a struct majority for each template. Returns the number of blocks in `file`, or
- * UINT64_MAX if memory ran out. */
-static uint64_t find_majorities(FILE *file, struct table *majorities)
+/* The majorities are known only after the last block, and a launch can have millions. So the blocks
+ * wait in a file. */
+struct voted_blocks {
+    FILE *file;
+    uint64_t count;
+    struct table majorities; /* A struct majority for each template. */
+};
+
+static void vote(struct query *query, block_source *next, void *context,
+                 struct voted_blocks *blocks)
 {
-    struct block_lines block;
-    uint64_t blocks = 0;
-    for (rewind(file); block_lines_read(file, &block); blocks++) {
-        struct line_template template = block_template(&block);
-        struct majority *majority = find_or_add(majorities, template.hash, sizeof *majority);
-        if (!majority)
-            return UINT64_MAX;
+    for (const struct block_lines *block; (block = next(context)); blocks->count++) {
+        struct line_template template = block_template(block);
+        struct majority *majority =
+            find_or_add(&blocks->majorities, template.hash, sizeof *majority);
+        if (!majority) {
+            query->error = ENOMEM;
+            return;
+        }
         majority_vote(majority, &template);
+        fwrite(&template, sizeof template, 1, blocks->file);
+        fwrite(block, stored_size(block) - sizeof template, 1, blocks->file);
     }
-    return blocks;
+    if (fflush(blocks->file) != 0 || ferror(blocks->file))
+        query->error = errno;
 }
 
-/* Puts each block of `file` into its group in `by_key`, and the grid's other blocks into `silent`.
+/* Puts each of `blocks` into its group in `by_key`, and the grid's other blocks into `silent`.
  * Returns the number after the last block that printed, or 0 if none did. */
-static uint64_t assign_blocks(struct query *query, FILE *file, const struct grouping_facts *facts,
-                              struct table *by_key, struct block_set *silent)
+static uint64_t assign_blocks(struct query *query, struct voted_blocks *blocks,
+                              const struct grouping_facts *facts, struct table *by_key,
+                              struct block_set *silent)
 {
     const struct grid *grid = &facts->grid;
-    struct table majorities = {0};
-    uint64_t count = find_majorities(file, &majorities), next = 0;
-    if (count == UINT64_MAX || ferror(file))
-        query->error = ferror(file) ? EIO : ENOMEM;
-    rewind(file);
+    uint64_t next = 0;
     size_t offset = 0;
-    for (struct block_lines block; !query->error && block_lines_read(file, &block);
-         offset += stored_size(&block)) {
-        struct last_line last = block_last_line(&block);
-        struct line_template template = block_template(&block);
+    rewind(blocks->file);
+    for (struct stored_block block; !query->error && read_block(blocks->file, &block);
+         offset += stored_size(&block.lines)) {
+        struct last_line last = block_last_line(&block.lines);
         bool has_faulted = facts->faulting_block &&
                            memcmp(facts->faulting_block, last.block, sizeof last.block) == 0;
-        struct block_group *group =
-            has_faulted ? table_ensure(by_key, FAULTING_KEY, sizeof *group)
-                        : find_or_add(by_key, block_group_key(&majorities, &template, &last, count),
-                                      sizeof *group);
+        uint64_t key = block_group_key(&blocks->majorities, &block.template, &last, blocks->count);
+        struct block_group *group = has_faulted ? table_ensure(by_key, FAULTING_KEY, sizeof *group)
+                                                : find_or_add(by_key, key, sizeof *group);
         if (!group) {
             query->error = ENOMEM;
             break;
         }
         if (!group->blocks.count)
-            *group = (struct block_group){
-                .has_faulted = has_faulted, .template_hash = template.hash, .offset = (long)offset};
+            *group = (struct block_group){.has_faulted = has_faulted,
+                                          .template_hash = block.template.hash,
+                                          .offset = (long)offset};
         uint64_t number = grid_number(grid, last.block);
         join(group, &last, number);
         block_set_add(silent, next, number - next);
         next = number + 1;
     }
     block_set_add(silent, next, grid_count(grid) - next);
-    if (ferror(file))
+    if (ferror(blocks->file))
         query->error = EIO;
-    table_free(&majorities, free);
     return next;
 }
 
 static void add_warp_groups(struct query *query, FILE *file, struct block_group *group)
 {
-    struct block_lines block;
+    struct stored_block block;
     struct warp_line_group groups[WARPS_PER_BLOCK];
     if (!group->sample.lines || fseek(file, group->offset, SEEK_SET) != 0 ||
-        !block_lines_read(file, &block))
+        !read_block(file, &block))
         return;
-    size_t count = group_warps(&block, groups);
+    size_t count = group_warps(&block.lines, groups);
     if (count > 1 && (group->warp_groups = query_alloc(query, count * sizeof *groups))) {
         memcpy(group->warp_groups, groups, count * sizeof *groups);
         group->warp_group_count = count;
     }
 }
 
-struct block_group *group_blocks(struct query *query, FILE *blocks,
-                                 const struct grouping_facts *facts, size_t *count)
+static struct block_group *find_groups(struct query *query, struct voted_blocks *blocks,
+                                       const struct grouping_facts *facts, size_t *count)
 {
     struct table by_key = {0};
     struct block_group silent = {0};
     uint64_t end = assign_blocks(query, blocks, facts, &by_key, &silent.blocks);
     struct block_group *groups =
         end && !query->error ? query_alloc(query, (by_key.count + 1) * sizeof *groups) : NULL;
-    *count = 0;
     if (groups) {
         bool knows_silent = facts->grid.known && facts->has_all_blocks;
         if (knows_silent && silent.blocks.count)
@@ -418,8 +434,26 @@ struct block_group *group_blocks(struct query *query, FILE *blocks,
         sort_groups(groups, *count,
                     facts->is_unfinished && knows_silent && end < grid_count(&facts->grid));
         for (size_t i = 0; i < *count && i < GROUPS_WITH_WARPS; i++)
-            add_warp_groups(query, blocks, &groups[i]);
+            add_warp_groups(query, blocks->file, &groups[i]);
     }
     table_free(&by_key, free);
+    return groups;
+}
+
+struct block_group *group_blocks(struct query *query, block_source *next, void *context,
+                                 const struct grouping_facts *facts, size_t *count)
+{
+    char room[32 << 10];
+    struct voted_blocks blocks = {.file = scratch_file()};
+    *count = 0;
+    if (!blocks.file) {
+        query->error = errno;
+        return NULL;
+    }
+    setvbuf(blocks.file, room, _IOFBF, sizeof room);
+    vote(query, next, context, &blocks);
+    struct block_group *groups = find_groups(query, &blocks, facts, count);
+    table_free(&blocks.majorities, free);
+    fclose(blocks.file);
     return groups;
 }

@@ -3,8 +3,6 @@
 #ifndef CUSCRIBE_QUERY_POSTMORTEM_GROUPING_H
 #define CUSCRIBE_QUERY_POSTMORTEM_GROUPING_H
 
-#include <stdio.h>
-
 #include "query/grid.h"
 #include "query/query.h"
 
@@ -37,8 +35,8 @@ struct block_lines {
 /* The block's latest line, with the count of all its warps' lines. */
 struct last_line block_last_line(const struct block_lines *block);
 
-/* Appends `block` to a file for group_blocks(). The caller tests ferror(). */
-void block_lines_write(FILE *file, const struct block_lines *block);
+/* Gives the next block that printed, in the grid's order, or NULL at the end. */
+typedef const struct block_lines *block_source(void *context);
 
 /* Warps of one block whose last lines are alike. */
 struct warp_line_group {
@@ -61,7 +59,7 @@ struct block_group {
     /* The first block's warps, the smallest group first, if they did not all end alike. */
     struct warp_line_group *warp_groups;
     size_t warp_group_count;
-    long offset; /* Where the first block lies in the file. */
+    long offset; /* Where the first block lies in the scratch file. */
 };
 
 struct grouping_facts {
@@ -71,10 +69,10 @@ struct grouping_facts {
     const uint32_t *faulting_block; /* Gets a group of its own. NULL if not known. */
 };
 
-/* `blocks` holds each block that printed, in the grid's order. Returns `*count` groups: the
+/* Returns `*count` groups: the
  * faulting block's first, then the odd ones, and then the smallest. The array and each
  * `warp_groups` are from query_alloc(). */
-struct block_group *group_blocks(struct query *query, FILE *blocks,
+struct block_group *group_blocks(struct query *query, block_source *next, void *context,
                                  const struct grouping_facts *facts, size_t *count);
 
 /* Whether a group of `size` members stands out beside the largest group. */

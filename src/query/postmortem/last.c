@@ -1,8 +1,5 @@
 #include "last.h"
 
-#include <errno.h>
-
-#include "base/files.h"
 #include "log/escape.h"
 
 enum { MOST_ASSERTING_THREADS = 1 << 15 };
@@ -10,8 +7,8 @@ enum { MOST_ASSERTING_THREADS = 1 << 15 };
 /* The search starts at the launch found last, since one launch's lines come in long stretches. */
 static struct recent_launch *find_recent(struct last_log *log, struct span id)
 {
-    for (size_t i = 0; i < log->launch_count; i++) {
-        size_t at = (log->latest_found + i) % log->launch_count;
+    for (size_t i = 0, at = log->latest_found; i < log->launch_count; i++, at++) {
+        at = at < log->launch_count ? at : 0;
         if (span_equal(log->launches[at].record->entry.id.text, id))
             return &log->launches[log->latest_found = at];
     }
@@ -519,7 +516,17 @@ const struct last_line *last_next_block(struct last *last, struct recent_launch 
     return &last->line;
 }
 
-/* A launch can have millions of blocks and grouping reads them twice, so they go to a file. */
+struct launch_blocks {
+    struct last *last;
+    struct recent_launch *launch;
+};
+
+static const struct block_lines *give_block(void *context)
+{
+    struct launch_blocks *blocks = context;
+    return next_block(blocks->last, blocks->launch) ? &blocks->last->block : NULL;
+}
+
 static void make_groups(struct last *last, struct recent_launch *launch)
 {
     struct query *query = &last->query;
@@ -527,18 +534,8 @@ static void make_groups(struct last *last, struct recent_launch *launch)
                           !log_field(&launch->record->process->head, KEY_BLOCK_FILTER).size;
     struct grouping_facts facts = {launch->grid, has_all_blocks,
                                    !launch->ended || launch->in_flight, launch->faulting_block};
-    char room[32 << 10];
-    FILE *blocks = scratch_file();
-    if (blocks)
-        setvbuf(blocks, room, _IOFBF, sizeof room);
-    while (blocks && next_block(last, launch))
-        block_lines_write(blocks, &last->block);
-    if (!blocks || fflush(blocks) != 0 || ferror(blocks))
-        query->error = errno;
-    else if (!query->error)
-        launch->groups = group_blocks(query, blocks, &facts, &launch->group_count);
-    if (blocks)
-        fclose(blocks);
+    launch->groups = group_blocks(query, give_block, &(struct launch_blocks){last, launch}, &facts,
+                                  &launch->group_count);
 }
 
 const struct block_group *last_groups(struct last *last, struct recent_launch *launch,
