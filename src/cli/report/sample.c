@@ -12,6 +12,7 @@ struct sample *sample_new(struct log_reader *logs, const struct filter *filter, 
     sample->trail = trail;
     sample->whole_bytes = SAMPLE_WHOLE_BYTES;
     sample->query.filter.most_numbers = SAMPLE_NUMBERS;
+    sample->query.filter.tags.shelf = &sample->shelf;
     return sample;
 }
 
@@ -112,6 +113,7 @@ void sample_free(struct sample *sample)
     if (printed->numbers.failed || printed->text_memory.failed || printed->label_memory.failed)
         sample->query.error = ENOMEM;
     printed_free(&sample->printed);
+    shelf_free(&sample->shelf);
     free_result(&sample->query);
 }
 
@@ -141,6 +143,7 @@ enum sampling sample_find(struct sample *sample, const struct kept *line, uint64
         (struct sample_part){sample->query.filter, .stretch.place = place, .bytes = sample->bytes};
     struct log_filter *tags = &part->filter.tags;
     *tags = log_filter_of_launch(*tags, line->process, &id);
+    tags->is_one_launch = launch;
     if (sample_is_everything(sample))
         return SAMPLE_FOUND;
     if (!slice)

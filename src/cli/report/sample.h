@@ -23,6 +23,7 @@ struct sampled_kernel {
 struct sample {
     struct query query; /* Its items are the slices of the launches in the sample. */
     struct trail *trail;
+    struct shelf shelf;
     uint64_t lines, bytes, launches;
     uint64_t whole_bytes; /* SAMPLE_WHOLE_BYTES, until sample_narrow() lowers it. */
     struct kept *nan;     /* The earliest line with a NaN, or NULL. */

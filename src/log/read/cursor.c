@@ -160,12 +160,15 @@ bool cursor_advance(struct log_cursor *cursor, struct matcher *matcher)
     struct log_process *process = cursor->feed.process;
     for (struct span line; !cursor->failed && next_line(cursor, matcher, &line);) {
         cursor->record.position++;
+        if (matcher->launch.size && cursor->feed.segment.indexed && cursor->is_plain_ascii &&
+            !focus && matcher_rules_out(matcher, line))
+            continue;
         if (!parse(cursor, line) || (entry->note && !observe_note(cursor, process)))
             continue;
         if (entry->microseconds != TIME_UNKNOWN)
             cursor->feed.last_time = entry->microseconds += process->shift;
         cursor->record.process = process;
-        if (focus && !focus_needs_entry(focus, entry)) {
+        if (focus && !cursor->feed.is_all_in_focus && !focus_needs_entry(focus, entry)) {
             process->health.unread_lines += !entry->note;
             continue;
         }

@@ -140,7 +140,7 @@ static bool follow_numbering(struct feed *feed, const struct member_index *index
     return true;
 }
 
-static bool inflate_member(struct feed *feed, const struct member_index *index)
+static bool inflate_text(struct feed *feed, const struct member_index *index)
 {
     if (ahead_take(&feed->ahead, feed->at, &feed->text))
         return true;
@@ -154,6 +154,24 @@ static bool inflate_member(struct feed *feed, const struct member_index *index)
                  member_inflate(feed->inflater, bytes.data, index, &feed->text);
     if (!feed->inflater || feed->text.failed)
         feed->cache.error = ENOMEM;
+    return sound;
+}
+
+static struct span shelved(const struct feed *feed, const struct shelf *shelf)
+{
+    return shelf ? shelf_get(shelf, feed->process->place, feed->at) : span_of("");
+}
+
+static bool inflate_member(struct feed *feed, struct shelf *shelf, const struct member_index *index)
+{
+    struct span text = shelved(feed, shelf);
+    if (text.size && span_assign(&feed->text, text)) {
+        finish(&feed->ahead); /* After damage, it may have begun on a member that was skipped. */
+        return true;
+    }
+    bool sound = inflate_text(feed, index);
+    if (sound && shelf && !text.size)
+        shelf_put(shelf, feed->process->place, feed->at, span_of_buffer(&feed->text));
     return sound;
 }
 
@@ -218,6 +236,7 @@ static struct span take_whole(struct feed *feed, struct matcher *matcher)
 {
     struct member_index next;
     if (feed->reads_ahead && next_allowed(feed, matcher) == feed->at &&
+        !shelved(feed, matcher->filter.shelf).size &&
         cache_read_header(&feed->cache, feed->at, &next) == MEMBER_VALID &&
         !is_spared(feed, matcher, &next) &&
         matcher_needs_member(matcher, &next, feed->process->shift))
@@ -232,9 +251,11 @@ static struct span next_member(struct feed *feed, struct matcher *matcher)
         enum member_reading reading = cache_read_header(&feed->cache, feed->at, &index);
         bool whole = reading == MEMBER_VALID && index.size <= feed->cache.end - feed->at;
         bool spared = whole && is_spared(feed, matcher, &index);
+        const struct focus *focus = feed_focus(feed, matcher);
+        feed->is_all_in_focus = whole && focus && focus_covers_member(focus, &index);
         bool wanted =
             whole && !spared && matcher_needs_member(matcher, &index, feed->process->shift);
-        if (!whole || (wanted && !inflate_member(feed, &index))) {
+        if (!whole || (wanted && !inflate_member(feed, matcher->filter.shelf, &index))) {
             feed->taken = 0;
             if (feed->cache.error || !step_over_damage(feed, !whole && reading != MEMBER_FOREIGN))
                 break;

@@ -25,6 +25,7 @@ struct feed {
     struct file_cache cache;
     struct log_process *process; /* Its `health` receives the damage that is found. */
     bool growing;                /* An incomplete member at the end may yet be completed. */
+    bool is_all_in_focus;        /* Of the latest piece; see focus_covers_member(). */
     uint64_t last_time;          /* The time of the last entry, which the caller stores here. */
     bool has_wanted_notes;       /* The last piece may have notes that the filter wants. */
     struct focus *focus;         /* The launches to read under `in_focus`; NULL for all. */

@@ -1,5 +1,6 @@
 #include "filter.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/table.h"
@@ -35,6 +36,7 @@ void matcher_free(struct matcher *matcher)
 {
     for (size_t i = 0; i < MATCHER_CACHE_SIZE; i++)
         buffer_free(&matcher->cache[i].kernel);
+    buffer_free(&matcher->launch);
 }
 
 void matcher_set(struct matcher *matcher, const struct log_filter *filter)
@@ -43,6 +45,18 @@ void matcher_set(struct matcher *matcher, const struct log_filter *filter)
     matcher->filter = *filter;
     matcher->by_block = !selector_matches_all(&filter->block);
     matcher->by_thread = !selector_matches_all(&filter->thread);
+    if (filter->is_one_launch)
+        buffer_printf(&matcher->launch, "%s#%" PRIu64 " ", filter->kernels,
+                      filter->launches.ranges[0].low);
+}
+
+bool matcher_rules_out(const struct matcher *matcher, struct span line)
+{
+    const struct buffer *launch = &matcher->launch;
+    bool has_time = line.size && line.data[0] >= '0' && line.data[0] <= '9';
+    const char *space = has_time ? memchr(line.data, ' ', line.size) : NULL;
+    return space && (size_t)(line.data + line.size - space) > launch->size &&
+           memcmp(space + 1, launch->data, launch->size) != 0;
 }
 
 static bool kernel_passes(struct matcher *matcher, struct span kernel)
@@ -163,6 +177,18 @@ bool focus_needs_member(const struct focus *focus, const struct member_index *in
         if (overlaps(focus, kernel))
             return true;
     return index->flags & (MEMBER_OTHER_NOTES | MEMBER_UNLISTED);
+}
+
+/* The focus has one range for each kernel, so it holds whatever lies between two of its launches.
+ */
+bool focus_covers_member(const struct focus *focus, const struct member_index *index)
+{
+    struct span list = index->kernels;
+    for (struct member_kernel kernel; member_take_kernel(&list, &kernel);)
+        if (!overlaps(focus, (struct member_kernel){kernel.name, kernel.first, kernel.first}) ||
+            !overlaps(focus, (struct member_kernel){kernel.name, kernel.last, kernel.last}))
+            return false;
+    return !(index->flags & MEMBER_UNLISTED);
 }
 
 bool focus_needs_entry(const struct focus *focus, const struct log_entry *entry)

@@ -7,6 +7,7 @@
 #include "log/member.h"
 #include "process.h"
 #include "protocol/selector.h"
+#include "shelf.h"
 
 enum { MATCHER_CACHE_SIZE = 64 };
 
@@ -26,6 +27,12 @@ struct log_filter {
     bool skip_launch_notes;            /* The `launch` and `end` notes need not be read. */
     bool in_focus;                     /* Only the launches that log_reader_focus() picked. */
     struct span needle;                /* Lines without these bytes need not be read. */
+
+    /* `kernels` is one exact name and `launches` one number, so other lines need not be parsed.
+     * Such a pass tells nothing true of a log's `health`. */
+    bool is_one_launch;
+    struct shelf
+        *shelf; /* Unless NULL, members are taken from here if they can be, and put here. */
 
     /* Unless NULL, only these are read, notes included. They are in order of place and piece. Such
      * a pass tells nothing true of a log's `health`. */
@@ -54,6 +61,7 @@ static inline bool log_filter_picks_lines(const struct log_filter *filter)
 struct matcher {
     struct log_filter filter;
     bool by_block, by_thread;
+    struct buffer launch; /* With `is_one_launch`, its id as in a tag, and a space. */
     struct kernel_match {
         struct buffer kernel;
         bool passes;
@@ -69,6 +77,10 @@ uint64_t log_filter_next_piece(const struct log_filter *filter, uint64_t place, 
 
 void matcher_set(struct matcher *matcher, const struct log_filter *filter);
 void matcher_free(struct matcher *matcher);
+
+/* A quick test of a line as our writer makes them: true only if it is output of another launch
+ * than `matcher->launch`. */
+bool matcher_rules_out(const struct matcher *matcher, struct span line);
 
 bool matcher_passes(struct matcher *matcher, const struct log_entry *entry);
 bool matcher_needs_notes(const struct matcher *matcher, const struct member_index *index);
@@ -96,5 +108,8 @@ bool focus_add(struct focus *focus, const struct log_id *id);
  * their launch is in `focus`. All other notes must always. */
 bool focus_needs_member(const struct focus *focus, const struct member_index *index);
 bool focus_needs_entry(const struct focus *focus, const struct log_entry *entry);
+
+/* Whether all of a member's entries must be read, so that none needs focus_needs_entry(). */
+bool focus_covers_member(const struct focus *focus, const struct member_index *index);
 
 #endif

@@ -445,9 +445,9 @@ static void read_launch(struct tile *tile, const struct line_form *form, bool wi
     query->tally.value_size = sizeof(struct index_owner);
     query->tally.combine = combine_owners;
     log_reader_save_health(query->logs, &health);
-    struct line_counts counts =
-        elements_read(query, log_filter_of_launch(query->filter.tags, tile->process, &tile->id),
-                      form, STEPS_OF_ALL, gather, tile);
+    struct log_filter tags = log_filter_of_launch(query->filter.tags, tile->process, &tile->id);
+    tags.is_one_launch = tile->id.number;
+    struct line_counts counts = elements_read(query, tags, form, STEPS_OF_ALL, gather, tile);
     tile->values_read += counts.others;
     if (with_caller)
         tile->caller = callers_of_printer(query, tile->process, &tile->id);
