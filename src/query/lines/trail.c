@@ -34,10 +34,10 @@ static struct launch_slice *slice_of(struct trail *trail, const struct log_recor
 {
     uint64_t hash = launch + record->process->place;
     struct known_slice *known = &trail->known[table_index(hash, TRAIL_KNOWN_BITS)];
-    if (!known->slice || known->hash != hash || known->spills != trail->query.tally.spills) {
+    if (!known->slice || known->hash != hash || known->moves != trail->query.tally.moves) {
         known->slice = timeline_slice(&trail->query, record->process->place, &record->entry.id);
         known->hash = hash;
-        known->spills = trail->query.tally.spills;
+        known->moves = trail->query.tally.moves;
     }
     return known->slice;
 }

@@ -29,7 +29,7 @@ struct trail {
 
     /* Where recent launches lie in the tally, which spares most lines the making of a key. */
     struct known_slice {
-        uint64_t hash, spills;
+        uint64_t hash, moves;
         struct launch_slice *slice;
     } known[1 << TRAIL_KNOWN_BITS];
     bool may_be_new; /* False if the launch of the latest line had surely printed before. */

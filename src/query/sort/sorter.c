@@ -110,9 +110,10 @@ static void merge_sort(const char *records, uint32_t *offsets, size_t count, uin
 static void sort_in_memory(struct sorter *sorter)
 {
     size_t count = sorter->offsets.count;
-    if (count && had_memory(sorter, vector_reserve(&sorter->offsets, count / 2)))
-        merge_sort(sorter->records.data, sorter->offsets.items, count,
-                   sorter->offsets.items + count);
+    uint32_t *spare = malloc((count / 2 + 1) * sizeof *spare);
+    if (had_memory(sorter, spare))
+        merge_sort(sorter->records.data, sorter->offsets.items, count, spare);
+    free(spare);
 }
 
 static const char *next_in_memory(struct sorter *sorter)

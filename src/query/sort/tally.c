@@ -4,8 +4,9 @@
 #include <stdlib.h>
 
 enum {
-    MEMORY_LIMIT = 6 << 20,
-    ITEM_OVERHEAD = 48, /* The bytes that the table takes for each item, on average. */
+    MEMORY_LIMIT = 4 << 20,
+    FIRST_SIZE = MEMORY_LIMIT >> 10, /* So that doubling ends at the limit. */
+    MOST_ITEMS = 1 << 15,            /* Their table takes another MiB. */
 };
 
 struct tally_item {
@@ -48,21 +49,38 @@ static void move_to_sorter(struct tally *tally)
     table_clear(&tally->items);
     buffer_clear(&tally->memory);
     tally->latest = NULL;
-    tally->spills++;
+    tally->moves++;
 }
 
-/* `memory` grows only while it is empty, so that no item moves. Untouched pages cost nothing. */
-static struct tally_item *add_item(struct tally *tally, uint64_t hash, struct span key)
+/* Room for an item at the end of `memory`, or NULL. Growing moves the items, so they are filed
+ * anew. */
+static void *make_room(struct tally *tally, size_t size)
 {
     struct buffer *memory = &tally->memory;
-    size_t size = item_size(tally, key.size);
-    if (memory->size && memory->size + size + tally->items.count * ITEM_OVERHEAD > MEMORY_LIMIT)
+    if (tally->items.count == MOST_ITEMS || (memory->size && memory->size + size >= MEMORY_LIMIT))
         move_to_sorter(tally);
-    struct tally_item *item =
-        (void *)buffer_reserve(memory, memory->size || size > MEMORY_LIMIT ? size : MEMORY_LIMIT);
+    size_t capacity = memory->capacity;
+    char *end = buffer_reserve(memory, capacity || size > FIRST_SIZE ? size : FIRST_SIZE);
+    if (memory->capacity == capacity)
+        return end;
+    tally->moves++;
+    table_clear(&tally->items);
+    for (size_t at = 0; end && at < memory->size;) {
+        struct tally_item *item = (void *)(memory->data + at);
+        if (!table_put(&tally->items, span_hash(key_of(tally, item), 0), item))
+            return NULL;
+        at += item_size(tally, item->key_size);
+    }
+    return end;
+}
+
+static struct tally_item *add_item(struct tally *tally, uint64_t hash, struct span key)
+{
+    size_t size = item_size(tally, key.size);
+    struct tally_item *item = make_room(tally, size);
     if (!had_memory(tally, item && table_put(&tally->items, hash, item)))
         return NULL;
-    memory->size += size;
+    tally->memory.size += size;
     item->key_size = key.size;
     memset(item->value, 0, padded(tally->value_size));
     span_copy((char *)item->value + padded(tally->value_size), key);

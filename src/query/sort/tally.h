@@ -13,7 +13,7 @@ struct tally {
     size_t value_size;
     void (*combine)(void *earlier, const void *later);
     struct sorter sorter;
-    uint64_t spills; /* How often the table was emptied. */
+    uint64_t moves; /* Changes whenever the values leave their addresses. */
 
     struct buffer memory; /* The items in the order added, which is often that of their keys. */
     struct table items;   /* By the hashes of their keys. */
@@ -21,7 +21,7 @@ struct tally {
     struct buffer key, value, part;
 };
 
-/* The value of `key`, for the caller to add to; valid until `spills` changes. NULL if memory
+/* The value of `key`, for the caller to add to; valid until `moves` changes. NULL if memory
  * ran out. */
 void *tally_at(struct tally *tally, struct span key);
 

@@ -30,7 +30,7 @@ struct array_part {
 
 /* Where a part lies in the tally, which spares most elements the making of a key. */
 struct known_part {
-    uint64_t array_hash, scope, spills;
+    uint64_t array_hash, scope, moves;
     struct array_part *part;
 };
 
@@ -131,9 +131,9 @@ static struct array_part *part_of(struct array_lister *lister, const struct elem
     const struct tally *tally = &lister->query->tally;
     uint64_t scope = scope_of(lister, element);
     if (known->scope != scope || known->array_hash != element->array_hash ||
-        known->spills != tally->spills) {
+        known->moves != tally->moves) {
         struct array_part *part = find_part(lister->query, element);
-        *known = (struct known_part){element->array_hash, scope, tally->spills, part};
+        *known = (struct known_part){element->array_hash, scope, tally->moves, part};
     }
     return known->part;
 }
