@@ -192,7 +192,9 @@ def test_the_word_nan_is_no_value(writer, line):
     assert tile("--first-nan", path)["label"] == "x"
 
 
-@pytest.mark.parametrize("token", ["0000001e", "00001e10", "00000010", "7fc00000", "1.0002.000"])
+@pytest.mark.parametrize(
+    "token", ["0000001e", "00001e10", "00000010", "7fc00000", f"{1000:x}", "1.0002.000"]
+)
 def test_an_unsure_token_gives_no_number(writer, token):
     path = one_thread(writer, f"A[3] = {token}", f"A(4): {token}", token, "b[0] = 1")
     assert [row["label"] for row in listed(path)] == ["b"]
@@ -286,6 +288,28 @@ def test_more_elements_in_a_block_than_are_counted_in_memory(tmp_path):
     assert listed(path)[0]["nan"] == count
     found = tile("a", "--step", 2, path)
     assert [found[key] for key in ("steps", "nan", "missing", "disagreeing")] == [2, count, 0, 0]
+
+
+@pytest.mark.slow
+def test_a_nan_has_its_step_among_more_elements_than_are_counted_in_memory(tmp_path):
+    count, path = 280_000, tmp_path / "big.log"
+    nans = {(0, 2): {279_000, 279_500}, (1, 1): {279_900}, (1, 2): {279_000}}
+    with path.open("w") as file:
+        for (thread, _), bad in {(0, 1): set(), **nans}.items():
+            tag = f"0.000001 k#1 b(0,0,0) t({thread},0,0)"
+            file.writelines(f"{tag} | a[{i}] = {'nan' if i in bad else i}\n" for i in range(count))
+    (row,) = objects("tile", path, status=None)[0]["arrays"]
+    assert [row[key] for key in ("shape", "prints", "nan", "max")] == [[count], 2, 3, count - 1]
+    (first,) = objects("tile", "--first-nan", path, status=None)
+    assert (first["step"], first["index"]) == (1, [279_900])
+
+
+def test_more_labels_than_are_summed_in_memory(writer):
+    count = 15_000
+    rows = listed(one_thread(writer, *(f"v{i % count}x: {i} 0 -{i}" for i in range(2 * count))))
+    assert [(row["label"], row["shape"], row["prints"], row["min"]) for row in rows] == [
+        (f"v{i}x", [3], 2, -count - i) for i in range(count)
+    ]
 
 
 def test_an_outlier_does_not_flatten_the_heat_map(writer):

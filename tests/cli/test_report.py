@@ -158,6 +158,28 @@ def test_maps_of_interleaved_launches_agree_with_map(writer):
         assert [each["map"]] == objects("map", log.path, *options)
 
 
+def test_frames_of_interleaved_launches_have_their_own_values_and_lines(writer):
+    log = writer().grid("long#1", 25, 125, 32)
+    launches = {"k#1": 100, "k#10": 200, "kk#1": 300, "k#2": 400}
+    for i in range(6):
+        for launch, base in launches.items():
+            log.line(f"a[{i}] = {base + i}", launch)
+        if i % 2:
+            log.flush()
+    frames = [each for each in sections(log.close())["frames"] if each["tile"]["label"] == "a"]
+    found = {"{kernel}#{launch}".format(**each["tile"]): each for each in frames}
+    for launch in "k#1", "k#2", "kk#1":
+        assert found[launch]["tile"]["values"] == [launches[launch] + i for i in range(6)]
+        assert found[launch]["sources"][2:4] == [len(launches), 1]
+
+
+@pytest.mark.parametrize("before", [0, 1, 14, 15, 16, 17, 30, 33])
+@pytest.mark.parametrize("after", [0, 20])
+def test_a_nan_is_found_anywhere_in_its_line(writer, before, after):
+    log = writer().line("x = 1").line(" " * before + "nan" + " " * after, "k#2")
+    assert [each["launch"] for each in sections(log.close())["nan"]] == [2]
+
+
 @pytest.mark.parametrize("name", ["triton-nan", "cute", "warp", "hand-layouts"])
 def test_frames_agree_with_tile(name):
     path = SAMPLES / f"{name}.log.gz"
