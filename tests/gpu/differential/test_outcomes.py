@@ -31,7 +31,9 @@ def test_flush_point_does_not_wait_for_the_host_to_finish_its_line(capture):
 @pytest.mark.slow
 def test_slow_reader_gets_everything_while_the_log_goes_on(capture):
     launches, blocks, threads = 15, 100, 200  # Each launch fits stock's FIFO, and no pipe.
-    pipeline = 'set -o pipefail; "$@" | { sleep 12; touch reading; cat; }'
+    # The pause begins with the first byte, since a crowded GPU can take as long to make a context.
+    reader = "dd bs=1 count=1 status=none; sleep 12; touch reading; cat"
+    pipeline = f'set -o pipefail; "$@" | {{ {reader}; }}'
     command = ["bash", "-c", pipeline, "-", OUTCOMES, "batches", launches, blocks, threads]
     pair = start_both(capture, *command)
 
