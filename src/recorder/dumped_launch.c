@@ -26,16 +26,15 @@ static void add_hung_warp(void *context, const struct core_stop *stop)
                          stop->kernel != grid->stop.kernel;
 }
 
-/* False only if the launch is proved to have another grid id. */
+/* False only if the launch is proved to have another grid id. Ids that other threads took during an
+ * instantiation widen the graph's slack, so its bounds hold then too. */
 static bool may_have_id(const struct context *context, const struct launch *launch, uint64_t id)
 {
     const struct submission *submission = launch->submission;
     if (!id || (int64_t)id < 0 || context->grids.is_untracked || context->grids.distrusts_count)
         return true;
-    const struct graph *graph = table_get(&context->grids.graphs, submission->graph);
     if (submission->nodes)
-        return !graph || graph->is_untrusted ||
-               nodes_may_give_id(submission->nodes, &launch->shape, id);
+        return nodes_may_give_id(submission->nodes, &launch->shape, id);
     return !submission->id_range.grid_id || submission->id_range.grid_id == id;
 }
 
