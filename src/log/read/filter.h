@@ -31,8 +31,9 @@ struct log_filter {
     /* `kernels` is one exact name and `launches` one number, so other lines need not be parsed.
      * Such a pass tells nothing true of a log's `health`. */
     bool is_one_launch;
-    struct shelf
-        *shelf; /* Unless NULL, members are taken from here if they can be, and put here. */
+
+    /* Unless NULL, members are taken from here if they can be, and put here. */
+    struct shelf *shelf;
 
     /* Unless NULL, only these are read, notes included. They are in order of place and piece. Such
      * a pass tells nothing true of a log's `health`. */

@@ -69,9 +69,8 @@ struct grouping_facts {
     const uint32_t *faulting_block; /* Gets a group of its own. NULL if not known. */
 };
 
-/* Returns `*count` groups: the
- * faulting block's first, then the odd ones, and then the smallest. The array and each
- * `warp_groups` are from query_alloc(). */
+/* Returns `*count` groups: the faulting block's first, then the odd ones, and then the smallest.
+ * The array and each `warp_groups` are from query_alloc(). */
 struct block_group *group_blocks(struct query *query, block_source *next, void *context,
                                  const struct grouping_facts *facts, size_t *count);
 

@@ -50,13 +50,6 @@ static bool succeeded(struct sorter *sorter, bool is_ok)
     return is_ok;
 }
 
-static bool had_memory(struct sorter *sorter, bool is_ok)
-{
-    if (!is_ok)
-        *sorter->error = ENOMEM;
-    return is_ok;
-}
-
 /* The offsets count twice, since sorting takes a copy of them. */
 static bool has_room(const struct sorter *sorter, size_t record_size)
 {
@@ -111,7 +104,7 @@ static void sort_in_memory(struct sorter *sorter)
 {
     size_t count = sorter->offsets.count;
     uint32_t *spare = malloc((count / 2 + 1) * sizeof *spare);
-    if (had_memory(sorter, spare))
+    if (sorter_had_memory(sorter, spare))
         merge_sort(sorter->records.data, sorter->offsets.items, count, spare);
     free(spare);
 }
@@ -142,7 +135,7 @@ static bool read_more(struct sorter *sorter, struct sorted_run *run, size_t need
     size_t capacity = needed > RUN_BUFFER_SIZE ? needed : RUN_BUFFER_SIZE, size = run->unread.size;
     char *window = malloc(capacity);
     if (!window)
-        return had_memory(sorter, false);
+        return sorter_had_memory(sorter, false);
     size += fread(span_copy(window, run->unread), 1, capacity - size, run->file);
     free(run->window);
     run->window = window;
@@ -253,7 +246,7 @@ void sorter_add(struct sorter *sorter, struct span key, struct span value)
         buffer_reserve(records, SORT_BUFFER_SIZE);
     vector_push(&sorter->offsets, (uint32_t)records->size);
     char *to = buffer_reserve(records, size);
-    if (!had_memory(sorter, to && !sorter->offsets.failed && !records->failed))
+    if (!sorter_had_memory(sorter, to && !sorter->offsets.failed && !records->failed))
         return;
     span_copy(span_copy(mempcpy(to, &header, sizeof header), key), value);
     records->size += size;

@@ -3,6 +3,8 @@
 #ifndef CUSCRIBE_QUERY_SORT_SORTER_H
 #define CUSCRIBE_QUERY_SORT_SORTER_H
 
+#include <errno.h>
+
 #include "base/heap.h"
 #include "base/vector.h"
 #include "key.h"
@@ -27,6 +29,14 @@ struct sorter {
     struct heap merge;
     bool first_is_taken; /* The first run in `merge` has yet to step past the record it gave. */
 };
+
+/* Returns `is_ok`, and if it is false fails the sorter for lack of memory. */
+static inline bool sorter_had_memory(struct sorter *sorter, bool is_ok)
+{
+    if (!is_ok)
+        *sorter->error = ENOMEM;
+    return is_ok;
+}
 
 void sorter_add(struct sorter *sorter, struct span key, struct span value);
 

@@ -1,6 +1,5 @@
 #include "tally.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
 enum {
@@ -29,20 +28,13 @@ static struct span key_of(const struct tally *tally, const struct tally_item *it
     return (struct span){(const char *)item->value + padded(tally->value_size), item->key_size};
 }
 
-static bool had_memory(struct tally *tally, bool is_ok)
-{
-    if (!is_ok)
-        *tally->sorter.error = ENOMEM;
-    return is_ok;
-}
-
 static void move_to_sorter(struct tally *tally)
 {
     for (size_t at = 0; at < tally->memory.size;) {
         const struct tally_item *item = (const void *)(tally->memory.data + at);
         buffer_clear(&tally->part);
         key_put_sparse(&tally->part, item->value, padded(tally->value_size));
-        if (had_memory(tally, !tally->part.failed))
+        if (sorter_had_memory(&tally->sorter, !tally->part.failed))
             sorter_add(&tally->sorter, key_of(tally, item), span_of_buffer(&tally->part));
         at += item_size(tally, item->key_size);
     }
@@ -78,7 +70,7 @@ static struct tally_item *add_item(struct tally *tally, uint64_t hash, struct sp
 {
     size_t size = item_size(tally, key.size);
     struct tally_item *item = make_room(tally, size);
-    if (!had_memory(tally, item && table_put(&tally->items, hash, item)))
+    if (!sorter_had_memory(&tally->sorter, item && table_put(&tally->items, hash, item)))
         return NULL;
     tally->memory.size += size;
     item->key_size = key.size;
@@ -121,7 +113,7 @@ static bool take_value(struct tally *tally, struct buffer *to)
 {
     struct span packed = tally->sorter.value;
     buffer_clear(to);
-    if (had_memory(tally, buffer_reserve(to, padded(tally->value_size))))
+    if (sorter_had_memory(&tally->sorter, buffer_reserve(to, padded(tally->value_size))))
         key_take_sparse(&packed, to->data, padded(tally->value_size));
     return !to->failed;
 }
@@ -129,7 +121,7 @@ static bool take_value(struct tally *tally, struct buffer *to)
 void *tally_next(struct tally *tally, struct span *key)
 {
     struct sorter *sorter = &tally->sorter;
-    if (!has_next(tally) || !had_memory(tally, span_assign(&tally->key, sorter->key)) ||
+    if (!has_next(tally) || !sorter_had_memory(sorter, span_assign(&tally->key, sorter->key)) ||
         !take_value(tally, &tally->value))
         return NULL;
     *key = span_of_buffer(&tally->key);

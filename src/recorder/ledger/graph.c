@@ -2,13 +2,20 @@
 
 #include <stdlib.h>
 
+/* Whether the id at `offset` is one that a node of this shape can have got. */
+static bool is_within_slack(const struct graph_layout *layout, const struct launch_shape *node,
+                            uint64_t offset)
+{
+    return layout->is_unordered || offset - node->position <= layout->slack;
+}
+
 static bool could_be(const struct nodes *nodes, size_t index, const struct seen_id *seen_ids,
                      uint64_t offset)
 {
     const struct node *node = &nodes->at[index];
     const struct kernel *kernel = seen_ids[offset].kernel;
     return node->shape.printing == PRINTS_TO_RING && (!kernel || kernel == node->kernel) &&
-           (nodes->layout.is_unordered || offset - node->shape.position <= nodes->layout.slack);
+           is_within_slack(&nodes->layout, &node->shape, offset);
 }
 
 /* The number of nodes whose position is at most `offset`. Only they can own that id, since no
@@ -134,8 +141,7 @@ bool nodes_may_give_id(const struct nodes *nodes, const struct launch_shape *nod
     const struct graph_layout *layout = &nodes->layout;
     uint64_t offset = grid_id - layout->ids_after - 1;
     return !layout->id_count ||
-           (offset < layout->id_count &&
-            (layout->is_unordered || offset - node->position <= layout->slack));
+           (offset < layout->id_count && is_within_slack(layout, node, offset));
 }
 
 bool graph_has_seen(const struct graph *graph, uint64_t grid_id)
