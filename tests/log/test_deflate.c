@@ -102,6 +102,26 @@ START_TEST(the_farthest_distance_is_used_and_no_farther)
     buffer_free(&text);
 }
 
+/* A copy whose distance is one more or less than the last is found without a search, also where
+ * that would pass the text's start or deflate's limit. */
+START_TEST(a_distance_that_drifts_stays_within_its_limits)
+{
+    static const size_t firsts[] = {1, 2, 9, 127, 128, REPEAT_FARTHEST - 1, REPEAT_FARTHEST};
+    for (size_t i = 0; i < COUNT(firsts); i++) {
+        struct buffer text = {0};
+        add_random(&text, firsts[i] < 9 ? firsts[i] : 9, 256);
+        add_random(&text, firsts[i] - text.size, 1);
+        add_copy(&text, 9, firsts[i]);
+        for (size_t distance = firsts[i]; text.size < firsts[i] + 5000;) {
+            add_random(&text, next_random() % 12, 256);
+            distance = _i ? distance + 1 : distance - (distance > 1);
+            add_copy(&text, 4 + next_random() % 70, distance);
+        }
+        assert_round_trip(text.data, text.size);
+        buffer_free(&text);
+    }
+}
+
 START_TEST(noise_hardly_grows_across_many_blocks)
 {
     struct buffer text = {0};
@@ -153,6 +173,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, every_short_size, 0, 4);
     tcase_add_test(tests, every_length_and_distances_past_the_limit);
     tcase_add_loop_test(tests, the_farthest_distance_is_used_and_no_farther, 0, 2);
+    tcase_add_loop_test(tests, a_distance_that_drifts_stays_within_its_limits, 0, 2);
     tcase_add_test(tests, noise_hardly_grows_across_many_blocks);
     tcase_add_test(tests, bytes_that_the_sample_missed_have_a_code);
     tcase_add_test(tests, lines_shrink_more_than_by_the_fastest_zlib);

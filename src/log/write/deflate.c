@@ -16,7 +16,7 @@
 /* A new byte is one token. A repeat is its length, and then its distance: one token up to
  * NEAR_LIMIT, and beyond that a token for its symbol and up to two for its extra bits. So a token's
  * kind alone decides its bits. TOKEN_BITS is followed by a 1 and then the bits. */
-enum { NEAR_LIMIT = 128, MOST_BITS_IN_TOKEN = 7, MOST_DISTANCE_TOKENS = 3 };
+enum { NEAR_LIMIT = 128, MOST_BITS_IN_TOKEN = 7 };
 enum {
     TOKEN_BYTE = 0,
     TOKEN_LENGTH = 256 - REPEAT_SHORTEST,
@@ -52,9 +52,9 @@ enum { STRIP = 16, WINDOW = 4 * STRIP, LEAST_EQUAL = 4 };
  * that, the current distance is given up, and another is looked for. */
 enum { MOST_NEW = 12 };
 
-/* step() reads REACH bytes ahead, except to lengthen a repeat, and makes at most STEP_TOKENS
- * tokens. */
-enum { REACH = MOST_NEW + WINDOW, STEP_TOKENS = MOST_NEW + 1 + MOST_DISTANCE_TOKENS };
+/* step() reads REACH bytes ahead, except to lengthen a repeat, and writes no more tokens than
+ * that. */
+enum { REACH = MOST_NEW + WINDOW + STRIP };
 
 /* A copy of the repeat_finder's state that is local to repeats_find(), so that it stays in
  * registers. */
@@ -110,12 +110,17 @@ static inline size_t first_run(uint64_t equal)
     return (size_t)__builtin_ctzll(~equal | UINT64_C(1) << (WINDOW - 1));
 }
 
-static inline size_t start_of_repeat(uint64_t equal)
+/* A bit for each byte at which a repeat could start. */
+static inline uint64_t repeat_starts(uint64_t equal)
 {
     _Static_assert(LEAST_EQUAL == 4, "two doublings find runs of four");
     equal &= equal >> 1;
-    equal &= equal >> 2;
-    return (size_t)__builtin_ctzll(equal | UINT64_C(1) << MOST_NEW);
+    return equal & equal >> 2;
+}
+
+static inline size_t start_of_repeat(uint64_t equal)
+{
+    return (size_t)__builtin_ctzll(repeat_starts(equal) | UINT64_C(1) << MOST_NEW);
 }
 
 /* Files the 8 bytes at `at` under their hash. Returns the distance back to the last with
@@ -147,6 +152,21 @@ static inline void set_distance(struct repeat_search *search, size_t distance)
                               bits_token(split.rest, low) << 32 |
                               bits_token(split.rest >> low, split.rest_bits - low) << 48;
     search->repeat_tokens = low < split.rest_bits ? 4 : 3;
+}
+
+/* As find_distance(), for the commonest cause: a sign or a digit has made a line one byte longer or
+ * shorter than the one above. */
+static inline size_t nudge_distance(struct repeat_search *search)
+{
+    size_t distance = search->distance;
+    if (distance < 2 || distance == REPEAT_FARTHEST || search->at - distance == search->text)
+        return MOST_NEW;
+    size_t shorter = start_of_repeat(equal_in_strip(search->at, distance - 1));
+    size_t longer = start_of_repeat(equal_in_strip(search->at, distance + 1));
+    size_t new_bytes = shorter < longer ? shorter : longer;
+    if (new_bytes < MOST_NEW)
+        set_distance(search, shorter < longer ? distance - 1 : distance + 1);
+    return new_bytes;
 }
 
 /* Looks for a repeat within the next MOST_NEW bytes, and sets the distance to it. Returns how many
@@ -186,10 +206,24 @@ static inline size_t lengthened(const struct repeat_search *search, size_t lengt
     return length;
 }
 
-/* Emits a repeat, at a nearer distance if one matches as much. Otherwise the search would stay at a
- * far distance, whose repeats are short and take more bits, and never return to the line above. */
 static inline void take_repeat(struct repeat_search *search, size_t length)
 {
+    uint64_t tokens = (TOKEN_LENGTH + length) | search->distance_tokens;
+    memcpy(search->to, &tokens, sizeof tokens);
+    search->to += search->repeat_tokens;
+    search->at += length;
+}
+
+/* Emits the first repeat of the window `equal`, at a nearer distance if one matches as much.
+ * Otherwise the search would stay at a far distance, whose repeats are short and take more bits,
+ * and never return to the line above. */
+static inline void take_first_repeat(struct repeat_search *search, uint64_t equal)
+{
+    size_t new_bytes = start_of_repeat(equal);
+    take_new_bytes(search, new_bytes);
+    size_t length = first_run(equal >> new_bytes);
+    if (new_bytes + length >= WINDOW - 1)
+        length = lengthened(search, length);
     size_t nearest = swap_place(search, search->at);
     if (nearest - 1 < search->distance - 1) {
         size_t other_length = first_run(equal_in_window(search->at, nearest));
@@ -198,24 +232,42 @@ static inline void take_repeat(struct repeat_search *search, size_t length)
             set_distance(search, nearest);
         }
     }
-    uint64_t tokens = (TOKEN_LENGTH + length) | search->distance_tokens;
-    memcpy(search->to, &tokens, sizeof tokens);
-    search->to += search->repeat_tokens;
-    search->at += length;
+    take_repeat(search, length);
+}
+
+/* Emits the repeats of a window, up to the first that has MOST_NEW new bytes before it. `starts`
+ * has a bit for the first byte of each repeat, and `ends` for the byte behind it. */
+static inline void take_repeats(struct repeat_search *search, uint64_t starts, uint64_t ends)
+{
+    const unsigned char *window = search->at;
+    for (; ends; starts &= starts - 1, ends &= ends - 1) {
+        const unsigned char *start = window + __builtin_ctzll(starts);
+        if (start - search->at >= MOST_NEW)
+            return;
+        take_new_bytes(search, (size_t)(start - search->at));
+        swap_place(search, start);
+        take_repeat(search, (size_t)(window + __builtin_ctzll(ends) - start));
+    }
 }
 
 static inline void step(struct repeat_search *search)
 {
     uint64_t equal = search->distance ? equal_in_window(search->at, search->distance) : 0;
-    size_t new_bytes = start_of_repeat(equal);
-    if (new_bytes == MOST_NEW && (new_bytes = find_distance(search)) < MOST_NEW)
-        equal = equal_in_window(search->at + new_bytes, search->distance) << new_bytes;
-    take_new_bytes(search, new_bytes);
-    if (new_bytes == MOST_NEW)
-        return;
-    size_t length = first_run(equal >> new_bytes);
-    bool may_go_on = new_bytes + length >= WINDOW - 1;
-    take_repeat(search, may_go_on ? lengthened(search, length) : length);
+    if (start_of_repeat(equal) == MOST_NEW) {
+        size_t new_bytes = nudge_distance(search);
+        if (new_bytes == MOST_NEW)
+            new_bytes = find_distance(search);
+        take_new_bytes(search, new_bytes);
+        if (new_bytes == MOST_NEW)
+            return;
+        equal = equal_in_window(search->at, search->distance);
+    }
+    uint64_t starts = repeat_starts(equal);
+    uint64_t ends = starts << LEAST_EQUAL & ~equal;
+    if (ends && search->distance <= NEAR_LIMIT)
+        take_repeats(search, starts & ~(starts << 1), ends);
+    else
+        take_first_repeat(search, equal);
 }
 
 /* Turns text from `finder->at` on into the tokens of one block, and returns their number. It is
@@ -225,7 +277,7 @@ __attribute__((noinline)) static size_t repeats_find(struct repeat_finder *finde
 {
     struct repeat_search search = {finder->text, finder->text + finder->at,
                                    finder->text + finder->size, finder->places, .to = tokens};
-    const uint16_t *nearly_full = tokens + MOST_TOKENS - STEP_TOKENS - REACH;
+    const uint16_t *nearly_full = tokens + MOST_TOKENS - (size_t)2 * REACH;
     while (search.end - search.at >= REACH && search.to < nearly_full)
         step(&search);
     while (search.end - search.at < REACH && search.at < search.end)
