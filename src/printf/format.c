@@ -33,8 +33,9 @@ struct piece {
 struct format {
     struct format_facts facts;
     VECTOR(struct piece) pieces;
-    char *fault; /* The first conversion that stock CUDA garbles, or NULL. */
-    bool is_cut; /* The device sent only the start of the format. */
+    size_t plain_room; /* Without the strings' own bytes; 0 if the format is not plain. */
+    char *fault;       /* The first conversion that stock CUDA garbles, or NULL. */
+    bool is_cut;       /* The device sent only the start of the format. */
     char text[];
 };
 
@@ -186,7 +187,6 @@ static void parse(struct format_parser *parser, const char *end)
         add_piece(parser, &(struct piece){0}, end, end);
 }
 
-/* See `plain_room` in struct format_facts. */
 static size_t find_plain_room(const struct format *format, size_t size)
 {
     if (!format->facts.ends_line || format->is_cut)
@@ -199,13 +199,14 @@ static size_t find_plain_room(const struct format *format, size_t size)
         const struct field *field = &piece->field;
         if (piece->argument == ARGUMENT_NONE)
             continue;
-        if (field->letter == NO_CONVERSION || strchr("csn", field->letter) ||
+        if (field->letter == NO_CONVERSION || strchr("cn", field->letter) ||
+            (field->letter == 's' && (field->width || field->precision != NO_PRECISION)) ||
             piece->has_star_width || piece->has_star_precision ||
             field->width > FORMAT_WIDTH_LIMIT || field->precision > FORMAT_WIDTH_LIMIT)
             return 0;
         room += field_room(field);
     }
-    return room <= FORMAT_PLAIN_LIMIT ? room : 0;
+    return room;
 }
 
 struct format *format_new(const char *text, size_t size)
@@ -225,7 +226,7 @@ struct format *format_new(const char *text, size_t size)
     struct format_facts *facts = &format->facts;
     format->is_cut = size > STRING_LIMIT;
     facts->ends_line = format->is_cut || (size && text[size - 1] == '\n');
-    facts->plain_room = find_plain_room(format, size);
+    format->plain_room = find_plain_room(format, size);
     facts->stock_fault = format->fault;
     if (!format->fault && facts->argument_count > STOCK_ARGUMENT_LIMIT)
         facts->stock_fault = "more than 32 arguments";
@@ -437,8 +438,43 @@ bool format_render_exact(const struct format *format, const void *payload, size_
     return render(format, payload, size, out, true);
 }
 
-char *format_put_plain(char *to, const struct format *format, const uint64_t *words, size_t stride)
+/* Copies the string at offset `*next` of a payload, a word at a time, and moves `*next` past it.
+ * NULL if the string has no end. */
+static inline char *put_string(char *to, const uint64_t *words, size_t stride, size_t count,
+                               size_t *next)
 {
+    const uint64_t ones = UINT64_MAX / UCHAR_MAX;
+    for (size_t at = *next; at / sizeof ones < count;) {
+        size_t skipped = at % sizeof ones;
+        uint64_t word = le64toh(words[at / sizeof word * stride]);
+        word = ~(~word >> skipped * CHAR_BIT); /* The bytes that are shifted in are no NULs. */
+        memcpy(to, &(uint64_t){htole64(word)}, sizeof word);
+        uint64_t nuls = (word - ones) & ~word & ones << (CHAR_BIT - 1);
+        if (nuls) {
+            size_t size = (size_t)__builtin_ctzll(nuls) / CHAR_BIT;
+            *next = at + size + 1;
+            return to + size;
+        }
+        to += sizeof word - skipped;
+        at += sizeof word - skipped;
+    }
+    return NULL;
+}
+
+size_t format_plain_room(const struct format *format, size_t words)
+{
+    size_t size = words * sizeof(uint64_t);
+    size_t room = format->plain_room + size;
+    _Static_assert((int)FORMAT_PLAIN_LIMIT <= (int)STRING_LIMIT, "a plain string is never cut");
+    return format->plain_room && size >= format->facts.argument_bytes && room <= FORMAT_PLAIN_LIMIT
+               ? room
+               : 0;
+}
+
+char *format_put_plain(char *to, const struct format *format, const uint64_t *words, size_t stride,
+                       size_t count)
+{
+    size_t next_string = (format->facts.argument_bytes + 7) / 8 * 8;
     const struct piece *last = format->pieces.items + format->pieces.count - 1;
     for (const struct piece *piece = format->pieces.items; piece < last; piece++) {
         to = span_copy_over(to, piece->text);
@@ -449,7 +485,11 @@ char *format_put_plain(char *to, const struct format *format, const uint64_t *wo
         uint64_t value = word >> piece->value_at % sizeof word * CHAR_BIT;
         if (piece->is_bare_decimal)
             to = field_put_decimal(to, &piece->field, value);
-        else if (!(to = field_put_number(to, &piece->field, value)))
+        else if (piece->argument != ARGUMENT_STRING)
+            to = field_put_number(to, &piece->field, value);
+        else
+            to = value ? put_string(to, words, stride, count, &next_string) : NULL;
+        if (!to)
             return NULL;
     }
     return span_copy_over(to, last->text); /* It has the newline, and so no conversion. */

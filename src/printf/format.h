@@ -22,10 +22,6 @@ struct format_facts {
     size_t argument_bytes;  /* The arguments' packed size, before rounding up to 8. */
     size_t argument_count;  /* Each `*` counts as one. */
     size_t output_estimate; /* A rough upper bound of one call's text, %s strings left out. */
-    /* A format is plain if it takes only numbers, and makes one line of printable ASCII and tabs
-     * with no backslash. This is then the room that format_put_plain() needs, at most
-     * FORMAT_PLAIN_LIMIT. Otherwise it is 0. */
-    size_t plain_room;
     bool has_strings;
     bool ends_line;          /* Every call's text ends in a newline, also when it was cut. */
     const char *stock_fault; /* What stock CUDA garbles, such as "%zu"; NULL if nothing. */
@@ -57,8 +53,14 @@ bool format_render(const struct format *format, const void *payload, size_t size
 bool format_render_exact(const struct format *format, const void *payload, size_t size,
                          struct buffer *out);
 
-/* A faster format_render() for a plain format whose arguments are all there. The payload's words
- * lie `stride` apart. Returns the end of the text, or NULL if memory ran out. */
-char *format_put_plain(char *to, const struct format *format, const uint64_t *words, size_t stride);
+/* A format is plain if it takes only numbers and whole strings with no padding, and its own text is
+ * one line of printable ASCII and tabs with no backslash. Returns the room that format_put_plain()
+ * needs for a payload of that many words, at most FORMAT_PLAIN_LIMIT; 0 if it cannot be used. */
+size_t format_plain_room(const struct format *format, size_t words);
+
+/* A faster format_render() for a plain format. The payload's `count` words lie `stride` apart.
+ * Returns the end of the text, or NULL if the call is left to format_render(). */
+char *format_put_plain(char *to, const struct format *format, const uint64_t *words, size_t stride,
+                       size_t count);
 
 #endif

@@ -2,6 +2,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "base/span.h"
 #include "conversion.h"
 #include "fuzz.h"
 #include "printf/format.h"
@@ -50,13 +51,19 @@ static void try_name(const char *text, size_t size)
     free(symbol);
 }
 
-static void compare_plain(const struct format *format, const uint8_t *payload, size_t size,
-                          const struct buffer *expected)
+static void compare_plain(const struct format *format, const uint8_t *payload, size_t count)
 {
+    size_t room = format_plain_room(format, count), size = count * sizeof(uint64_t);
+    if (!room)
+        return;
     uint64_t *words = memcpy(malloc(size + 1), payload, size);
-    char *text = malloc(format_facts(format)->plain_room);
-    assert(format_put_plain(text, format, words, 1) == text + expected->size);
-    assert(memcmp(text, expected->data, expected->size) == 0);
+    char *text = malloc(room);
+    char *end = format_put_plain(text, format, words, 1, count);
+    struct buffer expected = {0};
+    format_render(format, payload, size, &expected);
+    assert(end ? span_equal((struct span){text, (size_t)(end - text)}, span_of_buffer(&expected))
+               : format_facts(format)->has_strings);
+    buffer_free(&expected);
     free(text);
     free(words);
 }
@@ -75,8 +82,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     assert(out.size <= FORMAT_OUTPUT_LIMIT + sizeof CUT_NOTICE);
     assert(!is_cut || memmem(out.data, out.size, CUT_NOTICE, strlen(CUT_NOTICE)));
     assert(!facts->ends_line || out.data[out.size - 1] == '\n');
-    if (facts->plain_room && size - payload_at >= (facts->argument_bytes + 7) / 8 * 8)
-        compare_plain(format, data + payload_at, size - payload_at, &out);
+    compare_plain(format, data + payload_at, (size - payload_at) / sizeof(uint64_t));
     buffer_free(&out);
     format_free(format);
     try_name(text, length);

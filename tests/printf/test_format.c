@@ -59,23 +59,30 @@ static void pack_string(const char *text)
         buffer_append(&call.strings, text, strlen(text) + 1);
 }
 
-/* If the format is plain once it has a newline, format_put_plain() must give `call.actual` too. */
+static unsigned plain_calls;
+
+/* If the format is plain once it has a newline, format_put_plain() must give `call.actual` too. It
+ * may decline only a call with strings. */
 static void compare_plain(const char *text)
 {
     enum { STRIDE = 3 };
     struct buffer line = {0};
     buffer_printf(&line, "%s\n", text);
     struct format *format = format_new(line.data, line.size);
-    size_t room = format_facts(format)->plain_room;
+    align_arguments(8);
     size_t count = call.arguments.size / sizeof(uint64_t);
+    size_t room = format_plain_room(format, count);
     if (room && count) {
         uint64_t *words = calloc(count * STRIDE, sizeof *words);
         char *plain = malloc(room);
         for (size_t i = 0; i < count; i++)
             memcpy(&words[i * STRIDE], call.arguments.data + i * sizeof *words, sizeof *words);
-        size_t size = (size_t)(format_put_plain(plain, format, words, STRIDE) - plain);
-        if (size != call.actual.size + 1 ||
-            memcmp(plain, buffer_string(&call.actual), size - 1) != 0)
+        char *end = format_put_plain(plain, format, words, STRIDE, count);
+        size_t size = end ? (size_t)(end - plain) : 0;
+        plain_calls += end != NULL;
+        if ((end || !format_facts(format)->has_strings) &&
+            (size != call.actual.size + 1 ||
+             memcmp(plain, buffer_string(&call.actual), size - 1) != 0))
             ck_abort_msg("%s gave '%.*s', not '%s'", text, (int)size, plain, call.actual.data);
         free(plain);
         free(words);
@@ -440,24 +447,54 @@ END_TEST
 static bool is_plain(const char *text)
 {
     struct format *format = format_new(text, strlen(text));
-    bool has_room = format_facts(format)->plain_room;
+    bool has_room = format_plain_room(format, 4);
     format_free(format);
     return has_room;
 }
 
 START_TEST(a_plain_format_makes_one_line_that_needs_no_escape)
 {
-    ck_assert(is_plain("\n") && is_plain("a[%d]\t= %8.3f, 100%% %p %llx\n"));
-    static const char *const others[] = {"%d",     "%d\n\n",     "%s\n",     "%c\n",
-                                         "%n\n",   "%*d\n",      "%.*f\n",   "\\\n",
-                                         "\033\n", "\xc3\xa9\n", "%5000d\n", "%2$d\\\n"};
+    ck_assert(is_plain("\n") && is_plain("a[%d]\t= %8.3f, 100%% %p %llx %s\n"));
+    static const char *const others[] = {"%d",         "%d\n\n",   "%8s\n",   "%.2s\n", "%c\n",
+                                         "%n\n",       "%*d\n",    "%.*f\n",  "\\\n",   "\033\n",
+                                         "\xc3\xa9\n", "%5000d\n", "%2$d\\\n"};
     for (size_t i = 0; i < COUNT(others); i++)
         ck_assert_msg(!is_plain(others[i]), "%s", others[i]);
 }
+END_TEST
+
+START_TEST(plain_strings_start_and_end_anywhere_in_a_word)
+{
+    const char *text = "\x80\x01 and \xff, in any order";
+    const unsigned length = (unsigned)strlen(text);
+    plain_calls = 0;
+    for (unsigned i = 0; i < (length + 1) * (length + 1); i++) {
+        pack_string(text + i / (length + 1));
+        pack_string(text + i % (length + 1));
+        pack_string("");
+        rendered("%s|%s|%s");
+    }
+    ck_assert_uint_eq(plain_calls, (uintmax_t)(length + 1) * (length + 1));
+}
+END_TEST
+
+START_TEST(a_null_or_unfinished_string_is_not_plain)
+{
+    struct format *format = format_new("%s\n", 3);
+    char *room = malloc(format_plain_room(format, 2));
+    ck_assert_ptr_null(format_put_plain(room, format, (uint64_t[]){0, 0}, 1, 2));
+    ck_assert_ptr_null(format_put_plain(room, format, (uint64_t[]){1, UINT64_MAX}, 1, 2));
+    ck_assert_uint_eq(format_plain_room(format, FORMAT_PLAIN_LIMIT / sizeof(uint64_t)), 0);
+    free(room);
+    format_free(format);
+}
+END_TEST
 
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_plain_format_makes_one_line_that_needs_no_escape);
+    tcase_add_test(tests, plain_strings_start_and_end_anywhere_in_a_word);
+    tcase_add_test(tests, a_null_or_unfinished_string_is_not_plain);
     tcase_add_test(tests, generated_formats_equal_snprintf);
     tcase_add_test(tests, doubles_round_as_snprintf_does);
     tcase_add_test(tests, long_double_is_a_double_and_n_writes_nothing);

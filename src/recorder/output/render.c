@@ -132,19 +132,23 @@ static inline void step_thread(const struct site *site, uint32_t lanes, uint32_t
 
 _Static_assert((int)FORMAT_PLAIN_LIMIT <= (int)LOG_TEXT_LIMIT, "a plain line is never split");
 
-/* The room for one call's text if the record can take format_put_plain(); otherwise 0. */
-static size_t plain_room_of(const struct calls *calls)
+/* Appends the line of a plain call whose payload starts at `own`. False, with
+ * nothing appended, if the call needs the general path, as when a string must be escaped. */
+static inline bool log_plain_call(struct buffer *log, const struct log_prefix *prefix,
+                                  const uint32_t *thread, const struct calls *calls,
+                                  const uint64_t *own, size_t room)
 {
-    const struct format_facts *facts = calls->site->traits;
-    return calls->words * sizeof(uint64_t) >= facts->argument_bytes ? facts->plain_room : 0;
-}
-
-static inline void end_plain_line(struct buffer *out, const char *end)
-{
-    if (end)
-        out->size = (size_t)(end - out->data);
-    else
-        out->failed = true;
+    char *text = buffer_reserve(log, log_tag_room(prefix) + room);
+    if (!text)
+        return false;
+    text = log_put_tag(text, prefix, thread, true);
+    char *end = format_put_plain(text, calls->site->format, own,
+                                 (size_t)__builtin_popcount(calls->lanes), calls->words);
+    if (!end || (calls->site->traits->has_strings &&
+                 !escape_is_needless((struct span){text, (size_t)(end - text) - 1})))
+        return false;
+    log->size = (size_t)(end - log->data);
+    return true;
 }
 
 static void log_calls(struct renderer *renderer, const struct calls *calls, const uint64_t *payload,
@@ -155,8 +159,8 @@ static void log_calls(struct renderer *renderer, const struct calls *calls, cons
     log_prefix_set(&renderer->prefix,
                    &(struct log_tag){calls->microseconds, launch,
                                      site->has_no_threads ? NULL : calls->block, site->location});
-    size_t plain_room = site->is_exact || prefix->text.failed ? 0 : plain_room_of(calls);
-    size_t count = (size_t)__builtin_popcount(calls->lanes);
+    size_t plain_room =
+        site->is_exact || prefix->text.failed ? 0 : format_plain_room(site->format, calls->words);
     uint32_t thread[3];
     const uint32_t *shown = site->has_no_threads ? NULL : thread;
     calls_thread(calls, 0, thread);
@@ -164,15 +168,12 @@ static void log_calls(struct renderer *renderer, const struct calls *calls, cons
         uint32_t lane = (uint32_t)__builtin_ctz(lanes);
         step_thread(site, lane - last, thread);
         last = lane;
-        char *to = plain_room ? buffer_reserve(&out->log, log_tag_room(prefix) + plain_room) : NULL;
-        if (to) {
-            to = log_put_tag(to, prefix, shown, true);
-            end_plain_line(&out->log, format_put_plain(to, site->format, payload + rank, count));
-        } else {
-            struct span text;
-            text.data = render_call(renderer, calls, payload, rank, out, &text.size);
-            log_lines(&out->log, prefix, shown, text);
-        }
+        if (plain_room &&
+            log_plain_call(&out->log, prefix, shown, calls, payload + rank, plain_room))
+            continue;
+        struct span text;
+        text.data = render_call(renderer, calls, payload, rank, out, &text.size);
+        log_lines(&out->log, prefix, shown, text);
     }
 }
 
@@ -188,13 +189,13 @@ static void echo_plain(struct renderer *renderer, const struct calls *calls,
                        const uint64_t *payload, struct buffer *echo)
 {
     const struct format *format = calls->site->format;
-    size_t plain_room = plain_room_of(calls);
+    size_t plain_room = format_plain_room(format, calls->words);
     uint32_t count = (uint32_t)__builtin_popcount(calls->lanes);
     for (uint32_t rank = 0; rank < count; rank++) {
         const uint64_t *own;
         char *to = plain_room ? buffer_reserve(echo, plain_room) : NULL;
-        if (to)
-            end_plain_line(echo, format_put_plain(to, format, payload + rank, count));
+        if (to && (to = format_put_plain(to, format, payload + rank, count, calls->words)))
+            echo->size = (size_t)(to - echo->data);
         else if ((own = calls_payload(calls, payload, rank, &renderer->payload)))
             format_render(format, own, calls->words * sizeof *own, echo);
         else
