@@ -320,6 +320,8 @@ static struct unwind_rule unwind_rule_at(const uint8_t *index, uintptr_t address
 
 /* What is cached for each code address. */
 struct cached_address {
+    uintptr_t address;
+    struct cached_address *last_caller; /* The next address in the last walk through this one. */
     struct unwind_rule rule;
     const struct native_object *object;
     uint64_t key;
@@ -336,6 +338,11 @@ struct stack_bounds {
     uintptr_t high;
 };
 
+/* Between two launches a framework evicts our data from the processor's cache, so a walk costs what
+ * it fetches. Addresses therefore lie in the order in which they were met, and `last_caller` mostly
+ * saves the look-up. All are forgotten when fewer than WALK_ADDRESSES places are left. */
+enum { MOST_ADDRESSES = 1 << 16, WALK_ADDRESSES = 1024 };
+static struct cached_address address_pool[MOST_ADDRESSES];
 static struct table addresses;
 static struct table objects;
 
@@ -365,26 +372,35 @@ static const struct native_object *keep_object(const struct mapped_object *objec
 }
 
 /* What is cached for `address`. NULL for code that was made at run time, or if memory ran out. */
-static const struct cached_address *cached_address_of(uintptr_t address)
+static struct cached_address *cached_address_of(uintptr_t address)
 {
     struct cached_address *cached = table_get(&addresses, address);
     struct mapped_object object;
-    if (cached || !object_find(address, &object))
+    if (cached || addresses.count == MOST_ADDRESSES || !object_find(address, &object))
         return cached;
     const struct native_object *kept = keep_object(&object);
-    if (kept && (cached = table_ensure(&addresses, address, sizeof *cached)))
-        *cached = (struct cached_address){
-            unwind_rule_at(object.unwind_index, address), kept,
-            table_hash(kept->path, strlen(kept->path), kept->version ^ (address - kept->bias))};
+    cached = &address_pool[addresses.count];
+    if (!kept || !table_put(&addresses, address, cached))
+        return NULL;
+    *cached = (struct cached_address){
+        address, NULL, unwind_rule_at(object.unwind_index, address), kept,
+        table_hash(kept->path, strlen(kept->path), kept->version ^ (address - kept->bias))};
     return cached;
 }
 
-static void forget_unloaded(void)
+static struct cached_address *caller_of(struct cached_address *callee, uintptr_t address)
+{
+    if (!callee->last_caller || callee->last_caller->address != address)
+        callee->last_caller = cached_address_of(address);
+    return callee->last_caller;
+}
+
+static void forget_if_stale(void)
 {
     static uint64_t known;
     uint64_t unloaded = objects_unloaded();
-    if (unloaded != known) {
-        table_free(&addresses, free);
+    if (unloaded != known || addresses.count > MOST_ADDRESSES - WALK_ADDRESSES) {
+        table_free(&addresses, NULL);
         table_free(&objects, free);
     }
     known = unloaded;
@@ -476,16 +492,16 @@ size_t native_stack(struct native_frame *frames, size_t most, uintptr_t boundary
     struct unwind_registers registers = {0};
     read_registers(&registers);
     struct stack_bounds bounds = thread_bounds();
-    forget_unloaded();
-    const struct cached_address *own = cached_address_of(registers.address);
+    forget_if_stale();
+    struct cached_address *own = cached_address_of(registers.address);
     const struct cached_address *last = boundary ? cached_address_of(boundary) : NULL;
     *is_cut = true;
     if (!own || registers.stack_pointer < bounds.low)
         return 0;
     size_t count = 0;
-    for (const struct cached_address *cached = own; !cached->rule.is_outermost;) {
+    for (struct cached_address *cached = own; !cached->rule.is_outermost;) {
         if (!step_out(&registers, &cached->rule, bounds.high) ||
-            !(cached = cached_address_of(registers.address)))
+            !(cached = caller_of(cached, registers.address)))
             return count;
         if (last && cached->object == last->object)
             break;

@@ -43,7 +43,7 @@ static const void *code_type;
 static int (*is_initialized)(void);
 static const char *(*this_thread)(void);
 static int (*line_of)(const char *code, int offset);
-static intptr_t (*hash_of_bytes)(const char *bytes);
+static intptr_t (*hash_of_bytes)(const char *bytes), (*hash_of_string)(const char *string);
 
 static const char *pointer_at(const char *object, int offset)
 {
@@ -71,9 +71,12 @@ uintptr_t python_find(void)
     line_of = global_symbol("PyCode_Addr2Line");
     code_type = global_symbol("PyCode_Type");
     const char *bytes_type = global_symbol("PyBytes_Type");
-    if (!version || !is_initialized || !this_thread || !line_of || !code_type || !bytes_type)
+    const char *string_type = global_symbol("PyUnicode_Type");
+    if (!version || !is_initialized || !this_thread || !line_of || !code_type || !bytes_type ||
+        !string_type)
         return 0;
     memcpy(&hash_of_bytes, bytes_type + TYPE_HASH, sizeof hash_of_bytes);
+    memcpy(&hash_of_string, string_type + TYPE_HASH, sizeof hash_of_string);
     layout = layout_for(version());
     if (!layout)
         warning("--blame cannot read the stacks of this Python, %.*s",
@@ -113,16 +116,15 @@ static struct python_string string_at(const char *code, int offset)
 }
 
 /* A hash of the frame's file, function and line. It covers the whole line table, since an edit and
- * a reload can change any part. Python caches the hash of a bytes object, so a long table is read
- * only once. */
+ * a reload can change any part. Python keeps the hash of a str or bytes object in its header, so
+ * the contents are read only once. */
 static uint64_t key_of(const char *code, int offset)
 {
-    struct python_string file = string_at(code, layout->code_file);
-    struct python_string name = string_at(code, layout->code_name);
-    const char *lines = pointer_at(code, layout->code_line_table);
+    intptr_t parts[] = {hash_of_string(pointer_at(code, layout->code_file)),
+                        hash_of_string(pointer_at(code, layout->code_name)),
+                        hash_of_bytes(pointer_at(code, layout->code_line_table))};
     uint64_t place = (uint64_t)int_at(code, layout->code_first_line) << 32 | (uint32_t)offset;
-    uint64_t key = table_hash(file.data, file.length * file.width, place);
-    return table_hash(name.data, name.length * name.width, key ^ (uint64_t)hash_of_bytes(lines));
+    return table_hash(parts, sizeof parts, place);
 }
 
 /* NULL for a frame that runs no Python code. From 3.14 the reference has a tag in its low bits. */
