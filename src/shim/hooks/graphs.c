@@ -129,14 +129,20 @@ CUresult on_graph_destroy(const struct hooked_call *call)
  * these hooks must be cheap. */
 
 /* The first kernel that is `node` or lies in its child graph; the others follow in the list. NULL
- * if there is none. */
+ * if there is none. Programs mostly change nodes in order, which needs no look-up. */
 static struct listed_node *first_of(struct exec_graph *graph, CUgraphNode node)
 {
     struct listed_node *kernels = graph->nodes.kernels.items;
+    size_t next = graph->last_found + 1;
+    if (next < graph->nodes.kernels.count && kernels[next].handle == node &&
+        kernels[next - 1].handle != node)
+        return &kernels[graph->last_found = next];
     for (size_t i = graph->first_of.count ? 0 : graph->nodes.kernels.count; i; i--)
         graph->layout.is_opaque |=
             !table_put(&graph->first_of, (uintptr_t)kernels[i - 1].handle, &kernels[i - 1]);
-    return table_get(&graph->first_of, (uintptr_t)node);
+    struct listed_node *first = table_get(&graph->first_of, (uintptr_t)node);
+    graph->last_found = first ? (size_t)(first - kernels) : graph->last_found;
+    return first;
 }
 
 /* A node that keeps its kernel also keeps its facts of the kinds that `facts` lacks. */
@@ -236,23 +242,21 @@ static void replace_kernel(struct exec_graph *graph, CUgraphNode handle,
                            const struct kernel_node *parameters, bool has_context)
 {
     struct listed_node *node = first_of(graph, handle);
-    struct launch_shape shape;
-    if (node && keeps_shape(&node->shape, parameters, has_context)) {
-        shape = node->shape;
-    } else {
+    struct fact_builder facts;
+    if (!node || !keeps_shape(&node->shape, parameters, has_context)) {
         struct cuda_context *context = graph_hold_context(graph);
         if (!context)
             return;
-        shape = node_shape(&(struct cuda_context *){context}, parameters, has_context);
+        struct launch_shape shape =
+            node_shape(&(struct cuda_context *){context}, parameters, has_context);
         context_release(context);
+        if (!node) {
+            make_opaque(graph);
+            return;
+        }
+        node_collect_facts(&facts, NULL, shape.kernel);
+        replace_node(graph, node, shape, facts_built(&facts));
     }
-    if (!node) {
-        make_opaque(graph);
-        return;
-    }
-    struct fact_builder facts;
-    node_collect_facts(&facts, NULL, shape.kernel);
-    replace_node(graph, node, shape, facts_built(&facts));
     node_collect_arguments(&facts, parameters, has_context);
     replace_arguments(graph, node, facts_built(&facts));
 }

@@ -287,12 +287,25 @@ void node_list_read(struct node_list *list, struct cuda_context *context, CUgrap
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct table graphs;
 
+/* `removals` rises before a handle can name another graph. */
+static _Atomic uint64_t removals;
+
+/* A thread remembers its last graph, since the lock would be much of what an update costs. */
 struct exec_graph *graph_of(CUgraphExec exec)
 {
-    pthread_mutex_lock(&lock);
-    struct exec_graph *graph = table_get(&graphs, (uintptr_t)exec);
-    pthread_mutex_unlock(&lock);
-    return graph;
+    static _Thread_local struct {
+        CUgraphExec exec;
+        struct exec_graph *graph;
+        uint64_t removals;
+    } last;
+    if (last.exec != exec || last.removals != removals) {
+        pthread_mutex_lock(&lock);
+        last.graph = table_get(&graphs, (uintptr_t)exec);
+        last.exec = last.graph ? exec : NULL;
+        last.removals = removals;
+        pthread_mutex_unlock(&lock);
+    }
+    return last.graph;
 }
 
 void graph_discard(struct exec_graph *graph)
@@ -309,6 +322,7 @@ struct exec_graph *graphs_remove(CUgraphExec exec)
 {
     pthread_mutex_lock(&lock);
     struct exec_graph *graph = table_remove(&graphs, (uintptr_t)exec);
+    removals++;
     pthread_mutex_unlock(&lock);
     return graph;
 }

@@ -38,10 +38,10 @@ struct launch_shape node_shape(struct cuda_context **context, const struct kerne
                                bool has_context);
 
 /*
- * Every node gets its facts from node_collect_facts(), when it is read and at each update.
- * `captured` is the node's handle if the node is being read from a graph, and NULL if the
- * application is setting its parameters. An update that keeps the kernel also keeps the facts of
- * the kinds that are not added here.
+ * Every node gets its facts from node_collect_facts(), when it is read and at an update of more
+ * than a silent kernel's arguments. `captured` is the node's handle if the node is being read from
+ * a graph, and NULL if the application is setting its parameters. An update that keeps the kernel
+ * also keeps the facts of the kinds that are not added here.
  */
 void node_collect_facts(struct fact_builder *facts, CUgraphNode captured, uint64_t kernel);
 
@@ -70,6 +70,7 @@ struct exec_graph {
     struct node_list nodes;
     /* `first_of` maps each handle in `nodes` to the first kernel that has that handle. */
     struct table first_of;
+    size_t last_found; /* The index of the kernel that was last looked up. */
     struct graph_layout layout;
 
     /* What the recorder was last told. */
