@@ -2,15 +2,19 @@
 
 #include <sched.h>
 
+void clock_sleep(uint64_t nanoseconds)
+{
+    struct timespec span = clock_span(nanoseconds);
+    nanosleep(&span, NULL);
+}
+
 void clock_pause(uint64_t since)
 {
     uint64_t waited = clock_now() - since;
-    if (waited < 200 * MICROSECOND) {
+    if (waited < 200 * MICROSECOND)
         sched_yield();
-        return;
-    }
-    struct timespec span = clock_span(waited < 16 * MILLISECOND ? waited / 16 : MILLISECOND);
-    nanosleep(&span, NULL);
+    else
+        clock_sleep(waited < 16 * MILLISECOND ? waited / 16 : MILLISECOND);
 }
 
 uint64_t watchdog_idle_time(struct watchdog *watchdog, uint64_t value)

@@ -27,6 +27,9 @@ static inline struct timespec clock_span(uint64_t nanoseconds)
     return (struct timespec){(time_t)(nanoseconds / SECOND), (long)(nanoseconds % SECOND)};
 }
 
+/* A signal can cut the sleep short. */
+void clock_sleep(uint64_t nanoseconds);
+
 /* Pauses between two polls of a loop that began at `since`: only a yield at first, and then a sleep
  * that grows to a millisecond. */
 void clock_pause(uint64_t since);

@@ -55,10 +55,11 @@ uint64_t timing_seconds(unsigned seconds);
 #define LAUNCH_LOCK_TIMEOUT (50 * MILLISECOND)
 #define BLOCKED_LAUNCH_LOCK_TIMEOUT (50 * MICROSECOND)
 
-/* A thread that finds another posting an event retries every POSTING_RETRY, and yields after
- * POSTING_SPIN. */
+/* A thread that finds another posting an event retries every POSTING_RETRY. After POSTING_SPIN it
+ * sleeps for as long as it has waited, up to POSTING_SLEEP. */
 #define POSTING_RETRY (MICROSECOND / 4)
 #define POSTING_SPIN (20 * MICROSECOND)
+#define POSTING_SLEEP MILLISECOND
 
 /* The longest that a synchronising call waits for output that lies behind an unfinished record. */
 #define GAP_TIMEOUT timing_seconds(2)

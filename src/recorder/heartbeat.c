@@ -23,8 +23,7 @@ static void *beat_on(void *argument)
 {
     struct heartbeat *heartbeat = argument;
     for (struct watchdog main_thread = {0};;) {
-        struct timespec pause = clock_span(HEARTBEAT_INTERVAL);
-        nanosleep(&pause, NULL);
+        clock_sleep(HEARTBEAT_INTERVAL);
         if (watchdog_idle_time(&main_thread, heartbeat->main_beats) < DISK_TIMEOUT)
             beat(heartbeat);
     }

@@ -12,12 +12,6 @@
  * So at least one of the two threads sees the other's write. */
 static atomic_bool is_stopped, is_in_driver;
 
-static void sleep_for(uint64_t nanoseconds)
-{
-    struct timespec span = clock_span(nanoseconds);
-    nanosleep(&span, NULL);
-}
-
 /* Returns whether a context has a fault that is not reported yet. The first look leaves a fault
  * unreported (`reports` is false), so that the application's own call can meet it and be named. */
 static bool look_for_faults(bool reports)
@@ -42,7 +36,7 @@ static void rest(uint32_t rings, uint64_t idle_for, bool has_pending, uint64_t l
     if (!has_pending && idle_for > MONITOR_IDLE_INTERVAL)
         bell_wait(&end_event_bell, rings, longest);
     else
-        sleep_for(pause < MONITOR_IDLE_INTERVAL / 10 ? pause : MONITOR_IDLE_INTERVAL / 10);
+        clock_sleep(pause < MONITOR_IDLE_INTERVAL / 10 ? pause : MONITOR_IDLE_INTERVAL / 10);
 }
 
 static void *monitor(void *unused)

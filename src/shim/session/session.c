@@ -109,14 +109,15 @@ bool session_has_recorder(struct channel *channel)
 
 /* Takes `posting.is_taken`, which is held for tens of nanoseconds unless the holder is descheduled
  * or the pipe is full. A waiter does not read the lock between tries, because many readers slow the
- * holder. */
+ * holder. It sleeps where others yield: with more threads than cores, waiters that stay runnable
+ * keep the holder, and the holders of the driver's locks, from running. */
 NOT_HOT static void await_posting_lock(void)
 {
     uint64_t since = clock_now();
     do {
         uint64_t tried = clock_now();
         if (tried - since > POSTING_SPIN)
-            clock_pause(since);
+            clock_sleep(tried - since < POSTING_SLEEP ? tried - since : POSTING_SLEEP);
         while (clock_now() - tried < POSTING_RETRY)
             ;
     } while (atomic_exchange_explicit(&posting.is_taken, true, memory_order_acquire));
