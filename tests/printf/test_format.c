@@ -447,7 +447,7 @@ END_TEST
 static bool is_plain(const char *text)
 {
     struct format *format = format_new(text, strlen(text));
-    bool has_room = format_plain_room(format, 4);
+    bool has_room = format_plain_room(format, 8);
     format_free(format);
     return has_room;
 }
