@@ -4,6 +4,7 @@
 
 #include "protocol/timing.h"
 #include "protocol/warning.h"
+#include "shim/buffers/kernels.h"
 #include "shim/code/binding.h"
 #include "shim/code/stack_limit.h"
 #include "shim/context/rings.h"
@@ -213,6 +214,7 @@ void context_close(struct context_life life)
     echo_await(POST(EVENT_CONTEXT_GONE, (&(struct event_gone){context->id, 0})), ECHO_ALL);
     close_greens(context);
     context->printing_stream = 0;
+    buffer_kernels_close(life);
     bindings_free(context);
     ring_free(context);
     checkpoints_free(context);

@@ -1,6 +1,6 @@
 /* Follows the application's contexts: finds the one that a handle, a thread or a stream belongs to,
  * sets it up when it is first seen, and frees all that was kept for it when it ends. That touches
- * context/, code/ and progress/, so this module lies above those folders. */
+ * context/, code/, progress/ and buffers/, so this module lies above those folders. */
 #ifndef CUSCRIBE_SHIM_CONTEXT_TRACKING_H
 #define CUSCRIBE_SHIM_CONTEXT_TRACKING_H
 

@@ -317,6 +317,9 @@ static bool run_graph_step(const char (*word)[WORD_SIZE])
         newest_node = *nodes;
     } else if (is(word[0], "disable_newest")) {
         CU(cuGraphNodeSetEnabled, executable, newest_node, 0);
+    } else if (is(word[0], "destroy_newest")) {
+        CU(cuGraphDestroyNode, newest_node);
+        CU(cuGraphInstantiateWithFlags, &executable, graph, 0);
     } else if (is(word[0], "count_nodes")) {
         size_t count;
         CU(cuGraphGetNodes, graph, NULL, &count);
@@ -333,6 +336,12 @@ static bool run_graph_step(const char (*word)[WORD_SIZE])
     return true;
 }
 
+static void replace_context(void)
+{
+    CU(cuCtxDestroy_v2, context);
+    CU(cuCtxCreate_v2, &context, 0, 0);
+}
+
 static void run_step(const struct step *step)
 {
     const char(*word)[WORD_SIZE] = step->words;
@@ -340,6 +349,8 @@ static void run_step(const struct step *step)
         use_stream(number(word[1]));
     else if (is(word[0], "sync"))
         check(cuCtxSynchronize(), "sync");
+    else if (is(word[0], "new_context"))
+        replace_context();
     else if (is(word[0], "crowd"))
         crowd(step);
     else if (is(word[0], "refused"))

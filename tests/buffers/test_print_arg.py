@@ -204,6 +204,14 @@ def test_no_query_of_a_graph_gives_a_node_of_ours(script):
     )
 
 
+def test_a_destroyed_node_takes_our_nodes_along(script):
+    steps = ["capture", "look a", "look a", "newest", "instantiate", "destroy_newest"]
+    specs = {"print_arg": "look:1:u8[1]", "watch": "look:1:u8[1]"}
+    run = script(A, *steps, "count_nodes", "replay", **specs)
+    assert run.stdout.splitlines()[0] == "1 nodes"
+    assert rows(run) == in_and_out("look#1", [0], [0])
+
+
 def test_a_node_added_behind_a_launch_runs_after_its_buffer_is_printed(script):
     steps = ["capture", "look a a 1 1 1 20", "newest", "instantiate", "add_node poke a a 2 1"]
     run = script(A, *steps, "replay", print_arg="look:1:u8[1]")

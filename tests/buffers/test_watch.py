@@ -254,6 +254,7 @@ def test_a_last_write_by_the_host_is_found_at_the_free(script):
     [
         ([], "saw no change."),
         (["free a"], "saw no change until its buffer was freed or closed."),
+        (["new_context"], "saw no change until its buffer was freed or closed."),
         (["poke a a 1 1", "free a"], "ended when its buffer was freed or closed."),
     ],
 )

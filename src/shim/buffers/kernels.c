@@ -102,6 +102,16 @@ struct buffer_kernels *buffer_kernels_next(const struct buffer_kernels *previous
     return each;
 }
 
+/* No lock is taken, since no call may use a context that is being ended. */
+void buffer_kernels_close(struct context_life life)
+{
+    struct channel *channel = session_channel();
+    for (const struct buffer_kernels *each = newest; channel && each; each = each->next)
+        if (each->life.context == life.context && each->life.number == life.number)
+            VECTOR_EACH (watch, &each->watches)
+                channel->freed_watches |= 1U << watch->spec_number;
+}
+
 bool buffer_kernels_have_function(CUfunction function)
 {
     for (const struct buffer_kernels *each = NULL; (each = buffer_kernels_next(each));)

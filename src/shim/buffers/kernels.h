@@ -61,6 +61,9 @@ struct buffer_kernels *buffer_kernels_known(const struct cuda_context *context);
 /* The kernels after `previous`, or with NULL the first, of the contexts that have not ended. */
 struct buffer_kernels *buffer_kernels_next(const struct buffer_kernels *previous);
 
+/* Tells the recorder that the watches of a context have ended with it. */
+void buffer_kernels_close(struct context_life life);
+
 bool buffer_kernels_have_function(CUfunction function);
 
 /* The id of the event_buffer that says this, which is posted on first use. 0 if memory ran out. */

@@ -215,6 +215,7 @@ struct any_node {
                        unsigned shared_bytes, CUstream stream, void **parameters, void **extra)) \
     X(cuGraphCreate, (CUgraph *graph, unsigned flags)) \
     X(cuGraphDestroy, (CUgraph graph)) \
+    X(cuGraphDestroyNode, (CUgraphNode node)) \
     X(cuGraphAddKernelNode, (CUgraphNode *node, CUgraph graph, const CUgraphNode *after, \
                              size_t count, const struct kernel_node *parameters)) \
     X(cuGraphInstantiateWithFlags, (CUgraphExec *exec, CUgraph graph, unsigned long long flags)) \

@@ -124,6 +124,30 @@ CUresult on_change_edges_v2(const struct hooked_call *call)
     return change_edges(call, 4);
 }
 
+/* Destroys the nodes of one side of a bracket, from `node` outwards. */
+static void destroy_side(CUgraphNode node, enum side side)
+{
+    for (CUgraphNode next; side_of(node) == side; node = next) {
+        next = graph_neighbour(node, side == SIDE_BEHIND);
+        driver.cuGraphDestroyNode(node);
+    }
+}
+
+/* cuGraphDestroyNode(node). Its bracket goes too, which would else show as the application's nodes,
+ * and print for a launch that is gone. */
+CUresult on_destroy_node(const struct hooked_call *call)
+{
+    CUgraphNode node = are_buffers_wanted ? call->args[0] : NULL;
+    CUgraphNode ahead = node ? graph_neighbour(node, false) : NULL;
+    CUgraphNode behind = node ? graph_neighbour(node, true) : NULL;
+    CUresult result = call_forward(call);
+    if (result == CUDA_SUCCESS) {
+        destroy_side(ahead, SIDE_AHEAD);
+        destroy_side(behind, SIDE_BEHIND);
+    }
+    return result;
+}
+
 /* Calls that give nodes */
 
 /* For a call whose second argument receives a list of nodes. */

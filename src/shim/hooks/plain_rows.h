@@ -27,7 +27,7 @@
     PLAIN(X, cuFuncIsLoaded, 0) PLAIN(X, cuFuncLoad, 0) PLAIN(X, cuFuncSetAttribute, 0) \
     PLAIN(X, cuFuncSetCacheConfig, 0) PLAIN(X, cuGraphBatchMemOpNodeSetParams, 0) \
     PLAIN(X, cuGraphClone, 0) PLAIN(X, cuGraphConditionalHandleCreate, 0) \
-    PLAIN(X, cuGraphCreate, 0) PLAIN(X, cuGraphDestroy, 0) PLAIN(X, cuGraphDestroyNode, 0) \
+    PLAIN(X, cuGraphCreate, 0) PLAIN(X, cuGraphDestroy, 0) \
     PLAIN(X, cuGraphEventRecordNodeSetEvent, 0) PLAIN(X, cuGraphEventWaitNodeSetEvent, 0) \
     PLAIN(X, cuGraphExecBatchMemOpNodeSetParams, 0) \
     PLAIN(X, cuGraphExecEventRecordNodeSetEvent, 0) PLAIN(X, cuGraphExecEventWaitNodeSetEvent, 0) \

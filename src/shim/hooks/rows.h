@@ -100,6 +100,7 @@ enum { ROW_PER_THREAD = 1, ROW_WIDE = 2, ROW_LOOKUP = 4, ROW_SETS_UP = 8 };
     X(cuGraphAddMemFreeNode, on_add_plain_node, 0) \
     X(cuGraphAddMemcpyNode, on_add_plain_node, 0) \
     X(cuGraphAddMemsetNode, on_add_plain_node, 0) \
+    X(cuGraphDestroyNode, on_destroy_node, 0) \
     X(cuGraphAddDependencies, on_change_edges, 0) \
     X(cuGraphAddDependencies_v2, on_change_edges_v2, 0) \
     X(cuGraphRemoveDependencies, on_change_edges, 0) \

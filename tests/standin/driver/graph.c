@@ -95,12 +95,27 @@ CUresult cuGraphAddChildGraphNode(CUgraphNode *node, CUgraph graph, const CUgrap
     return CUDA_SUCCESS;
 }
 
+/* The node keeps its place, with no graph, work or edges. */
+CUresult cuGraphDestroyNode(CUgraphNode node)
+{
+    CUgraph graph = node->graph;
+    for (CUgraphNode each = graph->nodes; each < graph->nodes + graph->count; each++)
+        for (size_t i = each->after_count; i--;)
+            if (each->after[i] == node)
+                each->after[i] = each->after[--each->after_count];
+    if (node->child)
+        cuGraphDestroy(node->child);
+    *node = (struct CUgraphNode_st){.work.kind = WORK_NOTHING};
+    return CUDA_SUCCESS;
+}
+
 CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode *nodes, size_t *count)
 {
-    if (!nodes || *count > graph->count)
-        *count = graph->count;
-    for (size_t i = 0; nodes && i < *count; i++)
-        nodes[i] = &graph->nodes[i];
+    size_t found = 0;
+    for (size_t i = 0; i < graph->count && (!nodes || found < *count); i++)
+        if (graph->nodes[i].graph && ++found && nodes)
+            nodes[found - 1] = &graph->nodes[i];
+    *count = found;
     return CUDA_SUCCESS;
 }
 
