@@ -159,11 +159,13 @@ static void put_value(struct buffer *text, const struct element_type *type, uint
         buffer_printf(text, "%" PRIu64, wide);
 }
 
-/* Empty if the change is that of `launch`. A replay's own launch has no kernel. */
+/* When the change was made, for its line; empty if it is that of `launch`. A replay's own launch
+ * has no kernel, and a node is not named if another could write beside it. */
 static const char *when_changed(const struct buffer_change *change, const struct launch *launch)
 {
-    bool is_of_replay = launch && launch->submission->nodes;
-    if (is_of_replay && (launch->kernel != NULL) == (change->is_earlier != 0))
+    const struct nodes *nodes = launch ? launch->submission->nodes : NULL;
+    if (nodes && (launch->kernel ? change->is_earlier || nodes->layout.has_parallel_writers
+                                 : !change->is_earlier))
         return " in a graph, outside the launches that are covered,";
     return change->is_earlier ? " between launches" : "";
 }
@@ -250,11 +252,8 @@ bool buffer_lines_add(struct sink *sink, uint64_t site, const struct ring_record
     }
     if (kind != BUFFER_CHANGE && is_disabled)
         return true;
-    const struct nodes *nodes = launch ? launch->submission->nodes : NULL;
-    if (kind == BUFFER_CHANGE && nodes && launch->kernel && nodes->layout.has_parallel_writers)
-        own.change.is_earlier = true; /* So that the change is not laid on this node. */
     const char *when = kind == BUFFER_CHANGE ? when_changed(&own.change, launch) : "";
-    if (kind == BUFFER_CHANGE && own.change.is_earlier)
+    if (*when && (own.change.is_earlier || launch->kernel))
         launch = NULL;
     note_launch(sink->output, launch);
     struct buffer text = {0};
