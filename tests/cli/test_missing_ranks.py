@@ -145,6 +145,12 @@ def test_a_job_in_which_no_rank_was_seen_to_use_cuda_is_not_complete(job):
     assert gaps(job(0, 1, ranks=2, engine="none")[0].parent) == {"r1": [[0, 1]]}
 
 
+def test_cuda_in_an_inner_job_counts_as_use_by_the_outer(job, writer):
+    writer("inner", run="inner", outer_run="r1", rank=0, ranks=1).line("x").close()
+    folder = job(1, ranks=2, engine="none")[0].parent
+    assert "run r1: ranks missing, no log of rank 0 of 2\n" in out("check", folder, status=1)
+
+
 def test_diff_pairs_ranks_though_one_has_an_extra_process(writer):
     folder = None
     for run_id, ranks in (("a", (0, 1)), ("b", (0, 0, 1))):

@@ -5,7 +5,7 @@
 
 /* What a log's first note says of its place in the job. */
 struct seat {
-    struct span run;
+    struct span run, outer_run;
     int rank;
     uint64_t ranks; /* 0 if the log does not say. */
     bool is_idle;   /* No use of CUDA was seen. */
@@ -21,9 +21,9 @@ static int by_run_then_rank(const void *left, const void *right)
 static struct seat seat_of(const struct log_process *process)
 {
     uint64_t ranks = log_field_number(&process->head, KEY_RANKS);
-    return (struct seat){log_field(&process->head, KEY_RUN), process->rank,
-                         ranks <= INT_MAX ? ranks : 0,
-                         span_is(log_field(&process->head, KEY_ENGINE), "none")};
+    return (struct seat){
+        log_field(&process->head, KEY_RUN), log_field(&process->head, KEY_OUTER_RUN), process->rank,
+        ranks <= INT_MAX ? ranks : 0, span_is(log_field(&process->head, KEY_ENGINE), "none")};
 }
 
 /* Adds the wanted ranks from `low` up to, but not including, `end`. It steps by ranges, since a log
@@ -46,20 +46,24 @@ static void add_gap(struct partial_run *run, const struct ranges *wanted, uint64
     }
 }
 
-/* Where launchers are nested, the logs of a run can differ in their count of ranks. The largest is
- * the job's, and the ranks of another count are not its ranks. A lone task is the exception: it may
- * go on to start the other ranks itself, as Lightning does under `srun -n1`. */
-static struct partial_run call_the_roll(const struct seat *first, const struct seat *end,
-                                        const struct ranges *wanted)
+/* Whether a log of the run, or of a job that one of its ranks started, shows any use of CUDA. */
+static bool was_seen_to_use_cuda(struct span run, const struct seat *seats, size_t count)
 {
-    struct partial_run run = {.id = first->run};
-    /* If no rank was seen to use CUDA, all may have gone past the preload, and none counts. */
-    bool is_recorded = wanted->count;
-    for (const struct seat *seat = first; seat < end; seat++) {
+    for (const struct seat *seat = seats; seat < seats + count; seat++)
+        if (!seat->is_idle && (span_equal(seat->run, run) || span_equal(seat->outer_run, run)))
+            return true;
+    return false;
+}
+
+/* Where nested launchers share an id, the logs of a run can differ in their count of ranks. The
+ * largest is the job's, and the ranks of another count are not its ranks. A lone task is the
+ * exception: it may go on to start the other ranks itself, as Lightning does under `srun -n1`. */
+static struct partial_run call_the_roll(const struct seat *first, const struct seat *end,
+                                        const struct ranges *wanted, bool is_recorded)
+{
+    struct partial_run run = {.id = first->run, .is_unrecorded = !is_recorded};
+    for (const struct seat *seat = first; seat < end; seat++)
         run.ranks = seat->ranks > run.ranks ? seat->ranks : run.ranks;
-        is_recorded |= !seat->is_idle;
-    }
-    run.is_unrecorded = !is_recorded;
     uint64_t next = 0;
     for (const struct seat *seat = first; is_recorded && seat < end; seat++) {
         uint64_t rank = (uint64_t)seat->rank;
@@ -89,7 +93,11 @@ struct missing_ranks *missing_ranks_find(const struct log_reader *logs)
     for (size_t first = 0, end = 0; !failed && first < seats.count; first = end) {
         while (end < seats.count && span_equal(seats.items[end].run, seats.items[first].run))
             end++;
-        struct partial_run run = call_the_roll(seats.items + first, seats.items + end, wanted);
+        /* If no rank was seen to use CUDA, all may have gone past the preload, and none counts. */
+        bool is_recorded = wanted->count || !seats.items[first].is_idle ||
+                           was_seen_to_use_cuda(seats.items[first].run, seats.items, seats.count);
+        struct partial_run run =
+            call_the_roll(seats.items + first, seats.items + end, wanted, is_recorded);
         missing->total += run.missing;
         failed = run.gaps.failed || (run.missing && !vector_push(&missing->runs, run));
         if (failed)
