@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,6 +14,7 @@
 #include "base/table.h"
 #include "locate.h"
 #include "rank.h"
+#include "variables.h"
 
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -26,14 +28,14 @@ static void mix_text(uint64_t *id, const char *text)
     mix(id, text, strlen(text) + 1);
 }
 
-/* Hashes the variables' names and values into `id`. False if none of the variables is set. */
-static bool mix_variables(uint64_t *id, const char *const *variables)
+/* Hashes the names and their values into `id`. False if none of those variables is set. */
+static bool mix_variables(uint64_t *id, const struct variables *variables, const char *const *names)
 {
     bool any = false;
-    for (; *variables; variables++) {
-        const char *value = getenv(*variables);
+    for (; *names; names++) {
+        const char *value = variables_text(variables, *names);
         if (value && *value) {
-            mix_text(id, *variables);
+            mix_text(id, *names);
             mix_text(id, value);
             any = true;
         }
@@ -50,60 +52,90 @@ static void mix_process(uint64_t *id, const struct process *process)
     mix(id, &process->started, sizeof process->started);
 }
 
-/* Finds the launcher: the nearest ancestor whose own environment lacks the `NAME=` that it sets. */
-static bool find_launcher(const char *assignment, struct process *process, struct buffer *scratch)
+static bool find_hydra_proxy(pid_t task, struct process *proxy)
 {
-    for (pid_t pid = getppid(); process_describe(pid, process); pid = process->parent)
-        if (!process_find(pid, "environ", assignment, scratch))
+    for (pid_t pid = task; process_describe(pid, proxy); pid = proxy->parent)
+        if (launcher_is_daemon(HYDRA, pid))
             return true;
     return false;
 }
 
-/* MPICH's launcher sets no id, but gives its proxy on each node the same address to call back. */
-static bool mix_hydra(uint64_t *id, struct buffer *scratch)
+/* MPICH's mpiexec sets no id, but gives its proxy on each node the same address to call back. */
+static bool mix_control_address(uint64_t *id, pid_t proxy)
+{
+    struct buffer words = {0};
+    const char *flag_end = process_find(proxy, "cmdline", "--control-port", &words);
+    bool found = flag_end && !*flag_end && flag_end + 1 < words.data + words.size;
+    if (found)
+        mix_text(id, flag_end + 1);
+    buffer_free(&words);
+    return found;
+}
+
+/* Every launcher inside Intel MPI's passes I_MPI_HYDRA_UUID on unchanged, even Intel's own. So that
+ * variable is the last resort, and never the id of a job whose PMI is srun's, as PMI_JOBID
+ * shows. */
+static void mix_hydra(uint64_t *id, const struct launcher *hydra, const struct variables *variables)
 {
     struct process proxy;
-    if (launcher_number("PMI_SIZE") < 2 || !find_launcher("PMI_RANK=", &proxy, scratch))
-        return false;
-    const char *flag_end = process_find(proxy.pid, "cmdline", "--control-port", scratch);
-    if (!flag_end || *flag_end || flag_end + 1 >= scratch->data + scratch->size)
-        return false;
-    mix_text(id, flag_end + 1);
-    return true;
-}
-
-static bool mix_intel_mpi(uint64_t *id)
-{
-    return launcher_number("PMI_SIZE") > 1 && mix_variables(id, NAMES("I_MPI_HYDRA_UUID"));
-}
-
-static bool mix_open_mpi(uint64_t *id)
-{
-    return launcher_number("OMPI_COMM_WORLD_SIZE") > 1 &&
-           mix_variables(id, NAMES("PMIX_NAMESPACE", "OMPI_MCA_orte_precondition_transports"));
-}
-
-static bool mix_slurm(uint64_t *id)
-{
-    return launcher_is_slurm_step() && launcher_number("SLURM_STEP_NUM_TASKS") != 1 &&
-           mix_variables(id, NAMES("SLURM_CLUSTER_NAME", "SLURM_JOB_ID", "SLURM_STEP_ID",
-                                   "SLURM_RESTART_COUNT"));
+    bool has_proxy = find_hydra_proxy(hydra->task, &proxy);
+    if (has_proxy && mix_control_address(id, proxy.pid))
+        return;
+    if (has_proxy && variables_number(variables, "MPI_LOCALNRANKS") == hydra->count)
+        mix_process(id, &proxy);
+    else if (has_proxy || !variables_text(variables, "PMI_JOBID"))
+        mix_variables(id, variables, NAMES("I_MPI_HYDRA_UUID"));
 }
 
 /* TORCHELASTIC_RUN_ID is often "none" or a constant in a script. So a job on one node is known by
- * the torchrun process instead. */
-static bool mix_torchrun(uint64_t *id, struct buffer *scratch)
+ * the torchrun process instead: the nearest that did not start with what torchrun sets. */
+static bool mix_torchrun_process(uint64_t *id, const struct launcher *torchrun,
+                                 const struct variables *variables)
 {
-    if (!getenv("TORCHELASTIC_RUN_ID"))
-        return false;
     struct process agent;
-    if (launcher_number("LOCAL_WORLD_SIZE") == launcher_number("WORLD_SIZE") &&
-        find_launcher("TORCHELASTIC_RUN_ID=", &agent, scratch)) {
-        mix_process(id, &agent);
-        return true;
+    if (variables_number(variables, "LOCAL_WORLD_SIZE") != torchrun->count ||
+        !process_describe(torchrun->task, &agent))
+        return false;
+    bool found = false;
+    struct variables earlier = {0};
+    while (!found && process_describe(agent.parent, &agent)) {
+        variables_read(&earlier, agent.pid);
+        found = variables_changed(&earlier, variables, "TORCHELASTIC_RUN_ID") ||
+                variables_changed(&earlier, variables, "TORCHELASTIC_ERROR_FILE");
     }
-    return mix_variables(id, NAMES("TORCHELASTIC_RUN_ID", "MASTER_ADDR", "MASTER_PORT",
-                                   "SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"));
+    variables_free(&earlier);
+    if (found)
+        mix_process(id, &agent);
+    return found;
+}
+
+/* The id of the launcher's job, or 0 if it has none. `around` is the id of the MPI job or
+ * Slurm step in which the launcher runs, or 0. */
+static uint64_t id_of_job(const struct launcher *launcher, uint64_t around)
+{
+    if (launcher->count == 1)
+        return 0;
+    uint64_t id = 0;
+    struct variables variables = {0};
+    variables_read(&variables, launcher->holder);
+    if (launcher->kind == OPEN_MPI) {
+        mix_variables(&id, &variables,
+                      NAMES("PMIX_NAMESPACE", "OMPI_MCA_orte_precondition_transports"));
+    } else if (launcher->kind == HYDRA) {
+        mix_hydra(&id, launcher, &variables);
+    } else if (launcher->kind == SLURM) {
+        mix_variables(
+            &id, &variables,
+            NAMES("SLURM_CLUSTER_NAME", "SLURM_JOB_ID", "SLURM_STEP_ID", "SLURM_RESTART_COUNT"));
+    } else if (launcher->kind == TORCHRUN && !mix_torchrun_process(&id, launcher, &variables)) {
+        /* These values are often the same in every run of a script, unlike `around`. */
+        id = around;
+        mix_variables(&id, &variables,
+                      NAMES("TORCHELASTIC_RUN_ID", "MASTER_ADDR", "MASTER_PORT", "SLURM_JOB_ID",
+                            "PBS_JOBID", "LSB_JOBID"));
+    }
+    variables_free(&variables);
+    return id;
 }
 
 static bool is_preloaded(pid_t pid, struct buffer *scratch)
@@ -115,42 +147,85 @@ static bool is_preloaded(pid_t pid, struct buffer *scratch)
 /* With no launcher, a run is the first preloaded process and all that it starts. The search for
  * that process stays within the process group, so that each command of a preloaded shell is a run
  * of its own. */
-static void mix_preloaded_family(uint64_t *id, struct buffer *scratch)
+static uint64_t id_of_preloaded_family(void)
 {
+    struct buffer scratch = {0};
     struct process eldest = {.pid = getpid(), .started = (uint64_t)time(NULL)};
     process_describe(eldest.pid, &eldest);
     for (struct process parent; process_describe(eldest.parent, &parent) &&
-                                parent.group == eldest.group && is_preloaded(parent.pid, scratch);)
+                                parent.group == eldest.group && is_preloaded(parent.pid, &scratch);)
         eldest = parent;
-    mix_process(id, &eldest);
+    buffer_free(&scratch);
+    uint64_t id = 0;
+    mix_process(&id, &eldest);
+    return id;
 }
 
-/* A launcher's id is preferred to RUN_SOCKET_VARIABLE, because each rank may have a `cuscribe run`
- * of its own, and that variable may not reach other nodes. */
-uint64_t job_run_id(void)
+/* The hash of a variable that `pid` started with, or that the caller has if `pid` is 0. It is 0 if
+ * the variable is not set. */
+static uint64_t id_in_variable(pid_t pid, const char *name)
 {
     uint64_t id = 0;
-    struct buffer scratch = {0};
-    if (!mix_variables(&id, NAMES(JOB_RUN_ID_VARIABLE)) && !mix_open_mpi(&id) &&
-        !mix_hydra(&id, &scratch) && !mix_intel_mpi(&id) && !mix_slurm(&id) &&
-        !mix_torchrun(&id, &scratch) && !mix_variables(&id, NAMES(RUN_SOCKET_VARIABLE)))
-        mix_preloaded_family(&id, &scratch);
-    buffer_free(&scratch);
+    struct variables variables = {0};
+    variables_read(&variables, pid);
+    mix_variables(&id, &variables, NAMES(name));
+    variables_free(&variables);
     return id;
+}
+
+struct run_ids {
+    uint64_t own;
+    uint64_t outer; /* 0 or `own` if nothing is around the run. */
+};
+
+/* The innermost job is the run, so that no rank of another job can stand in for a missing one. The
+ * outermost job, or a `cuscribe run` around that, lets readers find all that one command started.
+ * A job's id is preferred to RUN_SOCKET_VARIABLE, because each rank may have a `cuscribe run` of
+ * its own, and that variable may not reach other nodes. */
+static struct run_ids find_run_ids(const struct launcher *launchers, size_t count)
+{
+    struct run_ids ids = {.own = id_in_variable(0, JOB_RUN_ID_VARIABLE)};
+    if (ids.own)
+        return ids;
+    uint64_t supervisor = id_in_variable(0, RUN_SOCKET_VARIABLE);
+    uint64_t around = 0;
+    for (size_t i = count; i--;) {
+        uint64_t id = id_of_job(&launchers[i], around);
+        if (!id)
+            continue;
+        if (!ids.own) {
+            uint64_t above = id_in_variable(launchers[i].task, RUN_SOCKET_VARIABLE);
+            ids.outer = supervisor && above == supervisor ? supervisor : id;
+        }
+        ids.own = id;
+        /* torchrun is listed twice in those of its ranks that have changed RANK. */
+        around = launchers[i].kind == TORCHRUN ? around : id;
+    }
+    if (!ids.own)
+        ids.own = ids.outer = supervisor ? supervisor : id_of_preloaded_family();
+    ids.outer = ids.outer == ids.own ? supervisor : ids.outer;
+    return ids;
+}
+
+uint64_t job_run_id(void)
+{
+    struct launcher launchers[MOST_LAUNCHERS];
+    size_t count = launchers_find(launchers);
+    return find_run_ids(launchers, count).own;
 }
 
 void job_describe(struct job *job)
 {
     int saved_errno = errno;
-    struct rank rank = rank_find();
-    *job = (struct job){.pid = getpid(), .rank = rank.number, .ranks = rank.count};
+    struct launcher launchers[MOST_LAUNCHERS] = {{.rank = JOB_NO_RANK}};
+    size_t count = launchers_find(launchers);
+    *job = (struct job){.pid = getpid(), .rank = launchers->rank, .ranks = launchers->count};
     snprintf(job->program, sizeof job->program, "%s", program_invocation_short_name);
     gethostname(job->host, sizeof job->host - 1);
-    uint64_t id = job_run_id(), outer = 0;
-    snprintf(job->run_id, sizeof job->run_id, "%016llx", (unsigned long long)id);
-    if (!mix_variables(&(uint64_t){0}, NAMES(JOB_RUN_ID_VARIABLE)) &&
-        mix_variables(&outer, NAMES(RUN_SOCKET_VARIABLE)) && outer != id)
-        snprintf(job->outer_run_id, sizeof job->outer_run_id, "%016llx", (unsigned long long)outer);
+    struct run_ids ids = find_run_ids(launchers, count);
+    snprintf(job->run_id, sizeof job->run_id, "%016" PRIx64, ids.own);
+    if (ids.outer && ids.outer != ids.own)
+        snprintf(job->outer_run_id, sizeof job->outer_run_id, "%016" PRIx64, ids.outer);
     errno = saved_errno;
 }
 

@@ -19,8 +19,8 @@ struct job {
     int rank;                     /* JOB_NO_RANK if no launcher started the process. */
     int ranks;                    /* How many ranks the job has, or 0 if that is not known. */
     char run_id[JOB_RUN_ID_SIZE]; /* job_run_id() in hexadecimal. */
-    /* Where a launcher has given the id: the one that the `cuscribe run` above this process would
-     * have given, if there is one. Otherwise empty. */
+    /* Where a launcher has given the id: that of the outermost job around this one, or the one that
+     * the `cuscribe run` above this process would have given. Empty if there is neither. */
     char outer_run_id[JOB_RUN_ID_SIZE];
     char program[256]; /* The program's name, without its folder. */
     char host[256];

@@ -11,6 +11,7 @@ from support.runs import BUILD, SHIM, TOOL
 
 RUN = [TOOL, "run", "--echo=off"]
 PRELOAD = ["env", f"LD_PRELOAD={SHIM}", "CUSCRIBE_ECHO=off"]
+WORKERS = Path(__file__).with_name("workers.py")
 DEMO = [BUILD / "standin/demo", 1]  # Prints four lines.
 ON_ONE_NODE = ["open_mpi", "mpich", "intel_mpi", "torchrun"]
 ON_TWO_NODES = ["slurm", "slurm_with_pmi", "mpich_on_two_nodes", "intel_mpi_on_two_nodes"]
@@ -48,20 +49,82 @@ def test_an_inherited_rank_does_not_count(cluster, name):
     assert_whole_job(3)
 
 
-@pytest.mark.parametrize(
-    ("outer", "inner"),
-    [
-        *(("slurm", inner) for inner in ON_ONE_NODE),
-        ("slurm_with_pmi", "torchrun"),
-        ("open_mpi", "mpich"),
-        ("mpich", "open_mpi"),
-        ("mpich", "torchrun"),
-        ("torchrun", "intel_mpi"),
-    ],
-)
+def script(*commands):
+    """A shell that runs the commands. It also keeps an outer mpirun from reading their options."""
+    return ["sh", "-ec", "; ".join(shlex.join(map(str, command)) for command in commands)]
+
+
+def launcher_inside(cluster, name, ranks):
+    # Without --overlap, a step waits for the CPUs of the step that started it.
+    return [*getattr(cluster, name)(ranks), *["--overlap"] * name.startswith("slurm")]
+
+
+def allocation(cluster, *names):
+    """Two nodes for the steps of nested sruns, which cannot outgrow their job."""
+    if not all(name.startswith("slurm") for name in names):
+        return []
+    cluster.start_slurm()
+    return ["salloc", "--nodes=2", "--ntasks=8"]
+
+
+# Nothing tells apart the jobs of Intel MPI on several nodes inside Intel MPI; see docs/clusters.md.
+PAIRS = [
+    (outer, inner)
+    for outer in ["slurm", "slurm_with_pmi", *ON_ONE_NODE]
+    for inner in LAUNCHERS
+    if (outer, inner) != ("intel_mpi", "intel_mpi_on_two_nodes")
+]
+
+
+@pytest.mark.parametrize(("outer", "inner"), PAIRS)
 def test_the_innermost_launcher_decides(cluster, outer, inner):
-    cluster.call(*getattr(cluster, outer)(1), *getattr(cluster, inner)(3), *RUN, *DEMO)
+    job = [*launcher_inside(cluster, inner, 3), *RUN, *DEMO]
+    task = [*allocation(cluster, outer, inner), *getattr(cluster, outer)(1)]
+    cluster.call(*task, *script(job, job))
+    assert [each["logs"] for each in objects("runs")] == [3, 3]
     assert_whole_job(3)
+
+
+@pytest.mark.parametrize(("outer", "inner"), PAIRS)
+def test_a_job_in_each_rank_of_another_fills_no_gap_of_its_sibling(cluster, outer, inner):
+    job = [*launcher_inside(cluster, inner, 3), *RUN, *DEMO]
+    tasks = [*allocation(cluster, outer, inner), *getattr(cluster, outer)(2)]
+    if outer.startswith("slurm") and inner == "open_mpi":
+        tasks += ["--nodes=1", "--nodelist=near"]  # mpirun knows its node by the host's name.
+    cluster.call(*tasks, *script(job))
+    assert [each["logs"] for each in objects("runs")] == [3, 3]
+    logs = objects("check", "cuscribe-logs")
+    assert sorted(log["rank"] for log in logs) == [0, 0, 1, 1, 2, 2]
+    if inner in ON_ONE_NODE:
+        assert out("check").endswith("\n6 of 6 logs complete\n")
+    Path(next(log["path"] for log in logs if log["rank"] == 1)).unlink()
+    assert "no log of rank 1 of 3\n" in out("check", "cuscribe-logs", status=1)
+
+
+def test_intel_mpi_on_two_nodes_inside_itself_without_the_inherited_id(cluster):
+    job = ["env", "-u", "I_MPI_HYDRA_UUID", *cluster.intel_mpi_on_two_nodes(3), *RUN, *DEMO]
+    cluster.call(*cluster.intel_mpi(1), *script(job, job))
+    assert [each["logs"] for each in objects("runs")] == [3, 3]
+
+
+@pytest.mark.parametrize("place", ["around", "between"])
+def test_cuscribe_outside_the_inner_launcher_has_all_jobs_in_the_newest_run(cluster, place):
+    outer, job = cluster.open_mpi(2), [*cluster.mpich(3), *DEMO]
+    if place == "around":
+        cluster.call(*RUN, *script(*[[*outer, *script(job)]] * 2))
+    else:
+        cluster.call(*outer, *script([*RUN, *script(job, job)]))
+    assert [each["logs"] for each in objects("runs")] == [3] * 4
+    assert out("check").endswith("\n12 of 12 logs complete\n")
+
+
+def test_torchrun_on_two_nodes_is_one_run_for_each_step(cluster):
+    torchrun = f"{cluster.torchrun(2)[0]} --nnodes=2 --node-rank=$SLURM_PROCID --nproc-per-node=2"
+    node = ["sh", "-c", f'{torchrun} --master-addr=127.0.0.1 --no-python "$@"', "sh", *RUN, *DEMO]
+    step = [*cluster.slurm(2), *node]
+    cluster.call("salloc", "--nodes=2", "--ntasks=2", *script(step, step))
+    assert [each["logs"] for each in objects("runs")] == [4, 4]
+    assert_whole_job(4)
 
 
 def test_each_step_of_a_batch_job_is_a_run(cluster):
@@ -93,7 +156,7 @@ def test_workers_of_pytorch_under_one_task(cluster, way):
     python = installed("torch", "bin/python")
     # In a job with any other name, Lightning leaves it to Slurm to start the workers.
     task = [*cluster.slurm(1), "--job-name=interactive"]
-    cluster.call(*task, *RUN, python, Path(__file__).with_name("workers.py"), *way.split())
+    cluster.call(*task, *RUN, python, WORKERS, *way.split())
     own_ranks = {int(path.stem): int(path.read_text()) for path in Path().glob("*.rank")}
     assert sorted(own_ranks.values()) == [0, 1, 2]
     assert {log["pid"]: log["rank"] for log in objects("check")} == own_ranks

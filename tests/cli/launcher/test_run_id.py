@@ -131,3 +131,25 @@ def test_the_launcher_that_set_its_variables_last_gives_the_rank(outer, inner, r
     launcher = ["sh", "-c", f'{inner} "$@"; :', "launcher"]
     for wrapper in [], RUN:
         assert described("env", *outer.split(), *launcher, *wrapper, DESCRIBE)[0][0] == rank
+
+
+def nested(*levels):
+    """The rank and run id below a process for each of `levels` that sets its variables."""
+    shells = [word for level in levels for word in ("sh", "-c", f'{level} "$@"; :', "launcher")]
+    return described(*shells, *RUN, DESCRIBE)[0]
+
+
+@pytest.mark.parametrize("inner", [slurm, torchrun, open_mpi_in_slurm, intel_mpi])
+@pytest.mark.parametrize("outer", [slurm, torchrun, open_mpi_in_slurm, intel_mpi])
+def test_the_innermost_launcher_gives_the_run_id(outer, inner):
+    first, second, other = (nested(outer(0, 1), inner(*job)) for job in [(0, 2), (1, 2), (0, 3)])
+    assert (first[0], second) == (0, (1, first[1]))
+    assert other[1] != first[1]
+
+
+@pytest.mark.parametrize(
+    "outer", [[slurm(0, 1)], [slurm(0, 1), "RANK=0 WORLD_SIZE=2"], [slurm(0, 1), torchrun(0, 1)]]
+)
+def test_workers_are_one_run_though_one_has_the_rank_of_its_parent(outer):
+    first, second = (nested(*outer, f"RANK={rank} WORLD_SIZE=3") for rank in (0, 1))
+    assert (first[0], second) == (0, (1, first[1]))
