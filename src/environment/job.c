@@ -173,6 +173,29 @@ static uint64_t id_in_variable(pid_t pid, const char *name)
     return id;
 }
 
+/* Whether the innermost rank numbers the workers of a real launcher's tasks, as with mp.spawn. If
+ * the two counts are equal, RANK is more likely a copy of the rank that the launcher gave. */
+static bool numbers_workers(const struct launcher *launchers, size_t count)
+{
+    if (!count || launchers->kind != BY_RANK || launchers->count < 2)
+        return false;
+    for (size_t i = 1; i < count; i++)
+        if (launchers[i].kind < BY_RANK)
+            return launchers[i].count != launchers->count;
+    return false;
+}
+
+/* Groups of workers that run side by side on a node need a port each. MASTER_ADDR is left out,
+ * since one group may spell it differently on each node. */
+static uint64_t id_of_workers(const struct launcher *launcher, uint64_t around)
+{
+    struct variables variables = {0};
+    variables_read(&variables, launcher->holder);
+    mix_variables(&around, &variables, NAMES("WORLD_SIZE", "MASTER_PORT"));
+    variables_free(&variables);
+    return around;
+}
+
 struct run_ids {
     uint64_t own;
     uint64_t outer; /* 0 or `own` if nothing is around the run. */
@@ -203,6 +226,8 @@ static struct run_ids find_run_ids(const struct launcher *launchers, size_t coun
     }
     if (!ids.own)
         ids.own = ids.outer = supervisor ? supervisor : id_of_preloaded_family();
+    if (numbers_workers(launchers, count))
+        ids.own = id_of_workers(launchers, ids.own);
     ids.outer = ids.outer == ids.own ? supervisor : ids.outer;
     return ids;
 }

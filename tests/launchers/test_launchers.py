@@ -162,6 +162,41 @@ def test_workers_of_pytorch_under_one_task(cluster, way):
     assert {log["pid"]: log["rank"] for log in objects("check")} == own_ranks
 
 
+def spawn(cluster, launcher, tasks, way):
+    """Runs mp.spawn in each task, and returns the logs of the newest run, which is complete."""
+    python = installed("torch", "bin/python")
+    start = getattr(cluster, launcher)(tasks) if launcher else []
+    cluster.call(*start, *RUN, python, WORKERS, "spawn", way, "after-cuda")
+    logs = objects("check")
+    assert len(logs) == 4 * tasks
+    return logs
+
+
+@pytest.mark.parametrize(
+    ("launcher", "tasks", "ranks"),
+    [(None, 1, [None] * 4), ("slurm", 1, [0] * 4), ("open_mpi", 2, [0] * 4 + [1] * 4)],
+)
+def test_workers_that_set_nothing_have_the_rank_of_their_task(cluster, launcher, tasks, ranks):
+    assert [log["rank"] for log in spawn(cluster, launcher, tasks, "nothing")] == ranks
+
+
+@pytest.mark.parametrize(
+    ("launcher", "tasks", "way", "missing"),
+    [
+        (None, 1, "RANK", "0 of 3"),
+        ("slurm", 1, "RANK", "0 of 3"),
+        ("open_mpi", 2, "RANK", "0 of 3"),
+        ("open_mpi", 2, "global-RANK", "0 of 6"),
+    ],
+)
+def test_no_other_process_stands_in_for_a_worker(cluster, launcher, tasks, way, missing):
+    logs = {log["pid"]: log for log in spawn(cluster, launcher, tasks, way)}
+    own_ranks = {int(path.stem): int(path.read_text()) for path in Path().glob("*.rank")}
+    assert {pid: logs[pid]["rank"] for pid in own_ranks} == own_ranks
+    Path(logs[min(own_ranks, key=own_ranks.get)]["path"]).unlink()
+    assert f"no log of rank {missing}\n" in out("check", status=1)
+
+
 @pytest.mark.parametrize("name", LAUNCHERS)
 def test_a_rank_whose_log_is_gone(cluster, name):
     cluster.call(*getattr(cluster, name)(3), *RUN, "--name=%r", *DEMO)

@@ -153,3 +153,12 @@ def test_the_innermost_launcher_gives_the_run_id(outer, inner):
 def test_workers_are_one_run_though_one_has_the_rank_of_its_parent(outer):
     first, second = (nested(*outer, f"RANK={rank} WORLD_SIZE=3") for rank in (0, 1))
     assert (first[0], second) == (0, (1, first[1]))
+
+
+def test_workers_are_a_run_for_each_port_but_a_copied_rank_is_not():
+    def run_id(variables):
+        return nested(slurm(0, 1), variables)[1]
+
+    workers = [run_id(f"RANK=0 WORLD_SIZE=3 MASTER_PORT={port}") for port in (1, 2)]
+    assert len({run_id(""), *workers}) == 3
+    assert run_id("RANK=0 WORLD_SIZE=2 MASTER_PORT=1") == run_id("")
