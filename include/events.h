@@ -216,9 +216,9 @@ struct event_launch {
     struct launch_shape shape; /* Zeroed for a replay. */
 };
 
-/* The result of the driver's call for an event_launch. If the driver refused the launch: then the
- * error's name, a NUL, and the limit that the launch exceeded. No such text follows if the context
- * had already faulted. */
+/* The result of the driver's call for an event_launch. If `code` is 0: then a list of one
+ * FACT_ARGUMENTS, or nothing. If the driver refused the launch: then the error's name, a NUL, and
+ * the limit that the launch exceeded. No such text follows if the context had already faulted. */
 struct event_launched {
     uint32_t context;
     int code;
@@ -249,7 +249,8 @@ struct event_parameters {
     uint64_t cubin; /* The hash in an event_cubin, or 0. */
 };
 
-/* For a launch that was posted without its arguments. Then a list of one FACT_ARGUMENTS. */
+/* For a launch that the driver has refused, or will run within its call. Then a list of one
+ * FACT_ARGUMENTS. */
 struct event_arguments {
     uint32_t context;
     uint64_t stream;

@@ -207,6 +207,9 @@ static void on_launched(const struct task *task)
     if (answer->refutes_count && drain_of(task))
         drain_fall_back_to_markers(drain_of(task));
     struct submission *submission = ledger_accept(task->ledger, answer, task->event.number);
+    if (submission && !answer->code)
+        submission_add_arguments(submission,
+                                 (struct facts){task->event.tail, task->event.tail_size});
     if (!submission || !answer->code)
         return;
     bool is_refusal = task->event.tail_size;

@@ -157,6 +157,12 @@ struct launch submission_peek(struct submission *submission, size_t index)
                            .shape = node->shape, .node_facts = node->facts};
 }
 
+void submission_add_arguments(struct submission *submission, struct facts arguments)
+{
+    if (arguments.size && !submission->arguments)
+        submission->arguments = argument_set_of_one(arguments);
+}
+
 const struct fact *submission_arguments(const struct submission *submission, size_t index)
 {
     return facts_find(submission->arguments ? argument_set_at(submission->arguments, index)

@@ -183,6 +183,9 @@ size_t submission_size(const struct submission *submission);
  * counts. */
 struct launch submission_peek(struct submission *submission, size_t index);
 
+/* For a launch that was posted ahead of its arguments. The first that arrive are kept. */
+void submission_add_arguments(struct submission *submission, struct facts arguments);
+
 /* The FACT_ARGUMENTS of launch `index`, or NULL. */
 const struct fact *submission_arguments(const struct submission *submission, size_t index);
 

@@ -86,8 +86,8 @@ void ledger_add_arguments(struct ledger *ledger, const struct event_arguments *e
     struct context *context = ledger_context(ledger, event->context);
     const struct stream *stream = context ? table_get(&context->streams, event->stream) : NULL;
     struct submission *submission = stream ? stream_find(stream, event->launch) : NULL;
-    if (submission && !submission->arguments)
-        submission->arguments = argument_set_of_one(arguments);
+    if (submission)
+        submission_add_arguments(submission, arguments);
 }
 
 static struct stream *open_stream(struct context *context, uint64_t key)

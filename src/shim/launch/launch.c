@@ -80,15 +80,13 @@ static const struct parameter_layout *layout_of(const struct launch_call *launch
     return launch->operands ? parameters_of_transfer(launch->operands) : NULL;
 }
 
-/* For a launch that was posted before the driver had accepted it. If the kernel has no id, the
- * driver knows no name for the handle, which may then be invalid. */
-static void post_arguments(const struct launch_call *launch, bool is_accepted)
+/* For a launch that the driver has not accepted. If the kernel has no id, the driver knows no name
+ * for the handle, which may then be invalid. */
+static void post_arguments(const struct launch_call *launch)
 {
     struct fact_builder facts;
     facts.size = 0;
-    if (is_accepted)
-        arguments_add_accepted(&facts, layout_of(launch), launch->arguments, launch->begun);
-    else if (launch->shape.kernel)
+    if (launch->shape.kernel)
         arguments_add_unchecked(&facts, layout_of(launch), launch->arguments, launch->begun);
     struct event_arguments event = {launch->target.context->id, launch->target.key, launch->event};
     if (facts.size)
@@ -135,7 +133,7 @@ void launch_announce(struct launch_call *launch, struct event_launch *event)
     if (channel && launch->can_print && mode() & MODE_PROFILED)
         channel->profiled_launches++;
     if (mode() & MODE_RUNS_IN_CALL)
-        post_arguments(launch, false);
+        post_arguments(launch);
     if ((launch->is_blocking = mode() & MODE_BLOCKING))
         thread_begin_wait(launch->target.context, launch->target.key);
 }
@@ -415,8 +413,12 @@ static uint64_t post_result(struct launch_call *launch, CUresult result)
      */
     if (launch->bracket)
         bracket_close(launch->bracket, result == CUDA_SUCCESS);
-    return result == CUDA_SUCCESS || is_fatal ? POST(EVENT_LAUNCHED, &event)
-                                              : post_refusal(launch, &event);
+    if (result != CUDA_SUCCESS)
+        return is_fatal ? POST(EVENT_LAUNCHED, &event) : post_refusal(launch, &event);
+    struct fact_builder facts;
+    facts.size = 0;
+    arguments_add_accepted(&facts, layout_of(launch), launch->arguments, launch->begun);
+    return session_post(EVENT_LAUNCHED, &event, sizeof event, facts.bytes, facts.size);
 }
 
 NOT_HOT static void record_end(const struct launch_call *launch, bool is_movable)
@@ -461,8 +463,8 @@ NOT_HOT static void end_slow_path(struct launch_call *launch, CUresult result)
     struct channel *channel = session_channel();
     if (!launch->is_announced)
         post(launch, &(struct event_launch){0});
-    if (result == CUDA_SUCCESS || (!(mode() & MODE_RUNS_IN_CALL) && has_valid_kernel(result)))
-        post_arguments(launch, result == CUDA_SUCCESS);
+    if (!(mode() & MODE_RUNS_IN_CALL) && has_valid_kernel(result))
+        post_arguments(launch);
     uint64_t result_event = post_result(launch, result);
     leave_stream(launch, result);
     if (channel && launch->can_print && mode() & MODE_PROFILED)
