@@ -238,8 +238,10 @@ static void note_stock_fault(struct sink *sink, struct site *site, const char *l
     site->garbled_text = NULL;
 }
 
-static inline void pass_to_output(struct sink *sink, const struct drain_round *round,
-                                  const struct calls *calls, const uint64_t *payload)
+__attribute__((always_inline)) static inline void pass_to_output(struct sink *sink,
+                                                                 const struct drain_round *round,
+                                                                 const struct calls *calls,
+                                                                 const uint64_t *payload)
 {
     struct launch *launch = round->launch;
     uint64_t count = (uint64_t)__builtin_popcount(calls->lanes);
@@ -409,6 +411,7 @@ static bool take_records(struct drain *drain, bool may_wait)
     uint64_t start = reader->position;
     drain->announced_until = may_wait ? drain->seen_until : start + reader->size;
     drain->is_waiting = false;
+    batch_forget_launch(drain->sink->output->batch);
     struct ring_record record;
     for (uint32_t size; reader->position - start < BYTES_PER_ROUND && !drain->is_waiting &&
                         (size = ring_next(reader, &record));) {

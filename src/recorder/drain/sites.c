@@ -171,10 +171,8 @@ static uint64_t key_of(const struct ring_record *record)
     return table_hash(record->description + 1, record->format_size, key);
 }
 
-struct site *sites_find(struct sites *sites, const struct ring_record *record)
+struct site *sites_find_described(struct sites *sites, const struct ring_record *record)
 {
-    if (!record->description)
-        return sites->slots[record->slot];
     struct site *site = table_get(&sites->by_key, key_of(record));
     if (record->files_slot)
         sites->slots[record->slot] = site;

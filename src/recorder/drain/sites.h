@@ -43,8 +43,14 @@ struct sites {
     size_t unfiled_bytes;
 };
 
+/* The slow path of sites_find(). */
+struct site *sites_find_described(struct sites *sites, const struct ring_record *record);
+
 /* NULL if the record's site has not been added, or its description was destroyed. */
-struct site *sites_find(struct sites *sites, const struct ring_record *record);
+static inline struct site *sites_find(struct sites *sites, const struct ring_record *record)
+{
+    return record->description ? sites_find_described(sites, record) : sites->slots[record->slot];
+}
 
 /* Adds the site of a record that has a description, after its module was added. NULL if memory ran
  * out. */

@@ -2,20 +2,6 @@
 
 #include "protocol/channel.h"
 
-enum { TAG_ESTIMATE = 32, PREFETCH_DISTANCE = 1024 };
-
-/* One record in `batch.records`, followed by its payload. */
-struct batch_entry {
-    struct calls calls;
-    uint32_t launch_id;
-    uint32_t before[PRODUCTS]; /* The sizes of the `ready` texts when the record was added. */
-};
-
-static size_t payload_size(const struct calls *calls)
-{
-    return (size_t)__builtin_popcount(calls->lanes) * calls->words * sizeof(uint64_t);
-}
-
 /* Frees an oversized buffer, so that one huge call does not leave every batch holding that much
  * memory. */
 static void clear_and_trim(struct buffer *buffer)
@@ -36,6 +22,7 @@ void batch_reset(struct batch *batch, enum echo_mode echo_mode)
 {
     clear_and_trim(&batch->records);
     buffer_clear(&batch->launch_ids);
+    batch_forget_launch(batch);
     reset_texts(&batch->ready, echo_mode);
     batch->expected_text = 0;
     batch->record_calls = 0;
@@ -80,38 +67,14 @@ void batch_result_free(struct batch_result *result)
     buffer_free(&result->member.bytes);
 }
 
-static void set_launch(struct batch *batch, const char *launch)
+void batch_set_launch(struct batch *batch, const char *launch)
 {
     const struct buffer *ids = &batch->launch_ids;
+    batch->launch = launch;
     if (ids->size && !ids->failed && strcmp(ids->data + batch->last_launch_id, launch) == 0)
         return;
     batch->last_launch_id = ids->size;
     buffer_append(&batch->launch_ids, launch, strlen(launch) + 1);
-}
-
-void batch_add(struct batch *batch, const struct calls *calls, const uint64_t *payload,
-               const char *launch)
-{
-    set_launch(batch, launch);
-    size_t count = (size_t)__builtin_popcount(calls->lanes);
-    size_t size = payload_size(calls);
-    size_t id_size = batch->launch_ids.size - batch->last_launch_id;
-    batch->record_calls += count;
-    batch->expected_text +=
-        count * (TAG_ESTIMATE + id_size + calls->site->traits->output_estimate) + size;
-
-    struct batch_entry *entry =
-        (struct batch_entry *)buffer_reserve(&batch->records, sizeof *entry + size);
-    if (!entry)
-        return;
-    /* These cache lines were last read by a worker's core, and are slow to come back. */
-    __builtin_prefetch((char *)entry + PREFETCH_DISTANCE, 1);
-    batch->records.size += sizeof *entry + size;
-    entry->launch_id = (uint32_t)batch->last_launch_id;
-    entry->before[PRODUCT_ECHO] = (uint32_t)batch->ready.echo.size;
-    entry->before[PRODUCT_LOG] = (uint32_t)batch->ready.log.size;
-    span_copy((char *)(entry + 1), (struct span){(const char *)payload, size});
-    entry->calls = *calls;
 }
 
 bool batch_is_empty(const struct batch *batch)
@@ -147,7 +110,7 @@ static void render_batch(const struct batch *batch, enum product product, struct
         catch_up(text, ready, &done, entry->before[product]);
         (is_log ? render_log : render_echo)(renderer, &entry->calls, (const uint64_t *)(entry + 1),
                                             batch->launch_ids.data + entry->launch_id, out);
-        at += sizeof *entry + payload_size(&entry->calls);
+        at += sizeof *entry + calls_payload_size(&entry->calls);
     }
     catch_up(text, ready, &done, ready->size);
     text->failed |= ready->failed || (is_log && !has_records);

@@ -159,12 +159,10 @@ void joiner_init(struct joiner *joiner, struct output *output)
                               .journals.by_age = TAILQ_HEAD_INITIALIZER(joiner->journals.by_age)};
 }
 
-bool joiner_wants(const struct joiner *joiner, const struct launch *launch,
-                  const struct calls *calls)
+bool joiner_is_joining(const struct joiner *joiner, const struct launch *launch, struct calls calls)
 {
-    return !calls->site->traits->ends_line ||
-           (launch->journals && journal_find(&joiner->journals, launch, calls)) ||
-           (launch->open_warps && table_get(&joiner->warps, warp_key(launch, calls)));
+    return (launch->journals && journal_find(&joiner->journals, launch, &calls)) ||
+           (launch->open_warps && table_get(&joiner->warps, warp_key(launch, &calls)));
 }
 
 bool joiner_has_open_lines(const struct joiner *joiner)

@@ -30,9 +30,17 @@ struct joiner {
 
 void joiner_init(struct joiner *joiner, struct output *output);
 
+/* Whether the calls' block or warp has a line that is not finished. */
+bool joiner_is_joining(const struct joiner *joiner, const struct launch *launch,
+                       struct calls calls);
+
 /* Whether the calls must go through joiner_add(), and not straight to output_calls(). */
-bool joiner_wants(const struct joiner *joiner, const struct launch *launch,
-                  const struct calls *calls);
+static inline bool joiner_wants(const struct joiner *joiner, const struct launch *launch,
+                                const struct calls *calls)
+{
+    return !calls->site->traits->ends_line ||
+           ((launch->journals || launch->open_warps) && joiner_is_joining(joiner, launch, *calls));
+}
 
 void joiner_add(struct joiner *joiner, struct launch *launch, const struct calls *calls,
                 const uint64_t *payload);

@@ -37,8 +37,10 @@ static inline uint64_t output_time(const struct output *output, uint64_t nanosec
 }
 
 /* Adds calls that make whole lines. They are rendered later, perhaps on another thread. */
-static inline void output_calls(struct output *output, const struct calls *calls,
-                                const uint64_t *payload, const char *launch)
+__attribute__((always_inline)) static inline void output_calls(struct output *output,
+                                                               const struct calls *calls,
+                                                               const uint64_t *payload,
+                                                               const char *launch)
 {
     batch_add(output->batch, calls, payload, launch);
 }

@@ -39,6 +39,11 @@ struct calls {
     uint32_t words;
 };
 
+static inline size_t calls_payload_size(const struct calls *calls)
+{
+    return (size_t)__builtin_popcount(calls->lanes) * calls->words * sizeof(uint64_t);
+}
+
 /* Where text goes. A zeroed struct with its `echo_mode` set is ready for use. */
 struct texts {
     enum echo_mode echo_mode;
