@@ -12,6 +12,7 @@
 
 #include "base/clock.h"
 #include "base/elf_file.h"
+#include "base/table.h"
 #include "code_version.h"
 
 struct host_function {
@@ -28,6 +29,9 @@ struct host_code {
     VECTOR(struct host_function) functions; /* Sorted by address. */
     Elf *elf;                               /* Only for libdw, which takes no plain bytes. */
     Dwarf *dwarf;
+    /* A host_place_list for each address that was asked for. libdw takes milliseconds to find one
+     * in C++ code, and thousands of stacks can share an address. */
+    struct table found;
     char path[];
 };
 
@@ -46,8 +50,15 @@ static void map_file(struct host_code *code)
     close(file);
 }
 
+static void free_places(void *places)
+{
+    vector_free((host_place_list *)places);
+    free(places);
+}
+
 static void unmap_file(struct host_code *code)
 {
+    table_free(&code->found, free_places);
     dwarf_end(code->dwarf);
     elf_end(code->elf);
     vector_free(&code->functions);
@@ -238,26 +249,42 @@ static void add_lines(Dwarf_Die *unit, uint64_t address, struct host_place *plac
     add_inlined(unit, address, place, places);
 }
 
-void host_code_find(struct host_code *code, uint64_t address, host_place_list *places)
+static void add_places(const struct host_code *code, uint64_t address, host_place_list *places)
 {
-    bool is_usable = code && prepare(code);
-    struct host_place place = {.symbol = is_usable ? symbol_at(code, address) : NULL};
+    struct host_place place = {.symbol = symbol_at(code, address)};
     Dwarf_Die unit;
-    if (is_usable && code->dwarf && find_unit(code->dwarf, address, &unit))
+    if (code->dwarf && find_unit(code->dwarf, address, &unit))
         add_lines(&unit, address, &place, places);
     vector_push(places, place);
+}
+
+void host_code_find(struct host_code *code, uint64_t address, host_place_list *places)
+{
+    if (!code || !prepare(code)) {
+        vector_push(places, (struct host_place){0});
+        return;
+    }
+    host_place_list *found = table_ensure(&code->found, address, sizeof *found);
+    if (found && !found->count)
+        add_places(code, address, found);
+    places->failed |= !found || found->failed;
+    for (size_t i = 0; found && i < found->count; i++)
+        vector_push(places, found->items[i]);
 }
 
 enum { LARGEST_SOURCE = 16 << 20 };
 
 static size_t read_line(FILE *file, uint64_t line, char text[SOURCE_LINE_SIZE])
 {
-    size_t size = 0;
-    for (int c; line && (c = getc_unlocked(file)) != EOF;)
-        if (c == '\n')
-            line--;
-        else if (line == 1 && size < SOURCE_LINE_SIZE - 1 && (size || !isspace(c)))
-            text[size++] = (char)c;
+    char *whole = NULL;
+    size_t room = 0, size = 0;
+    ssize_t length = 0;
+    while (line-- && (length = getline(&whole, &room, file)) > 0)
+        ;
+    for (ssize_t at = 0; at < length && size < SOURCE_LINE_SIZE - 1; at++)
+        if (size || !isspace((unsigned char)whole[at]))
+            text[size++] = whole[at];
+    free(whole);
     return size;
 }
 
