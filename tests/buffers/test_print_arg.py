@@ -204,6 +204,14 @@ def test_no_query_of_a_graph_gives_a_node_of_ours(script):
     )
 
 
+def test_a_capture_of_one_stream_gets_no_edge_of_ours(script):
+    steps = ["capture", "look a", "poke a", "newest", "look a", "instantiate", "shape"]
+    assert script(A, *steps, print_arg="look:1:u8[1]").stdout.splitlines()[-2:] == [
+        "from 0 1",
+        "to 1 2",
+    ]
+
+
 def test_a_destroyed_node_takes_our_nodes_along(script):
     steps = ["capture", "look a", "look a", "newest", "instantiate", "destroy_newest"]
     specs = {"print_arg": "look:1:u8[1]", "watch": "look:1:u8[1]"}

@@ -5,6 +5,7 @@
 #include "image/cubin.h"
 #include "shim/context/rings.h"
 #include "shim/cuda/linker.h"
+#include "shim/progress/threads.h"
 #include "shim/session/session.h"
 
 extern const char buffers_ptx[] __attribute__((visibility("hidden")));
@@ -192,8 +193,13 @@ struct event_chain *chain_join(struct buffer_kernels *kernels, CUstream stream, 
         return NULL;
     chain->is_recorded &= chain->capture == capture;
     chain->capture = capture;
-    if (chain->is_recorded)
+    /* In the same stream a wait would only add an edge to the graph, which the program may list or
+     * add itself. */
+    uint64_t key =
+        stream == (CUstream)CU_STREAM_PER_THREAD ? thread_stream_key() : (uintptr_t)stream;
+    if (chain->is_recorded && !(is_captured && key == chain->stream))
         driver.cuStreamWaitEvent(stream, chain->event, 0);
+    chain->stream = key;
     return chain;
 }
 

@@ -19,6 +19,7 @@ struct lease {
 struct event_chain {
     CUevent event;
     uint64_t capture; /* The id of the stream capture that recorded `event`, or 0. */
+    uint64_t stream;  /* The key of the stream that joined last. */
     bool is_recorded;
 };
 
