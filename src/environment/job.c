@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 #include <sys/utsname.h>
 #include <time.h>
 #include <unistd.h>
@@ -52,12 +53,19 @@ static void mix_process(uint64_t *id, const struct process *process)
     mix(id, &process->started, sizeof process->started);
 }
 
-static bool find_hydra_proxy(pid_t task, struct process *proxy)
+/* The proxy is no ancestor of a process whose parent has ended, but is still at the other end of
+ * the caller's PMI_FD. */
+static bool find_hydra_proxy(const struct launcher *hydra, const struct variables *variables,
+                             struct process *proxy)
 {
-    for (pid_t pid = task; process_describe(pid, proxy); pid = proxy->parent)
+    for (pid_t pid = hydra->task; process_describe(pid, proxy); pid = proxy->parent)
         if (launcher_is_daemon(HYDRA, pid))
             return true;
-    return false;
+    struct ucred peer;
+    return !hydra->holder &&
+           getsockopt(variables_number(variables, "PMI_FD"), SOL_SOCKET, SO_PEERCRED, &peer,
+                      &(socklen_t){sizeof peer}) == 0 &&
+           launcher_is_daemon(HYDRA, peer.pid) && process_describe(peer.pid, proxy);
 }
 
 /* MPICH's mpiexec sets no id, but gives its proxy on each node the same address to call back. */
@@ -78,7 +86,7 @@ static bool mix_control_address(uint64_t *id, pid_t proxy)
 static void mix_hydra(uint64_t *id, const struct launcher *hydra, const struct variables *variables)
 {
     struct process proxy;
-    bool has_proxy = find_hydra_proxy(hydra->task, &proxy);
+    bool has_proxy = find_hydra_proxy(hydra, variables, &proxy);
     if (has_proxy && mix_control_address(id, proxy.pid))
         return;
     if (has_proxy && variables_number(variables, "MPI_LOCALNRANKS") == hydra->count)

@@ -17,7 +17,7 @@ static const struct {
     [HYDRA] = {"PMI_RANK", "PMI_SIZE", NULL, {"hydra_pmi_proxy", "pmi_proxy"}},
     [TORCHRUN] = {"RANK", "WORLD_SIZE", "TORCHELASTIC_RUN_ID", {NULL}},
     [SLURM] = {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_STEP_ID", {"slurmstepd"}},
-    [BY_RANK] = {"RANK", "WORLD_SIZE", NULL, {NULL}},
+    [BY_RANK] = {"RANK", "WORLD_SIZE", "WORLD_SIZE", {NULL}},
     [BY_LOCAL_RANK] = {"LOCAL_RANK", "WORLD_SIZE", NULL, {NULL}},
 };
 

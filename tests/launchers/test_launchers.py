@@ -49,6 +49,15 @@ def test_an_inherited_rank_does_not_count(cluster, name):
     assert_whole_job(3)
 
 
+@pytest.mark.parametrize("name", ["mpich", "intel_mpi"])
+def test_a_rank_whose_parent_has_ended_stays_in_its_run(cluster, name):
+    # The pipe keeps the rank alive until the orphan has ended.
+    orphan = """sh -c '(while [ -e /proc/$$ ]; do sleep 0.05; done; "$@") &' sh "$@" | cat"""
+    cluster.call(*getattr(cluster, name)(3), "sh", "-c", orphan, "sh", *RUN, *DEMO)
+    assert [each["logs"] for each in objects("runs")] == [3]
+    assert_whole_job(3)
+
+
 def script(*commands):
     """A shell that runs the commands. It also keeps an outer mpirun from reading their options."""
     return ["sh", "-ec", "; ".join(shlex.join(map(str, command)) for command in commands)]

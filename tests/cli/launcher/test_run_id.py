@@ -155,6 +155,13 @@ def test_workers_are_one_run_though_one_has_the_rank_of_its_parent(outer):
     assert (first[0], second) == (0, (1, first[1]))
 
 
+@pytest.mark.parametrize("inherited", ["RANK=0", "RANK=0 WORLD_SIZE=1"])
+def test_workers_are_one_run_though_one_has_a_rank_from_outside_the_launcher(inherited):
+    outer = [inherited, slurm(1, 1)]
+    first, second = (nested(*outer, f"RANK={rank} WORLD_SIZE=3") for rank in (0, 1))
+    assert (first[0], second) == (0, (1, first[1]))
+
+
 def test_workers_are_a_run_for_each_port_but_a_copied_rank_is_not():
     def run_id(variables):
         return nested(slurm(0, 1), variables)[1]
