@@ -48,7 +48,16 @@ static bool is_taken(const struct sorter *sorter, const struct record *record)
            memcmp(sorter->value.data, &record->number, sizeof record->number) == 0;
 }
 
-START_TEST(keys_come_in_order_and_equal_ones_as_they_were_added)
+/* Takes the records from `first` up to `end`. */
+static void expect_taken(struct sorter *sorter, const struct record *records, size_t first,
+                         size_t end)
+{
+    while (first < end && sorter_take(sorter) && is_taken(sorter, &records[first]))
+        first++;
+    ck_assert_uint_eq(first, end);
+}
+
+START_TEST(keys_come_in_order_and_equal_ones_as_they_were_added_also_after_a_rewind)
 {
     const struct shape *shape = &shapes[_i];
     int error = 0;
@@ -63,14 +72,27 @@ START_TEST(keys_come_in_order_and_equal_ones_as_they_were_added)
     }
     qsort(records, shape->records, sizeof *records, compare_records);
 
-    size_t right = 0;
-    while (right < shape->records && sorter_take(&sorter) && is_taken(&sorter, &records[right]))
-        free((void *)records[right++].key.data);
-    ck_assert_uint_eq(right, shape->records);
+    size_t third = shape->records / 3, most = shape->records - shape->records / 100;
+    expect_taken(&sorter, records, 0, third);
+    sorter_mark(&sorter);
+    for (int reading = 0; reading < 2; reading++) {
+        expect_taken(&sorter, records, third, shape->records);
+        ck_assert(!sorter_take(&sorter));
+        sorter_rewind(&sorter);
+    }
+    expect_taken(&sorter, records, third, most);
+    sorter_mark(&sorter);
+    expect_taken(&sorter, records, most, shape->records);
+    sorter_rewind(&sorter);
+    expect_taken(&sorter, records, most, shape->records);
+    sorter_mark(&sorter);
+    sorter_rewind(&sorter);
     ck_assert(!sorter_take(&sorter));
     ck_assert_int_eq(error, 0);
     ck_assert_int_eq(sorter.runs_made > 1, shape->longest_value > 8);
     sorter_free(&sorter);
+    for (size_t i = 0; i < shape->records; i++)
+        free((void *)records[i].key.data);
     free(records);
     free(value);
 }
@@ -78,6 +100,6 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, keys_come_in_order_and_equal_ones_as_they_were_added, 0,
+    tcase_add_loop_test(tests, keys_come_in_order_and_equal_ones_as_they_were_added_also_after_a_rewind, 0,
                         COUNT(shapes));
 }

@@ -1,31 +1,5 @@
 #include "key.h"
 
-#include <endian.h>
-
-/* A number is stored as its count of bytes and then those bytes, big-endian. So small numbers are
- * short, and still sort before large ones. */
-void key_put_number(struct buffer *key, uint64_t value)
-{
-    char *to = buffer_reserve(key, 1 + sizeof value);
-    if (!to)
-        return;
-    size_t size = value ? sizeof value - (size_t)__builtin_clzll(value) / 8 : 0;
-    uint64_t leading = size ? htobe64(value << 8 * (sizeof value - size)) : 0;
-    *to = (char)size;
-    memcpy(to + 1, &leading, sizeof leading);
-    key->size += 1 + size;
-}
-
-uint64_t key_take_number(struct span *key)
-{
-    const unsigned char *byte = (const unsigned char *)key->data;
-    uint64_t value = 0;
-    for (size_t at = 1; at <= byte[0]; at++)
-        value = value << 8 | byte[at];
-    *key = span_from(*key, 1u + byte[0]);
-    return value;
-}
-
 void key_put_text(struct buffer *key, struct span text)
 {
     buffer_append(key, text.data, text.size);

@@ -3,10 +3,39 @@
 #ifndef CUSCRIBE_QUERY_SORT_KEY_H
 #define CUSCRIBE_QUERY_SORT_KEY_H
 
+#include <endian.h>
+
 #include "log/entry.h"
 
-void key_put_number(struct buffer *key, uint64_t value);
-uint64_t key_take_number(struct span *key);
+enum { KEY_NUMBER_ROOM = 1 + sizeof(uint64_t) };
+
+/* A number is stored as its count of bytes and then those bytes, big-endian. So small numbers are
+ * short, and still sort before large ones. `to` needs KEY_NUMBER_ROOM bytes. Returns the end. */
+static inline char *key_write_number(char *to, uint64_t value)
+{
+    size_t size = value ? sizeof value - (size_t)__builtin_clzll(value) / 8 : 0;
+    uint64_t leading = size ? htobe64(value << 8 * (sizeof value - size)) : 0;
+    *to = (char)size;
+    memcpy(to + 1, &leading, sizeof leading);
+    return to + 1 + size;
+}
+
+static inline void key_put_number(struct buffer *key, uint64_t value)
+{
+    char *to = buffer_reserve(key, KEY_NUMBER_ROOM);
+    if (to)
+        key->size += (size_t)(key_write_number(to, value) - to);
+}
+
+static inline uint64_t key_take_number(struct span *key)
+{
+    const unsigned char *byte = (const unsigned char *)key->data;
+    uint64_t value = 0;
+    for (size_t at = 1; at <= byte[0]; at++)
+        value = value << 8 | byte[at];
+    *key = span_from(*key, 1u + byte[0]);
+    return value;
+}
 
 /* A NUL ends `text` in the key, so `text` must hold none. A log escapes every NUL. */
 void key_put_text(struct buffer *key, struct span text);

@@ -20,6 +20,7 @@ struct sorted_run {
     FILE *file;
     size_t serial;  /* Breaks ties between equal keys, which keeps the sort stable. */
     unsigned level; /* How many merges the run's records have been through. */
+    off_t mark;     /* Where the run's next record lay at sorter_mark(). */
     char *window;
     struct span unread; /* The part of `window` from the run's next record on. */
     char buffer[RUN_BUFFER_SIZE];
@@ -185,7 +186,9 @@ static const char *next_merged(struct sorter *sorter)
         taken->unread = span_from(taken->unread, size_of(taken->unread.data));
         bool exhausted = !read_key(sorter, taken);
         heap_update_first(merge, exhausted);
-        if (exhausted)
+        if (exhausted && sorter->marked_runs)
+            merge->items[merge->count] = taken;
+        else if (exhausted)
             free_run(taken);
     }
     if (*sorter->error || !(sorter->first_is_taken = merge->count))
@@ -303,9 +306,41 @@ bool sorter_seek(struct sorter *sorter, uint64_t number)
     return false;
 }
 
+void sorter_mark(struct sorter *sorter)
+{
+    if (!sorter_peek(sorter) && *sorter->error)
+        return;
+    while (sorter->marked_runs > sorter->merge.count)
+        free_run(sorter->runs[--sorter->marked_runs]);
+    sorter->marked_runs = sorter->merge.count;
+    sorter->marked_offset = sorter->offsets_taken - (sorter->peeked && !sorter->runs_made);
+    for (size_t i = 0; i < sorter->marked_runs; i++) {
+        struct sorted_run *run = sorter->runs[i];
+        run->mark = ftello(run->file) - (off_t)run->unread.size;
+    }
+}
+
+void sorter_rewind(struct sorter *sorter)
+{
+    if (*sorter->error)
+        return;
+    sorter->peeked = sorter->first_is_taken = false;
+    sorter->offsets_taken = sorter->marked_offset;
+    sorter->merge.count = 0;
+    for (size_t i = 0; i < sorter->marked_runs; i++) {
+        struct sorted_run *run = sorter->runs[i];
+        run->unread.size = 0;
+        if (!succeeded(sorter,
+                       fseeko(run->file, run->mark, SEEK_SET) == 0 && read_key(sorter, run)))
+            return;
+        heap_push(&sorter->merge, run);
+    }
+}
+
 void sorter_free(struct sorter *sorter)
 {
-    for (size_t i = 0; i < sorter->run_count + sorter->merge.count; i++)
+    size_t runs = sorter->run_count + sorter->merge.count;
+    for (size_t i = 0; i < runs || i < sorter->marked_runs; i++)
         free_run(sorter->runs[i]);
     free_sort_buffer(sorter);
 }

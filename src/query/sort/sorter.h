@@ -28,6 +28,9 @@ struct sorter {
     bool draining, peeked;
     struct heap merge;
     bool first_is_taken; /* The first run in `merge` has yet to step past the record it gave. */
+
+    /* From sorter_mark(). Marked runs that have ended wait in `runs`, behind those in `merge`. */
+    size_t marked_offset, marked_runs;
 };
 
 /* Returns `is_ok`, and if it is false fails the sorter for lack of memory. */
@@ -49,6 +52,10 @@ bool sorter_take(struct sorter *sorter);
 /* Skips the keys that start with a number below `number`, and peeks. True if the next key starts
  * with `number`. */
 bool sorter_seek(struct sorter *sorter, uint64_t number);
+
+/* sorter_rewind() goes back to the record that was next at the latest sorter_mark(). */
+void sorter_mark(struct sorter *sorter);
+void sorter_rewind(struct sorter *sorter);
 
 void sorter_free(struct sorter *sorter);
 
