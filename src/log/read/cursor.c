@@ -153,22 +153,28 @@ static bool next_line(struct log_cursor *cursor, struct matcher *matcher, struct
     return feed->cache.error && fail(cursor, strerror(feed->cache.error));
 }
 
+static bool is_out_of_focus(const struct feed *feed, const struct log_entry *entry)
+{
+    return feed->focus && feed->in_focus != FOCUS_ALL &&
+           (feed->in_focus == FOCUS_NONE || !focus_needs_entry(feed->focus, entry));
+}
+
 bool cursor_advance(struct log_cursor *cursor, struct matcher *matcher)
 {
     struct log_entry *entry = &cursor->record.entry;
-    const struct focus *focus = feed_focus(&cursor->feed, matcher);
     struct log_process *process = cursor->feed.process;
     for (struct span line; !cursor->failed && next_line(cursor, matcher, &line);) {
         cursor->record.position++;
         if (matcher->launch.size && cursor->feed.segment.indexed && cursor->is_plain_ascii &&
-            !focus && matcher_rules_out(matcher, line))
+            !matcher->filter.in_focus && matcher_rules_out(matcher, line))
             continue;
         if (!parse(cursor, line) || (entry->note && !observe_note(cursor, process)))
             continue;
         if (entry->microseconds != TIME_UNKNOWN)
             cursor->feed.last_time = entry->microseconds += process->shift;
         cursor->record.process = process;
-        if (focus && !cursor->feed.is_all_in_focus && !focus_needs_entry(focus, entry)) {
+        cursor->record.is_out_of_focus = is_out_of_focus(&cursor->feed, entry);
+        if (cursor->record.is_out_of_focus && matcher->filter.in_focus) {
             process->health.unread_lines += !entry->note;
             continue;
         }

@@ -213,8 +213,7 @@ static struct span take_share(struct feed *feed, const struct member_index *inde
 static bool is_spared(const struct feed *feed, const struct matcher *matcher,
                       const struct member_index *index)
 {
-    const struct focus *focus = feed_focus(feed, matcher);
-    return focus && !focus_needs_member(focus, index);
+    return matcher->filter.in_focus && focus_share_of(feed->focus, index) == FOCUS_NONE;
 }
 
 static uint64_t next_allowed(const struct feed *feed, const struct matcher *matcher)
@@ -251,8 +250,7 @@ static struct span next_member(struct feed *feed, struct matcher *matcher)
         enum member_reading reading = cache_read_header(&feed->cache, feed->at, &index);
         bool whole = reading == MEMBER_VALID && index.size <= feed->cache.end - feed->at;
         bool spared = whole && is_spared(feed, matcher, &index);
-        const struct focus *focus = feed_focus(feed, matcher);
-        feed->is_all_in_focus = whole && focus && focus_covers_member(focus, &index);
+        feed->in_focus = whole ? focus_share_of(feed->focus, &index) : FOCUS_ALL;
         bool wanted =
             whole && !spared && matcher_needs_member(matcher, &index, feed->process->shift);
         if (!whole || (wanted && !inflate_member(feed, matcher->filter.shelf, &index))) {

@@ -25,7 +25,7 @@ struct feed {
     struct file_cache cache;
     struct log_process *process; /* Its `health` receives the damage that is found. */
     bool growing;                /* An incomplete member at the end may yet be completed. */
-    bool is_all_in_focus;        /* Of the latest piece; see focus_covers_member(). */
+    enum focus_share in_focus;   /* Of the latest piece. */
     uint64_t last_time;          /* The time of the last entry, which the caller stores here. */
     bool has_wanted_notes;       /* The last piece may have notes that the filter wants. */
     struct focus *focus;         /* The launches to read under `in_focus`; NULL for all. */
@@ -46,12 +46,6 @@ struct feed {
     struct buffer piece; /* With a `share`, the part of `text` that was handed out last. */
     size_t taken;        /* How much of the member at `at` has been handed out. */
 };
-
-/* The feed's focus if the filter asks for it, or else NULL. */
-static inline const struct focus *feed_focus(const struct feed *feed, const struct matcher *matcher)
-{
-    return matcher->filter.in_focus ? feed->focus : NULL;
-}
 
 void feed_rewind(struct feed *feed);
 

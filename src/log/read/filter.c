@@ -170,7 +170,7 @@ static bool overlaps(const struct focus *focus, struct member_kernel launches)
     return false;
 }
 
-bool focus_needs_member(const struct focus *focus, const struct member_index *index)
+static bool needs_member(const struct focus *focus, const struct member_index *index)
 {
     struct span list = index->kernels;
     for (struct member_kernel kernel; member_take_kernel(&list, &kernel);)
@@ -181,7 +181,7 @@ bool focus_needs_member(const struct focus *focus, const struct member_index *in
 
 /* The focus has one range for each kernel, so it holds whatever lies between two of its launches.
  */
-bool focus_covers_member(const struct focus *focus, const struct member_index *index)
+static bool covers_member(const struct focus *focus, const struct member_index *index)
 {
     struct span list = index->kernels;
     for (struct member_kernel kernel; member_take_kernel(&list, &kernel);)
@@ -189,6 +189,23 @@ bool focus_covers_member(const struct focus *focus, const struct member_index *i
             !overlaps(focus, (struct member_kernel){kernel.name, kernel.last, kernel.last}))
             return false;
     return !(index->flags & MEMBER_UNLISTED);
+}
+
+enum focus_share focus_share_of(const struct focus *focus, const struct member_index *index)
+{
+    if (focus && !needs_member(focus, index))
+        return FOCUS_NONE;
+    return !focus || covers_member(focus, index) ? FOCUS_ALL : FOCUS_SOME;
+}
+
+uint64_t focus_count_lines(const struct focus *focus, struct file_cache *cache, uint64_t begin)
+{
+    uint64_t lines = 0;
+    struct member_index index;
+    for (uint64_t at = begin;
+         at < cache->end && cache_read_header(cache, at, &index) == MEMBER_VALID; at += index.size)
+        lines += focus_share_of(focus, &index) != FOCUS_NONE ? index.lines : 0;
+    return lines;
 }
 
 bool focus_needs_entry(const struct focus *focus, const struct log_entry *entry)

@@ -105,12 +105,16 @@ struct focus *focus_on_tail(struct file_cache *cache, uint64_t begin, uint64_t l
 /* Adds a launch to the focus. False if its list of kernels is full. */
 bool focus_add(struct focus *focus, const struct log_id *id);
 
-/* Whether a member or an entry must be read. Output lines, and `launch` and `end` notes, must if
- * their launch is in `focus`. All other notes must always. */
-bool focus_needs_member(const struct focus *focus, const struct member_index *index);
+/* Whether an entry must be read. Output lines, and `launch` and `end` notes, must if their launch
+ * is in `focus`. All other notes must always. */
 bool focus_needs_entry(const struct focus *focus, const struct log_entry *entry);
 
-/* Whether all of a member's entries must be read, so that none needs focus_needs_entry(). */
-bool focus_covers_member(const struct focus *focus, const struct member_index *index);
+/* Which of a member's entries must be read. Only FOCUS_SOME leaves the question to
+ * focus_needs_entry(). A NULL `focus` needs all. */
+enum focus_share { FOCUS_ALL, FOCUS_SOME, FOCUS_NONE };
+enum focus_share focus_share_of(const struct focus *focus, const struct member_index *index);
+
+/* The lines of the members from `begin` on that must be read for `focus`, or for NULL. */
+uint64_t focus_count_lines(const struct focus *focus, struct file_cache *cache, uint64_t begin);
 
 #endif

@@ -63,6 +63,7 @@ struct log_record {
     /* Names the entry within its log, alike in all passes that have no needle. It rises by one from
      * each entry to the next in a piece. */
     uint64_t position;
+    bool is_out_of_focus; /* A pass with `in_focus` would skip it; see log_reader_focus(). */
 };
 
 /* Is called with the reason why an input cannot be read. `path` is as given, and may hold any

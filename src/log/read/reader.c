@@ -348,6 +348,16 @@ void log_reader_widen_focus(struct log_reader *reader, size_t place, const struc
     }
 }
 
+uint64_t log_reader_focused_lines(struct log_reader *reader, size_t place)
+{
+    struct feed *feed = &reader->cursors.items[place]->feed;
+    uint64_t lines = feed->segment.indexed
+                         ? focus_count_lines(feed->focus, &feed->cache, feed->segment.begin)
+                         : UINT64_MAX;
+    buffer_free(&feed->cache.bytes);
+    return lines;
+}
+
 void log_reader_save_health(const struct log_reader *reader, struct buffer *saved)
 {
     for (size_t i = 0; i < reader->processes.count; i++)

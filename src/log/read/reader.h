@@ -50,6 +50,10 @@ void log_reader_focus(struct log_reader *reader, size_t place, uint64_t lines);
 /* Adds a launch to a log's focus. A NULL `id` adds all launches. */
 void log_reader_widen_focus(struct log_reader *reader, size_t place, const struct log_id *id);
 
+/* About how many lines a pass with `in_focus` unpacks, by the log's index; UINT64_MAX if it has
+ * none. */
+uint64_t log_reader_focused_lines(struct log_reader *reader, size_t place);
+
 /* A pass that skips members does not see their damage. So a caller saves each process's `health`
  * before such a pass, and restores it afterwards. */
 void log_reader_save_health(const struct log_reader *reader, struct buffer *saved);
