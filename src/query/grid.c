@@ -13,19 +13,9 @@ void grid_from_note(struct grid *grid, const struct log_entry *note)
         grid_from_size(grid, size);
 }
 
-bool grid_holds(const struct grid *grid, const uint32_t block[3])
-{
-    return block[0] < grid->size[0] && block[1] < grid->size[1] && block[2] < grid->size[2];
-}
-
 uint64_t grid_count(const struct grid *grid)
 {
     return (uint64_t)grid->size[0] * grid->size[1] * grid->size[2];
-}
-
-uint64_t grid_number(const struct grid *grid, const uint32_t block[3])
-{
-    return ((uint64_t)block[2] * grid->size[1] + block[1]) * grid->size[0] + block[0];
 }
 
 void grid_block(const struct grid *grid, uint64_t number, uint32_t block[3])

@@ -18,10 +18,18 @@ struct grid {
 void grid_from_note(struct grid *grid, const struct log_entry *note);
 void grid_from_size(struct grid *grid, const uint32_t size[3]);
 
-bool grid_holds(const struct grid *grid, const uint32_t block[3]);
 uint64_t grid_count(const struct grid *grid);
-uint64_t grid_number(const struct grid *grid, const uint32_t block[3]);
 void grid_block(const struct grid *grid, uint64_t number, uint32_t block[3]);
+
+static inline bool grid_holds(const struct grid *grid, const uint32_t block[3])
+{
+    return block[0] < grid->size[0] && block[1] < grid->size[1] && block[2] < grid->size[2];
+}
+
+static inline uint64_t grid_number(const struct grid *grid, const uint32_t block[3])
+{
+    return ((uint64_t)block[2] * grid->size[1] + block[1]) * grid->size[0] + block[0];
+}
 
 enum { BLOCK_SET_RUNS = 4 };
 

@@ -107,14 +107,23 @@ const struct log_record *query_next_line(struct query *query)
 }
 
 /* The memory is filed in `items` under its own address, where query_free() finds it. */
-void *query_alloc(struct query *query, size_t size)
+static void *adopt(struct query *query, void *memory)
 {
-    void *memory = calloc(1, size);
     if (memory && table_put(&query->items, (uintptr_t)memory, memory))
         return memory;
     free(memory);
     query->error = ENOMEM;
     return NULL;
+}
+
+void *query_alloc(struct query *query, size_t size)
+{
+    return adopt(query, calloc(1, size));
+}
+
+void *query_alloc_uncleared(struct query *query, size_t size)
+{
+    return adopt(query, malloc(size));
 }
 
 void query_release(struct query *query, const void *memory)

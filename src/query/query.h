@@ -75,8 +75,9 @@ bool query_turn_to(struct query *query, size_t place);
 const struct log_record *query_next(struct query *query);
 const struct log_record *query_next_line(struct query *query);
 
-/* Zeroed memory that lasts until it is released or the query is freed. */
+/* Memory that lasts until it is released or the query is freed. query_alloc() zeroes it. */
 void *query_alloc(struct query *query, size_t size);
+void *query_alloc_uncleared(struct query *query, size_t size);
 void query_release(struct query *query, const void *memory);
 
 /* The memory filed under `key`, which is a log's `place` (see struct log_process) or a hash. The

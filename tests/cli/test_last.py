@@ -94,8 +94,21 @@ def test_long_and_untagged_lines(writer):
 
 
 def test_more_blocks_than_fit_in_memory(writer):
-    log = writer().grid("k#1", 300, 200, 1)
+    log = writer().grid("k#1", 300, 700, 1)
     assert odd_blocks(log.line("again", "k#1", (7, 9, 0)).close()) == [[7, 9, 0]]
+
+
+@pytest.mark.parametrize(
+    ("early", "late", "counts"),
+    [("4", "9", [1100, 4900]), ("{block}", "9", [1100, 4900]), ("4", "{block}", [6000])],
+    ids=["another majority", "none at first", "none in the end"],
+)
+def test_the_majority_is_that_of_all_blocks_and_not_of_the_first(writer, early, late, counts):
+    log = writer().launch("k#1", (6000, 1, 1))
+    for block in range(6000):
+        phase = (early if block < 1100 else late).format(block=block + 10)
+        log.line(f"phase {phase}", block=block)
+    assert [group["blocks"]["count"] for group in groups(log.close())] == counts
 
 
 def barrier_hang(log, stuck_blocks):

@@ -30,6 +30,12 @@ def test_a_launch_in_flight_is_read_however_long_ago_it_printed(writer):
     assert "step#1 " in out("last", "--launch", "step#1", path)
 
 
+def test_unread_lines_are_told_also_when_a_stack_is_looked_up(writer):
+    log = steps(writer()).note("error", code=700, name="CUDA_ERROR_ILLEGAL_ADDRESS")
+    log.note("inflight", id="step#9", why="error").note("caller", id="step#9", frame=1)
+    assert short_and_whole(log.close())[0] == 6 * STEP
+
+
 def test_the_last_launch_is_read_from_its_start(writer):
     log = writer().launch("long#1", (2, 1, 1)).line("early", "long#1", 1).flush()
     path = steps(log).line("late", "long#1", 0).note("end", id="long#1").close()

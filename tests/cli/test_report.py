@@ -7,6 +7,7 @@ import re
 import pytest
 
 from cli.test_culprit import fail, list_suspects
+from cli.test_last_of_long_logs import steps
 from cli.writer import objects, out, run
 from support.runs import ROOT
 
@@ -311,6 +312,24 @@ def test_the_last_launch_has_all_its_lines_whatever_came_between(writer, between
         log.line("outside", block=5)
     (state,) = sections(log.line("late", block=(0, 1, 0)).close())["states"]
     assert re.search(r"b\(0,1,0\).*2 lines", state["text"])
+
+
+@pytest.mark.parametrize("twist", ["none", "assert", "damage", "filter"])
+def test_the_state_of_a_long_log_is_what_last_says(writer, twist):
+    log = steps(writer().launch("stuck#1", (2, 1, 1)).line("waiting", "stuck#1", 1).flush())
+    if twist == "assert":
+        log.note("assert", id="stuck#1", block=(1, 0, 0), thread=(0, 0, 0), text="x")
+    path = list_suspects(fail(log), "stuck#1").close()
+    if twist == "damage":
+        data = bytearray(path.read_bytes())
+        data[len(data) // 4] ^= 0xFF
+        path.write_bytes(data)
+    options = ["--launch", "step#2"] if twist == "filter" else []
+    (state,) = sections(*options, path, status=None)["states"]
+    whole = ["--all"] if twist == "damage" else []
+    assert state["text"] == out("last", *options, *whole, path, status=None)
+    assert ("earlier launches not read" in state["text"]) == (twist in ("none", "assert"))
+    assert ("what they last printed" in state["text"]) == (twist == "assert")
 
 
 def test_a_crash_in_a_very_long_launch_still_has_its_culprit(writer):

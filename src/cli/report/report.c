@@ -22,8 +22,9 @@ enum { MAP_COLUMNS = 64, MAP_ROWS = 64 };
  * is begun once maps have read the trail this many times, and LEAST_RUNS more. */
 enum { TRAIL_READINGS = 2, LEAST_RUNS = 1 << 22 };
 
-/* `last` reads a log's last launches twice. The report leaves that out if they have more lines than
- * one part in LAST_SHARE of all, and than a least number, which is higher after a failure. */
+/* `last` groups the blocks of a log's last launches. The report leaves that out if they have more
+ * lines than one part in LAST_SHARE of all, and than a least number, which is higher after a
+ * failure. */
 enum { LAST_SHARE = 8, LAST_LEAST = 500000, LAST_LEAST_FAILED = 2000000 };
 
 enum { LINE_TEXT_LIMIT = 2000, TAG_SIZE = 48 };
@@ -48,6 +49,7 @@ struct report_writer {
     struct trail *trail;
     struct sample *sample;
     struct missing_ranks *missing;
+    struct last *last;            /* NULL unless it follows the full pass. */
     bool has_failure, has_damage; /* In any log. */
     uint64_t last_lines;          /* About how many lines `last` would read. */
 
@@ -355,16 +357,45 @@ static bool can_afford_last(const struct report_writer *report)
            (report->has_failure && report->has_damage);
 }
 
+/* Most of what `last` costs is the reading of lines, which it can share with the full pass. */
+static struct last *begin_last(const struct report_writer *report)
+{
+    struct filter filter = filter_for_last(report);
+    struct last *last = need_result(last_read(report->reading->logs, &filter, LAUNCHES_SHOWN));
+    if (filter.tags.in_focus && last_begin_pass(last, LAST_LEAST, LAST_LEAST_FAILED))
+        return last;
+    free_result(&last->query);
+    return NULL;
+}
+
+/* The result of the full pass, or a new one. NULL if `last` would cost too much. A damaged log is
+ * read again, with no focus. */
+static struct last *take_last(struct report_writer *report)
+{
+    struct last *last = report->last;
+    if (last && can_afford_last(report) && !report->has_damage) {
+        last_end_pass(last);
+        return last;
+    }
+    if (last) {
+        log_reader_widen_focus(report->reading->logs, 0, NULL);
+        free_result(&last->query);
+    }
+    struct filter filter = filter_for_last(report);
+    return can_afford_last(report)
+               ? need_result(last_read(report->reading->logs, &filter, LAUNCHES_SHOWN))
+               : NULL;
+}
+
 static void write_states(struct report_writer *report)
 {
     page_section(&report->page, "states", BUDGET_STATES);
-    if (!can_afford_last(report)) {
-        write_first_failure(report);
+    struct last_view view = {.last = take_last(report)};
+    if (!view.last) {
+        if (report->has_failure)
+            write_first_failure(report);
         return;
     }
-    struct filter filter = filter_for_last(report);
-    struct last_view view = {
-        .last = need_result(last_read(report->reading->logs, &filter, LAUNCHES_SHOWN))};
     struct buffer text = {0};
     size_t count;
     struct rank_group *states = group_ranks(view.last, &count);
@@ -547,6 +578,7 @@ static void read_all(struct report_writer *report)
     struct log_reader *logs = report->reading->logs;
     const struct filter *filter = &report->filter;
     struct digest_request request = {BUDGET_LINES, line_row_size, report->reading->filter.text};
+    report->last = begin_last(report);
     report->digest = need_result(digest_new(logs, filter, &request));
     report->milestones = need_result(milestones_new(logs, filter));
     report->trail = need_result(trail_new(logs, filter));
@@ -558,6 +590,8 @@ static void read_all(struct report_writer *report)
     for (const struct log_record *record; (record = query_next(&report->check->query));) {
         enum log_note note = record->entry.note;
         check_add(report->check, record);
+        if (report->last)
+            last_add(report->last, record);
         if (is_filtered && !matcher_passes(&matcher, &record->entry)) {
             if (!note)
                 sample_add_hidden_line(report->sample, record);

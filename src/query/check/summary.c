@@ -56,23 +56,22 @@ static void add_note(struct query *query, struct summary *summary, const struct 
         summary->close = query_keep(query, record);
 }
 
-void *summary_count(struct query *query, size_t size, const struct log_record *record)
+void summary_count(struct query *query, struct summary *summary, const struct log_record *record)
 {
-    struct summary *summary = query_item(query, record->process->place, size);
-    if (!summary)
-        return NULL;
     counts_add(&summary->total, &record->entry);
     if (record->entry.microseconds > summary->latest_time)
         summary->latest_time = record->entry.microseconds;
     if (record->entry.note)
         add_note(query, summary, record);
-    return summary;
 }
 
 void *summary_add(struct query *query, size_t size, const struct log_record *record)
 {
-    struct summary *summary = summary_count(query, size, record);
-    if (summary && record->entry.note)
+    struct summary *summary = query_item(query, record->process->place, size);
+    if (!summary)
+        return NULL;
+    summary_count(query, summary, record);
+    if (record->entry.note)
         incident_add(query, &summary->incident, record);
     return summary;
 }
@@ -115,7 +114,7 @@ static struct circumstances circumstances_of(const struct summary *summary)
                    (summary->total.lines || health->closed || !health->torn);
     bool altered =
         health->stray || health->has_hole ||
-        (health->closed && summary->lines_written != summary->total.lines + health->unread_lines);
+        (health->closed && summary->lines_written != summary->total.lines + summary->unread_lines);
     return (struct circumstances){
         .ending = ending_of(summary),
         .damaged = log_is_damaged(process) || (health->torn && health->closed),

@@ -28,6 +28,7 @@ struct summary {
     bool has_unplaced_loss; /* A `lost` note names no launch. */
     bool has_gpu;
     uint64_t unechoed, latest_time;
+    uint64_t unread_lines;   /* Lines that were not added, for being out of focus. */
     struct notes failures;   /* Errors, and launches and loads that the driver refused. */
     struct notes remarks;    /* `failures`, and the `fifo-module` and `untracked` notes. */
     struct notes unfinished; /* Launches that could still print when the process ended. */
@@ -48,9 +49,9 @@ struct summary {
  * it. */
 void *summary_add(struct query *query, size_t size, const struct log_record *record);
 
-/* As summary_add(), but leaves the summary's `incident` alone: for an analysis that has filled that
- * in an earlier pass. */
-void *summary_count(struct query *query, size_t size, const struct log_record *record);
+/* As summary_add(), for an analysis that has the summary at hand, and has filled its `incident` in
+ * an earlier pass. */
+void summary_count(struct query *query, struct summary *summary, const struct log_record *record);
 
 /* Gives the log at `place` its verdict, and returns its summary; NULL past the last log. Call it
  * once all records are added. */

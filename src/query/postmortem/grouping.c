@@ -1,6 +1,5 @@
 #include "grouping.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 
@@ -12,7 +11,8 @@ enum {
     FEW_BLOCKS = 4,          /* Too few blocks for a majority, so only equal lines are grouped. */
     FULL_GPU = 32,           /* So many blocks that never end can keep others from starting. */
     TRAITS = 12,
-    FAULTING_KEY = 1, /* Of the faulting block's group; the other keys are hashes, or 0. */
+    POLLED_BLOCKS = 1024, /* Their votes are the first guess at the majorities. */
+    FAULTING_KEY = 1,     /* Of the faulting block's group; the other keys are hashes, or 0. */
 };
 
 /* Lines that differ only in their numbers have one template. Among such lines, a trait on which
@@ -20,136 +20,100 @@ enum {
  * (an index, a result) is ignored. */
 struct line_template {
     uint64_t hash;
+    size_t count;
     uint64_t traits[TRAITS]; /* The count of lines so far, and then a hash of each number. */
 };
 
 /* Boyer and Moore's majority vote on each trait of one template. A zeroed struct has no votes. */
 struct majority {
     uint64_t votes;
+    size_t count; /* The most traits that any voter had. */
     uint64_t leaders[TRAITS], leads[TRAITS];
 };
-
-static const char ellipsis[3] = "...";
-
-/* Whether `byte` continues a UTF-8 character, so that text must not be cut before it. */
-static bool is_within_character(char byte)
-{
-    return (byte & 0xc0) == 0x80;
-}
-
-static uint8_t keep_start(char *to, size_t room, struct span text)
-{
-    size_t size = text.size;
-    if (size > room) {
-        for (size = room - sizeof ellipsis; size && is_within_character(text.data[size]);)
-            size--;
-        memcpy(to + size, ellipsis, sizeof ellipsis);
-    }
-    span_copy(to, (struct span){text.data, size});
-    return (uint8_t)(size < text.size ? size + sizeof ellipsis : size);
-}
-
-static uint8_t keep_end(char *to, size_t room, struct span text)
-{
-    char *at = to;
-    if (text.size > room) {
-        text = span_from(text, text.size - room + sizeof ellipsis);
-        while (text.size && is_within_character(text.data[0]))
-            text = span_from(text, 1);
-        at = mempcpy(at, ellipsis, sizeof ellipsis);
-    }
-    return (uint8_t)(span_copy(at, text) - to);
-}
-
-void last_line_add(struct last_line *last, const struct log_entry *line)
-{
-    last->lines++;
-    last->texts_hash +=
-        span_hash(line->text, line->thread[0] ^ line->thread[1] << 10 ^ line->thread[2] << 20);
-    if (line->microseconds < last->microseconds)
-        return;
-    last->microseconds = line->microseconds;
-    memcpy(last->block, line->block, sizeof last->block);
-    memcpy(last->thread, line->thread, sizeof last->thread);
-    last->has_block = line->has_block;
-    last->has_thread = line->has_thread;
-    last->ended_by_newline = line->ended_by_newline;
-    last->site_size = keep_end(last->site, sizeof last->site, line->site);
-    last->text_size = keep_start(last->text, sizeof last->text, line->text);
-}
-
-void last_line_combine(void *earlier, const void *later)
-{
-    struct last_line *last = earlier;
-    const struct last_line *part = later;
-    uint64_t lines = last->lines + part->lines, texts_hash = last->texts_hash + part->texts_hash;
-    if (part->microseconds >= last->microseconds)
-        *last = *part;
-    last->lines = lines;
-    last->texts_hash = texts_hash;
-}
-
-struct log_entry last_line_entry(const struct last_line *last, const struct log_id *id)
-{
-    struct log_entry line = {
-        .microseconds = last->microseconds,
-        .id = *id,
-        .text = {last->text, last->text_size},
-        .has_block = last->has_block,
-        .has_thread = last->has_thread,
-        .ended_by_newline = last->ended_by_newline,
-        .site = {last->site, last->site_size},
-    };
-    memcpy(line.block, last->block, sizeof line.block);
-    memcpy(line.thread, last->thread, sizeof line.thread);
-    return line;
-}
 
 static inline bool is_digit(char c)
 {
     return c >= '0' && c <= '9';
 }
 
-static inline size_t number_size(const char *text, size_t size)
+static inline bool starts_number(const char *at, const char *end)
 {
-    size_t at = text[0] == '-';
-    if (at == size || !is_digit(text[at]))
-        return 0;
-    while (at < size &&
-           (is_digit(text[at]) || text[at] == '.' || isalpha((unsigned char)text[at]) ||
-            ((text[at] == '-' || text[at] == '+') && tolower(text[at - 1]) == 'e')))
-        at++;
-    return at;
+    return is_digit(*at) || (*at == '-' && at + 1 < end && is_digit(at[1]));
 }
 
-static struct line_template template_of(const struct last_line *last)
+/* Letters count too, for hexadecimal digits, exponents and units. */
+static inline bool continues_number(const char *at)
 {
-    struct line_template template = {.traits = {last->lines}};
-    char skeleton[sizeof last->text];
-    size_t skeleton_size = 0, traits = 1;
-    for (size_t at = 0; at < last->text_size;) {
-        size_t size = number_size(last->text + at, last->text_size - at);
-        if (size && traits < TRAITS)
-            template.traits[traits++] = table_hash(last->text + at, size, 0);
-        if (last->text[at] != ' ') /* Spaces are left out: padding varies with the numbers. */
-            skeleton[skeleton_size++] = (char)(size ? '0' : last->text[at]);
-        at += size ? size : 1;
+    char lower = *at | 0x20;
+    return is_digit(*at) || *at == '.' || (lower >= 'a' && lower <= 'z') ||
+           ((*at == '-' || *at == '+') && (at[-1] | 0x20) == 'e');
+}
+
+/* A polynomial hash, which spares the parts of a text a second reading by table_hash(). */
+static inline uint64_t add_byte(uint64_t hash, char byte)
+{
+    return hash * UINT64_C(0x9e3779b97f4a7c15) + (unsigned char)byte;
+}
+
+static void find_template(struct line_template *template, const struct last_line *last)
+{
+    uint64_t skeleton = 0;
+    size_t traits = 1;
+    for (const char *at = last->text, *end = at + last->text_size; at < end;) {
+        if (!starts_number(at, end)) {
+            if (*at != ' ') /* Spaces are left out: padding varies with the numbers. */
+                skeleton = add_byte(skeleton, *at);
+            at++;
+            continue;
+        }
+        uint64_t number = 0;
+        do
+            number = add_byte(number, *at++);
+        while (at < end && continues_number(at));
+        if (traits < TRAITS)
+            template->traits[traits++] = number;
+        skeleton = add_byte(skeleton, '0');
     }
-    template.hash = table_hash(skeleton, skeleton_size, table_hash(last->site, last->site_size, 0));
-    return template;
+    template->hash = table_hash(last->site, last->site_size, add_byte(skeleton, 0));
+    template->count = traits;
+    template->traits[0] = last->lines;
+}
+
+static inline uint64_t trait_of(const struct line_template *template, size_t i)
+{
+    return i < template->count ? template->traits[i] : 0;
 }
 
 static void majority_vote(struct majority *majority, const struct line_template *template)
 {
+    while (majority->count < template->count) /* All earlier voters agreed in lacking the trait. */
+        majority->leads[majority->count++] = majority->votes;
     majority->votes++;
-    for (size_t i = 0; i < TRAITS; i++) {
+    for (size_t i = 0; i < majority->count; i++) {
         if (!majority->leads[i])
-            majority->leaders[i] = template->traits[i];
-        if (majority->leaders[i] == template->traits[i])
+            majority->leaders[i] = trait_of(template, i);
+        if (majority->leaders[i] == trait_of(template, i))
             majority->leads[i]++;
         else
             majority->leads[i]--;
     }
+}
+
+static bool is_clear(const struct majority *majority, size_t trait)
+{
+    return trait < majority->count && 2 * majority->leads[trait] >= majority->votes;
+}
+
+/* Whether `guess`, which had the first of the votes, sets the same voters apart as `result`. */
+static bool majority_confirms(const struct majority *result, const struct majority *guess)
+{
+    for (size_t i = 0; i < result->count; i++) {
+        bool is_unanimous = result->leads[i] == result->votes;
+        if (!is_unanimous && (is_clear(result, i) != is_clear(guess, i) ||
+                              (is_clear(result, i) && result->leaders[i] != guess->leaders[i])))
+            return false;
+    }
+    return true;
 }
 
 /* A key that is equal for lines of one template that differ from a clear majority in the same
@@ -158,37 +122,29 @@ static uint64_t majority_group_key(const struct majority *majority,
                                    const struct line_template *template)
 {
     uint64_t dissents = 0;
-    for (size_t i = 0; i < TRAITS; i++)
-        if (2 * majority->leads[i] >= majority->votes &&
-            majority->leaders[i] != template->traits[i])
+    for (size_t i = 0; i < majority->count; i++)
+        if (is_clear(majority, i) && majority->leaders[i] != trait_of(template, i))
             dissents |= 1u << i;
-    return table_hash(&dissents, sizeof dissents, template->hash);
-}
-
-struct last_line block_last_line(const struct block_lines *block)
-{
-    struct last_line last = block->warps[0].last;
-    for (size_t i = 1; i < block->count; i++)
-        last_line_combine(&last, &block->warps[i].last);
-    return last;
+    return template->hash + dissents;
 }
 
 /* A block's hash stands for the set of its warps' templates, and its numbers are the first warp's.
  * So the result does not depend on which warp happened to print last. */
-static struct line_template block_template(const struct block_lines *block)
+static void find_block_template(struct line_template *template, const struct block_lines *block)
 {
     uint64_t hashes[WARPS_PER_BLOCK];
-    struct line_template template = template_of(&block->warps[0].last);
-    hashes[0] = template.hash;
+    size_t count = 1;
+    find_template(template, &block->warps[0].last);
+    template->traits[0] = block->lines;
+    hashes[0] = template->hash;
     for (size_t i = 1; i < block->count; i++) {
-        hashes[i] = template_of(&block->warps[i].last).hash;
+        struct line_template other;
+        find_template(&other, &block->warps[i].last);
         size_t first = 0;
-        while (hashes[first] != hashes[i])
+        for (hashes[count] = other.hash; hashes[first] != other.hash;)
             first++;
-        template.hash += first == i ? hashes[i] : 0;
-        template.traits[0] += block->warps[i].last.lines;
+        template->hash += first == count ? hashes[count++] : 0;
     }
-    return template;
 }
 
 static uint64_t warp_group_key(const struct line_template *templates, size_t count, size_t warp)
@@ -218,7 +174,7 @@ static size_t group_warps(const struct block_lines *block,
 {
     struct line_template templates[WARPS_PER_BLOCK];
     for (size_t i = 0; i < block->count; i++)
-        templates[i] = template_of(&block->warps[i].last);
+        find_template(&templates[i], &block->warps[i].last);
     uint64_t keys[WARPS_PER_BLOCK];
     size_t count = 0;
     for (size_t i = 0; i < block->count; i++) {
@@ -235,25 +191,6 @@ static size_t group_warps(const struct block_lines *block,
     return count;
 }
 
-/* A block in the scratch file, where it ends after its last warp. */
-struct stored_block {
-    struct line_template template;
-    struct block_lines lines;
-};
-
-static size_t stored_size(const struct block_lines *block)
-{
-    return offsetof(struct stored_block, lines.warps) + block->count * sizeof *block->warps;
-}
-
-static bool read_block(FILE *file, struct stored_block *block)
-{
-    struct block_lines *lines = &block->lines;
-    return fread(block, offsetof(struct stored_block, lines.warps), 1, file) == 1 &&
-           lines->count <= WARPS_PER_BLOCK &&
-           fread(lines->warps, sizeof *lines->warps, lines->count, file) == lines->count;
-}
-
 /* Keys past GROUP_LIMIT all share the item under key 0. */
 static void *find_or_add(struct table *table, uint64_t key, size_t size)
 {
@@ -262,29 +199,52 @@ static void *find_or_add(struct table *table, uint64_t key, size_t size)
     return table_ensure(table, key, size);
 }
 
-static uint64_t block_group_key(struct table *majorities, const struct line_template *template,
-                                const struct last_line *last, uint64_t blocks)
+/* A block's group depends on the majorities, which are known only after the last block, and a
+ * launch can have millions. So the blocks join their groups by a guess while they vote, and are
+ * read again only if the vote refutes the guess. */
+struct grouping {
+    struct query *query;
+    struct warps *warps;
+    uint32_t serial;
+    bool has_few_blocks;
+    struct table guesses, majorities; /* A struct majority for each template. */
+    struct table groups;              /* A struct block_group for each key. */
+    struct block_set silent;
+    uint64_t end;       /* The number after the last block that printed, or 0 if none did. */
+    FILE *first_blocks; /* Each group's first block, up to the end of its last warp. */
+};
+
+static const struct majority *guess_for(const struct grouping *grouping, uint64_t hash)
 {
-    if (blocks <= FEW_BLOCKS)
-        return table_hash(last->text, last->text_size, template->hash + last->lines);
-    const struct majority *majority = table_get(majorities, template->hash);
-    return majority_group_key(majority ? majority : table_get(majorities, 0), template);
+    static const struct majority no_votes;
+    const struct majority *guess = table_get(&grouping->guesses, hash);
+    guess = guess ? guess : table_get(&grouping->guesses, 0);
+    return guess ? guess : &no_votes;
 }
 
-static void join(struct block_group *group, const struct last_line *last, uint64_t number)
+static struct span text_of(const struct last_line *last)
 {
-    if (!group->blocks.count) {
-        group->sample = *last;
-        group->fewest_lines = last->lines;
-    }
+    return (struct span){last->text, last->text_size};
+}
+
+static uint64_t block_group_key(const struct grouping *grouping, const struct block_lines *block,
+                                const struct line_template *template)
+{
+    if (grouping->has_few_blocks)
+        return span_hash(text_of(&block->warps[block->latest].last), template->hash + block->lines);
+    return majority_group_key(guess_for(grouping, template->hash), template);
+}
+
+static void join(struct block_group *group, const struct block_lines *block, uint64_t number)
+{
     block_set_add(&group->blocks, number, 1);
-    group->texts_hash += table_hash(&number, sizeof number, last->texts_hash);
-    group->texts_vary |= !span_equal((struct span){last->text, last->text_size},
-                                     (struct span){group->sample.text, group->sample.text_size});
-    if (last->lines < group->fewest_lines)
-        group->fewest_lines = last->lines;
-    if (last->lines > group->most_lines)
-        group->most_lines = last->lines;
+    group->texts_hash += table_hash(&number, sizeof number, block->texts_hash);
+    group->texts_vary = group->texts_vary || !span_equal(text_of(&block->warps[block->latest].last),
+                                                         text_of(&group->sample));
+    if (block->lines < group->fewest_lines)
+        group->fewest_lines = block->lines;
+    if (block->lines > group->most_lines)
+        group->most_lines = block->lines;
 }
 
 static int odd_first(const void *left, const void *right)
@@ -338,122 +298,163 @@ static void sort_groups(struct block_group *groups, size_t count, bool may_be_a_
     qsort(groups, count, sizeof *groups, odd_first);
 }
 
-/* The majorities are known only after the last block, and a launch can have millions. So the blocks
- * wait in a file. */
-struct voted_blocks {
-    FILE *file;
-    uint64_t count;
-    struct table majorities; /* A struct majority for each template. */
-};
-
-static void vote(struct query *query, block_source *next, void *context,
-                 struct voted_blocks *blocks)
+/* Takes the next block, and has it vote. NULL at the end, and if memory ran out. */
+static const struct block_lines *next_voter(struct grouping *grouping,
+                                            struct line_template *template)
 {
-    for (const struct block_lines *block; (block = next(context)); blocks->count++) {
-        struct line_template template = block_template(block);
-        struct majority *majority =
-            find_or_add(&blocks->majorities, template.hash, sizeof *majority);
-        if (!majority) {
-            query->error = ENOMEM;
-            return;
-        }
-        majority_vote(majority, &template);
-        fwrite(&template, sizeof template, 1, blocks->file);
-        fwrite(block, stored_size(block) - sizeof template, 1, blocks->file);
+    const struct block_lines *block = warps_take_block(grouping->warps, grouping->serial);
+    if (!block)
+        return NULL;
+    find_block_template(template, block);
+    struct majority *majority =
+        find_or_add(&grouping->majorities, template->hash, sizeof *majority);
+    if (!majority) {
+        grouping->query->error = ENOMEM;
+        return NULL;
     }
-    if (fflush(blocks->file) != 0 || ferror(blocks->file))
-        query->error = errno;
+    majority_vote(majority, template);
+    return block;
 }
 
-/* Puts each of `blocks` into its group in `by_key`, and the grid's other blocks into `silent`.
- * Returns the number after the last block that printed, or 0 if none did. */
-static uint64_t assign_blocks(struct query *query, struct voted_blocks *blocks,
-                              const struct grouping_facts *facts, struct table *by_key,
-                              struct block_set *silent)
+/* NULL if memory ran out. */
+static struct block_group *group_of(struct grouping *grouping, const struct block_lines *block,
+                                    const struct line_template *template, bool has_faulted)
+{
+    struct block_group *group =
+        has_faulted ? table_ensure(&grouping->groups, FAULTING_KEY, sizeof *group)
+                    : find_or_add(&grouping->groups, block_group_key(grouping, block, template),
+                                  sizeof *group);
+    if (group && !group->blocks.count) {
+        *group = (struct block_group){.sample = block_last_line(block),
+                                      .fewest_lines = block->lines,
+                                      .has_faulted = has_faulted,
+                                      .template_hash = template->hash,
+                                      .offset = ftell(grouping->first_blocks)};
+        fwrite(block, offsetof(struct block_lines, warps) + block->count * sizeof *block->warps, 1,
+               grouping->first_blocks);
+    }
+    return group;
+}
+
+/* Puts each block that printed into its group, and the grid's other blocks into `silent`. */
+static void assign_blocks(struct grouping *grouping, const struct grouping_facts *facts)
 {
     const struct grid *grid = &facts->grid;
-    uint64_t next = 0;
-    size_t offset = 0;
-    rewind(blocks->file);
-    for (struct stored_block block; !query->error && read_block(blocks->file, &block);
-         offset += stored_size(&block.lines)) {
-        struct last_line last = block_last_line(&block.lines);
+    struct line_template template;
+    for (const struct block_lines *block; (block = next_voter(grouping, &template));) {
+        const struct last_line *first = &block->warps[0].last;
         bool has_faulted = facts->faulting_block &&
-                           memcmp(facts->faulting_block, last.block, sizeof last.block) == 0;
-        uint64_t key = block_group_key(&blocks->majorities, &block.template, &last, blocks->count);
-        struct block_group *group = has_faulted ? table_ensure(by_key, FAULTING_KEY, sizeof *group)
-                                                : find_or_add(by_key, key, sizeof *group);
+                           memcmp(facts->faulting_block, first->block, sizeof first->block) == 0;
+        struct block_group *group = group_of(grouping, block, &template, has_faulted);
         if (!group) {
-            query->error = ENOMEM;
-            break;
+            grouping->query->error = ENOMEM;
+            return;
         }
-        if (!group->blocks.count)
-            *group = (struct block_group){.has_faulted = has_faulted,
-                                          .template_hash = block.template.hash,
-                                          .offset = (long)offset};
-        uint64_t number = grid_number(grid, last.block);
-        join(group, &last, number);
-        block_set_add(silent, next, number - next);
-        next = number + 1;
+        uint64_t number = grid_number(grid, first->block);
+        join(group, block, number);
+        block_set_add(&grouping->silent, grouping->end, number - grouping->end);
+        grouping->end = number + 1;
     }
-    block_set_add(silent, next, grid_count(grid) - next);
-    if (ferror(blocks->file))
-        query->error = EIO;
-    return next;
+    block_set_add(&grouping->silent, grouping->end, grid_count(grid) - grouping->end);
+    if (fflush(grouping->first_blocks) != 0 || ferror(grouping->first_blocks))
+        grouping->query->error = errno;
+}
+
+static void poll_first_blocks(struct grouping *grouping)
+{
+    struct line_template template;
+    size_t count = 0;
+    while (count < POLLED_BLOCKS && next_voter(grouping, &template))
+        count++;
+    grouping->has_few_blocks = count <= FEW_BLOCKS;
+}
+
+/* Goes back to the first block, with the votes so far as the guesses. */
+static void start_over(struct grouping *grouping)
+{
+    sorter_rewind(&grouping->query->sorter);
+    table_free(&grouping->groups, free);
+    table_free(&grouping->guesses, free);
+    grouping->guesses = grouping->majorities;
+    grouping->majorities = (struct table){0};
+    grouping->silent = (struct block_set){0};
+    grouping->end = 0;
+}
+
+static bool has_guessed_right(const struct grouping *grouping)
+{
+    size_t cursor = 0;
+    for (const struct majority *result; (result = table_next(&grouping->majorities, &cursor));)
+        if (!majority_confirms(
+                result, guess_for(grouping, table_current_key(&grouping->majorities, cursor))))
+            return false;
+    return true;
+}
+
+static bool read_block(FILE *file, long offset, struct block_lines *block)
+{
+    return fseek(file, offset, SEEK_SET) == 0 &&
+           fread(block, offsetof(struct block_lines, warps), 1, file) == 1 &&
+           block->count <= WARPS_PER_BLOCK &&
+           fread(block->warps, sizeof *block->warps, block->count, file) == block->count;
 }
 
 static void add_warp_groups(struct query *query, FILE *file, struct block_group *group)
 {
-    struct stored_block block;
+    struct block_lines block;
     struct warp_line_group groups[WARPS_PER_BLOCK];
-    if (!group->sample.lines || fseek(file, group->offset, SEEK_SET) != 0 ||
-        !read_block(file, &block))
+    if (!group->sample.lines || !read_block(file, group->offset, &block))
         return;
-    size_t count = group_warps(&block.lines, groups);
+    size_t count = group_warps(&block, groups);
     if (count > 1 && (group->warp_groups = query_alloc(query, count * sizeof *groups))) {
         memcpy(group->warp_groups, groups, count * sizeof *groups);
         group->warp_group_count = count;
     }
 }
 
-static struct block_group *find_groups(struct query *query, struct voted_blocks *blocks,
+static struct block_group *list_groups(struct grouping *grouping,
                                        const struct grouping_facts *facts, size_t *count)
 {
-    struct table by_key = {0};
-    struct block_group silent = {0};
-    uint64_t end = assign_blocks(query, blocks, facts, &by_key, &silent.blocks);
+    struct query *query = grouping->query;
     struct block_group *groups =
-        end && !query->error ? query_alloc(query, (by_key.count + 1) * sizeof *groups) : NULL;
-    if (groups) {
-        bool knows_silent = facts->grid.known && facts->has_all_blocks;
-        if (knows_silent && silent.blocks.count)
-            groups[(*count)++] = silent;
-        size_t cursor = 0;
-        for (const struct block_group *group; (group = table_next(&by_key, &cursor));)
-            groups[(*count)++] = *group;
-        sort_groups(groups, *count,
-                    facts->is_unfinished && knows_silent && end < grid_count(&facts->grid));
-        for (size_t i = 0; i < *count && i < GROUPS_WITH_WARPS; i++)
-            add_warp_groups(query, blocks->file, &groups[i]);
-    }
-    table_free(&by_key, free);
+        grouping->end && !query->error
+            ? query_alloc(query, (grouping->groups.count + 1) * sizeof *groups)
+            : NULL;
+    if (!groups)
+        return NULL;
+    bool knows_silent = facts->grid.known && facts->has_all_blocks;
+    if (knows_silent && grouping->silent.count)
+        groups[(*count)++] = (struct block_group){.blocks = grouping->silent};
+    size_t cursor = 0;
+    for (const struct block_group *group; (group = table_next(&grouping->groups, &cursor));)
+        groups[(*count)++] = *group;
+    sort_groups(groups, *count,
+                facts->is_unfinished && knows_silent && grouping->end < grid_count(&facts->grid));
+    for (size_t i = 0; i < *count && i < GROUPS_WITH_WARPS; i++)
+        add_warp_groups(query, grouping->first_blocks, &groups[i]);
     return groups;
 }
 
-struct block_group *group_blocks(struct query *query, block_source *next, void *context,
+struct block_group *group_blocks(struct warps *warps, uint32_t serial,
                                  const struct grouping_facts *facts, size_t *count)
 {
-    char room[32 << 10];
-    struct voted_blocks blocks = {.file = scratch_file()};
+    struct query *query = warps->query;
+    struct grouping grouping = {query, warps, serial, .first_blocks = scratch_file()};
     *count = 0;
-    if (!blocks.file) {
+    if (!grouping.first_blocks) {
         query->error = errno;
         return NULL;
     }
-    setvbuf(blocks.file, room, _IOFBF, sizeof room);
-    vote(query, next, context, &blocks);
-    struct block_group *groups = find_groups(query, &blocks, facts, count);
-    table_free(&blocks.majorities, free);
-    fclose(blocks.file);
+    sorter_mark(&query->sorter);
+    poll_first_blocks(&grouping);
+    do {
+        start_over(&grouping);
+        assign_blocks(&grouping, facts);
+    } while (!query->error && !has_guessed_right(&grouping));
+    struct block_group *groups = list_groups(&grouping, facts, count);
+    table_free(&grouping.guesses, free);
+    table_free(&grouping.groups, free);
+    table_free(&grouping.majorities, free);
+    fclose(grouping.first_blocks);
     return groups;
 }

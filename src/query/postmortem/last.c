@@ -121,13 +121,11 @@ static void add_to_asserting_thread(struct query *query, const struct log_record
 static void add_note(struct last *last, struct last_log *log, const struct log_record *record)
 {
     enum log_note type = record->entry.note;
-    if (type == NOTE_ASSERT)
-        follow_asserting_thread(last, record);
     struct recent_launch *launch = subject_of(last, log, record);
     if (!launch)
         return;
     if (type == NOTE_LAUNCH) {
-        launch->is_tallied = false; /* The tally's keys depend on the grid. */
+        launch->has_warps = false; /* A line's warp depends on the block's size. */
         grid_from_note(&launch->grid, &record->entry);
         log_parse_triple(log_field(&record->entry, KEY_BLOCK), launch->block_size);
         if (span_is(log_field(&record->entry, KEY_ORIGIN), "graph"))
@@ -157,17 +155,24 @@ static void focus_on_assert(struct query *query, const struct log_record *note)
 }
 
 /* The first pass. */
-static void gather_evidence(struct query *query, struct last_log *log, size_t place)
+static void gather_evidence(struct last *last, struct last_log *log, size_t place)
 {
+    struct query *query = &last->query;
+    struct matcher matcher = {0};
+    matcher_set(&matcher, &query->filter.tags);
     query_restart_for_notes(query);
     for (const struct log_record *record; (record = query_next(query));) {
         if (record->entry.note) {
             incident_add(query, &log->summary.incident, record);
             evidence_add(query, &log->evidence, &log->summary.incident, record);
         }
-        if (record->entry.note == NOTE_ASSERT)
-            focus_on_assert(query, record);
+        if (record->entry.note != NOTE_ASSERT)
+            continue;
+        focus_on_assert(query, record);
+        if (matcher_passes(&matcher, &record->entry))
+            follow_asserting_thread(last, record);
     }
+    matcher_free(&matcher);
     focus_on_list(query, place, &log->evidence.lists[log->evidence.decisive]);
     focus_on_list(query, place, &log->evidence.lists[INFLIGHT_WAITING]);
 }
@@ -183,67 +188,44 @@ static uint32_t warp_of(const struct recent_launch *launch, const struct log_ent
     return number / WARP_SIZE % WARPS_PER_BLOCK;
 }
 
-static void add_to_warp(struct last *last, const struct recent_launch *launch, uint64_t serial,
-                        const struct log_entry *line)
-{
-    struct query *query = &last->query;
-    uint64_t block = line->has_block ? 1 + grid_number(&launch->grid, line->block) : 0;
-    uint64_t warp = warp_of(launch, line), *key = last->warp_key;
-    if (!last->warp || key[0] != serial || key[1] != block || key[2] != warp) {
-        buffer_clear(&query->key);
-        key_put_number(&query->key, key[0] = serial);
-        key_put_number(&query->key, key[1] = block);
-        key_put_number(&query->key, key[2] = warp);
-        last->warp = query_tally(query);
-    }
-    if (last->warp)
-        last_line_add(last->warp, line);
-}
-
-static void empty_tally(struct last *last)
-{
-    struct query *query = &last->query;
-    tally_free(&query->tally);
-    query->tally =
-        (struct tally){sizeof(struct last_line), last_line_combine, .sorter.error = &query->error};
-    last->warp = NULL;
-}
-
-/* Mostly the only launch to show is the one that began to print last. So its warps are tallied
- * ahead, which spares the third pass, unless an assert needs that anyway. Once `launches` is full,
+/* Mostly the only launch to show is the one that began to print last. So its warps are kept
+ * ahead, which spares the third pass. Once `launches` is full,
  * a launch that seems new may have printed before. */
-static void add_recent_line(struct last *last, struct last_log *log, struct recent_launch *launch,
+static void add_recent_line(struct last_log *log, struct recent_launch *launch,
                             const struct log_entry *line)
 {
-    if (!launch->printed && log->launch_count < RECENT_LAUNCHES && !log->evidence.assert_count) {
+    if (!launch->printed && log->launch_count < RECENT_LAUNCHES) {
         for (size_t i = 0; i < log->launch_count; i++)
-            log->launches[i].is_tallied = &log->launches[i] == launch;
-        empty_tally(last);
+            log->launches[i].has_warps = &log->launches[i] == launch;
+        warps_clear(&log->warps);
     }
     if (!grid_holds(&launch->grid, line->block)) {
         launch->grid = GRID_UNKNOWN;
-        launch->is_tallied = false;
+        launch->has_warps = false;
     }
     launch->printed = true;
-    if (launch->is_tallied)
-        add_to_warp(last, launch, 1, line);
+    if (launch->has_warps)
+        warps_add(&log->warps, 1, warp_of(launch, line), line);
 }
 
 /* The second pass, which counts the output and finds the launches that were active last. */
-static void find_recent_launches(struct last *last)
+void last_add(struct last *last, const struct log_record *record)
 {
-    struct last_log *log;
-    query_restart(&last->query, last->query.filter.tags);
-    for (const struct log_record *record;
-         (record = query_next(&last->query)) &&
-         (log = summary_count(&last->query, sizeof *log, record));) {
-        struct recent_launch *launch;
-        if (record->entry.note) {
-            add_note(last, log, record);
-        } else if ((launch = touch(last, log, record))) {
-            add_recent_line(last, log, launch, &record->entry);
-        }
+    struct last_log *log = last->log;
+    if (record->is_out_of_focus) {
+        log->summary.unread_lines += !record->entry.note;
+        return;
     }
+    summary_count(&last->query, &log->summary, record);
+    if (record->entry.note) {
+        add_note(last, log, record);
+        return;
+    }
+    if (log->asserting_threads)
+        add_to_asserting_thread(&last->query, record);
+    struct recent_launch *launch = touch(last, log, record);
+    if (launch)
+        add_recent_line(log, launch, &record->entry);
 }
 
 static const uint32_t *faulting_block_of(const struct culprit *culprit, const struct log_id *id)
@@ -265,7 +247,7 @@ static void choose_launches(struct last_log *log, size_t most)
         }
         if (!best)
             return;
-        best->serial = log->chosen_count + 1;
+        best->serial = (uint32_t)log->chosen_count + 1;
         best->faulting_block = faulting_block_of(&log->culprit, &best->record->entry.id);
         log->chosen[log->chosen_count++] = best;
     }
@@ -357,28 +339,25 @@ static void find_hiding_filters(struct query *query, struct last_log *log)
 }
 
 /* The third pass, which keeps the last line of each warp of the chosen launches. */
-static void add_line(struct last *last, const struct last_log *log, const struct log_record *record)
+static void add_line(struct last_log *log, const struct log_entry *line)
 {
-    const struct log_entry *line = &record->entry;
-    if (log->evidence.assert_count)
-        add_to_asserting_thread(&last->query, record);
     for (size_t i = 0; i < log->chosen_count; i++) {
         const struct recent_launch *launch = log->chosen[i];
         if (span_equal(launch->record->entry.id.text, line->id.text) &&
             grid_holds(&launch->grid, line->block))
-            add_to_warp(last, launch, launch->serial, line);
+            warps_add(&log->warps, launch->serial, warp_of(launch, line), line);
     }
 }
 
-static void find_last_lines(struct last *last, const struct last_log *log)
+static void find_last_lines(struct last *last, struct last_log *log)
 {
     struct query *query = &last->query;
-    if (log->chosen_count == 1 && log->chosen[0]->is_tallied)
+    if (log->chosen_count == 1 && log->chosen[0]->has_warps)
         return;
-    empty_tally(last);
+    warps_clear(&log->warps);
     query_restart(query, query->filter.tags);
     for (const struct log_record *line; (line = query_next_line(query));)
-        add_line(last, log, line);
+        add_line(log, &line->entry);
 }
 
 struct last *last_read(struct log_reader *logs, const struct filter *filter, size_t most)
@@ -390,14 +369,22 @@ struct last *last_read(struct log_reader *logs, const struct filter *filter, siz
     return last;
 }
 
-static void read_log(struct last *last, size_t place)
+/* Turns to the log at `place`, and sets its focus. NULL past the last log, and after an error. */
+static struct last_log *start_log(struct last *last, size_t place)
 {
     struct query *query = &last->query;
-    struct last_log *log = last->log;
+    if (!query_turn_to(query, place) || !(last->log = query_item(query, place, sizeof *last->log)))
+        return NULL;
+    last->log->warps.query = query;
+    last->log->warps.hashes_texts = log_reader_count(query->logs) > 1;
     if (query->filter.tags.in_focus)
         log_reader_focus(query->logs, place, TAIL_LINES);
-    gather_evidence(query, log, place);
-    find_recent_launches(last);
+    return last->log;
+}
+
+static void finish_log(struct last *last, struct last_log *log, size_t place)
+{
+    struct query *query = &last->query;
     if (!summary_finish(query, sizeof *log, place))
         return;
     culprit_find(query, &log->culprit, &log->summary, &log->evidence);
@@ -413,13 +400,42 @@ struct last_log *last_log(struct last *last, size_t place)
 {
     struct query *query = &last->query;
     if (!last->log || query->filter.tags.process->place != place) {
-        if (!query_turn_to(query, place))
+        struct last_log *log = start_log(last, place);
+        if (!log)
             return NULL;
-        last->ahead = (struct warp_line){0};
-        if ((last->log = query_item(query, place, sizeof *last->log)))
-            read_log(last, place);
+        gather_evidence(last, log, place);
+        query_restart(query, query->filter.tags);
+        for (const struct log_record *record; (record = query_next(query));)
+            last_add(last, record);
+        log->summary.unread_lines = query->filter.tags.process->health.unread_lines;
+        finish_log(last, log, place);
     }
     return query->error ? NULL : last->log;
+}
+
+static bool has_incident(const struct incident *incident)
+{
+    return incident->error || incident->core || incident->asserts || incident->is_waiting;
+}
+
+bool last_begin_pass(struct last *last, uint64_t most_lines, uint64_t most_after_incident)
+{
+    struct query *query = &last->query;
+    struct last_log *log = log_reader_count(query->logs) == 1 ? start_log(last, 0) : NULL;
+    /* The notes can only widen the focus, so they are not read where it is too wide already. */
+    if (log && log_reader_focused_lines(query->logs, 0) <= most_after_incident) {
+        gather_evidence(last, log, 0);
+        if (log_reader_focused_lines(query->logs, 0) <=
+            (has_incident(&log->summary.incident) ? most_after_incident : most_lines))
+            return true;
+    }
+    log_reader_widen_focus(query->logs, 0, NULL);
+    return false;
+}
+
+void last_end_pass(struct last *last)
+{
+    finish_log(last, last->log, 0);
 }
 
 /* When the log's failure showed. A core dump has no time of its own, but ends the log. */
@@ -479,52 +495,21 @@ struct last *last_read_first_failure(struct log_reader *logs)
     return query_result(query);
 }
 
-/* Past the launch's last warp, the result's `last.lines` is 0. */
-static struct warp_line next_warp(struct last *last, struct recent_launch *launch)
+static void take_untagged(struct last *last, struct recent_launch *launch)
 {
-    struct span key;
-    const struct last_line *line;
-    while ((line = tally_next_under(&last->query.tally, launch->serial, &key)) && !line->has_block)
-        if (launch->untagged || (launch->untagged = query_alloc(&last->query, sizeof *line)))
-            last_line_combine(launch->untagged, line);
-    if (!line)
-        return (struct warp_line){0};
-    key_take_number(&key);
-    return (struct warp_line){(uint32_t)key_take_number(&key), *line};
-}
-
-static bool next_block(struct last *last, struct recent_launch *launch)
-{
-    struct block_lines *block = &last->block;
-    struct warp_line *ahead = &last->ahead;
-    if (!ahead->last.lines)
-        *ahead = next_warp(last, launch);
-    for (block->count = 0; ahead->last.lines; *ahead = next_warp(last, launch)) {
-        if (block->count &&
-            memcmp(block->warps[0].last.block, ahead->last.block, sizeof ahead->last.block) != 0)
-            break;
-        block->warps[block->count++] = *ahead;
-    }
-    return block->count;
+    const struct block_lines *lines = warps_take_untagged(&last->log->warps, launch->serial);
+    if (lines && (launch->untagged = query_alloc(&last->query, sizeof *launch->untagged)))
+        *launch->untagged = block_last_line(lines);
 }
 
 const struct last_line *last_next_block(struct last *last, struct recent_launch *launch)
 {
-    if (!next_block(last, launch))
+    take_untagged(last, launch);
+    const struct block_lines *block = warps_take_block(&last->log->warps, launch->serial);
+    if (!block)
         return NULL;
-    last->line = block_last_line(&last->block);
+    last->line = block_last_line(block);
     return &last->line;
-}
-
-struct launch_blocks {
-    struct last *last;
-    struct recent_launch *launch;
-};
-
-static const struct block_lines *give_block(void *context)
-{
-    struct launch_blocks *blocks = context;
-    return next_block(blocks->last, blocks->launch) ? &blocks->last->block : NULL;
 }
 
 static void make_groups(struct last *last, struct recent_launch *launch)
@@ -534,8 +519,8 @@ static void make_groups(struct last *last, struct recent_launch *launch)
                           !log_field(&launch->record->process->head, KEY_BLOCK_FILTER).size;
     struct grouping_facts facts = {launch->grid, has_all_blocks,
                                    !launch->ended || launch->in_flight, launch->faulting_block};
-    launch->groups = group_blocks(query, give_block, &(struct launch_blocks){last, launch}, &facts,
-                                  &launch->group_count);
+    take_untagged(last, launch);
+    launch->groups = group_blocks(&last->log->warps, launch->serial, &facts, &launch->group_count);
 }
 
 const struct block_group *last_groups(struct last *last, struct recent_launch *launch,

@@ -26,8 +26,8 @@ struct recent_launch {
     uint64_t recency;       /* Orders launches by their latest line or note. */
     uint64_t graph_stream;  /* stream_key() for a graph's node, and 0 for other launches. */
     bool printed, ended, in_flight, asserted;
-    bool is_tallied;            /* The query's tally has all its lines so far, and no others. */
-    uint64_t serial;            /* Numbers the chosen launches from 1; 0 if not chosen. */
+    bool has_warps;             /* The log's `warps` has all its lines so far, and no others. */
+    uint32_t serial;            /* Numbers the chosen launches from 1; 0 if not chosen. */
     struct last_line *untagged; /* The last line that has no block; set as the blocks are read. */
     const uint32_t *faulting_block; /* From a core dump that blames this launch, or NULL. */
     bool is_grouped;
@@ -60,6 +60,7 @@ struct last_log {
     size_t launch_count, latest_found;
     uint64_t clock;
     size_t asserting_threads;
+    struct warps warps;
 };
 
 struct last {
@@ -71,14 +72,7 @@ struct last {
     struct last_log *first_failure;
     size_t failed_logs;
 
-    /* The tally's latest value and its key, since a warp's lines mostly follow each other. */
-    struct last_line *warp;
-    uint64_t warp_key[3];
-
-    /* The block being read, its last line, and the first warp of the next block. */
-    struct block_lines block;
-    struct last_line line;
-    struct warp_line ahead;
+    struct last_line line; /* What last_next_block() gave last. */
 };
 
 /* Chooses up to `most` launches to show in each log. If `filter->tags.in_focus` is set, a long log
@@ -93,6 +87,15 @@ struct last *last_read_first_failure(struct log_reader *logs);
 /* Reads the log at `place`, unless it was the last to be asked for, and frees that other one. NULL
  * past the last log, and after an error. Only for a result of last_read(). */
 struct last_log *last_log(struct last *last, size_t place);
+
+/* For a caller that reads all of the logs anyway, these spare last_log() a pass of its own. That
+ * works for a single log, and a filter that picks no lines. last_begin_pass() returns false, after
+ * which `last` can only be freed, if there are more logs, or more lines in focus than the limit. If
+ * it returns true, give every record of one unfiltered pass to last_add(), and call last_end_pass()
+ * before any other pass. */
+bool last_begin_pass(struct last *last, uint64_t most_lines, uint64_t most_after_incident);
+void last_add(struct last *last, const struct log_record *record);
+void last_end_pass(struct last *last);
 
 /* Two ways to read a chosen launch's blocks; use one, and take the launches in the order chosen.
  * last_next_block() gives each block's last line, valid until the next call. last_groups() gives

@@ -225,7 +225,7 @@ static void json_log(struct json *json, const struct last_view *view, const stru
     json_open_log(json, log->summary.process);
     json_string(json, "state", endings[log->summary.verdict.ending].json);
     json_seconds(json, "time", log->summary.latest_time);
-    json_number(json, "unread_lines", log->summary.process->health.unread_lines);
+    json_number(json, "unread_lines", log->summary.unread_lines);
     json_failures(json, "failures", log);
     json_in_flight(json, "in_flight", log->in_flight);
     json_culprit(json, "culprit", &log->culprit, true);
@@ -356,9 +356,9 @@ void last_print_log(FILE *out, const struct last_view *view, const struct last_l
         print_blocks(out, view, log->chosen[i]);
     if (!log->chosen_count)
         fprintf(out, "  no output lines\n");
-    if (summary->process->health.unread_lines)
+    if (summary->unread_lines)
         fprintf(out, "  %s of earlier launches not read or verified; --all reads them\n",
-                words_count(summary->process->health.unread_lines, "line").text);
+                words_count(summary->unread_lines, "line").text);
 }
 
 /* Prints the labels of a group of logs that ended alike. Consecutive ranks are joined, as in
