@@ -79,6 +79,8 @@ void json_value(struct json *json, const char *key, long double value, bool know
 {
     if (!known)
         json_null(json, key);
+    else if (is_integer && isfinite(value) && !signbit(value))
+        json_number(json, key, (uint64_t)value); /* Several times faster than words_exact(). */
     else
         (isfinite(value) ? json_literal : json_string)(json, key,
                                                        words_exact(value, is_integer).text);

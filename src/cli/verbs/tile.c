@@ -150,11 +150,8 @@ static void json_values(struct json *json, const struct tile *tile)
         for (uint32_t axis = 0; axis < shape->rank; span /= shape->axes[axis++].size, key = NULL)
             if (position % span == 0)
                 json_open(json, key, '[');
-        long double value = tile->values[position];
-        if (tile->states[position] && !tile->spread.has_reals && !signbit(value))
-            json_number(json, key, (uint64_t)value); /* Several times faster than json_value(). */
-        else
-            json_value(json, key, value, tile->states[position], !tile->spread.has_reals);
+        json_value(json, key, tile->values[position], tile->states[position],
+                   !tile->spread.has_reals);
         span = tile->count;
         for (uint32_t axis = 0; axis < shape->rank; span /= shape->axes[axis++].size)
             if ((position + 1) % span == 0)
