@@ -35,12 +35,17 @@ static void read_launch_note(struct launch_slice *part, const struct log_entry *
     snprintf(part->stream, sizeof part->stream, "%.*s", SPAN_ARGS(log_field(note, KEY_STREAM)));
 }
 
-struct launch_slice *timeline_slice(struct query *query, size_t place, const struct log_id *id)
+struct launch_slice *timeline_slice(struct query *query, const struct log_record *record,
+                                    uint64_t hash)
 {
+    size_t place = record->process->place;
+    struct launch_slice *slice = tally_find(&query->tally, hash + place);
+    if (slice)
+        return slice;
     query->tally.value_size = sizeof(struct launch_slice);
     query->tally.combine = combine;
-    key_start_launch(&query->key, place, id);
-    return query_tally(query);
+    key_start_launch(&query->key, place, &record->entry.id);
+    return tally_add(&query->tally, hash + place, query_span(query, &query->key));
 }
 
 void timeline_add(struct query *query, const struct log_record *record)
@@ -54,7 +59,7 @@ void timeline_add(struct query *query, const struct log_record *record)
             .lines = 1, .first = entry->microseconds, .last = entry->microseconds};
     if (!entry->id.number || !(part.lines || part.has_shape || part.grid[0] || part.stream[0]))
         return;
-    struct launch_slice *slice = timeline_slice(query, record->process->place, &entry->id);
+    struct launch_slice *slice = timeline_slice(query, record, timeline_hash(&entry->id));
     if (slice)
         combine(slice, &part);
 }

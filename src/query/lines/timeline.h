@@ -16,9 +16,15 @@ struct launch_slice {
 /* Takes over the query's tally. Add all records before the first timeline_next(). */
 void timeline_add(struct query *query, const struct log_record *record);
 
-/* A slice for the caller to add lines to, even those of a launch with no number. It is a value of
- * the query's tally; see tally_at(). */
-struct launch_slice *timeline_slice(struct query *query, size_t place, const struct log_id *id);
+static inline uint64_t timeline_hash(const struct log_id *id)
+{
+    return span_hash(id->kernel, id->number);
+}
+
+/* The slice of the record's launch, even one with no number, for the caller to add lines to. `hash`
+ * is the launch's timeline_hash(). The slice is a value of the query's tally; see tally_at(). */
+struct launch_slice *timeline_slice(struct query *query, const struct log_record *record,
+                                    uint64_t hash);
 
 /* The next launch that printed, by log, kernel and number, or NULL at the end. The slice is valid
  * until the next call. */

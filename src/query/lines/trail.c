@@ -10,11 +10,6 @@ struct trail *trail_new(struct log_reader *logs, const struct filter *filter)
     return query_new(sizeof(struct trail), logs, filter);
 }
 
-static uint64_t hash_of(const struct log_id *id)
-{
-    return span_hash(id->kernel, id->number);
-}
-
 static void write_page(struct trail *trail)
 {
     if (!trail->file)
@@ -26,20 +21,6 @@ static void write_page(struct trail *trail)
         trail->query.error = errno;
     trail->page_start += trail->page_count;
     trail->page_count = 0;
-}
-
-/* NULL if memory ran out. */
-static struct launch_slice *slice_of(struct trail *trail, const struct log_record *record,
-                                     uint64_t launch)
-{
-    uint64_t hash = launch + record->process->place;
-    struct known_slice *known = &trail->known[table_index(hash, TRAIL_KNOWN_BITS)];
-    if (!known->slice || known->hash != hash || known->moves != trail->query.tally.moves) {
-        known->slice = timeline_slice(&trail->query, record->process->place, &record->entry.id);
-        known->hash = hash;
-        known->moves = trail->query.tally.moves;
-    }
-    return known->slice;
 }
 
 static struct trail_run *run_of(struct trail *trail, const struct log_record *record,
@@ -67,8 +48,8 @@ void trail_add(struct trail *trail, const struct log_record *record, bool matche
         timeline_add(&trail->query, record);
         return;
     }
-    uint64_t launch = hash_of(&line->id);
-    struct launch_slice *slice = slice_of(trail, record, launch);
+    uint64_t launch = timeline_hash(&line->id);
+    struct launch_slice *slice = timeline_slice(&trail->query, record, launch);
     if (!slice)
         return;
     trail->may_be_new = !slice->lines;
@@ -100,7 +81,8 @@ void trail_close(struct trail *trail)
 struct trail_walk trail_walk(struct trail *trail, const struct log_id *id,
                              const struct launch_slice *slice)
 {
-    return (struct trail_walk){trail, (uint32_t)hash_of(id), slice->first_run, slice->last_run};
+    return (struct trail_walk){trail, (uint32_t)timeline_hash(id), slice->first_run,
+                               slice->last_run};
 }
 
 static bool read_page(struct trail *trail, uint64_t start)

@@ -14,7 +14,7 @@ struct trail_run {
     uint32_t has_block;
 };
 
-enum { TRAIL_PAGE = 512, TRAIL_KNOWN_BITS = 10 };
+enum { TRAIL_PAGE = 512 };
 
 struct trail {
     struct query query; /* Its tally is the timeline; read that with timeline_next(). */
@@ -27,11 +27,6 @@ struct trail {
     struct trail_run page[TRAIL_PAGE];
     uint64_t page_start, page_count;
 
-    /* Where recent launches lie in the tally, which spares most lines the making of a key. */
-    struct known_slice {
-        uint64_t hash, moves;
-        struct launch_slice *slice;
-    } known[1 << TRAIL_KNOWN_BITS];
     bool may_be_new; /* False if the launch of the latest line had surely printed before. */
 };
 

@@ -9,6 +9,7 @@ enum {
 };
 
 struct tally_item {
+    uint64_t hash;
     size_t key_size;
     uint64_t value[]; /* The key follows the value. */
 };
@@ -41,7 +42,6 @@ static void move_to_sorter(struct tally *tally)
     table_clear(&tally->items);
     buffer_clear(&tally->memory);
     tally->latest = NULL;
-    tally->moves++;
 }
 
 /* Room for an item at the end of `memory`, or NULL. Growing moves the items, so they are filed
@@ -55,28 +55,37 @@ static void *make_room(struct tally *tally, size_t size)
     char *end = buffer_reserve(memory, capacity || size > FIRST_SIZE ? size : FIRST_SIZE);
     if (memory->capacity == capacity)
         return end;
-    tally->moves++;
     table_clear(&tally->items);
     for (size_t at = 0; end && at < memory->size;) {
         struct tally_item *item = (void *)(memory->data + at);
-        if (!table_put(&tally->items, span_hash(key_of(tally, item), 0), item))
+        if (!table_put(&tally->items, item->hash, item))
             return NULL;
         at += item_size(tally, item->key_size);
     }
     return end;
 }
 
-static struct tally_item *add_item(struct tally *tally, uint64_t hash, struct span key)
+void *tally_find(struct tally *tally, uint64_t hash)
+{
+    if (!tally->latest || tally->latest->hash != hash)
+        tally->latest = table_get(&tally->items, hash);
+    return tally->latest ? tally->latest->value : NULL;
+}
+
+void *tally_add(struct tally *tally, uint64_t hash, struct span key)
 {
     size_t size = item_size(tally, key.size);
+    tally->latest = NULL;
     struct tally_item *item = make_room(tally, size);
     if (!sorter_had_memory(&tally->sorter, item && table_put(&tally->items, hash, item)))
         return NULL;
     tally->memory.size += size;
+    item->hash = hash;
     item->key_size = key.size;
     memset(item->value, 0, padded(tally->value_size));
     span_copy((char *)item->value + padded(tally->value_size), key);
-    return item;
+    tally->latest = item;
+    return item->value;
 }
 
 void *tally_at(struct tally *tally, struct span key)
@@ -84,13 +93,12 @@ void *tally_at(struct tally *tally, struct span key)
     if (tally->latest && span_equal(key, key_of(tally, tally->latest)))
         return tally->latest->value;
     uint64_t hash = span_hash(key, 0);
-    struct tally_item *item = table_get(&tally->items, hash);
-    if (item && !span_equal(key, key_of(tally, item))) {
+    void *value = tally_find(tally, hash);
+    if (value && span_equal(key, key_of(tally, tally->latest)))
+        return value;
+    if (value)
         move_to_sorter(tally); /* Another key has the same hash, and this frees its slot. */
-        item = NULL;
-    }
-    tally->latest = item ? item : add_item(tally, hash, key);
-    return tally->latest ? tally->latest->value : NULL;
+    return tally_add(tally, hash, key);
 }
 
 static void free_items(struct tally *tally)

@@ -13,17 +13,21 @@ struct tally {
     size_t value_size;
     void (*combine)(void *earlier, const void *later);
     struct sorter sorter;
-    uint64_t moves; /* Changes whenever the values leave their addresses. */
 
     struct buffer memory; /* The items in the order added, which is often that of their keys. */
-    struct table items;   /* By the hashes of their keys. */
+    struct table items;   /* By their hashes. */
     struct tally_item *latest;
     struct buffer key, value, part;
 };
 
-/* The value of `key`, for the caller to add to; valid until `moves` changes. NULL if memory
- * ran out. */
+/* The value of `key`, for the caller to add to; valid until a key is added. NULL if memory ran
+ * out. */
 void *tally_at(struct tally *tally, struct span key);
+
+/* As tally_at(), for a caller that has a hash more cheaply than a key. The hash must stand for one
+ * key. tally_find() returns NULL if it is not in the table, and tally_add() then puts it there. */
+void *tally_find(struct tally *tally, uint64_t hash);
+void *tally_add(struct tally *tally, uint64_t hash, struct span key);
 
 /* The next value in the order of keys, or NULL. The value and `*key` last until the next call. */
 void *tally_next(struct tally *tally, struct span *key);

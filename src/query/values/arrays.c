@@ -5,8 +5,6 @@
 
 #include "elements.h"
 
-enum { KNOWN_PART_BITS = 14 };
-
 /* The NaNs of some elements of one launch. A zeroed struct has seen none. */
 struct nans {
     uint64_t microseconds, serial; /* Of the earliest. */
@@ -28,15 +26,8 @@ struct array_part {
     uint64_t thread, prints;
 };
 
-/* Where a part lies in the tally, which spares most elements the making of a key. */
-struct known_part {
-    uint64_t array_hash, scope, moves;
-    struct array_part *part;
-};
-
 struct array_lister {
     struct query *query;
-    struct known_part *known; /* By the arrays' hashes. */
 
     /* The latest element's launch and block, and serial numbers for them. */
     const struct log_process *process;
@@ -111,9 +102,15 @@ static uint64_t scope_of(struct array_lister *lister, const struct element *elem
     return is_indexed(element->array.layout) ? lister->block_scope : lister->launch_scope;
 }
 
-/* The key names the array first and then the part, so that an array's parts sort together. */
-static struct array_part *find_part(struct query *query, const struct element *element)
+/* The key names the array first and then the part, so that an array's parts sort together. NULL if
+ * memory ran out. */
+static struct array_part *part_of(struct array_lister *lister, const struct element *element)
 {
+    struct query *query = lister->query;
+    uint64_t hash = element->array_hash + scope_of(lister, element) * UINT64_C(0x9e3779b97f4a7c15);
+    struct array_part *part = tally_find(&query->tally, hash);
+    if (part)
+        return part;
     buffer_clear(&query->key);
     key_put_text(&query->key, element->id.kernel);
     key_put_array(&query->key, &element->array);
@@ -121,21 +118,7 @@ static struct array_part *find_part(struct query *query, const struct element *e
     key_put_number(&query->key, element->id.number);
     for (int axis = 3; is_indexed(element->array.layout) && axis--;)
         key_put_number(&query->key, element->block[axis]);
-    return query_tally(query);
-}
-
-/* NULL if memory ran out. */
-static struct array_part *part_of(struct array_lister *lister, const struct element *element)
-{
-    struct known_part *known = &lister->known[table_index(element->array_hash, KNOWN_PART_BITS)];
-    const struct tally *tally = &lister->query->tally;
-    uint64_t scope = scope_of(lister, element);
-    if (known->scope != scope || known->array_hash != element->array_hash ||
-        known->moves != tally->moves) {
-        struct array_part *part = find_part(lister->query, element);
-        *known = (struct known_part){element->array_hash, scope, tally->moves, part};
-    }
-    return known->part;
+    return tally_add(&query->tally, hash, query_span(query, &query->key));
 }
 
 static void add_element(void *lister, const struct element *element)
@@ -263,12 +246,10 @@ struct arrays *arrays_read(struct log_reader *logs, const struct filter *filter,
     if (!arrays)
         return NULL;
     struct query *query = &arrays->query;
-    struct array_lister lister = {
-        query, .known = query_alloc(query, sizeof *lister.known << KNOWN_PART_BITS)};
+    struct array_lister lister = {.query = query};
     query->tally.value_size = sizeof(struct array_part);
     query->tally.combine = combine;
     elements_read(query, filter->tags, form, STEPS_OF_NONFINITE, add_element, &lister);
-    query_release(query, lister.known);
     buffer_free(&lister.kernel);
     add_parts(arrays);
     return query_result(query);
