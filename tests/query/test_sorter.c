@@ -100,6 +100,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, keys_come_in_order_and_equal_ones_as_they_were_added_also_after_a_rewind, 0,
+    tcase_add_loop_test(tests,
+                        keys_come_in_order_and_equal_ones_as_they_were_added_also_after_a_rewind, 0,
                         COUNT(shapes));
 }

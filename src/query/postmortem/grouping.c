@@ -44,7 +44,7 @@ static inline bool starts_number(const char *at, const char *end)
 /* Letters count too, for hexadecimal digits, exponents and units. */
 static inline bool continues_number(const char *at)
 {
-    char lower = *at | 0x20;
+    int lower = *at | 0x20;
     return is_digit(*at) || *at == '.' || (lower >= 'a' && lower <= 'z') ||
            ((*at == '-' || *at == '+') && (at[-1] | 0x20) == 'e');
 }
