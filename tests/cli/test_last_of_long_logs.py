@@ -1,6 +1,6 @@
 """`last` leaves out early launches of a long log, and nothing that bears on its answer."""
 
-from cli.writer import objects, out
+from cli.writer import objects, out, run
 
 STEP = 60 * 32 * 32
 
@@ -34,6 +34,16 @@ def test_unread_lines_are_told_also_when_a_stack_is_looked_up(writer):
     log = steps(writer()).note("error", code=700, name="CUDA_ERROR_ILLEGAL_ADDRESS")
     log.note("inflight", id="step#9", why="error").note("caller", id="step#9", frame=1)
     assert short_and_whole(log.close())[0] == 6 * STEP
+
+
+def test_damage_is_told_also_when_a_stack_is_looked_up(writer):
+    log = steps(writer()).flush().note("error", code=700, name="CUDA_ERROR_ILLEGAL_ADDRESS")
+    log.note("inflight", id="step#9", why="error").note("caller", id="step#9", frame=1)
+    path = log.close()
+    data = bytearray(path.read_bytes())
+    data[len(data) * 15 // 16] ^= 0xFF
+    path.write_bytes(data)
+    assert "damaged" in run("last", path, status=1).stderr
 
 
 def test_the_last_launch_is_read_from_its_start(writer):

@@ -51,8 +51,12 @@ static void add_caller(struct query *query, struct origin_notes *notes,
     }
 }
 
+/* A pass for notes skips members, and so misses their damage. So the logs' health is saved, and
+ * restored afterwards. */
 static void read_notes(struct query *query, struct origin_notes *notes)
 {
+    struct buffer health = {0};
+    log_reader_save_health(query->logs, &health);
     struct sorter frames = {.error = &query->error};
     query_restart_for_notes(query);
     for (const struct log_record *note; (note = query_next(query));) {
@@ -64,6 +68,8 @@ static void read_notes(struct query *query, struct origin_notes *notes)
         else if (note->entry.note == NOTE_FRAME)
             callers_add_frame(query, &frames, &note->entry);
     }
+    log_reader_restore_health(query->logs, query_span(query, &health));
+    buffer_free(&health);
     callers_want(query, notes->caller);
     for (size_t i = 0; i < LOG_MOST_BEFORE; i++)
         callers_want(query, notes->predecessors[i].caller);
