@@ -304,6 +304,21 @@ def test_a_nan_has_its_step_among_more_elements_than_are_counted_in_memory(tmp_p
     assert (first["step"], first["index"]) == (1, [279_900])
 
 
+@pytest.mark.parametrize(
+    ("blocks", "kernel"), [(900, "k"), (1500, "k"), (3, "k" * 3000)], ids=lambda each: str(each)[:4]
+)
+def test_blocks_that_take_turns_keep_the_order_of_their_lines(writer, blocks, kernel):
+    """A matrix's rows are placed by their order alone."""
+    log, rows = writer(), range(45)
+    for row, block in product(rows, range(blocks)):
+        log.line(f"{row}.5 {block}.5", f"{kernel}#1", block)
+    path = log.close()
+    (array,) = listed(path)
+    assert tile(array["label"], "--all-blocks", path)["values"] == [
+        [[row + 0.5, block + 0.5] for row in rows] for block in range(blocks)
+    ]
+
+
 def test_more_labels_than_are_summed_in_memory(writer):
     count = 15_000
     rows = listed(one_thread(writer, *(f"v{i % count}x: {i} 0 -{i}" for i in range(2 * count))))

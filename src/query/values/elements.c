@@ -5,11 +5,12 @@
 
 #include <errno.h>
 #include <math.h>
+#include <stdlib.h>
 
 #include "matrix.h"
 #include "query/sort/counter.h"
 
-enum { BATCH_SIZE = 8 << 10 };
+enum { BATCH_SIZE = 2 << 10, OPEN_BATCHES = 1 << 10, BATCH_INDEX_BITS = 16 };
 
 struct element_reader {
     struct query *query;
@@ -20,14 +21,16 @@ struct element_reader {
     struct line_counts counts;
     uint64_t numbers;
 
-    /* Lines that follow each other in one block, as a warp's do, are sorted as one batch. */
     struct sorter batches;
-    struct buffer key, batch;
+    struct buffer key; /* Of the block that is being read. */
 
     struct printed printed;
     struct matrices matrices;
     struct counter steps;  /* Counts each thread's prints of each element. */
     struct counter copies; /* Counts the threads that printed each NaN and infinity. */
+    /* How many threads of the block have reached `copies`, up to two; and the first of them. */
+    unsigned copiers;
+    uint64_t first_copier;
     struct buffer packed;
     struct element element;
 };
@@ -49,8 +52,30 @@ struct batch_owner {
     size_t kernel_size; /* The kernel's name starts the batch's key. */
     bool has_block;
     uint32_t block[3];
-    size_t site_offset, site_size; /* Of the batch's latest site. */
 };
+
+/* Lines of one block that come close to each other, and are sorted as one record. */
+struct line_batch {
+    struct batch_owner owner;
+    size_t slot; /* In `index`. */
+    struct buffer key, lines;
+    size_t site_offset, site_size; /* Of the latest site in `lines`. */
+};
+
+/* The batches of the blocks that began to print last, in a ring. `index` has a position in it for
+ * each hash of an owner, which may be stale. */
+struct open_batches {
+    uint64_t opened;
+    struct line_batch *latest;
+    uint16_t index[1 << BATCH_INDEX_BITS];
+    struct line_batch ring[OPEN_BATCHES];
+};
+
+static inline uint64_t mix(uint64_t hash, uint64_t number)
+{
+    hash = (hash ^ number) * UINT64_C(0x9e3779b97f4a7c15);
+    return hash ^ hash >> 29;
+}
 
 static bool passes(struct query *query, const struct log_entry *line)
 {
@@ -61,40 +86,68 @@ static bool passes(struct query *query, const struct log_entry *line)
     return matches && log_filter_has_time(&filter->tags, line->microseconds);
 }
 
-static void file_batch(struct element_reader *reader)
+static void file_batch(struct element_reader *reader, struct line_batch *batch)
 {
-    if (reader->batch.size || reader->batch.failed)
-        sorter_add(&reader->batches, query_span(reader->query, &reader->key),
-                   query_span(reader->query, &reader->batch));
-    buffer_clear(&reader->batch);
+    if (batch->lines.size || batch->lines.failed)
+        sorter_add(&reader->batches, query_span(reader->query, &batch->key),
+                   query_span(reader->query, &batch->lines));
+    if (batch->lines.capacity > 2 * BATCH_SIZE) /* Long lines must not leave every batch large. */
+        buffer_free(&batch->lines);
+    buffer_clear(&batch->lines);
 }
 
-static bool joins_batch(const struct element_reader *reader, const struct batch_owner *owner,
-                        const struct batch_owner *next, struct span kernel)
+static void close_batch(struct element_reader *reader, struct line_batch *batch)
 {
-    return next->process == owner->process && next->launch == owner->launch &&
-           next->has_block == owner->has_block &&
-           !memcmp(next->block, owner->block, sizeof next->block) &&
-           reader->batch.size < BATCH_SIZE && reader->key.data && !reader->key.failed &&
-           span_equal(kernel, (struct span){reader->key.data, owner->kernel_size});
+    file_batch(reader, batch);
+    buffer_free(&batch->key);
+    buffer_free(&batch->lines);
+    batch->owner.process = NULL;
 }
 
-static void start_batch(struct element_reader *reader, const struct batch_owner *owner,
-                        struct span kernel)
+static inline bool is_batch_of(const struct line_batch *batch, const struct batch_owner *owner,
+                               struct span kernel)
 {
-    file_batch(reader);
-    buffer_clear(&reader->key);
-    key_put_text(&reader->key, kernel);
-    key_put_number(&reader->key, owner->process->place);
-    key_put_number(&reader->key, owner->launch);
-    key_put_index(&reader->key, owner->block, owner->has_block);
+    return owner->process == batch->owner.process && owner->launch == batch->owner.launch &&
+           owner->has_block == batch->owner.has_block &&
+           !memcmp(owner->block, batch->owner.block, sizeof owner->block) && batch->key.data &&
+           !batch->key.failed &&
+           span_equal(kernel, (struct span){batch->key.data, batch->owner.kernel_size});
 }
 
-static void batch_line(struct element_reader *reader, struct batch_owner *owner,
+static struct line_batch *batch_of(struct element_reader *reader, struct open_batches *open,
+                                   const struct batch_owner *owner, struct span kernel)
+{
+    if (is_batch_of(open->latest, owner, kernel))
+        return open->latest;
+    if (open->latest->key.capacity > BATCH_SIZE) /* Too long a name to keep in every batch. */
+        close_batch(reader, open->latest);
+    uint64_t hash = mix(span_hash(kernel, owner->launch), thread_number(owner->block));
+    size_t slot = table_index(hash, BATCH_INDEX_BITS);
+    uint16_t *at = &open->index[slot];
+    struct line_batch *batch = &open->ring[*at];
+    if (!is_batch_of(batch, owner, kernel)) {
+        /* A batch that is no longer found must be filed before its owner's next one. */
+        if (batch->slot == slot)
+            file_batch(reader, batch);
+        *at = open->opened++ % OPEN_BATCHES;
+        batch = &open->ring[*at];
+        file_batch(reader, batch);
+        batch->owner = *owner;
+        batch->slot = slot;
+        buffer_clear(&batch->key);
+        key_put_text(&batch->key, kernel);
+        key_put_number(&batch->key, owner->process->place);
+        key_put_number(&batch->key, owner->launch);
+        key_put_index(&batch->key, owner->block, owner->has_block);
+    }
+    return open->latest = batch;
+}
+
+static void batch_line(struct element_reader *reader, struct line_batch *batch,
                        const struct log_record *record, uint64_t serial)
 {
     const struct log_entry *line = &record->entry;
-    struct buffer *batch = &reader->batch;
+    struct buffer *lines = &batch->lines;
     struct batched_line header = {
         .serial = serial,
         .position = record->position,
@@ -105,20 +158,22 @@ static void batch_line(struct element_reader *reader, struct batch_owner *owner,
         .ended_by_newline = line->ended_by_newline,
         .passes = passes(reader->query, line),
         .has_same_site =
-            batch->size && span_equal(line->site, (struct span){batch->data + owner->site_offset,
-                                                                owner->site_size}),
+            lines->size && span_equal(line->site, (struct span){lines->data + batch->site_offset,
+                                                                batch->site_size}),
     };
     header.site_size = header.has_same_site ? 0 : (uint32_t)line->site.size;
-    char *to = buffer_reserve(batch, sizeof header + header.site_size + header.text_size);
+    char *to = buffer_reserve(lines, sizeof header + header.site_size + header.text_size);
     if (!to)
         return;
     to = mempcpy(to, &header, sizeof header);
     if (!header.has_same_site) {
-        owner->site_offset = (size_t)(to - batch->data);
-        owner->site_size = line->site.size;
+        batch->site_offset = (size_t)(to - lines->data);
+        batch->site_size = line->site.size;
         to = span_copy(to, line->site);
     }
-    batch->size = (size_t)(span_copy(to, line->text) - batch->data);
+    lines->size = (size_t)(span_copy(to, line->text) - lines->data);
+    if (lines->size >= BATCH_SIZE + batch->key.size)
+        file_batch(reader, batch);
 }
 
 /* The filter of blocks applies here and not in the log's reader, since a line with no tag can state
@@ -135,7 +190,10 @@ static void sort_lines(struct element_reader *reader, struct log_filter tags)
     tags.skip_launch_notes = true;
     query_restart(query, tags);
 
-    struct batch_owner owner = {0};
+    struct open_batches *open = calloc(1, sizeof *open);
+    if (!sorter_had_memory(&reader->batches, open))
+        return;
+    open->latest = open->ring;
     uint64_t serial = 0;
     for (const struct log_record *record;
          !query->error && (record = log_reader_next(query->logs));) {
@@ -147,24 +205,16 @@ static void sort_lines(struct element_reader *reader, struct log_filter tags)
         next.has_block = printed_block(line->text, next.block) || line->has_block;
         if (by_block && !(next.has_block && selector_matches(&blocks, next.block)))
             continue;
-        if (!joins_batch(reader, &owner, &next, line->id.kernel)) {
-            owner = next;
-            start_batch(reader, &owner, line->id.kernel);
-        }
-        batch_line(reader, &owner, record, ++serial);
+        batch_line(reader, batch_of(reader, open, &next, line->id.kernel), record, ++serial);
     }
-    file_batch(reader);
+    for (size_t i = 0; i < OPEN_BATCHES; i++)
+        close_batch(reader, &open->ring[(open->opened + i) % OPEN_BATCHES]);
+    free(open);
     if (log_reader_lacked_memory(query->logs))
         query->error = ENOMEM;
 }
 
 /* Numbering the steps, and finding the copies. */
-
-static inline uint64_t mix(uint64_t hash, uint64_t number)
-{
-    hash = (hash ^ number) * UINT64_C(0x9e3779b97f4a7c15);
-    return hash ^ hash >> 29;
-}
 
 /* A key for the element and `more`. Neighbours in a row get neighbouring keys, so that deferred
  * elements tend to come sorted. */
@@ -190,6 +240,21 @@ static inline uint64_t count_or_defer(struct element_reader *reader, struct coun
     return count;
 }
 
+/* A thread prints each step of an element once. So until a second thread comes, every copy is the
+ * first, and need not wait for its count. */
+static uint64_t count_copy(struct element_reader *reader, uint64_t key,
+                           const struct element *element)
+{
+    uint64_t thread = thread_number(element->thread);
+    if (!reader->copiers)
+        reader->first_copier = thread;
+    reader->copiers = reader->copiers > 1 || thread != reader->first_copier ? 2 : 1;
+    if (reader->copiers > 1)
+        return count_or_defer(reader, &reader->copies, key, element);
+    counter_pass(&reader->copies, key);
+    return 1;
+}
+
 static void give(struct element_reader *reader, struct element *element, uint64_t step)
 {
     element->step = step;
@@ -201,7 +266,7 @@ static void give(struct element_reader *reader, struct element *element, uint64_
     bool may_have_copies = is_indexed(element->array.layout) && element->has_thread;
     if (may_have_copies && element->passes && !isfinite(element->number.value)) {
         uint64_t key = element_key(element, 2 * step + (isnan(element->number.value) ? 0u : 1u));
-        copy = count_or_defer(reader, &reader->copies, key, element);
+        copy = count_copy(reader, key, element);
     }
     element->is_counted = copy > 1;
     if (copy)
@@ -420,6 +485,7 @@ static void start_block(struct element_reader *reader, struct span key)
     element->id.number = key_take_number(&key);
     element->has_block = key_take_index(&key, element->block);
     matrices_start_block(&reader->matrices);
+    reader->copiers = 0;
 }
 
 static void read_blocks(struct element_reader *reader)
@@ -454,7 +520,6 @@ struct line_counts elements_read(struct query *query, struct log_filter tags,
         query->error = ENOMEM;
     sorter_free(&reader.batches);
     buffer_free(&reader.key);
-    buffer_free(&reader.batch);
     buffer_free(&reader.packed);
     printed_free(&reader.printed);
     matrices_free(&reader.matrices);
