@@ -188,9 +188,9 @@ static uint32_t warp_of(const struct recent_launch *launch, const struct log_ent
     return number / WARP_SIZE % WARPS_PER_BLOCK;
 }
 
-/* Mostly the only launch to show is the one that began to print last. So its warps are kept
- * ahead, which spares the third pass. Once `launches` is full,
- * a launch that seems new may have printed before. */
+/* Mostly the only launch to show is the one that began to print last. So its warps are kept ahead,
+ * which spares the third pass. Once `launches` is full, a launch that seems new may have printed
+ * before. */
 static void add_recent_line(struct last_log *log, struct recent_launch *launch,
                             const struct log_entry *line)
 {
