@@ -102,7 +102,7 @@ static struct span pack_key(char key[KEY_ROOM], const struct warp_line *item)
 static struct span pack_value(char value[VALUE_ROOM], const struct last_line *last)
 {
     char *to = key_write_number(value, last->microseconds);
-    to = key_write_number(to, last->lines << 2 | last->has_thread << 1u | last->ended_by_newline);
+    to = key_write_number(to, 4 * last->lines + 2u * last->has_thread + last->ended_by_newline);
     for (int axis = 0; axis < 3; axis++)
         to = key_write_number(to, last->thread[axis]);
     to = key_write_number(to, last->texts_hash);
