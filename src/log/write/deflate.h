@@ -3,8 +3,8 @@
  *
  * It is written by hand for speed, as compression limits how fast lines can be logged. A general
  * compressor indexes every byte. This one bets that a line is the one above it with a few digits
- * changed, and is 1.5 to 2.4 times as fast as libdeflate at level 1. ISA-L is about as fast, but
- * neither Debian nor conda-forge has a static build of it. docs/performance.md has the figures.
+ * changed, and mostly beats libdeflate and ISA-L in both speed and size. docs/performance.md has
+ * the figures.
  */
 #ifndef CUSCRIBE_LOG_WRITE_DEFLATE_H
 #define CUSCRIBE_LOG_WRITE_DEFLATE_H
