@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -27,8 +28,12 @@ static struct tracker {
     uint32_t *cursors;
 } tracker;
 
+/* A test sends both signals at once, and two threads can take one each. */
 static void add_fault(int number)
 {
+    static atomic_flag is_adding = ATOMIC_FLAG_INIT;
+    while (atomic_flag_test_and_set(&is_adding))
+        ;
     uint32_t *put = &tracker.cursors[PUT_BEHIND];
     uint8_t is_gpu = number == SIGUSR2;
     // NOLINTBEGIN(bugprone-signal-handler): nothing changes the environment meanwhile.
@@ -38,6 +43,7 @@ static void add_fault(int number)
     tracker.entries[*put] =
         (struct entry){FATAL_FAULT, 0, WRITE, is_gpu, .address = is_gpu ? page : 0x1000};
     __atomic_fetch_add(put, 1, __ATOMIC_RELEASE);
+    atomic_flag_clear(&is_adding);
 }
 
 /* Descriptor 0 passes for libcuda's. */
@@ -65,8 +71,10 @@ REPLACES int ioctl(int descriptor, unsigned long request, ...)
     va_end(rest);
     if (request == INIT_EVENT_TRACKER) {
         tracker = *(struct tracker *)argument;
-        signal(SIGUSR1, add_fault);
-        signal(SIGUSR2, add_fault);
+        struct sigaction action = {.sa_handler = add_fault, .sa_flags = SA_RESTART};
+        sigfillset(&action.sa_mask);
+        sigaction(SIGUSR1, &action, NULL);
+        sigaction(SIGUSR2, &action, NULL);
     } else if (request != ENABLE_EVENTS && request != CONTROL) {
         return (int)syscall(SYS_ioctl, descriptor, request, argument);
     }
