@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from cli.writer import objects, out, run, texts
+from cli.writer import damage, objects, out, run, texts
 from support.runs import TOOL
 
 VERBS = ["show", "check", "stats", "last", "map", "export"]
@@ -208,9 +208,7 @@ def test_damage_in_a_member_that_is_unpacked_ahead(writer):
     path = writer().grid("k#1", 40, 40, 32).close()
     whole = texts(path)
     assert [text.split()[0] for text in whole] == [f"i={i}" for i in range(40 * 40 * 32)]
-    data = bytearray(path.read_bytes())
-    data[len(data) // 2] ^= 1
-    path.write_bytes(data)
+    damage(path, 1 / 2, bits=1)
     rest = texts(path, status=1)
     assert 0 < len(whole) - len(rest) < len(whole) // 4
     assert set(rest) < set(whole)

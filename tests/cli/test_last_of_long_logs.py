@@ -1,6 +1,6 @@
 """`last` leaves out early launches of a long log, and nothing that bears on its answer."""
 
-from cli.writer import objects, out, run
+from cli.writer import damage, objects, out, run
 
 STEP = 60 * 32 * 32
 
@@ -40,9 +40,7 @@ def test_damage_is_told_also_when_a_stack_is_looked_up(writer):
     log = steps(writer()).flush().note("error", code=700, name="CUDA_ERROR_ILLEGAL_ADDRESS")
     log.note("inflight", id="step#9", why="error").note("caller", id="step#9", frame=1)
     path = log.close()
-    data = bytearray(path.read_bytes())
-    data[len(data) * 15 // 16] ^= 0xFF
-    path.write_bytes(data)
+    damage(path, 15 / 16)
     assert "damaged" in run("last", path, status=1).stderr
 
 
@@ -66,8 +64,6 @@ def test_the_brief_verdict_unpacks_no_output(writer):
     log = steps(writer()).flush().note("error", code=700, name="CUDA_ERROR_ILLEGAL_ADDRESS")
     log.note("inflight", id="step#9", why="error").note("left-out", why="error", listed=1)
     path = log.close()
-    data = bytearray(path.read_bytes())
-    data[len(data) * 15 // 16] ^= 0xFF
-    path.write_bytes(data)
+    damage(path, 15 / 16)
     out("last", path, status=1)
     assert out("last", "--brief", path).startswith("CUDA_ERROR_ILLEGAL_ADDRESS in step#9\n")

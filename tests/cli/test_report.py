@@ -8,7 +8,7 @@ import pytest
 
 from cli.test_culprit import fail, list_suspects
 from cli.test_last_of_long_logs import steps
-from cli.writer import objects, out, run
+from cli.writer import damage, objects, out, run
 from support.runs import ROOT
 
 SAMPLES = ROOT / "tests/samples"
@@ -117,9 +117,7 @@ def test_where_it_writes(sample, tmp_path):
 
 
 def test_damage_is_told_on_the_page_and_in_the_status(sample):
-    data = bytearray(sample.read_bytes())
-    data[len(data) // 2] ^= 0xFF
-    sample.write_bytes(data)
+    damage(sample, 1 / 2)
     assert sections(sample, status=1)["logs"][0]["status"] == "damaged"
 
 
@@ -321,9 +319,7 @@ def test_the_state_of_a_long_log_is_what_last_says(writer, twist):
         log.note("assert", id="stuck#1", block=(1, 0, 0), thread=(0, 0, 0), text="x")
     path = list_suspects(fail(log), "stuck#1").close()
     if twist == "damage":
-        data = bytearray(path.read_bytes())
-        data[len(data) // 4] ^= 0xFF
-        path.write_bytes(data)
+        damage(path, 1 / 4)
     options = ["--launch", "step#2"] if twist == "filter" else []
     (state,) = sections(*options, path, status=None)["states"]
     whole = ["--all"] if twist == "damage" else []

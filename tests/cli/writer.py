@@ -81,6 +81,13 @@ class Writer:
         return self.path
 
 
+def damage(path, at, bits=0xFF):
+    """Flips `bits` in the byte that is the fraction `at` of the way through the file."""
+    data = bytearray(path.read_bytes())
+    data[int(len(data) * at)] ^= bits
+    path.write_bytes(data)
+
+
 def run(*arguments, status=0, env=None, tool=TOOL, **options):
     """Output must be UTF-8, whatever was printed."""
     variables = {**os.environ, "LC_ALL": "C", **(env or {})}
