@@ -148,16 +148,16 @@ def test_the_innermost_launcher_gives_the_run_id(outer, inner):
 
 
 @pytest.mark.parametrize(
-    "outer", [[slurm(0, 1)], [slurm(0, 1), "RANK=0 WORLD_SIZE=2"], [slurm(0, 1), torchrun(0, 1)]]
+    "outer",
+    [
+        [slurm(0, 1)],
+        [slurm(0, 1), "RANK=0 WORLD_SIZE=2"],
+        [slurm(0, 1), torchrun(0, 1)],
+        ["RANK=0", slurm(1, 1)],
+        ["RANK=0 WORLD_SIZE=1", slurm(1, 1)],
+    ],
 )
-def test_workers_are_one_run_though_one_has_the_rank_of_its_parent(outer):
-    first, second = (nested(*outer, f"RANK={rank} WORLD_SIZE=3") for rank in (0, 1))
-    assert (first[0], second) == (0, (1, first[1]))
-
-
-@pytest.mark.parametrize("inherited", ["RANK=0", "RANK=0 WORLD_SIZE=1"])
-def test_workers_are_one_run_though_one_has_a_rank_from_outside_the_launcher(inherited):
-    outer = [inherited, slurm(1, 1)]
+def test_workers_are_one_run_though_one_has_a_rank_that_it_inherited(outer):
     first, second = (nested(*outer, f"RANK={rank} WORLD_SIZE=3") for rank in (0, 1))
     assert (first[0], second) == (0, (1, first[1]))
 
