@@ -29,19 +29,16 @@ static void mix_text(uint64_t *id, const char *text)
     mix(id, text, strlen(text) + 1);
 }
 
-/* Hashes the names and their values into `id`. False if none of those variables is set. */
-static bool mix_variables(uint64_t *id, const struct variables *variables, const char *const *names)
+/* Hashes into `id` the name and the value of each of `names` that is set. */
+static void mix_variables(uint64_t *id, const struct variables *variables, const char *const *names)
 {
-    bool any = false;
     for (; *names; names++) {
         const char *value = variables_text(variables, *names);
         if (value && *value) {
             mix_text(id, *names);
             mix_text(id, value);
-            any = true;
         }
     }
-    return any;
 }
 
 static void mix_process(uint64_t *id, const struct process *process)
@@ -169,16 +166,20 @@ static uint64_t id_of_preloaded_family(void)
     return id;
 }
 
-/* The hash of a variable that `pid` started with, or that the caller has if `pid` is 0. It is 0 if
- * the variable is not set. */
-static uint64_t id_in_variable(pid_t pid, const char *name)
+/* Mixes into `id` the values that `pid` started with, or that the caller has if `pid` is 0. */
+static uint64_t id_with_variables(uint64_t id, pid_t pid, const char *const *names)
 {
-    uint64_t id = 0;
     struct variables variables = {0};
     variables_read(&variables, pid);
-    mix_variables(&id, &variables, NAMES(name));
+    mix_variables(&id, &variables, names);
     variables_free(&variables);
     return id;
+}
+
+/* 0 if the variable is not set. */
+static uint64_t id_in_variable(pid_t pid, const char *name)
+{
+    return id_with_variables(0, pid, NAMES(name));
 }
 
 /* Whether the innermost rank numbers the workers of a real launcher's tasks, as with mp.spawn. If
@@ -197,11 +198,7 @@ static bool numbers_workers(const struct launcher *launchers, size_t count)
  * since one group may spell it differently on each node. */
 static uint64_t id_of_workers(const struct launcher *launcher, uint64_t around)
 {
-    struct variables variables = {0};
-    variables_read(&variables, launcher->holder);
-    mix_variables(&around, &variables, NAMES("WORLD_SIZE", "MASTER_PORT"));
-    variables_free(&variables);
-    return around;
+    return id_with_variables(around, launcher->holder, NAMES("WORLD_SIZE", "MASTER_PORT"));
 }
 
 struct run_ids {
