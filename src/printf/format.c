@@ -402,11 +402,16 @@ static bool render_conversion(struct rendering *call, const struct piece *piece)
     return is_whole;
 }
 
+/* Where in a payload the strings start: at the first whole word after the arguments. */
+static size_t first_string(const struct format *format)
+{
+    return (format->facts.argument_bytes + 7) / 8 * 8;
+}
+
 static bool render(const struct format *format, const void *payload, size_t size,
                    struct buffer *out, bool is_exact)
 {
-    struct rendering call = {
-        payload, size, (format->facts.argument_bytes + 7) / 8 * 8, out, false, is_exact, out->size};
+    struct rendering call = {payload, size, first_string(format), out, false, is_exact, out->size};
     size_t end = out->size + FORMAT_OUTPUT_LIMIT;
     for (size_t i = 0; i < format->pieces.count && out->size <= end; i++) {
         const struct piece *piece = &format->pieces.items[i];
@@ -474,7 +479,7 @@ size_t format_plain_room(const struct format *format, size_t words)
 char *format_put_plain(char *to, const struct format *format, const uint64_t *words, size_t stride,
                        size_t count)
 {
-    size_t next_string = (format->facts.argument_bytes + 7) / 8 * 8;
+    size_t next_string = first_string(format);
     const struct piece *last = format->pieces.items + format->pieces.count - 1;
     for (const struct piece *piece = format->pieces.items; piece < last; piece++) {
         to = span_copy_over(to, piece->text);
