@@ -60,9 +60,9 @@ static bool is_in_background(void)
 static void *keep_drawing(void *unused)
 {
     uint64_t start = clock_now();
-    struct timespec pause = clock_span(PROGRESS_DELAY);
-    for (bool is_over = false; !is_over; pause = clock_span(PROGRESS_DELAY / 10)) {
-        nanosleep(&pause, NULL);
+    uint64_t pause = PROGRESS_DELAY;
+    for (bool is_over = false; !is_over; pause = PROGRESS_DELAY / 10) {
+        clock_sleep(pause);
         pthread_mutex_lock(&screen.lock);
         if (!(is_over = screen.is_over) && !screen.is_busy && !is_in_background())
             draw_progress(clock_now() - start);
