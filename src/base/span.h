@@ -128,6 +128,22 @@ static inline struct span span_from(struct span span, size_t at)
     return (struct span){span.data + at, span.size - at};
 }
 
+/* Whether `byte` continues a UTF-8 character, so that text must not be cut before it. */
+static inline bool is_within_character(char byte)
+{
+    return (byte & 0xc0) == 0x80;
+}
+
+/* The start of `text` that fits in `limit` bytes, and does not end within a UTF-8 character. */
+static inline struct span span_cut(struct span text, size_t limit)
+{
+    if (text.size <= limit)
+        return text;
+    while (limit && is_within_character(text.data[limit]))
+        limit--;
+    return (struct span){text.data, limit};
+}
+
 /* Copies `size` bytes from `offset` in the span. False, with nothing copied, if the span ends
  * before they do. */
 static inline bool span_read(struct span span, uint64_t offset, void *to, size_t size)

@@ -494,10 +494,7 @@ static void write_maps(struct report_writer *report)
 
 static struct span shown_text(struct span text)
 {
-    size_t size = text.size < LINE_TEXT_LIMIT ? text.size : LINE_TEXT_LIMIT;
-    while (size && size < text.size && (text.data[size] & 0xc0) == 0x80)
-        size--; /* Do not cut within a UTF-8 character. */
-    return (struct span){text.data, size};
+    return span_cut(text, LINE_TEXT_LIMIT);
 }
 
 static inline size_t digits_of(uint64_t value)

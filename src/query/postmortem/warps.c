@@ -13,18 +13,11 @@ struct recent_warps {
 
 static const char ellipsis[3] = "...";
 
-/* Whether `byte` continues a UTF-8 character, so that text must not be cut before it. */
-static bool is_within_character(char byte)
-{
-    return (byte & 0xc0) == 0x80;
-}
-
 static uint8_t keep_start(char *to, size_t room, struct span text)
 {
     size_t size = text.size;
     if (size > room) {
-        for (size = room - sizeof ellipsis; size && is_within_character(text.data[size]);)
-            size--;
+        size = span_cut(text, room - sizeof ellipsis).size;
         memcpy(to + size, ellipsis, sizeof ellipsis);
     }
     span_copy(to, (struct span){text.data, size});

@@ -54,9 +54,7 @@ static void print_within(FILE *out, struct span text, size_t room)
         if (is_cut && room == 1 && span_ends_with(line, ":")) /* A heading without its rows. */
             break;
         size_t whole = line.size;
-        size_t size = whole < BRIEF_WIDTH ? whole : BRIEF_WIDTH;
-        while (size && size < whole && (line.data[size] & 0xc0) == 0x80) /* Within a character. */
-            size--;
+        size_t size = span_cut(line, BRIEF_WIDTH).size;
         fprintf(out, "%.*s", (int)size, line.data);
         fprintf(out, "%s%s\n", size < whole ? style(STYLE_PLAIN) : "", size < whole ? "..." : "");
     }
