@@ -136,15 +136,13 @@ static CUcontext context_of_stream(CUstream stream)
 struct stream_ref stream_resolve(CUstream stream, bool per_thread, bool must_be_sure)
 {
     struct stream_ref target = {.handle = stream_handle(stream, per_thread)};
-    uintptr_t key = target.key = (uintptr_t)target.handle;
+    target.key = thread_stream_key(target.handle);
 
     CUcontext handle = NULL;
     if (must_be_sure || !(target.context = contexts_only()))
         target.context = context_of(handle = context_of_stream(stream));
 
-    if (key == CU_STREAM_PER_THREAD)
-        target.key = thread_stream_key();
-    else if (key == CU_STREAM_LEGACY && target.context && target.context->owner != target.context)
+    if (target.key == CU_STREAM_LEGACY && target.context && target.context->owner != target.context)
         target.key = (uintptr_t)handle; /* A green context has its own default stream. */
     return target;
 }

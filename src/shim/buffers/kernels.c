@@ -195,8 +195,7 @@ struct event_chain *chain_join(struct buffer_kernels *kernels, CUstream stream, 
     chain->capture = capture;
     /* In the same stream a wait would only add an edge to the graph, which the program may list or
      * add itself. */
-    uint64_t key =
-        stream == (CUstream)CU_STREAM_PER_THREAD ? thread_stream_key() : (uintptr_t)stream;
+    uint64_t key = thread_stream_key(stream);
     if (chain->is_recorded && !(is_captured && key == chain->stream))
         driver.cuStreamWaitEvent(stream, chain->event, 0);
     chain->stream = key;

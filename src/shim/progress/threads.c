@@ -108,9 +108,11 @@ void thread_end_wait(void)
         STORE(activity, ACTIVITY_NONE);
 }
 
-uint64_t thread_stream_key(void)
+uint64_t thread_stream_key(CUstream handle)
 {
     static _Atomic uint64_t threads;
+    if ((uintptr_t)handle != CU_STREAM_PER_THREAD)
+        return (uintptr_t)handle;
     if (!own.stream_key) {
         own.stream_key = 2 * ++threads + 1;
         own.is_main = syscall(SYS_gettid) == getpid();

@@ -20,8 +20,9 @@ void thread_begin_wait(const struct cuda_context *context, uint64_t stream);
  * GPU. */
 void thread_end_wait(void);
 
-/* The key of this thread's per-thread default stream. */
-uint64_t thread_stream_key(void);
+/* The key of the stream that this thread means by `handle`, which is from stream_handle(). The
+ * per-thread default stream has one handle, but a key for each thread. */
+uint64_t thread_stream_key(CUstream handle);
 
 /* Whether `key` is this thread's per-thread default stream, and the thread can end before the
  * process does. */
