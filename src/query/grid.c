@@ -28,7 +28,7 @@ void block_set_add(struct block_set *set, uint64_t first, uint64_t count)
 {
     set->count += count;
     bool continues = set->run_count && set->runs[set->run_count - 1].last + 1 == first;
-    if (!count || (!continues && set->run_count == BLOCK_SET_RUNS))
+    if (!count || (!continues && set->run_count == set->room))
         return;
     if (!continues)
         set->runs[set->run_count++].first = first;
@@ -45,6 +45,16 @@ void extent_add(struct extent *extent, const uint32_t index[3], bool known)
             extent->box.high[axis] = index[axis];
     }
     extent->known |= known;
+}
+
+uint64_t extent_size(const struct extent *extent)
+{
+    uint64_t size = 1;
+    for (int axis = 0; axis < 3; axis++)
+        if (__builtin_mul_overflow(
+                size, (uint64_t)extent->box.high[axis] - extent->box.low[axis] + 1, &size))
+            return UINT64_MAX;
+    return size;
 }
 
 void repeats_add(struct repeats *repeats, const struct log_entry *line)

@@ -31,17 +31,17 @@ static inline uint64_t grid_number(const struct grid *grid, const uint32_t block
     return ((uint64_t)block[2] * grid->size[1] + block[1]) * grid->size[0] + block[0];
 }
 
-enum { BLOCK_SET_RUNS = 4 };
+enum { BLOCK_SET_RUNS = 4 }; /* As many as a shortened list shows. */
 
-/* A set of blocks in a fixed size. `count` has all of them, but only the first BLOCK_SET_RUNS runs
- * of consecutive blocks are kept, and `named` counts the blocks in those. A zeroed struct
- * is empty. */
+/* A set of blocks in bounded memory. `count` has all of them, but only the first `room` runs of
+ * consecutive blocks are kept, and `named` counts the blocks in those. The set's maker provides
+ * `runs`. */
 struct block_set {
-    uint64_t count, named;
-    size_t run_count;
     struct block_run {
         uint64_t first, last;
-    } runs[BLOCK_SET_RUNS];
+    } * runs;
+    size_t room, run_count;
+    uint64_t count, named;
 };
 
 /* Adds `count` blocks from number `first` on. Calls must come in rising order of `first`. */
@@ -54,6 +54,9 @@ struct extent {
 };
 
 void extent_add(struct extent *extent, const uint32_t index[3], bool known);
+
+/* How many blocks or threads the box has room for, at most UINT64_MAX. 1 if none is known. */
+uint64_t extent_size(const struct extent *extent);
 
 /* How many lines or asserts of one launch say the same, and which blocks and threads they
  * are from. */

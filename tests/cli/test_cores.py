@@ -114,6 +114,11 @@ def test_a_hang_groups_warps_by_line(writer):
     )
 
 
+def test_warps_that_do_not_fill_their_range_are_among_it(writer):
+    path = hung(writer, dump(*(Warp((KERNEL,), block=n) for n in (3, 90))))
+    assert "2 warps at a.cu:10: among b(3-90,0,0) warp 2" in out("last", path)
+
+
 def test_a_hang_of_two_kernels_names_neither(writer):
     path = hung(writer, dump(Warp((KERNEL,)), Warp((OTHER,), kernel=OTHER)))
     assert answer(path) == (None, None, False)

@@ -115,8 +115,9 @@ static int ask_map(void)
     struct map *map = map_read(logs[0], &FILTER_ALL);
     if (!map)
         return errno;
+    struct block_run runs[BLOCK_SET_RUNS];
     if (map->launch && !map_count(map, 8, 8))
-        SAY("block %" PRIu64 " is silent", map_blocks(map, false).runs[0].first);
+        SAY("block %" PRIu64 " is silent", map_blocks(map, false, runs).runs[0].first);
     return query_free(&map->query);
 }
 

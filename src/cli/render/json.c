@@ -355,6 +355,7 @@ void json_block_set(struct json *json, const char *key, const struct block_set *
 {
     json_open(json, key, '{');
     json_number(json, "count", set->count);
+    json_number(json, "unlisted", set->count - set->named);
     json_open(json, "runs", '[');
     for (size_t i = 0; i < set->run_count; i++) {
         uint32_t block[3];

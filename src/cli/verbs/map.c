@@ -26,8 +26,10 @@ void map_json(struct json *json, const char *key, const struct map *map)
     json_triple(json, "origin", map->origin, true);
     json_triple(json, "size", map->part.size, true);
     json_number(json, "lines", map->total.lines);
-    struct block_set with = map_blocks(map, true), without = map_blocks(map, false);
+    struct block_run runs[BLOCK_SET_RUNS];
+    struct block_set with = map_blocks(map, true, runs);
     json_block_set(json, "with_lines", &with, &map->grid);
+    struct block_set without = map_blocks(map, false, runs);
     json_block_set(json, "without_lines", &without, &map->grid);
     json_triple(json, "cell_size", map->step, true);
     json_triple(json, "cells", map->layout.size, true);
@@ -192,7 +194,8 @@ static void print_map(FILE *out, const struct map *map)
     print_cells(out, map, verb);
 
     bool few_printed = 2 * map->total.blocks <= blocks;
-    struct block_set minority = map_blocks(map, few_printed);
+    struct block_run runs[BLOCK_SET_RUNS];
+    struct block_set minority = map_blocks(map, few_printed, runs);
     if (minority.count) {
         fprintf(out, "%s%s: ", few_printed ? "" : "nothing ", verb);
         print_block_set(out, &minority, &map->grid);

@@ -188,9 +188,10 @@ uint64_t map_capacity(const struct map *map, uint64_t cell)
     return capacity;
 }
 
-struct block_set map_blocks(const struct map *map, bool printed)
+struct block_set map_blocks(const struct map *map, bool printed,
+                            struct block_run runs[BLOCK_SET_RUNS])
 {
-    struct block_set set = {0};
+    struct block_set set = {runs, .room = BLOCK_SET_RUNS};
     uint64_t count = grid_count(&map->part);
     for (uint64_t number = 0; number < count && set.named == set.count; number++) {
         if (has_seen(map, number) != printed)

@@ -47,6 +47,7 @@ bool map_is_wrapped(const struct map *map);
 uint64_t map_capacity(const struct map *map, uint64_t cell);
 
 /* The blocks of the shown part that printed, or with `printed` false, those that did not. */
-struct block_set map_blocks(const struct map *map, bool printed);
+struct block_set map_blocks(const struct map *map, bool printed,
+                            struct block_run runs[BLOCK_SET_RUNS]);
 
 #endif

@@ -10,10 +10,16 @@ enum {
     GROUPS_WITH_WARPS = 256, /* Only so many groups of blocks get their warps grouped too. */
     FEW_BLOCKS = 4,          /* Too few blocks for a majority, so only equal lines are grouped. */
     FULL_GPU = 32,           /* So many blocks that never end can keep others from starting. */
-    TRAITS = 12,
-    POLLED_BLOCKS = 1024, /* Their votes are the first guess at the majorities. */
-    FAULTING_KEY = 1,     /* Of the faulting block's group; the other keys are hashes, or 0. */
+    MOST_RUNS = 1 << 19,     /* Of consecutive blocks, in all groups together. */
+    POLLED_BLOCKS = 1024,    /* Their votes are the first guess at the majorities. */
+    FAULTING_KEY = 1,        /* Of the faulting block's group; the other keys are hashes, or 0. */
 };
+
+/* A line's traits are its warp's count of lines, and its first NUMBERS numbers. A block has a set
+ * of numbers for each of three parts of its warps, so that a result which varies in one part does
+ * not hide an odd number in another. */
+enum warp_part { FIRST_WARP, WARPS_LIKE_THE_FIRST, OTHER_WARPS, WARP_PARTS };
+enum { NUMBERS = 11, TRAITS = 1 + WARP_PARTS * NUMBERS };
 
 /* Lines that differ only in their numbers have one template. Among such lines, a trait on which
  * most agree (an iteration, a phase) sets apart those that do not. A trait with no such majority
@@ -41,11 +47,28 @@ static inline bool starts_number(const char *at, const char *end)
     return is_digit(*at) || (*at == '-' && at + 1 < end && is_digit(at[1]));
 }
 
+static inline bool is_letter(char c)
+{
+    return (c | 0x20) >= 'a' && (c | 0x20) <= 'z';
+}
+
+/* Whether a word that starts with a letter is a number as %x prints it, such as a hash. No common
+ * word has a digit, or so many letters, and none past `f`. */
+static bool is_hexadecimal(const char *word, const char *end)
+{
+    enum { SHORTEST = 4, SHORTEST_OF_LETTERS = 8 };
+    bool has_digit = false;
+    const char *at = word;
+    for (; at < end && (is_digit(*at) || (is_letter(*at) && (*at | 0x20) <= 'f')); at++)
+        has_digit |= is_digit(*at);
+    return (at == end || !is_letter(*at)) &&
+           at - word >= (has_digit ? SHORTEST : SHORTEST_OF_LETTERS);
+}
+
 /* Letters count too, for hexadecimal digits, exponents and units. */
 static inline bool continues_number(const char *at)
 {
-    int lower = *at | 0x20;
-    return is_digit(*at) || *at == '.' || (lower >= 'a' && lower <= 'z') ||
+    return is_digit(*at) || *at == '.' || is_letter(*at) ||
            ((*at == '-' || *at == '+') && (at[-1] | 0x20) == 'e');
 }
 
@@ -60,7 +83,8 @@ static void find_template(struct line_template *template, const struct last_line
     uint64_t skeleton = 0;
     size_t traits = 1;
     for (const char *at = last->text, *end = at + last->text_size; at < end;) {
-        if (!starts_number(at, end)) {
+        bool starts_word = at == last->text || !is_letter(at[-1]);
+        if (!starts_number(at, end) && !(starts_word && is_hexadecimal(at, end))) {
             if (*at != ' ') /* Spaces are left out: padding varies with the numbers. */
                 skeleton = add_byte(skeleton, *at);
             at++;
@@ -70,7 +94,7 @@ static void find_template(struct line_template *template, const struct last_line
         do
             number = add_byte(number, *at++);
         while (at < end && continues_number(at));
-        if (traits < TRAITS)
+        if (traits <= NUMBERS)
             template->traits[traits++] = number;
         skeleton = add_byte(skeleton, '0');
     }
@@ -116,20 +140,39 @@ static bool majority_confirms(const struct majority *result, const struct majori
     return true;
 }
 
-/* A key that is equal for lines of one template that differ from a clear majority in the same
- * traits. */
-static uint64_t majority_group_key(const struct majority *majority,
-                                   const struct line_template *template)
+/* A bit for each trait in which `template` differs from a clear majority. */
+static uint64_t dissents_of(const struct majority *majority, const struct line_template *template)
 {
     uint64_t dissents = 0;
     for (size_t i = 0; i < majority->count; i++)
         if (is_clear(majority, i) && majority->leaders[i] != trait_of(template, i))
-            dissents |= 1u << i;
-    return template->hash + dissents;
+            dissents |= UINT64_C(1) << i;
+    return dissents;
 }
 
-/* A block's hash stands for the set of its warps' templates, and its numbers are the first warp's.
- * So the result does not depend on which warp happened to print last. */
+/* A bit for each of a line's numbers that a block's `dissents` are about. */
+static uint32_t numbers_among(uint64_t dissents)
+{
+    uint64_t numbers = 0;
+    for (dissents >>= 1; dissents; dissents >>= NUMBERS)
+        numbers |= dissents & ((1u << NUMBERS) - 1);
+    return (uint32_t)numbers;
+}
+
+/* Hashes the numbers of a warp's last line into its block's traits for `part`. */
+static void add_numbers(struct line_template *block, enum warp_part part,
+                        const struct line_template *warp)
+{
+    for (size_t i = 1; i < warp->count; i++) {
+        size_t trait = part * NUMBERS + i;
+        while (block->count <= trait)
+            block->traits[block->count++] = 0;
+        block->traits[trait] = table_hash(&warp->traits[i], sizeof(uint64_t), block->traits[trait]);
+    }
+}
+
+/* A block's hash stands for the set of its warps' templates, and its numbers are taken in the order
+ * of the warps. So the result does not depend on which warp happened to print last. */
 static void find_block_template(struct line_template *template, const struct block_lines *block)
 {
     uint64_t hashes[WARPS_PER_BLOCK];
@@ -144,16 +187,25 @@ static void find_block_template(struct line_template *template, const struct blo
         for (hashes[count] = other.hash; hashes[first] != other.hash;)
             first++;
         template->hash += first == count ? hashes[count++] : 0;
+        add_numbers(template, first ? OTHER_WARPS : WARPS_LIKE_THE_FIRST, &other);
     }
 }
 
-static uint64_t warp_group_key(const struct line_template *templates, size_t count, size_t warp)
+/* Warps are also told apart by their block's `odd_numbers`, or else the line that made the block
+ * odd might not be shown: a block's few warps often have no clear majority. */
+static uint64_t warp_group_key(const struct line_template *templates, size_t count, size_t warp,
+                               uint32_t odd_numbers)
 {
+    const struct line_template *own = &templates[warp];
     struct majority majority = {0};
     for (size_t i = 0; i < count; i++)
-        if (templates[i].hash == templates[warp].hash)
+        if (templates[i].hash == own->hash)
             majority_vote(&majority, &templates[i]);
-    return majority_group_key(&majority, &templates[warp]);
+    uint64_t key = own->hash + dissents_of(&majority, own);
+    for (size_t i = 1; i < own->count; i++)
+        if (odd_numbers >> (i - 1) & 1)
+            key = table_hash(&own->traits[i], sizeof(uint64_t), key);
+    return key;
 }
 
 static uint64_t size_of(const struct warp_line_group *group)
@@ -169,7 +221,7 @@ static int smallest_first(const void *left, const void *right)
     return a->warps < b->warps ? -1 : 1;
 }
 
-static size_t group_warps(const struct block_lines *block,
+static size_t group_warps(const struct block_lines *block, uint32_t odd_numbers,
                           struct warp_line_group groups[WARPS_PER_BLOCK])
 {
     struct line_template templates[WARPS_PER_BLOCK];
@@ -179,7 +231,8 @@ static size_t group_warps(const struct block_lines *block,
     size_t count = 0;
     for (size_t i = 0; i < block->count; i++) {
         size_t at = 0;
-        for (keys[count] = warp_group_key(templates, block->count, i); keys[at] != keys[count];)
+        keys[count] = warp_group_key(templates, block->count, i, odd_numbers);
+        while (keys[at] != keys[count])
             at++;
         if (at == count)
             groups[count++] = (struct warp_line_group){.sample = block->warps[i].last};
@@ -207,6 +260,7 @@ struct grouping {
     struct warps *warps;
     uint32_t serial;
     bool has_few_blocks;
+    size_t spare_runs;                /* By how many the groups' lists of blocks may yet grow. */
     struct table guesses, majorities; /* A struct majority for each template. */
     struct table groups;              /* A struct block_group for each key. */
     struct block_set silent;
@@ -227,20 +281,41 @@ static struct span text_of(const struct last_line *last)
     return (struct span){last->text, last->text_size};
 }
 
-static uint64_t block_group_key(const struct grouping *grouping, const struct block_lines *block,
-                                const struct line_template *template)
+/* Equal for blocks whose warps' last lines are the same. */
+static uint64_t exact_key(const struct block_lines *block, const struct line_template *template)
 {
-    if (grouping->has_few_blocks)
-        return span_hash(text_of(&block->warps[block->latest].last), template->hash + block->lines);
-    return majority_group_key(guess_for(grouping, template->hash), template);
+    uint64_t key = template->hash + block->lines;
+    for (size_t i = 0; i < block->count; i++)
+        key = span_hash(text_of(&block->warps[i].last), key);
+    return key;
 }
 
-static void join(struct block_group *group, const struct block_lines *block, uint64_t number)
+/* A list that has dropped a run never grows again, since `spare_runs` only falls. */
+static void add_blocks(struct grouping *grouping, struct block_set *set, uint64_t first,
+                       uint64_t count)
 {
-    block_set_add(&group->blocks, number, 1);
+    if (count && set->run_count == set->room && set->room <= grouping->spare_runs) {
+        size_t room = set->room ? 2 * set->room : BLOCK_SET_RUNS;
+        struct block_run *runs = query_alloc_uncleared(grouping->query, room * sizeof *runs);
+        if (!runs)
+            return;
+        if (set->room)
+            memcpy(runs, set->runs, set->room * sizeof *runs);
+        query_release(grouping->query, set->runs);
+        grouping->spare_runs -= set->room;
+        set->runs = runs;
+        set->room = room;
+    }
+    block_set_add(set, first, count);
+}
+
+static void join(struct grouping *grouping, struct block_group *group,
+                 const struct block_lines *block, uint64_t number)
+{
+    add_blocks(grouping, &group->blocks, number, 1);
     group->texts_hash += table_hash(&number, sizeof number, block->texts_hash);
-    group->texts_vary = group->texts_vary || !span_equal(text_of(&block->warps[block->latest].last),
-                                                         text_of(&group->sample));
+    for (size_t i = 0; i < block->count && !group->texts_vary; i++)
+        group->texts_vary = !span_equal(text_of(&block->warps[i].last), text_of(&group->sample));
     if (block->lines < group->fewest_lines)
         group->fewest_lines = block->lines;
     if (block->lines > group->most_lines)
@@ -252,6 +327,8 @@ static int odd_first(const void *left, const void *right)
     const struct block_group *a = left, *b = right;
     if (a->has_faulted != b->has_faulted)
         return a->has_faulted ? -1 : 1;
+    if (a->is_rest != b->is_rest)
+        return a->is_rest ? 1 : -1;
     if (a->odd != b->odd)
         return a->odd ? -1 : 1;
     if (a->blocks.count != b->blocks.count)
@@ -289,6 +366,7 @@ static void flag_chain(struct block_group *groups, size_t count)
 static void sort_groups(struct block_group *groups, size_t count, bool may_be_a_chain)
 {
     qsort(groups, count, sizeof *groups, odd_first);
+    count -= groups[count - 1].is_rest; /* Those blocks are no majority to stand out from. */
     for (size_t i = 0; i < count; i++)
         groups[i].odd = is_odd_size(groups[i].blocks.count, groups[count - 1].blocks.count);
     if (may_be_a_chain)
@@ -320,14 +398,18 @@ static const struct block_lines *next_voter(struct grouping *grouping,
 static struct block_group *group_of(struct grouping *grouping, const struct block_lines *block,
                                     const struct line_template *template, bool has_faulted)
 {
-    struct block_group *group =
-        has_faulted ? table_ensure(&grouping->groups, FAULTING_KEY, sizeof *group)
-                    : find_or_add(&grouping->groups, block_group_key(grouping, block, template),
-                                  sizeof *group);
+    uint64_t dissents = dissents_of(guess_for(grouping, template->hash), template);
+    uint64_t key =
+        grouping->has_few_blocks ? exact_key(block, template) : template->hash + dissents;
+    struct block_group *group = has_faulted
+                                    ? table_ensure(&grouping->groups, FAULTING_KEY, sizeof *group)
+                                    : find_or_add(&grouping->groups, key, sizeof *group);
     if (group && !group->blocks.count) {
         *group = (struct block_group){.sample = block_last_line(block),
                                       .fewest_lines = block->lines,
                                       .has_faulted = has_faulted,
+                                      .is_rest = group == table_get(&grouping->groups, 0),
+                                      .odd_numbers = numbers_among(dissents),
                                       .template_hash = template->hash,
                                       .offset = ftell(grouping->first_blocks)};
         fwrite(block, offsetof(struct block_lines, warps) + block->count * sizeof *block->warps, 1,
@@ -351,11 +433,11 @@ static void assign_blocks(struct grouping *grouping, const struct grouping_facts
             return;
         }
         uint64_t number = grid_number(grid, first->block);
-        join(group, block, number);
-        block_set_add(&grouping->silent, grouping->end, number - grouping->end);
+        join(grouping, group, block, number);
+        add_blocks(grouping, &grouping->silent, grouping->end, number - grouping->end);
         grouping->end = number + 1;
     }
-    block_set_add(&grouping->silent, grouping->end, grid_count(grid) - grouping->end);
+    add_blocks(grouping, &grouping->silent, grouping->end, grid_count(grid) - grouping->end);
     if (fflush(grouping->first_blocks) != 0 || ferror(grouping->first_blocks))
         grouping->query->error = errno;
 }
@@ -373,6 +455,10 @@ static void poll_first_blocks(struct grouping *grouping)
 static void start_over(struct grouping *grouping)
 {
     sorter_rewind(&grouping->query->sorter);
+    size_t cursor = 0;
+    for (const struct block_group *group; (group = table_next(&grouping->groups, &cursor));)
+        query_release(grouping->query, group->blocks.runs);
+    query_release(grouping->query, grouping->silent.runs);
     table_free(&grouping->groups, free);
     table_free(&grouping->guesses, free);
     grouping->guesses = grouping->majorities;
@@ -403,9 +489,9 @@ static void add_warp_groups(struct query *query, FILE *file, struct block_group 
 {
     struct block_lines block;
     struct warp_line_group groups[WARPS_PER_BLOCK];
-    if (!group->sample.lines || !read_block(file, group->offset, &block))
+    if (!group->sample.lines || group->is_rest || !read_block(file, group->offset, &block))
         return;
-    size_t count = group_warps(&block, groups);
+    size_t count = group_warps(&block, group->odd_numbers, groups);
     if (count > 1 && (group->warp_groups = query_alloc(query, count * sizeof *groups))) {
         memcpy(group->warp_groups, groups, count * sizeof *groups);
         group->warp_group_count = count;
@@ -425,6 +511,8 @@ static struct block_group *list_groups(struct grouping *grouping,
     bool knows_silent = facts->grid.known && facts->has_all_blocks;
     if (knows_silent && grouping->silent.count)
         groups[(*count)++] = (struct block_group){.blocks = grouping->silent};
+    else
+        query_release(query, grouping->silent.runs);
     size_t cursor = 0;
     for (const struct block_group *group; (group = table_next(&grouping->groups, &cursor));)
         groups[(*count)++] = *group;
@@ -449,6 +537,7 @@ struct block_group *group_blocks(struct warps *warps, uint32_t serial,
     poll_first_blocks(&grouping);
     do {
         start_over(&grouping);
+        grouping.spare_runs = facts->lists_all ? MOST_RUNS : 0;
         assign_blocks(&grouping, facts);
     } while (!query->error && !has_guessed_right(&grouping));
     struct block_group *groups = list_groups(&grouping, facts, count);
@@ -457,4 +546,13 @@ struct block_group *group_blocks(struct warps *warps, uint32_t serial,
     table_free(&grouping.majorities, free);
     fclose(grouping.first_blocks);
     return groups;
+}
+
+void block_groups_release(struct query *query, struct block_group *groups, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        query_release(query, groups[i].blocks.runs);
+        query_release(query, groups[i].warp_groups);
+    }
+    query_release(query, groups);
 }

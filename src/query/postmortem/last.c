@@ -235,17 +235,44 @@ static const uint32_t *faulting_block_of(const struct culprit *culprit, const st
     return is_culprit && culprit->core.has_block ? culprit->core.block : NULL;
 }
 
+static void mark_accused(struct last_log *log)
+{
+    const struct suspects *suspects = &log->culprit.suspects;
+    for (struct recent_launch *each = log->launches; each < log->launches + log->launch_count;
+         each++) {
+        const struct log_id *id = &each->record->entry.id;
+        each->is_accused = each->asserted;
+        for (size_t i = 0; each->printed && !each->is_accused && i < suspects->count; i++)
+            each->is_accused = suspects->items[i].number == id->number &&
+                               span_equal(suspects->items[i].work->kernel, id->kernel);
+    }
+}
+
+/* The first launch to show is the one that printed last. After it, a kill leaves many in flight
+ * that the culprit's suspects have long ruled out. */
+static bool goes_before(const struct last_log *log, const struct recent_launch *a,
+                        const struct recent_launch *b)
+{
+    if (log->chosen_count && a->is_accused != b->is_accused)
+        return a->is_accused;
+    return a->recency > b->recency;
+}
+
 static void choose_launches(struct last_log *log, size_t most)
 {
-    while (log->chosen_count < most) {
+    mark_accused(log);
+    for (;;) {
         struct recent_launch *best = NULL;
+        log->unchosen_count = 0;
         for (size_t i = 0; i < log->launch_count; i++) {
             struct recent_launch *launch = &log->launches[i];
-            if (launch->printed && !launch->serial && (!log->chosen_count || is_suspect(launch)) &&
-                (!best || launch->recency > best->recency))
-                best = launch;
+            if (!launch->printed || launch->serial ||
+                (log->chosen_count && !is_suspect(launch) && !launch->is_accused))
+                continue;
+            log->unchosen_count++;
+            best = !best || goes_before(log, launch, best) ? launch : best;
         }
-        if (!best)
+        if (!best || log->chosen_count == most)
             return;
         best->serial = (uint32_t)log->chosen_count + 1;
         best->faulting_block = faulting_block_of(&log->culprit, &best->record->entry.id);
@@ -518,7 +545,8 @@ static void make_groups(struct last *last, struct recent_launch *launch)
     bool has_all_blocks = selector_matches_all(&query->filter.tags.block) &&
                           !log_field(&launch->record->process->head, KEY_BLOCK_FILTER).size;
     struct grouping_facts facts = {launch->grid, has_all_blocks,
-                                   !launch->ended || launch->in_flight, launch->faulting_block};
+                                   !launch->ended || launch->in_flight, launch->faulting_block,
+                                   last->lists_all};
     take_untagged(last, launch);
     launch->groups = group_blocks(&last->log->warps, launch->serial, &facts, &launch->group_count);
 }
@@ -535,9 +563,7 @@ const struct block_group *last_groups(struct last *last, struct recent_launch *l
 
 void last_release_groups(struct last *last, struct recent_launch *launch)
 {
-    for (size_t i = 0; i < launch->group_count; i++)
-        query_release(&last->query, launch->groups[i].warp_groups);
-    query_release(&last->query, launch->groups);
+    block_groups_release(&last->query, launch->groups, launch->group_count);
     launch->groups = NULL;
     launch->group_count = 0;
 }

@@ -26,6 +26,7 @@ struct recent_launch {
     uint64_t recency;       /* Orders launches by their latest line or note. */
     uint64_t graph_stream;  /* stream_key() for a graph's node, and 0 for other launches. */
     bool printed, ended, in_flight, asserted;
+    bool is_accused;            /* It asserted, or is among the culprit's suspects. */
     bool has_warps;             /* The log's `warps` has all its lines so far, and no others. */
     uint32_t serial;            /* Numbers the chosen launches from 1; 0 if not chosen. */
     struct last_line *untagged; /* The last line that has no block; set as the blocks are read. */
@@ -54,6 +55,7 @@ struct last_log {
     /* The launches to show: the one that printed last, and then those that did not end well. */
     struct recent_launch *chosen[RECENT_LAUNCHES];
     size_t chosen_count;
+    size_t unchosen_count; /* Of `launches`, those that only lacked room in `chosen`. */
 
     /* The candidates for `chosen`. */
     struct recent_launch launches[RECENT_LAUNCHES];
@@ -66,6 +68,7 @@ struct last_log {
 struct last {
     struct query query;
     size_t most_launches;
+    bool lists_all;       /* The caller may set it; see struct grouping_facts. */
     struct last_log *log; /* The one log that is in memory, or NULL. */
 
     /* Set by last_read_first_failure(). `first_failure` is NULL if no log has a failure. */

@@ -81,7 +81,7 @@ static uint64_t first_of_key(uint32_t serial, bool has_block)
     return 2 * (uint64_t)serial + has_block;
 }
 
-enum { KEY_ROOM = 4 * KEY_NUMBER_ROOM + 1, VALUE_ROOM = sizeof(struct last_line) + 32 };
+enum { KEY_ROOM = 4 * KEY_NUMBER_ROOM + 1, VALUE_ROOM = sizeof(struct last_line) + 40 };
 
 static struct span pack_key(char key[KEY_ROOM], const struct warp_line *item)
 {
@@ -95,6 +95,7 @@ static struct span pack_key(char key[KEY_ROOM], const struct warp_line *item)
 static struct span pack_value(char value[VALUE_ROOM], const struct last_line *last)
 {
     char *to = key_write_number(value, last->microseconds);
+    to = key_write_number(to, last->order);
     to = key_write_number(to, 4 * last->lines + 2u * last->has_thread + last->ended_by_newline);
     for (int axis = 0; axis < 3; axis++)
         to = key_write_number(to, last->thread[axis]);
@@ -111,6 +112,7 @@ static void unpack(struct span key, struct span value, struct last_line *last)
     for (int axis = 3; axis--;)
         last->block[axis] = (uint32_t)key_take_number(&key);
     last->microseconds = key_take_number(&value);
+    last->order = key_take_number(&value);
     uint64_t lines_and_flags = key_take_number(&value);
     last->lines = lines_and_flags >> 2;
     last->has_thread = lines_and_flags & 2;
@@ -181,15 +183,23 @@ void warps_add(struct warps *warps, uint32_t serial, uint32_t warp, const struct
     }
     struct last_line *last = &recent->items[*at - 1].last;
     last_line_add(last, line);
+    if (last->microseconds == line->microseconds)
+        last->order = ++warps->added;
     if (warps->hashes_texts)
         last->texts_hash +=
             span_hash(line->text, line->thread[0] ^ line->thread[1] << 10 ^ line->thread[2] << 20);
 }
 
+static bool is_later(const struct last_line *a, const struct last_line *b)
+{
+    return a->microseconds != b->microseconds ? a->microseconds > b->microseconds
+                                              : a->order > b->order;
+}
+
 static void combine(struct last_line *last, const struct last_line *later)
 {
     uint64_t lines = last->lines + later->lines, texts_hash = last->texts_hash + later->texts_hash;
-    if (later->microseconds >= last->microseconds)
+    if (is_later(later, last))
         *last = *later;
     last->lines = lines;
     last->texts_hash = texts_hash;
@@ -206,7 +216,7 @@ static void add_record(struct block_lines *block, struct span key, struct span v
     unpack(key, value, last);
     block->lines += last->lines;
     block->texts_hash += last->texts_hash;
-    if (last->microseconds >= block->warps[block->latest].last.microseconds)
+    if (is_later(last, &block->warps[block->latest].last))
         block->latest = block->count - 1;
     if (!is_new)
         combine(&item->last, &later);

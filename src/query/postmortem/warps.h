@@ -10,6 +10,7 @@
 /* The latest of some output lines, and their count. A zeroed struct has seen no line. */
 struct last_line {
     uint64_t lines, microseconds;
+    uint64_t order;      /* Among lines of one microsecond, the later in the log has the higher. */
     uint64_t texts_hash; /* Of all the lines' texts and threads, in any order. */
     uint32_t block[3], thread[3];
     bool has_block, has_thread, ended_by_newline;
@@ -38,6 +39,7 @@ struct last_line block_last_line(const struct block_lines *block);
 /* A zeroed struct with `query` set is empty. It takes over the query's sorter. */
 struct warps {
     struct query *query;
+    uint64_t added;              /* The lines so far. */
     bool hashes_texts;           /* If false, each `texts_hash` is 0. */
     struct recent_warps *recent; /* Emptied into the sorter whenever it is full. */
     struct block_lines block;

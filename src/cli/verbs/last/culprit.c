@@ -217,7 +217,8 @@ static void print_headline(FILE *out, const struct culprit *culprit)
     print_error(out, culprit);
     print_blamed_work(out, culprit);
     if (threads->blocks.known)
-        fprintf(out, ", block (%s)", words_extent(&threads->blocks).text);
+        fprintf(out, ", %s (%s)", extent_size(&threads->blocks) > 1 ? "among blocks" : "block",
+                words_extent(&threads->blocks).text);
     if (culprit->core.has_block && !culprit->first_assert)
         fprintf(out, ", warp %u", culprit->core.warp);
     if (threads->count > 1)
@@ -258,7 +259,9 @@ static void print_core_group(FILE *out, const struct warp_group *group, bool wit
     if (with_kernel && place->kernel.size)
         fprintf(out, " in %.*s", SPAN_ARGS(place->kernel));
     if (group->numbers) {
-        fprintf(out, ": b(%s) ", words_extent(&group->blocks).text);
+        bool is_exact = group->count / (uint64_t)__builtin_popcount(group->numbers) >=
+                        extent_size(&group->blocks);
+        fprintf(out, ": %sb(%s) ", is_exact ? "" : "among ", words_extent(&group->blocks).text);
         print_warps(out, group->numbers);
     }
     putc('\n', out);

@@ -41,6 +41,7 @@ static void json_group(struct json *json, const struct block_group *group,
     json_open(json, NULL, '{');
     json_block_set(json, "blocks", &group->blocks, &launch->grid);
     json_bool(json, "odd", group->odd);
+    json_bool(json, "rest", group->is_rest);
     json_bool(json, "faulted", group->has_faulted);
     json_number(json, "fewest_lines", group->fewest_lines);
     json_number(json, "most_lines", group->most_lines);
@@ -102,11 +103,12 @@ static void print_group(FILE *out, const struct block_group *group,
         fprintf(out, "\n      no line in the log\n");
         return;
     }
-    fprintf(out, ", after ");
+    fprintf(out, "%s, after ", group->is_rest ? ", too varied to group" : "");
     if (group->fewest_lines < group->most_lines)
         fprintf(out, "%s to ", words_number(group->fewest_lines).text);
+    bool is_example = group->texts_vary && (group->blocks.count > 1 || !group->warp_group_count);
     fprintf(out, "%s%s\n", words_count(group->most_lines, "line").text,
-            group->texts_vary ? ", such as" : "");
+            is_example ? ", such as" : "");
     for (size_t i = 0; i < group->warp_group_count; i++)
         print_warp_line_group(out, &group->warp_groups[i], launch);
     if (!group->warp_group_count)
@@ -282,8 +284,11 @@ static void print_assert(FILE *out, const struct failed_assert *failed, const st
     print_readable(out, log_field(note, KEY_FUNCTION), 4);
     fprintf(out, "\n    by %s of ", words_count(failed->repeats.count, "thread").text);
     print_id(out, launch);
-    fprintf(out, " b(%s) t(%s)\n", words_extent(&failed->repeats.blocks).text,
-            words_extent(&failed->repeats.threads).text);
+    const struct repeats *threads = &failed->repeats;
+    bool is_exact =
+        threads->count / extent_size(&threads->blocks) >= extent_size(&threads->threads);
+    fprintf(out, "%s b(%s) t(%s)\n", is_exact ? "" : " among", words_extent(&threads->blocks).text,
+            words_extent(&threads->threads).text);
     uint64_t count = 0;
     QUEUE_EACH (thread, &failed->threads) {
         if (!thread->launch || (++count > PRINTS_SHOWN && !all))
@@ -354,6 +359,11 @@ void last_print_log(FILE *out, const struct last_view *view, const struct last_l
                 words_count(log->evidence.asserts_left_out, "assert").text);
     for (size_t i = 0; i < log->chosen_count; i++)
         print_blocks(out, view, log->chosen[i]);
+    if (log->unchosen_count)
+        fprintf(out, "  %s%s printed too; --all or --launch shows %s\n",
+                log->launch_count == RECENT_LAUNCHES ? "at least " : "",
+                words_count(log->unchosen_count, "other unfinished launch").text,
+                log->unchosen_count > 1 ? "them" : "it");
     if (!log->chosen_count)
         fprintf(out, "  no output lines\n");
     if (summary->unread_lines)
@@ -438,6 +448,7 @@ static int last_main(void)
     reading_open(&reading);
     reading.filter.tags.in_focus = !view.all && !log_filter_picks_lines(&reading.filter.tags);
     view.last = need_result(last_read(reading.logs, &reading.filter, most));
+    view.last->lists_all = view.all;
     if (reading.wants_json || view.all || view.each)
         print_each_log(&reading, &view);
     else
