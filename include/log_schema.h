@@ -90,6 +90,7 @@ enum value_type { VALUE_UNKNOWN, VALUE_TEXT, VALUE_NUMBER, VALUE_TRIPLE, VALUE_L
     X(KEY_RANGES, "ranges", VALUE_TEXT)                         \
     X(KEY_RANK, "rank", VALUE_NUMBER)                           \
     X(KEY_RANKS, "ranks", VALUE_NUMBER)                         \
+    X(KEY_RELEASE, "release", VALUE_TEXT)                       \
     X(KEY_RUN, "run", VALUE_TEXT)                               \
     X(KEY_RUNNING, "running", VALUE_NUMBER)                     \
     X(KEY_SITE, "site", VALUE_TEXT)                             \
@@ -135,7 +136,7 @@ enum note_life { LIFE_OF_TEXT, LIFE_OF_LAUNCH, LIFE_OF_LOG };
     X(NOTE_HEAD, "cuscribe", LIFE_OF_TEXT, KEY_FORMAT, KEY_VERSION, KEY_START, KEY_HOST, KEY_PID,  \
       KEY_RANK, KEY_RANKS, KEY_RUN, KEY_OUTER_RUN, KEY_ENGINE, KEY_COMMAND, KEY_KERNEL,            \
       KEY_BLOCK_FILTER, KEY_THREAD_FILTER, KEY_LAUNCH_FILTER, KEY_STOP_AT, KEY_EXACT)              \
-    X(NOTE_DRIVER, "driver", LIFE_OF_LOG, KEY_VERSION)                                             \
+    X(NOTE_DRIVER, "driver", LIFE_OF_LOG, KEY_VERSION, KEY_RELEASE)                                \
     X(NOTE_GPU, "gpu", LIFE_OF_LOG, KEY_DEVICE, KEY_NAME, KEY_SM, KEY_NO_PAGES,                    \
       KEY_NO_INSTRUCTIONS)                                                                         \
     X(NOTE_CONTEXT, "context", LIFE_OF_LOG, KEY_CONTEXT, KEY_DEVICE, KEY_FIFO)                     \
@@ -182,16 +183,17 @@ enum note_life { LIFE_OF_TEXT, LIFE_OF_LAUNCH, LIFE_OF_LOG };
       KEY_FAILED_LOADS, KEY_LINES, KEY_LOST_LINES, KEY_LOST_CALLS)
 
 /* X(reason, the `why` of a `lost` note, what it means to a user). LOST_OTHER is never written. */
-#define LOG_LOSS_REASONS(X)                                                   \
-    X(LOST_RING_FULL, "ring-full", "the ring was full, with --on-full=drop")  \
-    X(LOST_STALLED, "stalled", "the recorder had stopped draining the ring")  \
-    X(LOST_TOO_LARGE, "too-large", "larger than the ring; raise --ring-size") \
-    X(LOST_HALF_WRITTEN, "half-written", "interrupted by a fault or a kill")  \
-    X(LOST_OVERWRITTEN, "overwritten", "a kernel wrote over the ring")        \
-    X(LOST_NO_RING, "no-ring", "the module ran before it was tied to a ring") \
-    X(LOST_NO_MEMORY, "no-memory", "the recorder ran out of memory")          \
-    X(LOST_DISK, "disk", "the log could not be written")                      \
-    X(LOST_MAX_SIZE, "max-size", "the oldest output, dropped for --max-size") \
+#define LOG_LOSS_REASONS(X)                                                               \
+    X(LOST_RING_FULL, "ring-full", "the ring was full, with --on-full=drop")              \
+    X(LOST_STALLED, "stalled", "the recorder had stopped draining the ring")              \
+    X(LOST_TOO_LARGE, "too-large", "larger than the ring; raise --ring-size")             \
+    X(LOST_HALF_WRITTEN, "half-written", "interrupted by a fault or a kill")              \
+    X(LOST_OVERWRITTEN, "overwritten", "a kernel wrote over the ring")                    \
+    X(LOST_NO_RING, "no-ring", "the module ran before it was tied to a ring")             \
+    X(LOST_NO_MEMORY, "no-memory", "the recorder ran out of memory")                      \
+    X(LOST_DISK, "disk", "the log could not be written")                                  \
+    X(LOST_MAX_SIZE, "max-size", "the oldest output, dropped for --max-size")             \
+    X(LOST_UNRECORDED, "unrecorded", "a process went past the preload; run with --front") \
     X(LOST_OTHER, "other", "for a reason that this version does not know")
 
 #define SCHEMA_ENUMERATOR(enumerator, ...) enumerator,

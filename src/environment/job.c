@@ -182,6 +182,21 @@ static uint64_t id_in_variable(pid_t pid, const char *name)
     return id_with_variables(0, pid, NAMES(name));
 }
 
+/* Each restart of a torchrun job is a run, or a rank's earlier log could stand in for its missing
+ * one. On several nodes the count of restarts can differ from node to node, and is no use. */
+static uint64_t id_of_attempt(const struct launcher *launcher, uint64_t job)
+{
+    if (launcher->kind != TORCHRUN)
+        return job;
+    struct variables variables = {0};
+    variables_read(&variables, launcher->holder);
+    int restarts = variables_number(&variables, "TORCHELASTIC_RESTART_COUNT");
+    if (restarts > 0 && variables_number(&variables, "LOCAL_WORLD_SIZE") == launcher->count)
+        mix(&job, &restarts, sizeof restarts);
+    variables_free(&variables);
+    return job;
+}
+
 /* Whether the innermost rank numbers the workers of a real launcher's tasks, as with mp.spawn. If
  * the two counts are equal, RANK is more likely a copy of the rank that the launcher gave. */
 static bool numbers_workers(const struct launcher *launchers, size_t count)
@@ -225,7 +240,7 @@ static struct run_ids find_run_ids(const struct launcher *launchers, size_t coun
             uint64_t above = id_in_variable(launchers[i].task, RUN_SOCKET_VARIABLE);
             ids.outer = supervisor && above == supervisor ? supervisor : id;
         }
-        ids.own = id;
+        ids.own = id_of_attempt(&launchers[i], id);
         /* torchrun is listed twice in those of its ranks that have changed RANK. */
         around = launchers[i].kind == TORCHRUN ? around : id;
     }

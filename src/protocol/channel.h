@@ -109,6 +109,7 @@ struct channel {
     uint64_t started;     /* When recording began, on clock_now()'s clock. */
     uint64_t started_utc; /* The same moment in UTC. */
     int driver_version;
+    char driver_release[32];    /* As 580.178.04; empty if the driver's file does not tell. */
     bool ends_with_application; /* As under a PID 1, whose end kills all in its container. */
 
     /* Written by the shim. */

@@ -72,7 +72,7 @@ static int greet(const struct run_address *run, enum run_route route,
     return -1;
 }
 
-static int announce(pid_t application, bool is_unlogged)
+static int announce(pid_t application, enum run_news news)
 {
     const char *text = getenv(RUN_SOCKET_VARIABLE);
     struct run_address run;
@@ -86,19 +86,19 @@ static int announce(pid_t application, bool is_unlogged)
     greeting.secret = run.secret;
     greeting.started = process.started;
     greeting.application = application;
-    greeting.is_unlogged = is_unlogged;
+    greeting.news = news;
     int connection = greet(&run, RUN_ROUTE_FILE, &greeting);
     return connection >= 0 ? connection : greet(&run, RUN_ROUTE_ABSTRACT, &greeting);
 }
 
 int run_socket_connect(pid_t application)
 {
-    return announce(application, false);
+    return announce(application, RUN_RECORDING);
 }
 
-void run_socket_report_unlogged(void)
+void run_socket_tell(enum run_news news)
 {
-    int connection = announce(getpid(), true);
+    int connection = announce(getpid(), news);
     if (connection >= 0)
         close(connection);
 }

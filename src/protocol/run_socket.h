@@ -12,9 +12,14 @@
  * Returns a descriptor for run_socket_finish(), or -1 under bare preload. */
 int run_socket_connect(pid_t application);
 
-/* Tells the `cuscribe run` above this process, if any, that this process has GPU output and no
- * recorder. */
-void run_socket_report_unlogged(void);
+enum run_news {
+    RUN_RECORDING, /* Only for run_socket_connect(). Counts follow. */
+    RUN_UNLOGGED,  /* This process has GPU output and no recorder. */
+    RUN_NESTED,    /* This process is a `run` too, and takes the reports of those that it starts. */
+};
+
+/* Tells the `cuscribe run` above this process, if any. */
+void run_socket_tell(enum run_news news);
 
 /* Sends the counts to `cuscribe run`. If no `run` listens, prints the closing line on stderr
  * instead. */
@@ -41,7 +46,7 @@ struct run_greeting {
     uint64_t secret;
     uint64_t started; /* Tells the application from a later process with the same pid. */
     pid_t application;
-    bool is_unlogged; /* From run_socket_report_unlogged(), so no counts follow. */
+    enum run_news news;
 };
 
 /* A listening, non-blocking socket, or -1. */

@@ -48,7 +48,9 @@ static bool is_in_use(struct span name, const struct flag *flags)
            span_starts_with(name, "TEST_");
 }
 
-static void warn_of_unknown(struct span name, const struct flag *flags)
+/* Scripts and module files keep paths in names such as CUSCRIBE_HOME, so a path gets a warning only
+ * under a name that is nearly one of ours. */
+static void warn_of_unknown(struct span name, const char *value, const struct flag *flags)
 {
     struct nearest nearest = {.wanted = name};
     for (; flags->name; flags++)
@@ -58,7 +60,7 @@ static void warn_of_unknown(struct span name, const struct flag *flags)
     if (nearest_is_close(&nearest))
         warning(PREFIX "%.*s does nothing; did you mean " PREFIX "%s?", SPAN_ARGS(name),
                 buffer_string(&nearest.name));
-    else
+    else if (!strchr(value, '/') && access(value, F_OK) != 0)
         warning(PREFIX "%.*s does nothing; `cuscribe run --help` names the variables that do",
                 SPAN_ARGS(name));
     buffer_free(&nearest.name);
@@ -75,9 +77,7 @@ static void check_variable(struct span name, const char *value, const struct fla
             return;
         }
     }
-    /* Scripts and module files keep paths in names such as CUSCRIBE_HOME. */
-    if (!strchr(value, '/') && access(value, F_OK) != 0)
-        warn_of_unknown(name, flags);
+    warn_of_unknown(name, value, flags);
 }
 
 void stray_variables_warn(const struct flag *flags)

@@ -40,6 +40,7 @@ void run_totals_add(struct run_totals *totals, const struct process_counts *coun
     totals->past_hooks += counts->fifo_lines && !counts->fifo_launches;
     totals->reports++;
     totals->logs += counts->path[0] != '\0';
+    totals->lost_with_no_log += counts->path[0] ? 0 : counts->lost;
 }
 
 static struct verdict judge(const struct run_totals *totals)
@@ -205,7 +206,8 @@ static const char *next_verb(const struct run_totals *totals)
         return "last";
     if (sum->lines && sum->capped && sum->lost == sum->capped && !sum->cut && !totals->vanished)
         return "show";
-    return judge(totals).gravest <= FINDING_CUT || !sum->lines ? "check" : "show";
+    return judge(totals).gravest <= FINDING_CUT || !sum->lines || totals->unlogged ? "check"
+                                                                                   : "show";
 }
 
 static void put_next_command(struct buffer *out, const struct run_totals *totals)
@@ -232,6 +234,8 @@ static void put_why_no_report(struct buffer *out, const struct run_totals *total
     } else if (totals->still_running) {
         put_count(out, totals->still_running, "process is", "processes are");
         buffer_puts(out, " still being recorded. Next: cuscribe show -f");
+    } else if (totals->nested) {
+        buffer_puts(out, "no GPU output seen, other than by an inner `cuscribe run`");
     } else if (totals->bypass) {
         buffer_printf(out, "no GPU output seen: the program is %s, so it bypasses LD_PRELOAD",
                       totals->bypass);

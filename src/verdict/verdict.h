@@ -69,7 +69,7 @@ struct circumstances {
     bool excerpt; /* The log lacks its start, so a missing end says nothing about its writer. */
     bool plain;   /* It is plain text, and no log. */
     bool no_context, kernel_filter;
-    bool idle_rank; /* `run` wrote the log, for a rank that started no recorder. */
+    bool idle_rank; /* `run` wrote the log. With no loss, that is for a rank that used no CUDA. */
 };
 
 /* What can make output incomplete or doubtful, in order from the gravest. */

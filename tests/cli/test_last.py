@@ -1,6 +1,10 @@
+import gzip
+import random
+
 import pytest
 
-from cli.writer import objects, out
+from cli.test_culprit import fail, fail_assert, list_suspects
+from cli.writer import objects, out, run
 
 
 def groups(path, *options):
@@ -9,7 +13,7 @@ def groups(path, *options):
 
 
 def odd_blocks(path):
-    return [run["first"] for g in groups(path) if g["odd"] for run in g["blocks"]["runs"]]
+    return [each["first"] for g in groups(path) if g["odd"] for each in g["blocks"]["runs"]]
 
 
 @pytest.mark.parametrize(
@@ -33,6 +37,92 @@ def test_names_the_stuck_block_while_it_runs(writer, others, stuck):
     text = out("last", path)
     assert "still running" in text and "> 1 block: b(613,0,0)" in text
     assert "999 blocks: b(0-612,0,0) b(614-999,0,0)" in text
+
+
+@pytest.mark.parametrize("warps", [2, 3, 32])
+@pytest.mark.parametrize("odd_warp", [0, 1, -1])
+@pytest.mark.parametrize("first", ["warp 0 code {code} sum {sum}", "loss {sum} code {code}"])
+def test_an_odd_number_in_any_warp_is_found_and_shown(writer, warps, odd_warp, first):
+    log = writer().note("launch", id="k#1", grid=(100, 1, 1), block=(32 * warps, 1, 1))
+    for block in range(100):
+        for warp in range(warps):
+            text = "warp {warp} code {code} sum {sum}" if warp else first
+            code = 9 if (block, warp) == (50, odd_warp % warps) else 7
+            log.line(text.format(warp=warp, code=code, sum=block * warps), "k#1", block, 32 * warp)
+    path = log.close()
+    assert odd_blocks(path) == [[50, 0, 0]]
+    assert [group["blocks"]["count"] for group in groups(path)] == [1, 99]
+    assert "code 9" in out("last", path)
+
+
+@pytest.mark.parametrize("form", ["08x", "x", "016X"])
+def test_a_hash_is_a_number_whatever_it_starts_with(writer, form):
+    log, hashes = writer().launch("k#1", (500, 1, 1)), random.Random(1)
+    for block in range(500):
+        text = "decade" if block == 77 else format(hashes.getrandbits(32), form)
+        log.line(f"hash {text}", block=block)
+    assert odd_blocks(log.close()) == [[77, 0, 0]]
+
+
+def test_of_lines_in_one_microsecond_the_later_in_the_log_is_the_last(writer):
+    log = writer().note("launch", id="k#1", grid=(1, 1, 1), block=(128, 1, 1))
+    for thread, text in (96, "arrives"), (0, "arrives"), (32, "arrives"), (0, "passed"):
+        log.time = 0
+        log.line(text, thread=thread)
+    (block,) = objects("last", "--each", log.close())[0]["launches"][0]["blocks"]
+    assert block["text"] == "passed"
+
+
+def test_all_names_every_block_of_a_group(writer):
+    log, stuck = writer().launch("k#1", (3000, 1, 1)), range(3, 3000, 10)
+    for block in range(3000):
+        log.line("stuck" if block in stuck else "done", block=block)
+    path = log.close()
+    short, whole = groups(path)[0]["blocks"], groups(path, "--all")[0]["blocks"]
+    assert (len(short["runs"]), short["unlisted"], whole["unlisted"]) == (4, 296, 0)
+    assert [each["first"][0] for each in whole["runs"]] == list(stuck)
+    assert " b(2993,0,0), after" in out("last", "--all", path)
+
+
+def test_blocks_past_the_last_group_are_not_called_alike(writer):
+    log = writer().launch("k#1", (5000, 1, 1))
+    for block in range(5000):
+        log.line(str(block).translate(str.maketrans("0123456789", "ghijklmnop")), block=block)
+    path = log.close()
+    *own, rest = groups(path)
+    assert (rest["rest"], rest["blocks"]["count"], len(own)) == (True, 5000 - 4096, 4096)
+    assert not any(each["odd"] or each["rest"] for each in own)
+    assert "904 blocks: b(4096-4999,0,0), too varied to group" in out("last", path)
+
+
+def test_the_suspects_are_shown_ahead_of_what_else_was_in_flight(writer):
+    log, launches = writer(), [f"k#{number}" for number in range(1, 7)]
+    for launch in launches:
+        log.launch(launch).line("x", launch)
+    list_suspects(log, "k#1", "k#2", why="waiting")
+    path = list_suspects(log, *launches, why="died").close(how="died")
+    (report,) = objects("last", path)
+    assert [each["launch"] for each in report["culprit"]["suspects"]] == [1, 2]
+    assert [each["launch"] for each in report["launches"]] == [6, 2, 1]
+    assert "3 other unfinished launches printed too" in out("last", path)
+    assert "printed too" not in out("last", "--all", path)
+
+
+def test_threads_that_do_not_fill_their_range_are_among_it(writer):
+    text = out("last", fail_assert(writer(), "k#1", threads=(5, 90)).close())
+    assert "by 2 threads of k#1 among b(3,0,0) t(5-90,0,0)" in text
+
+
+def test_text_with_a_line_taken_out_proves_no_culprit(writer, tmp_path):
+    log = list_suspects(fail(writer().line("kept").line("gone")), "k#1").close()
+    whole, edited = tmp_path / "whole.log", tmp_path / "edited.log"
+    rows = gzip.decompress(log.read_bytes()).splitlines(keepends=True)
+    whole.write_bytes(b"".join(rows))
+    edited.write_bytes(b"".join(row for row in rows if b"gone" not in row))
+    for path, is_whole in (whole, True), (edited, False):
+        assert objects("last", path)[0]["culprit"]["certain"] == is_whole
+        for verb in "last", "last --brief", "show --grep kept", "stats", "report -o -":
+            assert ("lines were taken out" in run(*verb.split(), path).stderr) != is_whole
 
 
 def test_blocks_that_agree_are_one_group(sample):

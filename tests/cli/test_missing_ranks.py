@@ -7,6 +7,7 @@ import pytest
 
 from cli.test_report import sections
 from cli.writer import objects, out, run
+from support.runs import TOOL
 
 
 @pytest.fixture
@@ -88,9 +89,9 @@ def test_a_huge_count_and_a_long_list(job):
     assert sum(last - first + 1 for first, last in gaps(folder)["r1"]) == 2**31 - 1 - 8
 
 
-def run_rank(folder, rank, ranks, program, status=0):
+def run_rank(folder, rank, ranks, *command, status=0):
     variables = {"RANK": str(rank), "WORLD_SIZE": str(ranks), "CUSCRIBE_RUN_ID": "job"}
-    run("run", "--dir", folder, "--name=%e%r", program, env=variables, status=status)
+    return run("run", "--dir", folder, "--name=%e%r", *command, env=variables, status=status)
 
 
 def test_a_rank_that_never_used_cuda_leaves_a_log_unless_it_failed(tmp_path):
@@ -107,7 +108,14 @@ def test_a_rank_that_never_used_cuda_leaves_a_log_unless_it_failed(tmp_path):
 
 def test_an_idle_rank_beside_a_recorded_one_is_not_missing(job):
     job(0, ranks=2)
-    assert gaps(job(1, ranks=2, engine="none")[0].parent) == {}
+    folder = job(1, ranks=2, engine="none")[0].parent
+    assert out("check", folder).endswith("\n2 of 2 logs complete; no GPU use seen in 1 rank\n")
+
+
+def test_a_rank_that_an_inner_run_records_elsewhere_is_not_idle(tmp_path):
+    result = run_rank(tmp_path / "logs", 1, 2, TOOL, "run", "--dir", tmp_path / "inner", "true")
+    assert os.listdir(tmp_path) == ["inner"]
+    assert result.stderr.endswith("no GPU output seen, other than by an inner `cuscribe run`\n")
 
 
 def test_a_job_of_one_rank_that_never_used_cuda_leaves_nothing(tmp_path):

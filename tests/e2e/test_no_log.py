@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from cli.writer import run
+from cli.writer import objects, run
 from e2e.playing import HELLO
 from support.runs import TOOL
 
@@ -70,3 +70,11 @@ def test_following_waits_for_the_next_log(play, capture, folder):
         play("context", "load", "launch beta", "sync", dir=folder)
         shown = follower.stdout.read()
     assert b"beta#1" in shown and b"alpha" not in shown
+
+
+def test_a_process_that_could_create_no_log_is_told_of_beside_those_that_could(play):
+    result = play(*HELLO, before=("sh", "-c", '"$@"; CUSCRIBE_DIR=/dev/null/x "$@"', "-"))
+    written, unwritten = objects("check", result.log_folder, status=1)
+    assert (written["status"], unwritten["status"]) == ("complete", "lost")
+    assert unwritten["lost_lines"] == written["lines"] > 0
+    assert unwritten["why_empty"] is None

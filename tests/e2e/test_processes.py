@@ -3,6 +3,7 @@
 import os
 import random
 import re
+import shutil
 import signal
 import time
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from e2e.playing import (
+    HELLO,
     PLAYER,
     READY,
     eventually,
@@ -23,7 +25,7 @@ from e2e.playing import (
     wait_for_lines,
 )
 from gpu.expect import assert_captured, assert_logged, assert_tags, racing_tickets, said, said_by
-from support.runs import DEATH_STATUSES, verb
+from support.runs import BUILD, DEATH_STATUSES, verb
 
 
 def has_ended(pid):
@@ -228,3 +230,11 @@ def test_syncs_behind_a_flood_in_another_stream_do_not_pile_up(play):
     last_line = next(at for at, row in enumerate(rows) if row[0] != "#" and " alpha#40 " in row)
     calls_in_a_lap = (64 << 10) // 288 * 32
     assert last_end - last_line < 3 * calls_in_a_lap
+
+
+def test_the_drivers_release_is_taken_from_the_name_of_its_file(play, tmp_path):
+    assert "release" not in play(*HELLO).log.notes("driver")[0]
+    shutil.copy(BUILD / "standin/libcuda.so.1", tmp_path / "libcuda.so.580.1.02")
+    (tmp_path / "libcuda.so.1").symlink_to("libcuda.so.580.1.02")
+    run = play(*HELLO, env={"LD_LIBRARY_PATH": tmp_path})
+    assert run.log.notes("driver")[0]["release"] == "580.1.02"

@@ -136,6 +136,20 @@ def test_torchrun_on_two_nodes_is_one_run_for_each_step(cluster):
     assert_whole_job(4)
 
 
+@pytest.mark.parametrize(("outside", "inside"), [(RUN, []), ([], RUN)], ids=["outside", "inside"])
+def test_no_log_of_an_earlier_attempt_stands_in_after_a_restart(cluster, outside, inside):
+    """The first attempt fails once both ranks have printed. In the second, only rank 0 prints."""
+    rank = """case $TORCHELASTIC_RESTART_COUNT$RANK in
+        0?) "$@"; touch done$RANK; until [ -e done0 -a -e done1 ]; do sleep 0.1; done; exit 1;;
+        10) "$@";;
+    esac"""
+    torchrun, *options = cluster.torchrun(2)
+    cluster.call(
+        *outside, torchrun, "--max-restarts=1", *options, "sh", "-c", rank, "sh", *inside, *DEMO
+    )
+    assert out("check", status=1).endswith("incomplete: 1 rank missing; 3 of 3 logs complete\n")
+
+
 def test_each_step_of_a_batch_job_is_a_run(cluster):
     step = shlex.join(map(str, [*cluster.slurm(3), *RUN, *DEMO]))
     alone = shlex.join(map(str, [*RUN, *DEMO]))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from cli.writer import out
 from e2e.playing import HELLO, PLAYER, READY, Player, meeting
 from gpu.expect import assert_captured, said_by
 from support.builds import needs_no_driver, needs_plain_build
@@ -128,8 +129,11 @@ def test_output_past_the_preload_is_reported_as_a_loss(play, capture, beside):
     deep = (sys.executable, "-c", DEEP, REACH / "player.so", "dlsym", *HELLO)
     settings = {"no_front": True, "quiet": True, "error_exitcode": 3, "status": 3}
     run = capture("sh", "-c", f'{first}; "$@"', "-", *deep, **settings)
-    assert sorted(run.stdout.splitlines()) == sorted(ALPHA * (1 + len(run.logs)))
-    assert len(run.logs) == (beside == "play")
+    assert sorted(run.stdout.splitlines()) == sorted(ALPHA * (1 + (beside == "play")))
+    assert len(run.log_paths) == (2 if beside == "play" else 0)
+    if beside == "play":
+        assert "(unrecorded): a process went past" in out("check", run.log_folder, status=1)
+        assert "Next: cuscribe check --run=newest" in run.stderr
     assert "1 process with GPU output that went past our hooks and is NOT LOGGED" in run.stderr
     assert "run with --front" in run.stderr
     assert "none lost" not in run.stderr

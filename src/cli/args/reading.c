@@ -272,6 +272,8 @@ static const char *log_defect(const struct log_process *process, bool stopped_ea
         return "the text has a hole of NUL bytes, where lines may be missing or cut";
     if (process->is_plain && !health->torn && !health->stray)
         return "plain text, so lines may be the host's, and some may be missing";
+    if (health->is_miscounted && process->has_head && !health->stray)
+        return "lines were taken out of the log, or added";
     if (health->has_losses)
         return "some output was lost or cut";
     if (!process->running && !stopped_early && !process->unreadable &&

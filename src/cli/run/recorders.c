@@ -81,8 +81,9 @@ static enum receive_status receive(struct recorders *recorders, struct recorder_
             return size < 0 && errno == EAGAIN ? MORE_TO_COME : HUNG_UP;
         recorder->greeting = message.greeting;
         recorder->trusted |= message.greeting.secret == recorders->address.secret;
-        if (message.greeting.is_unlogged && recorder->trusted) {
-            recorders->totals.unlogged++;
+        if (message.greeting.news != RUN_RECORDING && recorder->trusted) {
+            recorders->totals.unlogged += message.greeting.news == RUN_UNLOGGED;
+            recorders->totals.nested += message.greeting.news == RUN_NESTED;
             return REPORTED;
         }
     }

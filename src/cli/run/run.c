@@ -9,8 +9,8 @@
 #include "environment/job.h"
 #include "environment/locate.h"
 #include "front.h"
-#include "idle_rank.h"
 #include "log/run_stamp.h"
+#include "own_log.h"
 #include "preload.h"
 #include "protocol/options.h"
 #include "recorders.h"
@@ -143,6 +143,7 @@ static void remove_run_stamps(const char *folder, struct run_stamp own,
 
 static int supervise(char **command, const struct options *options, const struct run_options *own)
 {
+    run_socket_tell(RUN_NESTED); /* Before recorders_new() replaces an outer run's address. */
     struct recorders *recorders = recorders_new();
     if (!recorders)
         err(EXIT_USAGE, "cannot listen for reports");
@@ -166,7 +167,7 @@ static int supervise(char **command, const struct options *options, const struct
 
     totals.bypass = totals.reports ? NULL : preload_obstacle(command[0]);
     totals.suggests_front = !own->front;
-    idle_rank_log(options, command[0], &child, &totals);
+    own_log_write(options, command[0], &child, &totals);
     closing_line_print(&totals, options->quiet);
     int status = child_pass_on_status(&child);
     return status == 0 && run_totals_has_losses(&totals) ? own->status_for_losses : status;

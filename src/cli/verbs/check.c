@@ -384,13 +384,18 @@ static void print_unread_ranks(FILE *out, const struct log_reader *logs)
                 words_count(ranks, "rank").text);
 }
 
-static void print_count(FILE *out, size_t complete, size_t logs, size_t unread, uint64_t missing)
+/* An `idle` rank cannot be told from one that dropped the preload, so the last line counts those.
+ */
+static void print_count(FILE *out, size_t complete, size_t logs, size_t unread, uint64_t missing,
+                        size_t idle)
 {
     if (missing)
         fprintf(out, "incomplete: %s missing; ", words_count(missing, "rank").text);
     fprintf(out, "%zu of %zu logs complete", complete, logs);
     if (unread)
         fprintf(out, "; %zu could not be read", unread);
+    if (idle)
+        fprintf(out, "; no GPU use seen in %s", words_count(idle, "rank").text);
     putc('\n', out);
 }
 
@@ -398,11 +403,13 @@ static int check_logs(struct reading *reading, bool all)
 {
     struct check *check = need_result(check_read(reading_open(reading), &reading->filter));
     size_t logs = 0, complete = 0, unopened = log_reader_unopened(reading->logs), unread = unopened;
+    size_t idle = 0;
     for (const struct summary *log; (log = check_log(check, logs)); logs++) {
         unread += log->process->unreadable;
         if (log->process->unreadable)
             continue;
         complete += log->verdict.gravest == FINDING_NONE;
+        idle += log->verdict.gravest == FINDING_NONE && log_is_by_run(log->process);
         if (reading->wants_json)
             json_log(&reading->json, check, log);
         else
@@ -412,7 +419,7 @@ static int check_logs(struct reading *reading, bool all)
     if (!reading->wants_json && !check->query.error) {
         print_unread_ranks(reading->out, reading->logs);
         if (logs + unopened > 1)
-            print_count(reading->out, complete, logs + unopened, unread, missing);
+            print_count(reading->out, complete, logs + unopened, unread, missing, idle);
     }
     return reading_close(reading, &check->query,
                          complete < logs || missing ? EXIT_FINDING : EXIT_SUCCESS);

@@ -108,16 +108,27 @@ static bool take_head(struct log_cursor *cursor, struct log_process *process)
            fail(cursor, strerror(ENOMEM));
 }
 
-static bool observe_note(struct log_cursor *cursor, struct log_process *process)
+/* A log's members vouch for their lines, but text that was unpacked has only the `close` note's
+ * count. Every line of such text is parsed, unless the filter has stretches. */
+static bool is_miscounted(const struct log_cursor *cursor, const struct matcher *matcher)
 {
+    return !cursor->feed.segment.indexed && !matcher->filter.stretches &&
+           cursor->lines != log_field_number(&cursor->record.entry, KEY_LINES);
+}
+
+static bool observe_note(struct log_cursor *cursor, const struct matcher *matcher)
+{
+    struct log_process *process = cursor->feed.process;
     const struct log_entry *note = &cursor->record.entry;
     if (note->note == NOTE_HEAD)
         return take_head(cursor, process);
     if (note->note == NOTE_LOST || note->note == NOTE_CUT)
         process->health.has_losses = true;
     /* KEY_LOST_LINES is written last, so a `close` note that was cut short lacks it. */
-    if (note->note == NOTE_CLOSE && log_field(note, KEY_LOST_LINES).size)
+    if (note->note == NOTE_CLOSE && log_field(note, KEY_LOST_LINES).size) {
         process->health.closed = true;
+        process->health.is_miscounted = is_miscounted(cursor, matcher);
+    }
     return true;
 }
 
@@ -168,8 +179,9 @@ bool cursor_advance(struct log_cursor *cursor, struct matcher *matcher)
         if (matcher->launch.size && cursor->feed.segment.indexed && cursor->is_plain_ascii &&
             !matcher->filter.in_focus && matcher_rules_out(matcher, line))
             continue;
-        if (!parse(cursor, line) || (entry->note && !observe_note(cursor, process)))
+        if (!parse(cursor, line) || (entry->note && !observe_note(cursor, matcher)))
             continue;
+        cursor->lines += !entry->note;
         if (entry->microseconds != TIME_UNKNOWN)
             cursor->feed.last_time = entry->microseconds += process->shift;
         cursor->record.process = process;
@@ -189,6 +201,7 @@ void cursor_rewind(struct log_cursor *cursor)
     feed_rewind(&cursor->feed);
     feed_release_memory(&cursor->feed);
     cursor->rest = span_of("");
+    cursor->lines = 0;
 }
 
 void cursor_free(struct log_cursor *cursor)

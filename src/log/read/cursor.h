@@ -21,6 +21,7 @@ struct log_cursor {
     struct log_tag_start tag_start; /* Of an earlier line in the last piece. */
     struct log_record record;
     struct buffer cleaned;
+    uint64_t lines; /* Output lines so far in this pass. */
     bool failed;
     bool is_adopted; /* The log_reader frees `feed.process`; otherwise cursor_free() does. */
 };

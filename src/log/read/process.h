@@ -13,6 +13,7 @@ struct log_health {
     bool torn;              /* The log ends within a member. */
     bool has_losses;        /* The log has `lost` or `cut` notes. */
     bool has_hole;          /* Its text has a run of NUL bytes. */
+    bool is_miscounted;     /* Unpacked text has other than the `close` note's count of lines. */
     uint64_t damaged;       /* Stretches that fail their checksum. */
     uint64_t missing;       /* Members that were not read: damaged ones, and any taken out. */
     uint64_t damaged_after; /* The time of the last entry before the first damage or gap. */
@@ -45,6 +46,12 @@ struct log_process {
 static inline bool log_is_damaged(const struct log_process *process)
 {
     return process->health.damaged || process->health.missing;
+}
+
+/* Whether `cuscribe run` wrote the log itself, with no recorder. */
+static inline bool log_is_by_run(const struct log_process *process)
+{
+    return span_is(log_field(&process->head, KEY_ENGINE), "none");
 }
 
 /* How far reading has got. The fields are atomic because another thread draws the progress line. */

@@ -21,9 +21,9 @@ static int by_run_then_rank(const void *left, const void *right)
 static struct seat seat_of(const struct log_process *process)
 {
     uint64_t ranks = log_field_number(&process->head, KEY_RANKS);
-    return (struct seat){
-        log_field(&process->head, KEY_RUN), log_field(&process->head, KEY_OUTER_RUN), process->rank,
-        ranks <= INT_MAX ? ranks : 0, span_is(log_field(&process->head, KEY_ENGINE), "none")};
+    return (struct seat){log_field(&process->head, KEY_RUN),
+                         log_field(&process->head, KEY_OUTER_RUN), process->rank,
+                         ranks <= INT_MAX ? ranks : 0, log_is_by_run(process)};
 }
 
 /* Adds the wanted ranks from `low` up to, but not including, `end`. It steps by ranges, since a log

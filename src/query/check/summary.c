@@ -122,7 +122,7 @@ static struct circumstances circumstances_of(const struct summary *summary)
         .excerpt = excerpt,
         .plain = process->is_plain,
         .no_context = !summary->has_gpu,
-        .idle_rank = span_is(log_field(&process->head, KEY_ENGINE), "none"),
+        .idle_rank = log_is_by_run(process),
         .kernel_filter = log_field(&process->head, KEY_KERNEL).size,
     };
 }

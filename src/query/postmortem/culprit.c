@@ -276,7 +276,7 @@ static bool is_whole(const struct summary *summary)
 {
     const struct log_process *process = summary->process;
     return process->has_head && !log_is_damaged(process) && !process->health.stray &&
-           !notes_find(&summary->remarks, NOTE_UNTRACKED);
+           !process->health.is_miscounted && !notes_find(&summary->remarks, NOTE_UNTRACKED);
 }
 
 /* Whether the list of suspects dates from the moment of the failure. */

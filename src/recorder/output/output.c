@@ -47,7 +47,8 @@ static void note_head(struct buffer *head, const struct channel *channel)
             field_nonempty(KEY_STOP_AT, options->stop_at),
             field_nonzero(KEY_EXACT, options->exact && options->engine != ENGINE_FIFO)));
     log_note(head, NOTE_DRIVER, 0,
-             FIELDS(field_text(KEY_VERSION, words_cuda_version(channel->driver_version).text)));
+             FIELDS(field_text(KEY_VERSION, words_cuda_version(channel->driver_version).text),
+                    field_nonempty(KEY_RELEASE, channel->driver_release)));
 }
 
 bool output_open(struct output *output, struct channel *channel)

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <link.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -26,6 +27,7 @@
 #include "shim/buffers/brackets.h"
 #include "shim/cuda/driver.h"
 #include "shim/cuda/linker.h"
+#include "shim/cuda/loader.h"
 #include "shim/progress/core_abort.h"
 #include "shim/progress/monitor.h"
 #include "shim/progress/sync.h"
@@ -175,6 +177,19 @@ static void anchor_log_folder(struct options *options)
         memcpy(options->dir, anchored, sizeof anchored);
 }
 
+/* No call gives the driver's release, but its file is named as in libcuda.so.580.178.04. */
+static void find_driver_release(char *release, size_t size)
+{
+    static const char prefix[] = "/libcuda.so.";
+    const struct link_map *library = loader_object_at(driver_symbol("cuInit"));
+    char *path = library ? realpath(library->l_name, NULL) : NULL;
+    const char *name = path ? strrchr(path, '/') : "";
+    /* WSL's libcuda.so.1.1 has no release in its name. */
+    if (span_starts_with(span_of(name), prefix) && strspn(name + strlen(prefix), "0123456789") > 1)
+        snprintf(release, size, "%s", name + strlen(prefix));
+    free(path);
+}
+
 static void describe_process(struct channel *channel)
 {
     struct options *options = &channel->options;
@@ -190,6 +205,7 @@ static void describe_process(struct channel *channel)
     channel->started = clock_now();
     channel->started_utc = clock_read(CLOCK_REALTIME);
     driver.cuDriverGetVersion(&channel->driver_version);
+    find_driver_release(channel->driver_release, sizeof channel->driver_release);
     channel->ends_with_application = getpid() == 1;
 }
 

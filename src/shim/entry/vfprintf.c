@@ -77,7 +77,7 @@ static void notice_unhooked_driver(const void *caller)
         int saved_errno = errno;
         if (getenv(RUN_SOCKET_VARIABLE) && is_in_driver_file((uintptr_t)caller) &&
             !atomic_exchange(&is_reported, true))
-            run_socket_report_unlogged();
+            run_socket_tell(RUN_UNLOGGED);
         errno = saved_errno;
         return;
     }

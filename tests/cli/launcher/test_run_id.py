@@ -32,6 +32,13 @@ def test_under_a_launcher(outside, inside):
     assert runs[0] != runs[1]
 
 
+def test_each_restart_of_torchrun_on_one_node_has_its_own_id():
+    agent = f"for count in 0 1 2; do export TORCHELASTIC_RESTART_COUNT=$count; {AGENT}; done"
+    ranks = described("sh", "-c", agent, "agent", *RUN, DESCRIBE)
+    ids = [{run for rank, run in ranks if rank == wanted} for wanted in (0, 1)]
+    assert len(ids[0]) == 3 and ids[0] == ids[1]
+
+
 def slurm(rank, run):
     return f"SLURM_JOB_ID=77 SLURM_STEP_ID={run} SLURM_STEP_NUM_TASKS=2 SLURM_PROCID={rank}"
 

@@ -122,8 +122,9 @@ def warnings(door, **variables):
 @pytest.mark.parametrize("door", ["run", "preload"])
 def test_a_variable_that_does_nothing_gets_one_warning(door):
     harmless = {"HOME": "/opt/cuscribe", "OUT": "out", "EMPTY": "", "RUN_ID": "7"}
-    assert warnings(door, CORE="/tmp", RINGSIZE="1M", ZEBRA="1", **harmless) == [
+    assert warnings(door, CORE="/tmp", DIRR="/tmp", RINGSIZE="1M", ZEBRA="1", **harmless) == [
         "CORE does nothing; write `cuscribe run --core`",
+        "DIRR does nothing; did you mean CUSCRIBE_DIR?",
         "RINGSIZE does nothing; did you mean CUSCRIBE_RING_SIZE?",
         "ZEBRA does nothing; `cuscribe run --help` names the variables that do",
     ]
