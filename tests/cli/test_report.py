@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from cli.test_culprit import fail, list_suspects
+from cli.test_culprit import fail, fail_assert, list_suspects
 from cli.test_last_of_long_logs import steps
 from cli.writer import damage, objects, out, run
 from support.runs import ROOT
@@ -104,6 +104,30 @@ def test_the_frames_of_a_long_loop_are_those_around_the_first_nan(writer):
     frames = [each["tile"] for each in sections(log.close())["frames"]]
     values = {frame["step"]: frame["values"] for frame in frames}
     assert [values.get(step) for step in (1, 149, 150, 151)] == [None, 149, "nan", 151]
+
+
+def test_the_frames_of_a_short_log_go_on_past_the_first_nan(writer):
+    log = writer()
+    for launch in range(1, 6):
+        log.line("x=nan" if launch == 3 else f"x={launch}", f"k#{launch}")
+    frames = [each["tile"]["launch"] for each in sections(log.close())["frames"]]
+    assert sorted(frames) == [1, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize("printed", [3, 20000])
+@pytest.mark.parametrize("failure", ["assert", "fault"])
+def test_a_long_log_keeps_the_last_lines_of_the_block_that_failed(writer, failure, printed):
+    log = writer().grid("before#1", 50, 50, 32).launch("k#1", (70000, 1, 1))
+    for step in range(printed):
+        log.line(f"step {step}", block=3)
+    for block in range(70000):
+        log.line("done" if block != 3 or failure == "assert" else "stuck", block=block)
+    fail_assert(log, "k#1") if failure == "assert" else fail(log)
+    lines = sections(list_suspects(log, "k#1").close())["lines"]
+    own = [row[TEXT] for row in lines if row[2] == "k" and row[4] == [3, 0, 0]]
+    assert own[-4:-1] == [f"step {step}" for step in range(printed - 3, printed)]
+    assert len(own) < 10000
+    assert len(lines) < log.printed == len(lines) + sum(row[SKIPPED] for row in lines)
 
 
 def test_where_it_writes(sample, tmp_path):

@@ -335,6 +335,14 @@ def test_the_gpu_and_the_driver_are_named_once(page):
     assert " · NVIDIA H100 80GB HBM3 (sm_90) · driver for CUDA 13.0 · " in facts
 
 
+def test_each_release_of_the_driver_is_named(page, tmp_path):
+    logs = [
+        Writer(tmp_path, name).note("driver", version="13.0", release=name).line("x").close()
+        for name in ("580.1", "580.2")
+    ]
+    assert "driver 580.1 for CUDA 13.0, driver 580.2 for CUDA 13.0" in page(*logs).text("#facts")
+
+
 def overrun(writer, address, given, *, memory=None, exact=1):
     """A fault in scale#2, with its source line, its arguments and the launch before it."""
     log = writer(command="./app --size 4096").note("driver", version="13.0")

@@ -262,7 +262,7 @@ struct frame_series {
     struct tile_subject subjects[ARRAYS_DRAWN];
     size_t count;
     const struct kept *line;
-    bool goes_back; /* It starts at the first NaN. */
+    bool starts_at_nan;
 };
 
 /* The limits are tested before a frame, so an array can exceed its share by one. */
@@ -385,17 +385,27 @@ static bool series_wants_frame(const struct frame_series *series)
     return false;
 }
 
-/* Reads launch after launch until the work done reaches `limit`, but at least one. */
+/* Reads the launches on one side of the series' first, until the work done reaches `limit`. */
+static void write_side(struct array_writer *writer, const struct frame_series *series,
+                       bool goes_back, uint64_t limit)
+{
+    uint64_t launch = series->line->entry.id.number;
+    for (unsigned misses = 0; misses < MOST_MISSES && launch > goes_back &&
+                              series_wants_frame(series) && work_done(writer) < limit;) {
+        launch = goes_back ? launch - 1 : launch + 1;
+        misses = write_launch(writer, series, launch, 1) ? 0 : misses + 1;
+    }
+}
+
+/* What led to a NaN matters more than what followed, so that comes first. */
 static void write_series(struct array_writer *writer, const struct frame_series *series,
                          uint64_t limit)
 {
-    uint64_t launch = series->line->entry.id.number;
-    write_launch(writer, series, launch, series->goes_back ? writer->nan->step : 1);
-    for (unsigned misses = 0; misses < MOST_MISSES && launch > series->goes_back &&
-                              series_wants_frame(series) && work_done(writer) < limit;) {
-        launch = series->goes_back ? launch - 1 : launch + 1;
-        misses = write_launch(writer, series, launch, 1) ? 0 : misses + 1;
-    }
+    write_launch(writer, series, series->line->entry.id.number,
+                 series->starts_at_nan ? writer->nan->step : 1);
+    if (series->starts_at_nan)
+        write_side(writer, series, true, limit);
+    write_side(writer, series, false, limit);
 }
 
 static void add_to_series(struct frame_series *series, struct drawn_array *array,
@@ -405,11 +415,11 @@ static void add_to_series(struct frame_series *series, struct drawn_array *array
     series->subjects[series->count++] = (struct tile_subject){array->row.id, *location};
 }
 
-/* The arrays of the first NaN's kernel go backwards from that NaN's launch. Its own array comes
+/* The arrays of the first NaN's kernel start at that NaN's launch. Its own array comes
  * first, since the budget may run out. */
 static void write_nan_series(struct array_writer *writer, uint64_t limit)
 {
-    struct frame_series series = {.line = writer->sample->nan, .goes_back = true};
+    struct frame_series series = {.line = writer->sample->nan, .starts_at_nan = true};
     for (int own = 1; own >= 0; own--)
         for (struct drawn_array *each = writer->arrays; each < writer->arrays + writer->count;
              each++)

@@ -121,8 +121,10 @@ static void divide_budget(struct digest *digest)
     uint64_t room = digest->request.size;
     if (granted(digest, KEEP_ENDS, UINT64_MAX) > room) {
         digest->match_share = fair_share(digest, KEEP_MATCHES, room / 2);
-        digest->failure_share = fair_share(digest, KEEP_FAILURE, room / 5);
-        room -= granted(digest, KEEP_MATCHES, digest->match_share) +
+        digest->block_room = digest->block_count ? room / 20 : 0;
+        digest->block_share = digest->block_count ? digest->block_room / digest->block_count : 0;
+        digest->failure_share = fair_share(digest, KEEP_FAILURE, room / 5 - digest->block_room);
+        room -= digest->block_room + granted(digest, KEEP_MATCHES, digest->match_share) +
                 granted(digest, KEEP_FAILURE, digest->failure_share);
     }
     digest->ends_share = fair_share(digest, KEEP_ENDS, room);
@@ -151,6 +153,59 @@ void digest_mark(struct digest *digest, const struct log_record *line)
     digest->marked_at = digest->marked ? digest->marked->size : 0;
 }
 
+static struct digest_block *find_block(struct digest *digest, const struct log_record *launch,
+                                       const uint32_t index[3])
+{
+    for (struct digest_block *each = digest->blocks; each < digest->blocks + digest->block_count;
+         each++)
+        if (!memcmp(each->index, index, sizeof each->index) &&
+            each->launch->process == launch->process &&
+            log_id_equal(&each->launch->entry.id, &launch->entry.id))
+            return each;
+    return NULL;
+}
+
+void digest_want_block(struct digest *digest, const struct log_record *launch,
+                       const uint32_t index[3])
+{
+    if (digest->block_count < DIGEST_BLOCKS && !find_block(digest, launch, index))
+        digest->blocks[digest->block_count++] =
+            (struct digest_block){launch, .index = {index[0], index[1], index[2]}};
+}
+
+static void add_run(struct digest_block *block, const struct trail_run *run)
+{
+    if (block->pieces->piece != run->piece) {
+        block->lines_left -= block->pieces[BLOCK_PIECES - 1].lines;
+        memmove(block->pieces + 1, block->pieces, sizeof block->pieces - sizeof *block->pieces);
+        *block->pieces = (struct block_piece){run->piece, 0};
+    }
+    block->pieces->lines += run->lines;
+    block->lines_left += run->lines;
+}
+
+void digest_locate_blocks(struct digest *digest, const struct log_record *launch,
+                          struct trail_walk walk)
+{
+    bool has_blocks = false;
+    for (size_t i = 0; i < digest->block_count; i++)
+        has_blocks |= digest->blocks[i].launch == launch;
+    for (const struct trail_run *run; has_blocks && (run = trail_next(&walk));) {
+        struct digest_block *block = run->has_block ? find_block(digest, launch, run->block) : NULL;
+        if (block)
+            add_run(block, run);
+    }
+}
+
+static bool has_printed_in(const struct digest_block *block, struct log_stretch stretch)
+{
+    for (const struct block_piece *each = block->pieces; each < block->pieces + BLOCK_PIECES;
+         each++)
+        if (each->lines && each->piece >= stretch.first && each->piece <= stretch.last)
+            return block->launch->process->place == stretch.place;
+    return false;
+}
+
 /* Whether the chapter may have a line to keep. */
 static bool is_worth_reading(struct digest *digest, const struct digest_chapter *chapter)
 {
@@ -159,6 +214,9 @@ static bool is_worth_reading(struct digest *digest, const struct digest_chapter 
     uint64_t half = digest->ends_share / 2, near = digest->failure_share / 2;
     if (!log || log->size <= digest->ends_share || start < half || end + half > log->size)
         return true;
+    for (size_t i = 0; i < digest->block_count; i++)
+        if (has_printed_in(&digest->blocks[i], chapter->pieces))
+            return true;
     if (chapter->match_size && chapter->match_size_before < digest->match_share)
         return true;
     return demand_of(log, KEEP_FAILURE) && end + near > log->failure_at &&
@@ -211,6 +269,20 @@ static bool is_in_kept_part(const struct digest *digest, const struct digest_log
            end <= log->failure_at + near;
 }
 
+/* Whether the line is among a wanted block's last, by a count that takes the lines still to come to
+ * be of the same `size`. Call it once for each line. */
+static bool take_block_line(struct digest *digest, const struct log_record *line, uint64_t size)
+{
+    struct digest_block *block =
+        line->entry.has_block ? find_block(digest, line, line->entry.block) : NULL;
+    if (!block || !has_printed_in(
+                      block, (struct log_stretch){line->process->place, line->piece, line->piece}))
+        return false;
+    bool fits = block->lines_left-- * size <= digest->block_share && size <= digest->block_room;
+    digest->block_room -= fits ? size : 0;
+    return fits;
+}
+
 bool digest_next_line(struct digest *digest, struct digest_line *row)
 {
     struct digest_log *log;
@@ -220,7 +292,8 @@ bool digest_next_line(struct digest *digest, struct digest_line *row)
         log->lines_at++;
         uint64_t start = log->at, size = digest->request.size_of(&row->record->entry);
         log->at += size;
-        bool is_kept = is_in_kept_part(digest, log, start);
+        bool is_kept =
+            take_block_line(digest, row->record, size) || is_in_kept_part(digest, log, start);
         row->matches = (is_kept || log->match_at < digest->match_share) &&
                        is_wanted(digest, &row->record->entry);
         log->match_at += row->matches ? size : 0;

@@ -1,9 +1,11 @@
 /* The lines most worth keeping of logs that are too long to keep whole: each log's first and last,
- * the first that match, and those around its fault or hang. Every log gets a fair share. */
+ * the first that match, those around its fault or hang, and the last of the blocks that failed or
+ * stand out. Every log gets a fair share. */
 #ifndef CUSCRIBE_CLI_REPORT_DIGEST_H
 #define CUSCRIBE_CLI_REPORT_DIGEST_H
 
 #include "query/incident.h"
+#include "query/lines/trail.h"
 
 /* `size` is the budget for all lines that are kept; `size_of` gives what one line takes of it. */
 struct digest_request {
@@ -35,12 +37,27 @@ struct digest_log {
     uint64_t at, match_at, lines_at, lines_told, position_told;
 };
 
+enum { DIGEST_BLOCKS = 8, BLOCK_PIECES = 4 };
+
+/* A block whose last lines are kept. In a large grid they lie far from the failure's note. */
+struct digest_block {
+    const struct log_record *launch;
+    uint32_t index[3];
+    struct block_piece {
+        uint64_t piece, lines;
+    } pieces[BLOCK_PIECES]; /* The last pieces of its log in which it printed, the latest first. */
+    uint64_t lines_left;    /* In `pieces`, that the second pass has yet to meet. */
+};
+
 struct digest {
     struct query query;
     struct digest_request request;
     /* The most of the budget that one log may use for its first and last lines, its matches, and
      * the lines around its failure. */
     uint64_t ends_share, match_share, failure_share;
+    struct digest_block blocks[DIGEST_BLOCKS];
+    size_t block_count;
+    uint64_t block_share, block_room; /* Of the budget: for each block, and what is left for all. */
     uint64_t marked_at;
     struct digest_log *marked;
     struct digest_log *latest; /* With its place, to spare most lines a look-up. */
@@ -65,6 +82,14 @@ bool digest_add(struct digest *digest, const struct log_record *record);
 /* Keeps the lines around the one just added, in place of any marked before, unless its log has a
  * fault or hang. */
 void digest_mark(struct digest *digest, const struct log_record *line);
+
+/* Asks for the last lines of a block, unless DIGEST_BLOCKS have been asked for. `launch` names its
+ * process and its launch, and must outlast the second pass. digest_locate_blocks() must then find
+ * the blocks of that `launch`, by its runs in the trail. */
+void digest_want_block(struct digest *digest, const struct log_record *launch,
+                       const uint32_t index[3]);
+void digest_locate_blocks(struct digest *digest, const struct log_record *launch,
+                          struct trail_walk walk);
 
 /* The digest's counts for the log at `place`; NULL past the last log. */
 struct digest_log *digest_log(struct digest *digest, size_t place);

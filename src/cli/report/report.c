@@ -78,7 +78,7 @@ static struct wanted_map *queue_map(struct report_writer *report, size_t place,
     map->launch.process = log_reader_process(report->reading->logs, place);
     map->launch.entry.id.number = id->number;
     map->launch.entry.id.kernel =
-        query_format(&report->trail->query, "%.*s", SPAN_ARGS(id->kernel));
+        query_format(&report->digest->query, "%.*s", SPAN_ARGS(id->kernel));
     return map;
 }
 
@@ -315,10 +315,44 @@ static void write_state(struct page *page, const struct rank_group *state,
         try_state(page, state, culprit, false, text);
 }
 
-static void queue_maps_of(struct report_writer *report, const struct last_log *log)
+/* The block is found by the slice of its launch's map. */
+static void want_block(struct report_writer *report, size_t place, const struct log_id *id,
+                       const uint32_t block[3])
 {
-    for (size_t i = 0; i < log->chosen_count; i++)
-        queue_map(report, log->summary.process->place, &log->chosen[i]->record->entry.id);
+    queue_map(report, place, id);
+    const struct wanted_map *map = find_map(report, place, id);
+    if (map)
+        digest_want_block(report->digest, &map->launch, block);
+}
+
+static void want_failing_block(struct report_writer *report, const struct last_log *log)
+{
+    const struct culprit *culprit = &log->culprit;
+    size_t place = log->summary.process->place;
+    if (culprit->core.has_block)
+        want_block(report, place, &culprit->id, culprit->core.block);
+    if (culprit->first_assert) {
+        struct log_entry thread = assert_thread(&culprit->first_assert->entry);
+        want_block(report, place, &culprit->id, thread.block);
+    }
+}
+
+/* Asks for the maps of the launches that `last` shows, and for the lines of the blocks that it
+ * names first. Call it before the log is printed, which releases the groups. */
+static void want_details(struct report_writer *report, struct last *last,
+                         const struct last_log *log)
+{
+    enum { ODD_BLOCKS = 2 }; /* Of each launch. */
+    size_t place = log->summary.process->place;
+    want_failing_block(report, log);
+    for (size_t i = 0, count; i < log->chosen_count; i++) {
+        const struct log_id *id = &log->chosen[i]->record->entry.id;
+        const struct block_group *groups = last_groups(last, log->chosen[i], &count);
+        queue_map(report, place, id);
+        for (size_t at = 0; at < count && at < ODD_BLOCKS; at++)
+            if (groups[at].odd && groups[at].sample.lines)
+                want_block(report, place, id, groups[at].sample.block);
+    }
 }
 
 /* The part of the filter that `last` accepts. With a filter on threads or times, `last` would
@@ -340,6 +374,7 @@ static void write_first_failure(struct report_writer *report)
     struct last *last = need_result(last_read_first_failure(report->reading->logs));
     struct buffer text = {0};
     if (last->first_failure) {
+        want_failing_block(report, last->first_failure);
         print_culprit(report->page.draft, &last->first_failure->culprit, false);
         page_take_text(&report->page, &text);
         struct alike_log only = {last->first_failure->summary.process, NULL};
@@ -402,11 +437,11 @@ static void write_states(struct report_writer *report)
     const struct last_log *log;
     for (size_t i = 0; i < count && (log = last_log(view.last, states[i].first->process->place));
          i++) {
+        if (report->queued_maps < MOST_MAPS / 4)
+            want_details(report, view.last, log);
         last_print_log(report->page.draft, &view, log);
         page_take_text(&report->page, &text);
         write_state(&report->page, &states[i], &log->culprit, need_span(&text));
-        if (report->queued_maps < MOST_MAPS / 4)
-            queue_maps_of(report, log);
     }
     free(states);
     buffer_free(&text);
@@ -492,6 +527,15 @@ static void write_maps(struct report_writer *report)
     }
 }
 
+static void locate_blocks(struct report_writer *report)
+{
+    for (const struct wanted_map *map = report->maps; map < report->maps + report->queued_maps;
+         map++)
+        if (map->slice.lines)
+            digest_locate_blocks(report->digest, &map->launch,
+                                 trail_walk(report->trail, &map->launch.entry.id, &map->slice));
+}
+
 static struct span shown_text(struct span text)
 {
     return span_cut(text, LINE_TEXT_LIMIT);
@@ -554,7 +598,9 @@ static void write_lines(struct report_writer *report)
 
 static void add_hardware(struct report_writer *report, const struct log_record *note)
 {
-    enum log_key key = note->entry.note == NOTE_GPU ? KEY_NAME : KEY_VERSION;
+    enum log_key key = note->entry.note == NOTE_GPU                ? KEY_NAME
+                       : log_field(&note->entry, KEY_RELEASE).size ? KEY_RELEASE
+                                                                   : KEY_VERSION;
     QUEUE_EACH (known, &report->hardware.list)
         if (span_equal(log_field(&known->entry, key), log_field(&note->entry, key)))
             return;
@@ -675,6 +721,7 @@ static void write_sections(struct report_writer *report)
         queue_map(report, nan->process->place, &nan->entry.id);
     write_timeline(report);
     write_maps(report);
+    locate_blocks(report);
     free_result(&report->milestones->query);
     progress_stage("step 4 of 5, arrays");
     write_arrays(&report->page, report->sample);

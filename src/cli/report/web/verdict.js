@@ -195,8 +195,9 @@ function nanCard(nan) {
 function hardwareFacts() {
   const of = (type) => about.hardware.filter(({ note }) => note === type);
   const gpus = of("gpu").map(({ name, sm }) => [name, sm && `(sm_${sm})`].filter(Boolean).join(" "));
-  const versions = of("driver").map(({ version }) => version).filter(Boolean);
-  return [gpus.join(", "), versions.length > 0 && `driver for CUDA ${versions.join(", ")}`];
+  const drivers = of("driver").filter(({ version }) => version)
+    .map(({ version, release }) => ["driver", release, "for CUDA", version].filter(Boolean).join(" "));
+  return [gpus.join(", "), drivers.join(", ")];
 }
 
 /* Remembers which of the collapsible parts are open, by their places on the page. */
