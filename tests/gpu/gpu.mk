@@ -136,6 +136,9 @@ GPU_IMAGES = $(addprefix $(GPU)/,module.cubin module.ptx foreign.cubin \
 $(GPU_IMAGES): $(GPU)/%: module.cu $(GPU_HEADERS) | $(GPU_RUNTIME)
 	$(NVCC) $(GPU_IMAGE_$*) -o $@ $<
 
+$(GPU)/fences.cubin: fences.cu | $(GPU_RUNTIME)
+	$(NVCC) -cubin -arch=$(GPU_ARCH) -o $@ $<
+
 $(GPU)/few_registers.cubin: few_registers.cu | $(GPU_RUNTIME)
 	$(NVCC) -cubin -arch=sm_90a -o $@ $<
 
@@ -182,7 +185,8 @@ $(GPU)/old_runtime: $(GPU_SOURCES)/old_runtime.cpp $(GPU_HEADERS) | $(GPU_RUNTIM
 .PHONY: gpu-programs test-gpu
 gpu-programs: $(GPU_PLAIN) $(GPU_STATIC) $(GPU_SHARED) $(GPU_IMAGES) \
 	$(GPU_CHOICES) $(addprefix $(GPU)/,reach reach.so quota.so) $(GPU)/group.fatbin \
-	$(addprefix $(GPU)/,driver check_flood few_registers.cubin no_peeking.so launches-lto-shared) \
+	$(addprefix $(GPU)/,driver check_flood no_peeking.so launches-lto-shared) \
+	$(addprefix $(GPU)/,fences.cubin few_registers.cubin) \
 	$(addprefix $(GPU)/,exits interpreter planted.cubin script buffers.cubin buffers-talk.cubin) \
 	$(if $(JDK),$(GPU_JAVA)) $(if $(CUDART_11),$(GPU)/old_runtime)
 

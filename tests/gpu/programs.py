@@ -35,6 +35,7 @@ SWALLOWED = PROGRAMS / "swallowed"
 OUTCOMES = PROGRAMS / "outcomes"
 VALUES = PROGRAMS / "values"
 CUBIN = PROGRAMS / "module.cubin"
+FENCES_CUBIN = PROGRAMS / "fences.cubin"
 
 
 def launches(variant="sass", cudart="shared"):
