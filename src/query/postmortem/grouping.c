@@ -42,14 +42,14 @@ static inline bool is_digit(char c)
     return c >= '0' && c <= '9';
 }
 
-static inline bool starts_number(const char *at, const char *end)
-{
-    return is_digit(*at) || (*at == '-' && at + 1 < end && is_digit(at[1]));
-}
-
 static inline bool is_letter(char c)
 {
     return (c | 0x20) >= 'a' && (c | 0x20) <= 'z';
+}
+
+static inline bool is_hexadecimal_letter(char c)
+{
+    return (c | 0x20) >= 'a' && (c | 0x20) <= 'f';
 }
 
 /* Whether a word that starts with a letter is a number as %x prints it, such as a hash. No common
@@ -59,10 +59,17 @@ static bool is_hexadecimal(const char *word, const char *end)
     enum { SHORTEST = 4, SHORTEST_OF_LETTERS = 8 };
     bool has_digit = false;
     const char *at = word;
-    for (; at < end && (is_digit(*at) || (is_letter(*at) && (*at | 0x20) <= 'f')); at++)
+    for (; at < end && (is_digit(*at) || is_hexadecimal_letter(*at)); at++)
         has_digit |= is_digit(*at);
     return (at == end || !is_letter(*at)) &&
            at - word >= (has_digit ? SHORTEST : SHORTEST_OF_LETTERS);
+}
+
+static inline bool starts_number(const char *at, const char *text, const char *end)
+{
+    if (is_hexadecimal_letter(*at))
+        return (at == text || !is_letter(at[-1])) && is_hexadecimal(at, end);
+    return is_digit(*at) || (*at == '-' && at + 1 < end && is_digit(at[1]));
 }
 
 /* Letters count too, for hexadecimal digits, exponents and units. */
@@ -83,8 +90,7 @@ static void find_template(struct line_template *template, const struct last_line
     uint64_t skeleton = 0;
     size_t traits = 1;
     for (const char *at = last->text, *end = at + last->text_size; at < end;) {
-        bool starts_word = at == last->text || !is_letter(at[-1]);
-        if (!starts_number(at, end) && !(starts_word && is_hexadecimal(at, end))) {
+        if (!starts_number(at, last->text, end)) {
             if (*at != ' ') /* Spaces are left out: padding varies with the numbers. */
                 skeleton = add_byte(skeleton, *at);
             at++;
