@@ -55,6 +55,22 @@ def test_an_odd_number_in_any_warp_is_found_and_shown(writer, warps, odd_warp, f
     assert "code 9" in out("last", path)
 
 
+@pytest.mark.parametrize(("waiting", "odd"), [({0}, [[37, 0, 0]]), ({1, 2, 3}, [])])
+def test_a_block_is_odd_by_how_many_of_its_warps_wait_and_not_by_which(writer, waiting, odd):
+    log = writer().note("launch", id="k#1", grid=(64, 1, 1), block=(128, 1, 1))
+    for block in range(64):
+        for warp in range(4):
+            waits = warp in (waiting if block == 37 else {0, 1, 2})
+            log.line("awaits barrier" if waits else "done", "k#1", block, 32 * warp)
+    assert odd_blocks(log.close()) == odd
+
+
+def test_labels_with_a_pid_are_not_joined_into_a_range(writer):
+    for pid in range(4):
+        path = writer(f"p{pid}", rank=pid % 2, pid=pid).line("x" if pid < 2 else "y").close()
+    assert "2 processes: rank0.pid0 rank1.pid1," in out("last", path.parent)
+
+
 @pytest.mark.parametrize("form", ["08x", "x", "016X"])
 def test_a_hash_is_a_number_whatever_it_starts_with(writer, form):
     log, hashes = writer().launch("k#1", (500, 1, 1)), random.Random(1)

@@ -17,9 +17,9 @@ enum {
 
 /* A line's traits are its warp's count of lines, and its first NUMBERS numbers. A block has a set
  * of numbers for each of three parts of its warps, so that a result which varies in one part does
- * not hide an odd number in another. */
+ * not hide an odd number in another. Its last trait is how many warps have each template. */
 enum warp_part { FIRST_WARP, WARPS_LIKE_THE_FIRST, OTHER_WARPS, WARP_PARTS };
-enum { NUMBERS = 11, TRAITS = 1 + WARP_PARTS * NUMBERS };
+enum { NUMBERS = 11, TRAIT_OF_WARPS = 1 + WARP_PARTS * NUMBERS, TRAITS };
 
 /* Lines that differ only in their numbers have one template. Among such lines, a trait on which
  * most agree (an iteration, a phase) sets apart those that do not. A trait with no such majority
@@ -160,9 +160,17 @@ static uint64_t dissents_of(const struct majority *majority, const struct line_t
 static uint32_t numbers_among(uint64_t dissents)
 {
     uint64_t numbers = 0;
-    for (dissents >>= 1; dissents; dissents >>= NUMBERS)
-        numbers |= dissents & ((1u << NUMBERS) - 1);
+    for (int part = 0; part < WARP_PARTS; part++)
+        numbers |= dissents >> (1 + part * NUMBERS) & ((1u << NUMBERS) - 1);
     return (uint32_t)numbers;
+}
+
+/* The trait's place, after zeros for those before it that the template lacked. */
+static uint64_t *trait_at(struct line_template *template, size_t trait)
+{
+    while (template->count <= trait)
+        template->traits[template->count++] = 0;
+    return &template->traits[trait];
 }
 
 /* Hashes the numbers of a warp's last line into its block's traits for `part`. */
@@ -170,10 +178,8 @@ static void add_numbers(struct line_template *block, enum warp_part part,
                         const struct line_template *warp)
 {
     for (size_t i = 1; i < warp->count; i++) {
-        size_t trait = part * NUMBERS + i;
-        while (block->count <= trait)
-            block->traits[block->count++] = 0;
-        block->traits[trait] = table_hash(&warp->traits[i], sizeof(uint64_t), block->traits[trait]);
+        uint64_t *trait = trait_at(block, (size_t)part * NUMBERS + i);
+        *trait = table_hash(&warp->traits[i], sizeof *trait, *trait);
     }
 }
 
@@ -185,7 +191,7 @@ static void find_block_template(struct line_template *template, const struct blo
     size_t count = 1;
     find_template(template, &block->warps[0].last);
     template->traits[0] = block->lines;
-    hashes[0] = template->hash;
+    uint64_t sum_of_all = hashes[0] = template->hash;
     for (size_t i = 1; i < block->count; i++) {
         struct line_template other;
         find_template(&other, &block->warps[i].last);
@@ -194,7 +200,10 @@ static void find_block_template(struct line_template *template, const struct blo
             first++;
         template->hash += first == count ? hashes[count++] : 0;
         add_numbers(template, first ? OTHER_WARPS : WARPS_LIKE_THE_FIRST, &other);
+        sum_of_all += other.hash;
     }
+    if (count > 1)
+        *trait_at(template, TRAIT_OF_WARPS) = sum_of_all;
 }
 
 /* Warps are also told apart by their block's `odd_numbers`, or else the line that made the block

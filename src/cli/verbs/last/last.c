@@ -371,13 +371,19 @@ void last_print_log(FILE *out, const struct last_view *view, const struct last_l
                 words_count(summary->unread_lines, "line").text);
 }
 
+/* A label has a pid too if several processes share the rank. */
+static bool is_named_by_rank(const struct log_process *process)
+{
+    return process->rank != LOG_NO_RANK && process->label && !strchr(process->label, '.');
+}
+
 /* Prints the labels of a group of logs that ended alike. Consecutive ranks are joined, as in
  * `rank0-6`. */
 static void print_labels(FILE *out, const struct alike_log *log)
 {
     for (size_t shown = 0; log && shown < LABELS_SHOWN; log = log->next, shown++) {
         const struct log_process *first = log->process;
-        while (first->rank != LOG_NO_RANK && log->next &&
+        while (is_named_by_rank(first) && log->next && is_named_by_rank(log->next->process) &&
                log->next->process->rank - 1 == log->process->rank)
             log = log->next;
         fprintf(out, " %s", first->label ? first->label : first->path);
