@@ -183,17 +183,17 @@ enum note_life { LIFE_OF_TEXT, LIFE_OF_LAUNCH, LIFE_OF_LOG };
       KEY_FAILED_LOADS, KEY_LINES, KEY_LOST_LINES, KEY_LOST_CALLS)
 
 /* X(reason, the `why` of a `lost` note, what it means to a user). LOST_OTHER is never written. */
-#define LOG_LOSS_REASONS(X)                                                               \
-    X(LOST_RING_FULL, "ring-full", "the ring was full, with --on-full=drop")              \
-    X(LOST_STALLED, "stalled", "the recorder had stopped draining the ring")              \
-    X(LOST_TOO_LARGE, "too-large", "larger than the ring; raise --ring-size")             \
-    X(LOST_HALF_WRITTEN, "half-written", "interrupted by a fault or a kill")              \
-    X(LOST_OVERWRITTEN, "overwritten", "a kernel wrote over the ring")                    \
-    X(LOST_NO_RING, "no-ring", "the module ran before it was tied to a ring")             \
-    X(LOST_NO_MEMORY, "no-memory", "the recorder ran out of memory")                      \
-    X(LOST_DISK, "disk", "the log could not be written")                                  \
-    X(LOST_MAX_SIZE, "max-size", "the oldest output, dropped for --max-size")             \
-    X(LOST_UNRECORDED, "unrecorded", "a process went past the preload; run with --front") \
+#define LOG_LOSS_REASONS(X)                                                          \
+    X(LOST_RING_FULL, "ring-full", "the ring was full, with --on-full=drop")         \
+    X(LOST_STALLED, "stalled", "the recorder had stopped draining the ring")         \
+    X(LOST_TOO_LARGE, "too-large", "larger than the ring; raise --ring-size")        \
+    X(LOST_HALF_WRITTEN, "half-written", "interrupted by a fault or a kill")         \
+    X(LOST_OVERWRITTEN, "overwritten", "a kernel wrote over the ring")               \
+    X(LOST_NO_RING, "no-ring", "the module ran before it was tied to a ring")        \
+    X(LOST_NO_MEMORY, "no-memory", "the recorder ran out of memory")                 \
+    X(LOST_DISK, "disk", "the log could not be written")                             \
+    X(LOST_MAX_SIZE, "max-size", "the oldest output, dropped for --max-size")        \
+    X(LOST_UNRECORDED, "unrecorded", "it went past the preload, or had no recorder") \
     X(LOST_OTHER, "other", "for a reason that this version does not know")
 
 #define SCHEMA_ENUMERATOR(enumerator, ...) enumerator,

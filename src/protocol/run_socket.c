@@ -72,7 +72,7 @@ static int greet(const struct run_address *run, enum run_route route,
     return -1;
 }
 
-static int announce(pid_t application, enum run_news news)
+static int announce(const struct job *job, enum run_news news)
 {
     const char *text = getenv(RUN_SOCKET_VARIABLE);
     struct run_address run;
@@ -80,25 +80,29 @@ static int announce(pid_t application, enum run_news news)
         return -1;
 
     struct process process = {0};
-    process_describe(application, &process);
+    process_describe(job->pid, &process);
     struct run_greeting greeting;
     memset(&greeting, 0, sizeof greeting); /* The struct's padding is sent too. */
     greeting.secret = run.secret;
     greeting.started = process.started;
-    greeting.application = application;
+    greeting.job = *job;
     greeting.news = news;
     int connection = greet(&run, RUN_ROUTE_FILE, &greeting);
     return connection >= 0 ? connection : greet(&run, RUN_ROUTE_ABSTRACT, &greeting);
 }
 
-int run_socket_connect(pid_t application)
+int run_socket_connect(const struct job *job)
 {
-    return announce(application, RUN_RECORDING);
+    return announce(job, RUN_RECORDING);
 }
 
 void run_socket_tell(enum run_news news)
 {
-    int connection = announce(getpid(), news);
+    if (!getenv(RUN_SOCKET_VARIABLE))
+        return;
+    struct job job;
+    job_describe(&job);
+    int connection = announce(&job, news);
     if (connection >= 0)
         close(connection);
 }

@@ -8,14 +8,15 @@
 #include "environment/job.h"
 #include "verdict/closing_line.h"
 
-/* Tells the `cuscribe run` above this process, if any, that `application` is being recorded.
+/* Tells the `cuscribe run` above this process, if any, that `job`'s process is being recorded.
  * Returns a descriptor for run_socket_finish(), or -1 under bare preload. */
-int run_socket_connect(pid_t application);
+int run_socket_connect(const struct job *job);
 
 enum run_news {
-    RUN_RECORDING, /* Only for run_socket_connect(). Counts follow. */
-    RUN_UNLOGGED,  /* This process has GPU output and no recorder. */
-    RUN_NESTED,    /* This process is a `run` too, and takes the reports of those that it starts. */
+    RUN_RECORDING,   /* Only for run_socket_connect(). Counts follow. */
+    RUN_UNLOGGED,    /* This process has GPU output that went past the hooks. */
+    RUN_NO_RECORDER, /* This process could not start its recorder. */
+    RUN_NESTED, /* This process is a `run` too, and takes the reports of those that it starts. */
 };
 
 /* Tells the `cuscribe run` above this process, if any. */
@@ -45,7 +46,7 @@ struct run_address {
 struct run_greeting {
     uint64_t secret;
     uint64_t started; /* Tells the application from a later process with the same pid. */
-    pid_t application;
+    struct job job;
     enum run_news news;
 };
 

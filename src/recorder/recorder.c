@@ -366,7 +366,7 @@ void recorder_main(const char *channel_id)
     core_find_request(recorder.application, &recorder.cores.request);
     channel->follows_every_launch = pipeline->options.blame || recorder.cores.request.seconds;
     recorder.intake.pipe = &channel->events;
-    int listener = run_socket_connect(recorder.application);
+    int listener = run_socket_connect(&channel->job);
     readers_start(&recorder.readers, pipeline);
     heartbeat_start(&pipeline->heartbeat, channel);
 

@@ -40,7 +40,6 @@ void run_totals_add(struct run_totals *totals, const struct process_counts *coun
     totals->past_hooks += counts->fifo_lines && !counts->fifo_launches;
     totals->reports++;
     totals->logs += counts->path[0] != '\0';
-    totals->lost_with_no_log += counts->path[0] ? 0 : counts->lost;
 }
 
 static struct verdict judge(const struct run_totals *totals)
@@ -165,6 +164,8 @@ static void put_troubles(struct buffer *out, const struct run_totals *totals)
         put_clause(out, sum->failed_launches, "failed launch", "failed launches");
     put_clause(out, totals->still_running, "process still being recorded",
                "processes still being recorded");
+    put_clause(out, totals->nested, "inner `cuscribe run` not counted",
+               "inner `cuscribe run`s not counted");
 }
 
 static bool is_worth_telling(const struct spec_report *report)
@@ -219,8 +220,9 @@ static void put_next_command(struct buffer *out, const struct run_totals *totals
     if (totals->logs > 1)
         buffer_printf(out, ", in %u logs", totals->logs);
     buffer_printf(out, ". Next: cuscribe %s ", next_verb(totals));
-    if (totals->logs > 1)
-        buffer_puts(out, "--run=newest "); /* The folder may hold earlier runs too. */
+    /* The folder may hold earlier runs too. An inner run would be newer than this one. */
+    if (totals->logs > 1 && !totals->nested)
+        buffer_puts(out, "--run=newest ");
     put_place(out, totals);
 }
 

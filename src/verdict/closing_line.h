@@ -10,14 +10,13 @@ struct run_totals {
     struct process_counts sum; /* With the first error and the first path. */
     unsigned reports;          /* Recorders whose counts are in `sum`. */
     unsigned logs;
-    uint64_t lost_with_no_log; /* Of `sum.lost`, that of processes that could create no log. */
-    unsigned nested;           /* Other `run`s that this one started. */
-    unsigned vanished;         /* Recorders that died without reporting. */
-    unsigned still_running;    /* Recorded processes that were not waited for. */
-    unsigned past_hooks;       /* Processes with output of launches that no hook saw. */
-    unsigned unlogged;         /* Processes with GPU output from a context that no hook saw. */
-    const char *bypass;        /* Why the program cannot have loaded the library, or NULL. */
-    bool suggests_front; /* Set by a `run` without --front, whose line may advise that flag. */
+    unsigned nested;        /* Other `run`s that this one started. */
+    unsigned vanished;      /* Recorders that did not start, or died without reporting. */
+    unsigned still_running; /* Recorded processes that were not waited for. */
+    unsigned past_hooks;    /* Processes with output of launches that no hook saw. */
+    unsigned unlogged;      /* Processes with GPU output from a context that no hook saw. */
+    const char *bypass;     /* Why the program cannot have loaded the library, or NULL. */
+    bool suggests_front;    /* Set by a `run` without --front, whose line may advise that flag. */
 };
 
 void run_totals_add(struct run_totals *totals, const struct process_counts *counts);

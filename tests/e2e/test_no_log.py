@@ -72,9 +72,23 @@ def test_following_waits_for_the_next_log(play, capture, folder):
     assert b"beta#1" in shown and b"alpha" not in shown
 
 
-def test_a_process_that_could_create_no_log_is_told_of_beside_those_that_could(play):
-    result = play(*HELLO, before=("sh", "-c", '"$@"; CUSCRIBE_DIR=/dev/null/x "$@"', "-"))
-    written, unwritten = objects("check", result.log_folder, status=1)
-    assert (written["status"], unwritten["status"]) == ("complete", "lost")
+@pytest.mark.parametrize("failing", ['CUSCRIBE_DIR=/dev/null/x "$@"', '(ulimit -f 0; "$@") 2>&-'])
+def test_a_process_that_could_write_no_log_is_told_of_beside_those_that_could(play, failing):
+    job = "export CUSCRIBE_RUN_ID=job WORLD_SIZE=2"
+    script = f'{job}; export RANK=1; {failing}; RANK=0 "$@"'
+    result = play(*HELLO, before=("sh", "-c", script, "-"), echo="off")
+    written, unwritten = objects("check", "--run=newest", result.log_folder, status=1)
+    assert (written["status"], unwritten["status"], unwritten["rank"]) == ("complete", "lost", 1)
     assert unwritten["lost_lines"] == written["lines"] > 0
     assert unwritten["why_empty"] is None
+
+
+def test_an_empty_file_that_is_newer_than_a_log_fails_the_check(folder):
+    (folder / "full.log.gz").touch()
+    assert "1 could not be read" in run("check", "--run=newest", folder, status=2).stdout
+
+
+def test_the_closing_line_does_not_pass_for_that_of_an_inner_run(play):
+    result = play(*HELLO, before=("sh", "-c", f'"$@"; "$@"; {TOOL} run --quiet "$@"', "-"))
+    assert "1 inner `cuscribe run` not counted, in 2 logs" in result.stderr
+    assert "--run=newest" not in result.stderr

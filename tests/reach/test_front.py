@@ -132,7 +132,7 @@ def test_output_past_the_preload_is_reported_as_a_loss(play, capture, beside):
     assert sorted(run.stdout.splitlines()) == sorted(ALPHA * (1 + (beside == "play")))
     assert len(run.log_paths) == (2 if beside == "play" else 0)
     if beside == "play":
-        assert "(unrecorded): a process went past" in out("check", run.log_folder, status=1)
+        assert "(unrecorded): it went past" in out("check", run.log_folder, status=1)
         assert "Next: cuscribe check --run=newest" in run.stderr
     assert "1 process with GPU output that went past our hooks and is NOT LOGGED" in run.stderr
     assert "run with --front" in run.stderr

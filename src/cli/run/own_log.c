@@ -4,25 +4,20 @@
 
 #include "base/clock.h"
 #include "base/words.h"
-#include "environment/job.h"
 #include "log/write/compose.h"
 #include "log/write/file.h"
 #include "protocol/version.h"
 
-static void note_losses(struct buffer *notes, const struct run_totals *totals)
+static void note_loss(struct buffer *notes, uint64_t lines)
 {
-    if (totals->lost_with_no_log)
-        log_note(notes, NOTE_LOST, 0,
-                 FIELDS(field_text(KEY_ID, "?#?"), field_loss_reason(LOST_DISK),
-                        field_number(KEY_LINES, totals->lost_with_no_log)));
-    if (totals->unlogged)
-        log_note(notes, NOTE_LOST, 0,
-                 FIELDS(field_text(KEY_ID, "?#?"), field_loss_reason(LOST_UNRECORDED)));
+    log_note(notes, NOTE_LOST, 0,
+             FIELDS(field_text(KEY_ID, "?#?"),
+                    field_loss_reason(lines ? LOST_DISK : LOST_UNRECORDED),
+                    field_nonzero(KEY_LINES, lines)));
 }
 
-/* False if the log could not be created. */
-static bool write_log(const struct options *options, const struct job *job,
-                      const struct run_totals *totals)
+/* `loss` is NULL for an idle rank. False if the log could not be written. */
+static bool write_log(const struct options *options, const struct job *job, const uint64_t *loss)
 {
     struct buffer head = {0}, end = {0}, name = {0};
     log_note(&head, NOTE_HEAD, 0,
@@ -35,7 +30,8 @@ static bool write_log(const struct options *options, const struct job *job,
                     field_text(KEY_RUN, job->run_id),
                     field_nonempty(KEY_OUTER_RUN, job->outer_run_id),
                     field_text(KEY_ENGINE, "none"), field_text(KEY_COMMAND, job->program)));
-    note_losses(&end, totals);
+    if (loss)
+        note_loss(&end, *loss);
     log_note_begin(&end, NOTE_CLOSE, 0,
                    FIELDS(field_text(KEY_HOW, "exit"), field_number(KEY_CALLS, 0),
                           field_number(KEY_LAUNCHES, 0)));
@@ -52,27 +48,28 @@ static bool write_log(const struct options *options, const struct job *job,
     return *path;
 }
 
-/* Whether the application has succeeded with no sign of CUDA, or of a way past the library. */
-static bool was_idle(const struct child *application, const struct run_totals *totals)
+/* A run that has no log at all needs none for its losses: readers see that by its stamp, or by its
+ * missing rank. After one failure the rest would only repeat the warning. */
+void own_logs_for_losses(const struct options *options, const unlogged_list *unlogged,
+                         struct run_totals *totals)
 {
-    return !application->status && !totals->reports && !totals->vanished &&
-           !totals->still_running && !totals->unlogged && !totals->nested && !totals->bypass;
+    VECTOR_EACH (each, unlogged) {
+        if (!totals->logs || !write_log(options, &each->job, &each->lost))
+            return;
+        totals->logs++;
+    }
 }
 
-/* A run that has no log at all needs none for its losses: readers see that by its stamp, or by its
- * missing rank. */
-void own_log_write(const struct options *options, const char *program,
-                   const struct child *application, struct run_totals *totals)
+void own_log_if_idle(const struct options *options, const char *program,
+                     const struct child *application, const struct run_totals *totals)
 {
-    bool has_losses = totals->logs && (totals->unlogged || totals->lost_with_no_log);
-    if (!has_losses && !was_idle(application, totals))
+    if (application->status || totals->reports || totals->vanished || totals->still_running ||
+        totals->unlogged || totals->nested || totals->bypass)
         return;
     struct job job;
     job_describe(&job);
     job.pid = application->pid;
     snprintf(job.program, sizeof job.program, "%s", basename(program));
-    if (has_losses)
-        totals->logs += write_log(options, &job, totals);
-    else if (job.ranks > 1)
-        write_log(options, &job, totals);
+    if (job.ranks > 1)
+        write_log(options, &job, NULL);
 }

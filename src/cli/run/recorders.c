@@ -29,6 +29,7 @@ struct recorders {
     struct recorder_peer open[MOST_AT_ONCE];
     struct run_totals totals;
     struct failed_logs failed;
+    unlogged_list unlogged;
 };
 
 static bool choose_address(struct run_address *address)
@@ -62,6 +63,16 @@ struct recorders *recorders_new(void)
     return NULL;
 }
 
+/* The job's texts come from another process, and so may lack their NUL. */
+static void add_unlogged(struct recorders *recorders, const struct recorder_peer *recorder,
+                         uint64_t lost)
+{
+    struct job job = recorder->greeting.job;
+    job.run_id[sizeof job.run_id - 1] = job.outer_run_id[sizeof job.outer_run_id - 1] = '\0';
+    job.program[sizeof job.program - 1] = job.host[sizeof job.host - 1] = '\0';
+    vector_push(&recorders->unlogged, (struct unlogged_process){job, lost});
+}
+
 enum receive_status { MORE_TO_COME, REPORTED, HUNG_UP };
 
 static enum receive_status receive(struct recorders *recorders, struct recorder_peer *recorder)
@@ -75,15 +86,21 @@ static enum receive_status receive(struct recorders *recorders, struct recorder_
         if (size == sizeof message.report && recorder->trusted) {
             run_totals_add(&recorders->totals, &message.report);
             failed_logs_add(&recorders->failed, &message.report);
+            if (message.report.lost && !message.report.path[0])
+                add_unlogged(recorders, recorder, message.report.lost);
             return REPORTED;
         }
         if (size != sizeof message.greeting)
             return size < 0 && errno == EAGAIN ? MORE_TO_COME : HUNG_UP;
         recorder->greeting = message.greeting;
         recorder->trusted |= message.greeting.secret == recorders->address.secret;
-        if (message.greeting.news != RUN_RECORDING && recorder->trusted) {
-            recorders->totals.unlogged += message.greeting.news == RUN_UNLOGGED;
-            recorders->totals.nested += message.greeting.news == RUN_NESTED;
+        enum run_news news = message.greeting.news;
+        if (news != RUN_RECORDING && recorder->trusted) {
+            recorders->totals.unlogged += news == RUN_UNLOGGED;
+            recorders->totals.vanished += news == RUN_NO_RECORDER;
+            recorders->totals.nested += news == RUN_NESTED;
+            if (news != RUN_NESTED)
+                add_unlogged(recorders, recorder, 0);
             return REPORTED;
         }
     }
@@ -131,8 +148,8 @@ void recorders_serve(struct recorders *recorders, int wake, int milliseconds)
 static bool application_is_running(const struct run_greeting *greeting)
 {
     struct process process;
-    return process_describe(greeting->application, &process) &&
-           process.started == greeting->started && !process.ended;
+    return process_describe(greeting->job.pid, &process) && process.started == greeting->started &&
+           !process.ended;
 }
 
 bool recorders_are_finishing(const struct recorders *recorders)
@@ -144,7 +161,7 @@ bool recorders_are_finishing(const struct recorders *recorders)
 }
 
 void recorders_close(struct recorders *recorders, struct run_totals *totals,
-                     struct failed_logs *failed)
+                     struct failed_logs *failed, unlogged_list *unlogged)
 {
     /* After shutdown(), a recorder's report is either already queued here or is refused, and then
      * the recorder prints it. So no report is lost. */
@@ -162,5 +179,6 @@ void recorders_close(struct recorders *recorders, struct run_totals *totals,
     unlink(recorders->address.path);
     *totals = recorders->totals;
     *failed = recorders->failed;
+    *unlogged = recorders->unlogged;
     free(recorders);
 }

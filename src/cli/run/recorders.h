@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 
+#include "own_log.h"
 #include "protocol/run_socket.h"
 #include "verdict.h"
 
@@ -19,9 +20,9 @@ void recorders_serve(struct recorders *recorders, int wake, int milliseconds);
 /* Whether a recorder is still completing the log of a process that has ended. */
 bool recorders_are_finishing(const struct recorders *recorders);
 
-/* Stops listening, sets `totals` and `failed`, and frees `recorders`. A recorder that is still
+/* Stops listening, sets the three results, and frees `recorders`. A recorder that is still
  * running will print a closing line of its own. */
 void recorders_close(struct recorders *recorders, struct run_totals *totals,
-                     struct failed_logs *failed);
+                     struct failed_logs *failed, unlogged_list *unlogged);
 
 #endif

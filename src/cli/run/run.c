@@ -157,7 +157,10 @@ static int supervise(char **command, const struct options *options, const struct
     wait_for_logs(&child, recorders, options->quiet);
     struct run_totals totals;
     struct failed_logs failed;
-    recorders_close(recorders, &totals, &failed);
+    unlogged_list unlogged;
+    recorders_close(recorders, &totals, &failed, &unlogged);
+    own_logs_for_losses(options, &unlogged, &totals);
+    vector_free(&unlogged);
     remove_run_stamps(options->dir, stamp, &totals);
     if (!options->quiet && !child.interrupted)
         verdict_tell(&failed, own->arguments, &child);
@@ -167,7 +170,7 @@ static int supervise(char **command, const struct options *options, const struct
 
     totals.bypass = totals.reports ? NULL : preload_obstacle(command[0]);
     totals.suggests_front = !own->front;
-    own_log_write(options, command[0], &child, &totals);
+    own_log_if_idle(options, command[0], &child, &totals);
     closing_line_print(&totals, options->quiet);
     int status = child_pass_on_status(&child);
     return status == 0 && run_totals_has_losses(&totals) ? own->status_for_losses : status;

@@ -56,7 +56,8 @@ static void identify(struct candidate *candidate, struct problem_sink problems)
     cursors_free(&heads);
     struct stat status;
     if (!candidate->start && stat(candidate->path, &status) == 0)
-        candidate->start = (uint64_t)status.st_mtime * MICROSECONDS_PER_SECOND;
+        candidate->start = (uint64_t)status.st_mtim.tv_sec * MICROSECONDS_PER_SECOND +
+                           (uint64_t)status.st_mtim.tv_nsec / 1000;
 }
 
 static int newest_first(const void *left, const void *right)

@@ -505,6 +505,8 @@ struct log_counts log_file_close(struct log_file *file, struct buffer *last_note
         forget_content(file);
         file->disk.path[0] = '\0';
     }
+    if (!file->disk.size) /* The empty file stays, as the only sign that a full disk allows. */
+        file->disk.path[0] = '\0';
     memcpy(path, file->disk.path, strlen(file->disk.path) + 1);
     struct log_counts counts = file->counts;
     counts.capped = file->trimmed_lines;

@@ -34,7 +34,8 @@ void log_file_append(struct log_file *file, struct log_member *member, uint64_t 
 void log_file_warn_of_memory(struct log_file *file);
 
 /* Writes `last_notes` and frees `file`. The notes end in an unfinished `close` note, to which the
- * counts are added. `path`, of PATH_MAX bytes, receives the log's final path. */
+ * counts are added. `path`, of PATH_MAX bytes, receives the log's final path, or none if
+ * nothing could be written. */
 struct log_counts log_file_close(struct log_file *file, struct buffer *last_notes,
                                  uint64_t microseconds, char *path);
 

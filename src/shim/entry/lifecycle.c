@@ -328,9 +328,7 @@ static void start(void)
         warning("cannot start the recorder (%s): GPU output is left to CUDA and is not logged",
                 failure);
         shared_detach(channel);
-        close(
-            /* `cuscribe run` counts a connection that closes at once as a recorder that died. */
-            run_socket_connect(getpid()));
+        run_socket_tell(RUN_NO_RECORDER);
         session_abandon();
         return;
     }

@@ -22,7 +22,7 @@ static void await_end(int file)
 static int record(pid_t application, int ready, int lifeline, char **argv)
 {
     setsid();
-    int listener = run_socket_connect(application);
+    int listener = run_socket_connect(&(struct job){JOB_NO_RANK, .pid = application});
     close(ready);
     await_end(lifeline);
     usleep(BACKLOG_MICROSECONDS);
