@@ -132,6 +132,17 @@ void query_release(struct query *query, const void *memory)
         free(table_remove(&query->items, (uintptr_t)memory));
 }
 
+void *query_grow(struct query *query, const void *memory, size_t used, size_t size)
+{
+    void *grown = query_alloc(query, size);
+    if (!grown)
+        return NULL;
+    if (used)
+        memcpy(grown, memory, used);
+    query_release(query, memory);
+    return grown;
+}
+
 void *query_item(struct query *query, uint64_t key, size_t size)
 {
     void *item = table_ensure(&query->items, key, size);

@@ -80,6 +80,10 @@ void *query_alloc(struct query *query, size_t size);
 void *query_alloc_uncleared(struct query *query, size_t size);
 void query_release(struct query *query, const void *memory);
 
+/* Moves the first `used` bytes of `memory`, which may be NULL, into `size` new ones, and releases
+ * it. On failure it returns NULL, and `memory` stays. */
+void *query_grow(struct query *query, const void *memory, size_t used, size_t size);
+
 /* The memory filed under `key`, which is a log's `place` (see struct log_process) or a hash. The
  * first call for a key allocates `size` zeroed bytes, which last until the query is freed. */
 void *query_item(struct query *query, uint64_t key, size_t size);

@@ -69,12 +69,10 @@ static bool make_room(struct query *query, struct suspects *suspects)
     if (suspects->count < suspects->capacity)
         return true;
     size_t capacity = suspects->capacity ? 2 * suspects->capacity : FIRST_CAPACITY;
-    struct suspect *items = query_alloc(query, capacity * sizeof *items);
+    struct suspect *items = query_grow(query, suspects->items, suspects->count * sizeof *items,
+                                       capacity * sizeof *items);
     if (!items)
         return false;
-    if (suspects->count)
-        memcpy(items, suspects->items, suspects->count * sizeof *items);
-    query_release(query, suspects->items);
     suspects->items = items;
     suspects->capacity = capacity;
     return true;

@@ -311,12 +311,10 @@ static void add_blocks(struct grouping *grouping, struct block_set *set, uint64_
 {
     if (count && set->run_count == set->room && set->room <= grouping->spare_runs) {
         size_t room = set->room ? 2 * set->room : BLOCK_SET_RUNS;
-        struct block_run *runs = query_alloc_uncleared(grouping->query, room * sizeof *runs);
+        struct block_run *runs =
+            query_grow(grouping->query, set->runs, set->room * sizeof *runs, room * sizeof *runs);
         if (!runs)
             return;
-        if (set->room)
-            memcpy(runs, set->runs, set->room * sizeof *runs);
-        query_release(grouping->query, set->runs);
         grouping->spare_runs -= set->room;
         set->runs = runs;
         set->room = room;

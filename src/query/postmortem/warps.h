@@ -39,7 +39,7 @@ struct last_line block_last_line(const struct block_lines *block);
 /* A zeroed struct with `query` set is empty. It takes over the query's sorter. */
 struct warps {
     struct query *query;
-    uint64_t added;              /* The lines so far. */
+    uint64_t added;              /* The highest `order` so far. */
     bool hashes_texts;           /* If false, each `texts_hash` is 0. */
     struct recent_warps *recent; /* Emptied into the sorter whenever it is full. */
     struct block_lines block;
